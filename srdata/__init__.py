@@ -1,0 +1,71 @@
+"""Pixel-aligned training data for super-resolution and image restoration.
+
+The names in ``__all__``, and the modules without a leading underscore, are the whole public interface.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+from srdata._base.errors import AlignmentError, ImageError
+from srdata._version import VERSION as __version__
+
+if TYPE_CHECKING:
+    from srdata import metrics, recipes, transforms
+    from srdata._cpu.resize import resize
+    from srdata._cpu.run import Pair, apply
+    from srdata._io.images import read_image, write_image
+    from srdata._io.sources import open_source
+    from srdata._offline.generate import generate
+    from srdata._pipeline.pipeline import Pipeline
+    from srdata._plan.plan import Plan
+    from srdata._quality.audit import audit
+    from srdata._quality.shift import measure_shift
+
+__all__ = [
+    "AlignmentError",
+    "ImageError",
+    "Pair",
+    "Pipeline",
+    "Plan",
+    "__version__",
+    "apply",
+    "audit",
+    "generate",
+    "measure_shift",
+    "metrics",
+    "open_source",
+    "read_image",
+    "recipes",
+    "resize",
+    "transforms",
+    "write_image",
+]
+
+# Loaded on first use, so that `import srdata` pays for no compiler, codec or framework.
+_HOMES = {
+    "Pair": "_cpu.run",
+    "Pipeline": "_pipeline.pipeline",
+    "Plan": "_plan.plan",
+    "apply": "_cpu.run",
+    "audit": "_quality.audit",
+    "generate": "_offline.generate",
+    "measure_shift": "_quality.shift",
+    "open_source": "_io.sources",
+    "read_image": "_io.images",
+    "resize": "_cpu.resize",
+    "write_image": "_io.images",
+}
+_MODULES = ("albumentations", "metrics", "recipes", "tf", "torch", "transforms")
+
+
+def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return importlib.import_module(f"srdata.{name}")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'srdata' has no attribute {name!r}")
+    globals()[name] = value = getattr(importlib.import_module(f"srdata.{_HOMES[name]}"), name)
+    return value
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

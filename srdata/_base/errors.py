@@ -1,0 +1,41 @@
+"""The library's exceptions, and the wording that its messages share."""
+
+import difflib
+import importlib
+from collections.abc import Iterable
+from types import ModuleType
+
+
+class AlignmentError(ValueError):
+    """LR would be shifted or stretched against HR, or their sizes do not fit one scale."""
+
+    __module__ = "srdata"
+
+
+class ImageError(ValueError):
+    """An image or image file cannot be used. The message gives the reason."""
+
+    __module__ = "srdata"
+
+
+def suggestion(word: object, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest known word, or lists them all."""
+    by_lower_case = {name.lower(): name for name in known}
+    close = difflib.get_close_matches(str(word).lower()[:100], by_lower_case, n=1)
+    if close:
+        return f"Did you mean {by_lower_case[close[0]]!r}?"
+    return f"Use one of: {', '.join(by_lower_case.values())}."
+
+
+def require(module: str, *, extra: str, purpose: str) -> ModuleType:
+    """Import an optional dependency, or say how to install it."""
+    try:
+        return importlib.import_module(module)
+    except ModuleNotFoundError as error:
+        if error.name != module:
+            raise
+        raise ModuleNotFoundError(
+            f"{purpose} needs {module}, which is not installed. Run `pip install {module.replace('_', '-')}`, "
+            f"or install srdata with its extra: srdata[{extra}].",
+            name=module,
+        ) from None

@@ -1,0 +1,35 @@
+"""Limits that keep a wrong number or a stranger's file from taking all memory or time."""
+
+import os
+
+from srdata._base.errors import ImageError
+
+DEFAULT_MAX_PIXELS = 10**9
+MAX_SIDE = 2**24  # positions stay exact in float32, and table arithmetic within int64
+MAX_CHANNELS = 4096
+MAX_KERNEL_SIDE = 255
+MAX_STEPS = 1000
+MAX_NESTING = 32
+
+
+def max_pixels() -> int:
+    """The pixel limit. It lives in the environment, so that worker processes inherit it."""
+    text = os.environ.get("SRDATA_MAX_PIXELS")
+    if text is None:
+        return DEFAULT_MAX_PIXELS
+    try:
+        return int(float(text))
+    except (ValueError, OverflowError):
+        raise ValueError(f"SRDATA_MAX_PIXELS is {text!r}. Set it to a number of pixels, such as 4e9.") from None
+
+
+def check_pixels(what: str, height: int, width: int, channels: int = 1) -> None:
+    """Refuse an image that is too large, before memory is taken. Beyond four, channels count as more pixels."""
+    if height * width * max(channels, 4) > 4 * max_pixels():
+        bands = f" with {channels} channels" if channels > 4 else ""
+        raise ImageError(
+            f"{what} is {height}x{width}{bands}, above the limit of {max_pixels():,} pixels. "
+            "If that size is intended, raise the limit with the environment variable SRDATA_MAX_PIXELS."
+        )
+    if height > MAX_SIDE or width > MAX_SIDE:
+        raise ImageError(f"{what} is {height}x{width}, and no side may exceed {MAX_SIDE:,}. Cut it into tiles.")

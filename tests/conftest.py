@@ -1,0 +1,35 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+# Set before any library is imported: no test may reach the network.
+os.environ.update(
+    NO_ALBUMENTATIONS_UPDATE="1",
+    RAY_USAGE_STATS_ENABLED="0",
+    HF_HUB_OFFLINE="1",
+    HF_HUB_DISABLE_TELEMETRY="1",
+    TF_CPP_MIN_LOG_LEVEL="2",
+)
+
+
+@pytest.fixture(scope="session")
+def reference_data():
+    """The folder of public files that srdata is held against."""
+    folder = os.environ.get("SRDATA_REFERENCE_DATA")
+    if not folder:
+        pytest.skip("SRDATA_REFERENCE_DATA does not name a folder of reference files (see CONTRIBUTING.md)")
+    return Path(folder).resolve()
+
+
+@pytest.fixture(scope="session")
+def cli():
+    """Run the command line in a new process, as a user would."""
+
+    def run(*arguments, **options):
+        command = [sys.executable, "-m", "srdata", *map(str, arguments)]
+        return subprocess.run(command, capture_output=True, encoding="utf-8", check=False, **options)
+
+    return run
