@@ -1,0 +1,1 @@
+"""Image files, and the folders, lists, databases and packs that hold many of them."""

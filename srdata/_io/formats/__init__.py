@@ -1,0 +1,82 @@
+"""The table of image formats: how each is recognised, what it can hold, and where its code is."""
+
+import pkgutil
+import re
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import BinaryIO
+
+import numpy as np
+
+from srdata._base.arrays import UINT8, UINT16, WHITE
+from srdata._base.limits import MAX_CHANNELS, MAX_SIDE
+from srdata._io.formats.stored import Stored, channels_of
+
+
+@dataclass(frozen=True)
+class Format:
+    name: str
+    suffixes: tuple[str, ...]
+    signature: bytes  # a pattern for the first bytes
+    # Functions are named, not imported, so that a process loads only the codecs that it uses.
+    reader: str
+    encoder: str
+    # What can be written and read back with the same shape and dtype.
+    channels: Collection[int]
+    dtypes: Collection[np.dtype] = (UINT8,)
+    max_side: int = MAX_SIDE
+
+    def read(self, file: BinaryIO) -> Stored:
+        file.seek(0)
+        return pkgutil.resolve_name(f"{__name__}.{self.reader}")(file)
+
+    def encode(self, image: np.ndarray) -> bytes:
+        return pkgutil.resolve_name(f"{__name__}.{self.encoder}")(image)
+
+    def cannot_hold(self, shape: tuple[int, ...], dtype: np.dtype) -> str | None:
+        """What of such an image would be lost, if anything."""
+        if dtype not in self.dtypes:
+            return f"{dtype} values"
+        if channels_of(shape) not in self.channels:
+            return f"{channels_of(shape)}-channel images"
+        if max(shape[:2]) > self.max_side:
+            return f"sides above {self.max_side:,} pixels"
+        return None
+
+
+_ANY_CHANNELS = range(1, MAX_CHANNELS + 1)
+SIGNATURE_BYTES = 64
+FORMATS = (
+    Format("PNG", (".png",), rb"\x89PNG\r\n\x1a\n", "png:read", "png:encode", (1, 2, 3, 4), (UINT8, UINT16)),
+    Format(
+        "JPEG",
+        (".jpg", ".jpeg", ".jpe", ".jfif", ".mpo"),
+        rb"\xff\xd8\xff",
+        "pillow:read_jpeg",
+        "pillow:encode_jpeg",
+        (1, 3),
+        max_side=65500,
+    ),
+    Format("WebP", (".webp",), rb"RIFF....WEBP", "pillow:read_webp", "pillow:encode_webp", (3, 4), max_side=16383),
+    Format("BMP", (".bmp",), rb"BM", "pillow:read_bmp", "pillow:encode_bmp", (1, 3)),
+    Format("TIFF", (".tif", ".tiff"), rb"II[*+]\0|MM\0[*+]", "tiff:read", "tiff:encode", _ANY_CHANNELS, WHITE),
+    Format("NumPy", (".npy",), rb"\x93NUMPY", "npy:read", "npy:encode", _ANY_CHANNELS, WHITE),
+    Format(
+        "AVIF", (".avif",), rb"....ftyp(....)*?avi[fs]", "heif:read_avif", "heif:encode_avif", (1, 3, 4), max_side=16384
+    ),
+    Format(
+        "HEIC",
+        (".heic", ".heif", ".hif"),
+        rb"....ftyp(he[iv].|m[is]f1)",
+        "heif:read_heic",
+        "heif:encode_heic",
+        (1, 3, 4),
+        max_side=16384,
+    ),
+)
+BY_SUFFIX = {suffix: format for format in FORMATS for suffix in format.suffixes}
+
+
+def recognise(start: bytes) -> Format | None:
+    """The format of a file that begins with these bytes. Names are not trusted: many a .jpg is a PNG."""
+    return next((format for format in FORMATS if re.match(format.signature, start, re.DOTALL)), None)

@@ -1,0 +1,94 @@
+"""JPEG, WebP and BMP, which Pillow reads correctly.
+
+Its plugin classes are called directly, as `Image.open` would add a pixel limit of its own. Whether a file is whole is
+checked here, as many training scripts turn Pillow's own check off for the whole process.
+"""
+
+import dataclasses
+import io
+import struct
+import warnings
+from typing import Any, BinaryIO
+
+import numpy as np
+from PIL import BmpImagePlugin, ExifTags, Image, JpegImagePlugin, WebPImagePlugin
+
+from srdata._base.arrays import UINT8, as_image
+from srdata._io.colour import cmyk_to_rgb
+from srdata._io.formats.stored import CUT_SHORT, Stored, Unreadable, channels_of, read_at, shape_of, size_of
+
+_END_OF_JPEG = b"\xff\xd9"
+
+
+def read_jpeg(file: BinaryIO) -> Stored:
+    image = JpegImagePlugin.JpegImageFile(file)
+    first_scan = file.tell()
+    # Phones append videos and depth maps, so the marker need not come last.
+    if read_at(file, size_of(file) - 2) != _END_OF_JPEG and _END_OF_JPEG not in read_at(file, first_scan):
+        raise Unreadable(CUT_SHORT)
+    stored = describe(image)
+    if image.mode == "CMYK":
+        return dataclasses.replace(stored, decode=lambda: cmyk_to_rgb(np.asarray(image), image.info.get("icc_profile")))
+    return stored
+
+
+def read_webp(file: BinaryIO) -> Stored:
+    if 8 + int.from_bytes(read_at(file, 4, 4), "little") > size_of(file):
+        raise Unreadable(CUT_SHORT)
+    file.seek(0)
+    return describe(WebPImagePlugin.WebPImageFile(file))
+
+
+def read_bmp(file: BinaryIO) -> Stored:
+    image = BmpImagePlugin.BmpImageFile(file)
+    decoder, _, offset, arguments = image.tile[0]
+    if decoder == "raw" and isinstance(arguments, tuple):
+        length = arguments[1] * image.height
+    else:  # run lengths, whose size is in the header
+        length = int.from_bytes(read_at(file, 34, 4), "little")
+    if offset + length > size_of(file):
+        raise Unreadable(CUT_SHORT)
+    return describe(image)
+
+
+def describe(image: Image.Image) -> Stored:
+    """An 8-bit file that Pillow has opened and not yet loaded."""
+    channels = (1 if image.mode in ("1", "L", "LA") else 3) + image.has_transparency_data
+    shape = shape_of(image.height, image.width, channels)
+    return Stored(shape, UINT8, lambda: as_image(image), exif_orientation(image.info.get("exif")))
+
+
+def exif_orientation(block: bytes | None) -> int:
+    """The orientation in an EXIF block. Where that is missing or garbled, viewers show the picture as stored."""
+    if not block:
+        return 1
+    exif = Image.Exif()
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # about other tags, and without the file's name
+            exif.load(block)
+            return exif.get(ExifTags.Base.Orientation, 1)
+    except (SyntaxError, ValueError, OSError, struct.error):
+        return 1
+
+
+def encode_jpeg(image: np.ndarray) -> bytes:
+    return _save(image, "JPEG", quality=95, subsampling="4:4:4")
+
+
+def encode_webp(image: np.ndarray) -> bytes:
+    # `exact` keeps the colours under transparent pixels. For lossless files, `quality` is only effort.
+    data = bytearray(_save(image, "WEBP", lossless=True, exact=True, method=1, quality=25))
+    if channels_of(image.shape) == 4 and data[12:16] == b"VP8L":
+        data[24] |= 0x10  # "alpha is used", which the encoder clears for an opaque image, losing the band
+    return bytes(data)
+
+
+def encode_bmp(image: np.ndarray) -> bytes:
+    return _save(image, "BMP")
+
+
+def _save(image: np.ndarray, format: str, **options: Any) -> bytes:
+    file = io.BytesIO()
+    Image.fromarray(image).save(file, format, **options)
+    return file.getvalue()

@@ -1,0 +1,52 @@
+"""What the reader of every format returns: a description of the picture, and a way to decode it later."""
+
+import io
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import BinaryIO
+
+import numpy as np
+
+CUT_SHORT = "is cut short. Download or copy it again."
+
+
+class Unreadable(Exception):
+    """Why a file is refused and what to do, worded to follow the file's name."""
+
+
+@dataclass(frozen=True)
+class Stored:
+    """A picture as its file holds it. A reader learns all of this, and that the file is whole, without decoding."""
+
+    shape: tuple[int, ...]
+    dtype: np.dtype
+    # Gives that shape and dtype, with palettes, inks, odd depths and premultiplied alpha resolved.
+    decode: Callable[[], np.ndarray]
+    orientation: int = 1  # as EXIF numbers them
+    # How many leading bands are colour, and whether alpha comes next. None reads both from the number of bands.
+    bands: tuple[int, bool] | None = None
+
+
+def shape_of(height: int, width: int, channels: int) -> tuple[int, ...]:
+    return (height, width) if channels == 1 else (height, width, channels)
+
+
+def channels_of(shape: tuple[int, ...]) -> int:
+    return shape[2] if len(shape) == 3 else 1
+
+
+def size_of(file: BinaryIO) -> int:
+    """The number of bytes in a file. Its position is kept."""
+    position = file.tell()
+    size = file.seek(0, io.SEEK_END)
+    file.seek(position)
+    return size
+
+
+def read_at(file: BinaryIO, offset: int, count: int = -1) -> bytes:
+    """`count` bytes, or all that follow `offset`."""
+    # Checked first, since a read takes the memory that it is asked for.
+    if offset < 0 or offset + count > size_of(file):
+        raise Unreadable(CUT_SHORT)
+    file.seek(offset)
+    return file.read(count)
