@@ -50,8 +50,7 @@ def suffix_of(name: str) -> str:
 
 def _walk(root: Path) -> Iterator[tuple[str, "os.DirEntry[str]"]]:
     """Every visible entry that is not a folder, with its relative name."""
-    real_root = root.resolve()
-    pending = [("", (real_root,))]  # a folder's prefix, and the real paths that led to it
+    pending = [("", [root.resolve()])]  # a folder's prefix, and the real paths that led to it
     while pending:
         prefix, trail = pending.pop()
         with os.scandir(root / prefix) as entries:
@@ -64,4 +63,4 @@ def _walk(root: Path) -> Iterator[tuple[str, "os.DirEntry[str]"]]:
                     continue
                 real = Path(entry.path).resolve()
                 if not any(above.is_relative_to(real) for above in trail):
-                    pending.append((f"{prefix}{entry.name}/", (*trail, real)))
+                    pending.append((f"{prefix}{entry.name}/", [*trail, real]))

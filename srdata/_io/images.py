@@ -17,7 +17,7 @@ from srdata._base.limits import check_pixels
 from srdata._io.colour import over_white, to_gray
 from srdata._io.formats import BY_SUFFIX, FORMATS, SIGNATURE_BYTES, recognise
 from srdata._io.formats.png import is_plain_png as is_plain_png
-from srdata._io.formats.stored import Stored, Unreadable, channels_of
+from srdata._io.formats.stored import Stored, Unreadable, channels_of, open_view
 
 IMAGE_SUFFIXES = frozenset(BY_SUFFIX)  # in lower case, with the dot
 
@@ -84,9 +84,9 @@ def decode_image(data: bytes, name: str, *, mode: str | None = None) -> np.ndarr
     return _decode(io.BytesIO(data), name, mode)
 
 
-def decode_header(data: bytes, name: str, *, mode: str | None = None) -> Header:
+def decode_header(data: bytes | memoryview, name: str, *, mode: str | None = None) -> Header:
     """`read_header` for a file's bytes."""
-    return _inspect(io.BytesIO(data), name, mode)[1]
+    return _inspect(open_view(data), name, mode)[1]
 
 
 def encode_image(image: Any, suffix: str, *, name: str = "The image") -> bytes:
@@ -135,7 +135,7 @@ def shape_in_mode(
 
 
 def to_mode(image: np.ndarray, mode: str | None, bands: tuple[int, bool] | None = None) -> np.ndarray:
-    """An image that `shape_in_mode` has accepted, as RGB or gray. It is not copied if it already is."""
+    """An image that `shape_in_mode` has accepted, as RGB or gray. Where no arithmetic is needed, it is a view."""
     if mode is None:
         return image
     colours, alpha = bands or _usual_bands(image.shape)
@@ -144,7 +144,7 @@ def to_mode(image: np.ndarray, mode: str | None, bands: tuple[int, bool] | None 
         image = over_white(image)
     if mode == "gray":
         return to_gray(image) if colours == 3 else image[..., 0]
-    return image if colours == 3 else np.dstack([image] * 3)
+    return image if colours == 3 else np.broadcast_to(image, (*image.shape[:2], 3))
 
 
 def _usual_bands(shape: tuple[int, ...]) -> tuple[int, bool]:

@@ -6,15 +6,14 @@ checked here, as many training scripts turn Pillow's own check off for the whole
 
 import dataclasses
 import io
-import struct
-import warnings
 from typing import Any, BinaryIO
 
 import numpy as np
-from PIL import BmpImagePlugin, ExifTags, Image, JpegImagePlugin, WebPImagePlugin
+from PIL import BmpImagePlugin, Image, JpegImagePlugin, WebPImagePlugin
 
 from srdata._base.arrays import UINT8, as_image
 from srdata._io.colour import cmyk_to_rgb
+from srdata._io.formats.exif import exif_orientation
 from srdata._io.formats.stored import CUT_SHORT, Stored, Unreadable, channels_of, read_at, shape_of, size_of
 
 _END_OF_JPEG = b"\xff\xd9"
@@ -55,21 +54,7 @@ def describe(image: Image.Image) -> Stored:
     """An 8-bit file that Pillow has opened and not yet loaded."""
     channels = (1 if image.mode in ("1", "L", "LA") else 3) + image.has_transparency_data
     shape = shape_of(image.height, image.width, channels)
-    return Stored(shape, UINT8, lambda: as_image(image), exif_orientation(image.info.get("exif")))
-
-
-def exif_orientation(block: bytes | None) -> int:
-    """The orientation in an EXIF block. Where that is missing or garbled, viewers show the picture as stored."""
-    if not block:
-        return 1
-    exif = Image.Exif()
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # about other tags, and without the file's name
-            exif.load(block)
-            return exif.get(ExifTags.Base.Orientation, 1)
-    except (SyntaxError, ValueError, OSError, struct.error):
-        return 1
+    return Stored(shape, UINT8, lambda: as_image(image), exif_orientation(image.info.get("exif", b"")))
 
 
 def encode_jpeg(image: np.ndarray) -> bytes:

@@ -9,6 +9,7 @@ import imagecodecs
 import numpy as np
 
 from srdata._base.arrays import UINT8, UINT16
+from srdata._io.formats.exif import exif_orientation
 from srdata._io.formats.stored import CUT_SHORT, Stored, Unreadable, read_at, shape_of, size_of
 
 SIGNATURE = b"\x89PNG\r\n\x1a\n"
@@ -54,8 +55,6 @@ def read(file: BinaryIO) -> Stored:
         if kind == b"tRNS" and channels in (1, 3):
             channels += 1
         elif kind == b"eXIf":
-            from srdata._io.formats.pillow import exif_orientation
-
             orientation = exif_orientation(read_at(file, start, end - start))
     if read_at(file, size_of(file) - len(_END)) != _END:
         for _ in _chunks(file):  # tells a file that is cut short from one with bytes appended

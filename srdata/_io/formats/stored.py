@@ -3,7 +3,7 @@
 import io
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -50,3 +50,30 @@ def read_at(file: BinaryIO, offset: int, count: int = -1) -> bytes:
         raise Unreadable(CUT_SHORT)
     file.seek(offset)
     return file.read(count)
+
+
+def open_view(data: bytes | memoryview) -> BinaryIO:
+    """Memory as a file. BytesIO would first copy all of a view."""
+    return io.BufferedReader(_View(memoryview(data)))
+
+
+class _View(io.RawIOBase):
+    def __init__(self, data: memoryview) -> None:
+        self._data = data
+        self._position = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        self._position = max(0, offset + (0, self._position, len(self._data))[whence])
+        return self._position
+
+    def readinto(self, buffer: Any) -> int:
+        part = self._data[self._position : self._position + len(buffer)]
+        buffer[: len(part)] = part
+        self._position += len(part)
+        return len(part)

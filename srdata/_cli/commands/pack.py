@@ -1,0 +1,26 @@
+"""`srdata pack`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def pack(
+    src: Annotated[Path, typer.Argument(help="A folder, list file, LMDB or generated dataset.")],
+    out: Annotated[Path, typer.Argument(help="The file to write, such as photos.pack.")],
+    lr: Annotated[Path | None, typer.Option(help="LR images, to be paired with those of SRC by name.")] = None,
+    mode: Annotated[str | None, typer.Option(help="Convert to rgb or gray. By default, channels are kept.")] = None,
+) -> None:
+    """Store images or pairs as raw pixels, so that training reads only the patch that it needs."""
+    from srdata._cli.progress import progress_bar
+    from srdata._io.packing import check_target, format_size, pack_source, prepare_pack
+    from srdata._io.sources import open_source
+
+    check_target(out)
+    source = open_source(src, lr, mode)
+    size = format_size(prepare_pack(source, out))
+    print(f"Packing {len(source):,} {'pair' if source.headers(0)[1] else 'image'}(s) into {size}.", flush=True)
+    with progress_bar("Packing") as report:
+        pack_source(source, out, report)
+    print(f"Wrote {out} ({size}).")

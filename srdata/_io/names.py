@@ -1,0 +1,42 @@
+"""Holding many names in little memory."""
+
+import itertools
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+ENDS = np.dtype("<u8")
+
+
+class Names:
+    """Strings in one block of bytes.
+
+    Reading a list writes to the reference count of each string, so every forked worker ends up with its own copy.
+    """
+
+    def __init__(self, block: bytes | memoryview, ends: np.ndarray) -> None:
+        self._block = block
+        self._ends = ends
+
+    @classmethod
+    def of(cls, names: Iterable[str]) -> "Names":
+        encoded = list(map(encode_name, names))
+        return cls(b"".join(encoded), np.fromiter(itertools.accumulate(map(len, encoded)), ENDS, len(encoded)))
+
+    def __len__(self) -> int:
+        return len(self._ends)
+
+    def __getitem__(self, index: int) -> str:
+        name = self._block[self._ends[index - 1] if index else 0 : self._ends[index]]
+        try:
+            return str(name, "utf-8", "surrogatepass")
+        except UnicodeDecodeError:  # not written by encode_name
+            return str(name, "utf-8", "replace")
+
+    def __iter__(self) -> Iterator[str]:
+        return map(self.__getitem__, range(len(self)))
+
+
+def encode_name(name: str) -> bytes:
+    # Surrogates are how Python holds file names that are not UTF-8.
+    return name.encode("utf-8", "surrogatepass")

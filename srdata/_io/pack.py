@@ -1,0 +1,227 @@
+"""Packs: raw pixels in one file, read through a memory map. docs/sources.md gives the layout."""
+
+import contextlib
+import math
+import mmap
+import os
+import struct
+import zlib
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any, BinaryIO, NamedTuple
+
+import numpy as np
+
+from srdata._base.arrays import as_image
+from srdata._base.errors import ImageError
+from srdata._base.files import atomic_path
+from srdata._base.limits import MAX_CHANNELS, MAX_SIDE, check_pixels
+from srdata._io.images import Header, shape_in_mode, to_mode
+from srdata._io.names import ENDS, Names, encode_name
+from srdata._io.source import Headers, Item, Source, Survey
+
+MAGIC = b"\x89SRDPACK"
+VERSION = 1
+ALIGNMENT = 64  # a cache line, and the widest vector
+
+_PREAMBLE = struct.Struct("<8sIIQQQ20xI")
+# Where an image is, then its height, width, channels (0 for a 2-D array) and place in _DTYPES.
+_RECORD = struct.Struct("<QIIII")
+_RECORDS = np.dtype([("offset", "<u8"), ("layout", "<u4", 4)])
+_DTYPES = tuple(np.dtype(name) for name in ("u1", "<u2", "<f4", "<f8"))
+
+
+class _Preamble(NamedTuple):
+    magic: bytes
+    version: int
+    images_per_item: int
+    items: int
+    index_offset: int
+    file_size: int
+    checksum: int  # of the fields above and of the index
+
+    def checksum_with(self, *index: bytes | bytearray | memoryview) -> int:
+        checksum = zlib.crc32(_PREAMBLE.pack(*self)[:-4])
+        for part in index:
+            checksum = zlib.crc32(part, checksum)
+        return checksum
+
+
+class PackWriter:
+    """Appends items to a pack. Only the index stays in memory: about 32 bytes and the name for each image."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
+        self._images_per_item = 0
+        self._records, self._name_ends, self._names = bytearray(), bytearray(), bytearray()
+        file.write(bytes(_PREAMBLE.size))
+
+    def add(self, name: str, item: Any) -> None:
+        """Append an image, or an (hr, lr) tuple."""
+        images = [as_image(image, name) for image in (item if isinstance(item, tuple) else (item,))]
+        if len(images) not in ((self._images_per_item,) if self._images_per_item else (1, 2)):
+            raise ValueError(f"{name} has {len(images)} image(s). A pack holds only single images, or only pairs.")
+        self._images_per_item = len(images)
+        for image in images:
+            dtype = image.dtype.newbyteorder("<")
+            self._records += _RECORD.pack(self._file.tell(), *(*image.shape, 0)[:3], _DTYPES.index(dtype))
+            self._file.write(np.ascontiguousarray(image, dtype).data)
+            self._file.write(bytes(-image.nbytes % ALIGNMENT))
+        self._names += encode_name(name)
+        self._name_ends += len(self._names).to_bytes(ENDS.itemsize, "little")
+
+    def _finish(self) -> None:
+        if not self._records:
+            raise ValueError("The pack would be empty. Give at least one image.")
+        index, index_offset = (self._records, self._name_ends, self._names), self._file.tell()
+        self._file.writelines(index)
+        items = len(self._name_ends) // ENDS.itemsize
+        preamble = _Preamble(MAGIC, VERSION, self._images_per_item, items, index_offset, self._file.tell(), 0)
+        self._file.seek(0)
+        self._file.write(_PREAMBLE.pack(*preamble._replace(checksum=preamble.checksum_with(*index))))
+        self._file.flush()
+        os.fsync(self._file.fileno())  # else a power cut could leave a whole index over missing pixels
+
+
+@contextlib.contextmanager
+def write_pack(path: str | os.PathLike[str]) -> Iterator[PackWriter]:
+    """Yield a writer. The pack appears under its name, whole, only if the block succeeds."""
+    with atomic_path(path) as partial, partial.open("wb") as file:
+        writer = PackWriter(file)
+        yield writer
+        writer._finish()
+
+
+def pack_size(items: Iterable[tuple[str, Headers]]) -> int:
+    """The exact size in bytes of a pack of items with these names and headers."""
+    size = _PREAMBLE.size
+    for name, headers in items:
+        size += ENDS.itemsize + len(encode_name(name))
+        for shape, dtype in filter(None, headers):
+            pixels = math.prod(shape) * dtype.itemsize
+            size += pixels + -pixels % ALIGNMENT + _RECORD.size
+    return size
+
+
+def is_pack(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(len(MAGIC)) == MAGIC
+
+
+class Pack(Source):
+    """Items are read-only views of the file, so only the pages under a window are read, and workers share them."""
+
+    def __init__(self, path: Path, mode: str | None, checksum: int | None = None) -> None:
+        self.label = str(path)
+        self._path = path.absolute()
+        self._mode = mode
+        with path.open("rb") as file:
+            self._preamble = preamble = _read_preamble(file, self.label)
+            self._map = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        if checksum not in (None, preamble.checksum):
+            raise ImageError(f"{path} has been replaced since it was opened. Open it again.")
+        self._records, self._names = _read_index(memoryview(self._map), preamble, self.label)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Pack, (self._path, self._mode, self._preamble.checksum)
+
+    def __len__(self) -> int:
+        return self._preamble.items
+
+    def _item(self, index: int) -> Item:
+        if self._preamble.images_per_item == 1:
+            return self._image(index)
+        return self._image(2 * index), self._image(2 * index + 1)
+
+    def _name(self, index: int) -> str:
+        return self._names[index]
+
+    def _headers(self, index: int) -> Headers:
+        if self._preamble.images_per_item == 1:
+            return self._header(index), None
+        return self._header(2 * index), self._header(2 * index + 1)
+
+    def _survey(self) -> Survey:
+        """The same as asking every item, but quick on millions."""
+        layouts = np.ascontiguousarray(self._records["layout"]).reshape(len(self), -1)
+        _, firsts, which = np.unique(layouts.view(f"V{layouts[0].nbytes}"), return_index=True, return_inverse=True)
+        places: dict[Headers, int] = {}  # a mode can make different layouts alike
+        try:
+            merged = [places.setdefault(self._headers(first), len(places)) for first in firsts.tolist()]
+        except ImageError:
+            return super()._survey()
+        return Survey(list(places), np.array(merged, np.int32)[which.ravel()], [])
+
+    def _record(self, number: int) -> tuple[int, tuple[int, ...], np.dtype]:
+        position = self._preamble.index_offset + number * _RECORD.size
+        offset, height, width, channels, dtype = _RECORD.unpack_from(self._map, position)
+        return offset, (height, width, channels) if channels else (height, width), _DTYPES[dtype]
+
+    def _header(self, number: int) -> Header:
+        _, shape, dtype = self._record(number)
+        name = f"{self._names[number // self._preamble.images_per_item]} in {self.label}"
+        return Header(shape_in_mode(shape, self._mode, name), dtype)
+
+    def _image(self, number: int) -> np.ndarray:
+        offset, shape, dtype = self._record(number)
+        image: np.ndarray = np.ndarray(shape, dtype, self._map, offset)  # NumPy checks the bounds again
+        if self._mode is None or shape[2:] == ((3,) if self._mode == "rgb" else ()):
+            return image
+        self._header(number)  # refuses bands that are not colours
+        image = to_mode(image, self._mode)
+        image.flags.writeable = False
+        return image
+
+
+def _read_preamble(file: BinaryIO, label: str) -> _Preamble:
+    start, size = file.read(_PREAMBLE.size), os.fstat(file.fileno()).st_size
+    if len(start) < _PREAMBLE.size:
+        raise ImageError(f"{label} is cut short: it has only {size} bytes. Copy it again, or run `srdata pack` again.")
+    preamble = _Preamble(*_PREAMBLE.unpack(start))
+    if preamble.magic != MAGIC:
+        raise _damaged(label, "it does not start as a pack does")
+    if preamble.version != VERSION:
+        raise ImageError(
+            f"{label} is a pack of version {preamble.version}, and this srdata reads version {VERSION}. "
+            "Upgrade srdata, or run `srdata pack` again."
+        )
+    if size != preamble.file_size:
+        raise ImageError(
+            f"{label} is {'cut short' if size < preamble.file_size else 'too long'}: it has {size:,} bytes where it "
+            f"should have {preamble.file_size:,}. Copy it again, or run `srdata pack` again."
+        )
+    return preamble
+
+
+def _read_index(data: memoryview, preamble: _Preamble, label: str) -> tuple[np.ndarray, Names]:
+    """The records and names. Every image that they describe lies within the file's pixels, aligned."""
+    images, start = preamble.items * preamble.images_per_item, preamble.index_offset
+    ends_start = start + images * _RECORD.size
+    names_start = ends_start + preamble.items * ENDS.itemsize
+    if preamble.images_per_item not in (1, 2) or not _PREAMBLE.size < start < ends_start < names_start <= len(data):
+        raise _damaged(label, "its index does not fit in the file")
+    if preamble.checksum_with(data[start:]) != preamble.checksum:
+        raise _damaged(label, "its index does not match its checksum")
+
+    records = np.frombuffer(data[start:ends_start], _RECORDS)
+    offset, layout = records["offset"], records["layout"]
+    if (layout[:, :2] < 1).any() or (layout > (MAX_SIDE, MAX_SIDE, MAX_CHANNELS, len(_DTYPES) - 1)).any():
+        raise _damaged(label, "an image has an impossible shape or dtype")
+    height, width, channels, dtype = layout.T
+    pixels = height.astype(np.uint64) * width
+    # Within the limits above this is at most 2**63, so it cannot overflow.
+    sizes = pixels * np.maximum(channels, 1) * np.array([kind.itemsize for kind in _DTYPES], np.uint64)[dtype]
+    misplaced = (offset < _PREAMBLE.size) | (offset > start) | (offset % ALIGNMENT != 0)
+    if misplaced.any() or (sizes > np.uint64(start) - offset).any():
+        raise _damaged(label, "an image lies outside the pixel data")
+    largest = np.argmax(pixels * np.maximum(channels, 4))
+    check_pixels(f"An image in {label}", *layout[largest, :3].tolist())
+
+    ends = np.frombuffer(data[ends_start:names_start], ENDS)
+    if (ends[1:] < ends[:-1]).any() or int(ends[-1]) != len(data) - names_start:
+        raise _damaged(label, "its names do not fit in the file")
+    return records, Names(data[names_start:], ends)
+
+
+def _damaged(label: str, reason: str) -> ImageError:
+    return ImageError(f"{label} is damaged: {reason}. Copy it again, or run `srdata pack` again.")

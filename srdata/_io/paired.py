@@ -1,0 +1,141 @@
+"""Two sources joined into pairs, with every fault named at once."""
+
+import functools
+from collections import Counter
+from fractions import Fraction
+from typing import cast
+
+import numpy as np
+
+from srdata._base.errors import AlignmentError, ImageError
+from srdata._io.faults import Faults
+from srdata._io.images import Header
+from srdata._io.pairing import Pairing, is_lr_name, pair_names, shared_start
+from srdata._io.source import UNREADABLE, Headers, Item, Selection, Source, Survey, survey
+
+
+class _RatioError(ImageError, AlignmentError):
+    """Faults in a source, among them sizes that fit no scale."""
+
+
+class Pairs(Source):
+    """Two sources of single images, already in matching order."""
+
+    def __init__(self, hr: Source, lr: Source) -> None:
+        self.label = hr.label if hr.label == lr.label else f"{hr.label} with {lr.label}"
+        self._hr = hr
+        self._lr = lr
+        self._surveyed = super()._survey()  # kept, so that the adapters' check need not open every file again
+
+    def __len__(self) -> int:
+        return len(self._hr)
+
+    def _item(self, index: int) -> Item:
+        return cast(Item, (self._hr[index], self._lr[index]))
+
+    def _name(self, index: int) -> str:
+        return self._hr.name(index)
+
+    def _headers(self, index: int) -> Headers:
+        return self._hr.headers(index)[0], self._lr.headers(index)[0]
+
+    def _survey(self) -> Survey:
+        return self._surveyed
+
+
+def join_in_order(hr: Source, lr: Source, faults: Faults | None = None) -> Source:
+    """Pairs from sources whose order is already known to match. Raises if there are, or already were, faults."""
+    faults = Faults() if faults is None else faults
+    pairs = Pairs(hr, lr)
+    found = survey(pairs)
+    faults.add(UNREADABLE, found.errors)
+    misfits = list(found.refusals(functools.partial(_check_scale, _usual_scale(found))))
+    for index, reason in misfits:
+        sizes = [_size(header) for header in found.distinct[found.which[index]] if header]
+        faults.add(reason, [f"{hr.name(index)} ({sizes[0]}) with {lr.name(index)} ({sizes[1]})"])
+    if faults:
+        raise (_RatioError if misfits else ImageError)(faults.report(pairs.label))
+    return pairs
+
+
+def join_by_name(hr: Source, lr: Source, *, hr_is_list: bool, lr_is_list: bool) -> Source:
+    """Pairs from two sources. A list file picks its images, so that those it leaves out of a folder are no orphans."""
+    hr_names, lr_names = _names(hr), _names(lr)
+    pairing = pair_names(hr_names, lr_names)
+    if not pairing.pairs and (hr_is_list or lr_is_list):  # as with `train/0001.png` against the folder's `0001x4.png`
+        hr_names = _without_shared_folder(hr_names) if hr_is_list else hr_names
+        lr_names = _without_shared_folder(lr_names) if lr_is_list else lr_names
+        pairing = pair_names(hr_names, lr_names)
+    if hr_is_list and not lr_is_list:
+        pairing = pairing._replace(lr_orphans=[])
+    partners, lr_places = dict(pairing.pairs), {name: index for index, name in enumerate(lr_names)}
+    hr_indices = [index for index, name in enumerate(hr_names) if name in partners]
+    lr_indices = [lr_places[partners[hr_names[index]]] for index in hr_indices]
+    return join_in_order(
+        Selection(hr, np.array(hr_indices, np.int64)),
+        Selection(lr, np.array(lr_indices, np.int64)),
+        _pairing_faults(pairing),
+    )
+
+
+def split_by_role(source: Source) -> tuple[Source, Source]:
+    """The HR and the LR images of a source that holds both, as `1_HR.png` and `1_LR.png`; else the source twice."""
+    is_lr = np.array([is_lr_name(name) for name in _names(source)])
+    if is_lr.all() or not is_lr.any():
+        return source, source
+    return Selection(source, np.flatnonzero(~is_lr)), Selection(source, np.flatnonzero(is_lr))
+
+
+def _names(source: Source) -> list[str]:
+    return [source.name(index) for index in range(len(source))]
+
+
+def _without_shared_folder(names: list[str]) -> list[str]:
+    start = shared_start(names).rfind("/") + 1
+    return [name[start:] for name in names]
+
+
+def _pairing_faults(pairing: Pairing) -> Faults:
+    faults = Faults()
+    faults.add("These HR images have no LR image of a matching name. Add, rename or remove them:", pairing.hr_orphans)
+    faults.add("These LR images have no HR image of a matching name. Add, rename or remove them:", pairing.lr_orphans)
+    faults.add(
+        "These names match in more than one way. Keep one LR image for each HR image, such as the folder of one scale:",
+        (f"{', '.join(hr)} with {', '.join(lr)}" for hr, lr in pairing.ambiguous),
+    )
+    return faults
+
+
+def _size(header: Header) -> str:
+    return f"{header.shape[0]}x{header.shape[1]}"
+
+
+def _scale(hr: Header, lr: Header | None) -> Fraction | None:
+    """HR size over LR size, if it is the same along both axes."""
+    assert lr is not None
+    scale = Fraction(hr.shape[0], lr.shape[0])
+    return scale if scale * lr.shape[1] == hr.shape[1] else None
+
+
+def _usual_scale(found: Survey) -> Fraction | None:
+    """The scale that most pairs have. Only round ones such as 4 or 1.5 count: 403x403 over 101x101 is a fault."""
+    votes: Counter[Fraction] = Counter()
+    counts = np.bincount(found.which + 1, minlength=len(found.distinct) + 1)[1:]
+    for headers, count in zip(found.distinct, counts, strict=True):
+        scale = _scale(*headers)
+        if scale is not None and scale >= 1 and scale.denominator in (1, 2, 4, 5, 10):
+            votes[scale] += int(count)
+    return max(votes, key=lambda scale: (votes[scale], scale.denominator == 1), default=None)
+
+
+def _check_scale(usual: Fraction | None, hr: Header, lr: Header | None) -> None:
+    assert lr is not None
+    if usual is not None and _scale(hr, lr) == usual:
+        return
+    if hr.shape[0] < lr.shape[0] and hr.shape[1] < lr.shape[1]:
+        raise ValueError("In these pairs HR is smaller than LR. Give the HR images first, and the others as `lr`:")
+    expected = "the same multiple of LR's along both axes" if usual is None else f"{float(usual):g} times LR's"
+    raise ValueError(
+        f"In these pairs HR's size is not {expected}. If LR was made from a trimmed HR, trim HR's bottom and right "
+        "likewise; if not, make LR again with `srdata generate`:"
+    )

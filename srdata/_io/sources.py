@@ -1,0 +1,105 @@
+"""Opening whatever holds a set of images as one kind of sequence."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from srdata._io.files import Files
+from srdata._io.folders import list_images, suffix_of
+from srdata._io.images import IMAGE_SUFFIXES, as_path, check_mode
+from srdata._io.items import Items
+from srdata._io.listfile import find_root, read_list
+from srdata._io.lmdb import DATA_FILE, Lmdb
+from srdata._io.pack import Pack, is_pack
+from srdata._io.paired import Pairs, join_by_name, join_in_order, split_by_role
+from srdata._io.source import Source as Source
+from srdata._io.source import check_source as check_source
+
+_GENERATED_MARK = "srdata-dataset.json"
+
+
+def open_source(
+    path: str | os.PathLike[str], lr: str | os.PathLike[str] | None = None, mode: str | None = "rgb"
+) -> Source:
+    """Open a set of images as a sequence of arrays, or a set of pairs as a sequence of (hr, lr) tuples.
+
+    Items are read when they are asked for. The source can be sliced, pickled and shared by workers.
+    `source.name(i)` gives an item's name.
+
+    Args:
+        path: A folder (with its subfolders), a list file, a BasicSR LMDB, a pack, a generated dataset or one image.
+        lr: The LR images, in any of those forms. They are paired by name, never by position.
+        mode: As for `read_image`: "rgb", "gray", or None for the channels as stored.
+
+    Raises:
+        ImageError: Listed files are missing, or pairs have orphans, unreadable files or sizes that do not fit one
+            scale. The message names them all.
+    """
+    check_mode(mode)
+    hr_path = as_path("path", path)
+    if os.path.lexists(hr_path / _GENERATED_MARK):
+        from srdata._io.generated import open_generated
+
+        return open_generated(hr_path, lr=lr, mode=mode)
+    hr_source = _open(hr_path, mode, single=lr is not None)
+    if lr is None:
+        return hr_source
+    lr_path = as_path("lr", lr)
+    lr_source = _open(lr_path, mode, single=True)
+    if _is_image(hr_path) and _is_image(lr_path):  # the caller has paired these
+        return join_in_order(hr_source, lr_source)
+    if hr_path.samefile(lr_path):
+        hr_source, lr_source = split_by_role(hr_source)
+    return join_by_name(hr_source, lr_source, hr_is_list=_is_list(hr_path), lr_is_list=_is_list(lr_path))
+
+
+def as_source(source: Any, mode: str | None = "rgb") -> Source:
+    """A Source from a path, or from a sequence of arrays, PIL images, paths or (hr, lr) pairs of those."""
+    if isinstance(source, Source):
+        return source
+    if isinstance(source, (str, os.PathLike)):
+        return open_source(source, mode=mode)
+    items = Items(source, check_mode(mode))
+    if isinstance(source, (list, tuple)) and all(isinstance(item, (str, os.PathLike)) for item in source):
+        return Files(Path(), map(os.fspath, source), mode, items.label)  # holds them compactly
+    return items
+
+
+def _open(path: Path, mode: str | None, *, single: bool) -> Source:
+    source = _open_any(path, mode)
+    if single and isinstance(source, (Pack, Pairs)) and source.headers(0)[1] is not None:
+        raise ValueError(f"{path} already holds pairs. Open it alone, without `lr`.")
+    return source
+
+
+def _open_any(path: Path, mode: str | None) -> Source:
+    if not path.exists():
+        raise FileNotFoundError(
+            f"{path} does not exist. Give a folder of images, a list file, an LMDB, a pack or a generated dataset."
+        )
+    if (path / DATA_FILE).is_file() or path.name == DATA_FILE:
+        return Lmdb(path if path.is_dir() else path.parent, mode)
+    if path.is_dir():
+        if not (names := list_images(path)):
+            raise ValueError(f"{path} holds no images. Give a folder with files of: {' '.join(sorted(IMAGE_SUFFIXES))}")
+        return Files(path, names, mode, path)
+    if _is_image(path):
+        return Files(path.parent, [path.name], mode, path)
+    if not _is_list(path):
+        return Pack(path, mode)
+    listed = read_list(path)
+    root = find_root(path, listed.hr + listed.lr)
+    hr = Files(root, listed.hr, mode, path)
+    return join_in_order(hr, Files(root, listed.lr, mode, path)) if listed.lr else hr
+
+
+def _is_image(path: Path) -> bool:
+    return path.is_file() and suffix_of(path.name) in IMAGE_SUFFIXES
+
+
+def _is_list(path: Path) -> bool:
+    if path.is_dir() or _is_image(path) or path.name == DATA_FILE:
+        return False
+    if not path.is_file():
+        raise ValueError(f"{path} is a pipe or a device, which can be read only once. Save its content to a file.")
+    return path.suffix != ".pack" and not is_pack(path)
