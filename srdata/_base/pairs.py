@@ -1,0 +1,25 @@
+"""When two images make a pair."""
+
+from fractions import Fraction
+
+from srdata._base.errors import AlignmentError
+
+# Any two squares have one ratio, but 403 over 101 is a mistake and not a scale.
+MAX_SCALE_DENOMINATOR = 10
+
+
+def pair_scale(hr_shape: tuple[int, ...], lr_shape: tuple[int, ...]) -> Fraction:
+    """HR size over LR size, for ready-made images of these shapes."""
+    (height, width), (lr_height, lr_width) = hr_shape[:2], lr_shape[:2]
+    scale = Fraction(height, lr_height)
+    if height * lr_width != width * lr_height or scale.denominator > MAX_SCALE_DENOMINATOR or scale < 1:
+        nearest = max(1, round(scale))
+        remedy = f"At scale {nearest}, this LR needs an HR of {nearest * lr_height}x{nearest * lr_width}."
+        if scale < 1:
+            remedy = "HR comes first, and is the larger."
+        elif (height // nearest, width // nearest) == (lr_height, lr_width):
+            remedy += " If LR was made from a trimmed HR, trim HR's bottom and right too."
+        raise AlignmentError(f"HR is {height}x{width} and LR is {lr_height}x{lr_width}, which fit no scale. {remedy}")
+    if hr_shape[2:] != lr_shape[2:]:
+        raise AlignmentError(f"HR has shape {hr_shape} and LR {lr_shape}. Give both the same channels.")
+    return scale

@@ -1,0 +1,211 @@
+"""Explicit vectors for Numba, as wide as this processor's registers.
+
+Lanes never exchange values in a sum, and a multiply is never fused with an add. So every processor, and every
+position in a row, gives the same bits.
+
+Indices count elements from an array's first one, and are not checked.
+"""
+
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from llvmlite import ir
+from numba.core import cgutils, types
+from numba.core.typing.templates import AbstractTemplate, infer_global, signature
+from numba.extending import intrinsic, lower_builtin, models, register_model
+
+from srdata._cpu.jit import CPU_FEATURES
+
+REGISTER_BYTES = 64 if "+avx512bw" in CPU_FEATURES else 32 if "+avx2" in CPU_FEATURES else 16
+I32 = ir.IntType(32)
+
+
+class Vector(types.Type):
+    def __init__(self, dtype: Any, lanes: int) -> None:
+        self.dtype, self.lanes = dtype, lanes
+        super().__init__(f"Vector({dtype}, {lanes})")
+
+
+@register_model(Vector)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector: Vector) -> None:
+        super().__init__(manager, vector, ir.VectorType(manager.lookup(vector.dtype).get_value_type(), vector.lanes))
+
+
+# Helpers that write LLVM instructions.
+
+
+def shuffle(builder: Any, first: Any, second: Any, order: Sequence[int]) -> Any:
+    return builder.shuffle_vector(first, second, ir.Constant(ir.VectorType(I32, len(order)), list(order)))
+
+
+def piece(builder: Any, value: Any, index: int, lanes: int) -> Any:
+    return shuffle(builder, value, value, range(index * lanes, (index + 1) * lanes))
+
+
+def concatenate(builder: Any, pieces: list[Any]) -> Any:
+    while len(pieces) > 1:
+        pieces = [
+            shuffle(builder, a, b, range(2 * a.type.count)) for a, b in zip(pieces[::2], pieces[1::2], strict=True)
+        ]
+    return pieces[0]
+
+
+def interleave(builder: Any, first: Any, second: Any, group: int, half: int) -> Any:
+    """Alternate the lanes of two vectors, taking the low or high half of each group of lanes."""
+    lanes = first.type.count
+    starts = range(half * group // 2, lanes, group)
+    return shuffle(
+        builder, first, second, [s + i + side for s in starts for i in range(group // 2) for side in (0, lanes)]
+    )
+
+
+def splat(builder: Any, scalar: Any, lanes: int) -> Any:
+    single = builder.insert_element(ir.Constant(ir.VectorType(scalar.type, 1), None), scalar, I32(0))
+    return shuffle(builder, single, single, [0] * lanes)
+
+
+def call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
+    declared = ir.FunctionType(result, [argument.type for argument in arguments])
+    return builder.call(cgutils.get_or_insert_function(builder.module, declared, name), arguments)
+
+
+def _pointer(context: Any, builder: Any, array_type: Any, array: Any, index: Any, lanes: int) -> Any:
+    data = context.make_array(array_type)(context, builder, array).data
+    vector = ir.VectorType(context.get_value_type(array_type.dtype), lanes)
+    return builder.bitcast(builder.gep(data, [index]), vector.as_pointer())
+
+
+def read(context: Any, builder: Any, array_type: Any, array: Any, index: Any, like: Vector) -> Any:
+    value = builder.load(_pointer(context, builder, array_type, array, index, like.lanes), align=1)
+    if array_type.dtype == like.dtype:
+        return value
+    whole = builder.zext(value, ir.VectorType(I32, like.lanes))
+    return builder.sitofp(whole, context.get_value_type(like))
+
+
+def write(context: Any, builder: Any, array_type: Any, array: Any, index: Any, value: Any) -> None:
+    lanes = value.type.count
+    stored = ir.VectorType(context.get_value_type(array_type.dtype), lanes)
+    if stored != value.type:
+        value = builder.trunc(builder.fptosi(value, ir.VectorType(I32, lanes)), stored)
+    builder.store(value, _pointer(context, builder, array_type, array, index, lanes), align=1)
+
+
+# What kernels call.
+
+
+@intrinsic(prefer_literal=True)
+def zeros(typing: Any, array: Any, registers: Any) -> Any:
+    """A vector of the array's dtype that fills a constant number of registers."""
+    if not isinstance(registers, types.IntegerLiteral):
+        return None
+    vector = Vector(array.dtype, registers.literal_value * REGISTER_BYTES * 8 // array.dtype.bitwidth)
+    return vector(array, registers), lambda context, *_: ir.Constant(context.get_value_type(vector), None)
+
+
+@intrinsic
+def lanes_of(typing: Any, vector: Any) -> Any:
+    return types.intp(vector), lambda context, *_: context.get_constant(types.intp, vector.lanes)
+
+
+@intrinsic
+def load(typing: Any, array: Any, index: Any, like: Any) -> Any:
+    """Consecutive elements, as a vector of `like`'s type. Integers become floats if need be."""
+
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        return read(context, builder, array, arguments[0], arguments[1], like)
+
+    return like(array, types.intp, like), generate
+
+
+@intrinsic
+def item(typing: Any, array: Any, index: Any) -> Any:
+    """One element."""
+
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        return builder.load(builder.gep(context.make_array(array)(context, builder, arguments[0]).data, [arguments[1]]))
+
+    return array.dtype(array, types.intp), generate
+
+
+@intrinsic
+def store(typing: Any, array: Any, index: Any, vector: Any) -> Any:
+    """Write consecutive elements. Floats that go into an integer array are truncated."""
+
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> None:
+        write(context, builder, array, *arguments)
+
+    return types.void(array, types.intp, vector), generate
+
+
+@intrinsic
+def clamp(typing: Any, vector: Any, top: Any) -> Any:
+    """Limit each lane to 0..top."""
+
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        value = arguments[0]
+        limit = splat(builder, context.cast(builder, arguments[1], top, vector.dtype), vector.lanes)
+        if isinstance(vector.dtype, types.Integer):
+            return builder.select(builder.icmp_unsigned("<", value, limit), value, limit)
+        zero = ir.Constant(value.type, None)
+        value = builder.select(builder.fcmp_ordered(">", value, zero), value, zero)
+        return builder.select(builder.fcmp_ordered("<", value, limit), value, limit)
+
+    return vector(vector, top), generate
+
+
+@intrinsic
+def row(typing: Any, array: Any, y: Any) -> Any:
+    """array[y], marked as contiguous so that LLVM vectorises plain loops over it."""
+    result = array.copy(ndim=1, layout="C")
+
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        whole = context.make_array(array)(context, builder, arguments[0])
+        data = cgutils.pointer_add(
+            builder, whole.data, builder.mul(arguments[1], builder.extract_value(whole.strides, 0))
+        )
+        size = context.get_constant(types.intp, array.dtype.bitwidth // 8)
+        view = context.make_array(result)(context, builder)
+        length = builder.extract_value(whole.shape, 1)
+        context.populate_array(view, data=data, shape=[length], strides=[size], itemsize=size, meminfo=None)
+        return view._getvalue()
+
+    return result(array, types.intp), generate
+
+
+@intrinsic
+def copy_bytes(typing: Any, target: Any, source: Any, count: Any) -> Any:
+    """Copy between two addresses. A constant count compiles to plain moves."""
+
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> None:
+        to, origin = (builder.inttoptr(address, cgutils.voidptr_t) for address in arguments[:2])
+        cgutils.raw_memcpy(builder, to, origin, arguments[2], 1)
+
+    return types.void(types.intp, types.intp, types.intp), generate
+
+
+def _define_operator(function: Callable[..., Any], on_floats: str, on_integers: str) -> None:
+    """Let `function` take a vector, and another of its type or a number."""
+
+    @infer_global(function)
+    class _Typing(AbstractTemplate):
+        def generic(self, arguments: Any, keywords: Any) -> Any:
+            left, right = arguments
+            if isinstance(left, Vector) and (right == left or isinstance(right, types.Number)):
+                return signature(left, left, right)
+            return None
+
+    @lower_builtin(function, Vector, types.Any)
+    def _lower(context: Any, builder: Any, called: Any, arguments: Any) -> Any:
+        (vector, other), (left, right) = called.args, arguments
+        if other != vector:
+            right = splat(builder, context.cast(builder, right, other, vector.dtype), vector.lanes)
+        return getattr(builder, on_floats if isinstance(vector.dtype, types.Float) else on_integers)(left, right)
+
+
+_define_operator(operator.add, "fadd", "add")
+_define_operator(operator.iadd, "fadd", "add")
+_define_operator(operator.mul, "fmul", "mul")
+_define_operator(operator.rshift, "", "ashr")

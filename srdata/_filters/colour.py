@@ -1,0 +1,21 @@
+"""Which channels hold colour, and how they make luma."""
+
+import functools
+
+import numpy as np
+
+
+def has_colour(channels: int) -> bool:
+    """Whether the first three channels are taken for red, green and blue."""
+    return channels in (3, 4)
+
+
+@functools.cache
+def luma_weights(channels: int) -> np.ndarray:
+    """Weights of the leading channels that make up gray: BT.601 for RGB(A), and the plain mean for many bands.
+
+    The second of two channels and the fourth of four are left out, as they are usually alpha.
+    """
+    if has_colour(channels):
+        return np.array([0.299, 0.587, 0.114], np.float32)
+    return np.ones(1, np.float32) if channels == 2 else np.full(channels, 1 / channels, np.float32)
