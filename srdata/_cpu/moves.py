@@ -1,0 +1,61 @@
+"""Rearranging pixels: flips, and windows that reach past the edge."""
+
+from typing import Any
+
+import numpy as np
+
+from srdata._base.arrays import UINT8
+from srdata._cpu.jit import inlined, kernel, reads, writes
+from srdata._cpu.simd import copy_bytes
+from srdata._filters.borders import fold
+from srdata._plan.geometry import Box, Size
+
+_BLOCK = 32  # pixels a side: a transposed block's rows stay in the cache
+
+
+def orient(image: np.ndarray, transpose: bool, flip_rows: bool, flip_columns: bool) -> np.ndarray:
+    view = (image.transpose(1, 0, 2) if transpose else image)[:: -1 if flip_rows else 1, :: -1 if flip_columns else 1]
+    if not (transpose or flip_columns) or (view.shape[2] > 1 and view.strides[2] != view.itemsize):
+        return view
+    # NumPy copies such a view one value at a time, ten times slower than this.
+    target = np.empty(view.shape, view.dtype)
+    _copy_pixels()(view.view(UINT8), target.view(UINT8))
+    return target
+
+
+@inlined
+def _copy_blocks(source: Any, target: Any, size: int) -> None:
+    (height, width, _), (down, across, _) = source.shape, source.strides
+    first, into = np.intp(source.ctypes.data), np.intp(target.ctypes.data)
+    block = width if abs(across) < abs(down) else _BLOCK
+    for left in range(0, width, block):
+        count = min(block, width - left)
+        for y in range(height):
+            origin, place = first + y * down + left * across, into + (y * width + left) * size
+            for x in range(count):
+                copy_bytes(place + x * size, origin + x * across, size)
+
+
+@kernel(lambda: (reads(UINT8, 3), writes(UINT8, 3)))
+def _copy_pixels(source: Any, target: Any) -> None:
+    size = source.shape[2]
+    if size == 1:
+        _copy_blocks(source, target, 1)
+    elif size == 2:
+        _copy_blocks(source, target, 2)
+    elif size == 3:
+        _copy_blocks(source, target, 3)
+    elif size == 4:
+        _copy_blocks(source, target, 4)
+    elif size == 6:
+        _copy_blocks(source, target, 6)
+    elif size == 12:
+        _copy_blocks(source, target, 12)
+    else:
+        _copy_blocks(source, target, size)
+
+
+def extended_indices(box: Box, have: Box, size: Size, border: str) -> tuple[np.ndarray, np.ndarray]:
+    """For a box that may leave an image of `size`, the rows and columns to read from its window `have`."""
+    rows = fold(np.arange(box[0], box[1]), size[0], border) - have[0]
+    return rows, fold(np.arange(box[2], box[3]), size[1], border) - have[2]

@@ -1,0 +1,165 @@
+"""Running a plan on NumPy arrays."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from srdata._base.arrays import FLOAT32, WHITE, as_image
+from srdata._base.errors import ImageError
+from srdata._base.limits import check_pixels
+from srdata._cpu import codecs, moves, pointwise
+from srdata._cpu.correlate import correlate
+from srdata._cpu.noise import add_noise
+from srdata._cpu.resample import resample
+from srdata._plan import ops, values
+from srdata._plan.codecs import Codec, Function
+from srdata._plan.geometry import Box
+from srdata._plan.graph import Graph, Node, Pixels, Task, whole
+from srdata._plan.moves import Orient, Pad, Window
+from srdata._plan.plan import Plan, graph_of, ledger_of
+
+# A larger source is worked through in strips of about this many values, so that memory does not grow with it.
+STRIP_VALUES = 2**25
+
+
+@dataclass(frozen=True, eq=False)
+class Pair:
+    """An HR image, the LR image that goes with it, and the plan that made them. Both arrays are the caller's own."""
+
+    hr: np.ndarray
+    lr: np.ndarray
+    plan: Plan
+
+    def __repr__(self) -> str:
+        return f"<Pair of {self.hr.dtype}: hr {self.hr.shape}, lr {self.lr.shape}>"
+
+
+def apply(plan: Plan, image: Any, lr: Any = None) -> Pair:
+    """Run a plan on the image, or ready-made pair, that it was drawn for. Only the pixels that it needs are read."""
+    if not isinstance(plan, Plan):
+        raise TypeError(f"plan is of type {type(plan).__name__}. Pass a Plan, such as Plan.from_json(text).")
+    sources = [as_image(image)] if lr is None else [as_image(image), as_image(lr, "lr")]
+    ledger = ledger_of(plan)
+    expected = [(shape, plan.dtype.name) for shape in (ledger.shape, ledger.lr_shape) if shape]
+    if (given := [(source.shape, source.dtype.name) for source in sources]) != expected:
+        raise ImageError(f"The plan was drawn for {expected}, and got {given}. Pass the same source, or draw again.")
+    return run(plan, sources)
+
+
+def run(plan: Plan, sources: list[np.ndarray]) -> Pair:
+    """`apply`, for sources that are known to fit the plan."""
+    graph = graph_of(plan)
+    for node in graph.nodes[len(sources) :]:
+        # A plan from a file may ask for anything; a source's size is what its owner already holds.
+        if node.size[0] * node.size[1] > graph.nodes[0].size[0] * graph.nodes[0].size[1]:
+            check_pixels("An image within the plan", *node.size, graph.pixels.channels)
+    tasks = graph.tasks()
+    top, bottom, left, right = tasks[0].box
+    strips = (bottom - top) * (right - left) * graph.pixels.channels // STRIP_VALUES + 1
+    if strips > 1 and all(node.op.is_local for node in graph.nodes):
+        hr, lr = _run_in_strips(graph, sources, min(strips, graph.hr.size[0], graph.lr.size[0]))
+    else:
+        hr, lr = _run_tasks(graph, tasks, sources, whole(graph.hr.size), whole(graph.lr.size))
+        hr, lr = _owned(hr, plan.dtype, sources), _owned(lr, plan.dtype, [*sources, hr])
+    return Pair(hr, lr, plan) if sources[0].ndim == 3 else Pair(hr[..., 0], lr[..., 0], plan)
+
+
+def _run_in_strips(graph: Graph, sources: list[np.ndarray], strips: int) -> list[np.ndarray]:
+    sizes = graph.hr.size, graph.lr.size
+    results = [np.empty((*size, graph.pixels.channels), graph.pixels.dtype) for size in sizes]
+    for strip in range(strips):
+        boxes = [(height * strip // strips, height * (strip + 1) // strips, 0, width) for height, width in sizes]
+        for result, box, part in zip(
+            results, boxes, _run_tasks(graph, graph.tasks(*boxes), sources, *boxes), strict=True
+        ):
+            result[box[0] : box[1]] = part
+    return results
+
+
+def _run_tasks(
+    graph: Graph, tasks: list[Task], sources: list[np.ndarray], hr_box: Box, lr_box: Box
+) -> tuple[np.ndarray, np.ndarray]:
+    done: dict[Node, tuple[np.ndarray, Box]] = {}
+    for source, (node, box, _, _) in zip(sources, tasks, strict=False):
+        window = source[box[0] : box[1], box[2] : box[3]]
+        check_values(window, graph.pixels)
+        done[node] = window if window.ndim == 3 else window[..., None], box
+    for task in tasks[len(sources) :]:
+        inputs = [_cut(*done[parent], task.needs) for parent in task.node.inputs]
+        done[task.node] = compute(task, inputs, graph.pixels, sources[0].ndim), task.box
+        for parent in task.releases:
+            del done[parent]
+    return _cut(*done[graph.hr], hr_box), _cut(*done[graph.lr], lr_box)
+
+
+def compute(task: Task, inputs: list[np.ndarray], pixels: Pixels, ndim: int) -> np.ndarray:
+    """One operation. An image that holds whole numbers is in the plan's dtype, and any other in floats."""
+    node, box, needs, _ = task
+    op, image, (dtype, _, white) = node.op, inputs[0], pixels
+    match op:
+        case Window():
+            return image
+        case ops.Sum(step):
+            return resample(image, step, *(box[2:] if step.axis else box[:2]), dtype, white)
+        case Orient(transpose, flip_rows, flip_columns):
+            return moves.orient(image, transpose, flip_rows, flip_columns)
+        case Pad():
+            rows, columns = moves.extended_indices(box, needs, node.inputs[0].size, op.border)
+            return image[rows].take(columns, axis=1)
+        case Codec():
+            return _cut(codecs.round_trip(image, op, pixels), needs, box)
+        case Function():
+            return _cut(codecs.call_function(image, op, pixels, ndim), needs, box)
+        case values.Clip():
+            return image if image.dtype.kind == "u" else image.clip(0, white)
+    image, *others = (each.astype(FLOAT32, copy=False) for each in inputs)
+    match op:
+        case ops.Correlate(kernel, border):
+            return correlate(image, kernel, *moves.extended_indices(op.reach(box), needs, node.size, border))
+        case values.Noise():
+            return add_noise(image, op, box[0], box[2], white)
+        case values.Quantize(levels):
+            return pointwise.quantize(image, white, levels, white, dtype if dtype.kind == "u" else FLOAT32)
+        case values.Tone():
+            return pointwise.tone(image, op, white)
+        case ops.MarkEdges(threshold):
+            return pointwise.mark_edges(image, others[0], threshold)
+        case ops.BoostEdges(amount):
+            return pointwise.boost_edges(image, others[0], others[1], amount, white)
+        case ops.SwapChroma():
+            return pointwise.swap_chroma(image, others[0], white)
+    raise NotImplementedError(op)
+
+
+def _cut(image: np.ndarray, have: Box, want: Box) -> np.ndarray:
+    if have == want:
+        return image
+    return image[want[0] - have[0] : want[1] - have[0], want[2] - have[2] : want[3] - have[2]]
+
+
+def _owned(image: np.ndarray, dtype: np.dtype, others: list[np.ndarray]) -> np.ndarray:
+    """A contiguous, writable array that shares no memory with the others."""
+    if image.dtype == dtype and image.flags.c_contiguous and not any(np.may_share_memory(image, o) for o in others):
+        return image
+    return np.array(image, dtype, order="C")
+
+
+def check_values(window: np.ndarray, pixels: Pixels) -> None:
+    """Refuse values that the white level does not fit: noise, clipping and codecs would silently ruin them."""
+    dtype, _, white = pixels
+    if dtype.kind == "u":
+        if white < WHITE[dtype] and window.max() > white:
+            raise ImageError(
+                f"The image holds the value {window.max()}, above white_level={white:g}. Raise that level."
+            )
+        return
+    low, high = window.min(), window.max()
+    if not np.isfinite(high - low):
+        raise ImageError("The image holds NaN or infinite values. Replace them first, as np.nan_to_num does.")
+    # Earlier resizing or noise may have overshot a little, which is no mistake.
+    if high > 2 * white or low < -0.75 * white:
+        raise ImageError(
+            f"The image holds floats from {low:g} to {high:g}, where 0..{white:g} is expected. "
+            "Scale it to that range, or give the pipeline a white_level, such as white_level=255."
+        )

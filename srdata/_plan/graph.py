@@ -1,0 +1,89 @@
+"""The graph of operations behind a plan, and the backward walk that finds the pixels each has to compute."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from srdata._plan.geometry import Box, Size, union
+
+
+class Pixels(NamedTuple):
+    """What the values of a plan's images are like. Operations keep them in these units."""
+
+    dtype: np.dtype
+    channels: int
+    white: float
+
+
+class Op:
+    """What a backend implements. Unless it says otherwise, each output pixel needs the same pixel of its inputs."""
+
+    __slots__ = ()
+    is_local = True
+
+    def needs(self, box: Box, size: Size) -> Box:
+        """The part of an input of `size` that this part of the output is made from."""
+        return box
+
+
+class Source(Op):
+    __slots__ = ()
+
+
+SOURCE = Source()
+
+
+class Node:
+    """An image on the way from a source to an output."""
+
+    __slots__ = ("inputs", "op", "size")
+
+    def __init__(self, op: Op, size: Size, *inputs: "Node") -> None:
+        self.op, self.size, self.inputs = op, size, inputs
+
+
+class Task(NamedTuple):
+    """Compute `box` of `node` from the part `needs` of each of its inputs."""
+
+    node: Node
+    box: Box
+    needs: Box
+    releases: tuple[Node, ...]  # inputs that no later task reads
+
+
+class Graph:
+    """Nodes in an order in which they can be computed."""
+
+    def __init__(self, pixels: Pixels, sizes: list[Size]) -> None:
+        self.pixels = pixels
+        self.sources = [Node(SOURCE, size) for size in sizes]
+        self.nodes = list(self.sources)
+        self.hr, self.lr = self.sources[0], self.sources[-1]
+
+    def add(self, op: Op, *inputs: Node, size: Size | None = None) -> Node:
+        node = Node(op, size or inputs[0].size, *inputs)
+        self.nodes.append(node)
+        return node
+
+    def tasks(self, hr_box: Box | None = None, lr_box: Box | None = None) -> list[Task]:
+        """The work for these parts of the two outputs, by default the whole of them."""
+        boxes = {self.hr: hr_box or whole(self.hr.size), self.lr: lr_box or whole(self.lr.size)}
+        tasks = []
+        for node in reversed(self.nodes):
+            box = needs = boxes[node]
+            releases: tuple[Node, ...] = ()
+            if node.inputs:
+                needs = node.op.needs(box, node.inputs[0].size)
+                for parent in node.inputs:
+                    if parent in boxes:
+                        boxes[parent] = union(boxes[parent], needs)
+                    else:
+                        boxes[parent] = needs
+                        releases += (parent,)
+            tasks.append(Task(node, box, needs, releases))
+        tasks.reverse()
+        return tasks
+
+
+def whole(size: Size) -> Box:
+    return 0, size[0], 0, size[1]

@@ -1,0 +1,80 @@
+"""Following HR and LR through their steps, to prove that they end aligned."""
+
+from typing import Any
+
+from srdata._base import checks
+from srdata._base.arrays import WHITE
+from srdata._base.errors import AlignmentError
+from srdata._base.limits import MAX_STEPS
+from srdata._base.pairs import pair_scale
+from srdata._plan.geometry import Frame, shown
+from srdata._plan.graph import Pixels
+from srdata._plan.step import Step
+
+HR, LR, BOTH = TARGETS = ("hr", "lr", "both")
+
+
+class Ledger:
+    """The steps so far, and the state that they leave each image in."""
+
+    def __init__(self, shape: tuple[int, ...], dtype: Any, white_level: float | None, lr_shape: Any) -> None:
+        self.shape, self.lr_shape = shape, lr_shape
+        self.pixels = Pixels(dtype, shape[2] if len(shape) == 3 else 1, _white(white_level, dtype))
+        self.hr = self.lr = Frame((shape[0], shape[1]), (0, shape[0]), (0, shape[1]))
+        if lr_shape is not None:
+            pair_scale(shape, lr_shape)
+            self.lr = self.hr.resized(lr_shape[:2])
+        self.is_integer = self.hr_whole = self.lr_whole = dtype.kind == "u"
+        self.is_one_image = lr_shape is None  # until a step treats the two differently
+        self.steps: list[tuple[str, Step]] = []
+        self._culprit: object = None
+
+    def add(self, step: Step, target: str, author: object = None) -> None:
+        """Append a step. `author` is what to blame, in place of the step, if it is the one that misaligns."""
+        if len(self.steps) == MAX_STEPS:
+            raise ValueError(f"The plan has more than {MAX_STEPS} steps. Use fewer transforms.")
+        self.steps.append((target, step))
+        hr, lr = self.hr, self.lr
+        if target != LR:
+            self.hr = step.move(hr)
+            self.hr_whole = self.is_integer and step.leaves_whole(self.hr_whole, self.pixels)
+        if target != HR:
+            self.lr = self.hr if target == BOTH and lr is hr else step.move(lr)
+            self.lr_whole = self.is_integer and step.leaves_whole(self.lr_whole, self.pixels)
+        if not step.moves_only and (self.hr[1:] != hr[1:] or self.lr[1:] != lr[1:]):
+            self._culprit = author or step
+        self.is_one_image = self.is_one_image and target == BOTH
+
+    def check_alignment(self, allow_shift: bool) -> None:
+        hr, lr = self.hr, self.lr
+        if hr.size[0] * lr.size[1] != hr.size[1] * lr.size[0] or hr.transposed != lr.transposed:
+            raise AlignmentError(
+                f"HR ends as {shown(hr.size)} and LR as {shown(lr.size)}, which is not one scale on both axes. "
+                "Bring LR to its final size with Downscale."
+            )
+        if hr[1:] == lr[1:] or allow_shift:
+            return
+        (dy, drift_y), (dx, drift_x) = hr.misfit(lr)
+        amounts = [f"shifts LR by ({dy:+.3g}, {dx:+.3g}) HR pixels"] if dy or dx else []
+        if drift_y or drift_x:
+            amounts.append(f"stretches LR by ({drift_y:+.3g}, {drift_x:+.3g}) HR pixels from edge to edge")
+        raise AlignmentError(
+            f"{self._culprit or 'A window or flip of only one image'} {' and '.join(amounts)}, as (y, x). Resize with grid='center' "
+            "and a kernel other than nearest or box, and let blur kernels be recentred. "
+            "If the shift is wanted, give the pipeline allow_shift=True."
+        )
+
+
+def _white(level: float | None, dtype: Any) -> float:
+    if level is None:
+        return WHITE[dtype]
+    if dtype.kind == "u" and (level % 1 or level > WHITE[dtype]):
+        raise ValueError(
+            f"white_level is {checks.shown(level)}, which a {dtype} image cannot hold. "
+            f"Give a whole number up to {WHITE[dtype]}, or pass images of a deeper dtype."
+        )
+    return level
+
+
+def check_white_level(level: Any) -> float | None:
+    return None if level is None else checks.number("white_level", level, 1e-6, 1e12)

@@ -1,0 +1,116 @@
+"""The plan of one sample."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import numpy as np
+
+from srdata._plan import stored_form
+from srdata._plan.codecs import Function
+from srdata._plan.geometry import shown
+from srdata._plan.graph import Graph
+from srdata._plan.ledger import BOTH, HR, LR, Ledger
+
+
+class Plan:
+    """Everything that was drawn for one sample, as concrete steps. Print it to read them.
+
+    Plans come from `Pipeline.plan`, `Pair.plan` and `Plan.from_json`, and `srdata.apply` runs them.
+    """
+
+    __slots__ = ("_allow_shift", "_ledger")
+
+    def __init__(self, _ledger: Ledger, _allow_shift: bool) -> None:
+        _ledger.check_alignment(_allow_shift)
+        self._ledger, self._allow_shift = _ledger, _allow_shift
+
+    @property
+    def hr_shape(self) -> tuple[int, ...]:
+        """The shape of the HR image that the plan makes."""
+        return self._ledger.hr.size + self._ledger.shape[2:]
+
+    @property
+    def lr_shape(self) -> tuple[int, ...]:
+        """The shape of the LR image that the plan makes."""
+        return self._ledger.lr.size + self._ledger.shape[2:]
+
+    @property
+    def dtype(self) -> np.dtype:
+        """The dtype of the source, and of both results."""
+        return self._ledger.pixels.dtype
+
+    @property
+    def scale(self) -> float:
+        """HR size over LR size: an int where it is whole."""
+        hr, lr = self._ledger.hr.size[0], self._ledger.lr.size[0]
+        return hr / lr if hr % lr else hr // lr
+
+    @property
+    def shift(self) -> tuple[float, float]:
+        """Where LR's content comes from, minus where it should, as (y, x) in HR pixels. Zero without `allow_shift`."""
+        (dy, _), (dx, _) = self._ledger.hr.misfit(self._ledger.lr)
+        return dy, dx
+
+    @property
+    def drift(self) -> tuple[float, float]:
+        """How much the shift changes from the first edge to the last, as (y, x) in HR pixels."""
+        (_, drift_y), (_, drift_x) = self._ledger.hr.misfit(self._ledger.lr)
+        return drift_y, drift_x
+
+    @property
+    def verified(self) -> bool:
+        """Whether `shift` and `drift` are proven. They are not for a supplied LR, or after a user's function."""
+        return self._ledger.lr_shape is None and not any(isinstance(step, Function) for _, step in self._ledger.steps)
+
+    def to_json(self) -> str:
+        """The plan as one line of versioned JSON."""
+        return stored_form.dump(self._ledger, self._allow_shift)
+
+    @classmethod
+    def from_json(cls, text: str | bytes, *, functions: Mapping[str, Callable[..., Any]] | None = None) -> "Plan":
+        """Read and check a plan. `functions` supplies, by name, any that `T.Apply` put in it."""
+        return cls(*stored_form.load(text, functions or {}))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Plan) and self._identity() == other._identity()
+
+    def __hash__(self) -> int:
+        return hash(self._identity())
+
+    def __repr__(self) -> str:
+        return f"<Plan of {len(self._ledger.steps)} steps: hr {shown(self.hr_shape)}, lr {shown(self.lr_shape)}>"
+
+    def __str__(self) -> str:
+        ledger = self._ledger
+        source = shown(ledger.shape) + (f" with lr {shown(ledger.lr_shape)}" if ledger.lr_shape else "")
+        state = "aligned" if self.verified else "alignment unverified"
+        if any(self.shift + self.drift):
+            state = "shift ({:+.3g}, {:+.3g}), drift ({:+.3g}, {:+.3g})".format(*self.shift, *self.drift)
+        head = (
+            f"{source} {self.dtype} -> hr {shown(self.hr_shape)}, lr {shown(self.lr_shape)} (x{self.scale:g}, {state})"
+        )
+        return "\n".join([head, *(f"  {target:<4}  {step}" for target, step in ledger.steps)])
+
+    def _identity(self) -> tuple[Any, ...]:
+        ledger = self._ledger
+        return ledger.shape, ledger.lr_shape, ledger.pixels, self._allow_shift, tuple(ledger.steps)
+
+
+def ledger_of(plan: Plan) -> Ledger:
+    """A plan's source and steps, for the library's own use."""
+    return plan._ledger
+
+
+def graph_of(plan: Plan) -> Graph:
+    """The operations of a plan. While HR and LR are still one image, they share them."""
+    ledger = plan._ledger
+    graph = Graph(ledger.pixels, [shape[:2] for shape in (ledger.shape, ledger.lr_shape) if shape])
+    for target, step in ledger.steps:
+        if target == BOTH and graph.hr is graph.lr:
+            graph.hr = graph.lr = step.lower(graph, graph.hr)
+            continue
+        if target != LR:
+            graph.hr = step.lower(graph, graph.hr)
+        if target != HR:
+            graph.lr = step.lower(graph, graph.lr)
+    return graph

@@ -1,0 +1,113 @@
+"""Steps that change an image's sampling."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+
+from srdata._base import checks
+from srdata._base.arrays import FLOAT32
+from srdata._base.limits import MAX_KERNEL_SIDE
+from srdata._filters import borders, conventions, grids, kernels, resampling
+from srdata._filters.colour import has_colour
+from srdata._filters.conventions import Axis, Method
+from srdata._plan.geometry import Frame, Size, shown
+from srdata._plan.graph import Graph, Node, Pixels
+from srdata._plan.ops import Sum, SwapChroma
+from srdata._plan.step import Step, stored
+
+CHROMA_STRIDES = {"4:2:0": (2, 2), "4:2:2": (1, 2), "4:4:0": (2, 1), "4:1:1": (1, 4), "4:1:0": (2, 4)}
+
+
+@dataclass(frozen=True)
+class Resample(Step, kind="resample"):
+    size: Size = stored(checks.size)
+    kernel: str = stored(checks.one_of, kernels.RADIUS)
+    like: str = stored(checks.one_of, conventions.LIBRARIES)
+    antialias: bool = stored(checks.flag)
+    border: str = stored(checks.one_of, borders.BORDERS)
+    grid: str = stored(checks.one_of, conventions.GRIDS)
+    rounding: str = stored(checks.one_of, (*conventions.ROUNDINGS, "never"))
+
+    @property
+    def method(self) -> Method:
+        return Method(self.kernel, self.like, self.antialias, self.border, self.grid, self.rounding)
+
+    def move(self, frame: Frame) -> Frame:
+        (height, width), method = frame.size, self.method
+        rows = grids.displacement(Axis(height, self.size[0]), method)
+        columns = grids.displacement(Axis(width, self.size[1]), method)
+        if not rows and not columns:
+            return frame.resized(self.size)
+        (top, bottom), (left, right) = rows or (0, 0), columns or (0, 0)
+        return frame.window(top, height + bottom, left, width + right, self.size)
+
+    def leaves_whole(self, whole: bool, pixels: Pixels) -> bool:
+        return self.rounding != "never"
+
+    def check(self, frame: Frame, whole: bool, pixels: Pixels) -> None:
+        _check_rounding(self.rounding != "never", whole)
+
+    def lower(self, graph: Graph, image: Node) -> Node:
+        height, width = Axis(image.size[0], self.size[0]), Axis(image.size[1], self.size[1])
+        return _add_passes(graph, image, resampling.passes(height, width, self.method, graph.pixels.dtype))
+
+
+@dataclass(frozen=True)
+class Subsample(Step, kind="subsample"):
+    """One Gaussian sample from the middle of each `stride` × `stride` block."""
+
+    stride: int = stored(checks.integer, 1, MAX_KERNEL_SIDE)
+    sigma: float = stored(checks.number, 0, 1e3)
+    side: int = stored(checks.integer, 1, MAX_KERNEL_SIDE)
+    border: str = stored(checks.one_of, borders.BORDERS)
+    rounds: bool = stored(checks.flag)
+
+    def move(self, frame: Frame) -> Frame:
+        return frame.resized((frame.size[0] // self.stride, frame.size[1] // self.stride))
+
+    def leaves_whole(self, whole: bool, pixels: Pixels) -> bool:
+        return self.rounds
+
+    def check(self, frame: Frame, whole: bool, pixels: Pixels) -> None:
+        _check_rounding(self.rounds, whole)
+        if frame.size[0] % self.stride or frame.size[1] % self.stride or (self.side - self.stride) % 2:
+            raise ValueError(f"the stride must divide {shown(frame.size)}, and be odd or even as the side is.")
+
+    def lower(self, graph: Graph, image: Node) -> Node:
+        tables = [
+            (axis, resampling.gaussian_taps(Axis(length, length // self.stride), self.sigma, self.side, self.border))
+            for axis, length in enumerate(image.size)
+        ]
+        return _add_passes(graph, image, resampling.arrange(tables, "once" if self.rounds else "never"))
+
+
+@dataclass(frozen=True)
+class Chroma(Step, kind="chroma"):
+    """Average the colour over blocks and interpolate it again, sited at their centres. Luma stays."""
+
+    subsampling: str = stored(checks.one_of, CHROMA_STRIDES)
+
+    def check(self, frame: Frame, whole: bool, pixels: Pixels) -> None:
+        if not has_colour(pixels.channels):
+            raise ValueError(f"an image of {pixels.channels} channels has no chroma. Leave the step out.")
+
+    def lower(self, graph: Graph, image: Node) -> Node:
+        strides = CHROMA_STRIDES[self.subsampling]
+        down = [Axis(n, -(-n // stride), Fraction(stride)) for n, stride in zip(image.size, strides, strict=True)]
+        up = [Axis(axis.length_out, axis.length_in, 1 / axis.ratio) for axis in down]
+        smooth = image
+        for axes, kernel in ((down, "area"), (up, "bilinear")):
+            method = conventions.resolve(kernel, border="replicate")
+            smooth = _add_passes(graph, smooth, resampling.passes(*axes, method, FLOAT32))
+        return graph.add(SwapChroma(), image, smooth)
+
+
+def _add_passes(graph: Graph, image: Node, passes: tuple[resampling.Pass, ...]) -> Node:
+    for step in passes:
+        size = (image.size[0], step.taps.length_out) if step.axis else (step.taps.length_out, image.size[1])
+        image = graph.add(Sum(step), image, size=size)
+    return image
+
+
+def _check_rounding(rounds: bool, whole: bool) -> None:
+    if rounds and not whole:
+        raise ValueError("it rounds, but its input does not hold whole numbers. Put a quantize step before it.")

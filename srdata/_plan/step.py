@@ -1,0 +1,80 @@
+"""What every step has: checked fields, geometry, and the operations that carry it out."""
+
+import dataclasses
+import functools
+from collections.abc import Callable
+from typing import Any, ClassVar
+
+from srdata._base import checks
+from srdata._base.limits import MAX_KERNEL_SIDE
+from srdata._plan.geometry import Frame
+from srdata._plan.graph import Graph, Node, Op, Pixels
+
+KINDS: dict[str, type["Step"]] = {}
+
+
+class Step:
+    """Concrete data that says what happens to an image. Subclasses are frozen dataclasses of `stored` fields."""
+
+    kind: ClassVar[str]
+    moves_only: ClassVar[bool] = False  # rearranges pixels, and changes no value
+
+    def __init_subclass__(cls, kind: str | None = None) -> None:
+        if kind:
+            cls.kind = kind
+            KINDS[kind] = cls
+
+    def move(self, frame: Frame) -> Frame:
+        """Where the output lies, given where the input does."""
+        return frame
+
+    def leaves_whole(self, whole: bool, pixels: Pixels) -> bool:
+        """Whether an integer image holds whole numbers in range after the step, given whether it did before."""
+        return whole and self.moves_only
+
+    def check(self, frame: Frame, whole: bool, pixels: Pixels) -> None:
+        """Raise ValueError if a step from a file does not fit its input."""
+
+    def lower(self, graph: Graph, image: Node) -> Node:
+        """Add the operations that carry the step out, and return the last."""
+        assert isinstance(self, Op)
+        return graph.add(self, image)
+
+    def __str__(self) -> str:
+        values = ", ".join(f"{name} {_brief(getattr(self, name))}" for name in stored_fields(type(self)))
+        return f"{self.kind}: {values}"
+
+
+def stored(check: Callable[..., Any], *limits: Any, **options: Any) -> Any:
+    """A field that is saved with the plan, and passes `check(name, value, *limits)` when it is read."""
+    return dataclasses.field(metadata={"check": lambda name, value: check(name, value, *limits, **options)})
+
+
+@functools.cache
+def stored_fields(step: Any) -> dict[str, Callable[[str, Any], Any]]:
+    return {field.name: field.metadata["check"] for field in dataclasses.fields(step) if field.metadata}
+
+
+def odd_side(name: str, value: Any) -> int:
+    if checks.integer(name, value, 1, MAX_KERNEL_SIDE) % 2 == 0:
+        raise ValueError(f"{name} is {value}, and an even kernel has no middle pixel. Give {value - 1} or {value + 1}.")
+    return int(value)
+
+
+def matrix(name: str, value: Any, max_side: int) -> tuple[tuple[float, ...], ...]:
+    rows = value.tolist() if hasattr(value, "tolist") else value
+    if not (
+        isinstance(rows, (list, tuple))
+        and 0 < len(rows) <= max_side
+        and all(isinstance(row, (list, tuple)) and 0 < len(row) == len(rows[0]) <= max_side for row in rows)
+    ):
+        raise ValueError(f"{name} is {checks.shown(value)}. Give rows of equal length, at most {max_side} a side.")
+    return tuple(tuple(float(checks.number(name, entry, -1e30, 1e30)) for entry in row) for row in rows)
+
+
+def _brief(value: Any) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, tuple):
+        return f"{len(value)}x{len(value[0])}" if isinstance(value[0], tuple) else f"{value[0]}x{value[1]}"
+    return f"{value:.3g}" if isinstance(value, float) else str(value)

@@ -1,0 +1,94 @@
+"""Plans as JSON. A stranger's plan passes every check that the transforms would have made."""
+
+import dataclasses
+import json
+from collections.abc import Callable, Collection, Mapping
+from typing import Any
+
+import numpy as np
+
+from srdata._base import checks
+from srdata._base.arrays import WHITE, check_shape
+from srdata._base.errors import suggestion
+from srdata._base.limits import MAX_SIDE
+from srdata._plan import blurs, codecs, moves, resampling, values  # noqa: F401  (each registers its steps)
+from srdata._plan.ledger import HR, LR, TARGETS, Ledger, check_white_level
+from srdata._plan.step import KINDS, stored_fields
+
+FORMAT, VERSION = "srdata-plan", 1
+_KEYS = ("format", "version", "shape", "lr_shape", "dtype", "white_level", "allow_shift", "steps")
+
+
+def dump(ledger: Ledger, allow_shift: bool) -> str:
+    steps = [
+        {"step": step.kind, "on": target, **{name: getattr(step, name) for name in stored_fields(type(step))}}
+        for target, step in ledger.steps
+    ]
+    dtype, _, white = ledger.pixels
+    fields = FORMAT, VERSION, ledger.shape, ledger.lr_shape, dtype.name, white, allow_shift, steps
+    return json.dumps(dict(zip(_KEYS, fields, strict=True)), separators=(",", ":"))
+
+
+def load(text: str | bytes, functions: Mapping[str, Callable[..., Any]]) -> tuple[Ledger, bool]:
+    try:
+        document = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise ValueError(f"The plan is not JSON ({error}). Pass the text that Plan.to_json gave.") from None
+    if not isinstance(document, dict) or document.get("format") != FORMAT:
+        raise ValueError(f"The JSON does not have the format {FORMAT!r}. Pass the text that Plan.to_json gave.")
+    place = "The plan"
+    try:
+        if checks.integer("version", document.get("version"), 1) > VERSION:
+            raise ValueError(f"version is {document['version']}, and this srdata reads up to {VERSION}. Upgrade it.")
+        _check_keys(document, _KEYS)
+        ledger = Ledger(
+            _shape("shape", document["shape"]),
+            np.dtype(checks.one_of("dtype", document["dtype"], [dtype.name for dtype in WHITE])),
+            check_white_level(document["white_level"]),
+            None if document["lr_shape"] is None else _shape("lr_shape", document["lr_shape"]),
+        )
+        allow_shift = checks.flag("allow_shift", document["allow_shift"])
+        if not isinstance(document["steps"], list):
+            raise ValueError(f"steps is {checks.shown(document['steps'])}. Give a list.")
+        for number, entry in enumerate(document["steps"], 1):
+            place = f"Step {number} of the plan"
+            _add_step(ledger, entry, functions)
+        if ledger.is_integer and not (ledger.hr_whole and ledger.lr_whole):
+            raise ValueError("it leaves an integer image unrounded. End the plan with a quantize step.")
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{place}: {error}") from None
+    return ledger, allow_shift
+
+
+def _add_step(ledger: Ledger, entry: Any, functions: Mapping[str, Callable[..., Any]]) -> None:
+    if not isinstance(entry, dict):
+        raise ValueError(f"it is {checks.shown(entry)}. Give an object.")
+    kind = KINDS[checks.one_of("step", entry.get("step"), KINDS)]
+    fields = stored_fields(kind)
+    _check_keys(entry, ("step", "on", *fields))
+    target = checks.one_of("on", entry["on"], TARGETS)
+    step = kind(**{name: check(name, entry[name]) for name, check in fields.items()})
+    if isinstance(step, codecs.Function):
+        step = dataclasses.replace(step, function=functions.get(step.name))
+    if target != LR:
+        step.check(ledger.hr, ledger.hr_whole, ledger.pixels)
+    if target != HR:
+        step.check(ledger.lr, ledger.lr_whole, ledger.pixels)
+    ledger.add(step, target)
+
+
+def _check_keys(entry: dict[str, Any], known: Collection[str]) -> None:
+    for key in entry:
+        if key not in known:
+            raise ValueError(f"the key {checks.shown(key)} is not known. {suggestion(key, known)}")
+    for key in known:
+        if key not in entry:
+            raise ValueError(f"the key {key!r} is missing. Add it.")
+
+
+def _shape(name: str, value: Any) -> tuple[int, ...]:
+    if not isinstance(value, list):
+        raise ValueError(f"{name} is {checks.shown(value)}. Give [height, width] or [height, width, channels].")
+    shape = tuple(checks.integer(name, side, 1, MAX_SIDE) for side in value)
+    check_shape(shape, name)
+    return shape

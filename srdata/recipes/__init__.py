@@ -1,0 +1,7 @@
+"""Published degradations, each as one transform. A recipe never crops."""
+
+from srdata.recipes._bsrgan import bsrgan, bsrgan_plus
+from srdata.recipes._classic import bd, bicubic, classical, dn
+from srdata.recipes._realesrgan import realesrgan
+
+__all__ = ["bd", "bicubic", "bsrgan", "bsrgan_plus", "classical", "dn", "realesrgan"]

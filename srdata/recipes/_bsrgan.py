@@ -1,0 +1,77 @@
+"""Zhang, Liang, Van Gool and Timofte, "Designing a Practical Degradation Model for Deep Blind Image Super-Resolution"
+(ICCV 2021), with the numbers of its released training code.
+"""
+
+from srdata import transforms as T
+from srdata._base import checks
+from srdata.recipes._realesrgan import RESIZERS, sharpen_both
+from srdata.recipes._recipe import recipe, whole_scale
+from srdata.transforms._ranges import Range
+
+_QUALITY = (30, 95)
+
+
+def bsrgan(scale: int = 4) -> T.Compose:
+    """Two blurs, two resizes, noise and JPEG in random order, and then JPEG again.
+
+    As published, it runs between two crops: `[RandomCrop(320), bsrgan(4), RandomCrop(288)]`.
+    """
+    scale = whole_scale("bsrgan", scale)
+    middle = _shuffled(scale, left=scale)
+    if scale == 4:
+        halve = T.OneOf([T.Rescale(0.5, kernel=RESIZERS, like="opencv"), T.Rescale(0.5)])
+        middle = T.OneOf([T.Compose([halve, T.Clip(), _shuffled(scale, left=2)]), middle], weights=[0.25, 0.75])
+    return recipe("bsrgan", {"scale": scale}, [middle, T.JPEG(_QUALITY)])
+
+
+def bsrgan_plus(scale: int = 4, *, sharpen: bool = False) -> T.Compose:
+    """BSRGAN's operations in Real-ESRGAN's two rounds, with Poisson and speckle noise. One draw in ten is shuffled."""
+    scale, sharpen = whole_scale("bsrgan_plus", scale), checks.flag("bsrgan_plus: sharpen", sharpen)
+    blur, jpeg = _blur(scale), T.JPEG(_QUALITY)
+    resize = _resize(T.Choice([(1, 2), (0.5 / scale, 1), 1], weights=[0.2, 0.7, 0.1]))
+    noises = [
+        _normal(T.GaussianNoise),
+        T.PoissonNoise(peak=T.LogUniform(1e2, 1e4), gray=0.5, p=0.1),
+        T.Compose([T.Clip(), _normal(T.SpeckleNoise)], p=0.1),
+    ]
+    usual = T.Compose([blur, resize, T.RandomOrder(noises), jpeg, blur, resize, T.RandomOrder(noises)])
+    shuffled = T.RandomOrder([blur, resize, *noises, jpeg, blur, resize, *noises])
+    chain = [T.OneOf([usual, shuffled], weights=[0.9, 0.1]), _final_size(scale), jpeg]
+    return recipe("bsrgan_plus", {"scale": scale, "sharpen": sharpen}, [sharpen_both(), *chain] if sharpen else chain)
+
+
+def _shuffled(scale: int, left: int) -> T.Transform:
+    """The middle of the recipe, when LR is still `left` times its final size."""
+    # A bilinear sample from the middle of each block equals the release's moved kernel and stride.
+    sample = T.Compose(
+        [
+            T.GaussianBlur(sigma=(0.1, 0.6 * left), size=25),
+            T.Rescale(1 / left, kernel="bilinear", like="opencv"),
+            T.Clip(),
+        ]
+    )
+    first_down = T.OneOf([_resize(divisor=(1, 2 * left)), sample], weights=[0.75, 0.25])
+    second_down = T.Compose([_final_size(scale), T.Clip()])
+    others = [_blur(left), _blur(left), _normal(T.GaussianNoise), T.JPEG(_QUALITY, p=0.9)]
+    return T.RandomOrder([first_down, second_down, *others], keep_order=[0, 1])
+
+
+def _blur(left: int) -> T.Transform:
+    return T.OneOf(
+        [
+            T.GaussianBlur(sigma=(0, 2 + 0.2 * left), size=(7, 25)),
+            T.GaussianBlur(variance=(0, 4 + left), isotropic=False, angle=(0, 180), size=(7, 25)),
+        ]
+    )
+
+
+def _resize(factor: Range | None = None, divisor: Range | None = None) -> T.Transform:
+    return T.Compose([T.Rescale(factor, divisor=divisor, kernel=RESIZERS, like="opencv"), T.Clip()])
+
+
+def _final_size(scale: int) -> T.Transform:
+    return T.Downscale(scale, kernel=RESIZERS, like="opencv", rounding="never")
+
+
+def _normal(kind: type[T.GaussianNoise] | type[T.SpeckleNoise]) -> T.Transform:
+    return T.OneOf([kind(sigma=T.Choice(range(2, 26)), gray=0.5), kind(sigma=25, correlated=1)], weights=[0.8, 0.2])

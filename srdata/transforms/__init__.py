@@ -1,0 +1,68 @@
+"""The parts of a pipeline. A transform holds ranges and probabilities, and never sees pixels.
+
+Where a parameter is drawn, it may be a number, a `(low, high)` range, a `Choice` or a `LogUniform`. Every transform
+takes `p`, the probability that it applies. Degradations change LR alone, and crops and flips change both images.
+"""
+
+from srdata._base.rng import Rng
+from srdata.transforms._base import Transform
+from srdata.transforms._blur import (
+    DefocusBlur,
+    GaussianBlur,
+    GeneralizedGaussianBlur,
+    KernelBlur,
+    MotionBlur,
+    PlateauBlur,
+    SincBlur,
+    UnsharpMask,
+)
+from srdata.transforms._codecs import JPEG, BitDepth, ChromaSubsample, WebP
+from srdata.transforms._compose import Apply, Compose, OneOf, RandomOrder
+from srdata.transforms._crop import CenterCrop, ModCrop, RandomCrop, RandomFlip, RandomResizedCrop, ScaledCrop
+from srdata.transforms._noise import GaussianNoise, PoissonNoise, SaltAndPepper, SpeckleNoise
+from srdata.transforms._ranges import Choice, LogUniform
+from srdata.transforms._resample import BlurSubsample, Downscale, DownUp, Rescale
+from srdata.transforms._tone import Brightness, Clip, Contrast, Gamma, Gray, Saturation
+
+__all__ = [
+    "JPEG",
+    "Apply",
+    "BitDepth",
+    "BlurSubsample",
+    "Brightness",
+    "CenterCrop",
+    "Choice",
+    "ChromaSubsample",
+    "Clip",
+    "Compose",
+    "Contrast",
+    "DefocusBlur",
+    "DownUp",
+    "Downscale",
+    "Gamma",
+    "GaussianBlur",
+    "GaussianNoise",
+    "GeneralizedGaussianBlur",
+    "Gray",
+    "KernelBlur",
+    "LogUniform",
+    "ModCrop",
+    "MotionBlur",
+    "OneOf",
+    "PlateauBlur",
+    "PoissonNoise",
+    "RandomCrop",
+    "RandomFlip",
+    "RandomOrder",
+    "RandomResizedCrop",
+    "Rescale",
+    "Rng",
+    "SaltAndPepper",
+    "Saturation",
+    "ScaledCrop",
+    "SincBlur",
+    "SpeckleNoise",
+    "Transform",
+    "UnsharpMask",
+    "WebP",
+]

@@ -1,0 +1,119 @@
+"""What all transforms share."""
+
+import dataclasses
+import functools
+from collections.abc import Iterable, Sequence
+from dataclasses import MISSING, dataclass
+from typing import TYPE_CHECKING, Any
+
+from srdata._base import checks
+from srdata._base.rng import Rng, text_key
+from srdata.transforms._ranges import Check, probability
+
+if TYPE_CHECKING:
+    from srdata.transforms._draft import Draft
+
+
+class Transform:
+    """The base of every transform. To write one, define `draw`.
+
+    >>> from srdata import transforms as T
+    >>> class Haze(T.Transform):
+    ...     def draw(self, rng):
+    ...         density = rng.uniform(0.1, 0.5)
+    ...         return [T.Contrast(1 - density), T.GaussianBlur(sigma=2 * density)]
+    """
+
+    p: float = 1.0
+
+    def draw(self, rng: Rng) -> "Transform | Sequence[Transform]":
+        """Return the transforms that make up one sample, taking all randomness from `rng`."""
+        raise NotImplementedError(f"{type(self).__name__} does not define draw(self, rng). Add that method.")
+
+    def _add_to(self, draft: "Draft", rng: Rng) -> None:
+        drawn = self.draw(rng)
+        draft.run_all(Group(check_transforms(f"What {type(self).__name__}.draw returned", drawn)), rng)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}()"
+
+
+def parameter(check: Check, default: Any = MISSING, *, keyword: bool = False) -> Any:
+    """A field that `check(name, value)` validates, and turns into its plain form."""
+    return dataclasses.field(default=default, kw_only=keyword, metadata={"check": check})
+
+
+def option(check: Check, default: Any) -> Any:
+    """A `parameter` that is given by name only."""
+    return parameter(check, default, keyword=True)
+
+
+@dataclass(frozen=True, repr=False)
+class Builtin(Transform):
+    """A transform that draws steps itself. Its fields are its whole state, so it can be compared and saved."""
+
+    p: float = option(probability, 1.0)
+
+    def __post_init__(self) -> None:
+        for field in dataclasses.fields(self):
+            value = field.metadata["check"](f"{type(self).__name__}: {field.name}", getattr(self, field.name))
+            object.__setattr__(self, field.name, value)
+
+    def draw(self, rng: Rng) -> Transform | Sequence[Transform]:
+        return self
+
+    def _arguments(self) -> dict[str, Any]:
+        """The arguments that make this transform again: the positional ones, and the options that are not defaults."""
+        fields = sorted(dataclasses.fields(self), key=lambda field: (field.kw_only, field.name == "p"))
+        values = [(field, getattr(self, field.name)) for field in fields]
+        return {f.name: value for f, value in values if value != f.default or not (f.kw_only or value is None)}
+
+    def __repr__(self) -> str:
+        listed = (f"{name}={_brief(value)}" for name, value in self._arguments().items())
+        return f"{type(self).__name__}({', '.join(listed)})"
+
+
+def _brief(value: Any) -> str:
+    if isinstance(value, tuple) and all(isinstance(each, Transform) for each in value):
+        return repr(list(value))
+    return repr(value) if len(repr(value)) < 200 else checks.shown(value)
+
+
+class Group:
+    """Transforms in a row, each with the salt that keys its draws.
+
+    The salt is the transform's name and how many of that name precede it. So adding a transform of another kind,
+    anywhere, leaves every draw as it was.
+    """
+
+    def __init__(self, transforms: Iterable[Transform]) -> None:
+        seen: dict[str, int] = {}
+        self.members = []
+        for transform in transforms:
+            name = type(transform).__name__
+            seen[name] = seen.get(name, -1) + 1
+            self.members.append((transform, _salt(name) + seen[name]))
+
+
+_salt = functools.lru_cache(maxsize=256)(text_key)
+
+
+def check_transforms(name: str, value: Any) -> tuple[Transform, ...]:
+    if isinstance(value, Transform):
+        return (value,)
+    if not isinstance(value, (list, tuple)):
+        raise TypeError(f"{name} is {checks.shown(value)}. Give a list of transforms.")
+    for item in value:
+        if not isinstance(item, Transform):
+            raise TypeError(f"{name} holds {checks.shown(item)}, which is not a transform. {_remedy(item)}")
+    return tuple(value)
+
+
+def _remedy(item: Any) -> str:
+    if isinstance(item, type) or getattr(item, "__module__", "").startswith("srdata.recipes"):
+        return f"Call it: {item.__name__}(...)."
+    if type(item).__module__.startswith("albumentations"):
+        return "Wrap it in srdata.albumentations.Degrade."
+    if isinstance(item, (list, tuple)):
+        return "Wrap the inner list in T.Compose."
+    return "Wrap a function in T.Apply." if callable(item) else "Take one from srdata.transforms or srdata.recipes."

@@ -1,0 +1,66 @@
+"""The losses of storing an image.
+
+JPEG and WebP code the first three of 3 or 4 channels as colour, and every other channel as a gray image. They work
+in 8 bits. A deeper integer image keeps its finer levels, and gets the codec's error added to them.
+"""
+
+from dataclasses import dataclass
+
+from srdata._base.rng import Rng
+from srdata._filters.colour import has_colour
+from srdata._plan import codecs, resampling, values
+from srdata.transforms._base import Builtin, option, parameter
+from srdata.transforms._draft import Draft
+from srdata.transforms._ranges import Choice, Range, draw_integer, integers, names, pick
+
+
+def _is_deep(draft: Draft) -> bool:
+    return draft.is_integer and draft.pixels.white > 255
+
+
+@dataclass(frozen=True, repr=False)
+class JPEG(Builtin):
+    """A round trip through libjpeg at `quality` 1 to 100, with `subsampling` 4:2:0 or 4:4:4."""
+
+    quality: Range = parameter(integers(1, 100), (30, 95))
+    subsampling: str | Choice = option(names(codecs.SUBSAMPLINGS), "4:2:0")
+
+    def _add_to(self, draft: Draft, rng: Rng) -> None:
+        quality, subsampling = draw_integer(self.quality, rng), pick(self.subsampling, rng)
+        draft.degrade(
+            codecs.Jpeg(quality, _is_deep(draft), subsampling if has_colour(draft.pixels.channels) else "4:4:4")
+        )
+
+
+@dataclass(frozen=True, repr=False)
+class WebP(Builtin):
+    """A round trip through lossy WebP. It needs its whole input, so crop before it for speed."""
+
+    quality: Range = parameter(integers(1, 100), (30, 95))
+
+    def _add_to(self, draft: Draft, rng: Rng) -> None:
+        draft.degrade(codecs.WebP(draw_integer(self.quality, rng), _is_deep(draft)))
+
+
+@dataclass(frozen=True, repr=False)
+class ChromaSubsample(Builtin):
+    """Keep colour at a lower resolution, as video does: 4:2:0, 4:2:2, 4:4:0, 4:1:1 or 4:1:0.
+
+    An image without colour has nothing to lose, and stays as it is.
+    """
+
+    subsampling: str | Choice = parameter(names(resampling.CHROMA_STRIDES), "4:2:0")
+
+    def _add_to(self, draft: Draft, rng: Rng) -> None:
+        if has_colour(draft.pixels.channels):
+            draft.degrade(resampling.Chroma(pick(self.subsampling, rng)))
+
+
+@dataclass(frozen=True, repr=False)
+class BitDepth(Builtin):
+    """Round to 2^`bits` levels that span black to white. The dtype stays."""
+
+    bits: Range = parameter(integers(1, 16), (4, 7))
+
+    def _add_to(self, draft: Draft, rng: Rng) -> None:
+        draft.degrade(values.Quantize(2 ** draw_integer(self.bits, rng) - 1))

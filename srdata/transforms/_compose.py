@@ -1,0 +1,93 @@
+"""Transforms made of other transforms, or of a function."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from srdata._base import checks
+from srdata._base.rng import Rng
+from srdata._plan.codecs import Function, check_name
+from srdata.transforms._base import Builtin, Group, Transform, check_transforms, option, parameter
+from srdata.transforms._draft import Draft
+from srdata.transforms._ranges import check_weights, optional
+from srdata.transforms._tone import Targeted
+
+
+def _unchecked(name: str, value: Any) -> Any:
+    return value
+
+
+@dataclass(frozen=True, repr=False)
+class Compose(Builtin):
+    """Several transforms in order, as one."""
+
+    transforms: Sequence[Transform] = parameter(check_transforms)
+
+    @cached_property
+    def _group(self) -> Group:
+        return Group(self.transforms)
+
+    def _add_to(self, draft: Draft, rng: Rng) -> None:
+        draft.run_all(self._group, rng)
+
+
+@dataclass(frozen=True, repr=False)
+class OneOf(Compose):
+    """One of the transforms, equally likely or in proportion to `weights`. Its own `p` still applies."""
+
+    weights: Sequence[float] | None = parameter(_unchecked, None)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not self.transforms:
+            raise ValueError("OneOf has no transforms. Give at least one.")
+        object.__setattr__(self, "weights", check_weights("OneOf: weights", self.weights, len(self.transforms)))
+
+    def _add_to(self, draft: Draft, rng: Rng) -> None:
+        draft.run(*rng.choice(self._group.members, self.weights), rng)
+
+
+@dataclass(frozen=True, repr=False)
+class RandomOrder(Compose):
+    """All the transforms, shuffled. Those at the positions `keep_order` stay in order among themselves."""
+
+    keep_order: Sequence[int] = option(_unchecked, ())
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        name = "RandomOrder: keep_order"
+        if not isinstance(self.keep_order, (list, tuple)):
+            raise TypeError(f"{name} is {checks.shown(self.keep_order)}. Give a list of positions, counted from 0.")
+        positions = {checks.integer(name, position, 0, len(self.transforms) - 1) for position in self.keep_order}
+        object.__setattr__(self, "keep_order", tuple(sorted(positions)))
+
+    def _add_to(self, draft: Draft, rng: Rng) -> None:
+        kept = iter(self.keep_order)
+        for position in rng.shuffled(range(len(self.transforms))):
+            draft.run(*self._group.members[next(kept) if position in self.keep_order else position], rng)
+
+
+def _callable(name: str, value: Any) -> Any:
+    if not callable(value):
+        raise TypeError(f"{name} is {checks.shown(value)}. Give a function that takes an image and returns one.")
+    return value
+
+
+@dataclass(frozen=True, repr=False)
+class Apply(Targeted):
+    """Call `fn(image)`, which returns an image of the same shape and dtype. The plan is then marked unverified.
+
+    The function gets a copy of its whole input, and runs on the CPU. A random one should take `seeded=True`: it is
+    then called as `fn(image, seed)`, and repeats with its sample. `name` is what a plan's JSON calls it.
+    """
+
+    fn: Callable[..., Any] = parameter(_callable)
+    seeded: bool = option(checks.flag, False)
+    name: str | None = option(optional(check_name), None)
+
+    def _add_to(self, draft: Draft, rng: Rng) -> None:
+        name = self.name or getattr(self.fn, "__name__", type(self.fn).__name__)
+        draft.begin_degrading()
+        draft.make_whole(self.on)
+        draft.degrade(Function(name, rng.bits() >> 32 if self.seeded else None, self.fn), self.on)

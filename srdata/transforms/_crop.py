@@ -1,0 +1,160 @@
+"""Crops and flips. They treat HR and LR alike, and their sizes are in HR pixels."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import cast
+
+from srdata._base import checks
+from srdata._base.errors import ImageError
+from srdata._base.limits import MAX_SIDE
+from srdata._base.rng import Rng
+from srdata._plan.geometry import Size, shown
+from srdata._plan.ledger import BOTH, LR
+from srdata._plan.moves import Orient
+from srdata.transforms._base import Builtin, option, parameter
+from srdata.transforms._draft import Draft, indivisible
+from srdata.transforms._ranges import LogUniform, Range, draw_number, largest, numbers
+from srdata.transforms._resample import Resizer, resample_step
+
+
+def _unit(author: Builtin, draft: Draft, size: Size) -> int:
+    """The grid that a window must lie on, in HR pixels."""
+    unit, _ = draft.ratio(author)
+    if size[0] % unit or size[1] % unit:
+        raise indivisible(author, size, unit)
+    return unit
+
+
+def _make_room(author: Builtin, draft: Draft, size: Size, pad: bool) -> None:
+    height, width = draft.hr.size
+    if height >= size[0] and width >= size[1]:
+        return
+    if not pad:
+        raise ImageError(
+            f"{author} needs {shown(size)}, but the image is {height}x{width} by then. "
+            "Use a smaller crop, leave the image out, or pass pad=True to extend it by reflection."
+        )
+    draft.pad((max(height, size[0]), max(width, size[1])))
+
+
+def _cut_anywhere(draft: Draft, size: Size, unit: int, rng: Rng) -> None:
+    height, width = draft.hr.size
+    draft.window(
+        unit * rng.integer(0, (height - size[0]) // unit), unit * rng.integer(0, (width - size[1]) // unit), size
+    )
+
+
+@dataclass(frozen=True, repr=False)
+class RandomCrop(Builtin):
+    """A window of `size` at a uniform position. With `pad`, a smaller image is reflected at its bottom and right."""
+
+    size: int | Sequence[int] = parameter(checks.size)
+    pad: bool = option(checks.flag, False)
+
+    def _add_to(self, draft: Draft, rng: Rng) -> None:
+        size = cast(Size, self.size)
+        unit = _unit(self, draft, size)
+        _make_room(self, draft, size, self.pad)
+        _cut_anywhere(draft, size, unit, rng)
+        draft.fix_size(self)
+
+
+@dataclass(frozen=True, repr=False)
+class CenterCrop(Builtin):
+    """The window of `size` nearest to the middle that covers whole LR pixels."""
+
+    size: int | Sequence[int] = parameter(checks.size)
+    pad: bool = option(checks.flag, False)
+
+    def _add_to(self, draft: Draft, rng: Rng) -> None:
+        size = cast(Size, self.size)
+        unit = _unit(self, draft, size)
+        _make_room(self, draft, size, self.pad)
+        top, left = ((have - want) // unit // 2 * unit for have, want in zip(draft.hr.size, size, strict=True))
+        draft.window(top, left, size)
+        draft.fix_size(self)
+
+
+@dataclass(frozen=True, repr=False)
+class ModCrop(Builtin):
+    """Trim the bottom and right to a multiple of `multiple`. Downscale does this by itself for its own scale."""
+
+    multiple: int = parameter(partial(checks.integer, low=1, high=MAX_SIDE))
+
+    def _add_to(self, draft: Draft, rng: Rng) -> None:
+        draft.fix_size(None)
+        draft.trim(self.multiple)
+
+
+@dataclass(frozen=True, repr=False)
+class RandomFlip(Builtin):
+    """One of the 8 flips and quarter turns, or of fewer: each of the three moves is made half the time.
+
+    `transpose` swaps height and width, so turn it off after a crop that is not square.
+    """
+
+    horizontal: bool = option(checks.flag, True)
+    vertical: bool = option(checks.flag, True)
+    transpose: bool = option(checks.flag, True)
+
+    def _add_to(self, draft: Draft, rng: Rng) -> None:
+        bits = rng.bits()
+        moves = self.transpose and bits & 1 > 0, self.vertical and bits & 2 > 0, self.horizontal and bits & 4 > 0
+        if any(moves):
+            draft.add(Orient(*moves), BOTH)
+
+
+@dataclass(frozen=True, repr=False)
+class RandomResizedCrop(Resizer):
+    """A window of random `area` (a share of the image) and `aspect` (width over height), resized to `size`.
+
+    A range of aspects is drawn log-uniformly. A window that would not fit shrinks until it does.
+    """
+
+    size: int | Sequence[int] = parameter(checks.size)
+    area: Range = option(numbers(0, 1, above=True), (0.08, 1.0))
+    aspect: Range = option(numbers(0.01, 100), (3 / 4, 4 / 3))
+
+    def _add_to(self, draft: Draft, rng: Rng) -> None:
+        size = cast(Size, self.size)
+        unit = _unit(self, draft, size)
+        height, width = draft.hr.size
+        aspect = draw_number(LogUniform(*self.aspect) if isinstance(self.aspect, tuple) else self.aspect, rng)
+        tall = min(math.sqrt(draw_number(self.area, rng) * height * width / aspect), height, width / aspect)
+        _cut_anywhere(draft, (max(1, round(tall / unit)) * unit, max(1, round(tall * aspect / unit)) * unit), unit, rng)
+        method = self._method(rng)
+        on_hr = resample_step(size, method, draft.hr_whole)
+        draft.add_pair(on_hr, resample_step(draft.to_lr(size), method, draft.lr_whole), self)
+        draft.fix_size(self)
+
+
+@dataclass(frozen=True, repr=False)
+class ScaledCrop(Resizer):
+    """An LR patch of fixed `lr_size`, made from an HR window that is larger by a continuous `scale`.
+
+    HR's size differs from sample to sample, and is exactly `plan.scale` times LR's. The image must hold the window
+    of the largest scale, so that whether it fits does not depend on the draw.
+    """
+
+    lr_size: int | Sequence[int] = parameter(checks.size)
+    scale: Range = parameter(numbers(1, 1000), (1, 4))
+    pad: bool = option(checks.flag, False)
+
+    def _add_to(self, draft: Draft, rng: Rng) -> None:
+        if draft.lr_shape is not None or draft.ratio(self) != (1, 1):
+            raise ValueError(f"{self} makes LR from a full-size image. Use it without Downscale or a ready-made LR.")
+        lr_size = cast(Size, self.lr_size)
+        size = _scaled(lr_size, draw_number(self.scale, rng))
+        _make_room(self, draft, size if self.pad else _scaled(lr_size, largest(self.scale)), self.pad)
+        _cut_anywhere(draft, size, 1, rng)
+        draft.degrade(resample_step(lr_size, self._method(rng), draft.lr_whole), LR, self)
+        draft.fix_size(self)
+
+
+def _scaled(size: Size, scale: float) -> Size:
+    """The nearest size that is one and the same multiple of both sides."""
+    common = math.gcd(*size)
+    times = round(common * scale)
+    return size[0] // common * times, size[1] // common * times

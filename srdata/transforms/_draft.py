@@ -1,0 +1,168 @@
+"""A plan in the making, as transforms see it."""
+
+import math
+from collections.abc import Sequence
+from fractions import Fraction
+from typing import Any
+
+from srdata._base.errors import AlignmentError, ImageError
+from srdata._base.rng import Item, Rng, derive
+from srdata._plan.geometry import Size, shown
+from srdata._plan.ledger import BOTH, HR, LR, Ledger
+from srdata._plan.moves import Pad, Window
+from srdata._plan.plan import Plan
+from srdata._plan.step import Step
+from srdata._plan.values import Quantize
+from srdata.transforms._base import Group, Transform
+
+
+class Redraw(Exception):
+    """A Downscale needs sizes that are multiples of `multiple`, and the trim belongs before steps already drawn."""
+
+    def __init__(self, multiple: int) -> None:
+        self.multiple = multiple
+
+
+class Draft(Ledger):
+    def __init__(
+        self, shape: tuple[int, ...], dtype: Any, white_level: float | None, lr_shape: Any, multiple: int
+    ) -> None:
+        super().__init__(shape, dtype, white_level, lr_shape)
+        self.multiple = multiple
+        self.rescaled_by: Transform | None = None  # set while LR has an arbitrary size
+        self.cropped_by: Transform | None = None  # the crop whose size the user expects the pair to have
+        self._is_degraded = False
+        self._broken_crop: tuple[Transform, Size] | None = None
+
+    def new_rng(self, key: int) -> Rng:
+        return Rng(key)
+
+    def run(self, transform: Transform, salt: int, parent: Rng) -> None:
+        rng = self.new_rng(derive(derive(parent._key, 0), salt))
+        # The gate has a stream of its own, so that changing p changes no parameter.
+        if transform.p >= 1 or self.new_rng(derive(rng._key, -1)).chance(transform.p):
+            transform._add_to(self, rng)
+
+    def run_all(self, group: Group, parent: Rng) -> None:
+        for transform, salt in group.members:
+            self.run(transform, salt, parent)
+
+    def degrade(self, step: Step, target: str = LR, author: Transform | None = None) -> None:
+        self.begin_degrading()
+        self.add(step, target, author)
+
+    def begin_degrading(self) -> None:
+        """Trim before the first degradation. A transform that reads LR's size calls this before it does."""
+        if not self._is_degraded:
+            self._is_degraded = True
+            self.trim(self.multiple)
+
+    def prepare_downscale(self, author: Transform, scale: Fraction) -> Size:
+        """Make HR divisible by `scale`, and return LR's size at that scale."""
+        if self.lr_shape is not None:
+            raise ValueError(
+                f"{author} makes LR, but a ready-made LR was supplied. Pass HR alone, or take that transform out."
+            )
+        if self.multiple % scale.numerator:
+            raise Redraw(math.lcm(self.multiple, scale.numerator))
+        self.begin_degrading()
+        self.trim(scale.numerator)  # a crop since the first degradation may have undone that trim
+        self.rescaled_by = None
+        height, width = self.hr.size
+        return height // scale.numerator * scale.denominator, width // scale.numerator * scale.denominator
+
+    def ratio(self, author: object) -> tuple[int, int]:
+        """The fewest HR pixels that cover a whole number of LR pixels, and that number."""
+        if self.rescaled_by:
+            raise AlignmentError(
+                f"{author} comes after {self.rescaled_by}, which leaves LR at an arbitrary size. Put Downscale between "
+                "them, or use DownUp, which comes back to the same size."
+            )
+        hr, lr = self.hr.size[0], self.lr.size[0]
+        common = math.gcd(hr, lr)
+        return hr // common, lr // common
+
+    def trim(self, multiple: int) -> None:
+        height, width = self.hr.size
+        if height % multiple or width % multiple:
+            multiple = math.lcm(multiple, self.ratio("A trim to the scale")[0])
+            if min(height, width) < multiple:
+                raise ImageError(f"The image is {height}x{width}, and the scale needs at least {multiple} a side.")
+            if self.cropped_by:
+                self._broken_crop = self.cropped_by, self.hr.size
+            self.window(0, 0, (height - height % multiple, width - width % multiple))
+
+    def window(self, top: int, left: int, size: Size) -> None:
+        """Cut both images. The numbers are HR pixels, and cover whole LR pixels."""
+        if size == self.hr.size:
+            return
+        hr, lr = self.hr.size[0], self.lr.size[0]
+        self.add_pair(Window(top, left, size), Window(top * lr // hr, left * lr // hr, self.to_lr(size)))
+
+    def pad(self, size: Size) -> None:
+        self.add_pair(Pad(size), Pad(self.to_lr(size)))
+
+    def to_lr(self, size: Size) -> Size:
+        hr, lr = self.hr.size[0], self.lr.size[0]
+        return size[0] * lr // hr, size[1] * lr // hr
+
+    def add_pair(self, on_hr: Step, on_lr: Step, author: Transform | None = None) -> None:
+        if on_hr == on_lr:
+            self.add(on_hr, BOTH, author)
+        else:
+            self.add(on_hr, HR, author)
+            self.add(on_lr, LR, author)
+
+    def fix_size(self, author: Transform | None) -> None:
+        """Note that a crop has set the pair's size, so that any earlier crop was only a frame."""
+        self.cropped_by, self._broken_crop = author, None
+
+    def make_whole(self, target: str) -> None:
+        """Round what is not yet whole of an integer image."""
+        hr, lr = target != LR and not self.hr_whole, target != HR and not self.lr_whole
+        if self.is_integer and (hr or lr):
+            self.add(Quantize(int(self.pixels.white)), BOTH if hr and lr else HR if hr else LR)
+
+    def finish(self, allow_shift: bool) -> Plan:
+        if self._broken_crop:
+            raise indivisible(*self._broken_crop, self.multiple)
+        if self.rescaled_by:
+            raise AlignmentError(
+                f"{self.rescaled_by} leaves LR at an arbitrary size. Follow it with Downscale(scale), which sets the "
+                "final size, or use DownUp, which comes back to the same size."
+            )
+        self.make_whole(BOTH)
+        return Plan(self, allow_shift)
+
+
+def indivisible(author: Transform, size: Size, multiple: int) -> AlignmentError:
+    side = next(side for side in size if side % multiple)
+    below = side - side % multiple
+    nearest = f"{below} or {below + multiple}" if below else str(multiple)
+    return AlignmentError(
+        f"{author} cuts {shown(size)}, but the scale needs multiples of {multiple}. Use {nearest} in place of {side}."
+    )
+
+
+class Rehearsal(Draft):
+    """A draft that takes rare branches as often as common ones, to meet their faults before training does."""
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self._streams: list[Rng] = []
+
+    def new_rng(self, key: int) -> Rng:
+        self._streams.append(_EvenRng(key))
+        return self._streams[-1]
+
+    @property
+    def was_random(self) -> bool:
+        return any(stream._count for stream in self._streams)
+
+
+class _EvenRng(Rng):
+    def chance(self, p: float) -> bool:
+        return super().chance(0.5 if 0 < p < 1 else p)
+
+    def choice(self, values: Sequence[Item], weights: Sequence[float] | None = None) -> Item:
+        return super().choice(values, weights and [float(weight > 0) for weight in weights])

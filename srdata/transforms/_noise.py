@@ -1,0 +1,95 @@
+"""Noise. `gray` is the probability that all channels get the same noise.
+
+With `clip=False` the noise may leave the range from black to white; an integer image is still clipped when it is
+rounded at the end.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from srdata._base import checks
+from srdata._base.rng import Rng
+from srdata._plan import values
+from srdata.transforms._base import Builtin, option, parameter
+from srdata.transforms._draft import Draft
+from srdata.transforms._ranges import Range, draw_number, numbers, probability
+
+
+@dataclass(frozen=True, repr=False)
+class _Normal(Builtin):
+    sigma: Range = parameter(numbers(0, 1e4), (1, 25))
+    gray: float = option(probability, 0.0)
+    correlated: float = option(probability, 0.0)
+    clip: bool = option(checks.flag, True)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.gray + self.correlated > 1 + 1e-9:
+            raise ValueError(
+                f"{type(self).__name__}: gray is {self.gray} and correlated is {self.correlated}. "
+                "They are shares of the same draws, so keep their sum within 1."
+            )
+
+    def _add_normal(self, draft: Draft, rng: Rng, speckle: bool) -> None:
+        key, sigma, kind = rng.bits(), draw_number(self.sigma, rng), rng.uniform()
+        correlated = self.gray <= kind < self.gray + self.correlated and draft.pixels.channels >= 3
+        mix = _random_mix(rng) if correlated else None
+        draft.degrade(values.Normal(key, kind < self.gray, self.clip, sigma, speckle, mix))
+
+
+def _random_mix(rng: Rng) -> tuple[tuple[float, ...], ...]:
+    """The square root of a random covariance of three channels, distributed as BSRGAN's."""
+    basis = np.linalg.svd(np.reshape([rng.uniform() for _ in range(9)], (3, 3)))[0]
+    variances, axes = np.linalg.eigh(np.abs(basis.T @ np.diag([rng.uniform() for _ in range(3)]) @ basis))
+    # The symmetric root does not depend on the signs that LAPACK picks, and rounding hides its last bits.
+    return tuple(map(tuple, (axes * np.sqrt(np.abs(variances)) @ axes.T).round(5).tolist()))
+
+
+@dataclass(frozen=True, repr=False)
+class GaussianNoise(_Normal):
+    """Add normal noise of deviation `sigma`, in 1/255 of white.
+
+    With probability `correlated`, the first three channels get a random covariance whose variances are below σ².
+    """
+
+    def _add_to(self, draft: Draft, rng: Rng) -> None:
+        self._add_normal(draft, rng, speckle=False)
+
+
+@dataclass(frozen=True, repr=False)
+class SpeckleNoise(_Normal):
+    """As GaussianNoise, but in proportion to each value: `sigma` is the deviation at white."""
+
+    def _add_to(self, draft: Draft, rng: Rng) -> None:
+        self._add_normal(draft, rng, speckle=True)
+
+
+@dataclass(frozen=True, repr=False)
+class PoissonNoise(Builtin):
+    """The shot noise of a sensor that counts `peak` photons at white, multiplied by `gain`.
+
+    Gray noise is drawn from the luma.
+    """
+
+    gain: Range = parameter(numbers(0, 1e4), 1.0)
+    peak: Range = option(numbers(1e-3, values.MAX_PEAK), 256)
+    gray: float = option(probability, 0.0)
+    clip: bool = option(checks.flag, True)
+
+    def _add_to(self, draft: Draft, rng: Rng) -> None:
+        key, gain, peak = rng.bits(), draw_number(self.gain, rng), draw_number(self.peak, rng)
+        draft.degrade(values.Poisson(key, rng.chance(self.gray), self.clip, gain, peak))
+
+
+@dataclass(frozen=True, repr=False)
+class SaltAndPepper(Builtin):
+    """Turn a share `amount` of the pixels black or, with probability `salt`, white. `gray=0` hits channels apart."""
+
+    amount: Range = parameter(numbers(0, 1), (0.001, 0.02))
+    salt: Range = option(numbers(0, 1), 0.5)
+    gray: float = option(probability, 1.0)
+
+    def _add_to(self, draft: Draft, rng: Rng) -> None:
+        key, amount, salt = rng.bits(), draw_number(self.amount, rng), draw_number(self.salt, rng)
+        draft.degrade(values.Impulse(key, rng.chance(self.gray), False, amount, salt))

@@ -1,0 +1,141 @@
+"""Parameters that are drawn: how they are written, checked and sampled."""
+
+import math
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from srdata._base import checks
+from srdata._base.rng import Rng
+
+Check = Callable[[str, Any], Any]
+
+
+@dataclass(frozen=True, init=False, repr=False)
+class Choice:
+    """One of `values`, equally likely or in proportion to `weights`. A value may itself be a range.
+
+    >>> Choice([2, 3, 4]) == Choice(2, 3, 4)
+    True
+    """
+
+    values: tuple[Any, ...]
+    weights: tuple[float, ...] | None
+
+    def __init__(self, *values: Any, weights: Sequence[float] | None = None) -> None:
+        if len(values) == 1 and not isinstance(values[0], str) and hasattr(values[0], "__len__"):
+            values = tuple(values[0])
+        if not values:
+            raise ValueError("Choice has no values. Give at least one.")
+        object.__setattr__(self, "values", values)
+        object.__setattr__(self, "weights", check_weights("Choice: weights", weights, len(values)))
+
+    def __repr__(self) -> str:
+        return f"Choice({list(self.values)}" + (f", weights={list(self.weights)})" if self.weights else ")")
+
+
+@dataclass(frozen=True)
+class LogUniform:
+    """A number from `low` to `high` whose logarithm is uniform."""
+
+    low: float
+    high: float
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "low", checks.number("LogUniform: low", self.low, 0, above=True))
+        object.__setattr__(self, "high", checks.number("LogUniform: high", self.high, self.low))
+
+
+Range = float | Sequence[float] | Choice | LogUniform
+
+
+def check_weights(name: str, weights: Any, count: int) -> tuple[float, ...] | None:
+    if weights is None:
+        return None
+    if isinstance(weights, str) or not hasattr(weights, "__len__") or len(weights) != count:
+        raise ValueError(f"{name} is {checks.shown(weights)}. Give {count} numbers, one for each option.")
+    plain = tuple(checks.number(name, weight, 0, 1e30) for weight in weights)
+    if not any(plain):
+        raise ValueError(f"{name} is {checks.shown(weights)}. Make at least one of them positive.")
+    return plain
+
+
+def choices(check: Check) -> Check:
+    """Let a parameter that passes `check` be a Choice among such values."""
+
+    def check_choice(name: str, value: Any) -> Any:
+        if isinstance(value, Choice):
+            return Choice([check_choice(name, each) for each in value.values], weights=value.weights)
+        return check(name, value)
+
+    return check_choice
+
+
+def ranges(check: Check, *, continuous: bool = True) -> Check:
+    """Let a number that passes `check` also be a range, or a Choice among numbers and ranges."""
+
+    def check_range(name: str, value: Any) -> Any:
+        if isinstance(value, LogUniform) and continuous:
+            return LogUniform(check(name, value.low), check(name, value.high))
+        if not isinstance(value, (tuple, list)) and getattr(value, "ndim", 0) == 0:
+            return check(name, value)
+        if len(value) != 2:
+            raise ValueError(f"{name} is {checks.shown(value)}. Give a number, a range (low, high), or a Choice.")
+        low, high = check(name, value[0]), check(name, value[1])
+        if low > high:
+            raise ValueError(f"{name} is the reversed range {checks.shown(value)}. Give ({high}, {low}).")
+        return low, high
+
+    return choices(check_range)
+
+
+def numbers(low: float = -math.inf, high: float = math.inf, *, above: bool = False) -> Check:
+    return ranges(lambda name, value: checks.number(name, value, low, high, above=above))
+
+
+def integers(low: int, high: int) -> Check:
+    return ranges(lambda name, value: checks.integer(name, value, low, high), continuous=False)
+
+
+def names(known: Collection[str]) -> Check:
+    """One name, or a Choice among names, for which a plain list may stand."""
+    check = choices(lambda name, value: checks.one_of(name, value, known))
+    return lambda name, value: check(name, Choice(value) if value and isinstance(value, (list, tuple)) else value)
+
+
+def optional(check: Check) -> Check:
+    return lambda name, value: None if value is None else check(name, value)
+
+
+def probability(name: str, value: Any) -> float:
+    return checks.number(name, float(value) if isinstance(value, bool) else value, 0, 1)
+
+
+def pick(value: Any, rng: Rng) -> Any:
+    """Resolve any Choice."""
+    while isinstance(value, Choice):
+        value = rng.choice(value.values, value.weights)
+    return value
+
+
+def draw_number(value: Any, rng: Rng) -> float:
+    value = pick(value, rng)
+    if isinstance(value, LogUniform):
+        return min(value.low * (value.high / value.low) ** rng.uniform(), value.high)
+    if isinstance(value, tuple):
+        return value[0] if value[0] == value[1] else rng.uniform(*value)
+    return value
+
+
+def draw_integer(value: Any, rng: Rng, step: int = 1) -> int:
+    """A range includes both of its ends."""
+    value = pick(value, rng)
+    if isinstance(value, tuple):
+        return value[0] if value[0] == value[1] else value[0] + step * rng.integer(0, (value[1] - value[0]) // step)
+    return value
+
+
+def largest(value: Any) -> float:
+    if isinstance(value, Choice):
+        return max(map(largest, value.values))
+    return value.high if isinstance(value, LogUniform) else value[1] if isinstance(value, tuple) else value

@@ -1,0 +1,159 @@
+"""Transforms that change LR's sampling."""
+
+import math
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import lru_cache, partial
+from typing import Any
+
+from srdata._base import checks
+from srdata._base.errors import AlignmentError
+from srdata._base.limits import MAX_KERNEL_SIDE
+from srdata._base.rng import Rng
+from srdata._filters import borders, conventions, kernels
+from srdata._filters.conventions import Method
+from srdata._plan.geometry import Size
+from srdata._plan.ledger import LR
+from srdata._plan.resampling import Resample, Subsample
+from srdata.transforms._base import Builtin, option, parameter
+from srdata.transforms._draft import Draft
+from srdata.transforms._ranges import Choice, Range, choices, draw_number, names, numbers, optional, pick
+
+
+def _one_of(known: Any) -> Any:
+    return partial(checks.one_of, known=known)
+
+
+@dataclass(frozen=True, repr=False)
+class Resizer(Builtin):
+    """A transform with the options of `srdata.resize`. `kernel` may be a Choice."""
+
+    kernel: str | Choice = option(names(kernels.RADIUS), "bicubic")
+    like: str = option(_one_of(conventions.LIBRARIES), "matlab")
+    antialias: bool | None = option(optional(checks.flag), None)
+    border: str | None = option(optional(_one_of(borders.BORDERS)), None)
+    grid: str | None = option(optional(_one_of(conventions.GRIDS)), None)
+
+    def _method(self, rng: Rng) -> Method:
+        return conventions.resolve(pick(self.kernel, rng), self.like, self.antialias, self.border, self.grid)
+
+
+def resample_step(size: Size, method: Method, rounds: bool) -> Resample:
+    return Resample(size, *method[:5], method.rounding if rounds else "never")
+
+
+@lru_cache(maxsize=64)
+def _as_fraction(scale: float) -> Fraction:
+    return Fraction(scale).limit_denominator(100)
+
+
+def check_scale(name: str, value: Any) -> float:
+    if isinstance(value, (tuple, list)):
+        raise TypeError(
+            f"{name} is {checks.shown(value)}. Give one number, a Choice of scales, or use ScaledCrop for a range."
+        )
+    scale = checks.number(name, value, 0, 1000, above=True)
+    if scale < 1:
+        raise ValueError(f"{name} is {scale:g}. A scale is HR size over LR size: give {1 / scale:g}.")
+    if abs(_as_fraction(scale) - scale) > 1e-9:
+        raise ValueError(
+            f"{name} is {scale!r}, which no sizes give exactly. Give {round(scale, 1)}, or use ScaledCrop."
+        )
+    return int(scale) if scale % 1 == 0 else scale
+
+
+@dataclass(frozen=True, repr=False)
+class Downscale(Resizer):
+    """Bring LR, whatever its size by now, to HR's size over `scale`. The options are those of `srdata.resize`.
+
+    Where `scale` does not divide the image, both are trimmed at the bottom and right before the first degradation.
+    By default, an LR that holds whole numbers is rounded as `like` would round it, and one that does not stays
+    unrounded. `rounding` may be `each`, `once` or `never`.
+    """
+
+    scale: float | Choice = parameter(choices(check_scale))
+    rounding: str | None = option(optional(_one_of((*conventions.ROUNDINGS, "never"))), None)
+
+    def _add_to(self, draft: Draft, rng: Rng) -> None:
+        size = draft.prepare_downscale(self, _as_fraction(pick(self.scale, rng)))
+        method = self._method(rng)
+        if self.rounding:
+            method = method._replace(rounding=self.rounding)
+            if self.rounding == "each":
+                draft.make_whole(LR)
+        draft.degrade(resample_step(size, method, draft.lr_whole), LR, self)
+        if self.rounding == "once":
+            draft.make_whole(LR)
+
+
+def _times(size: tuple[float, float], factor: float) -> Size:
+    # The allowance keeps 300 × (1/3) from becoming 99.
+    return max(1, int(size[0] * factor + 1e-9)), max(1, int(size[1] * factor + 1e-9))
+
+
+@dataclass(frozen=True, repr=False)
+class Rescale(Resizer):
+    """Multiply LR's size by `factor`, rounding down, and leave its values unrounded. A Downscale must follow.
+
+    A `divisor` may be drawn in place of the factor. With `scale`, either applies to HR's size over `scale`, and not
+    to LR's present size.
+    """
+
+    factor: Range | None = parameter(optional(numbers(1e-3, 16)), None)
+    divisor: Range | None = option(optional(numbers(1 / 16, 1e3)), None)
+    scale: float | None = option(optional(check_scale), None)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if (self.factor is None) == (self.divisor is None):
+            raise TypeError(f"Rescale: factor is {self.factor} and divisor is {self.divisor}. Give one of the two.")
+
+    def _add_to(self, draft: Draft, rng: Rng) -> None:
+        draft.begin_degrading()
+        height, width = draft.hr.size
+        base = (height / self.scale, width / self.scale) if self.scale else draft.lr.size
+        factor = draw_number(self.factor, rng) if self.divisor is None else 1 / draw_number(self.divisor, rng)
+        draft.degrade(resample_step(_times(base, factor), self._method(rng), rounds=False), LR, self)
+        draft.rescaled_by = self
+
+
+@dataclass(frozen=True, repr=False)
+class DownUp(Resizer):
+    """Resize LR by `factor` and back again, which loses detail and keeps the size. Each way draws its own kernel."""
+
+    factor: Range = parameter(numbers(1e-3, 16), (0.25, 1.0))
+
+    def _add_to(self, draft: Draft, rng: Rng) -> None:
+        draft.begin_degrading()
+        size = draft.lr.size
+        for stop in (_times(size, draw_number(self.factor, rng)), size):
+            draft.degrade(resample_step(stop, self._method(rng), rounds=False), LR, self)
+
+
+@dataclass(frozen=True, repr=False)
+class BlurSubsample(Builtin):
+    """Take one Gaussian-weighted sample from the middle of each `scale` × `scale` block, in place of Downscale.
+
+    The kernel's side is odd at odd scales and even at even ones, which keeps it centred. By default it spans ±3σ.
+    """
+
+    scale: int = parameter(partial(checks.integer, low=1, high=64))
+    sigma: Range = parameter(numbers(0, 40), 1.6)
+    size: int | None = option(optional(partial(checks.integer, low=1, high=MAX_KERNEL_SIDE)), None)
+    border: str = option(_one_of(borders.BORDERS), "replicate")
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.size and (self.size - self.scale) % 2:
+            raise AlignmentError(
+                f"BlurSubsample: size is {self.size}, which at scale {self.scale} would shift LR by 0.5 HR pixels. "
+                f"Give {self.size + 1}."
+            )
+
+    def _add_to(self, draft: Draft, rng: Rng) -> None:
+        draft.prepare_downscale(self, Fraction(self.scale))
+        if draft.lr.size != draft.hr.size:
+            raise ValueError(f"{self} needs LR at full size. Put it before any Rescale, and use it without Downscale.")
+        sigma = draw_number(self.sigma, rng)
+        side = self.size or 2 * math.ceil(3 * sigma) + 2 - self.scale % 2
+        draft.degrade(Subsample(self.scale, sigma, side, self.border, rounds=draft.lr_whole))
