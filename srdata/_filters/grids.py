@@ -79,6 +79,7 @@ def single_precision_positions(axis: Axis, method: Method) -> np.ndarray:
 
 def nearest_indices(axis: Axis, method: Method) -> np.ndarray:
     """The pixel that each sample takes. Each library's rounding errors decide its ties, so they are reproduced."""
+    position: np.ndarray
     if method.like == "torch" or method.like in TENSORFLOW:
         position = single_precision_positions(axis, method).astype(np.float64) + 0.5 * (method.grid == "corners")
     elif method.like in ("pillow", "opencv") and method.grid == "center":

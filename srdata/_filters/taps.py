@@ -1,6 +1,7 @@
 """The table of weights for one axis, which every backend executes."""
 
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -26,7 +27,7 @@ class Taps:
         assert self.start.min() >= 0 and self.start.max() + self.count <= length_in
         self.start.flags.writeable = self.weights.flags.writeable = False
         # Tables that a backend derives from this one, which should live exactly as long as it does.
-        self.derived: dict[object, object] = {}
+        self.derived: dict[object, Any] = {}
 
     @classmethod
     def bordered(cls, length_in: int, first: np.ndarray, weights: np.ndarray, border: str) -> "Taps":

@@ -58,8 +58,9 @@ class Ledger:
         amounts = [f"shifts LR by ({dy:+.3g}, {dx:+.3g}) HR pixels"] if dy or dx else []
         if drift_y or drift_x:
             amounts.append(f"stretches LR by ({drift_y:+.3g}, {drift_x:+.3g}) HR pixels from edge to edge")
+        culprit = self._culprit or "A window or flip of only one image"
         raise AlignmentError(
-            f"{self._culprit or 'A window or flip of only one image'} {' and '.join(amounts)}, as (y, x). Resize with grid='center' "
+            f"{culprit} {' and '.join(amounts)}, as (y, x). Resize with grid='center' "
             "and a kernel other than nearest or box, and let blur kernels be recentred. "
             "If the shift is wanted, give the pipeline allow_shift=True."
         )

@@ -104,7 +104,7 @@ def ledger_of(plan: Plan) -> Ledger:
 def graph_of(plan: Plan) -> Graph:
     """The operations of a plan. While HR and LR are still one image, they share them."""
     ledger = plan._ledger
-    graph = Graph(ledger.pixels, [shape[:2] for shape in (ledger.shape, ledger.lr_shape) if shape])
+    graph = Graph(ledger.pixels, [(shape[0], shape[1]) for shape in (ledger.shape, ledger.lr_shape) if shape])
     for target, step in ledger.steps:
         if target == BOTH and graph.hr is graph.lr:
             graph.hr = graph.lr = step.lower(graph, graph.hr)

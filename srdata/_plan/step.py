@@ -1,7 +1,6 @@
 """What every step has: checked fields, geometry, and the operations that carry it out."""
 
 import dataclasses
-import functools
 from collections.abc import Callable
 from typing import Any, ClassVar
 
@@ -50,7 +49,6 @@ def stored(check: Callable[..., Any], *limits: Any, **options: Any) -> Any:
     return dataclasses.field(metadata={"check": lambda name, value: check(name, value, *limits, **options)})
 
 
-@functools.cache
 def stored_fields(step: Any) -> dict[str, Callable[[str, Any], Any]]:
     return {field.name: field.metadata["check"] for field in dataclasses.fields(step) if field.metadata}
 

@@ -23,7 +23,7 @@ def bicubic(
 
 
 def bd(scale: int = 3) -> T.Compose:
-    """BD: a Gaussian of σ 1.6, sampled at the middle of each block. Its side is 7 at odd scales, and 12 at even ones."""
+    """BD: a Gaussian of σ 1.6, sampled at the middle of each block. Its side is 7 at odd scales, 12 at even ones."""
     scale = whole_scale("bd", scale)
     return recipe("bd", {"scale": scale}, [T.BlurSubsample(scale, sigma=1.6, size=7 if scale % 2 else 12)])
 

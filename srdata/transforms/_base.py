@@ -3,12 +3,12 @@
 import dataclasses
 import functools
 from collections.abc import Iterable, Sequence
-from dataclasses import MISSING, dataclass
-from typing import TYPE_CHECKING, Any
+from dataclasses import KW_ONLY, dataclass
+from typing import TYPE_CHECKING, Annotated, Any, get_args
 
 from srdata._base import checks
 from srdata._base.rng import Rng, text_key
-from srdata.transforms._ranges import Check, probability
+from srdata.transforms._ranges import probability
 
 if TYPE_CHECKING:
     from srdata.transforms._draft import Draft
@@ -38,26 +38,22 @@ class Transform:
         return f"{type(self).__name__}()"
 
 
-def parameter(check: Check, default: Any = MISSING, *, keyword: bool = False) -> Any:
-    """A field that `check(name, value)` validates, and turns into its plain form."""
-    return dataclasses.field(default=default, kw_only=keyword, metadata={"check": check})
-
-
-def option(check: Check, default: Any) -> Any:
-    """A `parameter` that is given by name only."""
-    return parameter(check, default, keyword=True)
-
-
 @dataclass(frozen=True, repr=False)
 class Builtin(Transform):
-    """A transform that draws steps itself. Its fields are its whole state, so it can be compared and saved."""
+    """A transform that draws steps itself. Its fields are its whole state, so it can be compared and saved.
 
-    p: float = option(probability, 1.0)
+    Each field is annotated with `check(name, value)`, which validates it and returns its plain form.
+    """
+
+    _: KW_ONLY
+    p: Annotated[float, probability] = 1.0
 
     def __post_init__(self) -> None:
         for field in dataclasses.fields(self):
-            value = field.metadata["check"](f"{type(self).__name__}: {field.name}", getattr(self, field.name))
-            object.__setattr__(self, field.name, value)
+            _, check = get_args(field.type)
+            object.__setattr__(
+                self, field.name, check(f"{type(self).__name__}: {field.name}", getattr(self, field.name))
+            )
 
     def draw(self, rng: Rng) -> Transform | Sequence[Transform]:
         return self

@@ -1,9 +1,9 @@
 """Blur, and its opposite. Lengths are in pixels of LR at that point, and angles in degrees, clockwise."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from functools import partial
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from srdata._base.rng import Rng
 from srdata._filters.borders import EXTENSIONS
 from srdata._plan import blurs
 from srdata._plan.step import odd_side
-from srdata.transforms._base import Builtin, option, parameter
+from srdata.transforms._base import Builtin
 from srdata.transforms._draft import Draft
 from srdata.transforms._ranges import Choice, Range, choices, draw_integer, draw_number, numbers, optional, pick, ranges
 from srdata.transforms._tone import Targeted
@@ -29,15 +29,17 @@ def _side(size: Range | None, sigma: float, rng: Rng) -> int:
 
 @dataclass(frozen=True, repr=False)
 class _Blur(Builtin):
-    border: str = option(partial(checks.one_of, known=EXTENSIONS), "mirror")
+    _: KW_ONLY
+    border: Annotated[str, partial(checks.one_of, known=EXTENSIONS)] = "mirror"
 
 
 @dataclass(frozen=True, repr=False)
 class _Bell(_Blur):
-    sigma: Range = parameter(_SIGMAS, (0.2, 3.0))
-    isotropic: bool = option(checks.flag, True)
-    angle: Range = option(numbers(-1e6, 1e6), _ANY_ANGLE)
-    size: Range | None = option(optional(_SIDES), None)
+    sigma: Annotated[Range, _SIGMAS] = (0.2, 3.0)
+    _: KW_ONLY
+    isotropic: Annotated[bool, checks.flag] = True
+    angle: Annotated[Range, numbers(-1e6, 1e6)] = _ANY_ANGLE
+    size: Annotated[Range | None, optional(_SIDES)] = None
 
     def _draw_sigma(self, rng: Rng) -> float:
         return draw_number(self.sigma, rng)
@@ -58,7 +60,8 @@ class GaussianBlur(_Bell):
     `size` is the kernel's odd side, by default wide enough for ±3σ. `variance`, if given, is drawn in place of `sigma`.
     """
 
-    variance: Range | None = option(optional(numbers(0, 1600)), None)
+    _: KW_ONLY
+    variance: Annotated[Range | None, optional(numbers(0, 1600))] = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -79,7 +82,7 @@ class GaussianBlur(_Bell):
 class GeneralizedGaussianBlur(_Bell):
     """Blur by exp(−q^β / 2), where q is the squared distance in sigmas. Other options are as for GaussianBlur."""
 
-    beta: Range = parameter(numbers(0.01, 16), (0.5, 4.0))
+    beta: Annotated[Range, numbers(0.01, 16)] = (0.5, 4.0)
 
     def _add_to(self, draft: Draft, rng: Rng) -> None:
         self._add_bell(draft, rng, "gaussian", draw_number(self.beta, rng))
@@ -89,7 +92,7 @@ class GeneralizedGaussianBlur(_Bell):
 class PlateauBlur(_Bell):
     """Blur by 1 / (1 + q^β), where q is the squared distance in sigmas. Other options are as for GaussianBlur."""
 
-    beta: Range = parameter(numbers(0.01, 16), (1.0, 2.0))
+    beta: Annotated[Range, numbers(0.01, 16)] = (1.0, 2.0)
 
     def _add_to(self, draft: Draft, rng: Rng) -> None:
         self._add_bell(draft, rng, "plateau", draw_number(self.beta, rng))
@@ -99,8 +102,9 @@ class PlateauBlur(_Bell):
 class SincBlur(_Blur):
     """An ideal low-pass filter, which rings. `cutoff` is in radians a pixel, up to π."""
 
-    cutoff: Range = parameter(numbers(0, math.pi, above=True), (math.pi / 3, math.pi))
-    size: Range = option(_SIDES, (7, 21))
+    cutoff: Annotated[Range, numbers(0, math.pi, above=True)] = (math.pi / 3, math.pi)
+    _: KW_ONLY
+    size: Annotated[Range, _SIDES] = (7, 21)
 
     def _add_to(self, draft: Draft, rng: Rng) -> None:
         draft.degrade(blurs.Sinc(self.border, draw_integer(self.size, rng, step=2), draw_number(self.cutoff, rng)))
@@ -110,8 +114,8 @@ class SincBlur(_Blur):
 class MotionBlur(_Blur):
     """A straight streak of `length`, centred on each pixel so that nothing moves."""
 
-    length: Range = parameter(numbers(0, MAX_KERNEL_SIDE - 5), (3, 15))
-    angle: Range = parameter(numbers(-1e6, 1e6), _ANY_ANGLE)
+    length: Annotated[Range, numbers(0, MAX_KERNEL_SIDE - 5)] = (3, 15)
+    angle: Annotated[Range, numbers(-1e6, 1e6)] = _ANY_ANGLE
 
     def _add_to(self, draft: Draft, rng: Rng) -> None:
         draft.degrade(blurs.Line(self.border, draw_number(self.length, rng), draw_number(self.angle, rng)))
@@ -121,7 +125,7 @@ class MotionBlur(_Blur):
 class DefocusBlur(_Blur):
     """The disk of a lens out of focus."""
 
-    radius: Range = parameter(numbers(0, MAX_KERNEL_SIDE // 2), (1, 5))
+    radius: Annotated[Range, numbers(0, MAX_KERNEL_SIDE // 2)] = (1, 5)
 
     def _add_to(self, draft: Draft, rng: Rng) -> None:
         draft.degrade(blurs.Disk(self.border, draw_number(self.radius, rng)))
@@ -146,8 +150,9 @@ class KernelBlur(_Blur):
     where it is, and any offset counts as a shift.
     """
 
-    kernel: Any = parameter(_kernels)
-    recenter: bool = option(checks.flag, True)
+    kernel: Annotated[Any, _kernels]
+    _: KW_ONLY
+    recenter: Annotated[bool, checks.flag] = True
 
     def _add_to(self, draft: Draft, rng: Rng) -> None:
         draft.degrade(blurs.Measured(self.border, pick(self.kernel, rng), self.recenter), author=self)
@@ -160,10 +165,11 @@ class UnsharpMask(Targeted):
     `threshold` is in 1/255 of white. `on="both"` sharpens the target too.
     """
 
-    amount: Range = parameter(numbers(0, 100), 0.5)
-    sigma: Range = parameter(_SIGMAS, (1.0, 3.0))
-    threshold: Range = option(numbers(0, 255), 0)
-    size: Range | None = option(optional(_SIDES), None)
+    amount: Annotated[Range, numbers(0, 100)] = 0.5
+    sigma: Annotated[Range, _SIGMAS] = (1.0, 3.0)
+    _: KW_ONLY
+    threshold: Annotated[Range, numbers(0, 255)] = 0
+    size: Annotated[Range | None, optional(_SIDES)] = None
 
     def _add_to(self, draft: Draft, rng: Rng) -> None:
         amount, sigma, threshold = (draw_number(value, rng) for value in (self.amount, self.sigma, self.threshold))

@@ -4,12 +4,13 @@ JPEG and WebP code the first three of 3 or 4 channels as colour, and every other
 in 8 bits. A deeper integer image keeps its finer levels, and gets the codec's error added to them.
 """
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
+from typing import Annotated
 
 from srdata._base.rng import Rng
 from srdata._filters.colour import has_colour
 from srdata._plan import codecs, resampling, values
-from srdata.transforms._base import Builtin, option, parameter
+from srdata.transforms._base import Builtin
 from srdata.transforms._draft import Draft
 from srdata.transforms._ranges import Choice, Range, draw_integer, integers, names, pick
 
@@ -22,8 +23,9 @@ def _is_deep(draft: Draft) -> bool:
 class JPEG(Builtin):
     """A round trip through libjpeg at `quality` 1 to 100, with `subsampling` 4:2:0 or 4:4:4."""
 
-    quality: Range = parameter(integers(1, 100), (30, 95))
-    subsampling: str | Choice = option(names(codecs.SUBSAMPLINGS), "4:2:0")
+    quality: Annotated[Range, integers(1, 100)] = (30, 95)
+    _: KW_ONLY
+    subsampling: Annotated[str | Choice, names(codecs.SUBSAMPLINGS)] = "4:2:0"
 
     def _add_to(self, draft: Draft, rng: Rng) -> None:
         quality, subsampling = draw_integer(self.quality, rng), pick(self.subsampling, rng)
@@ -36,7 +38,7 @@ class JPEG(Builtin):
 class WebP(Builtin):
     """A round trip through lossy WebP. It needs its whole input, so crop before it for speed."""
 
-    quality: Range = parameter(integers(1, 100), (30, 95))
+    quality: Annotated[Range, integers(1, 100)] = (30, 95)
 
     def _add_to(self, draft: Draft, rng: Rng) -> None:
         draft.degrade(codecs.WebP(draw_integer(self.quality, rng), _is_deep(draft)))
@@ -49,7 +51,7 @@ class ChromaSubsample(Builtin):
     An image without colour has nothing to lose, and stays as it is.
     """
 
-    subsampling: str | Choice = parameter(names(resampling.CHROMA_STRIDES), "4:2:0")
+    subsampling: Annotated[str | Choice, names(resampling.CHROMA_STRIDES)] = "4:2:0"
 
     def _add_to(self, draft: Draft, rng: Rng) -> None:
         if has_colour(draft.pixels.channels):
@@ -60,7 +62,7 @@ class ChromaSubsample(Builtin):
 class BitDepth(Builtin):
     """Round to 2^`bits` levels that span black to white. The dtype stays."""
 
-    bits: Range = parameter(integers(1, 16), (4, 7))
+    bits: Annotated[Range, integers(1, 16)] = (4, 7)
 
     def _add_to(self, draft: Draft, rng: Rng) -> None:
         draft.degrade(values.Quantize(2 ** draw_integer(self.bits, rng) - 1))

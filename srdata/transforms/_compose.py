@@ -1,14 +1,14 @@
 """Transforms made of other transforms, or of a function."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from functools import cached_property
-from typing import Any
+from typing import Annotated, Any
 
 from srdata._base import checks
 from srdata._base.rng import Rng
 from srdata._plan.codecs import Function, check_name
-from srdata.transforms._base import Builtin, Group, Transform, check_transforms, option, parameter
+from srdata.transforms._base import Builtin, Group, Transform, check_transforms
 from srdata.transforms._draft import Draft
 from srdata.transforms._ranges import check_weights, optional
 from srdata.transforms._tone import Targeted
@@ -22,7 +22,7 @@ def _unchecked(name: str, value: Any) -> Any:
 class Compose(Builtin):
     """Several transforms in order, as one."""
 
-    transforms: Sequence[Transform] = parameter(check_transforms)
+    transforms: Annotated[Sequence[Transform], check_transforms]
 
     @cached_property
     def _group(self) -> Group:
@@ -36,7 +36,7 @@ class Compose(Builtin):
 class OneOf(Compose):
     """One of the transforms, equally likely or in proportion to `weights`. Its own `p` still applies."""
 
-    weights: Sequence[float] | None = parameter(_unchecked, None)
+    weights: Annotated[Sequence[float] | None, _unchecked] = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -52,7 +52,8 @@ class OneOf(Compose):
 class RandomOrder(Compose):
     """All the transforms, shuffled. Those at the positions `keep_order` stay in order among themselves."""
 
-    keep_order: Sequence[int] = option(_unchecked, ())
+    _: KW_ONLY
+    keep_order: Annotated[Sequence[int], _unchecked] = ()
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -82,9 +83,10 @@ class Apply(Targeted):
     then called as `fn(image, seed)`, and repeats with its sample. `name` is what a plan's JSON calls it.
     """
 
-    fn: Callable[..., Any] = parameter(_callable)
-    seeded: bool = option(checks.flag, False)
-    name: str | None = option(optional(check_name), None)
+    fn: Annotated[Callable[..., Any], _callable]
+    _: KW_ONLY
+    seeded: Annotated[bool, checks.flag] = False
+    name: Annotated[str | None, optional(check_name)] = None
 
     def _add_to(self, draft: Draft, rng: Rng) -> None:
         name = self.name or getattr(self.fn, "__name__", type(self.fn).__name__)

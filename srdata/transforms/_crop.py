@@ -2,9 +2,9 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from functools import partial
-from typing import cast
+from typing import Annotated, cast
 
 from srdata._base import checks
 from srdata._base.errors import ImageError
@@ -13,7 +13,7 @@ from srdata._base.rng import Rng
 from srdata._plan.geometry import Size, shown
 from srdata._plan.ledger import BOTH, LR
 from srdata._plan.moves import Orient
-from srdata.transforms._base import Builtin, option, parameter
+from srdata.transforms._base import Builtin
 from srdata.transforms._draft import Draft, indivisible
 from srdata.transforms._ranges import LogUniform, Range, draw_number, largest, numbers
 from srdata.transforms._resample import Resizer, resample_step
@@ -50,8 +50,9 @@ def _cut_anywhere(draft: Draft, size: Size, unit: int, rng: Rng) -> None:
 class RandomCrop(Builtin):
     """A window of `size` at a uniform position. With `pad`, a smaller image is reflected at its bottom and right."""
 
-    size: int | Sequence[int] = parameter(checks.size)
-    pad: bool = option(checks.flag, False)
+    size: Annotated[int | Sequence[int], checks.size]
+    _: KW_ONLY
+    pad: Annotated[bool, checks.flag] = False
 
     def _add_to(self, draft: Draft, rng: Rng) -> None:
         size = cast(Size, self.size)
@@ -65,8 +66,9 @@ class RandomCrop(Builtin):
 class CenterCrop(Builtin):
     """The window of `size` nearest to the middle that covers whole LR pixels."""
 
-    size: int | Sequence[int] = parameter(checks.size)
-    pad: bool = option(checks.flag, False)
+    size: Annotated[int | Sequence[int], checks.size]
+    _: KW_ONLY
+    pad: Annotated[bool, checks.flag] = False
 
     def _add_to(self, draft: Draft, rng: Rng) -> None:
         size = cast(Size, self.size)
@@ -81,7 +83,7 @@ class CenterCrop(Builtin):
 class ModCrop(Builtin):
     """Trim the bottom and right to a multiple of `multiple`. Downscale does this by itself for its own scale."""
 
-    multiple: int = parameter(partial(checks.integer, low=1, high=MAX_SIDE))
+    multiple: Annotated[int, partial(checks.integer, low=1, high=MAX_SIDE)]
 
     def _add_to(self, draft: Draft, rng: Rng) -> None:
         draft.fix_size(None)
@@ -95,9 +97,10 @@ class RandomFlip(Builtin):
     `transpose` swaps height and width, so turn it off after a crop that is not square.
     """
 
-    horizontal: bool = option(checks.flag, True)
-    vertical: bool = option(checks.flag, True)
-    transpose: bool = option(checks.flag, True)
+    _: KW_ONLY
+    horizontal: Annotated[bool, checks.flag] = True
+    vertical: Annotated[bool, checks.flag] = True
+    transpose: Annotated[bool, checks.flag] = True
 
     def _add_to(self, draft: Draft, rng: Rng) -> None:
         bits = rng.bits()
@@ -113,9 +116,10 @@ class RandomResizedCrop(Resizer):
     A range of aspects is drawn log-uniformly. A window that would not fit shrinks until it does.
     """
 
-    size: int | Sequence[int] = parameter(checks.size)
-    area: Range = option(numbers(0, 1, above=True), (0.08, 1.0))
-    aspect: Range = option(numbers(0.01, 100), (3 / 4, 4 / 3))
+    size: Annotated[int | Sequence[int], checks.size]
+    _: KW_ONLY
+    area: Annotated[Range, numbers(0, 1, above=True)] = (0.08, 1.0)
+    aspect: Annotated[Range, numbers(0.01, 100)] = (3 / 4, 4 / 3)
 
     def _add_to(self, draft: Draft, rng: Rng) -> None:
         size = cast(Size, self.size)
@@ -138,9 +142,10 @@ class ScaledCrop(Resizer):
     of the largest scale, so that whether it fits does not depend on the draw.
     """
 
-    lr_size: int | Sequence[int] = parameter(checks.size)
-    scale: Range = parameter(numbers(1, 1000), (1, 4))
-    pad: bool = option(checks.flag, False)
+    lr_size: Annotated[int | Sequence[int], checks.size]
+    scale: Annotated[Range, numbers(1, 1000)] = (1, 4)
+    _: KW_ONLY
+    pad: Annotated[bool, checks.flag] = False
 
     def _add_to(self, draft: Draft, rng: Rng) -> None:
         if draft.lr_shape is not None or draft.ratio(self) != (1, 1):

@@ -4,24 +4,26 @@ With `clip=False` the noise may leave the range from black to white; an integer 
 rounded at the end.
 """
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
+from typing import Annotated
 
 import numpy as np
 
 from srdata._base import checks
 from srdata._base.rng import Rng
 from srdata._plan import values
-from srdata.transforms._base import Builtin, option, parameter
+from srdata.transforms._base import Builtin
 from srdata.transforms._draft import Draft
 from srdata.transforms._ranges import Range, draw_number, numbers, probability
 
 
 @dataclass(frozen=True, repr=False)
 class _Normal(Builtin):
-    sigma: Range = parameter(numbers(0, 1e4), (1, 25))
-    gray: float = option(probability, 0.0)
-    correlated: float = option(probability, 0.0)
-    clip: bool = option(checks.flag, True)
+    sigma: Annotated[Range, numbers(0, 1e4)] = (1, 25)
+    _: KW_ONLY
+    gray: Annotated[float, probability] = 0.0
+    correlated: Annotated[float, probability] = 0.0
+    clip: Annotated[bool, checks.flag] = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -72,10 +74,11 @@ class PoissonNoise(Builtin):
     Gray noise is drawn from the luma.
     """
 
-    gain: Range = parameter(numbers(0, 1e4), 1.0)
-    peak: Range = option(numbers(1e-3, values.MAX_PEAK), 256)
-    gray: float = option(probability, 0.0)
-    clip: bool = option(checks.flag, True)
+    gain: Annotated[Range, numbers(0, 1e4)] = 1.0
+    _: KW_ONLY
+    peak: Annotated[Range, numbers(1e-3, values.MAX_PEAK)] = 256
+    gray: Annotated[float, probability] = 0.0
+    clip: Annotated[bool, checks.flag] = True
 
     def _add_to(self, draft: Draft, rng: Rng) -> None:
         key, gain, peak = rng.bits(), draw_number(self.gain, rng), draw_number(self.peak, rng)
@@ -86,9 +89,10 @@ class PoissonNoise(Builtin):
 class SaltAndPepper(Builtin):
     """Turn a share `amount` of the pixels black or, with probability `salt`, white. `gray=0` hits channels apart."""
 
-    amount: Range = parameter(numbers(0, 1), (0.001, 0.02))
-    salt: Range = option(numbers(0, 1), 0.5)
-    gray: float = option(probability, 1.0)
+    amount: Annotated[Range, numbers(0, 1)] = (0.001, 0.02)
+    _: KW_ONLY
+    salt: Annotated[Range, numbers(0, 1)] = 0.5
+    gray: Annotated[float, probability] = 1.0
 
     def _add_to(self, draft: Draft, rng: Rng) -> None:
         key, amount, salt = rng.bits(), draw_number(self.amount, rng), draw_number(self.salt, rng)

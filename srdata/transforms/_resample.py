@@ -1,10 +1,10 @@
 """Transforms that change LR's sampling."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from fractions import Fraction
 from functools import lru_cache, partial
-from typing import Any
+from typing import Annotated, Any
 
 from srdata._base import checks
 from srdata._base.errors import AlignmentError
@@ -15,7 +15,7 @@ from srdata._filters.conventions import Method
 from srdata._plan.geometry import Size
 from srdata._plan.ledger import LR
 from srdata._plan.resampling import Resample, Subsample
-from srdata.transforms._base import Builtin, option, parameter
+from srdata.transforms._base import Builtin
 from srdata.transforms._draft import Draft
 from srdata.transforms._ranges import Choice, Range, choices, draw_number, names, numbers, optional, pick
 
@@ -28,11 +28,12 @@ def _one_of(known: Any) -> Any:
 class Resizer(Builtin):
     """A transform with the options of `srdata.resize`. `kernel` may be a Choice."""
 
-    kernel: str | Choice = option(names(kernels.RADIUS), "bicubic")
-    like: str = option(_one_of(conventions.LIBRARIES), "matlab")
-    antialias: bool | None = option(optional(checks.flag), None)
-    border: str | None = option(optional(_one_of(borders.BORDERS)), None)
-    grid: str | None = option(optional(_one_of(conventions.GRIDS)), None)
+    _: KW_ONLY
+    kernel: Annotated[str | Choice, names(kernels.RADIUS)] = "bicubic"
+    like: Annotated[str, _one_of(conventions.LIBRARIES)] = "matlab"
+    antialias: Annotated[bool | None, optional(checks.flag)] = None
+    border: Annotated[str | None, optional(_one_of(borders.BORDERS))] = None
+    grid: Annotated[str | None, optional(_one_of(conventions.GRIDS))] = None
 
     def _method(self, rng: Rng) -> Method:
         return conventions.resolve(pick(self.kernel, rng), self.like, self.antialias, self.border, self.grid)
@@ -71,8 +72,9 @@ class Downscale(Resizer):
     unrounded. `rounding` may be `each`, `once` or `never`.
     """
 
-    scale: float | Choice = parameter(choices(check_scale))
-    rounding: str | None = option(optional(_one_of((*conventions.ROUNDINGS, "never"))), None)
+    scale: Annotated[float | Choice, choices(check_scale)]
+    _: KW_ONLY
+    rounding: Annotated[str | None, optional(_one_of((*conventions.ROUNDINGS, "never")))] = None
 
     def _add_to(self, draft: Draft, rng: Rng) -> None:
         size = draft.prepare_downscale(self, _as_fraction(pick(self.scale, rng)))
@@ -99,9 +101,10 @@ class Rescale(Resizer):
     to LR's present size.
     """
 
-    factor: Range | None = parameter(optional(numbers(1e-3, 16)), None)
-    divisor: Range | None = option(optional(numbers(1 / 16, 1e3)), None)
-    scale: float | None = option(optional(check_scale), None)
+    factor: Annotated[Range | None, optional(numbers(1e-3, 16))] = None
+    _: KW_ONLY
+    divisor: Annotated[Range | None, optional(numbers(1 / 16, 1e3))] = None
+    scale: Annotated[float | None, optional(check_scale)] = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -121,7 +124,7 @@ class Rescale(Resizer):
 class DownUp(Resizer):
     """Resize LR by `factor` and back again, which loses detail and keeps the size. Each way draws its own kernel."""
 
-    factor: Range = parameter(numbers(1e-3, 16), (0.25, 1.0))
+    factor: Annotated[Range, numbers(1e-3, 16)] = (0.25, 1.0)
 
     def _add_to(self, draft: Draft, rng: Rng) -> None:
         draft.begin_degrading()
@@ -137,10 +140,11 @@ class BlurSubsample(Builtin):
     The kernel's side is odd at odd scales and even at even ones, which keeps it centred. By default it spans ±3σ.
     """
 
-    scale: int = parameter(partial(checks.integer, low=1, high=64))
-    sigma: Range = parameter(numbers(0, 40), 1.6)
-    size: int | None = option(optional(partial(checks.integer, low=1, high=MAX_KERNEL_SIDE)), None)
-    border: str = option(_one_of(borders.BORDERS), "replicate")
+    scale: Annotated[int, partial(checks.integer, low=1, high=64)]
+    sigma: Annotated[Range, numbers(0, 40)] = 1.6
+    _: KW_ONLY
+    size: Annotated[int | None, optional(partial(checks.integer, low=1, high=MAX_KERNEL_SIDE))] = None
+    border: Annotated[str, _one_of(borders.BORDERS)] = "replicate"
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -1,13 +1,14 @@
 """Changes of tone and colour. Each clips its result, and changes HR too if told `on="both"`."""
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from functools import partial
+from typing import Annotated
 
 from srdata._base import checks
 from srdata._base.rng import Rng
 from srdata._plan import values
 from srdata._plan.ledger import BOTH, LR
-from srdata.transforms._base import Builtin, option, parameter
+from srdata.transforms._base import Builtin
 from srdata.transforms._draft import Draft
 from srdata.transforms._ranges import Range, draw_number, numbers
 
@@ -16,7 +17,8 @@ from srdata.transforms._ranges import Range, draw_number, numbers
 class Targeted(Builtin):
     """A transform that applies to `lr` or to `both`."""
 
-    on: str = option(partial(checks.one_of, known=(LR, BOTH)), LR)
+    _: KW_ONLY
+    on: Annotated[str, partial(checks.one_of, known=(LR, BOTH))] = LR
 
     def _add_tone(
         self, draft: Draft, saturation: float = 1, gain: float = 1, offset: float = 0, gamma: float = 1
@@ -36,7 +38,7 @@ class Gray(Targeted):
 class Saturation(Targeted):
     """Multiply each colour's distance from gray by `gain`."""
 
-    gain: Range = parameter(numbers(0, 100), (0.7, 1.3))
+    gain: Annotated[Range, numbers(0, 100)] = (0.7, 1.3)
 
     def _add_to(self, draft: Draft, rng: Rng) -> None:
         self._add_tone(draft, saturation=draw_number(self.gain, rng))
@@ -46,7 +48,7 @@ class Saturation(Targeted):
 class Brightness(Targeted):
     """Multiply the values by `gain`."""
 
-    gain: Range = parameter(numbers(0, 1e4), (0.8, 1.2))
+    gain: Annotated[Range, numbers(0, 1e4)] = (0.8, 1.2)
 
     def _add_to(self, draft: Draft, rng: Rng) -> None:
         self._add_tone(draft, gain=draw_number(self.gain, rng))
@@ -56,7 +58,7 @@ class Brightness(Targeted):
 class Contrast(Targeted):
     """Multiply the distance from mid-gray by `gain`. The image's own mean would make a patch differ from the whole."""
 
-    gain: Range = parameter(numbers(0, 1e4), (0.8, 1.2))
+    gain: Annotated[Range, numbers(0, 1e4)] = (0.8, 1.2)
 
     def _add_to(self, draft: Draft, rng: Rng) -> None:
         gain = draw_number(self.gain, rng)
@@ -67,7 +69,7 @@ class Contrast(Targeted):
 class Gamma(Targeted):
     """Raise the values, as shares of white, to the power `gamma`. Above 1 darkens."""
 
-    gamma: Range = parameter(numbers(0.01, 100), (0.8, 1.25))
+    gamma: Annotated[Range, numbers(0.01, 100)] = (0.8, 1.25)
 
     def _add_to(self, draft: Draft, rng: Rng) -> None:
         self._add_tone(draft, gamma=draw_number(self.gamma, rng))
