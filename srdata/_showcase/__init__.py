@@ -1,0 +1,1 @@
+"""What shows the library at work: test pictures, contact sheets and the demo."""
