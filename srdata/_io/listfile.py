@@ -2,8 +2,10 @@
 
 import codecs
 import contextlib
+import csv
 import os
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,6 +13,7 @@ from typing import NamedTuple
 
 from srdata._base.errors import ImageError
 from srdata._io.faults import Faults
+from srdata._io.folders import suffix_of
 from srdata._io.images import IMAGE_SUFFIXES
 
 MAX_LINE = 10_000  # characters
@@ -20,17 +23,18 @@ _SEPARATORS = " \t\u00a0,;|"
 # A name runs to its closing quote, or else to the first image extension, so spaces and commas in it need no quotes.
 _NAME = re.compile(
     rf"""[{_SEPARATORS}]*(?![{_SEPARATORS}#])
-    (?: "([^"]*(?:{_SUFFIX}))[ ]*" | '(.*?(?:{_SUFFIX}))' | (.+?(?:{_SUFFIX})) )
+    (?: "([^"]*(?:{_SUFFIX}))[ ]*" | '(.*?(?:{_SUFFIX}))' | ([^"].*?(?:{_SUFFIX})) )
     (?=[{_SEPARATORS}]|$)""",
     re.IGNORECASE | re.VERBOSE,
 )
 # What may follow the names: BasicSR's shape and compression level, a numeric label, a comment.
 _REST = re.compile(rf'[{_SEPARATORS}()"\d.x-]*(?:#.*)?')
-_TITLES = {
-    "hr": re.compile(r"(hr|hq|gt|high|target)([-_ ]?(path|file|name|image|res))*"),
-    "lr": re.compile(r"(lr|lq|low|input)([-_ ]?(path|file|name|image|res))*"),
-    "image": re.compile(r"([-_ ]?(path|file|name|image|img)s?)+"),
-}
+# The titles of a column of HR images, of LR images, and of images with no stated role.
+_TITLES = (
+    re.compile(r"(hr|hq|gt|high|target)([-_ ]?(path|file|name|image|res))*"),
+    re.compile(r"(lr|lq|low|input)([-_ ]?(path|file|name|image|res))*"),
+    re.compile(r"([-_ ]?(path|file|name|image|img)s?)+"),
+)
 _BYTE_ORDER_MARKS = {
     codecs.BOM_UTF32_LE: "utf-32",
     codecs.BOM_UTF32_BE: "utf-32",
@@ -45,14 +49,26 @@ class Listed(NamedTuple):
     lr: list[str]  # empty, or as long as `hr`
 
 
+class _Table(NamedTuple):
+    """How to read the rows under a spreadsheet's row of titles."""
+
+    delimiter: str
+    columns: list[int]  # of hr, then of lr if there is one
+
+    def names(self, line: str) -> list[str]:
+        cells = _cells(line, self.delimiter)
+        names = [cells[column].replace("\\", "/") if column < len(cells) else "" for column in self.columns]
+        return names if all(suffix_of(name) in IMAGE_SUFFIXES for name in names) else []
+
+
 def read_list(path: Path) -> Listed:
     """The names in a list file, in its order and with its repeats."""
     hr: list[str] = []
     lr: list[str] = []
-    titles: list[str] = []
+    table = None
     for number, line in _lines(path):
-        names = _names(line)
-        if not names and not hr and not titles and (titles := _titles(line)):
+        names = table.names(line) if table else _names(line)
+        if not (names or hr or table) and (line.startswith("sep=") or (table := _table(line))):  # "sep=" is Excel's
             continue
         if len(names) not in (1, 2):
             raise ValueError(f"{path}, line {number}, is {line[:200]!r}, which is not one image or one pair. {_FORM}")
@@ -65,33 +81,22 @@ def read_list(path: Path) -> Listed:
         lr += names[1:]
     if not hr:
         raise ValueError(f"{path} lists no images. {_FORM}")
-    return Listed(lr, hr) if lr and titles[:2] == ["lr", "hr"] else Listed(hr, lr)
+    return Listed(hr, lr)
 
 
-def find_root(path: Path, names: list[str]) -> Path:
-    """The folder that a list's names are relative to. Every name that is not in it is reported at once.
-
-    That is the list's own folder. BasicSR keeps its lists beside or below the images, so failing that it is the one
-    nearby folder that holds them.
-    """
-    root, sample = path.absolute().parent, names[:: max(1, len(names) // 8)]
-    if not _holds_any(root, sample):
-        nearby = [root.parent, Path.cwd(), *sorted(root.iterdir())]
-        found = list(dict.fromkeys(folder.resolve() for folder in nearby if _holds_any(folder, sample)))
-        if len(found) > 1:
-            raise ValueError(
-                f"{path} lists names such as {names[0]}, which are not beside it but are in each of "
-                f"{', '.join(map(str, found))}. Move the list into the folder that it describes."
-            )
-        root = found[0] if found else root
+def locate(path: Path, listed: Listed) -> tuple[Path, Listed]:
+    """The folder that a list's names start from, and the names as its files spell them. Raises if any are missing."""
+    names = listed.hr + listed.lr
+    root = _find_root(path, names[:: max(1, len(names) // 8)])
+    respelled = {name: _spelling(root, name) for name in _not_seen(root, names)}
     faults = Faults()
     faults.add(
         f"These are not in {root}. Move the list into the folder that its names start from, or correct them:",
-        _missing(root, names),
+        (name for name, spelling in respelled.items() if spelling is None),
     )
     if faults:
         raise ImageError(faults.report(path))
-    return root
+    return root, Listed(*([respelled.get(name) or name for name in side] for side in listed))
 
 
 def _lines(path: Path) -> Iterator[tuple[int, str]]:
@@ -107,8 +112,9 @@ def _lines(path: Path) -> Iterator[tuple[int, str]]:
                     f"{path} is not an image, a pack or a list: line {number} is binary or longer than {MAX_LINE:,} "
                     "characters. Unpack an archive first, and save a list as UTF-8 text."
                 )
-            line = line.strip(f"{_SEPARATORS}\n\ufeff\x1a")
-            if line.strip(f'{_SEPARATORS}"') and not line.startswith("#"):
+            line = line.strip("\n\ufeff\x1a")
+            content = line.strip(f'{_SEPARATORS}"')
+            if content and not line.lstrip().startswith("#"):
                 yield number, line
 
 
@@ -121,28 +127,56 @@ def _names(line: str) -> list[str]:
     return names if position == len(line) or _REST.fullmatch(line, position) else []
 
 
-def _titles(line: str) -> list[str]:
-    """The role of each column, if the line is a spreadsheet's row of titles."""
-    words = [word.strip(" \"'") for word in re.split(r"[,;|\t]", line[:200].lower())]
-    roles = [next((role for role, title in _TITLES.items() if title.fullmatch(word)), "") for word in words]
-    return roles if roles[0] else []
+def _table(line: str) -> _Table | None:
+    """The columns that hold images, if the line is a row of titles."""
+    delimiter = max(",;\t|", key=line.count)
+    titles = [cell[:50].lower() for cell in _cells(line, delimiter)]
+    hr, lr, plain = ([column for column, title in enumerate(titles) if pattern.fullmatch(title)] for pattern in _TITLES)
+    hr = hr or plain
+    return _Table(delimiter, hr + lr) if len(hr) == 1 and len(lr) <= 1 else None
 
 
-def _holds_any(folder: Path, names: list[str]) -> bool:
-    return any(_exists(folder, name) for name in names)
+def _cells(line: str, delimiter: str) -> list[str]:
+    return [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))]
 
 
-def _exists(folder: Path, name: str) -> bool:
-    return os.path.lexists(folder / name)  # unlike Path.exists, it takes a name that is too long for a missing one
+def _find_root(path: Path, sample: list[str]) -> Path:
+    """The list's own folder, or else the one nearby that holds the names: BasicSR keeps lists apart from images."""
+
+    def holds(folder: Path) -> bool:
+        return any(_spelling(folder, name) for name in sample)
+
+    root = path.absolute().parent
+    if holds(root):
+        return root
+    nearby = [root.parent, Path.cwd(), *sorted(root.iterdir())]
+    found = list(dict.fromkeys(folder.resolve() for folder in nearby if holds(folder)))
+    if len(found) > 1:
+        raise ValueError(
+            f"{path} lists names such as {sample[0]}, which are not beside it but are in each of "
+            f"{', '.join(map(str, found))}. Move the list into the folder that it describes."
+        )
+    return found[0] if found else root
 
 
-def _missing(root: Path, names: list[str]) -> Iterator[str]:
+def _spelling(folder: Path, name: str) -> str | None:
+    """The name under which a listed file exists. macOS and Windows programs each write accents their own way."""
+    spellings = [name]
+    if not name.isascii():
+        spellings += [unicodedata.normalize("NFC", name), unicodedata.normalize("NFD", name)]
+        spellings.append(name.encode("utf-8", "surrogateescape").decode("cp1252", "replace"))
+    # Unlike Path.exists, lexists takes a name that is too long for a missing one.
+    return next((spelling for spelling in spellings if os.path.lexists(folder / spelling)), None)
+
+
+def _not_seen(root: Path, names: list[str]) -> Iterator[str]:
+    """The names that need a look-up of their own. Where a folder has many, one listing settles most for less."""
     by_folder = defaultdict(list)
     for name in dict.fromkeys(names):
         by_folder[name[: name.rfind("/") + 1]].append(name)
     for folder, group in by_folder.items():
         listing = set()
-        if len(group) > 100:  # one listing then costs less than a look-up for each
+        if len(group) > 100:
             with contextlib.suppress(OSError), os.scandir(root / folder) as entries:
                 listing = {entry.name for entry in entries}
-        yield from (name for name in group if name[len(folder) :] not in listing and not _exists(root, name))
+        yield from (name for name in group if name[len(folder) :] not in listing)

@@ -1,10 +1,11 @@
 """Matching the names of HR images to those of LR images."""
 
+import functools
 import os
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from typing import NamedTuple
 
 from srdata._io.folders import suffix_of
@@ -14,13 +15,13 @@ Key = Callable[[str], str]
 
 
 def _word(pattern: str) -> re.Pattern[str]:
-    """A whole word of a name, with the separator before it, or else the one after."""
-    return re.compile(rf"[-_. /](?:{pattern})(?=[-_. /]|$)|^(?:{pattern})[-_. /]|(?<=\d)(?:{pattern})$", re.IGNORECASE)
+    """A whole word of a name, with the separator before it, or else the one after. It may directly follow a digit."""
+    return re.compile(rf"(?:[-_. /]|(?<=\d))(?:{pattern})(?=[-_. /]|$)|^(?:{pattern})[-_. /]", re.IGNORECASE)
 
 
 _HR_WORD = _word(r"hr|hq|gt")
 _LR_WORD = _word(r"(?:lr(?:bi|bd|dn|blur)?|lq|sr)(?:x?\d{1,2})?|bicubic")
-_SCALE_WORD = _word(r"x\d{1,2}|\d{1,2}x(?<!\d\dx)")
+_SCALE_WORD = _word(r"x\d{1,2}|(?<!\d)\d{1,2}x")
 # As in 0001x4, or 0001x4m in DIV2K's other tracks. It is never taken from an HR name, or box2 would match box3.
 _SCALE_ENDING = re.compile(r"[-_. ]?x\d{1,2}[dmw]?$", re.IGNORECASE)
 
@@ -45,7 +46,9 @@ def pair_names(hr_names: Iterable[str], lr_names: Iterable[str]) -> Pairing:
     hr_left = [name for name in hr_order if name not in partners]
     lr_left = [name for name in lr_order if name not in partners]
     ambiguous = []
-    for hr_key, lr_key in _rules(list(lr_order)) if hr_left and lr_left else ():
+    for hr_key, lr_key in _rules(lr_order):
+        if not (hr_left and lr_left):
+            break
         hr_groups, lr_groups = _grouped(hr_left, hr_key), _grouped(lr_left, lr_key)
         for key in [key for key in hr_groups if key in lr_groups]:
             hr_group, lr_group = hr_groups.pop(key), lr_groups.pop(key)
@@ -68,23 +71,30 @@ def shared_start(names: list[str]) -> str:
     return os.path.commonprefix(names)  # noqa: RUF071 (by character, as intended)
 
 
-def _rules(lr_names: list[str]) -> list[tuple[Key, Key]]:
+def _rules(lr_names: Collection[str]) -> list[tuple[Key, Key]]:
+    """For each rule, what it leaves of an HR name and of an LR name. Names match where the two are equal."""
+    stem = functools.cache(_stem)
+
+    @functools.cache
+    def ending() -> str:
+        return _shared_ending([stem(name) for name in lr_names])
+
+    @functools.cache
     def hr_bare(name: str) -> str:
-        return _HR_WORD.sub("", _stem(name)).casefold()
+        return _HR_WORD.sub("", stem(name)).casefold()
 
+    @functools.cache
     def lr_bare(name: str) -> str:
-        return _HR_WORD.sub("", _LR_WORD.sub("", _stem(name))).casefold()
+        return _HR_WORD.sub("", _LR_WORD.sub("", stem(name))).casefold()
 
-    ending = _shared_ending(lr_names)
     return [
-        (_stem, _stem),
-        (_stem, lambda name: _SCALE_ENDING.sub("", _stem(name))),
+        (stem, stem),
+        (stem, lambda name: _SCALE_ENDING.sub("", stem(name))),
         (hr_bare, lr_bare),
         (hr_bare, lambda name: _SCALE_ENDING.sub("", lr_bare(name))),
         (hr_bare, lambda name: _SCALE_WORD.sub("", lr_bare(name))),
-        (hr_bare, lambda name: _SCALE_ENDING.sub("", _SCALE_WORD.sub("", lr_bare(name), count=1))),
-        (hr_bare, lambda name: lr_bare(_stem(name).removesuffix(ending))),
-        (hr_bare, lambda name: _SCALE_ENDING.sub("", lr_bare(_stem(name).removesuffix(ending)))),
+        (hr_bare, lambda name: lr_bare(stem(name).removesuffix(ending()))),
+        (hr_bare, lambda name: _SCALE_ENDING.sub("", lr_bare(stem(name).removesuffix(ending())))),
     ]
 
 
@@ -94,11 +104,11 @@ def _stem(name: str) -> str:
     return unicodedata.normalize("NFC", name[: -len(suffix)] if suffix in IMAGE_SUFFIXES else name)
 
 
-def _shared_ending(names: list[str]) -> str:
+def _shared_ending(stems: list[str]) -> str:
     """The words that end all of several names, such as the `_SwinIR` of a model's results."""
-    shared = shared_start([_stem(name)[::-1] for name in names])[::-1]
+    shared = shared_start([stem[::-1] for stem in stems])[::-1]
     words = re.search(r"[-_][^\W\d_][^/]*$", shared)
-    return words[0] if words and len(names) > 1 else ""
+    return words[0] if words and len(stems) > 1 else ""
 
 
 def _grouped(names: list[str], key: Key) -> dict[str, list[str]]:

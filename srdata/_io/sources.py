@@ -8,7 +8,7 @@ from srdata._io.files import Files
 from srdata._io.folders import list_images, suffix_of
 from srdata._io.images import IMAGE_SUFFIXES, as_path, check_mode
 from srdata._io.items import Items
-from srdata._io.listfile import find_root, read_list
+from srdata._io.listfile import locate, read_list
 from srdata._io.lmdb import DATA_FILE, Lmdb
 from srdata._io.pack import Pack, is_pack
 from srdata._io.paired import Pairs, join_by_name, join_in_order, split_by_role
@@ -87,8 +87,7 @@ def _open_any(path: Path, mode: str | None) -> Source:
         return Files(path.parent, [path.name], mode, path)
     if not _is_list(path):
         return Pack(path, mode)
-    listed = read_list(path)
-    root = find_root(path, listed.hr + listed.lr)
+    root, listed = locate(path, read_list(path))
     hr = Files(root, listed.hr, mode, path)
     return join_in_order(hr, Files(root, listed.lr, mode, path)) if listed.lr else hr
 

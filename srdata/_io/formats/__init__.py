@@ -1,10 +1,11 @@
 """The table of image formats: how each is recognised, what it can hold, and where its code is."""
 
+import functools
 import pkgutil
 import re
 from collections.abc import Collection
 from dataclasses import dataclass
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -28,10 +29,10 @@ class Format:
 
     def read(self, file: BinaryIO) -> Stored:
         file.seek(0)
-        return pkgutil.resolve_name(f"{__name__}.{self.reader}")(file)
+        return _function(self.reader)(file)
 
     def encode(self, image: np.ndarray) -> bytes:
-        return pkgutil.resolve_name(f"{__name__}.{self.encoder}")(image)
+        return _function(self.encoder)(image)
 
     def cannot_hold(self, shape: tuple[int, ...], dtype: np.dtype) -> str | None:
         """What of such an image would be lost, if anything."""
@@ -47,7 +48,7 @@ class Format:
 _ANY_CHANNELS = range(1, MAX_CHANNELS + 1)
 SIGNATURE_BYTES = 64
 FORMATS = (
-    Format("PNG", (".png",), rb"\x89PNG\r\n\x1a\n", "png:read", "png:encode", (1, 2, 3, 4), (UINT8, UINT16)),
+    Format("PNG", (".png",), rb"\x89PNG\r\n\x1a\n", "png:read", "png:encode", (1, 2, 3, 4), (UINT8, UINT16), 10**6),
     Format(
         "JPEG",
         (".jpg", ".jpeg", ".jpe", ".jfif", ".mpo"),
@@ -57,12 +58,13 @@ FORMATS = (
         (1, 3),
         max_side=65500,
     ),
-    Format("WebP", (".webp",), rb"RIFF....WEBP", "pillow:read_webp", "pillow:encode_webp", (3, 4), max_side=16383),
+    Format("WebP", (".webp",), rb"RIFF....WEBP", "webp:read", "webp:encode", (3, 4), max_side=16383),
     Format("BMP", (".bmp",), rb"BM", "pillow:read_bmp", "pillow:encode_bmp", (1, 3)),
     Format("TIFF", (".tif", ".tiff"), rb"II[*+]\0|MM\0[*+]", "tiff:read", "tiff:encode", _ANY_CHANNELS, WHITE),
     Format("NumPy", (".npy",), rb"\x93NUMPY", "npy:read", "npy:encode", _ANY_CHANNELS, WHITE),
+    # libavif leaves out an alpha band that is opaque, so RGBA is not written.
     Format(
-        "AVIF", (".avif",), rb"....ftyp(....)*?avi[fs]", "heif:read_avif", "heif:encode_avif", (1, 3, 4), max_side=16384
+        "AVIF", (".avif",), rb"....ftyp(....)*?avi[fs]", "heif:read_avif", "heif:encode_avif", (1, 3), max_side=16384
     ),
     Format(
         "HEIC",
@@ -75,6 +77,11 @@ FORMATS = (
     ),
 )
 BY_SUFFIX = {suffix: format for format in FORMATS for suffix in format.suffixes}
+
+
+@functools.cache
+def _function(name: str) -> Any:
+    return pkgutil.resolve_name(f"{__name__}.{name}")
 
 
 def recognise(start: bytes) -> Format | None:

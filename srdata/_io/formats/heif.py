@@ -74,6 +74,6 @@ def _whole(file: BinaryIO) -> bytes:
         if length < 8 or (b"mdat" in kinds and kind not in (b"mdat", b"meta", b"moov")):
             return data  # a box that extends to the end, or a maker's trailer
         offset += length
-    if offset > len(data) or b"meta" not in kinds:
+    if offset > len(data) or not (b"mdat" in kinds or b"idat" in data):
         raise Unreadable(CUT_SHORT)
     return data

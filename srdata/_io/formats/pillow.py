@@ -1,4 +1,4 @@
-"""JPEG, WebP and BMP, which Pillow reads correctly.
+"""JPEG and BMP, which Pillow reads correctly.
 
 Its plugin classes are called directly, as `Image.open` would add a pixel limit of its own. Whether a file is whole is
 checked here, as many training scripts turn Pillow's own check off for the whole process.
@@ -9,12 +9,12 @@ import io
 from typing import Any, BinaryIO
 
 import numpy as np
-from PIL import BmpImagePlugin, Image, JpegImagePlugin, WebPImagePlugin
+from PIL import BmpImagePlugin, Image, JpegImagePlugin
 
 from srdata._base.arrays import UINT8, as_image
 from srdata._io.colour import cmyk_to_rgb
 from srdata._io.formats.exif import exif_orientation
-from srdata._io.formats.stored import CUT_SHORT, Stored, Unreadable, channels_of, read_at, shape_of, size_of
+from srdata._io.formats.stored import CUT_SHORT, Stored, Unreadable, read_at, shape_of, size_of
 
 _END_OF_JPEG = b"\xff\xd9"
 
@@ -29,13 +29,6 @@ def read_jpeg(file: BinaryIO) -> Stored:
     if image.mode == "CMYK":
         return dataclasses.replace(stored, decode=lambda: cmyk_to_rgb(np.asarray(image), image.info.get("icc_profile")))
     return stored
-
-
-def read_webp(file: BinaryIO) -> Stored:
-    if 8 + int.from_bytes(read_at(file, 4, 4), "little") > size_of(file):
-        raise Unreadable(CUT_SHORT)
-    file.seek(0)
-    return describe(WebPImagePlugin.WebPImageFile(file))
 
 
 def read_bmp(file: BinaryIO) -> Stored:
@@ -58,22 +51,14 @@ def describe(image: Image.Image) -> Stored:
 
 
 def encode_jpeg(image: np.ndarray) -> bytes:
-    return _save(image, "JPEG", quality=95, subsampling="4:4:4")
-
-
-def encode_webp(image: np.ndarray) -> bytes:
-    # `exact` keeps the colours under transparent pixels. For lossless files, `quality` is only effort.
-    data = bytearray(_save(image, "WEBP", lossless=True, exact=True, method=1, quality=25))
-    if channels_of(image.shape) == 4 and data[12:16] == b"VP8L":
-        data[24] |= 0x10  # "alpha is used", which the encoder clears for an opaque image, losing the band
-    return bytes(data)
+    return save(image, "JPEG", quality=95, subsampling="4:4:4")
 
 
 def encode_bmp(image: np.ndarray) -> bytes:
-    return _save(image, "BMP")
+    return save(image, "BMP")
 
 
-def _save(image: np.ndarray, format: str, **options: Any) -> bytes:
+def save(image: np.ndarray, format: str, **options: Any) -> bytes:
     file = io.BytesIO()
     Image.fromarray(image).save(file, format, **options)
     return file.getvalue()

@@ -1,21 +1,28 @@
-"""PNG."""
+"""PNG. Ordinary pictures go through libdeflate and compiled filters; libpng takes all others."""
 
+import contextlib
 import io
+import math
 import struct
 from collections.abc import Iterator
-from typing import BinaryIO, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import imagecodecs
 import numpy as np
 
 from srdata._base.arrays import UINT8, UINT16
 from srdata._io.formats.exif import exif_orientation
-from srdata._io.formats.stored import CUT_SHORT, Stored, Unreadable, read_at, shape_of, size_of
+from srdata._io.formats.stored import CUT_SHORT, Stored, Unreadable, channels_of, read_at, shape_of, size_of
+
+_libdeflate: Any = imagecodecs  # its annotations allow only bytes, though it takes any buffer
 
 SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _END = b"\0\0\0\0IEND\xaeB`\x82"
 _PALETTE = 3
-_CHANNELS = {0: 1, 4: 2, 2: 3, 6: 4, _PALETTE: 3}  # by colour type
+_COLOUR_TYPES = {1: 0, 2: 4, 3: 2, 4: 6}  # by number of channels
+_CHANNELS = {_PALETTE: 3} | {colour_type: channels for channels, colour_type in _COLOUR_TYPES.items()}
+# Bytes of pixels. Fewer do not repay loading the compiler; for more, libpng's streaming saves a copy of the image.
+_COMPILED_SIZES = range(2**16, 2**28)
 
 # Chunks that change no pixel in any reader, and colour chunks with the values that only restate sRGB.
 _INERT = {b"IHDR", b"IDAT", b"IEND", b"sRGB", b"pHYs", b"tIME", b"bKGD", b"tEXt", b"zTXt", b"iTXt"}
@@ -59,8 +66,8 @@ def read(file: BinaryIO) -> Stored:
     if read_at(file, size_of(file) - len(_END)) != _END:
         for _ in _chunks(file):  # tells a file that is cut short from one with bytes appended
             pass
-    shape = shape_of(layout.height, layout.width, channels)
-    return Stored(shape, UINT16 if layout.bits == 16 else UINT8, lambda: _decode(read_at(file, 0)), orientation)
+    shape, dtype = shape_of(layout.height, layout.width, channels), UINT16 if layout.bits == 16 else UINT8
+    return Stored(shape, dtype, lambda: _decode(read_at(file, 0), layout, shape, dtype), orientation)
 
 
 def is_plain_png(data: bytes) -> bool:
@@ -81,12 +88,49 @@ def is_plain_png(data: bytes) -> bool:
 
 
 def encode(image: np.ndarray) -> bytes:
-    options = imagecodecs.PNG
-    return bytes(imagecodecs.png_encode(image, 1, strategy=options.STRATEGY.RLE, filter=options.FILTER.PAETH))
+    if image.nbytes not in _COMPILED_SIZES:
+        options = imagecodecs.PNG
+        return bytes(imagecodecs.png_encode(image, 1, strategy=options.STRATEGY.RLE, filter=options.FILTER.PAETH))
+    from srdata._io.formats.png_filters import filter_rows
+
+    (height, width), channels = image.shape[:2], channels_of(image.shape)
+    rows = image.astype(image.dtype.newbyteorder(">"), copy=False).reshape(height, -1).view(UINT8)
+    # On photographs level 2 takes 60% longer than level 1 to save 1.4%.
+    stream = _libdeflate.deflate_encode(filter_rows(rows, channels * image.itemsize), 1)
+    header = struct.pack(">IIBB3x", width, height, 8 * image.itemsize, _COLOUR_TYPES[channels])
+    return b"".join([SIGNATURE, *_chunk(b"IHDR", header), *_chunk(b"IDAT", stream), _END])
 
 
-def _decode(data: bytes) -> np.ndarray:
+def _chunk(kind: bytes, content: bytes | bytearray) -> tuple[bytes | bytearray, ...]:
+    checksum = _libdeflate.deflate_crc32(content, _libdeflate.deflate_crc32(kind))
+    return struct.pack(">I4s", len(content), kind), content, struct.pack(">I", checksum)
+
+
+def _decode(data: bytes, layout: _Layout, shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+    view, chunks = memoryview(data), list(_chunks(io.BytesIO(data)))
+    # libpng would warn about flaws in the others, which change no pixel.
+    needed = [chunk for chunk in chunks if chunk.kind[:1].isupper() or chunk.kind == b"tRNS"]
+    for kind, start, end in needed:
+        if _libdeflate.deflate_crc32(view[start - 4 : end]) != int.from_bytes(view[end : end + 4], "big"):
+            raise ValueError(f"its {kind.decode('latin-1')} chunk does not match its checksum")
+    has_colour_key = channels_of(shape) != _CHANNELS[layout.colour_type]
+    if layout.is_direct and not has_colour_key and math.prod(shape) * dtype.itemsize in _COMPILED_SIZES:
+        stream = b"".join(view[start:end] for kind, start, end in needed if kind == b"IDAT")
+        with contextlib.suppress(imagecodecs.DeflateError):  # libpng forgives surplus data, and names other faults
+            return _decode_direct(stream, shape, dtype)
+    if needed != chunks:
+        data = b"".join([SIGNATURE, *(view[start - 8 : end + 4] for _, start, end in needed)])
     return imagecodecs.png_decode(data)
+
+
+def _decode_direct(stream: bytes, shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+    from srdata._io.formats.png_filters import restore_rows
+
+    step = channels_of(shape) * dtype.itemsize
+    filtered = np.empty((shape[0], 1 + shape[1] * step), UINT8)
+    if len(_libdeflate.deflate_decode(stream, out=filtered.reshape(-1).data)) != filtered.size:
+        raise Unreadable(CUT_SHORT)
+    return restore_rows(filtered, step).view(dtype.newbyteorder(">")).astype(dtype, copy=False).reshape(shape)
 
 
 def _layout(file: BinaryIO) -> _Layout:
@@ -100,7 +144,9 @@ def _layout(file: BinaryIO) -> _Layout:
 def _chunks(file: BinaryIO) -> Iterator[_Chunk]:
     offset, size, kind = len(SIGNATURE), size_of(file), b""
     while kind != b"IEND":
-        length, kind = struct.unpack(">I4s", read_at(file, offset, 8))
+        file.seek(offset)
+        start = file.read(8)
+        length, kind = int.from_bytes(start[:4], "big"), start[4:]
         offset += length + 12
         if offset > size:
             raise Unreadable(CUT_SHORT)

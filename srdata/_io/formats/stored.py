@@ -45,11 +45,14 @@ def size_of(file: BinaryIO) -> int:
 
 def read_at(file: BinaryIO, offset: int, count: int = -1) -> bytes:
     """`count` bytes, or all that follow `offset`."""
-    # Checked first, since a read takes the memory that it is asked for.
-    if offset < 0 or offset + count > size_of(file):
+    # A read takes all the memory that it is asked for, so a large one is checked first.
+    if offset < 0 or (count > io.DEFAULT_BUFFER_SIZE and offset + count > size_of(file)):
         raise Unreadable(CUT_SHORT)
     file.seek(offset)
-    return file.read(count)
+    data = file.read(count)
+    if len(data) < count:
+        raise Unreadable(CUT_SHORT)
+    return data
 
 
 def open_view(data: bytes | memoryview) -> BinaryIO:
