@@ -8,6 +8,7 @@ from typing import cast
 import numpy as np
 
 from srdata._base.errors import AlignmentError, ImageError
+from srdata._base.pairs import pair_scale
 from srdata._io.faults import Faults
 from srdata._io.images import Header
 from srdata._io.pairing import Pairing, is_lr_name, pair_names, shared_start
@@ -111,19 +112,21 @@ def _size(header: Header) -> str:
 
 
 def _scale(hr: Header, lr: Header | None) -> Fraction | None:
-    """HR size over LR size, if it is the same along both axes."""
+    """HR size over LR size, if they fit a scale."""
     assert lr is not None
-    scale = Fraction(hr.shape[0], lr.shape[0])
-    return scale if scale * lr.shape[1] == hr.shape[1] else None
+    try:
+        return pair_scale(hr.shape[:2], lr.shape[:2])
+    except AlignmentError:
+        return None
 
 
 def _usual_scale(found: Survey) -> Fraction | None:
-    """The scale that most pairs have. Only round ones such as 4 or 1.5 count: 403x403 over 101x101 is a fault."""
+    """The scale that most pairs have; on a tie, a whole one."""
     votes: Counter[Fraction] = Counter()
     counts = np.bincount(found.which + 1, minlength=len(found.distinct) + 1)[1:]
     for headers, count in zip(found.distinct, counts, strict=True):
         scale = _scale(*headers)
-        if scale is not None and scale >= 1 and scale.denominator in (1, 2, 4, 5, 10):
+        if scale is not None:
             votes[scale] += int(count)
     return max(votes, key=lambda scale: (votes[scale], scale.denominator == 1), default=None)
 

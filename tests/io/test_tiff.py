@@ -4,6 +4,7 @@ import imagecodecs
 import numpy as np
 import pytest
 import tifffile
+from PIL import Image
 
 from srdata import ImageError
 from srdata._io.images import decode_header, decode_image
@@ -31,6 +32,13 @@ def test_planes_become_the_last_axis(channels, options):
 def test_white_is_zero():
     assert read(np.array([[0, 1, 65535]], np.uint16), photometric="miniswhite").tolist() == [[65535, 65534, 0]]
     assert read(np.array([[False, True]]), photometric="miniswhite").tolist() == [[255, 0]]
+
+
+@pytest.mark.parametrize("compression", ["tiff_ccitt", "group3", "group4"])
+def test_fax_compression(compression):
+    bits, file = noise((9, 21)) > 127, io.BytesIO()
+    Image.fromarray(bits).save(file, "TIFF", compression=compression)
+    assert_same(decode_image(file.getvalue(), "a.tif"), bits * np.uint8(255))
 
 
 def test_half_floats_widen():

@@ -6,11 +6,13 @@ from typing import Any, BinaryIO
 
 import numpy as np
 import tifffile
+from PIL import TiffImagePlugin
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, PLANARCONFIG, SAMPLEFORMAT
 
 from srdata._base.arrays import FLOAT32, FLOAT64, UINT8, UINT16, WHITE
 from srdata._base.limits import check_pixels
 from srdata._io.colour import cmyk_to_rgb, lab_to_rgb, to_full_range, unpremultiply
+from srdata._io.formats.pillow import describe
 from srdata._io.formats.stored import CUT_SHORT, Stored, Unreadable, channels_of, read_at, shape_of, size_of
 
 # For each colour model: the samples that it takes in the file, and the bands that they become.
@@ -23,6 +25,7 @@ _MODELS = {
     PHOTOMETRIC.CIELAB: (3, 3),
     PHOTOMETRIC.SEPARATED: (4, 3),
 }
+_FAX = (2, 3, 4)  # CCITT run lengths, Group 3 and Group 4, which tifffile has renamed between releases
 _ALPHAS = (EXTRASAMPLE.ASSOCALPHA, EXTRASAMPLE.UNASSALPHA)
 _CONVERT = "Convert it to gray or RGB with unsigned samples of up to 16 bits, or floats in 0..1."
 
@@ -30,6 +33,9 @@ _CONVERT = "Convert it to gray or RGB with unsigned samples of up to 16 bits, or
 def read(file: BinaryIO) -> Stored:
     page = _main_page(file)
     _check_whole(page, file)
+    if page.compression in _FAX and page.compression not in tifffile.TIFF.DECOMPRESSORS:
+        # No tifffile for Python 3.10 decodes these. Pillow does, and applies the tags itself.
+        return describe(TiffImagePlugin.TiffImageFile(io.BytesIO(read_at(file, 0))))
     _check_supported(page)
     samples, colours = _MODELS[page.photometric]
     channels = colours + page.samplesperpixel - samples
