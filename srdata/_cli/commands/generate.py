@@ -1,0 +1,82 @@
+"""`srdata generate`."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+
+def generate(
+    src: Annotated[Path, Argument(help="A folder of images, a list file or one image.")],
+    out: Annotated[Path, Argument(help="A new or empty folder, or a dataset to resume or update.")],
+    address: Annotated[str | None, Argument(metavar="[--ray [ADDRESS]]", hidden=True)] = None,
+    recipe: Annotated[str, Option(help="A built-in recipe, such as realesrgan, or a pipeline file.")] = "bicubic",
+    scale: Annotated[str | None, Option(help="A scale, or several: 2,3,4. By default 4, or 3 for bd and dn.")] = None,
+    seed: Annotated[int | None, Option(help="By default, the pipeline file's own, or 0.")] = None,
+    copies: Annotated[int, Option(help="Draws to make of each image.")] = 1,
+    tile: Annotated[int | None, Option(help="Cut pairs into tiles of this side, in HR pixels.")] = None,
+    stride: Annotated[int | None, Option(help="The step between tiles. By default, their side.")] = None,
+    skip_flat: Annotated[
+        float | None, Option(help="Leave out tiles whose neighbouring pixels differ by less on average, out of 255.")
+    ] = None,
+    small: Annotated[str, Option(help="For images smaller than a tile: error, pad or skip.")] = "error",
+    mode: Annotated[str | None, Option(help="Convert to rgb or gray. By default, channels are kept.")] = None,
+    format: Annotated[str, Option(help="png, webp, tiff, lmdb, webdataset, tfrecord or pack.")] = "png",
+    file_size: Annotated[float, Option(help="Megabytes in each tar or TFRecord file.")] = 256,
+    workers: Annotated[int | None, Option(help="Images to work on at once. By default, one for each core.")] = None,
+    shard: Annotated[str | None, Option(metavar="I/N", help="Do one of N shares of the work.")] = None,
+    ray: Annotated[
+        bool, Option("--ray", help="Run on Ray: a local one, or the cluster whose ADDRESS follows.")
+    ] = False,
+    prune: Annotated[bool, Option("--prune", help="Remove the pairs of sources that are gone.")] = False,
+    dry_run: Annotated[bool, Option("--dry-run", help="Only count the pairs and estimate their size.")] = False,
+) -> None:
+    """Make aligned HR and LR pairs from images. The same command again resumes or updates the dataset."""
+    import srdata
+    from srdata._cli.progress import progress_bar
+    from srdata._offline.generate import UnusableSources
+    from srdata._pipeline.named import pipeline_named
+
+    # Typer has no option whose value may be left out, so the address is parsed as a last argument.
+    if address is not None and not ray:
+        raise ValueError(f"{address!r} is one argument too many. Give one SRC and one OUT; quote paths with spaces.")
+    pipelines = [pipeline_named(recipe, each, seed) for each in _scales(scale)]
+    try:
+        with progress_bar("Counting" if dry_run else "Generating") as progress:
+            report = srdata.generate(
+                src,
+                out,
+                pipelines,
+                copies=copies,
+                tile=tile,
+                stride=stride,
+                skip_flat=skip_flat,
+                small=small,
+                mode=mode,
+                format=format,
+                file_size=file_size,
+                workers=workers,
+                shard=shard,
+                ray=address or ray,
+                prune=prune,
+                dry_run=dry_run,
+                progress=progress,
+            )
+    except UnusableSources as faults:
+        print(faults, file=sys.stderr)
+        raise typer.Exit(1) from None
+    except KeyboardInterrupt:
+        print("Stopped. The same command goes on from here.", file=sys.stderr)
+        raise typer.Exit(130) from None
+    print(report)
+
+
+def _scales(text: str | None) -> list[float | None]:
+    try:
+        return [None] if text is None else [float(part) for part in text.split(",")]
+    except ValueError:
+        raise ValueError(
+            f"--scale is {text!r}. Give a number, or several with commas between, such as 2,3,4."
+        ) from None

@@ -1,0 +1,144 @@
+"""A dataset that `srdata generate` made, as a source."""
+
+import hashlib
+import json
+import os
+import threading
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from srdata._base.errors import ImageError, require
+from srdata._io.images import Header, as_path, decode_image, shape_in_mode
+from srdata._io.lmdb import _connect
+from srdata._io.manifest import HR, MANIFEST, ImageRecord, PairRecord, Place, lines_of, parse_record, read_description
+from srdata._io.names import Names
+from srdata._io.pack import Pack
+from srdata._io.source import Headers, Item, Source
+
+_REMEDY = "Run the same `srdata generate` again, or copy the dataset again."
+_connecting = threading.Lock()  # two threads must not both find that a database is not yet open
+
+
+def open_generated(path: Path, *, lr: str | os.PathLike[str] | None = None, mode: str | None = "rgb") -> Source:
+    """The pairs of one scale. Where there are several, `lr` names one, as "lr_x2" or as that folder's path."""
+    description = read_description(path)
+    if description.files is None:
+        raise ImageError(
+            f"{path} is not finished. Run the same `srdata generate` again, with every shard if it had any."
+        )
+    role = _chosen(path, description.lr_names, lr)
+    manifest = path / MANIFEST
+    if not manifest.is_file() or manifest.stat().st_size != description.files.get(MANIFEST):
+        raise ImageError(f"{manifest} is missing, cut short or edited. {_REMEDY}")
+    pairs = (
+        pair
+        for number, (_, line) in enumerate(lines_of(manifest), 1)
+        for pair in parse_record(line, description.lr_names, f"{manifest}, line {number},").pairs
+    )
+    if description.settings["format"] == "pack" and (first := next(pairs, None)):
+        if not (pack := path / first.images[role].place.file).is_file():
+            raise ImageError(f"{pack} is missing. {_REMEDY}")
+        return Pack(pack, mode)
+    source = Generated(path, pairs, role, mode)
+    if len(source) == 0:
+        raise ImageError(f"{path} holds no pairs, since every source or tile was left out. {MANIFEST} says why.")
+    return source
+
+
+def _chosen(path: Path, lr_names: list[str], lr: Any) -> str:
+    if lr is None and len(lr_names) == 1:
+        return lr_names[0]
+    if lr is not None:
+        given = as_path("lr", lr)
+        name = given.name.removesuffix(".lmdb").removesuffix(".pack")
+        if name in lr_names and (len(given.parts) == 1 or given.parent.resolve() == path.resolve()):
+            return name
+    choices = " or ".join(f"lr={name!r}" for name in lr_names)
+    raise ValueError(f"{path} is a generated dataset, and lr is {lr and str(lr)!r}. Choose its scale with {choices}.")
+
+
+class Store:
+    """Reads the bytes of a dataset's images, whatever holds them."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder.absolute()
+        self._databases: dict[str, Any] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Store, (self._folder,)
+
+    def read(self, place: Place, size: int) -> bytes:
+        path = self._folder / place.file
+        try:
+            data = _read_range(path, place.offset, size) if place.key is None else self._look_up(place.file, place.key)
+        except (OSError, UnicodeError) as error:
+            raise ImageError(f"{path} cannot be read ({getattr(error, 'strerror', error)}). {_REMEDY}") from None
+        if len(data) != size:
+            raise ImageError(f"{path} is cut short or has been changed. {_REMEDY}")
+        return data
+
+    def read_verified(self, image: ImageRecord) -> bytes:
+        data = self.read(image.place, image.size)
+        if hashlib.sha256(data).hexdigest() != image.sha256:
+            raise ImageError(f"{self._folder / image.place.file} does not match its checksum. {_REMEDY}")
+        return data
+
+    def _look_up(self, file: str, key: str) -> bytes:
+        lmdb = require("lmdb", extra="lmdb", purpose=f"Reading {self._folder / file}")
+        if file not in self._databases:
+            with _connecting:
+                self._databases[file] = _connect((self._folder / file).resolve())
+        try:
+            with self._databases[file].begin() as transaction:
+                return transaction.get(key.encode(), b"")
+        except lmdb.Error as error:
+            raise ImageError(f"{self._folder / file} is damaged ({error}). {_REMEDY}") from None
+
+
+def _read_range(path: Path, offset: int, size: int) -> bytes:
+    if offset + size > path.stat().st_size:  # a read takes all the memory that it is asked for
+        return b""
+    with path.open("rb") as file:
+        file.seek(offset)
+        return file.read(size)
+
+
+class Generated(Source):
+    """Pairs in the manifest's order. It gives their headers too, so no image is opened before it is needed."""
+
+    def __init__(self, folder: Path, pairs: Iterator[PairRecord], role: str, mode: str | None) -> None:
+        self.label = str(folder)
+        self._store = Store(folder)
+        self._mode = mode
+        self._rows = Names.of(_row(pair, role) for pair in pairs)
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def _item(self, index: int) -> Item:
+        name, _, *images = json.loads(self._rows[index])
+        decoded = []
+        for (place, size, _), header in zip(images, self._headers(index), strict=True):
+            label = f"{name} in {Path(self.label, place[0].partition('/')[0])}"
+            image = decode_image(self._store.read(Place(*place), size), label, mode=self._mode)
+            if Header(image.shape, image.dtype) != header:
+                raise ImageError(f"{label} is {image.dtype} of shape {image.shape}, unlike its record. {_REMEDY}")
+            decoded.append(image)
+        return decoded[0], decoded[1]
+
+    def _name(self, index: int) -> str:
+        return json.loads(self._rows[index])[0]
+
+    def _headers(self, index: int) -> Headers:
+        name, dtype, *images = json.loads(self._rows[index])
+        hr, lr = (Header(shape_in_mode(tuple(shape), self._mode, name), np.dtype(dtype)) for _, _, shape in images)
+        return hr, lr
+
+
+def _row(pair: PairRecord, role: str) -> str:
+    """What reading a pair needs of its record, which is mostly plans and checksums."""
+    images = [(image.place, image.size, image.shape) for image in (pair.images[HR], pair.images[role])]
+    return json.dumps([pair.name + pair.suffix, pair.dtype, *images], separators=(",", ":"))

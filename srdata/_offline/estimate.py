@@ -1,0 +1,63 @@
+"""A dry run: counts from every header, and sizes from a few sources that are made in memory."""
+
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+
+from srdata._io.images import read_header
+from srdata._io.manifest import Place, SourceRecord
+from srdata._io.packing import format_size
+from srdata._offline.layout import draws
+from srdata._offline.pairs import make_record, refused
+from srdata._offline.report import Report
+from srdata._offline.settings import Settings
+from srdata._version import VERSION
+
+_SAMPLES = 8
+
+
+def estimate(
+    settings: Settings, root: Path, names: list[str], out: Path, progress: Callable[[int, int], None]
+) -> Report:
+    report = Report(_is_estimate=True)
+    raw_sizes = {}
+    for name in names:
+        counts = _count(settings, root, name)
+        report += counts
+        if counts.pairs:
+            raw_sizes[name] = counts.size
+        progress(report.sources, len(names))
+
+    usable, count = list(raw_sizes), min(_SAMPLES, len(raw_sizes))
+    sample = [usable[(2 * number + 1) * len(usable) // (2 * count)] for number in range(count)]
+    raw = encoded = 0
+    for name in sample:
+        record = make_record(settings, root, name, name, lambda name, _: Place(name))
+        if not record.error:
+            raw += raw_sizes[name]
+            encoded += Report.of(record, settings).size
+    if raw:
+        report.size = report.size * encoded // raw
+
+    if settings.skip_flat:
+        report._notes.append("The count includes flat tiles, which only their pixels can show.")
+    needed = report.size * (2 if settings.output.is_gathered else 1)
+    if needed > report.size:
+        report._notes.append(f"While the pairs are gathered, they take about {format_size(needed)}.")
+    free = shutil.disk_usage(next(folder for folder in (out, *out.parents) if folder.exists())).free
+    report._notes.append(f"The disk has {format_size(free)} free{', which is too little' if free < needed else ''}.")
+    return report
+
+
+def _count(settings: Settings, root: Path, name: str) -> Report:
+    """Its size is that of the raw pixels."""
+    counts = Report(sources=1)
+    try:
+        header = read_header(root / name, mode=settings.mode)
+        for draw in draws(settings, name, header):
+            counts.pairs += len(draw.tiles)
+            counts.size += len(draw.tiles) * draw.values_per_tile * header.dtype.itemsize
+            counts.padded |= draw.is_padded
+    except (ValueError, OSError) as error:
+        return Report.of(refused(settings, SourceRecord(name, name, VERSION), root / name, error), settings)
+    return counts

@@ -1,0 +1,37 @@
+"""Running jobs, with only a few waiting at any time."""
+
+import itertools
+import os
+from collections.abc import Callable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
+
+from srdata._offline.jobs import Job, Work
+from srdata._offline.report import Report
+
+
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def run_on_threads(work: Work, jobs: Iterator[Job], workers: int | None, done: Callable[[Report], None]) -> None:
+    """Kernels, codecs and hashes release the GIL. Unlike processes, threads need no main guard and pickle nothing."""
+    threads = workers or usable_cores()
+    pool = ThreadPoolExecutor(threads, thread_name_prefix="srdata")
+    try:
+        for _, future in as_they_end(jobs, lambda job: pool.submit(work.do, job), lambda: 2 * threads):
+            done(future.result())
+    finally:
+        pool.shutdown(cancel_futures=True)  # waits for those that have begun, while the share is still held
+
+
+def as_they_end(
+    jobs: Iterator[Job], submit: Callable[[Job], "Future[Report]"], capacity: Callable[[], int]
+) -> Iterator[tuple[Job, "Future[Report]"]]:
+    pending: dict[Future[Report], Job] = {}
+    while True:
+        pending.update((submit(job), job) for job in itertools.islice(jobs, max(0, capacity() - len(pending))))
+        if not pending:
+            return
+        # Without a timeout, Windows would not deliver Ctrl-C.
+        for future in wait(pending, timeout=1, return_when=FIRST_COMPLETED).done:
+            yield pending.pop(future), future

@@ -1,0 +1,151 @@
+"""Making a dataset of pairs on disk."""
+
+import contextlib
+import errno
+import os
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+from srdata._base import checks
+from srdata._base.errors import ImageError, require
+from srdata._io.faults import Faults
+from srdata._io.images import as_path
+from srdata._offline.estimate import estimate
+from srdata._offline.executors import run_on_threads
+from srdata._offline.finish import finish
+from srdata._offline.inputs import find_sources
+from srdata._offline.jobs import Job, Work
+from srdata._offline.naming import assign_stems
+from srdata._offline.report import Report
+from srdata._offline.settings import Settings, check_settings
+from srdata._offline.shares import Claim, check_share
+from srdata._offline.workspace import PRIVATE, Records, check_output, prepare
+from srdata._pipeline.pipeline import Pipeline
+
+
+class UnusableSources(ImageError):
+    """The run has come to its end, but some sources gave no pairs."""
+
+
+def generate(
+    src: str | os.PathLike[str],
+    out: str | os.PathLike[str],
+    pipeline: Pipeline | Sequence[Pipeline],
+    *,
+    copies: int = 1,
+    tile: int | Sequence[int] | None = None,
+    stride: int | Sequence[int] | None = None,
+    skip_flat: float | None = None,
+    small: str = "error",
+    mode: str | None = None,
+    format: str = "png",
+    file_size: float = 256,
+    workers: int | None = None,
+    shard: str | tuple[int, int] | None = None,
+    ray: bool | str = False,
+    prune: bool = False,
+    dry_run: bool = False,
+    progress: Callable[[int, int], None] | None = None,
+) -> Report:
+    """Write aligned pairs, such as `out/hr/a.png` with `out/lr_x4/a.png`, and a manifest. Returns the counts.
+
+    The same call again resumes a run that was stopped, and redoes sources that have changed.
+
+    Args:
+        src: A folder of images (with its subfolders), a list file or one image.
+        out: A new or empty folder, or one that was generated with the same settings.
+        pipeline: A pipeline, or one for each scale; those share one HR. Without a seed, it gets the seed 0.
+        copies: How many draws to make of each image.
+        tile: Cut each pair into tiles of this size in HR pixels, which cover it to its edges.
+        stride: The step between tiles; by default, their size.
+        skip_flat: Leave out tiles whose neighbouring HR values differ by less on average, in 1/255 of white.
+        small: For an image smaller than a tile or a crop: "error", "skip" or, with tiles, "pad".
+        mode: "rgb" or "gray" converts, as `read_image` does. By default, channels are kept.
+        format: "png", "webp" or "tiff" for folders; "lmdb", "webdataset", "tfrecord" or "pack".
+        file_size: The megabytes after which a tar or TFRecord file ends and the next begins.
+        workers: How many images to work on at once; by default, one for each usable core.
+        shard: `(i, n)` or "i/n" does one of n shares of the work. The last run to end finishes the dataset.
+        ray: True runs on the Ray that this process has joined, or else on a local one. An address joins that cluster.
+        prune: Remove the pairs of sources that are no longer in `src`, in place of refusing to go on.
+        dry_run: Write nothing; count the pairs and estimate their size.
+        progress: Called as `progress(done, total)` after each source.
+
+    Raises:
+        ImageError: Some sources could not be used. It names them, and comes after all the others are done.
+    """
+    settings = check_settings(
+        pipeline,
+        copies=copies,
+        tile=tile,
+        stride=stride,
+        skip_flat=skip_flat,
+        small=small,
+        mode=mode,
+        format=format,
+        file_size=file_size,
+    )
+    workers = None if workers is None else checks.integer("workers", workers, 1)
+    share, prune, dry_run = check_share(shard), checks.flag("prune", prune), checks.flag("dry_run", dry_run)
+    if progress is not None and not callable(progress):
+        raise TypeError(f"progress is {checks.shown(progress)}. Give a function of (done, total).")
+    show = progress or (lambda done, total: None)
+    run = run_on_threads
+    if not isinstance(ray, bool) and not (isinstance(ray, str) and ray):
+        raise TypeError(f"ray is {checks.shown(ray)}. Give True, or a cluster's address.")
+    if settings.output.needs:
+        require(settings.output.needs, extra=settings.output.needs, purpose=f"The format {format}")
+
+    src, out = as_path("src", src), as_path("out", out)
+    root, names = find_sources(src, out)
+    check_output(out, settings)
+    folder, mine = out.absolute(), [name for name in names if share.holds(name)]
+    if dry_run:
+        return _checked(src, estimate(settings, root, mine, folder, show))
+
+    report = Report()
+
+    def done(counts: Report) -> None:
+        nonlocal report
+        report += counts
+        show(report.sources, len(mine))
+
+    try:
+        with contextlib.closing(Claim(folder / PRIVATE, share)) as claim:
+            with claim.entering():
+                prepare(folder, settings)
+            jobs = _jobs(src, folder, settings, names, mine, prune=prune)
+            show(0, len(mine))
+            run(Work(settings, root, folder), jobs, workers, done)
+            with claim.leaving() as is_last:
+                report.finished = is_last and finish(folder, settings, names, prune=prune)
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        raise OSError(
+            error.errno,
+            f"There is no room left for {out} ({error.strerror}). Make room and run the same command again: "
+            "it goes on from here.",
+        ) from error
+    if not report.finished:
+        report._notes.append(f"This was {share}. The last shard to end finishes the dataset.")
+    return _checked(src, report)
+
+
+def _jobs(src: Path, out: Path, settings: Settings, names: list[str], mine: list[str], *, prune: bool) -> Iterator[Job]:
+    records = Records(out, settings)
+    if not prune and (orphans := records.orphans(names)):
+        raise ValueError(
+            f"{out} has pairs from {len(orphans):,} source(s) that are not in {src}, such as {orphans[0]}. "
+            "Check the path of the sources, give another output, or set `prune` to remove those pairs."
+        )
+    earlier = {name: known.stem for name, known in records.known.items() if known.has_pairs}
+    stems = assign_stems(names, earlier, settings.output.suffixes)
+    return (Job(name, stems[name], records.get(name)) for name in mine)
+
+
+def _checked(src: Path, report: Report) -> Report:
+    if report._errors:
+        faults = Faults()
+        faults.add("These give no pairs. Mend or remove them, and run the same command again:", sorted(report._errors))
+        raise UnusableSources(f"{report}\n{faults.report(src)}")
+    return report
