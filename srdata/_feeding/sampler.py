@@ -1,0 +1,100 @@
+"""Which samples make up each step of training."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from srdata._base import checks
+from srdata._base.rng import derive
+
+MAX_COUNT = 2**63 - 1  # frameworks hold indices, epochs and steps as int64
+_ROUNDS = 8
+_MIN_SIDE = 4  # a smaller square mixes unevenly
+
+
+class Key(NamedTuple):
+    epoch: int
+    index: int  # item + repeat × the source's length
+
+
+@dataclass(frozen=True)
+class Sampler:
+    """The keys of any step, computed from its number. It holds no state and no list, so resuming costs nothing.
+
+    An epoch visits each item `repeats` times. Ranks take turns along one order, which is lengthened, as by a further
+    repeat, until they all get the same number of samples. With a fixed `epoch`, every epoch is that one.
+    """
+
+    length: int
+    batch_size: int
+    shuffle: bool = True
+    repeats: int = 1
+    drop_last: bool = False
+    rank: int = 0
+    world_size: int = 1
+    seed: int | None = None  # None orders as 0 does, since ranks and resumed runs must agree
+    epoch: int | None = None
+
+    def __post_init__(self) -> None:
+        world_size = checks.integer("world_size", self.world_size, 1)
+        plain = {
+            "batch_size": checks.integer("batch_size", self.batch_size, 1),
+            "shuffle": checks.flag("shuffle", self.shuffle),
+            "repeats": checks.integer("repeats", self.repeats, 1, MAX_COUNT // 2 // self.length),
+            "drop_last": checks.flag("drop_last", self.drop_last),
+            "rank": checks.integer("rank", self.rank, 0, world_size - 1),
+            "world_size": world_size,
+            "epoch": None if self.epoch is None else check_count("epoch", self.epoch),
+        }
+        for name, value in plain.items():
+            object.__setattr__(self, name, value)
+        if self.steps_per_epoch == 0:
+            raise ValueError(
+                f"drop_last=True leaves no batch: an epoch has {self.length * self.repeats} samples, and a step takes "
+                f"{self.batch_size * self.world_size}. Lower batch_size, or raise repeats."
+            )
+
+    @property
+    def samples_per_epoch(self) -> int:
+        """How many samples each rank gets."""
+        total = self.length * self.repeats
+        if self.drop_last:
+            return total // (self.world_size * self.batch_size) * self.batch_size
+        return -(-total // self.world_size)
+
+    @property
+    def steps_per_epoch(self) -> int:
+        return -(-self.samples_per_epoch // self.batch_size)
+
+    def keys(self, step: int) -> list[Key]:
+        """This rank's batch at a step, counted from the start of training."""
+        epoch, batch = divmod(step, self.steps_per_epoch)
+        if self.epoch is not None:
+            epoch = self.epoch
+        total = self.length * self.repeats
+        order = derive(derive(self.seed or 0, 1), epoch)  # samples draw from branch 0 of the seed
+        keys = []
+        for turn in range(self.samples_per_epoch)[batch * self.batch_size : (batch + 1) * self.batch_size]:
+            lap, place = divmod(turn * self.world_size + self.rank, total)
+            keys.append(Key(epoch, lap * total + (_permuted(place, total, order) if self.shuffle else place)))
+        return keys
+
+
+def check_count(name: str, value: object) -> int:
+    """An index, an epoch or a step."""
+    return checks.integer(name, value, 0, MAX_COUNT)
+
+
+def _permuted(place: int, count: int, key: int) -> int:
+    """What a shuffle of range(count) puts at `place`.
+
+    A Feistel network permutes the cells of a square just large enough, and is applied again to a result past the end.
+    """
+    side = max(_MIN_SIDE, math.isqrt(count - 1) + 1)
+    while True:
+        row, column = divmod(place, side)
+        for turn in range(_ROUNDS):
+            row, column = column, (row + derive(key, column * _ROUNDS + turn)) % side
+        place = row * side + column
+        if place < count:
+            return place

@@ -1,0 +1,79 @@
+"""Making one sample, under the rule that draws never repeat by accident."""
+
+import os
+from collections.abc import Iterable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from srdata._base import checks
+from srdata._feeding.sampler import Key
+from srdata._io.images import read_image
+from srdata._io.source import Source
+from srdata._pipeline.pipeline import Pipeline, is_random
+from srdata._plan.plan import ledger_of
+
+
+class Sample(NamedTuple):
+    """A pair in its source's dtype. Both images have three axes."""
+
+    hr: np.ndarray
+    lr: np.ndarray
+    white: float
+    index: int | None  # type: ignore[assignment]  # hides tuple.index
+
+
+def check_pipeline(pipeline: Any) -> Pipeline:
+    if not isinstance(pipeline, Pipeline):
+        raise TypeError(f"pipeline is {checks.shown(pipeline)}. Give a Pipeline: srdata.Pipeline([...], seed=0).")
+    return pipeline
+
+
+def require_count(pipeline: Pipeline, what: str, count: Any, remedies: str) -> None:
+    """Refuse an unknown `epoch` or `index` where the draws depend on it."""
+    if count is None and pipeline.seed is not None and is_random(pipeline):
+        repeated = "epoch" if what == "epoch" else "sample"
+        raise ValueError(
+            f"This pipeline is random and has seed={pipeline.seed}, but has not been told the {what}, so every "
+            f"{repeated} would draw the same. {remedies}; or leave the seed out for fresh draws."
+        )
+
+
+def make_sample(pipeline: Pipeline, hr: Any, lr: Any, epoch: int | None, index: int | None) -> Sample:
+    """A sample from images or their paths. An error names the file."""
+    images = [read_image(image, mode="rgb") if _is_path(image) else image for image in (hr, lr)]
+    try:
+        return _sample(pipeline, *images, epoch=epoch or 0, index=index)
+    except Exception as error:
+        raise _named(error, os.fspath(hr) if _is_path(hr) else "An image", epoch, index) from error
+
+
+def read_samples(source: Source, pipeline: Pipeline, keys: Iterable[Key]) -> list[Sample]:
+    """The samples of a source for these keys. An error names the item."""
+    samples = []
+    for epoch, index in keys:
+        position = index % len(source)
+        item = source[position]
+        try:
+            samples.append(_sample(pipeline, *(item if isinstance(item, tuple) else (item,)), epoch=epoch, index=index))
+        except Exception as error:
+            raise _named(error, source.name(position), epoch, index) from error
+    return samples
+
+
+def _is_path(image: Any) -> bool:
+    return isinstance(image, (str, os.PathLike))
+
+
+def _sample(pipeline: Pipeline, *images: Any, epoch: int, index: int | None) -> Sample:
+    pair = pipeline(*images, index=index, epoch=epoch)
+    return Sample(np.atleast_3d(pair.hr), np.atleast_3d(pair.lr), ledger_of(pair.plan).pixels.white, index)
+
+
+def _named(error: Exception, name: str, epoch: int | None, index: int | None) -> Exception:
+    """The error again, with what is needed to find its sample and to make it once more."""
+    counts = "".join(f", {what} {count}" for what, count in (("epoch", epoch), ("index", index)) if count is not None)
+    try:
+        return type(error)(f"{name}{counts}: {error}")
+    except TypeError:  # its class takes other arguments
+        return RuntimeError(f"{name}{counts}: {error!r}")

@@ -1,0 +1,76 @@
+"""What a pipeline will make, and what it will refuse, known before any pixel is read."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from fractions import Fraction
+
+import numpy as np
+
+from srdata._base.arrays import FLOAT32
+from srdata._feeding.values import ROLES, check_delivery
+from srdata._io.images import Header
+from srdata._io.source import Source, check_source
+from srdata._pipeline.pipeline import STAND_IN_SIDE, Pipeline, rehearse
+from srdata._plan.plan import Plan
+
+Shapes = dict[str, set[tuple[int, ...]]]  # the (H, W, C) that `hr` and `lr` can have
+PartialShape = tuple[int | None, ...]
+
+
+def checked_shapes(source: Source, pipeline: Pipeline, dtype: np.dtype) -> Shapes:
+    """The shapes made from a source. One ImageError names every item that the pipeline cannot use."""
+    shapes: Shapes = {role: set() for role in ROLES}
+    rehearsed: defaultdict[object, list[tuple[int, ...]]] = defaultdict(list)
+
+    def accept(hr: Header, lr: Header | None) -> None:
+        check_delivery(hr.dtype, dtype)
+        if lr and lr.dtype != hr.dtype:
+            raise ValueError(f"HR is {hr.dtype} and LR is {lr.dtype}. Give both the same dtype.")
+        lr_shape = lr.shape if lr else None
+        alike = rehearsed[hr.dtype, hr.shape[2:], lr and Fraction(hr.shape[0], lr.shape[0])]
+        # What fits an image fits a larger one, so one draw will do. Photos from the web come in a myriad of sizes.
+        if any(height <= hr.shape[0] and width <= hr.shape[1] for height, width in alike):
+            plans = [pipeline.plan(hr.shape, hr.dtype, index=0, lr_shape=lr_shape)]
+        else:
+            plans = rehearse(pipeline, hr.shape, hr.dtype, lr_shape)
+            alike.append(hr.shape[:2])
+        for role, found in _shapes_of(plans).items():
+            shapes[role] |= found
+
+    check_source(source, accept)
+    return shapes
+
+
+def static_shapes(
+    pipeline: Pipeline, hr: PartialShape, lr: PartialShape | None, dtype: np.dtype
+) -> dict[str, PartialShape]:
+    """The (H, W, C) of `hr` and `lr`, with None for a side that depends on the draw or on a side given as None."""
+    scale_is_unknown = lr is not None and None in (*hr[:2], *lr[:2])
+    size = (None, None) if scale_is_unknown else hr[:2]
+    plans = []
+    for height, width in {(size[0] or a * STAND_IN_SIDE, size[1] or b * STAND_IN_SIDE) for a, b in ((1, 2), (4, 3))}:
+        shape = (height, width, hr[2] or 3)
+        lr_shape = None if lr is None else shape if scale_is_unknown else (lr[0] or 1, lr[1] or 1, shape[2])
+        plans += rehearse(pipeline, shape, dtype, lr_shape)
+    sizes = {role: common_shape(found)[:2] for role, found in _shapes_of(plans).items()}
+    if scale_is_unknown:
+        sizes["lr"] = (None, None)
+    return {role: (*size, hr[2]) for role, size in sizes.items()}
+
+
+def common_shape(shapes: set[tuple[int, ...]]) -> PartialShape:
+    """The shape that covers all these. Height and width count as one, since a flip may swap them."""
+    sizes, channels = {shape[:2] for shape in shapes}, {shape[2] for shape in shapes}
+    return (*(sizes.pop() if len(sizes) == 1 else (None, None)), channels.pop() if len(channels) == 1 else None)
+
+
+def ragged_role(pipeline: Pipeline) -> str | None:
+    """`hr` or `lr`, if the pipeline draws the scale, so that this image changes size while the other keeps it."""
+    shapes = _shapes_of(rehearse(pipeline, (STAND_IN_SIDE, STAND_IN_SIDE, 3), FLOAT32))
+    varying = [role for role in ROLES if len(shapes[role]) > 1]
+    return varying[0] if len(varying) == 1 else None
+
+
+def _shapes_of(plans: Iterable[Plan]) -> Shapes:
+    both = [((*plan.hr_shape, 1)[:3], (*plan.lr_shape, 1)[:3]) for plan in plans]
+    return {"hr": {hr for hr, _ in both}, "lr": {lr for _, lr in both}}

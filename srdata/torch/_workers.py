@@ -1,0 +1,53 @@
+"""Running a function over batches of keys, in order, in a DataLoader's processes."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any
+
+import torch
+from torch.utils.data import DataLoader, Dataset
+
+from srdata._base import checks
+from srdata._base.rng import fresh_key
+from srdata._feeding.sampler import Key
+from srdata.torch._handover import Inbox, Outbox
+
+Work = Callable[[list[Key]], Any]  # it and its result can be pickled
+
+
+class Workers:
+    def __init__(self, count: int, prefetch_factor: int, multiprocessing_context: Any) -> None:
+        self._count = checks.integer("num_workers", count, 0)
+        self._prefetch_factor = checks.integer("prefetch_factor", prefetch_factor, 1)
+        self._context = multiprocessing_context
+
+    def results(self, work: Work, batches: Iterable[list[Key]]) -> Iterator[Any]:
+        """`work(keys)` for each batch. The arrays in a result last only until the next one is asked for.
+
+        The processes start with the first result, and end when the iterator is exhausted or dropped.
+        """
+        if self._count == 0:
+            yield from map(work, batches)
+            return
+        parcels = DataLoader(
+            _Indexed(work),
+            batch_size=None,
+            sampler=batches,
+            collate_fn=Outbox(),
+            num_workers=self._count,
+            prefetch_factor=self._prefetch_factor,
+            multiprocessing_context=self._context,
+            # Drawing the workers' seeds from torch's global stream would set a resumed run apart from an unbroken one.
+            generator=torch.Generator().manual_seed(fresh_key()),
+        )
+        inbox = Inbox()
+        for parcel in parcels:
+            with inbox.opened(parcel) as result:
+                yield result
+
+
+class _Indexed(Dataset[Any]):
+    def __init__(self, work: Work) -> None:
+        self._work = work
+
+    def __getitem__(self, keys: list[Key]) -> Any:
+        return self._work(keys)
