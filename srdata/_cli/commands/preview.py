@@ -1,0 +1,29 @@
+"""`srdata preview`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def preview(
+    src: Annotated[Path, typer.Argument(help="An image, folder, list file, LMDB, pack or generated dataset.")],
+    recipe: Annotated[
+        str | None, typer.Option(help="A built-in recipe or a pipeline file. By default bicubic, and none for pairs.")
+    ] = None,
+    scale: Annotated[float | None, typer.Option(help="A built-in recipe's scale: 4, or 3 for bd and dn.")] = None,
+    seed: Annotated[int | None, typer.Option(help="By default the pipeline file's own, or 0.")] = None,
+    out: Annotated[Path, typer.Option(help="The PNG to write, outside SRC.")] = Path("preview.png"),
+    draws: Annotated[int, typer.Option(help="How many pairs to show.")] = 9,
+    size: Annotated[int, typer.Option(help="How much of each pair to show, in HR pixels a side.")] = 192,
+    plans: Annotated[bool, typer.Option("--plans", help="Print every step of each draw.")] = False,
+    lr: Annotated[Path | None, typer.Option(help="LR images, to be paired with those of SRC by name.")] = None,
+    mode: Annotated[str | None, typer.Option(help="Convert to rgb or gray. By default, channels are kept.")] = None,
+) -> None:
+    """Save a labelled contact sheet of what a recipe does to your images."""
+    from srdata._showcase.preview import write_preview
+
+    shown = write_preview(src, out, recipe=recipe, scale=scale, seed=seed, lr=lr, mode=mode, count=draws, size=size)
+    for draw in shown if plans else ():
+        print(f"{draw.label}\n{draw.plan}\n")
+    print(f"Wrote {out}, with {len(shown)} draw(s).")

@@ -1,0 +1,119 @@
+"""A contact sheet of a pipeline's draws."""
+
+import math
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from PIL import Image
+
+from srdata._base import checks
+from srdata._io.source import Source
+from srdata._io.sources import open_source
+from srdata._pipeline.named import pipeline_named
+from srdata._pipeline.pipeline import Pipeline, is_random, with_seed
+from srdata._plan.plan import Plan
+from srdata._showcase import layout
+from srdata._showcase.captions import caption
+from srdata._showcase.saving import check_replaceable, save_marked
+from srdata._showcase.views import View, view
+
+MAX_DRAWS = 100
+MAX_SIZE = 1024
+MAX_SHOWN = 16 * MAX_SIZE**2  # HR pixels on one sheet, which viewers can still open
+_SMALLEST_TILE = 192  # leaves room for a caption
+
+
+class Draw(NamedTuple):
+    label: str
+    plan: Plan
+    view: View
+
+
+def write_preview(
+    src: Path,
+    out: Path,
+    *,
+    recipe: str | None = None,
+    scale: float | None = None,
+    seed: int | None = None,
+    lr: Path | None = None,
+    mode: str | None = None,
+    count: int = 9,
+    size: int = 192,
+) -> list[Draw]:
+    """Save a sheet of `count` draws, each cut to `size` HR pixels a side, and return them."""
+    count, size = checks.integer("--draws", count, 1, MAX_DRAWS), checks.integer("--size", size, 1, MAX_SIZE)
+    if count * size**2 > MAX_SHOWN:
+        raise ValueError(
+            f"--draws is {count} and --size is {size}, which make too large a sheet. "
+            f"Ask for fewer draws, at most {MAX_SHOWN // size**2}, or for a smaller size."
+        )
+    source = open_source(src, lr, mode)
+    _check_target(out, source, [src] if lr is None else [src, lr])
+
+    if recipe is None and scale is None and source.headers(0)[1] is not None:
+        recipe, pipeline = "Ready-made pairs", Pipeline([])
+    else:
+        recipe = "bicubic" if recipe is None else recipe
+        pipeline = pipeline_named(recipe, scale, seed)
+    if pipeline.seed is None:
+        pipeline = with_seed(pipeline, 0)  # so that the sheet changes only when the recipe does
+
+    draws = list(draw_samples(source, pipeline, count, size))
+    seeded = f", seed {pipeline.seed}" if is_random(pipeline) else ""
+    save_marked(contact_sheet(draws, f"{Path(recipe).name}{seeded}"), out)
+    return draws
+
+
+def draw_samples(source: Source, pipeline: Pipeline, count: int, size: int) -> Iterator[Draw]:
+    """The samples that training would get, from images spread over the source. Too few images go round again."""
+    items = min(count, len(source))
+    for place in range(items):
+        index = place * len(source) // items
+        item, name = source[index], source.name(index)
+        images = item if isinstance(item, tuple) else (item,)
+        lr_shape = images[1].shape if len(images) == 2 else None
+        for epoch in range(len(range(place, count, items)) if is_random(pipeline) else 1):
+            try:
+                plan = pipeline.plan(images[0].shape, images[0].dtype, index=index, epoch=epoch, lr_shape=lr_shape)
+                shown = view(plan, images, size)
+            except ValueError as error:
+                raise ValueError(f"{name}: {error}") from None
+            yield Draw(f"{name}, index {index}, epoch {epoch}", plan, shown)
+
+
+def contact_sheet(draws: Sequence[Draw], title: str) -> Image.Image:
+    tile = max(_SMALLEST_TILE, *(max(draw.view.hr.shape[:2]) for draw in draws))
+    cards = [card(draw, tile) for draw in draws]
+    subtitle = "The middle of each pair: HR on the left, and on the right LR, enlarged without smoothing."
+    return layout.page(layout.grid(cards, math.ceil(math.sqrt(len(cards)))), title, subtitle)
+
+
+def card(draw: Draw, tile: int) -> Image.Image:
+    """HR beside LR, each at most `tile` pixels a side, over what was drawn."""
+    hr, lr, notes = draw.view
+    zoom, gap = tile // max(hr.shape[:2]), 4
+    size, width = (zoom * hr.shape[0], zoom * hr.shape[1]), 2 * tile + gap
+    facts = [f"x{draw.plan.scale:.3g}", *notes, *([f"zoomed {zoom} times"] if zoom > 1 else [])]
+    return layout.column(
+        [
+            layout.row([layout.enlarged(hr, size), layout.enlarged(lr, size)], gap),
+            layout.heading(f"{draw.label} ({', '.join(facts)})", width, size=14),
+            layout.text(caption(draw.plan), width),
+        ]
+    )
+
+
+def _check_target(out: Path, source: Source, inputs: list[Path]) -> None:
+    if out.suffix.lower() != ".png":
+        raise ValueError(f"--out is {out}, but a sheet is a PNG, which adds no loss of its own. End the name in .png.")
+    for path in inputs:
+        if out.resolve().is_relative_to(path.resolve()):
+            raise ValueError(
+                f"--out is {out}, which would make the sheet part of the source {path}. Give an --out outside it."
+            )
+    check_replaceable(out)
+    # Even an earlier sheet is a source once a list names it.
+    if out.exists() and any(Path(source.name(index)).name == out.name for index in range(len(source))):
+        raise ValueError(f"--out is {out}, and {source.label} has an image of that name. Give another --out.")

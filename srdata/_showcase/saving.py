@@ -1,0 +1,37 @@
+"""Saving pictures with a mark in them, by which a later run knows that it may replace them."""
+
+import io
+import os
+from pathlib import Path
+
+from PIL import Image, PngImagePlugin
+
+from srdata._base.files import write_atomically
+
+_MARK = "Software", "srdata showcase"
+_MARK_CHUNK = b"tEXt" + "\0".join(_MARK).encode()
+_MARK_START = 37  # after the signature, the header chunk and this chunk's length
+
+
+def is_marked(path: Path) -> bool:
+    if path.is_symlink() or not path.is_file():
+        return False
+    with path.open("rb") as file:
+        return file.read(_MARK_START + len(_MARK_CHUNK))[_MARK_START:] == _MARK_CHUNK
+
+
+def check_replaceable(path: Path) -> None:
+    if os.path.lexists(path) and not is_marked(path):
+        raise FileExistsError(
+            f"{path} exists and is not a picture that srdata drew, so it will not be replaced. "
+            "Move it away, or write somewhere else."
+        )
+
+
+def save_marked(picture: Image.Image, path: Path) -> None:
+    check_replaceable(path)
+    notes, data = PngImagePlugin.PngInfo(), io.BytesIO()
+    notes.add_text(*_MARK)
+    picture.save(data, "PNG", pnginfo=notes)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    write_atomically(path, data.getvalue())

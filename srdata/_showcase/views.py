@@ -1,0 +1,57 @@
+"""The part of a pair that a sheet shows, as a screen can show it."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from srdata._cpu.run import apply
+from srdata._plan.ledger import HR, LR, Ledger
+from srdata._plan.moves import Window
+from srdata._plan.plan import Plan, ledger_of
+
+_DARK = 1 / 4  # of white; 12-bit data in a 16-bit file would otherwise look black
+
+
+class View(NamedTuple):
+    """8-bit gray or RGB images, and what had to be done to show them."""
+
+    hr: np.ndarray
+    lr: np.ndarray
+    notes: list[str]
+
+
+def view(plan: Plan, images: tuple[Any, ...], size: int) -> View:
+    """The middle of the pair that `plan` makes of an image or a ready-made pair, up to `size` HR pixels a side."""
+    pair = apply(_middle(plan, size), *images)
+    hr, lr, notes = np.atleast_3d(pair.hr), np.atleast_3d(pair.lr), []
+
+    channels = hr.shape[2]
+    bands = slice(3) if channels >= 3 else 0
+    if channels not in (1, 3):
+        notes.append(f"first {3 if channels > 3 else 1} of {channels} channels shown")
+    hr, lr = (np.nan_to_num(image[..., bands] / ledger_of(plan).pixels.white, posinf=1, neginf=0) for image in (hr, lr))
+
+    gain = 1.0
+    if plan.dtype != np.uint8 and 0 < hr.max() < _DARK:
+        gain = 1 / float(hr.max())
+        notes.append(f"both shown {gain:.3g} times as bright")
+    hr, lr = (np.rint(255 * (gain * image).clip(0, 1)).astype(np.uint8) for image in (hr, lr))
+    return View(hr, lr, notes)
+
+
+def _middle(plan: Plan, size: int) -> Plan:
+    """The plan with one more crop, so that only the pixels on show are computed."""
+    source = ledger_of(plan)
+    ledger = Ledger(source.shape, plan.dtype, source.pixels.white, source.lr_shape)
+    for target, step in source.steps:
+        ledger.add(step, target)
+
+    # The window is counted in blocks: the fewest HR pixels that cover whole LR pixels.
+    blocks = [math.gcd(hr, lr) for hr, lr in zip(plan.hr_shape[:2], plan.lr_shape[:2], strict=True)]
+    kept = [min(count, max(1, size * count // side)) for count, side in zip(blocks, plan.hr_shape, strict=False)]
+    for target, shape in ((HR, plan.hr_shape), (LR, plan.lr_shape)):
+        tall, wide = shape[0] // blocks[0], shape[1] // blocks[1]
+        top, left = (blocks[0] - kept[0]) // 2 * tall, (blocks[1] - kept[1]) // 2 * wide
+        ledger.add(Window(top, left, (kept[0] * tall, kept[1] * wide)), target)
+    return Plan(ledger, True)  # the plan's own alignment was checked when it was drawn
