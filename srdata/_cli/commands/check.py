@@ -1,0 +1,30 @@
+"""`srdata check`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def check(
+    hr: Annotated[Path, typer.Argument(help="The HR images; or alone, a generated dataset, pack or list of pairs.")],
+    lr: Annotated[Path | None, typer.Argument(help="The LR images, to be paired with HR by name.")] = None,
+    patch: Annotated[int | None, typer.Option(help="Name the pairs too small for this patch, in HR pixels.")] = None,
+    json: Annotated[bool, typer.Option("--json", help="Print the report as JSON.")] = False,
+    html: Annotated[Path | None, typer.Option(help="Also write a page with overlays and plots to this file.")] = None,
+    workers: Annotated[int | None, typer.Option(help="Threads. By default, one for each core, up to 8.")] = None,
+) -> None:
+    """Find shifts and other faults in a paired dataset. The exit status is 1 if there are any."""
+    from srdata._cli.progress import progress_bar
+    from srdata._quality.check import check_dataset
+    from srdata._quality.page import check_page_path, write_page
+    from srdata._quality.report import as_json, as_text
+
+    if html:
+        check_page_path(html)
+    with progress_bar("Checking") as progress:
+        reports = check_dataset(hr, lr, patch=patch, workers=workers, progress=progress)
+    print(as_json(reports) if json else "\n\n".join(map(as_text, reports)))
+    if html:
+        write_page(html, reports)
+    raise typer.Exit(0 if all(report.ok for report in reports) else 1)

@@ -1,0 +1,27 @@
+"""`srdata score`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def score(
+    hr: Annotated[Path, typer.Argument(help="The reference images.")],
+    sr: Annotated[Path | None, typer.Argument(help="The results, paired by name. Without them, bicubic.")] = None,
+    *,
+    scale: Annotated[int, typer.Option(help="HR is trimmed to a multiple of this. Give 1 for restoration.")],
+    y: Annotated[bool, typer.Option("--y/--rgb", help="Compare luma, or all channels.")] = True,
+    round_y: Annotated[bool, typer.Option(help="Round luma as MATLAB does. BasicSR does not.")] = True,
+    shave: Annotated[int | None, typer.Option(help="Pixels left out at each edge. By default, the scale.")] = None,
+    json: Annotated[bool, typer.Option("--json", help="Print the scores as JSON.")] = False,
+    workers: Annotated[int | None, typer.Option(help="Threads. By default, one for each core, up to 8.")] = None,
+) -> None:
+    """Give PSNR and SSIM as super-resolution papers compute them."""
+    from srdata._cli.progress import progress_bar
+    from srdata._quality.score import Protocol, score_dataset
+
+    protocol = Protocol(scale, y, scale if shave is None else shave, round_y)
+    with progress_bar("Scoring") as progress:
+        scores = score_dataset(hr, sr, protocol, workers=workers, progress=progress)
+    print(scores.as_json() if json else scores.as_text())

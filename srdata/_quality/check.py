@@ -1,0 +1,88 @@
+"""Examining a paired dataset, for `srdata check`."""
+
+import functools
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from srdata._base import checks
+from srdata._base.errors import ImageError
+from srdata._quality import findings
+from srdata._quality.alignment import alignment_findings, pooled
+from srdata._quality.examine import Examined, examine
+from srdata._quality.matching import Matched, match, open_paired
+from srdata._quality.report import Origin, Report
+from srdata._quality.resizers import KNOWN
+from srdata._quality.shift import Shift
+from srdata._quality.threads import Progress, in_threads, worker_count
+
+_SAMPLED_PAIRS = 12  # are tried against every known resizer, and the rest against those that fit one of them
+
+
+def check_dataset(
+    hr: Path, lr: Path | None, *, patch: int | None = None, workers: int | None = None, progress: Progress | None = None
+) -> list[Report]:
+    """A report for each set of pairs. Only a generated dataset can hold several."""
+    patch = None if patch is None else checks.integer("patch", patch, 1)
+    threads = worker_count(workers)
+    label = str(hr) if lr is None else f"{hr} with {lr}"
+    try:
+        matched = open_paired(hr) if lr is None else match(hr, lr)
+    except ImageError as error:  # a list with missing files, or a damaged pack
+        first, *rest = str(error).splitlines()
+        fault = findings.Finding("unreadable", first, "Mend this, and check again.", [(line, "") for line in rest])
+        return [Report(label, None, [], None, Shift(), [], [fault])]
+    return [_report(label, matched, patch, threads, progress)]
+
+
+def _report(label: str, matched: Matched, patch: int | None, workers: int, progress: Progress | None) -> Report:
+    pairs, unreadable = [], []
+    for done, (index, result) in enumerate(_examine_all(matched, workers), 1):
+        if isinstance(result, str):
+            unreadable.append((matched.names(index)[0], result))
+        else:
+            pairs.append(result)
+        if progress:
+            progress(done, len(matched.hr))
+    pairs.sort(key=lambda pair: pair.index)
+    votes = Counter(pair.scale for pair in pairs if pair.scale)
+    scale = max(votes, key=votes.__getitem__, default=None)
+    comparable = [pair for pair in pairs if scale and pair.scale == scale and not pair.unrelated]
+    shift = pooled([pair.shift for pair in comparable])
+    found = [
+        *findings.name_findings(matched.pairing),
+        *findings.about("unreadable", sorted(unreadable), "These pairs cannot be read.", "Replace or remove them."),
+        *findings.size_findings(pairs, scale, patch),
+        *findings.format_findings(pairs),
+        *findings.colour_findings(pairs),
+        *alignment_findings(comparable, shift, float(scale or 1)),
+    ]
+    return Report(label, matched, pairs, scale, shift, list(_origins(pairs)), sorted(found, key=lambda f: not f.fault))
+
+
+def _examine_all(matched: Matched, workers: int) -> Iterator[tuple[int, Examined | str]]:
+    count = len(matched.hr)
+    sample = np.linspace(0, count - 1, min(count, _SAMPLED_PAIRS)).round().astype(int).tolist()
+    seen: set[str] = set()
+    results = in_threads(functools.partial(examine, matched, resizers=KNOWN), sample, workers)
+    for index, result in zip(sample, results, strict=True):
+        if isinstance(result, Examined) and result.match:
+            seen.update(result.match.names)
+        yield index, result
+    rest = [index for index in range(count) if index not in sample]
+    work = functools.partial(examine, matched, resizers=[name for name in KNOWN if name in seen])
+    yield from zip(rest, in_threads(work, rest, workers), strict=True)
+
+
+def _origins(pairs: list[Examined]) -> Iterator[Origin]:
+    """The fewest resizers that account for every pair that one reproduces, the commonest first."""
+    matches = [pair.match for pair in pairs if pair.match]
+    while matches:
+        votes = Counter(name for found in matches for name in found.names)
+        winner = max(KNOWN, key=votes.__getitem__)
+        explained = [found for found in matches if winner in found.names]
+        alike = [name for name in KNOWN if all(name in found.names for found in explained)]
+        yield Origin(alike, len(explained), float(np.mean([found.differing for found in explained])))
+        matches = [found for found in matches if winner not in found.names]

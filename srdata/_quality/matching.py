@@ -1,0 +1,89 @@
+"""Opening two sets of images as pairs, without refusing those that have faults."""
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from srdata._io.files import Files
+from srdata._io.paired import split_by_role
+from srdata._io.pairing import Pairing, pair_names, shared_start
+from srdata._io.source import Selection, Source
+from srdata._io.sources import open_source
+
+
+class Matched(NamedTuple):
+    """The images that have a partner, in matching order, and the names of those that do not."""
+
+    hr: Source
+    lr: Source | None  # None where the items of `hr` are already pairs
+    pairing: Pairing
+
+    def names(self, index: int) -> tuple[str, str]:
+        return self.hr.name(index), (self.hr if self.lr is None else self.lr).name(index)
+
+    def read(self, index: int) -> Any:
+        """(hr, lr). The error for a pair that cannot be read names every file at fault."""
+        images, errors = [], []
+        for source in (self.hr, self.lr):
+            try:
+                if source is not None:
+                    images.append(source[index])
+            except (ValueError, OSError) as error:
+                errors.append(str(error))
+        if errors:
+            raise ValueError(" ".join(errors))
+        return images[0] if self.lr is None else tuple(images)
+
+
+def match(hr_path: Path, lr_path: Path) -> Matched:
+    """Pair by name as `open_source` does, with the channels as stored."""
+    hr, lr = open_single(hr_path), open_single(lr_path)
+    if len(hr) == len(lr) == 1 and hr_path.is_file() and lr_path.is_file():  # the caller has paired these
+        return Matched(hr, lr, Pairing([(hr.name(0), lr.name(0))], [], [], []))
+    hr_is_list, lr_is_list = (isinstance(s, Files) and path.is_file() for s, path in ((hr, hr_path), (lr, lr_path)))
+    if hr_path.samefile(lr_path):
+        hr, lr = split_by_role(hr)
+    for whole_names in (True, False):  # a list may begin its names with a folder that the other side lacks
+        hr_places, lr_places = _places(hr, whole_names or not hr_is_list), _places(lr, whole_names or not lr_is_list)
+        pairing = pair_names(hr_places, lr_places)
+        if pairing.pairs:
+            break
+    if hr_is_list and not lr_is_list:  # the list picks its images
+        pairing = pairing._replace(lr_orphans=[])
+    return Matched(
+        Selection(hr, np.array([hr_places[name] for name, _ in pairing.pairs], np.int64)),
+        Selection(lr, np.array([lr_places[name] for _, name in pairing.pairs], np.int64)),
+        pairing,
+    )
+
+
+def open_single(path: Path) -> Source:
+    """A source of single images."""
+    source = open_source(path, mode=None)
+    if _holds_pairs(source):
+        raise ValueError(f"{path} holds pairs. Give a set of single images here, such as one folder of them.")
+    return source
+
+
+def open_paired(path: Path) -> Matched:
+    """A source that pairs its own images: a list of pairs, a pack, or a folder of names like 1_HR and 1_LR."""
+    source = open_source(path, mode=None)
+    if _holds_pairs(source):
+        return Matched(source, None, Pairing([], [], [], []))
+    if split_by_role(source)[0] is source:
+        raise ValueError(f"{path} holds single images, not pairs. Give the LR images too: srdata check HR LR")
+    return match(path, path)
+
+
+def _holds_pairs(source: Source) -> bool:
+    try:
+        return source.headers(0)[1] is not None
+    except (ValueError, OSError):  # sources of pairs vouch for their headers on opening, so this is a single file
+        return False
+
+
+def _places(source: Source, whole_names: bool) -> dict[str, int]:
+    names = [source.name(index) for index in range(len(source))]
+    start = 0 if whole_names else shared_start(names).rfind("/") + 1
+    return {name[start:]: index for index, name in enumerate(names)}

@@ -1,0 +1,31 @@
+"""Working through a dataset in parallel. Codecs and kernels release the GIL, so threads do."""
+
+import itertools
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+from srdata._base import checks
+
+Result = TypeVar("Result")
+Progress = Callable[[int, int], None]  # called with the items done, and their total
+
+_MOST_BY_DEFAULT = 8  # each holds a pair and its working copies
+
+
+def worker_count(workers: int | None) -> int:
+    if workers is None:
+        return min(os.cpu_count() or 1, _MOST_BY_DEFAULT)
+    return checks.integer("workers", workers, 1)
+
+
+def in_threads(work: Callable[[int], Result], indices: Iterable[int], workers: int) -> Iterator[Result]:
+    """Results in order. Only a few are asked for ahead, so memory stays flat and an interrupt is prompt."""
+    with ThreadPoolExecutor(workers) as pool:
+        submitted = (pool.submit(work, index) for index in indices)
+        pending = deque(itertools.islice(submitted, 2 * workers))
+        while pending:
+            yield pending.popleft().result()
+            pending.extend(itertools.islice(submitted, 1))

@@ -1,0 +1,108 @@
+"""PSNR and SSIM, as super-resolution papers compute them."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from srdata._base import checks
+from srdata._base.arrays import FLOAT64, WHITE, as_image
+from srdata._base.errors import ImageError
+from srdata._cpu.resample import resample
+from srdata._filters.blurs import gaussian_line
+from srdata._filters.colour import has_colour
+from srdata._filters.resampling import Pass
+from srdata._filters.taps import Taps
+
+__all__ = ["psnr", "ssim"]
+
+_WINDOW_SIDE, _WINDOW_SIGMA = 11, 1.5
+_C1, _C2 = 0.01**2, 0.03**2
+# Each is scaled first and they are summed in this order, as in MATLAB: the last bit decides how ties round.
+_LUMA = np.array([65.481, 128.553, 24.966]) * (1 / 255)
+_BRIGHTEST_FLOAT = 2  # a network's output overshoots 1, but two images beyond this are on another scale
+
+
+def psnr(a: Any, b: Any, *, y: bool = False, shave: int = 0, round_y: bool = True) -> float:
+    """Peak signal-to-noise ratio in dB, of two images of one shape and depth. Equal images give infinity.
+
+    The peak is 255 for uint8, 65535 for uint16 and 1 for floats. Papers use `y=True, shave=scale`.
+
+    Args:
+        y: Compare luma, as MATLAB's rgb2ycbcr gives it. A gray image is used as it is.
+        shave: The pixels to leave out at each edge.
+        round_y: Whether the luma of an integer image is rounded, as in MATLAB. BasicSR leaves it unrounded.
+
+    >>> round(psnr(np.zeros((4, 4), np.uint8), np.full((4, 4), 1, np.uint8)), 2)
+    48.13
+    """
+    first, second = _prepared(a, b, y, shave, round_y, smallest=1)
+    error = float(np.mean((first - second) ** 2))
+    return -10 * math.log10(error) if error else math.inf
+
+
+def ssim(a: Any, b: Any, *, y: bool = False, shave: int = 0, round_y: bool = True) -> float:
+    """Structural similarity, averaged over the channels and every place where its window fits wholly.
+
+    The window is an 11x11 Gaussian of σ 1.5, and large images are not shrunk first. The options are those of `psnr`.
+    """
+    first, second = _prepared(a, b, y, shave, round_y, smallest=_WINDOW_SIDE)
+    return float(np.mean([_plane_ssim(first[..., c], second[..., c]) for c in range(first.shape[2])]))
+
+
+def _plane_ssim(a: np.ndarray, b: np.ndarray) -> float:
+    mean_a, mean_b = _local_mean(a), _local_mean(b)
+    product, squares = mean_a * mean_b, mean_a**2 + mean_b**2
+    covariance, variances = _local_mean(a * b) - product, _local_mean(a * a + b * b) - squares
+    return float(np.mean((2 * product + _C1) * (2 * covariance + _C2) / ((squares + _C1) * (variances + _C2))))
+
+
+def _local_mean(plane: np.ndarray) -> np.ndarray:
+    result = plane[..., None]
+    for axis, length in enumerate(plane.shape):
+        count = length - _WINDOW_SIDE + 1
+        taps = Taps(length, np.arange(count), np.tile(gaussian_line(_WINDOW_SIDE, _WINDOW_SIGMA), (count, 1)))
+        result = resample(result, Pass(axis, taps, exact=True, rounds=False), 0, count, FLOAT64, 1)
+    return result
+
+
+def _prepared(a: Any, b: Any, y: bool, shave: int, round_y: bool, *, smallest: int) -> list[np.ndarray]:
+    """What is compared of each image, as (H, W, C) float64 with white at 1."""
+    y, round_y, shave = checks.flag("y", y), checks.flag("round_y", round_y), checks.integer("shave", shave, 0)
+    a, b = np.atleast_3d(as_image(a, "a")), np.atleast_3d(as_image(b, "b"))
+    _check_comparable(a, b)
+    height, width = a.shape[:2]
+    if min(height, width) - 2 * shave < smallest:
+        raise ImageError(
+            f"The images are {height}x{width} and shave is {shave}, which leaves less than the {smallest}x{smallest} "
+            "that this score needs. Use larger images or shave less."
+        )
+    shaved = [image[shave : height - shave, shave : width - shave] for image in (a, b)]
+    return [np.divide(_luma(image, round_y) if y else image, WHITE[image.dtype], dtype=FLOAT64) for image in shaved]
+
+
+def _check_comparable(a: np.ndarray, b: np.ndarray) -> None:
+    if a.shape != b.shape:
+        raise ImageError(f"The images have shapes {a.shape} and {b.shape}. Give both the same size and channels.")
+    if WHITE[a.dtype] != WHITE[b.dtype]:
+        raise ImageError(
+            f"The images are {a.dtype} and {b.dtype}. Give both the same depth; papers round a network's output to "
+            "that of the reference."
+        )
+    if a.dtype.kind == "f":
+        if not (np.isfinite(a).all() and np.isfinite(b).all()):
+            raise ImageError("An image holds NaN or infinity, so it has no score. Replace those values.")
+        if (top := min(a.max(), b.max())) > _BRIGHTEST_FLOAT:
+            raise ImageError(f"Both images reach {top:g}, but floats have white at 1. Divide them by their white.")
+
+
+def _luma(image: np.ndarray, rounded: bool) -> np.ndarray:
+    """The Y of studio-range YCbCr, as (H, W, 1) float64 on the scale of an (H, W, C) image."""
+    channels = image.shape[2]
+    if channels <= 2:
+        return image[..., :1].astype(FLOAT64)
+    if not has_colour(channels):
+        raise ImageError(f"The images have {channels} bands, which give no luma. Compare the bands: use y=False.")
+    red, green, blue = (image[..., c : c + 1].astype(FLOAT64) * _LUMA[c] for c in range(3))
+    luma = red + green + blue + 16 * WHITE[image.dtype] / 255
+    return np.floor(luma + 0.5) if rounded and image.dtype.kind == "u" else luma
