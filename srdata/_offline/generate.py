@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import functools
 import os
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -16,6 +17,7 @@ from srdata._offline.finish import finish
 from srdata._offline.inputs import find_sources
 from srdata._offline.jobs import Job, Work
 from srdata._offline.naming import assign_stems
+from srdata._offline.on_ray import run_on_ray
 from srdata._offline.report import Report
 from srdata._offline.settings import Settings, check_settings
 from srdata._offline.shares import Claim, check_share
@@ -89,9 +91,9 @@ def generate(
     if progress is not None and not callable(progress):
         raise TypeError(f"progress is {checks.shown(progress)}. Give a function of (done, total).")
     show = progress or (lambda done, total: None)
-    run = run_on_threads
     if not isinstance(ray, bool) and not (isinstance(ray, str) and ray):
         raise TypeError(f"ray is {checks.shown(ray)}. Give True, or a cluster's address.")
+    run = functools.partial(run_on_ray, None if ray is True else ray) if ray else run_on_threads
     if settings.output.needs:
         require(settings.output.needs, extra=settings.output.needs, purpose=f"The format {format}")
 
