@@ -108,8 +108,8 @@ def card(draw: Draw, tile: int) -> Image.Image:
 def _check_target(out: Path, source: Source, inputs: list[Path]) -> None:
     if out.suffix.lower() != ".png":
         raise ValueError(f"--out is {out}, but a sheet is a PNG, which adds no loss of its own. End the name in .png.")
-    for path in inputs:
-        if out.resolve().is_relative_to(path.resolve()):
+    for path in map(Path.resolve, inputs):
+        if out.resolve().is_relative_to(path):
             raise ValueError(
                 f"--out is {out}, which would make the sheet part of the source {path}. Give an --out outside it."
             )

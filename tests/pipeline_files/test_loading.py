@@ -52,6 +52,7 @@ def test_a_version_1_file_draws_what_it_always_did():
         ("- JPEG: null", T.JPEG()),
         ("- JPEG: {}", T.JPEG()),
         ("- JPEG: 50", T.JPEG(50)),
+        ("- JPEG: '50'", T.JPEG(50)),
         ("- JPEG: 050", T.JPEG(50)),
         ("- JPEG: [50, 60]", T.JPEG((50, 60))),
         ("- JPEG: {Choice: [50, 60]}", T.JPEG(T.Choice(50, 60))),
@@ -90,6 +91,7 @@ def test_short_forms(lines, expected):
         lambda text: text.replace("\n", "\t\n").encode(),
         lambda text: text.replace(": ", ":\t").replace("\n", "\t# a note\n").encode(),
         lambda text: f"%YAML 1.2\n---\n# größer\n{text}...".encode(),
+        lambda text: text.replace(" ", "\xa0").encode(),
         lambda text: text.rstrip().encode(),
     ],
 )
@@ -114,8 +116,8 @@ def test_files_as_editors_save_them(saved, tmp_path):
         ("- JPEG: [90, 30]", "3, column 9", "reversed range"),
         ("- JPEG: (30, 90)", "3, column 9", "Use square ones"),
         ("- JPEG: {quality: (30, 90)}", "3, column 24", "Use square ones"),
-        ("- JPEG: ''", "3, column 9", "quality is ''"),
-        ("- JPEG: {quality: }", "3, column 18", "quality is None"),
+        ("- JPEG: {quality: }", "3, column 10", "quality has no value"),
+        ("- Clip\nseed:", "4, column 1", "seed has no value"),
         ("- JPEG:\n  quality: 30", "4, column 3", "indent its arguments further"),
         ("- JPEG: {quality: {Choise: [1, 2]}}", "3, column 20", "Did you mean 'Choice'?"),
         ("- JPEG: {quality: {Choice: [1, 2], weights: [1, 2]}}", "3, column 19", "{values: [...], weights: [...]}"),
@@ -130,7 +132,7 @@ def test_files_as_editors_save_them(saved, tmp_path):
         ("- Clip\nseed: -1", "4, column 7", "seed is -1"),
         ("- JPEG: {quality: [1, 2\n- Clip", "4, column 7", "not valid YAML (from line 3"),
         ("\t- Clip", "3, column 1", "holds a tab"),
-        ("\xa0\xa0- Clip", "3, column 9", "no-break space"),
+        ("- Clip\n```", "4, column 1", "Markdown fence"),
         ("- MotionBlur: {angle: −5}", "3, column 23", "long dash"),
         ("- Gray: {on: “both”}", "3, column 14", "curly quote"),
         ("- Clip\n---\nversion: 1", "4, column 1", "expected a single document"),
@@ -212,3 +214,11 @@ def test_files_that_are_no_pipeline(data, words, tmp_path):
     (tmp_path / "other.yaml").write_bytes(data)
     with pytest.raises(ValueError, match=f"other.yaml.*{words}"):
         Pipeline.load(tmp_path / "other.yaml")
+
+
+def test_the_manual_shows_a_file_that_loads_and_the_messages_that_appear():
+    page = (Path(__file__).parents[2] / "docs" / "pipeline-files.md").read_text(encoding="utf-8")
+    example = page.split("```yaml\n")[1].split("```")[0]
+    assert from_text(example, "mine.yaml").plan((300, 300, 3), index=0).lr_shape == (64, 64, 3)
+    assert fault(example.replace("GaussianBlur", "GausianBlur")) in page
+    assert fault(example.replace("[30, 95]", "[95, 30]")) in page

@@ -104,6 +104,8 @@ class _Reader:
         for key, value in node.value:
             if self._word(key, known, f"a key of {owner}") in entries:
                 raise self._fault(key, f"{key.value} is given twice. Keep one.")
+            if value.value == "":  # as null, a forgotten seed would pass without a word
+                raise self._fault(key, f"{key.value} has no value. Give it one, or leave it out.")
             entries[key.value] = value
         return entries
 

@@ -15,7 +15,7 @@ _INDENT_OR_TAB = re.compile(r"(^[ \t]+(?=[^\s#]))|\t", re.MULTILINE)
 # What comes along with text that is copied from a word processor, a web page or Python.
 _LOOKALIKES = {
     "\t": "a tab. Use spaces",
-    "\xa0": "a no-break space. Use a plain one",
+    "```": "a Markdown fence. Remove it",
     "\u200b": "an invisible space. Type it again",
     "(": "round brackets, which mean nothing in YAML. Use square ones",
     **dict.fromkeys("–—−", "a long dash. Use a plain hyphen"),
@@ -25,6 +25,7 @@ _LOOKALIKES = {
 
 def parse(text: str, name: str) -> yaml.Node | None:
     """The root of the document, or None if it has none."""
+    text = text.replace("\xa0", " ")  # a no-break space, which no name or value can hold
     text = _INDENT_OR_TAB.sub(lambda found: found[1] or " ", text)  # YAML allows these tabs, and PyYAML does not
     try:
         composer = _Composer(text)
@@ -49,10 +50,11 @@ def parse(text: str, name: str) -> yaml.Node | None:
 
 
 def scalar(node: yaml.ScalarNode) -> Any:
-    """A value much as YAML 1.2 reads it: `1e-3` is a number, `010` is ten, and `on` and `4:2:0` are text."""
+    """A value much as YAML 1.2 reads it: `1e-3` is a number, `010` is ten, and `on` and `4:2:0` are text.
+
+    Quotes change nothing, since no argument takes text that looks like a number or a flag.
+    """
     text = node.value
-    if node.style:  # quoted
-        return text
     if _INTEGER.fullmatch(text):
         return int(text)
     return float(text) if _FLOAT.fullmatch(text) else _WORDS.get(text.lower(), text)
