@@ -11,7 +11,7 @@ _FORMS = "Give an image or its path, (hr, lr), (index, either of those), or a di
 class Element(NamedTuple):
     hr: Any
     lr: Any
-    index: Any  # type: ignore[assignment]  # hides tuple.index
+    index: Any
     epoch: Any
     others: dict[Any, Any]
 

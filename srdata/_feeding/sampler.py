@@ -14,7 +14,7 @@ _MIN_SIDE = 4  # a smaller square mixes unevenly
 
 class Key(NamedTuple):
     epoch: int
-    index: int  # item + repeat × the source's length
+    index: int  # type: ignore[assignment]  # item + repeat × the source's length
 
 
 @dataclass(frozen=True)

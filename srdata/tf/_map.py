@@ -1,0 +1,100 @@
+"""`srdata.tf.map_fn`."""
+
+import os
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import tensorflow as tf
+
+from srdata._base.arrays import FLOAT32, image_dtype
+from srdata._base.errors import ImageError
+from srdata._feeding.elements import Element, parse_element
+from srdata._feeding.sampler import check_count
+from srdata._feeding.samples import Sample, check_pipeline, make_sample, require_count
+from srdata._feeding.shapes import PartialShape, static_shapes
+from srdata._feeding.values import check_delivery
+from srdata._io.images import decode_image
+from srdata._pipeline.pipeline import Pipeline
+from srdata.tf._callback import as_written, call_for_batch, numpy_dtype
+
+_REMEDIES = {
+    "index": "Put .enumerate() before .map(), or give dict elements the key 'index'; use srdata.tf.dataset, which "
+    "counts for you",
+    "epoch": "Use srdata.tf.dataset, which counts for you; pass epoch=0, for validation, or where .enumerate() follows "
+    ".repeat() and so never gives an index twice; pass a tensor or variable as epoch, or give dict elements that key",
+}
+
+
+def map_fn(
+    pipeline: Pipeline, epoch: Any = None, *, dtype: Any = tf.float32
+) -> Callable[..., tuple[tf.Tensor, tf.Tensor]]:
+    """A function for `Dataset.map` that turns an element into `(lr, hr)`, as HWC tensors with static shapes.
+
+    An element is an image, a path, the bytes of a file, `(hr, lr)`, or a dict with `image` or `hr`, and perhaps `lr`,
+    `index` and `epoch`. Files are read as RGB. A seeded random pipeline needs an index, as `enumerate()` gives.
+
+    Args:
+        epoch: a number, a tensor or a `tf.Variable`. A seeded random pipeline needs it, unless elements carry theirs.
+        dtype: tf.float32, with the white level at 1; or the source's own tf.uint8 or tf.uint16.
+    """
+    check_pipeline(pipeline)
+    delivered = numpy_dtype(dtype)
+    if epoch is not None and not tf.is_tensor(epoch):
+        epoch = check_count("epoch", epoch)
+
+    @as_written
+    def to_pair(*parts: Any) -> tuple[tf.Tensor, tf.Tensor]:
+        element = parse_element(parts, _is_integer)
+        return _to_pair(pipeline, element if element.epoch is not None else element._replace(epoch=epoch), delivered)
+
+    return to_pair
+
+
+def _to_pair(pipeline: Pipeline, element: Element, dtype: np.dtype) -> tuple[tf.Tensor, tf.Tensor]:
+    for what, remedies in _REMEDIES.items():
+        require_count(pipeline, what, getattr(element, what), remedies)
+    parts = {name: getattr(element, name) for name in ("hr", "lr", "epoch", "index")}
+    given = {name: tf.convert_to_tensor(part) for name, part in parts.items() if part is not None}
+
+    hr, lr = given["hr"], given.get("lr")
+    source_dtype = FLOAT32  # a file's is not known yet, and floats suit any white level
+    if hr.dtype != tf.string:
+        source_dtype = image_dtype(hr.dtype.as_numpy_dtype, "The element's image")
+        check_delivery(source_dtype, dtype)
+    shapes = static_shapes(pipeline, _shape(hr), None if lr is None else _shape(lr), source_dtype)
+
+    def make(*arrays: Any) -> list[Sample]:
+        values = dict(zip(given, arrays, strict=True))
+        hr, lr = (_as_image(values.get(name)) for name in ("hr", "lr"))
+        return [make_sample(pipeline, hr, lr, values.get("epoch"), values.get("index"))]
+
+    batch_shapes = {role: (1, *shape) for role, shape in shapes.items()}
+    lr, hr = call_for_batch(make, list(given.values()), dtype, batch_shapes, pipeline)
+    return tf.squeeze(lr, 0), tf.squeeze(hr, 0)
+
+
+def _is_integer(value: Any) -> bool:
+    return isinstance(value, int) or (
+        tf.is_tensor(value) and value.dtype in (tf.int32, tf.int64) and not value.shape.rank
+    )
+
+
+def _shape(image: tf.Tensor) -> PartialShape:
+    rank = image.shape.rank
+    if rank not in ((0, None) if image.dtype == tf.string else (2, 3, None)):
+        raise ImageError(
+            f"An element holds {image.dtype.name} of shape {image.shape}. Give one (H, W, C) image or one path at a "
+            "time: put .map() before .batch()."
+        )
+    if image.dtype == tf.string:
+        return None, None, 3
+    return (None, None, None) if rank is None else (*image.shape, 1)[:3]
+
+
+def _as_image(value: Any) -> Any:
+    """Pixels or a path, from what the graph handed over."""
+    if not isinstance(value, bytes):
+        return value
+    # No path holds a zero byte, and every image file does.
+    return decode_image(value, "An encoded element", mode="rgb") if b"\0" in value else os.fsdecode(value)
