@@ -1,0 +1,20 @@
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from srdata._showcase.pictures import dead_leaves
+from tests.adapters.common import write_folder
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+
+
+@pytest.mark.parametrize(("name", "with_folder"), [("train_torch.py", True), ("train_keras.py", False)])
+def test_the_example_learns(name, with_folder, tmp_path):
+    folders = [write_folder(tmp_path / "photos", [dead_leaves((120, 160), seed=0)])] if with_folder else []
+    done = subprocess.run([sys.executable, EXAMPLES / name, *folders], capture_output=True, text=True, check=False)
+    assert done.returncode == 0, done.stderr
+    first, _, last = map(float, re.findall(r"loss (\S+)", done.stdout))
+    assert last < 0.7 * first
