@@ -9,7 +9,7 @@ from srdata._io.manifest import Place, SourceRecord
 from srdata._io.packing import format_size
 from srdata._offline.layout import draws
 from srdata._offline.pairs import make_record, refused
-from srdata._offline.report import Report
+from srdata._offline.report import Report, report_of
 from srdata._offline.settings import Settings
 from srdata._version import VERSION
 
@@ -35,7 +35,7 @@ def estimate(
         record = make_record(settings, root, name, name, lambda name, _: Place(name))
         if not record.error:
             raw += raw_sizes[name]
-            encoded += Report.of(record, settings).size
+            encoded += report_of(record, settings).size
     if raw:
         report.size = report.size * encoded // raw
 
@@ -59,5 +59,5 @@ def _count(settings: Settings, root: Path, name: str) -> Report:
             counts.size += len(draw.tiles) * draw.values_per_tile * header.dtype.itemsize
             counts.padded |= draw.is_padded
     except (ValueError, OSError) as error:
-        return Report.of(refused(settings, SourceRecord(name, name, VERSION), root / name, error), settings)
+        return report_of(refused(settings, SourceRecord(name, name, VERSION), root / name, error), settings)
     return counts

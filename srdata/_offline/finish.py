@@ -10,13 +10,13 @@ from pathlib import Path
 
 import numpy as np
 
-from srdata._base.files import PARTIAL_SUFFIX, write_atomically
+from srdata._base.files import PARTIAL_SUFFIX
 from srdata._base.rng import text_key
 from srdata._io.generated import Store
-from srdata._io.manifest import DESCRIPTION, HR, MANIFEST, PairRecord, read_description
+from srdata._io.manifest import HR, MANIFEST, PairRecord, read_description
 from srdata._offline.naming import stem_of
 from srdata._offline.settings import Settings
-from srdata._offline.workspace import MADE, NEXT, Records, publish, remove
+from srdata._offline.workspace import MADE, NEXT, Records, describe, noticed_stems, publish, remove
 from srdata._offline.writers.base import Add, Target
 
 _log = logging.getLogger("srdata")
@@ -30,14 +30,15 @@ def finish(out: Path, settings: Settings, names: list[str], *, prune: bool) -> b
         return False
     if not prune:  # a shard that started later may have found more sources
         names = sorted(names + records.orphans(names))
-    if not records.has_receipts and len(names) == len(records.known) and _is_whole(out):
+    stems = noticed_stems(out)
+    if not (records.has_receipts or stems) and len(names) == len(records.known) and _is_whole(out):
         shutil.rmtree(out / MADE, ignore_errors=True)
         return True
     staged = out / NEXT
     staged.mkdir()
     try:
         kept = _write(out, settings, names, records)
-        _sweep(out, settings, {known.stem for known in records.known.values()}, kept)
+        _sweep(out, settings, stems | {known.stem for known in records.known.values()}, kept)
         _seal(out, staged)
     finally:
         publish(out)  # after a failure, this gives the disk space back
@@ -76,8 +77,6 @@ def _write(out: Path, settings: Settings, names: list[str], records: Records) ->
 def _sweep(out: Path, settings: Settings, stems: set[str], kept: "array.array[int]") -> None:
     """Remove what killed jobs, and sources that have since changed, left behind. Files of the user's own stay."""
     np.frombuffer(kept, np.int64).sort()
-    for partial in out.glob(f".*{PARTIAL_SUFFIX}"):
-        partial.unlink()
     for role in (HR, *settings.pipelines):
         for folder, _, files in os.walk(out / role):
             prefix = "".join(f"{part}/" for part in Path(folder).relative_to(out / role).parts)
@@ -96,5 +95,4 @@ def _seal(out: Path, staged: Path) -> None:
             with path.open("r+b") as file:
                 os.fsync(file.fileno())  # what it was made from is about to be deleted
             files[path.relative_to(staged).as_posix()] = path.stat().st_size
-    description = read_description(out)._replace(files=dict(sorted(files.items())))
-    write_atomically(staged / DESCRIPTION, description.to_bytes())
+    describe(out, read_description(out)._replace(files=dict(sorted(files.items()))), staged)

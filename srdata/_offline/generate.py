@@ -121,11 +121,11 @@ def generate(
             with claim.leaving() as is_last:
                 report.finished = is_last and finish(folder, settings, names, prune=prune)
     except OSError as error:
-        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO):  # LMDB gives the last
             raise
         raise OSError(
             error.errno,
-            f"There is no room left for {out} ({error.strerror}). Make room and run the same command again: "
+            f"{out} cannot be written ({error.strerror}). See that its disk has room, and run the same command again: "
             "it goes on from here.",
         ) from error
     if not report.finished:

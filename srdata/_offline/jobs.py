@@ -11,10 +11,11 @@ from srdata._base.errors import ImageError
 from srdata._base.files import atomic_path, write_atomically
 from srdata._io.generated import Store
 from srdata._io.manifest import DESCRIPTION, Place, SourceRecord
+from srdata._io.names import encode_name
 from srdata._offline.pairs import Put, make_record
-from srdata._offline.report import Report
+from srdata._offline.report import Report, report_of
 from srdata._offline.settings import Settings
-from srdata._offline.workspace import receipt_name, spool_name
+from srdata._offline.workspace import notice_name, receipt_name, spool_name
 from srdata._version import VERSION
 
 
@@ -38,8 +39,8 @@ class Work:
                     f"A worker cannot see {path}. Every node needs the sources and the output, under the same paths."
                 )
         if job.earlier and self._is_current(job.earlier, job.stem):
-            return Report.of(job.earlier, self._settings, reused=True)
-        with self._spool(job) if self._settings.output.is_gathered else contextlib.nullcontext(self._put_file) as put:
+            return report_of(job.earlier, self._settings, reused=True)
+        with self._spool(job) if self._settings.output.is_gathered else self._files(job) as put:
             record = make_record(self._settings, self._root, job.name, job.stem, put)
         return self._settle(job, record)
 
@@ -62,22 +63,28 @@ class Work:
         """The receipt comes last, so a job that has one is whole."""
         if record != job.earlier:
             write_atomically(self._out / receipt_name(job.name), record.to_bytes())
-        return Report.of(record, self._settings)
+        return report_of(record, self._settings)
 
-    def _put_file(self, name: str, data: bytes) -> Place:
-        path = self._out / name
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            write_atomically(path, data)
-        except OSError as error:
-            if error.errno in (errno.ENAMETOOLONG, errno.EILSEQ, errno.EINVAL):
+    @contextlib.contextmanager
+    def _files(self, job: Job) -> Iterator[Put]:
+        notice = self._out / notice_name(job.name)
+
+        def put(name: str, data: bytes) -> Place:
+            if not notice.exists():
+                write_atomically(notice, encode_name(job.stem))
+            try:
+                (self._out / name).parent.mkdir(parents=True, exist_ok=True)
+                write_atomically(self._out / name, data)
+            except OSError as error:
+                if error.errno not in (errno.ENAMETOOLONG, errno.EILSEQ, errno.EINVAL):
+                    raise
                 raise ImageError(f"The name {name} cannot be written ({error.strerror}). Rename the source.") from None
-            raise
-        return Place(name)
+            return Place(name)
+
+        yield put
 
     @contextlib.contextmanager
     def _spool(self, job: Job) -> Iterator[Put]:
-        """A source's images wait in one file, end to end, until they are gathered."""
         name = spool_name(job.name)
         with atomic_path(self._out / name) as partial, partial.open("wb") as file:
 

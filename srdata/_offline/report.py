@@ -24,20 +24,6 @@ class Report:
     _notes: list[str] = field(default_factory=list, repr=False)
     _is_estimate: bool = field(default=False, repr=False)
 
-    @classmethod
-    def of(cls, record: SourceRecord, settings: Settings, *, reused: bool = False) -> "Report":
-        return cls(
-            sources=1,
-            pairs=len(record.pairs),
-            size=sum(image.size for pair in record.pairs for image in pair.images.values()),
-            reused=int(reused),
-            skipped=int(record.skipped),
-            padded=int(record.padded),
-            flat_tiles=record.flat_tiles,
-            _other_format=sum(pair.suffix != settings.output.suffixes[0] for pair in record.pairs),
-            _errors=[record.error] if record.error else [],
-        )
-
     def __iadd__(self, other: "Report") -> "Report":
         for name in ("sources", "pairs", "size", "reused", "skipped", "padded", "flat_tiles", "_other_format"):
             setattr(self, name, getattr(self, name) + getattr(other, name))
@@ -58,6 +44,20 @@ class Report:
         head = f"Would make {made}, about {size}." if self._is_estimate else f"{made}, {size}."
         counts = [f"{what}: {_counted(count, noun)}." for what, count, noun in details if count]
         return "\n".join([head, *counts, *self._notes])
+
+
+def report_of(record: SourceRecord, settings: Settings, *, reused: bool = False) -> Report:
+    return Report(
+        sources=1,
+        pairs=len(record.pairs),
+        size=sum(image.size for pair in record.pairs for image in pair.images.values()),
+        reused=int(reused),
+        skipped=int(record.skipped),
+        padded=int(record.padded),
+        flat_tiles=record.flat_tiles,
+        _other_format=sum(pair.suffix != settings.output.suffixes[0] for pair in record.pairs),
+        _errors=[record.error] if record.error else [],
+    )
 
 
 def _counted(count: int, noun: str) -> str:

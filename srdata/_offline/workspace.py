@@ -1,19 +1,20 @@
 """The output folder: what earlier runs have left in it, and how a new result takes the place of the old.
 
-.srdata/made/   a receipt for each source made since the dataset was last finished, and images yet to be gathered
+.srdata/made/   for each source made since the dataset was last finished: its receipt, and its spool or its notice
 .srdata/next/   the manifest, lists and containers being written; they are whole once the description is there too
 """
 
 import contextlib
 import hashlib
+import itertools
 import json
+import os
 import shutil
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from srdata._base.errors import ImageError
-from srdata._base.files import write_atomically
 from srdata._io.manifest import (
     DESCRIPTION,
     MANIFEST,
@@ -32,11 +33,22 @@ MADE, NEXT = f"{PRIVATE}/made", f"{PRIVATE}/next"
 
 
 def receipt_name(source: str) -> str:
+    """A source's record, until it enters the manifest."""
     return f"{MADE}/{_digest(source)}.json"
 
 
 def spool_name(source: str) -> str:
+    """A source's images, end to end, until they are gathered."""
     return f"{MADE}/{_digest(source)}.bin"
+
+
+def notice_name(source: str) -> str:
+    """The stem under which a source has begun to write files, so that a killed job's can be found."""
+    return f"{MADE}/{_digest(source)}.stem"
+
+
+def noticed_stems(out: Path) -> set[str]:
+    return {notice.read_bytes().decode("utf-8", "surrogatepass") for notice in (out / MADE).glob("*.stem")}
 
 
 def _digest(source: str) -> str:
@@ -67,8 +79,9 @@ def _differences(there: dict[str, Any], here: dict[str, Any], path: str = "") ->
         if theirs == ours:
             continue
         if isinstance(ours, dict) and isinstance(theirs, dict) and ours.keys() == theirs.keys():
-            # A pipeline is described in several ways, of which the first that differs is the plainest.
-            yield next(_differences(theirs, ours, f"{path}{key}."))
+            # A pipeline's summary is the plainest to show, but its YAML decides: the wording of a summary may change.
+            if not ours.get("yaml") or ours["yaml"] != theirs["yaml"]:
+                yield from itertools.islice(_differences(theirs, ours, f"{path}{key}."), 1)
         else:
             theirs, ours = (json.dumps(list(each) if isinstance(each, dict) else each)[:300] for each in (theirs, ours))
             yield f"{path}{key} is {theirs} there and {ours} here"
@@ -78,9 +91,19 @@ def prepare(out: Path, settings: Settings) -> None:
     """Begin the dataset, or clear up after a run that was stopped while it finished."""
     check_output(out, settings)
     if not (out / DESCRIPTION).exists():
-        write_atomically(out / DESCRIPTION, Description(VERSION, settings.plain(), None).to_bytes())
+        describe(out, Description(VERSION, settings.plain(), None), out)
     publish(out)
     (out / MADE).mkdir(exist_ok=True)
+
+
+def describe(out: Path, description: Description, folder: Path) -> None:
+    """Write a description into `folder`. It cannot be made again, so it is on the disk before it has its name."""
+    draft = out / PRIVATE / "draft"
+    with draft.open("wb") as file:
+        file.write(description.to_bytes())
+        file.flush()
+        os.fsync(file.fileno())
+    draft.replace(folder / DESCRIPTION)
 
 
 def publish(out: Path) -> None:
@@ -91,7 +114,7 @@ def publish(out: Path) -> None:
         if old.files is not None:
             for name in [MANIFEST, *old.files]:
                 remove(out, name)
-            write_atomically(out / DESCRIPTION, old._replace(files=None).to_bytes())
+            describe(out, old._replace(files=None), out)
         for name in read_description(staged).files or ():
             if (staged / name).exists():
                 (out / name).parent.mkdir(exist_ok=True)

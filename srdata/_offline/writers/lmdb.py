@@ -2,7 +2,6 @@
 
 import contextlib
 import errno
-import shutil
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -69,6 +68,4 @@ class _Database:
         try:
             yield
         except lmdb.Error as error:
-            # LMDB reports a write that a full disk cut short as an input/output error.
-            is_full = isinstance(error, lmdb.DiskError) or shutil.disk_usage(self._folder).free < _BATCH_BYTES
-            raise OSError(errno.ENOSPC if is_full else errno.EIO, str(error), str(self._folder)) from error
+            raise OSError(errno.EIO, str(error)) from error
