@@ -28,15 +28,15 @@ def add_noise(image: np.ndarray, step: Noise, top: int, left: int, white: float)
     scratch = np.empty((3, width * planes), FLOAT32)
     place = step.key & 0xFFFFFFFF, step.key >> 32, top, left * planes
     limits = (0.0, white) if step.clip else (-np.inf, np.inf)
-    common = source, target, scratch, place, limits, channels
+    common = source, target, scratch, place, limits, channels, *step.constants(white)
     if isinstance(step, Normal):
         mix = np.array(step.mix, FLOAT32) if step.mix else _NO_MIX
-        _normal()(*common, step.sigma / 255 * (1 if step.speckle else white), step.speckle, mix)
+        _normal()(*common, step.speckle, mix)
     elif isinstance(step, Poisson):
-        _poisson()(*common, step.peak / white, step.gain * white / step.peak, step.peak, luma_weights(channels))
+        _poisson()(*common, luma_weights(channels))
     else:
         assert isinstance(step, Impulse)
-        _impulse()(*common, step.amount, step.amount * step.salt, white)
+        _impulse()(*common, white)
     return target.reshape(image.shape)
 
 

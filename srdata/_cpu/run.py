@@ -7,7 +7,6 @@ import numpy as np
 
 from srdata._base.arrays import FLOAT32, WHITE, as_image
 from srdata._base.errors import ImageError
-from srdata._base.limits import check_pixels
 from srdata._cpu import codecs, moves, pointwise
 from srdata._cpu.correlate import correlate
 from srdata._cpu.noise import add_noise
@@ -50,10 +49,6 @@ def apply(plan: Plan, image: Any, lr: Any = None) -> Pair:
 def run(plan: Plan, sources: list[np.ndarray]) -> Pair:
     """`apply`, for sources that are known to fit the plan."""
     graph = graph_of(plan)
-    for node in graph.nodes[len(sources) :]:
-        # A plan from a file may ask for anything; a source's size is what its owner already holds.
-        if node.size[0] * node.size[1] > graph.nodes[0].size[0] * graph.nodes[0].size[1]:
-            check_pixels("An image within the plan", *node.size, graph.pixels.channels)
     tasks = graph.tasks()
     top, bottom, left, right = tasks[0].box
     strips = (bottom - top) * (right - left) * graph.pixels.channels // STRIP_VALUES + 1
@@ -151,7 +146,7 @@ def check_values(window: np.ndarray, pixels: Pixels) -> None:
     if dtype.kind == "u":
         if white < WHITE[dtype] and window.max() > white:
             raise ImageError(
-                f"The image holds the value {window.max()}, above white_level={white:g}. Raise that level."
+                f"The image holds the value {window.max():g}, above white_level={white:g}. Raise that level."
             )
         return
     low, high = window.min(), window.max()

@@ -1,7 +1,8 @@
 """Making one sample, under the rule that draws never repeat by accident."""
 
+import contextlib
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -52,13 +53,18 @@ def read_samples(source: Source, pipeline: Pipeline, keys: Iterable[Key]) -> lis
     """The samples of a source for these keys. An error names the item."""
     samples = []
     for epoch, index in keys:
-        position = index % len(source)
-        item = source[position]
-        try:
+        item = source[index % len(source)]
+        with naming_errors(source, epoch, index):
             samples.append(_sample(pipeline, *(item if isinstance(item, tuple) else (item,)), epoch=epoch, index=index))
-        except Exception as error:
-            raise _named(error, source.name(position), epoch, index) from error
     return samples
+
+
+@contextlib.contextmanager
+def naming_errors(source: Source, epoch: int, index: int) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        raise _named(error, source.name(index % len(source)), epoch, index) from error
 
 
 def _is_path(image: Any) -> bool:

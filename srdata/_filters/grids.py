@@ -21,11 +21,13 @@ class Grid(NamedTuple):
 
 def grid_of(axis: Axis, method: Method) -> Grid:
     if method.grid == "corners":
-        spacing = Fraction(axis.length_in - 1, axis.length_out - 1) if axis.length_out > 1 else Fraction(0)
         # With corner alignment, these two take the corners' spacing but still start half a sample in.
-        hybrid = (method.like == "torch" and method.antialias) or (
-            method.like in TENSORFLOW and method.kernel == "area"
-        )
+        spreads = method.like in TENSORFLOW and method.kernel == "area"
+        hybrid = spreads or (method.like == "torch" and method.antialias)
+        if axis.length_out > 1:
+            spacing = Fraction(axis.length_in - 1, axis.length_out - 1)
+        else:
+            spacing = Fraction(axis.length_in if spreads else 0)
         p, q = spacing.as_integer_ratio()
         return Grid(p, q, p - q if hybrid else 0)
     p, q = axis.ratio.as_integer_ratio()

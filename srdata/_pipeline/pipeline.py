@@ -19,7 +19,7 @@ from srdata.transforms._draft import Draft, Redraw, Rehearsal
 
 _LARGEST = 2**64 - 1
 _REHEARSALS = 32
-STAND_IN_SIDE = 55440  # large, and divisible by every scale up to 12
+STAND_IN_SIDE = 720720  # larger than any crop, and divisible by every scale up to 16
 
 
 class Pipeline:
@@ -163,7 +163,7 @@ def settings(pipeline: Pipeline) -> dict[str, Any]:
 
 
 def with_seed(pipeline: Pipeline, seed: int | None) -> Pipeline:
-    return Pipeline(pipeline.transforms, **settings(pipeline) | {"seed": seed})
+    return Pipeline(pipeline.transforms, seed, white_level=pipeline.white_level, allow_shift=pipeline.allow_shift)
 
 
 def is_random(pipeline: Pipeline) -> bool:

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from srdata._base.limits import check_pixels
 from srdata._plan.geometry import Box, Size, union
 
 
@@ -64,6 +65,12 @@ class Graph:
         node = Node(op, size or inputs[0].size, *inputs)
         self.nodes.append(node)
         return node
+
+    def check_growth(self, image: Node, size: Size) -> None:
+        """Refuse to enlarge an image beyond the pixel limit, before any table or array of that size is made."""
+        if size[0] > image.size[0] or size[1] > image.size[1]:
+            height, width = map(max, size, image.size)  # between a resize's passes, it may have the larger of each
+            check_pixels("An image within the plan", height, width, self.pixels.channels)
 
     def tasks(self, hr_box: Box | None = None, lr_box: Box | None = None) -> list[Task]:
         """The work for these parts of the two outputs, by default the whole of them."""

@@ -43,6 +43,7 @@ class Pad(Step, Op, kind="pad"):
         return frame.window(0, self.size[0], 0, self.size[1], self.size)
 
     def lower(self, graph: Graph, image: Node) -> Node:
+        graph.check_growth(image, self.size)
         return graph.add(self, image, size=self.size)
 
     def needs(self, box: Box, size: Size) -> Box:

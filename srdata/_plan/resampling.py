@@ -47,6 +47,7 @@ class Resample(Step, kind="resample"):
         _check_rounding(self.rounding != "never", whole)
 
     def lower(self, graph: Graph, image: Node) -> Node:
+        graph.check_growth(image, self.size)
         height, width = Axis(image.size[0], self.size[0]), Axis(image.size[1], self.size[1])
         return _add_passes(graph, image, resampling.passes(height, width, self.method, graph.pixels.dtype))
 

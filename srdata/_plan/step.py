@@ -17,6 +17,7 @@ class Step:
 
     kind: ClassVar[str]
     moves_only: ClassVar[bool] = False  # rearranges pixels, and changes no value
+    unprinted: ClassVar[tuple[str, ...]] = ()  # fields that tell a person nothing
 
     def __init_subclass__(cls, kind: str | None = None) -> None:
         if kind:
@@ -40,8 +41,12 @@ class Step:
         return graph.add(self, image)
 
     def __str__(self) -> str:
-        values = ", ".join(f"{name} {_brief(getattr(self, name))}" for name in stored_fields(type(self)))
-        return f"{self.kind}: {values}"
+        """The kind and the values. What is off or absent is left out, and what is on is only named."""
+        values = {name: getattr(self, name) for name in stored_fields(type(self)) if name not in self.unprinted}
+        said = [
+            name if value is True else f"{name} {_brief(value)}" for name, value in values.items() if _is_set(value)
+        ]
+        return f"{self.kind}: {', '.join(said)}" if said else self.kind
 
 
 def stored(check: Callable[..., Any], *limits: Any, **options: Any) -> Any:
@@ -70,9 +75,11 @@ def matrix(name: str, value: Any, max_side: int) -> tuple[tuple[float, ...], ...
     return tuple(tuple(float(checks.number(name, entry, -1e30, 1e30)) for entry in row) for row in rows)
 
 
+def _is_set(value: Any) -> bool:
+    return value is not False and value is not None
+
+
 def _brief(value: Any) -> str:
-    if isinstance(value, bool):
-        return "yes" if value else "no"
     if isinstance(value, tuple):
         return f"{len(value)}x{len(value[0])}" if isinstance(value[0], tuple) else f"{value[0]}x{value[1]}"
     return f"{value:.3g}" if isinstance(value, float) else str(value)

@@ -18,9 +18,11 @@ class Noise(Step, Op):
     key: int = stored(checks.integer, 0, 2**64 - 1)
     gray: bool = stored(checks.flag)
     clip: bool = stored(checks.flag)
+    unprinted = ("key",)
 
-    def __str__(self) -> str:
-        return super().__str__().replace(f"key {self.key}, ", "")
+    def constants(self, white: float) -> tuple[float, ...]:
+        """The numbers that a kernel needs, in the image's units."""
+        raise NotImplementedError
 
 
 def _mixing(name: str, value: Any) -> tuple[tuple[float, ...], ...] | None:
@@ -40,6 +42,9 @@ class Normal(Noise, kind="gaussian_noise"):
     speckle: bool = stored(checks.flag)
     mix: tuple[tuple[float, ...], ...] | None = stored(_mixing)
 
+    def constants(self, white: float) -> tuple[float, ...]:
+        return (self.sigma / 255 * (1 if self.speckle else white),)
+
     def check(self, frame: Frame, whole: bool, pixels: Pixels) -> None:
         if self.mix and (self.gray or pixels.channels < 3):
             raise ValueError("it mixes three channels of noise, which it does not have. Set mix to null.")
@@ -52,6 +57,9 @@ class Poisson(Noise, kind="poisson_noise"):
     gain: float = stored(checks.number, 0, 1e4)
     peak: float = stored(checks.number, 1e-3, MAX_PEAK)
 
+    def constants(self, white: float) -> tuple[float, ...]:
+        return self.peak / white, self.gain * white / self.peak, self.peak
+
 
 @dataclass(frozen=True)
 class Impulse(Noise, kind="salt_and_pepper"):
@@ -59,6 +67,9 @@ class Impulse(Noise, kind="salt_and_pepper"):
 
     amount: float = stored(checks.number, 0, 1)
     salt: float = stored(checks.number, 0, 1)
+
+    def constants(self, white: float) -> tuple[float, ...]:
+        return self.amount, self.amount * self.salt
 
 
 @dataclass(frozen=True)
@@ -77,9 +88,6 @@ class Clip(Step, Op, kind="clip"):
 
     def leaves_whole(self, whole: bool, pixels: Pixels) -> bool:
         return whole
-
-    def __str__(self) -> str:
-        return self.kind
 
 
 @dataclass(frozen=True)

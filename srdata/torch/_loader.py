@@ -17,6 +17,7 @@ from srdata._feeding.values import check_stackable
 from srdata._io.source import Source
 from srdata._io.sources import as_source
 from srdata._pipeline.pipeline import Pipeline
+from srdata.torch._feeder import Feeder, plan_batch
 from srdata.torch._tensors import numpy_dtype, to_batch
 from srdata.torch._workers import Work, Workers
 
@@ -36,6 +37,7 @@ def loader(
     rank: int | None = None,
     world_size: int | None = None,
     dtype: torch.dtype = torch.float32,
+    device: torch.device | str | int | None = None,
     check: bool = True,
     num_workers: int = 0,
     persistent_workers: bool = True,
@@ -55,6 +57,7 @@ def loader(
         start_step: how many batches to skip, across epochs, at no cost.
         rank, world_size: this process's share. By default those of torch.distributed, if it is initialised.
         dtype: torch.float32, with the white level at 1; or the source's own torch.uint8 or torch.uint16.
+        device: where to degrade and deliver `hr` and `lr`. Workers then only draw plans and cut windows.
         check: read every header now, and name in one ImageError all the items that the pipeline cannot use.
         num_workers, persistent_workers, prefetch_factor, multiprocessing_context: as for a DataLoader.
     """
@@ -67,12 +70,15 @@ def loader(
         for role, shapes in checked_shapes(items, pipeline, delivered).items():
             if sampler.batch_size > 1 and role != ragged:
                 check_stackable(role, shapes)
+    on_cpu = device is None or str(device).startswith("cpu")
     return Loader(
         sampler,
         workers,
-        work=partial(_make_planes, items, pipeline),
+        work=partial(_make_planes if on_cpu else plan_batch, items, pipeline),
         # The parent makes the floats, so that only a quarter of their bytes pass between processes.
-        finish=partial(to_batch, dtype=delivered, ragged=ragged),
+        finish=partial(to_batch, dtype=delivered, ragged=ragged)
+        if on_cpu
+        else Feeder(device, dtype, delivered, ragged),
         persistent=checks.flag("persistent_workers", persistent_workers),
         start_step=check_count("start_step", start_step),
     )

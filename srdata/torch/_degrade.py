@@ -1,0 +1,59 @@
+"""`srdata.torch.degrade`."""
+
+import weakref
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+
+from srdata._base.arrays import FLOAT32
+from srdata._cpu.run import check_values
+from srdata._feeding.samples import check_pipeline
+from srdata._feeding.values import check_delivery
+from srdata._pipeline.pipeline import Pipeline
+from srdata._plan.graph import Pixels
+from srdata.torch._batch.execute import execute, new_arena
+from srdata.torch._batch.program import compile_plans
+from srdata.torch._inputs import DTYPES, check_images
+from srdata.torch._tensors import numpy_dtype
+
+_range_checked: "weakref.WeakValueDictionary[tuple[int, torch.dtype], Pipeline]" = weakref.WeakValueDictionary()
+
+
+def degrade(
+    pipeline: Pipeline,
+    hr: torch.Tensor,
+    *,
+    indices: Sequence[int] | torch.Tensor | None = None,
+    epoch: int = 0,
+    dtype: torch.dtype = torch.float32,
+) -> dict[str, Any]:
+    """Run a pipeline on a batch (N, C, H, W), on its own device. Image n gets the plan of `(epoch, indices[n])`.
+
+    Returns `hr` and `lr` as float32 in 0..1, or as the integers that came in if `dtype` names them, and `index`.
+    Images whose sizes differ come as a list. Nothing is differentiable.
+    """
+    check_pipeline(pipeline)
+    check_images("hr", hr, ranks=(4,))
+    count, channels, height, width = hr.shape
+    numbers = [None] * count if indices is None else indices.tolist() if hasattr(indices, "tolist") else list(indices)
+    if not count or len(numbers) != count:
+        raise ValueError(
+            f"hr has {count} images and indices has {len(numbers)}. Give one index for each, at least one."
+        )
+    source = FLOAT32 if hr.is_floating_point() else DTYPES[hr.dtype]
+    check_delivery(source, numpy_dtype(dtype))
+    plans = [pipeline.plan((height, width, channels), source, index=index, epoch=epoch) for index in numbers]
+    program = compile_plans(plans, whole_sources=True)
+    arena = new_arena(program, hr.device)
+    images = arena[: hr.numel()].view(count, height, width, channels).copy_(hr.detach().permute(0, 2, 3, 1))
+    if hr.device.type == "cpu" or _range_checked.get((id(pipeline), hr.dtype)) is not pipeline:
+        _check_range(images, program.pixels)  # this waits for the device, so only a pipeline's first batch pays
+        _range_checked[id(pipeline), hr.dtype] = pipeline
+    batch = execute(program, arena, dtype)
+    return batch if indices is None else batch | {"index": torch.tensor(numbers, dtype=torch.int64)}
+
+
+def _check_range(images: torch.Tensor, pixels: Pixels) -> None:
+    check_values(np.array(torch.stack(images.aminmax()).tolist()), pixels)

@@ -1,0 +1,112 @@
+"""Choosing between a Triton kernel and plain torch operations, and checking each kernel before it is trusted."""
+
+import functools
+import importlib
+import importlib.util
+import os
+import sys
+import warnings
+from collections.abc import Callable, Hashable
+from typing import Any
+
+import torch
+
+from srdata._base import checks
+from srdata._filters.taps import Taps
+
+FIXED_BITS = 22  # leaves an int32 room for a byte, its overshoot and its sign
+
+_verdicts: dict[Hashable, bool] = {}
+
+
+def _asked_for() -> str:
+    """`auto`, `plain`, or `triton`, which raises where `auto` would fall back."""
+    name = "SRDATA_TORCH_BACKEND"
+    return checks.one_of(name, os.environ.get(name, "auto"), ("auto", "plain", "triton"))
+
+
+def triton_kernels(device: torch.device) -> Any:
+    """The package of Triton kernels, or None if plain operations serve this device."""
+    backend = _asked_for()
+    if backend == "plain" or (backend == "auto" and device.type != "cuda"):
+        return None
+    return _load(backend)
+
+
+@functools.cache
+def _load(backend: str) -> Any:
+    if backend == "auto" and importlib.util.find_spec("triton") is None:
+        return None
+    try:
+        version = getattr(sys.modules.get("tensorflow"), "__version__", "")
+        if version.startswith(("2.20.", "2.21.")) and "triton" not in sys.modules:
+            raise ImportError(
+                f"importing Triton after TensorFlow {version} aborts Python; use TensorFlow 2.22 or later"
+            )
+        return importlib.import_module("srdata.torch._triton")
+    except Exception as error:
+        _fall_back("Triton", error)
+        return None
+
+
+def attempt(
+    name: str, variant: Hashable, device: torch.device, launch: Callable[[], object], error: Callable[[], float]
+) -> bool:
+    """Launch a kernel, and say whether its result stands. If not, the caller computes it with plain operations.
+
+    The first time, `error()` compares the result with theirs, in units of the tolerance. A user's card may be the
+    first of its kind that the kernel meets.
+    """
+    key = name, variant, device
+    if _verdicts.get(key) is False:
+        return False
+    try:
+        with torch.cuda.device(device.index if device.type == "cuda" else -1):
+            launch()
+        if key not in _verdicts and not error() <= 1:
+            raise ArithmeticError("its result differs from that of plain operations")
+    except torch.cuda.OutOfMemoryError:
+        raise
+    except Exception as failure:
+        _fall_back(f"The Triton kernel for {name} on {device}", failure)
+        _verdicts[key] = False
+        return False
+    _verdicts[key] = True
+    return True
+
+
+def largest_difference(result: torch.Tensor, expected: torch.Tensor) -> float:
+    """Over the places where `expected` is finite. A NaN in `result` there gives NaN."""
+    expected = expected.double()
+    return float(torch.where(expected.isfinite(), (result.double() - expected).abs(), 0).max())
+
+
+def relative_error(result: torch.Tensor, expected: torch.Tensor) -> float:
+    """The largest difference in units of what another order of summation could explain."""
+    if not expected.is_floating_point():
+        return largest_difference(result, expected)
+    size = float(expected.nan_to_num(0, 0, 0).abs().max()) + 1e-30
+    return largest_difference(result, expected) / (size * max(1e-4, 2 * torch.finfo(expected.dtype).eps))
+
+
+def _fall_back(what: str, error: Exception) -> None:
+    if _asked_for() == "triton":
+        raise RuntimeError(f"{what} failed, and SRDATA_TORCH_BACKEND=triton allows no other way.") from error
+    warnings.warn(
+        f"{what} failed ({type(error).__name__}: {str(error)[-300:]}). srdata uses plain torch operations in its "
+        "place, which give the same results more slowly. Set SRDATA_TORCH_BACKEND=plain to silence this.",
+        RuntimeWarning,
+        stacklevel=2,
+    )
+
+
+def widest_float(device: torch.device) -> torch.dtype:
+    return torch.float32 if device.type == "mps" else torch.float64
+
+
+def table_on(taps: Taps, device: torch.device, dtype: torch.dtype) -> tuple[torch.Tensor, torch.Tensor]:
+    """A table's starts, and its weights as [tap, output]. Integer weights have `FIXED_BITS` binary places."""
+    if (device, dtype) not in taps.derived:
+        weights = torch.tensor(taps.weights.T * (1 if dtype.is_floating_point else 2**FIXED_BITS), dtype=dtype)
+        taps.derived[device, dtype] = torch.tensor(taps.start, device=device), weights.contiguous().to(device)
+    return taps.derived[device, dtype]

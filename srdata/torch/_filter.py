@@ -1,0 +1,111 @@
+"""`srdata.torch.filter2d`."""
+
+import functools
+import itertools
+from typing import Any
+
+import numpy as np
+import torch
+from torch.nn.functional import pad
+
+from srdata._base import checks
+from srdata._base.limits import MAX_KERNEL_SIDE
+from srdata._filters import borders, kernels
+from srdata._filters.resampling import Pass, arrange
+from srdata._filters.taps import Taps
+from srdata.torch import _device
+from srdata.torch._inputs import check_images, outside_compiled_graphs
+from srdata.torch._separable import run_passes
+
+_HALF_PIXEL = kernels.evaluate("bicubic", np.arange(4) - 1.5).tolist()
+
+
+@outside_compiled_graphs
+def filter2d(images: torch.Tensor, kernel: Any, *, border: str = "mirror") -> torch.Tensor:
+    """Correlate each channel of (N, C, H, W) or (C, H, W) with a kernel centred on each pixel. The size is kept.
+
+    `kernel` is (h, w) for the whole batch, or (N, h, w) with one for each image, and is not normalised. An even side
+    is interpolated by half a pixel, so that it too is centred. Floats are differentiable in both arguments; integers
+    are rounded half up and clipped. `border` is mirror, symmetric or replicate.
+    """
+    check_images("images", images)
+    checks.one_of("border", border, borders.EXTENSIONS)
+    batch = images if images.ndim == 4 else images[None]
+    work = torch.float64 if images.dtype == torch.float64 else torch.float32
+    weights = kernel if isinstance(kernel, torch.Tensor) else torch.tensor(np.array(kernel, np.float64))
+    shape = tuple(weights.shape)
+    if (
+        shape[:-2] not in ((), (1,), (len(batch),))
+        or len(shape) < 2
+        or not all(0 < n <= MAX_KERNEL_SIDE for n in shape[-2:])
+    ):
+        raise ValueError(
+            f"kernel has shape {shape}. Give (h, w) or ({len(batch)}, h, w), with sides of 1 to {MAX_KERNEL_SIDE}."
+        )
+    weights = _with_odd_sides(weights.to(work).to(images.device).reshape(-1, *shape[-2:]))
+    padded = run_passes(batch.to(work), _extension(tuple(batch.shape[2:]), tuple(weights.shape[1:]), border))
+    result = _Correlate.apply(padded, weights.expand(len(batch), -1, -1))
+    if not images.is_floating_point():
+        result = (result + 0.5).floor().clamp(0, torch.iinfo(images.dtype).max)
+    return result.to(images.dtype).view(images.shape)
+
+
+def _with_odd_sides(weights: torch.Tensor) -> torch.Tensor:
+    for _ in range(2):
+        if weights.shape[2] % 2 == 0:
+            first, *others = (pad(weights, (tap, 3 - tap)) * share for tap, share in enumerate(_HALF_PIXEL))
+            weights = sum(others, first)
+        weights = weights.transpose(1, 2)
+    return weights
+
+
+@functools.lru_cache(maxsize=64)
+def _extension(size: tuple[int, ...], sides: tuple[int, ...], border: str) -> tuple[Pass, ...]:
+    """Padding as passes of one tap, which makes its gradient deterministic and lets it exceed the image."""
+    starts = [
+        borders.fold(np.arange(-(side // 2), n + side // 2), n, border) for n, side in zip(size, sides, strict=True)
+    ]
+    return arrange(
+        [(axis, Taps(size[axis], start, np.ones((len(start), 1)))) for axis, start in enumerate(starts)], "never"
+    )
+
+
+class _Correlate(torch.autograd.Function):
+    """At each place where the kernel fits wholly. conv2d is avoided, since it may compute in TF32 or half precision."""
+
+    @staticmethod
+    def forward(context: Any, images: torch.Tensor, weights: torch.Tensor) -> torch.Tensor:
+        context.save_for_backward(images if context.needs_input_grad[1] else None, weights)
+        (count, channels, height, width), (_, tall, wide) = images.shape, weights.shape
+        result = images.new_empty(count, channels, height - tall + 1, width - wide + 1)
+        if count and (fast := _device.triton_kernels(images.device)):
+            launch = fast.filter_launch(images.contiguous(), weights.contiguous(), result)
+
+            def error() -> float:
+                return _device.relative_error(
+                    result[-1:], _plain(images[-1:], weights[-1:], torch.empty_like(result[-1:]))
+                )
+
+            if launch and _device.attempt("filter2d", launch.variant, images.device, launch, error):
+                return result
+        return _plain(images.contiguous(), weights, result)
+
+    @staticmethod
+    def backward(context: Any, gradient: torch.Tensor) -> tuple[torch.Tensor | None, torch.Tensor | None]:
+        images, weights = context.saved_tensors
+        (_, tall, wide), (height, width) = weights.shape, gradient.shape[2:]
+        of_images = of_weights = None
+        if context.needs_input_grad[0]:
+            of_images = _Correlate.apply(pad(gradient, (wide - 1, wide - 1, tall - 1, tall - 1)), weights.flip(1, 2))
+        if context.needs_input_grad[1]:
+            places = itertools.product(range(tall), range(wide))
+            sums = [(images[..., y : y + height, x : x + width] * gradient).sum((1, 2, 3)) for y, x in places]
+            of_weights = torch.stack(sums, 1).view(-1, tall, wide)
+        return of_images, of_weights
+
+
+def _plain(images: torch.Tensor, weights: torch.Tensor, result: torch.Tensor) -> torch.Tensor:
+    height, width = result.zero_().shape[2:]
+    for y, x in itertools.product(*map(range, weights.shape[1:])):
+        result.addcmul_(images[..., y : y + height, x : x + width], weights[:, y, x, None, None, None])
+    return result

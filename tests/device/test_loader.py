@@ -1,0 +1,60 @@
+"""The path behind `loader(..., device=...)`, against the loader that works on the CPU."""
+
+from functools import partial
+
+import numpy as np
+import pytest
+import torch
+
+from srdata import ImageError, Pipeline, recipes, resize
+from srdata import transforms as T
+from srdata.torch import _loader, loader
+from srdata.torch._feeder import Feeder, plan_batch
+from srdata.torch._tensors import numpy_dtype
+from tests.reference import textured_image
+
+IMAGES = [textured_image((60 + 9 * seed, 96 - 6 * seed, 3), seed=seed) for seed in range(5)]
+
+
+def on_device(source, pipeline, device, **options):
+    made = loader(source, pipeline, 3, device=device, **options)
+    if device.type == "cpu":  # where `loader` itself prefers the compiled CPU kernels
+        dtype = options.get("dtype", torch.float32)
+        made._work = partial(plan_batch, *made._work.args)
+        made._finish = Feeder(device, dtype, numpy_dtype(dtype), _loader.ragged_role(pipeline))
+    return made
+
+
+@pytest.mark.filterwarnings("ignore:.*cannot run on the device")
+@pytest.mark.parametrize(
+    ("source", "transforms", "options"),
+    [
+        (IMAGES, [recipes.bicubic(4), T.JPEG(), T.RandomCrop(24), T.RandomFlip()], {"num_workers": 2}),
+        (IMAGES, [T.ScaledCrop(8, T.Choice(1, 2, 4))], {"dtype": torch.uint8}),
+        (IMAGES, [T.RandomCrop(16), T.WebP()], {}),
+        ([image[..., 0] / 255 for image in IMAGES], [T.RandomCrop(100, pad=True)], {}),
+        ([(image, resize(image, factor=1 / 3)) for image in IMAGES], [T.RandomCrop(18), T.GaussianNoise()], {}),
+        ([IMAGES[0], IMAGES[1].astype(np.uint16)], [T.RandomCrop(16)], {}),
+    ],
+    ids=["workers", "ragged", "host step", "gray floats", "pairs", "mixed depths"],
+)
+def test_batches_equal_those_of_the_cpu(source, transforms, options, device):
+    pipeline = Pipeline(transforms, seed=0)
+    ours, theirs = on_device(source, pipeline, device, **options), loader(source, pipeline, 3, **options)
+    for _ in range(2):
+        for batch, expected in zip(ours, theirs, strict=True):
+            assert torch.equal(batch["index"], expected["index"])
+            for role in ("hr", "lr"):
+                assert type(batch[role]) is type(expected[role]) and batch[role][0].device.type == device.type
+                assert all(torch.equal(a.cpu(), b) for a, b in zip(batch[role], expected[role], strict=True))
+
+
+def test_an_error_names_the_item(device):
+    source = [np.zeros((8, 8), np.float32), np.full((8, 8), 200, np.float32)]
+    with pytest.raises(ImageError, match=r"index 1: .*white_level"):
+        list(on_device(source, Pipeline([]), device))
+
+
+def test_an_unknown_device_is_explained():
+    with pytest.raises(ValueError, match="device is 'gpu'"):
+        loader(IMAGES, Pipeline(T.RandomCrop(8)), device="gpu")
