@@ -14,6 +14,9 @@ TOLERANCE = {"shift": 0.1, "drift": 0.3}
 _AXES = {"shift": QUANTITIES[:2], "drift": QUANTITIES[2:]}
 _ERRORS_FOR_A_SET = 3
 _ERRORS_FOR_A_PAIR = 5  # one among thousands, and with an error that is itself an estimate
+# Heavy degradation fools the estimate on a few tiles in a hundred. So few pairs, unless certain, are only a warning.
+_ERRORS_FOR_CERTAINTY = 20
+_STRAY_SHARE = 0.1
 _VAGUEST_PAIR = 0.25  # a pair with a larger error of shift counts only towards the set
 _FINEST_ERROR = 0.02  # keeps one very sharp pair from outvoting the rest
 _REMAKE = "Make LR again from HR with `srdata generate` or `srdata.resize`."
@@ -38,7 +41,7 @@ def is_off(pair: Examined, kind: str) -> bool:
 
 def alignment_findings(pairs: list[Examined], whole: Shift, scale: float) -> Iterator[Finding]:
     """Findings about pairs of one scale, whose pooled shift is `whole`."""
-    for kind, verb, suffix in (("shift", "shifted", ""), ("drift", "stretched", " from edge to edge")):
+    for kind, verb, suffix in (("shift", "shifted", ""), ("drift", "stretched", " from edge to edge (drift)")):
         off = sorted((pair for pair in pairs if is_off(pair, kind)), key=lambda pair: -excess(pair.shift, kind))
         throughout = excess(whole, kind, _ERRORS_FOR_A_SET) > 0
         if not (off or throughout):
@@ -52,12 +55,15 @@ def alignment_findings(pairs: list[Examined], whole: Shift, scale: float) -> Ite
             cause = f"{_grid_cause(typical, scale)} {_REMAKE}"
         if sum(map(_stretched_by_leftover, off)) > len(off) / 2:
             cause = f"HR was resized whole, without first being trimmed to a multiple of the scale. {_REMAKE}"
+        certain = any(pair.shift.reliable and excess(pair.shift, kind, _ERRORS_FOR_CERTAINTY) > 0 for pair in off)
+        fault = throughout or certain or len(off) > _STRAY_SHARE * len(pairs)
+        subject = "LR is" if throughout else "Some LR images are" if fault else "A few LR images may be"
         yield Finding(
             kind,
-            f"{'LR is' if throughout else 'Some LR images are'} {verb} against HR {amount}{suffix}"
-            + (" (drift)." if kind == "drift" else "."),
-            cause.strip(),
+            f"{subject} {verb} against HR {amount}{suffix}.",
+            cause if fault else "Heavy blur or noise can feign this. Look at them with --html.",
             [(pair.name, _amount(pair.shift, kind)) for pair in off],
+            fault,
         )
     yield from about(
         "unmeasured",

@@ -60,7 +60,7 @@ class Audit:
 
 
 def audit(resize_fn: Callable[[np.ndarray, tuple[int, int]], Any]) -> Audit:
-    """Find out what `resize_fn(image, (height, width))` does, by calling it on about a thousand small images.
+    """Find out what `resize_fn(image, (height, width))` does, by calling it on some hundreds of small images.
 
     It is given float32 in 0..1, or uint8 if it does not take that, as (H, W, 3) or else (H, W).
 
@@ -136,7 +136,8 @@ def _displacement(weights: np.ndarray, nearest: conventions.Method) -> tuple[flo
         exact = grid_shift((_MAIN.length_in,) * 2, (_MAIN.length_out,) * 2, nearest)
         return exact.dx, exact.drift_x
     ideal = positions(_MAIN.length_out, _SCALE)[_EDGE:-_EDGE]
-    inner = weights[_EDGE:-_EDGE]
+    # Most weights are only rounding noise, which far from the kernel would move the centroid.
+    inner = np.where(np.abs(weights) > 7 * np.median(np.abs(weights)), weights, 0)[_EDGE:-_EDGE]
     centroids = inner @ np.arange(_MAIN.length_in) / inner.sum(axis=1)
     drift, shift = np.polyfit((ideal + 0.5) / _MAIN.length_in - 0.5, centroids - ideal, 1)
     return float(shift), float(drift)

@@ -4,21 +4,32 @@ import functools
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from srdata._base import checks
 from srdata._base.errors import ImageError
+from srdata._io.manifest import DESCRIPTION, read_description
 from srdata._quality import findings
 from srdata._quality.alignment import alignment_findings, pooled
 from srdata._quality.examine import Examined, examine
 from srdata._quality.matching import Matched, match, open_paired
+from srdata._quality.records import record_findings
 from srdata._quality.report import Origin, Report
 from srdata._quality.resizers import KNOWN
 from srdata._quality.shift import Shift
 from srdata._quality.threads import Progress, in_threads, worker_count
 
 _SAMPLED_PAIRS = 12  # are tried against every known resizer, and the rest against those that fit one of them
+_NEARLY_EXACT = 0.02  # the share of values that differ
+
+
+class _Set(NamedTuple):
+    label: str
+    matched: Matched
+    known: list[findings.Finding]  # before any pair is decoded
+    generated: bool
 
 
 def check_dataset(
@@ -27,17 +38,31 @@ def check_dataset(
     """A report for each set of pairs. Only a generated dataset can hold several."""
     patch = None if patch is None else checks.integer("patch", patch, 1)
     threads = worker_count(workers)
-    label = str(hr) if lr is None else f"{hr} with {lr}"
     try:
-        matched = open_paired(hr) if lr is None else match(hr, lr)
-    except ImageError as error:  # a list with missing files, or a damaged pack
+        sets = _open_sets(hr, lr)
+    except ImageError as error:  # a list with missing files, a damaged pack, an unfinished dataset
         first, *rest = str(error).splitlines()
         fault = findings.Finding("unreadable", first, "Mend this, and check again.", [(line, "") for line in rest])
-        return [Report(label, None, [], None, Shift(), [], [fault])]
-    return [_report(label, matched, patch, threads, progress)]
+        return [Report(str(hr), None, [], None, Shift(), [], [fault])]
+    return [_report(opened, patch, threads, progress) for opened in sets]
 
 
-def _report(label: str, matched: Matched, patch: int | None, workers: int, progress: Progress | None) -> Report:
+def _open_sets(hr: Path, lr: Path | None) -> list[_Set]:
+    if not (hr / DESCRIPTION).exists():
+        matched = open_paired(hr) if lr is None else match(hr, lr)
+        label = str(hr) if lr is None else f"{hr} with {lr}"
+        return [_Set(label, matched, list(findings.name_findings(matched.pairing)), generated=False)]
+    if lr is not None:
+        raise ValueError(f"{hr} is a generated dataset, which holds its LR images. Give it alone, without {lr}.")
+    names = read_description(hr).lr_names
+    return [
+        _Set(f"{hr}, {name}", open_paired(hr, name), list(record_findings(hr, names, name)), generated=True)
+        for name in names
+    ]
+
+
+def _report(opened: _Set, patch: int | None, workers: int, progress: Progress | None) -> Report:
+    label, matched, known, generated = opened
     pairs, unreadable = [], []
     for done, (index, result) in enumerate(_examine_all(matched, workers), 1):
         if isinstance(result, str):
@@ -52,10 +77,10 @@ def _report(label: str, matched: Matched, patch: int | None, workers: int, progr
     comparable = [pair for pair in pairs if scale and pair.scale == scale and not pair.unrelated]
     shift = pooled([pair.shift for pair in comparable])
     found = [
-        *findings.name_findings(matched.pairing),
+        *known,
         *findings.about("unreadable", sorted(unreadable), "These pairs cannot be read.", "Replace or remove them."),
         *findings.size_findings(pairs, scale, patch),
-        *findings.format_findings(pairs),
+        *findings.format_findings(pairs, fault=not generated),  # generating keeps each source's format on purpose
         *findings.colour_findings(pairs),
         *alignment_findings(comparable, shift, float(scale or 1)),
     ]
@@ -79,10 +104,16 @@ def _examine_all(matched: Matched, workers: int) -> Iterator[tuple[int, Examined
 def _origins(pairs: list[Examined]) -> Iterator[Origin]:
     """The fewest resizers that account for every pair that one reproduces, the commonest first."""
     matches = [pair.match for pair in pairs if pair.match]
+    # The edges of a plain tile can fit some border rule by chance, so edges count only if most of them fit.
+    edges = sum(bool(found.with_edges) for found in matches) > 0.8 * len(matches)
+    if edges:
+        matches = [found._replace(names=found.with_edges or found.names) for found in matches]
     while matches:
         votes = Counter(name for found in matches for name in found.names)
         winner = max(KNOWN, key=votes.__getitem__)
         explained = [found for found in matches if winner in found.names]
         alike = [name for name in KNOWN if all(name in found.names for found in explained)]
-        yield Origin(alike, len(explained), float(np.mean([found.differing for found in explained])))
+        differing = float(np.mean([found.differing for found in explained]))
+        if differing < _NEARLY_EXACT or len(explained) > len(pairs) / 2:  # a similar kernel fits the smoothest pairs
+            yield Origin(alike, len(explained), differing, edges)
         matches = [found for found in matches if winner not in found.names]

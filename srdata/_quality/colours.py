@@ -14,13 +14,17 @@ _CELLS = 16  # along a thumbnail's side
 # Values are in 8-bit levels, whatever the depth.
 _MID_TONES = 40, 215
 _VISIBLE = 3.0
+_CLIPPED_NOISE = 20.0  # the most that it adds to black
 _LEAST_CORRELATION = 0.7
 
 
 class Colours(NamedTuple):
-    offsets: tuple[float, ...]  # LR minus HR, for red, green and blue, or for gray alone
-    swapped: bool  # red and blue
-    unrelated: bool  # even the broad shapes differ
+    """How LR's colours differ from HR's: by default, not at all."""
+
+    offsets: tuple[float, ...] = (0.0, 0.0, 0.0)  # LR minus HR, for red, green and blue
+    doubt: float = 0.0  # how much of an offset noise or aliasing could feign
+    swapped: bool = False  # red and blue
+    unrelated: bool = False  # even the broad shapes differ
 
 
 def compare_colours(hr: np.ndarray, lr: np.ndarray, scale: float, shift: Shift) -> Colours:
@@ -28,11 +32,13 @@ def compare_colours(hr: np.ndarray, lr: np.ndarray, scale: float, shift: Shift) 
     hr_gray, lr_gray = (plane.ravel() for plane in gray_pair(hr, lr))
     unrelated = _unrelated(hr_gray, lr_gray)
     if not (has_colour(hr.shape[2]) and has_colour(lr.shape[2])):
-        return Colours((_offset(hr_gray, lr_gray),), False, unrelated)
+        offset, doubt = _offset(hr_gray, lr_gray)
+        return Colours((offset,) * 3, doubt, False, unrelated)
     hr, lr = (image[..., :3].reshape(-1, 3).T for image in (hr, lr))
     warmth, lr_warmth = hr[0] - hr[2], lr[0] - lr[2]
     swapped = _rms(lr_warmth - warmth) > max(2 * _VISIBLE, 4 * _rms(lr_warmth + warmth))
-    return Colours(tuple(map(_offset, hr, lr[::-1] if swapped else lr)), swapped, unrelated)
+    offsets, doubts = zip(*map(_offset, hr, lr[::-1] if swapped else lr), strict=True)
+    return Colours(offsets, doubts[int(np.abs(offsets).argmax())], swapped, unrelated)
 
 
 def _thumbnails(hr: np.ndarray, lr: np.ndarray, scale: float, shift: Shift) -> tuple[np.ndarray, np.ndarray]:
@@ -50,18 +56,18 @@ def _thumbnails(hr: np.ndarray, lr: np.ndarray, scale: float, shift: Shift) -> t
     return filtered(hr, *hr_tables) * (255 / WHITE[hr.dtype]), filtered(lr, *lr_tables) * (255 / WHITE[lr.dtype])
 
 
-def _offset(hr: np.ndarray, lr: np.ndarray) -> float:
-    """Clipped noise moves the mean, and blur the mid-tones. Only what both show is an offset."""
+def _offset(hr: np.ndarray, lr: np.ndarray) -> tuple[float, float]:
+    """An offset and its doubt. Clipped noise moves the mean, and blur the mid-tones, so only what both show counts."""
     difference = lr - hr
     middle = difference[(hr > _MID_TONES[0]) & (hr < _MID_TONES[1])]
     if len(middle) < _CELLS:
-        return float(difference.mean())
-    return float(np.median([0, difference.mean(), np.median(middle)]))
+        return float(difference.mean()), _CLIPPED_NOISE
+    return float(np.median([0, difference.mean(), np.median(middle)])), float(difference.std())
 
 
 def _unrelated(hr: np.ndarray, lr: np.ndarray) -> bool:
     hr, lr = hr - hr.mean(), lr - lr.mean()
-    return _rms(hr - lr) > 2 * _VISIBLE and bool(np.mean(hr * lr) <= _LEAST_CORRELATION * _rms(hr) * _rms(lr))
+    return _rms(hr - lr) > 4 * _VISIBLE and bool(np.mean(hr * lr) <= _LEAST_CORRELATION * _rms(hr) * _rms(lr))
 
 
 def _rms(values: np.ndarray) -> float:

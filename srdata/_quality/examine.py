@@ -56,13 +56,13 @@ def examine(matched: Matched, index: int, resizers: Collection[str]) -> Examined
     pair = Examined(index, name, lr_name, Header(hr.shape, hr.dtype), Header(lr.shape, lr.dtype), scale)
     if scale is None:
         return pair
-    shift, match = measure_shift(hr, lr, scale=float(scale)), None
-    colours = compare_colours(hr, lr, float(scale), shift)
+    match = None
     if scale > 1 and min(pair.leftover) >= 0 and (hr.dtype, hr.shape[2:]) == (lr.dtype, lr.shape[2:]):
         match = identify(hr[: int(scale * lr.shape[0]), : int(scale * lr.shape[1])], lr, resizers)
-    if match and not match.differing and not shift.reliable:  # a pair too small to measure can still be reproduced
-        shift = match.shift
-    return dataclasses.replace(pair, shift=shift, colours=colours, match=match)
+    if match and not match.differing:  # no estimate beats knowing, and this works on the smallest tiles too
+        return dataclasses.replace(pair, shift=match.shift, colours=Colours(), match=match)
+    shift = measure_shift(hr, lr, scale=float(scale))
+    return dataclasses.replace(pair, shift=shift, colours=compare_colours(hr, lr, float(scale), shift), match=match)
 
 
 def _scale(hr_size: tuple[int, ...], lr_size: tuple[int, ...]) -> Fraction | None:

@@ -13,10 +13,28 @@ from srdata._io.pairing import Pairing
 from srdata._quality.examine import Examined
 
 # In 8-bit levels. Heavy JPEG alone moves the colour of one flat patch by several.
-_PAIR_OFFSET = 6.0
+_PAIR_OFFSET = 4.0
 _SET_OFFSET = 1.0
 _TRUNCATION = -0.35  # cutting fractions off gives -0.5
 _REMAKE = "make LR again with `srdata generate`"
+
+# Each kind of fault, as the verdict words it.
+FAULTS = {
+    "orphan": "orphans",
+    "ambiguous": "ambiguous names",
+    "unreadable": "unreadable files",
+    "changed": "changed files",
+    "ratio": "wrong size ratios",
+    "patch": "a patch that does not fit",
+    "depth": "mixed depths",
+    "channels": "mixed channels",
+    "scene": "mismatched scenes",
+    "swapped": "swapped red and blue",
+    "brightness": "a brightness offset",
+    "colour": "a colour offset",
+    "shift": "a shift",
+    "drift": "drift",
+}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -94,7 +112,7 @@ def size_findings(pairs: list[Examined], scale: Fraction | None, patch: int | No
     )
 
 
-def format_findings(pairs: list[Examined]) -> Iterator[Finding]:
+def format_findings(pairs: list[Examined], *, fault: bool) -> Iterator[Finding]:
     for kind, describe in (("depth", _depth), ("channels", _channels)):
         described = [(pair.name, describe(pair.hr), describe(pair.lr)) for pair in pairs]
         for usual, _ in Counter(text for _, *texts in described for text in texts).most_common(1):
@@ -103,6 +121,7 @@ def format_findings(pairs: list[Examined]) -> Iterator[Finding]:
                 ((name, f"HR {hr}, LR {lr}") for name, hr, lr in described if not hr == lr == usual),
                 f"The set has mixed {kind}: these pairs differ from the usual {usual}.",
                 f"Convert them to {usual}, or make sure that your loader does.",
+                fault=fault,
             )
 
 
@@ -121,18 +140,19 @@ def colour_findings(pairs: list[Examined]) -> Iterator[Finding]:
         "One side was saved in BGR order, as OpenCV holds images. Save it again as image[..., ::-1].",
     )
     if compared:
-        offsets = np.array([np.broadcast_to(colours.offsets, 3) for _, colours in compared])
-        yield from _offset_findings([name for name, _ in compared], offsets)
+        offsets = np.array([colours.offsets for _, colours in compared])
+        doubts = np.array([colours.doubt for _, colours in compared])
+        yield from _offset_findings([name for name, _ in compared], offsets, doubts)
 
 
-def _offset_findings(names: list[str], offsets: np.ndarray) -> Iterator[Finding]:
+def _offset_findings(names: list[str], offsets: np.ndarray, doubts: np.ndarray) -> Iterator[Finding]:
     typical = np.median(offsets, axis=0)
     scatter = 1.5 * np.median(np.abs(offsets - typical), axis=0)  # a standard deviation that outliers leave alone
     # A few pairs say little about their scatter, and lossy ones may agree by chance.
-    doubt = 4 * scatter / math.sqrt(len(names)) + _PAIR_OFFSET / len(names) ** 2
+    doubt = (4 * scatter + np.median(doubts)) / math.sqrt(len(names)) + _PAIR_OFFSET / len(names) ** 2
     throughout = bool((np.abs(typical) > _SET_OFFSET + doubt).any())
     largest = np.abs(offsets).max(axis=1)
-    picked = np.flatnonzero(largest > (_SET_OFFSET if throughout else _PAIR_OFFSET + 4 * scatter.max()))
+    picked = np.flatnonzero(largest > (_SET_OFFSET if throughout else _PAIR_OFFSET + 4 * scatter.max() + doubts))
     if len(picked):
         shown = typical if throughout else offsets[picked[largest[picked].argmax()]]
         kind = "brightness" if np.ptp(shown) < np.abs(shown).max() / 2 else "colour"

@@ -4,6 +4,7 @@ LR is modelled as a linear mix of HR read through several symmetric kernels. No 
 any move is left to the four numbers of the warp, which Gauss-Newton finds.
 """
 
+import itertools
 import math
 from typing import NamedTuple
 
@@ -34,14 +35,14 @@ class Fit(NamedTuple):
     errors: np.ndarray  # the standard error of each
 
 
-def fit_warp(hr: np.ndarray, lr: np.ndarray, spacing: np.ndarray, start: np.ndarray) -> Fit | None:
+def fit_warp(hr: np.ndarray, lr: np.ndarray, spacing: np.ndarray, start: np.ndarray, *, aliased: bool) -> Fit | None:
     """Refine a warp that is right to about one LR pixel. None if the planes do not show one scene there."""
     points = _inner_points(hr.shape, lr.shape, spacing, start)
     if min(map(len, points)) < _FEWEST_POINTS:
         return None
     model, warp = _Model(hr, lr, spacing, points), start.copy()
-    # Aliasing pins the warp down, but has false optima half an LR pixel away, so it joins only near the end.
-    aliased = False
+    # Aliasing pins the warp down, but has false optima half an LR pixel away, so unless the start was
+    # found by it, it joins only near the end.
     for _ in range(_MOST_ITERATIONS):
         step, errors, telling = model.improve(warp, aliased)
         step[errors[:, 0] > spacing] = 0  # the picture says nothing about this axis
@@ -98,17 +99,25 @@ class _Model:
             moves += [slope, slope * self._from_middle[axis]]
         jacobian = np.array(moves)
         jacobian -= (jacobian @ features.T) @ inverse @ features  # what a new mix could do as well tells nothing
-        # The ridge gives a direction without information a huge error, where it would otherwise have none at all.
-        information = jacobian @ jacobian.T + 1e-12 * np.eye(4)
-        covariance = np.linalg.inv(information)
-        pulls = covariance @ np.array([self._block_sums(row * residual) for row in jacobian])
+        step, errors, correlation = self._solve(jacobian, residual)
+        return step.reshape(2, 2), errors.reshape(2, 2), correlation < _MOST_PARALLEL and self._resembles(prediction)
 
-        # The scatter between blocks allows for uneven noise, but is itself unsure where few blocks hold the detail.
+    def _solve(self, jacobian: np.ndarray, residual: np.ndarray) -> tuple[np.ndarray, np.ndarray, float]:
+        """The least-squares step, its standard errors, and how alike a move down and a move across look."""
+        by_block = np.empty((self._block[-1] + 1, 4, 4))
+        for i, j in itertools.combinations_with_replacement(range(4), 2):
+            by_block[:, i, j] = by_block[:, j, i] = self._block_sums(jacobian[i] * jacobian[j])
+        pulls = np.array([self._block_sums(row * residual) for row in jacobian]).T
+        # The ridge gives a direction without information a huge error, where it would otherwise have none at all.
+        information = by_block.sum(axis=0)
+        information += 1e-12 * (1 + information.trace()) * np.eye(4)
+        covariance = np.linalg.inv(information)
+        # Leaving out each block in turn allows for uneven noise, and for a result that hangs on one detail.
+        jackknife = (np.linalg.solve(information - by_block, pulls[..., None]) ** 2).sum(axis=(0, 2))
         noise = max(float(np.mean(residual**2)), _LEAST_NOISE**2) * 2 * math.pi * _SMOOTHING**2
-        variance = np.maximum((pulls**2).sum(axis=1), np.abs(np.diag(covariance)) * noise)
-        parallel = abs(information[0, 2]) > _MOST_PARALLEL * math.sqrt(information[0, 0] * information[2, 2])
-        telling = not parallel and self._resembles(prediction)
-        return pulls.sum(axis=1).reshape(2, 2), np.sqrt(variance).reshape(2, 2), telling
+        errors = np.sqrt(np.maximum(jackknife, np.abs(np.diag(covariance)) * noise))
+        correlation = abs(information[0, 2]) / math.sqrt(information[0, 0] * information[2, 2])
+        return covariance @ pulls.sum(axis=0), errors, correlation
 
     def _features(self, warp: np.ndarray, aliased: bool) -> np.ndarray:
         """The images that LR is a mix of, one to a row."""

@@ -66,9 +66,9 @@ def open_single(path: Path) -> Source:
     return source
 
 
-def open_paired(path: Path) -> Matched:
-    """A source that pairs its own images: a list of pairs, a pack, or a folder of names like 1_HR and 1_LR."""
-    source = open_source(path, mode=None)
+def open_paired(path: Path, lr_name: str | None = None) -> Matched:
+    """A source that pairs its own images: a generated dataset, a list, a pack, or names like 1_HR and 1_LR."""
+    source = open_source(path, lr_name, mode=None)
     if _holds_pairs(source):
         return Matched(source, None, Pairing([], [], [], []))
     if split_by_role(source)[0] is source:

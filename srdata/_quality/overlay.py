@@ -4,7 +4,7 @@ import numpy as np
 
 from srdata._quality.planes import Kernel, filtered, gray_pair, positions
 
-_SIDE = 96  # HR pixels
+_SIDE = 128  # HR pixels
 _CANDIDATES = 6  # windows along each axis
 
 

@@ -3,6 +3,7 @@
 import base64
 import html
 import math
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -88,10 +89,11 @@ def _finding(finding: Finding) -> str:
     listing = f"<ul>{''.join(items)}</ul>" if items else ""
     if len(files) > _FILES_OPEN:
         listing = f"<details><summary>{len(files):,} files</summary>{listing}</details>"
+    remedy = re.sub("`(.*?)`", r"<code>\1</code>", _text(finding.remedy))
     tone, title = ("bad", "Fault") if finding.fault else ("warn", "Warning")
     return (
         f'<article class="{tone}"><p><strong>{title}: {_text(finding.message)}</strong></p>'
-        f"<p>{_text(finding.remedy)}</p>{listing}</article>"
+        f"<p>{remedy}</p>{listing}</article>"
     )
 
 

@@ -11,8 +11,8 @@ from srdata._filters.conventions import Axis
 # Each a dtype and the shape of a pixel, best first.
 _FORMS: list[tuple[np.dtype, tuple[int, ...]]] = [(FLOAT32, (3,)), (FLOAT32, ()), (UINT8, (3,)), (UINT8, ())]
 _DARK, _LIGHT = 0.2, 0.8  # far enough from black and white that no kernel's overshoot is clipped
-_LEAST_PATTERNS = 256  # over which rounding to 8 bits averages out
-_MOST_UNEXPLAINED = 0.02
+_SPARE_PATTERNS = {FLOAT32: 64, UINT8: 800}  # beyond one for each pixel, so that rounding averages out
+_MOST_UNEXPLAINED = 0.005  # of white
 
 
 class Probe:
@@ -49,21 +49,21 @@ class Probe:
 
     def weights(self, sizes: Axis, axis: int) -> np.ndarray:
         """The matrix that takes a line of the input to that of the output, scaled so that gray stays gray."""
-        patterns = _patterns(sizes.length_in)
-        middle = (_DARK + _LIGHT) / 2
-        lines = np.array([self._line(middle + (_LIGHT - middle) * signs, sizes, axis) for signs in patterns])
-        lines -= lines.mean(axis=0)
-        weights = lines.T @ patterns / len(patterns)  # least squares, as the patterns are orthogonal
+        spare = _SPARE_PATTERNS[self._dtype]
+        shape, rng = (sizes.length_in + spare, sizes.length_in), np.random.default_rng(0)
+        # Strong stripes, of many strengths so that they do not round alike, and all exact in 8 bits.
+        patterns = (128 + rng.choice([-1, 1], shape) * rng.integers(45, 77, shape)) / 255
+        lines = np.array([self._line(pattern, sizes, axis) for pattern in patterns])
+        patterns, lines = patterns - patterns.mean(axis=0), lines - lines.mean(axis=0)
+        weights = np.linalg.lstsq(patterns, lines, rcond=None)[0].T
         gain = np.median(weights.sum(axis=1))
-        if not gain > 0 or (unexplained := np.std(lines - patterns @ weights.T) / gain) > _MOST_UNEXPLAINED:
+        unexplained = np.std(lines - patterns @ weights.T) * np.sqrt(len(patterns) / spare)
+        if not unexplained < _MOST_UNEXPLAINED * gain:
             raise ValueError(
                 "resize_fn is not a weighted sum of pixels: it is random, changes the tone or adapts to the picture. "
                 "Measure its results with srdata.measure_shift instead."
             )
-        weights /= gain
-        # Far from the kernel, even a trace of noise would move the centroid.
-        weights[np.abs(weights) < 5 * unexplained / np.sqrt(len(patterns)) + 1e-7] = 0
-        return weights
+        return weights / gain
 
     def _check_contrast(self, sizes: Axis) -> None:
         dark, light = (np.median(self._line(np.full(sizes.length_in, tone), sizes, 1)) for tone in (_DARK, _LIGHT))
@@ -81,14 +81,3 @@ class Probe:
         if result.ndim != 3 or result.shape[:2] != size:
             raise ValueError(f"asked for the size {size}, it returned the shape {result.shape}")
         return result[..., 0].take(sizes.length_out // 2, axis=1 - axis).astype(np.float64)
-
-
-def _patterns(length: int) -> np.ndarray:
-    """Rows of ±1 whose columns are orthogonal and sum to zero: a Hadamard matrix, with its negative below."""
-    hadamard = np.ones((1, 1))
-    while len(hadamard) < max(length, _LEAST_PATTERNS // 2):
-        hadamard = np.block([[hadamard, hadamard], [hadamard, -hadamard]])
-    # Regular stripes would round alike again and again. Random signs and order keep them orthogonal.
-    rng = np.random.default_rng(0)
-    half = rng.permutation(hadamard, axis=1)[:, :length] * rng.choice([-1, 1], length)
-    return np.concatenate([half, -half])

@@ -8,7 +8,7 @@ from fractions import Fraction
 from typing import Any, NamedTuple
 
 from srdata._quality.examine import Examined
-from srdata._quality.findings import Finding, counted
+from srdata._quality.findings import FAULTS, Finding, counted
 from srdata._quality.matching import Matched
 from srdata._quality.resizers import KNOWN, resize_call
 from srdata._quality.shift import Shift
@@ -23,6 +23,7 @@ class Origin(NamedTuple):
     names: list[str]  # the first, and those that give the same pixels
     pairs: int
     differing: float  # the share of values that are not reproduced exactly
+    edges: bool  # whether it fits at the edges too
 
 
 @dataclasses.dataclass(frozen=True)
@@ -44,7 +45,7 @@ class Report:
     @property
     def verdict(self) -> str:
         if not self.ok:
-            kinds = dict.fromkeys(finding.kind for finding in self.findings if finding.fault)
+            kinds = dict.fromkeys(FAULTS[finding.kind] for finding in self.findings if finding.fault)
             return f"Faults found: {', '.join(kinds)}."
         if not self.shift.reliable:
             return "No faults found, but these pictures cannot show whether LR is aligned with HR."
@@ -54,9 +55,10 @@ class Report:
         """The facts about the set, each with a title."""
         yield "Pairs", f"{len(self.pairs):,}" + (f" at scale {float(self.scale):g}" if self.scale else "")
         yield "Alignment", str(self.shift)
-        for (name, *alike), pairs, differing in self.origins:
+        for (name, *alike), pairs, differing, edges in self.origins:
             how = f"but for rounding in {differing * 100:.2g}% of values" if differing else "exactly"
-            yield "Made by", f"{name}: reproduces {counted(pairs, 'pair')} {how}"
+            where = "" if edges else ", away from the edges (as in tiles that were cut after resizing)"
+            yield "Made by", f"{name}: reproduces {counted(pairs, 'pair')} {how}{where}"
             if alike:
                 yield "Same pixels", "; ".join(alike)
             yield "Reproduce", resize_call("hr", "lr.shape[:2]", **KNOWN[name])
@@ -98,8 +100,8 @@ def _set_entry(report: Report) -> dict[str, Any]:
         "scale": report.scale and float(report.scale),
         "shift": _shift_entry(report.shift),
         "resizers": [
-            {"name": name, "alike": alike, "options": KNOWN[name], "pairs": pairs, "differing": differing}
-            for (name, *alike), pairs, differing in report.origins
+            {"name": origin.names[0], **origin._asdict(), "options": KNOWN[origin.names[0]]}
+            for origin in report.origins
         ],
         "findings": [
             {**vars(finding), "files": [{"name": name, "detail": detail} for name, detail in finding.files]}

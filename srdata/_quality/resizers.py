@@ -14,6 +14,7 @@ from srdata._quality.shift import Shift
 _LEVEL = 1.01 / 255  # libraries round in their own ways, which moves a value by one 8-bit level
 _STRAY_SHARE = 1e-3  # of the values, that may be further off
 _FLOAT_NOISE = 1e-5
+_EDGE = 5  # LR pixels that a border rule can reach
 
 # Of resizers that give the same pixels, the first lends its name.
 KNOWN: dict[str, dict[str, Any]] = {
@@ -78,27 +79,40 @@ KNOWN: dict[str, dict[str, Any]] = {
 class Match(NamedTuple):
     """The resizers that come closest to one LR image, all equally."""
 
-    names: tuple[str, ...]
+    names: tuple[str, ...]  # away from the edges
+    with_edges: tuple[str, ...]  # those of them that fit there too; none for a tile that was cut after resizing
     differing: float  # the share of values that they do not reproduce exactly
     shift: Shift  # what their grid does
 
 
 def identify(hr: np.ndarray, lr: np.ndarray, candidates: Iterable[str]) -> Match | None:
     """The candidates that turn `hr` into `lr`, to within rounding. Both have one dtype and the same channels."""
+    inner = tuple(slice(edge := min(_EDGE, side // 4), side - edge) for side in lr.shape[:2])
     scores = {}
-    white = WHITE[lr.dtype]
     for name in candidates:
-        difference = np.abs(np.subtract(resize(hr, lr.shape[:2], **KNOWN[name]), lr, dtype=np.float32))
-        if np.count_nonzero(difference > _LEVEL * white) <= _STRAY_SHARE * lr.size:
-            differing = difference[difference > _FLOAT_NOISE * white]
-            scores[name] = float(differing.sum(dtype=np.float64)), differing.size / lr.size
+        made = resize(hr, lr.shape[:2], **KNOWN[name])
+        difference = np.abs(np.subtract(made, lr, dtype=np.float32)) / WHITE[lr.dtype]
+        if score := _score(difference[inner]):
+            scores[name] = score, _score(difference)
     if not scores:
         return None
-    best = min(scores.values())
-    names = tuple(name for name, score in scores.items() if score == best)
-    shifts = {grid_shift(hr.shape[:2], lr.shape[:2], conventions.resolve(**KNOWN[name])) for name in names}
-    # A picture so plain that resizers of different grids agree on it says nothing about any of them.
-    return Match(names, best[1], shifts.pop()) if len(shifts) == 1 else None
+    best = min(score for score, _ in scores.values())
+    wholes = {name: whole for name, (score, whole) in scores.items() if score == best}
+    shifts = {grid_shift(hr.shape[:2], lr.shape[:2], conventions.resolve(**KNOWN[name])) for name in wholes}
+    if len(shifts) > 1:  # a picture so plain that different grids agree on it says nothing about any of them
+        return None
+    # The right border rule makes the edges no worse than the rest.
+    fitting = {name: whole for name, whole in wholes.items() if whole and whole[1] <= 2 * best[1]}
+    with_edges = tuple(name for name, whole in fitting.items() if whole == min(fitting.values()))
+    return Match(tuple(wholes), with_edges, best[1], shifts.pop())
+
+
+def _score(difference: np.ndarray) -> tuple[float, float] | None:
+    """The sum of the differences, and the share of values that have one. None if rounding cannot explain them."""
+    if np.count_nonzero(difference > _LEVEL) > _STRAY_SHARE * difference.size:
+        return None
+    differing = difference[difference > _FLOAT_NOISE]
+    return float(differing.sum(dtype=np.float64)), differing.size / difference.size
 
 
 def grid_shift(size_in: tuple[int, ...], size_out: tuple[int, ...], method: conventions.Method) -> Shift:

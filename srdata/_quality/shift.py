@@ -2,6 +2,7 @@
 
 import dataclasses
 import math
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -11,10 +12,12 @@ from srdata._base.arrays import as_image
 from srdata._base.errors import AlignmentError, ImageError
 from srdata._quality.fitting import Fit, fit_warp
 from srdata._quality.planes import Kernel, filtered, gray_pair, positions
+from srdata._quality.searching import aliased_warp, correlation_peak
 
 QUANTITIES = ("dy", "dx", "drift_y", "drift_x")
 
 _RELIABLE_ERROR = 0.1  # HR pixels
+_NO_ALIASING = 2  # up to this scale, it has no false optima
 _SEARCH_SIDE = 192  # a larger LR is first measured at a smaller size, where a stretch still leaves one peak
 
 
@@ -111,12 +114,20 @@ def _standardised(plane: np.ndarray, name: str) -> np.ndarray:
 
 
 def _measure(hr: np.ndarray, lr: np.ndarray, spacing: np.ndarray) -> Fit | None:
-    shrunk = _shrunk(hr, lr.shape, spacing)
-    start = _rough_warp(shrunk, lr) * spacing[:, None]
-    fit = fit_warp(hr, lr, spacing, start)
-    if fit is None and start.any():  # noise or a repeating pattern can mislead the search
-        return fit_warp(hr, lr, spacing, np.zeros((2, 2)))
-    return fit
+    fits = (fit_warp(hr, lr, spacing, start, aliased=aliased) for start, aliased in _starts(hr, lr, spacing))
+    return next((fit for fit in fits if fit is not None), None)
+
+
+def _starts(hr: np.ndarray, lr: np.ndarray, spacing: np.ndarray) -> Iterator[tuple[np.ndarray, bool]]:
+    """Warps to refine, the likeliest first, each with whether LR is known to be aliased."""
+    rough = _rough_warp(_shrunk(hr, lr.shape, spacing), lr) * spacing[:, None]
+    # Noise or a repeating pattern can mislead the search, so no warp at all is tried too.
+    for warp in (rough, np.zeros((2, 2))) if rough.any() else (rough,):
+        if spacing.min() > _NO_ALIASING:
+            sampled = aliased_warp(hr, lr, _shrunk(hr, lr.shape, spacing, warp), spacing, warp)
+            if sampled is not None:
+                yield sampled, True
+        yield warp, False
 
 
 def _rough_warp(reference: np.ndarray, moved: np.ndarray) -> np.ndarray:
@@ -127,27 +138,12 @@ def _rough_warp(reference: np.ndarray, moved: np.ndarray) -> np.ndarray:
         fit = _measure(reference, _shrunk(moved, size, spacing), spacing)
         if fit is not None and fit.errors[:, 0].max() < 0.5:
             return np.where(np.abs(fit.warp) > 3 * fit.errors, fit.warp, 0)
-    return np.column_stack([_correlation_peak(reference, moved), np.zeros(2)])
+    return np.column_stack([correlation_peak(reference, moved), np.zeros(2)])
 
 
-def _shrunk(plane: np.ndarray, size: tuple[int, ...], spacing: np.ndarray) -> np.ndarray:
+def _shrunk(plane: np.ndarray, size: tuple[int, ...], spacing: np.ndarray, warp: Any = ((0, 0), (0, 0))) -> np.ndarray:
     tables = (
-        Kernel("bicubic", step).at(positions(length_out, step), length_in)
-        for length_in, length_out, step in zip(plane.shape, size, spacing, strict=True)
+        Kernel("bicubic", step).at(positions(length_out, step, *line), length_in)
+        for length_in, length_out, step, line in zip(plane.shape, size, spacing, warp, strict=True)
     )
     return filtered(plane, *tables)
-
-
-def _correlation_peak(reference: np.ndarray, moved: np.ndarray) -> np.ndarray:
-    """The offset, in whole pixels, at which the detail of two planes agrees best."""
-    offsets = [np.fft.fftfreq(side, 1 / side) for side in moved.shape]
-    # Fading the edges keeps them from matching each other at no offset.
-    window = np.outer(*(np.sqrt(np.hanning(side + 2)[1:-1]) for side in moved.shape)).astype(np.float32)
-    first, second = (np.fft.rfft2((plane - plane.mean()) * window) for plane in (reference, moved))
-    cross = first * second.conj()
-    # Whitening only halfway sharpens the peak, yet leaves little say to frequencies that hold only noise.
-    agreement = np.fft.irfft2(cross / (np.sqrt(np.abs(cross)) + 1e-12), moved.shape)
-    # Of the equal peaks of a repeating pattern, the nearest wins.
-    agreement *= np.outer(*(1 - np.abs(offset) / len(offset) for offset in offsets))
-    peak = np.unravel_index(agreement.argmax(), agreement.shape)
-    return np.array([offsets[0][peak[0]], offsets[1][peak[1]]])

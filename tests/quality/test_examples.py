@@ -1,0 +1,32 @@
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import srdata
+
+ROOT = Path(__file__).parents[2]
+
+
+def run(example, *arguments):
+    command = [sys.executable, ROOT / "examples" / example, *arguments]
+    return subprocess.run(command, capture_output=True, encoding="utf-8", check=True).stdout
+
+
+def test_shifted_pairs_train_a_network_that_is_worse_than_bicubic(tmp_path):
+    pytest.importorskip("torch")
+    printed = run("cost_of_a_shift.py", "--quick", "--picture", tmp_path / "lines.png")
+    bicubic, aligned, shifted, only_aliased = map(float, re.findall(r"([\d.]+) dB", printed))
+    assert aligned > bicubic > shifted + 1 and only_aliased > shifted + 1
+    assert srdata.read_image(tmp_path / "lines.png").std() > 30
+
+
+def test_the_table_in_the_docs_is_what_the_audit_finds(tmp_path):
+    published = (ROOT / "docs" / "resizers.md").read_text(encoding="utf-8")
+    page = tmp_path / "page.md"
+    page.write_text(published, encoding="utf-8")
+    run("audit_resizers.py", "--only", "PIL", "cv2", "--update", page)
+    rows = [line for line in page.read_text(encoding="utf-8").splitlines() if re.match(r"\| [A-Z_]{3}", line)]
+    assert len(rows) == 12 and set(rows) <= set(published.splitlines())
