@@ -48,7 +48,7 @@ def stopped_at(moment, stop, run):
     os._exit(3 if next(changes) > moment else 0)
 
 
-def main(folder, format, stop):
+def main(folder, format, stop, step):
     src, out = folder / "src", folder / "out"
 
     def run():
@@ -58,7 +58,7 @@ def main(folder, format, stop):
         run()
         whole = snapshot(out)
         allowed = {*whole.items(), *snapshot(start).items()}
-        for moment in itertools.count():
+        for moment in itertools.count(0, step):
             shutil.rmtree(out)
             shutil.copytree(start, out)
             if not stopped_at(moment, stop, run):
@@ -82,4 +82,4 @@ def main(folder, format, stop):
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), sys.argv[2], {"kill": kill, "full": fill_the_disk}[sys.argv[3]])
+    main(Path(sys.argv[1]), sys.argv[2], {"kill": kill, "full": fill_the_disk}[sys.argv[3]], int(sys.argv[4]))

@@ -11,7 +11,7 @@ from typer import Argument, Option
 def generate(
     src: Annotated[Path, Argument(help="A folder of images, a list file or one image.")],
     out: Annotated[Path, Argument(help="A new or empty folder, or a dataset to resume or update.")],
-    address: Annotated[str | None, Argument(metavar="[--ray [ADDRESS]]", hidden=True)] = None,
+    address: Annotated[str | None, Argument(help="Only after --ray: a cluster's address.")] = None,
     recipe: Annotated[str, Option(help="A built-in recipe, such as realesrgan, or a pipeline file.")] = "bicubic",
     scale: Annotated[str | None, Option(help="A scale, or several: 2,3,4. By default 4, or 3 for bd and dn.")] = None,
     seed: Annotated[int | None, Option(help="By default, the pipeline file's own, or 0.")] = None,
