@@ -10,6 +10,9 @@ from srdata._cpu.jit import inlined
 
 @inlined
 def luma_row(pixels: Any, luma: Any, channels: int, weights: Any) -> None:
+    if channels == 1:
+        spread_row(pixels, luma, 1)
+        return
     if channels == 3:
         red, green, blue = weights[0], weights[1], weights[2]
         for x in range(len(luma)):

@@ -6,7 +6,7 @@ import numpy as np
 from numba.core import types
 
 from srdata._base.arrays import FLOAT32
-from srdata._cpu import simd
+from srdata._cpu import arithmetic, simd  # noqa: F401  (the first gives vectors their operators)
 from srdata._cpu.jit import inlined, kernel, reads, writes
 from srdata._cpu.rows import as_pixels, as_rows
 

@@ -13,7 +13,7 @@ from llvmlite import ir
 from numba.core import types
 from numba.extending import intrinsic
 
-from srdata._cpu import simd
+from srdata._cpu import arithmetic, simd  # noqa: F401  (the first gives vectors their operators)
 from srdata._cpu.jit import CPU_FEATURES, inlined
 from srdata._filters.taps import Taps
 

@@ -3,7 +3,7 @@
 import functools
 import hashlib
 import logging
-import threading
+import pickle
 import types as python_types
 from collections.abc import Callable
 from pathlib import Path
@@ -12,7 +12,7 @@ from typing import Any
 import llvmlite.binding
 import numba
 import numpy as np
-from numba.core import codegen, config, types
+from numba.core import codegen, config, event, types
 
 # No `parallel`, which kills forked workers, and no `fastmath`, which lets a window differ from the whole image.
 # Kernels allocate nothing, so they do without reference counting.
@@ -58,20 +58,33 @@ def _compile(function: Any, arguments: tuple[Any, ...]) -> Any:
     variant = python_types.FunctionType(function.__code__, function.__globals__, function.__name__)
     digest = hashlib.blake2b(repr((arguments, _build())).encode(), digest_size=6).hexdigest()
     variant.__qualname__ = f"{function.__name__}_{digest}"
-    notice = threading.Timer(0.6, _announce)
-    notice.start()
-    try:
-        return numba.njit(types.void(*arguments), cache=True, **_OPTIONS)(variant)
-    except (RuntimeError, OSError):  # no folder can take the cache, or the disk is full
-        return numba.njit(types.void(*arguments), **_OPTIONS)(variant)
-    finally:
-        notice.cancel()
-        notice.join()  # no thread may be left for a fork to copy
+    compiled = numba.njit(**_OPTIONS)(variant)
+    with event.install_listener("numba:compile", _NOTICE):
+        try:
+            compiled.enable_caching()
+            compiled.compile(arguments)
+        except (RuntimeError, OSError, EOFError, pickle.UnpicklingError):  # no folder takes a cache, or it is damaged
+            compiled = numba.njit(**_OPTIONS)(variant)
+            compiled.compile(arguments)
+    compiled.disable_compile()
+    return compiled
 
 
-@functools.cache
-def _announce() -> None:
-    _log.info("Compiling kernels for this processor. This takes a few seconds, and only the first time.")
+class _Notice(event.Listener):
+    """Says once that there will be a wait. Loading from the cache raises no event."""
+
+    given = False
+
+    def on_start(self, _: Any) -> None:
+        if not self.given:
+            self.given = True
+            _log.info("Compiling kernels for this processor. This takes a few seconds, and only the first time.")
+
+    def on_end(self, _: Any) -> None:
+        pass
+
+
+_NOTICE = _Notice()
 
 
 @functools.cache

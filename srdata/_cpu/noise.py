@@ -3,10 +3,12 @@
 from typing import Any
 
 import numpy as np
-from numba import float32, int32, uint32
+from numba import float32, uint32
 from numba.core import types
 
 from srdata._base.arrays import FLOAT32
+from srdata._cpu import simd
+from srdata._cpu.arithmetic import any_lane, floor, lane_numbers, maximum, minimum, reinterpret, sqrt, to_float, where
 from srdata._cpu.colour import luma_row, spread_row
 from srdata._cpu.jit import inlined, kernel, reads, writes
 from srdata._cpu.pointwise import limit
@@ -16,6 +18,8 @@ from srdata._filters import noise
 from srdata._filters.colour import luma_weights
 from srdata._plan.values import Impulse, Noise, Normal, Poisson
 
+_REGISTERS = 4  # a value is one long chain of operations, so several must be under way at once
+_LANES = _REGISTERS * simd.REGISTER_BYTES // 4
 _NO_MIX = np.zeros((0, 3), FLOAT32)
 
 
@@ -25,10 +29,10 @@ def add_noise(image: np.ndarray, step: Noise, top: int, left: int, white: float)
     source = as_rows(image)
     target = np.empty(source.shape, FLOAT32)
     planes = 1 if step.gray else channels
-    scratch = np.empty((3, width * planes), FLOAT32)
+    scratch = np.full((2, -(-width * planes // _LANES) * _LANES), white, FLOAT32)  # spare lanes must not look dark
     place = step.key & 0xFFFFFFFF, step.key >> 32, top, left * planes
     limits = (0.0, white) if step.clip else (-np.inf, np.inf)
-    common = source, target, scratch, place, limits, channels, *step.constants(white)
+    common = source, target, scratch, place, limits, channels, planes, *step.constants(white)
     if isinstance(step, Normal):
         mix = np.array(step.mix, FLOAT32) if step.mix else _NO_MIX
         _normal()(*common, step.speckle, mix)
@@ -42,94 +46,110 @@ def add_noise(image: np.ndarray, step: Noise, top: int, left: int, white: float)
 
 @inlined
 def _mix(h: Any) -> Any:
-    h = uint32(h)
-    h = uint32(uint32(h ^ (h >> uint32(16))) * uint32(noise.MIX[0]))
-    h = uint32(uint32(h ^ (h >> uint32(15))) * uint32(noise.MIX[1]))
-    return uint32(h ^ (h >> uint32(15)))
+    h = (h ^ (h >> 16)) * noise.MIX[0]
+    h = (h ^ (h >> 15)) * noise.MIX[1]
+    return h ^ (h >> 15)
 
 
 @inlined
-def _row_keys(place: Any, y: int) -> Any:
+def _row_keys(scratch: Any, place: Any, y: int) -> Any:
+    """The counters of a row's first vector, and the key that the whole row shares."""
     low, high, top, left = place
-    return uint32(_mix((top + y) ^ low) + high + left * noise.GOLDEN), uint32(_mix((top + y) ^ high) + low)
+    zero = reinterpret(simd.zeros(scratch, _REGISTERS), uint32)
+    first = (lane_numbers(zero) + left) * noise.GOLDEN + (_mix(zero + ((top + y) ^ low)) + high)
+    return first, _mix(zero + ((top + y) ^ high)) + low
 
 
 @inlined
 def _bits(keys: Any, x: int) -> Any:
-    return _mix(_mix(uint32(x) * uint32(noise.GOLDEN) + keys[0]) ^ keys[1])
+    return _mix(_mix(keys[0] + x * noise.GOLDEN) ^ keys[1])
 
 
 @inlined
 def _polynomial(coefficients: Any, x: Any) -> Any:
-    value = float32(coefficients[0])
-    for power in range(1, len(coefficients)):
-        value = value * x + float32(coefficients[power])
+    value = x * coefficients[0] + coefficients[1]
+    for power in range(2, len(coefficients)):
+        value = value * x + coefficients[power]
     return value
 
 
 @inlined
 def _uniform(bits: Any) -> Any:
-    return (float32(int32(bits >> uint32(9))) + float32(0.5)) * float32(2.0**-23)
+    return (to_float(bits >> 9) + 0.5) * 2.0**-23
 
 
 @inlined
 def _gaussian(bits: Any) -> Any:
     # The float's own exponent gives the logarithm its whole part, and the tails their resolution.
-    tail = np.float32(float32(int32(bits >> uint32(1))) + float32(0.5)).view(np.int32)
-    mantissa = np.int32((tail & 0x7FFFFF) | 0x3F800000).view(np.float32)
-    depth = float32(int32(159 - (tail >> 23))) - _polynomial(noise.LOG2, mantissa - float32(1.5))
-    value = _polynomial(noise.NORMAL, np.sqrt(depth) - float32(3))
-    return -value if bits & uint32(1) else value
+    tail = reinterpret(to_float(bits >> 1) + 0.5, uint32)
+    mantissa = reinterpret((tail & 0x7FFFFF) | 0x3F800000, float32)
+    depth = to_float(159 - (tail >> 23)) - _polynomial(noise.LOG2, mantissa - 1.5)
+    value = _polynomial(noise.NORMAL, sqrt(depth) - 3)
+    return reinterpret(reinterpret(value, uint32) ^ (bits << 31), float32)
 
 
 @inlined
 def _large_count(rate: Any, z: Any) -> Any:
-    root, square = np.sqrt(rate), z * z
-    second = float32(1 / 3) + square * float32(1 / 6)
-    third = z * (float32(-1 / 36) - square * float32(1 / 72))
-    fourth = float32(-8 / 405) + square * (float32(7 / 810) + square * float32(1 / 270))
-    return max(np.floor(rate + (root * z + (second + (third + fourth / root) / root))), float32(0))
+    root, square = sqrt(rate), z * z
+    second = 1 / 3 + square * (1 / 6)
+    third = z * (-1 / 36 - square * (1 / 72))
+    fourth = -8 / 405 + square * (7 / 810 + square * (1 / 270))
+    return maximum(floor(rate + (root * z + (second + (third + fourth / root) / root))), 0)
 
 
 @inlined
 def _small_count(rate: Any, uniform: Any) -> Any:
     term = _polynomial(noise.EXP_EIGHTH, rate)
     for _ in range(3):
-        term *= term
-    total, count = term, float32(0)
+        term = term * term
+    total, count = term, rate * 0
     for k in range(1, noise.POISSON_TERMS + 1):
-        term = term * (rate * float32(1 / k))
-        term = term if term > float32(noise.POISSON_NEGLIGIBLE) else float32(0)
-        count += float32(1) if (uniform > total) & (term > 0) else float32(0)
+        term = term * (rate * (1 / k))
+        goes_on = (uniform > total) & (term > noise.POISSON_NEGLIGIBLE)
+        if not any_lane(goes_on):
+            break
+        term, count = where(goes_on, term, 0), where(goes_on, count + 1, count)
         total += term
     return count
 
 
 @inlined
-def _to_every_channel(field: Any, target: Any, channels: int) -> None:
-    spread_row(field, target, 1 if len(field) == len(target) else channels)
+def _to_every_channel(scratch: Any, target: Any, channels: int, planes: int) -> None:
+    spread_row(row(scratch, 0)[: len(target) // channels * planes], target, channels // planes)
 
 
 def _signature(*extra: Any) -> Any:
     place, limits = types.UniTuple(types.int64, 4), types.UniTuple(types.float64, 2)
-    return lambda: (reads(FLOAT32), writes(FLOAT32), writes(FLOAT32), place, limits, types.intp, *extra)
+    return lambda: (reads(FLOAT32), writes(FLOAT32), writes(FLOAT32), place, limits, types.intp, types.intp, *extra)
+
+
+# Each kernel fills the first row of `scratch` with a row of noise, in whole vectors, and then applies it.
 
 
 @kernel(_signature(float32, types.boolean, reads(FLOAT32, 2, "C")))
 def _normal(
-    source: Any, target: Any, scratch: Any, place: Any, limits: Any, channels: int, sigma: Any, speckle: bool, mix: Any
+    source: Any,
+    target: Any,
+    scratch: Any,
+    place: Any,
+    limits: Any,
+    channels: int,
+    planes: int,
+    sigma: Any,
+    speckle: bool,
+    mix: Any,
 ) -> None:
     field = row(scratch, 0)
     for y in range(len(source)):
-        keys, before, after = _row_keys(place, y), row(source, y), row(target, y)
-        for x in range(len(field)):
-            field[x] = _gaussian(_bits(keys, x))
+        keys, before, after = _row_keys(scratch, place, y), row(source, y), row(target, y)
+        for x in range(0, len(field), _LANES):
+            simd.store(field, x, _gaussian(_bits(keys, x)))
         if len(mix):
-            for x in range(0, len(field), channels):
+            for x in range(0, len(after), channels):
                 a, b, c = field[x], field[x + 1], field[x + 2]
                 for channel in range(3):
                     field[x + channel] = mix[channel, 0] * a + mix[channel, 1] * b + mix[channel, 2] * c
-        _to_every_channel(field, after, channels)
+        _to_every_channel(scratch, after, channels, planes)
         for x in range(len(after)):
             after[x] = limit(before[x] + after[x] * (sigma * before[x] if speckle else sigma), *limits)
 
@@ -142,45 +162,45 @@ def _poisson(
     place: Any,
     limits: Any,
     channels: int,
+    planes: int,
     to_rate: Any,
     to_value: Any,
     peak: Any,
     luma: Any,
 ) -> None:
-    field, rates = row(scratch, 0), row(scratch, 1)
+    field, light = row(scratch, 0), row(scratch, 1)
     for y in range(len(source)):
-        keys, before, after = _row_keys(place, y), row(source, y), row(target, y)
-        light = before
-        if len(field) != len(before):
-            luma_row(before, row(scratch, 2), channels, luma)
-            light = row(scratch, 2)
-        for x in range(len(field)):
-            rates[x] = rate = limit(light[x] * to_rate, 0, peak)
-            field[x] = _large_count(max(rate, float32(noise.POISSON_SMALL)), _gaussian(_bits(keys, x))) - rate
-        # The sum is slow, so only stretches with dark pixels pay for it.
-        for first in range(0, len(field), 64):
-            few, part = rates[first : first + 64], field[first : first + 64]
-            dark = False
-            for x in range(len(few)):
-                dark |= few[x] < float32(noise.POISSON_SMALL)
-            if dark:
-                for x in range(len(few)):
-                    count = _small_count(min(few[x], float32(noise.POISSON_SMALL)), _uniform(_bits(keys, first + x)))
-                    part[x] = count - few[x] if few[x] < float32(noise.POISSON_SMALL) else part[x]
-        _to_every_channel(field, after, channels)
+        keys, before, after = _row_keys(scratch, place, y), row(source, y), row(target, y)
+        luma_row(before, light[: len(before) // channels * planes], channels // planes, luma)
+        for x in range(0, len(field), _LANES):
+            rate = minimum(maximum(simd.load(light, x, simd.zeros(scratch, _REGISTERS)) * to_rate, 0), peak)
+            bits, is_dark = _bits(keys, x), rate < noise.POISSON_SMALL
+            count = _large_count(maximum(rate, noise.POISSON_SMALL), _gaussian(bits))
+            if any_lane(is_dark):
+                count = where(is_dark, _small_count(where(is_dark, rate, 0), _uniform(bits)), count)
+            simd.store(field, x, count - rate)
+        _to_every_channel(scratch, after, channels, planes)
         for x in range(len(after)):
             after[x] = limit(before[x] + after[x] * to_value, *limits)
 
 
 @kernel(_signature(float32, float32, float32))
 def _impulse(
-    source: Any, target: Any, scratch: Any, place: Any, limits: Any, channels: int, amount: Any, salt: Any, white: Any
+    source: Any,
+    target: Any,
+    scratch: Any,
+    place: Any,
+    limits: Any,
+    channels: int,
+    planes: int,
+    amount: Any,
+    salt: Any,
+    white: Any,
 ) -> None:
-    field = row(scratch, 0)
     for y in range(len(source)):
-        keys, before, after = _row_keys(place, y), row(source, y), row(target, y)
-        for x in range(len(field)):
-            field[x] = _uniform(_bits(keys, x))
-        _to_every_channel(field, after, channels)
+        keys, before, after = _row_keys(scratch, place, y), row(source, y), row(target, y)
+        for x in range(0, scratch.shape[1], _LANES):
+            simd.store(scratch, x, _uniform(_bits(keys, x)))
+        _to_every_channel(scratch, after, channels, planes)
         for x in range(len(after)):
             after[x] = white if after[x] < salt else float32(0) if after[x] < amount else limit(before[x], *limits)

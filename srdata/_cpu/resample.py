@@ -8,6 +8,7 @@ from numba.extending import overload
 
 from srdata._base.arrays import FLOAT32, FLOAT64, UINT8
 from srdata._cpu import fixed_point, simd
+from srdata._cpu.arithmetic import maximum, minimum
 from srdata._cpu.jit import kernel, reads, writes
 from srdata._cpu.rows import as_pixels, as_rows
 from srdata._cpu.transpose import MAX_TILE_COLUMNS, gather_tile, scatter_tile, tile_columns
@@ -56,14 +57,14 @@ def _weighted_sum(source: Any, index: int, stride: int, weights: Any, output: in
 @overload(_weighted_sum, jit_options={"forceinline": True, "_nrt": False})
 def _choose_sum(source, index, stride, weights, output, like, top):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN202
     def in_integers(source, index, stride, weights, output, like, top):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN202
-        return simd.clamp(fixed_point.weighted_sum(source, index, stride, weights, output, like), top)
+        return minimum(fixed_point.weighted_sum(source, index, stride, weights, output, like), top)
 
     def in_floats(source, index, stride, weights, output, like, top):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN202
         total = like
         for weight in simd.row(weights, output):
             total += simd.load(source, index, like) * weight
             index += stride
-        return simd.clamp(total + HALF_UP, top) if top else total
+        return minimum(maximum(total + HALF_UP, 0), top) if top else total
 
     return in_integers if like.dtype == types.uint8 else in_floats
 

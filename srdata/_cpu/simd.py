@@ -6,14 +6,12 @@ position in a row, gives the same bits.
 Indices count elements from an array's first one, and are not checked.
 """
 
-import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from llvmlite import ir
 from numba.core import cgutils, types
-from numba.core.typing.templates import AbstractTemplate, infer_global, signature
-from numba.extending import intrinsic, lower_builtin, models, register_model
+from numba.extending import intrinsic, models, register_model
 
 from srdata._cpu.jit import CPU_FEATURES
 
@@ -141,22 +139,6 @@ def store(typing: Any, array: Any, index: Any, vector: Any) -> Any:
 
 
 @intrinsic
-def clamp(typing: Any, vector: Any, top: Any) -> Any:
-    """Limit each lane to 0..top."""
-
-    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-        value = arguments[0]
-        limit = splat(builder, context.cast(builder, arguments[1], top, vector.dtype), vector.lanes)
-        if isinstance(vector.dtype, types.Integer):
-            return builder.select(builder.icmp_unsigned("<", value, limit), value, limit)
-        zero = ir.Constant(value.type, None)
-        value = builder.select(builder.fcmp_ordered(">", value, zero), value, zero)
-        return builder.select(builder.fcmp_ordered("<", value, limit), value, limit)
-
-    return vector(vector, top), generate
-
-
-@intrinsic
 def row(typing: Any, array: Any, y: Any) -> Any:
     """array[y], marked as contiguous so that LLVM vectorises plain loops over it."""
     result = array.copy(ndim=1, layout="C")
@@ -184,28 +166,3 @@ def copy_bytes(typing: Any, target: Any, source: Any, count: Any) -> Any:
         cgutils.raw_memcpy(builder, to, origin, arguments[2], 1)
 
     return types.void(types.intp, types.intp, types.intp), generate
-
-
-def _define_operator(function: Callable[..., Any], on_floats: str, on_integers: str) -> None:
-    """Let `function` take a vector, and another of its type or a number."""
-
-    @infer_global(function)
-    class _Typing(AbstractTemplate):
-        def generic(self, arguments: Any, keywords: Any) -> Any:
-            left, right = arguments
-            if isinstance(left, Vector) and (right == left or isinstance(right, types.Number)):
-                return signature(left, left, right)
-            return None
-
-    @lower_builtin(function, Vector, types.Any)
-    def _lower(context: Any, builder: Any, called: Any, arguments: Any) -> Any:
-        (vector, other), (left, right) = called.args, arguments
-        if other != vector:
-            right = splat(builder, context.cast(builder, right, other, vector.dtype), vector.lanes)
-        return getattr(builder, on_floats if isinstance(vector.dtype, types.Float) else on_integers)(left, right)
-
-
-_define_operator(operator.add, "fadd", "add")
-_define_operator(operator.iadd, "fadd", "add")
-_define_operator(operator.mul, "fmul", "mul")
-_define_operator(operator.rshift, "", "ashr")

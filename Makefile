@@ -1,0 +1,42 @@
+# Each target installs what it needs into .venv.
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+
+.PHONY: demo test lint bench bench-gpu clean
+
+demo: .venv/.core
+	$(BIN)/srdata demo
+
+test: .venv/.dev
+	$(BIN)/python -m pytest --numprocesses 2 --dist worksteal
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/.bench
+	$(BIN)/python -m benchmarks
+
+bench-gpu: .venv/.dev
+	$(BIN)/python -m benchmarks.gpu --write
+
+clean:
+	rm -rf .venv build dist srdata-demo *.egg-info .*_cache
+
+$(BIN)/python:
+	$(PYTHON) -m venv .venv
+
+.venv/.core: setup.cfg constraints.txt | $(BIN)/python
+	$(INSTALL) .
+	touch $@
+
+.venv/.dev: setup.cfg constraints.txt | $(BIN)/python
+	$(INSTALL) '.[dev]'
+	touch $@
+
+.venv/.bench: setup.cfg constraints.txt | $(BIN)/python
+	$(INSTALL) '.[dev,bench]'
+	touch $@
