@@ -1,4 +1,4 @@
-"""Run the CPU benchmarks and write docs/benchmarks.md. Naming some, as `python -m benchmarks resize`, redoes only those."""
+"""Run the CPU benchmarks and write docs/benchmarks.md. `python -m benchmarks resize` redoes only that part."""
 
 import importlib.metadata
 import os

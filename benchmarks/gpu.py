@@ -79,8 +79,8 @@ def resize_table(pictures):
         )
     return Table(
         "Bicubic resize",
-        f"{len(frames)} RGB frames of 1080p. The peer is `F.interpolate(antialias=True)`, which takes no uint8 on CUDA: "
-        "it gets floats, and their conversion is not counted. srdata's bytes are checked to equal the CPU's.",
+        f"{len(frames)} RGB frames of 1080p. The peer is `F.interpolate(antialias=True)`. On CUDA it takes no "
+        "uint8, so it gets floats, and their conversion is not counted. srdata's bytes are checked to equal the CPU's.",
         ["Work", "dtype", "Layout", "srdata", "Source gigapixels a second", "torch", "srdata's lead"],
         rows,
     )

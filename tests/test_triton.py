@@ -68,7 +68,13 @@ def test_every_kernel_compiles_without_spills(capability, launches, tmp_path):
     assert {name for name, _ in launches} == {"resize", "filter2d", *(kind.name.lower() for kind in Kind)} - {"host"}
     for key, launch in launches.items():
         signature = dict(zip(launch.kernel.arg_names, map(mangle_type, launch.arguments), strict=False))
-        source = ASTSource(launch.kernel, signature | dict.fromkeys(launch.constants, "constexpr"), launch.constants)
+        aligned = {  # as a real launch would find them
+            (number,): [["tt.divisibility", 16]]
+            for number, (value, parameter) in enumerate(zip(launch.arguments, launch.kernel.params, strict=False))
+            if torch.is_tensor(value) or (type(value) is int and value % 16 == 0 and not parameter.do_not_specialize)
+        }
+        signature |= dict.fromkeys(launch.constants, "constexpr")
+        source = ASTSource(launch.kernel, signature, launch.constants, aligned)
         compiled = triton.compile(source, target=GPUTarget("cuda", capability, 32), options=launch.options)
         (tmp_path / "kernel.cubin").write_bytes(compiled.asm["cubin"])
         command = [triton.knobs.nvidia.cuobjdump.path, "-res-usage", tmp_path / "kernel.cubin"]

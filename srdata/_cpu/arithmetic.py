@@ -1,6 +1,7 @@
 """Lane-by-lane arithmetic on `simd` vectors. A number beside a vector takes the vector's dtype."""
 
 import operator
+import platform
 from collections.abc import Callable
 from typing import Any
 
@@ -9,7 +10,10 @@ from numba.core import types
 from numba.core.typing.templates import AbstractTemplate, infer_global, signature
 from numba.extending import intrinsic, lower_builtin
 
+from srdata._cpu.jit import CPU_FEATURES
 from srdata._cpu.simd import Vector, call, splat
+
+_HAS_FUSED_MULTIPLY_ADD = "+fma" in CPU_FEATURES or platform.machine().lower() in ("arm64", "aarch64")
 
 
 def _as_vector(context: Any, builder: Any, value: Any, given: Any, vector: Vector) -> Any:
@@ -106,6 +110,28 @@ def to_float(typing: Any, vector: Any) -> Any:
     """Integers below 2^31, as float32."""
     result = Vector(types.float32, vector.lanes)
     return result(vector), lambda context, builder, _, values: builder.sitofp(values[0], context.get_value_type(result))
+
+
+@intrinsic
+def to_integer(typing: Any, vector: Any) -> Any:
+    """Floats, truncated to int32."""
+    result = Vector(types.int32, vector.lanes)
+    return result(vector), lambda context, builder, _, values: builder.fptosi(values[0], context.get_value_type(result))
+
+
+@intrinsic
+def multiply_add(typing: Any, vector: Any, weight: Any, total: Any) -> Any:
+    """vector · weight + total in float32, rounded once."""
+
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        operands = arguments[0], _as_vector(context, builder, arguments[1], weight, vector), arguments[2]
+        if _HAS_FUSED_MULTIPLY_ADD:
+            return call(builder, f"llvm.fma.v{vector.lanes}f32", arguments[0].type, *operands)
+        # The product is exact in float64. Rounding the sum twice differs only once in about a billion times.
+        a, b, c = (builder.fpext(each, ir.VectorType(ir.DoubleType(), vector.lanes)) for each in operands)
+        return builder.fptrunc(builder.fadd(builder.fmul(a, b), c), arguments[0].type)
+
+    return vector(vector, weight, total), generate
 
 
 @intrinsic

@@ -1,32 +1,28 @@
-"""Round trips through real codecs, and through users' functions."""
+"""Round trips through codecs, and through users' functions."""
 
 import numpy as np
 
 from srdata._base.arrays import FLOAT32, UINT8
 from srdata._base.errors import ImageError
+from srdata._cpu import jpeg
 from srdata._cpu.pointwise import quantize
 from srdata._filters.colour import has_colour
 from srdata._plan.codecs import Codec, Function, Jpeg
 from srdata._plan.graph import Pixels
 
-_MAX_SIDE = {"jpeg": 65500, "webp": 16383}
+_MAX_WEBP_SIDE = 16383
 
 
 def round_trip(image: np.ndarray, step: Codec, pixels: Pixels) -> np.ndarray:
-    if max(image.shape[:2]) > _MAX_SIDE[step.kind]:
-        raise ImageError(
-            f"A {step.kind} step got {image.shape[0]}x{image.shape[1]} pixels, and that codec takes at most "
-            f"{_MAX_SIDE[step.kind]} a side. Crop before it."
-        )
     if image.dtype == UINT8 and pixels.white == 255:
         coarse = image
     else:
         image = image.astype(FLOAT32, copy=False)
         coarse = quantize(image, pixels.white, 255, 255, UINT8)
     colour = [coarse[..., :3]] if has_colour(pixels.channels) else []
-    planes = colour + [coarse[..., channel] for channel in range(3 * len(colour), pixels.channels)]
-    coded = [_code(np.ascontiguousarray(plane), step) for plane in planes]
-    result = np.atleast_3d(coded[0]) if len(coded) == 1 else np.dstack(coded)
+    planes = colour + [coarse[..., channel, None] for channel in range(3 * len(colour), pixels.channels)]
+    coded = [_code(plane, step) for plane in planes]
+    result = coded[0] if len(coded) == 1 else np.dstack(coded)
     if step.leaves_whole(False, pixels):
         return result.astype(pixels.dtype, copy=False)
     level = np.float32(pixels.white / 255)
@@ -35,15 +31,20 @@ def round_trip(image: np.ndarray, step: Codec, pixels: Pixels) -> np.ndarray:
     return np.clip(np.clip(image, 0, pixels.white) + (result.astype(FLOAT32) - coarse) * level, 0, pixels.white)
 
 
-def _code(plane: np.ndarray, step: Codec) -> np.ndarray:
+def _code(image: np.ndarray, step: Codec) -> np.ndarray:
+    if isinstance(step, Jpeg):
+        return jpeg.round_trip(image, step.quality, step.subsampling == "4:2:0")
     import imagecodecs
 
-    if isinstance(step, Jpeg):
-        subsampling = step.subsampling.replace(":", "") if plane.ndim == 3 else None
-        return imagecodecs.jpeg8_decode(imagecodecs.jpeg8_encode(plane, step.quality, subsampling=subsampling))
-    rgb = plane if plane.ndim == 3 else np.dstack([plane] * 3)
-    decoded = imagecodecs.webp_decode(imagecodecs.webp_encode(rgb, step.quality, lossless=False))
-    return decoded if plane.ndim == 3 else decoded[..., 1]
+    height, width, channels = image.shape
+    if max(height, width) > _MAX_WEBP_SIDE:
+        raise ImageError(
+            f"WebP got {height}x{width} pixels, and takes at most {_MAX_WEBP_SIDE} a side. Crop before it."
+        )
+    decoded = imagecodecs.webp_decode(
+        imagecodecs.webp_encode(image.repeat(3 // channels, 2), step.quality, lossless=False)
+    )
+    return decoded if channels == 3 else decoded[..., 1:2]
 
 
 def call_function(image: np.ndarray, step: Function, pixels: Pixels, ndim: int) -> np.ndarray:

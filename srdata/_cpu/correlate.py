@@ -3,12 +3,15 @@
 from typing import Any
 
 import numpy as np
+from numba import float32
 from numba.core import types
 
 from srdata._base.arrays import FLOAT32
-from srdata._cpu import arithmetic, simd  # noqa: F401  (the first gives vectors their operators)
+from srdata._cpu import simd
+from srdata._cpu.arithmetic import multiply_add
 from srdata._cpu.jit import inlined, kernel, reads, writes
 from srdata._cpu.rows import as_pixels, as_rows
+from srdata._cpu.transpose import MAX_TILE_COLUMNS, gather_tile, scatter_tile, tile_columns
 
 # Four output rows share each load. With this many registers for each, all the sums stay in registers.
 _REGISTERS = 4 if simd.REGISTER_BYTES == 64 else 2
@@ -17,15 +20,25 @@ _ROWS = 4
 
 
 def correlate(image: np.ndarray, weights: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    """Correlate image[rows][:, columns] with the weights, at each place where they fit wholly."""
+    """Correlate image[rows][:, columns] with the weights, at each place where they fit wholly.
+
+    The indices must lie inside the image.
+    """
     channels = image.shape[2]
     height, width = len(rows) - len(weights) + 1, len(columns) - weights.shape[1] + 1
-    assert min(rows.min(), columns.min()) >= 0 and rows.max() < image.shape[0] and columns.max() < image.shape[1]
-    target = np.empty((height, max(width * channels, _LANES)), FLOAT32)
-    # Only the rows in use are laid out with their borders, in a ring that stays in the cache.
+    target = np.empty((height, max(width * channels, _LANES, MAX_TILE_COLUMNS)), FLOAT32)
     length = target.shape[1] + (weights.shape[1] - 1) * channels
+    if len(weights) == 1:
+        source = as_rows(image, MAX_TILE_COLUMNS)
+        vectors = np.zeros((1 + MAX_TILE_COLUMNS + source.shape[1] + length) * simd.REGISTER_BYTES // 4, FLOAT32)
+        offsets = np.empty((2, simd.REGISTER_BYTES), np.intp)
+        _correlate_row()(source, target, weights[0], rows, columns, channels, vectors, offsets)
+        return as_pixels(target, width, channels)
+    # Only the rows in use are laid out with their borders, in a ring that stays in the cache.
     ring = np.zeros((len(weights) + _ROWS - 1, length + -length % 16 + 16), FLOAT32)
-    _correlate(image.dtype)(as_rows(image), target, ring, weights, rows, columns, channels)
+    taps = len(ring) * weights.shape[1]
+    scratch = ring, np.empty((taps, 2), np.intp), np.empty((taps, _ROWS), FLOAT32), np.empty(taps, np.intp)
+    _correlate()(as_rows(image), target, weights, rows, columns, channels, *scratch)
     return as_pixels(target, width, channels)
 
 
@@ -52,47 +65,117 @@ def _longest_run(columns: Any) -> Any:
     return best
 
 
+@inlined
+def _list_taps(weights: Any, places: Any, shares: Any, channels: int) -> int:
+    """List the (line, offset) of each load that four output rows need, with its weight for each. Returns how many."""
+    (tall, wide), count = weights.shape, 0
+    for line in range(tall + _ROWS - 1):
+        for tap in range(wide):
+            is_used = False
+            for output in range(_ROWS):
+                weight = weights[line - output, tap] if 0 <= line - output < tall else float32(0)
+                shares[count, output] = weight
+                is_used |= weight != 0
+            places[count, 0], places[count, 1] = line, tap * channels
+            count += is_used
+    return count
+
+
+@inlined
+def _shared_sums(ring: Any, x: int, starts: Any, shares: Any, zero: Any) -> Any:
+    first = second = third = fourth = zero
+    for tap in range(len(starts)):
+        values = simd.load(ring, starts[tap] + x, zero)
+        first = multiply_add(values, simd.item(shares, _ROWS * tap), first)
+        second = multiply_add(values, simd.item(shares, _ROWS * tap + 1), second)
+        third = multiply_add(values, simd.item(shares, _ROWS * tap + 2), third)
+        fourth = multiply_add(values, simd.item(shares, _ROWS * tap + 3), fourth)
+    return first, second, third, fourth
+
+
 @kernel(
-    lambda dtype: (
-        *(reads(dtype), writes(FLOAT32), writes(FLOAT32), reads(FLOAT32, 2, "C")),
-        *(reads(np.int64, 1, "C"), reads(np.int64, 1, "C"), types.intp),
+    lambda: (
+        *(reads(FLOAT32), writes(FLOAT32), reads(FLOAT32, 2, "C"), reads(np.int64, 1, "C"), reads(np.int64, 1, "C")),
+        *(types.intp, writes(FLOAT32), writes(np.intp), writes(FLOAT32), writes(np.intp, 1)),
     )
 )
-def _correlate(source: Any, target: Any, ring: Any, weights: Any, rows: Any, columns: Any, channels: int) -> None:
+def _correlate(
+    source: Any,
+    target: Any,
+    weights: Any,
+    rows: Any,
+    columns: Any,
+    channels: int,
+    ring: Any,
+    places: Any,
+    shares: Any,
+    starts: Any,
+) -> None:
     zero = simd.zeros(target, _REGISTERS)
-    (height, length), (tall, wide) = target.shape, weights.shape
+    height, length = target.shape
     aligned = (-np.intp(ring.ctypes.data) % 64) // 4
     run_start, run_end = _longest_run(columns)
+    starts = starts[: _list_taps(weights, places, shares, channels)]
     laid = 0
     for y in range(0, height, _ROWS):
         while laid < min(y + len(ring), len(rows)):
             line = simd.row(ring, laid % len(ring))[aligned:]
             _lay_out(simd.row(source, rows[laid]), line, columns, channels, run_start, run_end)
             laid += 1
+        turn = y % len(ring)
+        for tap in range(len(starts)):
+            slot = turn + places[tap, 0]
+            starts[tap] = (slot if slot < len(ring) else slot - len(ring)) * ring.shape[1] + places[tap, 1]
         for column in range(0, length, _LANES):
             x = min(column, length - _LANES)
-            first = second = third = fourth = zero
-            slot = y % len(ring)
-            for line_number in range(len(ring)):
-                at = slot * ring.shape[1] + aligned + x
-                slot = slot + 1 if slot + 1 < len(ring) else 0
-                tap = line_number * wide
-                for _ in range(wide):
-                    values = simd.load(ring, at, zero)
-                    if line_number < tall:
-                        first += values * simd.item(weights, tap)
-                    if 1 <= line_number < tall + 1:
-                        second += values * simd.item(weights, tap - wide)
-                    if 2 <= line_number < tall + 2:
-                        third += values * simd.item(weights, tap - 2 * wide)
-                    if line_number >= 3:
-                        fourth += values * simd.item(weights, tap - 3 * wide)
-                    at += channels
-                    tap += 1
-            simd.store(target, y * length + x, first)
-            if y + 1 < height:
-                simd.store(target, (y + 1) * length + x, second)
-            if y + 2 < height:
-                simd.store(target, (y + 2) * length + x, third)
-            if y + 3 < height:
-                simd.store(target, (y + 3) * length + x, fourth)
+            sums = _shared_sums(ring, aligned + x, starts, shares, zero)
+            # Spare rows fall on the last one, which is written after them.
+            simd.store(target, min(y + 3, height - 1) * length + x, sums[3])
+            simd.store(target, min(y + 2, height - 1) * length + x, sums[2])
+            simd.store(target, min(y + 1, height - 1) * length + x, sums[1])
+            simd.store(target, y * length + x, sums[0])
+
+
+@kernel(
+    lambda: (
+        *(reads(FLOAT32), writes(FLOAT32), reads(FLOAT32, 1, "C"), reads(np.int64, 1, "C"), reads(np.int64, 1, "C")),
+        *(types.intp, writes(FLOAT32, 1), writes(np.intp)),
+    )
+)
+def _correlate_row(
+    source: Any, target: Any, weights: Any, rows: Any, columns: Any, channels: int, scratch: Any, offsets: Any
+) -> None:
+    """For a kernel of one row. Outputs share no load then, and turning tiles on their side at least aligns them all.
+
+    `scratch` holds a tile of results, the source's columns as vectors, and the same with their borders.
+    """
+    like, zero = simd.zeros(scratch, 1), simd.zeros(scratch, 4)
+    lanes, side = simd.lanes_of(like), tile_columns(like)
+    results = (-np.intp(scratch.ctypes.data) % simd.REGISTER_BYTES) // 4
+    turned = results + MAX_TILE_COLUMNS * lanes
+    bordered = turned + source.shape[1] * lanes
+    source_rows, target_rows = simd.row(offsets, 0), simd.row(offsets, 1)
+    height, length = target.shape
+    for first_row in range(0, height, lanes):
+        for lane in range(lanes):
+            y = min(first_row + lane, height - 1)
+            source_rows[lane], target_rows[lane] = rows[y] * (source.strides[0] // 4), y * length
+        for column in range(0, source.shape[1], side):
+            x = min(column, source.shape[1] - side)
+            gather_tile(source, source_rows, x, scratch, turned + x * lanes, like)
+        for x in range(len(columns)):
+            for channel in range(channels):
+                values = simd.load(scratch, turned + (columns[x] * channels + channel) * lanes, like)
+                simd.store(scratch, bordered + (x * channels + channel) * lanes, values)
+        for column in range(0, length, MAX_TILE_COLUMNS):
+            x = min(column, length - MAX_TILE_COLUMNS)
+            for half in range(0, MAX_TILE_COLUMNS, 8):
+                first, second, at = zero, zero, bordered + (x + half) * lanes
+                for weight in weights:
+                    first = multiply_add(simd.load(scratch, at, zero), weight, first)
+                    second = multiply_add(simd.load(scratch, at + 4 * lanes, zero), weight, second)
+                    at += channels * lanes
+                simd.store(scratch, results + half * lanes, first)
+                simd.store(scratch, results + (half + 4) * lanes, second)
+            for part in range(0, MAX_TILE_COLUMNS, side):
+                scatter_tile(target, target_rows, x + part, scratch, results + part * lanes, like)

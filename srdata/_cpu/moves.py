@@ -1,5 +1,6 @@
 """Rearranging pixels: flips, and windows that reach past the edge."""
 
+import functools
 from typing import Any
 
 import numpy as np
@@ -57,5 +58,13 @@ def _copy_pixels(source: Any, target: Any) -> None:
 
 def extended_indices(box: Box, have: Box, size: Size, border: str) -> tuple[np.ndarray, np.ndarray]:
     """For a box that may leave an image of `size`, the rows and columns to read from its window `have`."""
-    rows = fold(np.arange(box[0], box[1]), size[0], border) - have[0]
-    return rows, fold(np.arange(box[2], box[3]), size[1], border) - have[2]
+    return _indices(*box[:2], *have[:2], size[0], border), _indices(*box[2:], *have[2:], size[1], border)
+
+
+@functools.lru_cache(maxsize=64)
+def _indices(low: int, high: int, first: int, end: int, length: int, border: str) -> np.ndarray:
+    if first <= low and high <= end:
+        return np.arange(low - first, high - first, dtype=np.int64)
+    index = fold(np.arange(low, high, dtype=np.int64), length, border)
+    assert first <= index.min() and index.max() < end  # kernels trust this instead of checking each read
+    return index - first

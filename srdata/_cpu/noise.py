@@ -18,7 +18,8 @@ from srdata._filters import noise
 from srdata._filters.colour import luma_weights
 from srdata._plan.values import Impulse, Noise, Normal, Poisson
 
-_REGISTERS = 4  # a value is one long chain of operations, so several must be under way at once
+# A value is one long chain of operations, so several must be under way at once.
+_REGISTERS = 8 if simd.REGISTER_BYTES == 64 else 4
 _LANES = _REGISTERS * simd.REGISTER_BYTES // 4
 _NO_MIX = np.zeros((0, 3), FLOAT32)
 
@@ -29,7 +30,7 @@ def add_noise(image: np.ndarray, step: Noise, top: int, left: int, white: float)
     source = as_rows(image)
     target = np.empty(source.shape, FLOAT32)
     planes = 1 if step.gray else channels
-    scratch = np.full((2, -(-width * planes // _LANES) * _LANES), white, FLOAT32)  # spare lanes must not look dark
+    scratch = np.full((3, width * channels + _LANES), white, FLOAT32)  # spare lanes must not look dark
     place = step.key & 0xFFFFFFFF, step.key >> 32, top, left * planes
     limits = (0.0, white) if step.clip else (-np.inf, np.inf)
     common = source, target, scratch, place, limits, channels, planes, *step.constants(white)
@@ -114,8 +115,12 @@ def _small_count(rate: Any, uniform: Any) -> Any:
 
 
 @inlined
-def _to_every_channel(scratch: Any, target: Any, channels: int, planes: int) -> None:
-    spread_row(row(scratch, 0)[: len(target) // channels * planes], target, channels // planes)
+def _spread(scratch: Any, length: int, channels: int, planes: int) -> int:
+    """Give gray noise to every channel. Returns the row of `scratch` that then holds a value for each."""
+    if planes == channels:
+        return 0
+    spread_row(row(scratch, 0)[: length // channels], row(scratch, 2), channels)
+    return 2
 
 
 def _signature(*extra: Any) -> Any:
@@ -142,16 +147,16 @@ def _normal(
     field = row(scratch, 0)
     for y in range(len(source)):
         keys, before, after = _row_keys(scratch, place, y), row(source, y), row(target, y)
-        for x in range(0, len(field), _LANES):
+        for x in range(0, len(after) // channels * planes, _LANES):
             simd.store(field, x, _gaussian(_bits(keys, x)))
         if len(mix):
             for x in range(0, len(after), channels):
                 a, b, c = field[x], field[x + 1], field[x + 2]
                 for channel in range(3):
                     field[x + channel] = mix[channel, 0] * a + mix[channel, 1] * b + mix[channel, 2] * c
-        _to_every_channel(scratch, after, channels, planes)
+        values = row(scratch, _spread(scratch, len(after), channels, planes))
         for x in range(len(after)):
-            after[x] = limit(before[x] + after[x] * (sigma * before[x] if speckle else sigma), *limits)
+            after[x] = limit(before[x] + values[x] * (sigma * before[x] if speckle else sigma), *limits)
 
 
 @kernel(_signature(float32, float32, float32, reads(FLOAT32, 1, "C")))
@@ -172,16 +177,16 @@ def _poisson(
     for y in range(len(source)):
         keys, before, after = _row_keys(scratch, place, y), row(source, y), row(target, y)
         luma_row(before, light[: len(before) // channels * planes], channels // planes, luma)
-        for x in range(0, len(field), _LANES):
+        for x in range(0, len(after) // channels * planes, _LANES):
             rate = minimum(maximum(simd.load(light, x, simd.zeros(scratch, _REGISTERS)) * to_rate, 0), peak)
             bits, is_dark = _bits(keys, x), rate < noise.POISSON_SMALL
             count = _large_count(maximum(rate, noise.POISSON_SMALL), _gaussian(bits))
             if any_lane(is_dark):
                 count = where(is_dark, _small_count(where(is_dark, rate, 0), _uniform(bits)), count)
             simd.store(field, x, count - rate)
-        _to_every_channel(scratch, after, channels, planes)
+        values = row(scratch, _spread(scratch, len(after), channels, planes))
         for x in range(len(after)):
-            after[x] = limit(before[x] + after[x] * to_value, *limits)
+            after[x] = limit(before[x] + values[x] * to_value, *limits)
 
 
 @kernel(_signature(float32, float32, float32))
@@ -199,8 +204,8 @@ def _impulse(
 ) -> None:
     for y in range(len(source)):
         keys, before, after = _row_keys(scratch, place, y), row(source, y), row(target, y)
-        for x in range(0, scratch.shape[1], _LANES):
+        for x in range(0, len(after) // channels * planes, _LANES):
             simd.store(scratch, x, _uniform(_bits(keys, x)))
-        _to_every_channel(scratch, after, channels, planes)
+        values = row(scratch, _spread(scratch, len(after), channels, planes))
         for x in range(len(after)):
-            after[x] = white if after[x] < salt else float32(0) if after[x] < amount else limit(before[x], *limits)
+            after[x] = white if values[x] < salt else float32(0) if values[x] < amount else limit(before[x], *limits)

@@ -16,6 +16,7 @@ from srdata._filters.resampling import Pass
 from srdata._filters.taps import HALF_UP
 
 _INT32 = np.dtype(np.int32)
+_CACHE_LINE, _CACHED_BYTES = 64, 2**20
 _FLOAT_REGISTERS = 4  # independent sums, to cover the latency of an addition
 
 
@@ -40,7 +41,9 @@ def resample(image: np.ndarray, step: Pass, low: int, high: int, dtype: np.dtype
     if axis == 0:
         source = as_rows(image, simd.REGISTER_BYTES)
         target = np.empty((high - low, source.shape[1]), result)
-        _along_height(*variant)(source, target, *table, np.empty(0, work))
+        _along_height(*variant)(
+            source, target, *table, np.empty(0, work), taps.count if source.nbytes > _CACHED_BYTES else 0
+        )
         return as_pixels(target, width, channels)
     source = as_rows(image, MAX_TILE_COLUMNS)
     target = np.empty((height, max((high - low) * channels, MAX_TILE_COLUMNS)), result)
@@ -84,15 +87,23 @@ def _signature(source: np.dtype, target: np.dtype, weights: np.dtype, work: np.d
     return reads(source), writes(target), *table, writes(work, 1)
 
 
-@kernel(_signature)
-def _along_height(source: Any, target: Any, start: Any, weights: Any, origin: int, top: float, scratch: Any) -> None:
+@kernel(lambda *dtypes: (*_signature(*dtypes), types.intp))
+def _along_height(
+    source: Any, target: Any, start: Any, weights: Any, origin: int, top: float, scratch: Any, count: int
+) -> None:
     like = _height_vector(scratch)
     lanes, length = simd.lanes_of(like), target.shape[1]
     stride = source.strides[0] // source.itemsize
     for y in range(len(target)):
         first = (start[y] - origin) * stride
+        # The processor's own prefetcher loses track of so many rows, and a photo does not fit its cache.
+        ahead = start[min(y + 1, len(start) - 1)] - start[y]
+        coming = first + max(count, ahead) * stride
         for column in range(0, length, lanes):
             x = min(column, length - lanes)
+            for new_row in range(min(count, ahead)):
+                for line in range(0, lanes, _CACHE_LINE // source.itemsize):
+                    simd.prefetch(source, coming + new_row * stride + x + line)
             simd.store(target, y * length + x, _weighted_sum(source, first + x, stride, weights, y, like, top))
 
 

@@ -20,6 +20,7 @@ from srdata._plan.plan import Plan, graph_of, ledger_of
 
 # A larger source is worked through in strips of about this many values, so that memory does not grow with it.
 STRIP_VALUES = 2**25
+_TAKE_ANY_DTYPE = (Window, ops.Sum, Orient, Pad, Codec, Function, values.Clip)  # the others take float32
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,15 +77,24 @@ def _run_tasks(
     graph: Graph, tasks: list[Task], sources: list[np.ndarray], hr_box: Box, lr_box: Box
 ) -> tuple[np.ndarray, np.ndarray]:
     done: dict[Node, tuple[np.ndarray, Box]] = {}
+    floats: dict[Node, np.ndarray] = {}  # converted once, however many operations read them
     for source, (node, box, _, _) in zip(sources, tasks, strict=False):
         window = source[box[0] : box[1], box[2] : box[3]]
         check_values(window, graph.pixels)
         done[node] = window if window.ndim == 3 else window[..., None], box
     for task in tasks[len(sources) :]:
-        inputs = [_cut(*done[parent], task.needs) for parent in task.node.inputs]
+        inputs = []
+        for parent in task.node.inputs:
+            image, have = done[parent]
+            if image.dtype != FLOAT32 and not isinstance(task.node.op, _TAKE_ANY_DTYPE):
+                if parent not in floats:
+                    floats[parent] = image.astype(FLOAT32, order="C")
+                image = floats[parent]
+            inputs.append(_cut(image, have, task.needs))
         done[task.node] = compute(task, inputs, graph.pixels, sources[0].ndim), task.box
         for parent in task.releases:
             del done[parent]
+            floats.pop(parent, None)
     return _cut(*done[graph.hr], hr_box), _cut(*done[graph.lr], lr_box)
 
 
@@ -108,8 +118,6 @@ def compute(task: Task, inputs: list[np.ndarray], pixels: Pixels, ndim: int) -> 
             return _cut(codecs.call_function(image, op, pixels, ndim), needs, box)
         case values.Clip():
             return image if image.dtype.kind == "u" else image.clip(0, white)
-    image, *others = (each.astype(FLOAT32, copy=False) for each in inputs)
-    match op:
         case ops.Correlate(kernel, border):
             return correlate(image, kernel, *moves.extended_indices(op.reach(box), needs, node.size, border))
         case values.Noise():
@@ -119,11 +127,11 @@ def compute(task: Task, inputs: list[np.ndarray], pixels: Pixels, ndim: int) -> 
         case values.Tone():
             return pointwise.tone(image, op, white)
         case ops.MarkEdges(threshold):
-            return pointwise.mark_edges(image, others[0], threshold)
+            return pointwise.mark_edges(image, inputs[1], threshold)
         case ops.BoostEdges(amount):
-            return pointwise.boost_edges(image, others[0], others[1], amount, white)
+            return pointwise.boost_edges(image, inputs[1], inputs[2], amount, white)
         case ops.SwapChroma():
-            return pointwise.swap_chroma(image, others[0], white)
+            return pointwise.swap_chroma(image, inputs[1], white)
     raise NotImplementedError(op)
 
 

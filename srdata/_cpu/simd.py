@@ -1,7 +1,7 @@
 """Explicit vectors for Numba, as wide as this processor's registers.
 
-Lanes never exchange values in a sum, and a multiply is never fused with an add. So every processor, and every
-position in a row, gives the same bits.
+Lanes never exchange values in a float sum, and the compiler may neither reorder nor fuse operations. So every
+processor, and every position in a row, gives the same bits.
 
 Indices count elements from an array's first one, and are not checked.
 """
@@ -80,14 +80,15 @@ def read(context: Any, builder: Any, array_type: Any, array: Any, index: Any, li
     if array_type.dtype == like.dtype:
         return value
     whole = builder.zext(value, ir.VectorType(I32, like.lanes))
-    return builder.sitofp(whole, context.get_value_type(like))
+    return builder.sitofp(whole, context.get_value_type(like)) if isinstance(like.dtype, types.Float) else whole
 
 
 def write(context: Any, builder: Any, array_type: Any, array: Any, index: Any, value: Any) -> None:
     lanes = value.type.count
     stored = ir.VectorType(context.get_value_type(array_type.dtype), lanes)
     if stored != value.type:
-        value = builder.trunc(builder.fptosi(value, ir.VectorType(I32, lanes)), stored)
+        whole = ir.VectorType(I32, lanes)
+        value = builder.trunc(value if value.type == whole else builder.fptosi(value, whole), stored)
     builder.store(value, _pointer(context, builder, array_type, array, index, lanes), align=1)
 
 
@@ -126,6 +127,17 @@ def item(typing: Any, array: Any, index: Any) -> Any:
         return builder.load(builder.gep(context.make_array(array)(context, builder, arguments[0]).data, [arguments[1]]))
 
     return array.dtype(array, types.intp), generate
+
+
+@intrinsic
+def prefetch(typing: Any, array: Any, index: Any) -> Any:
+    """Ask for an element to be brought into the cache. Nothing is read, so any index is harmless."""
+
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> None:
+        address = builder.bitcast(_pointer(context, builder, array, *arguments, 1), cgutils.voidptr_t)
+        call(builder, "llvm.prefetch.p0", ir.VoidType(), address, I32(0), I32(2), I32(1))  # to read, level 2, data
+
+    return types.void(array, types.intp), generate
 
 
 @intrinsic

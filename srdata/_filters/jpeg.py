@@ -1,4 +1,4 @@
-"""The numbers of baseline JPEG as libjpeg computes it, for backends that reproduce its loss without coding a file.
+"""The numbers of baseline JPEG as libjpeg computes it. Backends reproduce its loss without coding a file.
 
 Everything is integer arithmetic:
 

@@ -16,9 +16,8 @@ def pipeline_named(recipe: str, scale: float | None = None, seed: int | None = N
         usual = 3 if recipe in ("bd", "dn") else 4
         return Pipeline(getattr(recipes, recipe)(usual if scale is None else scale), seed)
     if not Path(recipe).is_file():
-        raise ValueError(
-            f"--recipe is {recipe!r}, which is neither a file nor a built-in recipe. {suggestion(recipe, recipes.__all__)}"
-        )
+        remedy = suggestion(recipe, recipes.__all__)
+        raise ValueError(f"--recipe is {recipe!r}, which is neither a file nor a built-in recipe. {remedy}")
     if scale is not None:
         raise ValueError(f"--scale is {scale:g}, but {recipe} sets its own scale. Leave --scale out, or edit the file.")
     pipeline = Pipeline.load(recipe)

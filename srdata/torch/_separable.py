@@ -48,7 +48,7 @@ def _forward(images: torch.Tensor, passes: tuple[Pass, ...]) -> torch.Tensor:
     result = torch.empty(size, dtype=images.dtype, device=images.device, memory_format=layout)
     if not len(images):
         return result
-    if (kernels := _device.triton_kernels(images.device)) and kernels.can_resize(images):
+    if kernels := _device.triton_kernels(images.device):
         if passes[0].axis == 1 and passes[0].rounds and len(passes) == 2:  # the kernel takes the height first
             return _forward(_forward(images, passes[:1]), passes[1:])
         launch = kernels.resize_launch(images, result, passes, interleaved)
@@ -81,7 +81,7 @@ def _plain(images: torch.Tensor, result: torch.Tensor, passes: tuple[Pass, ...])
 
 
 def _strip(images: torch.Tensor, passes: tuple[Pass, ...], low: int, high: int) -> torch.Tensor:
-    """Output rows low..high-1, by gathering, multiplying and adding: operations that neither TF32 nor autocast touch."""
+    """Output rows low..high-1, by gathering, multiplying and adding, which neither TF32 nor autocast touch."""
     origin, end = next((step.taps.span(low, high) for step in passes if step.axis == 0), (low, high))
     wide = passes[0].exact or images.dtype == torch.float64
     values = images[:, :, origin:end].to(_device.widest_float(images.device) if wide else torch.float32)

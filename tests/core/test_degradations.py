@@ -105,8 +105,8 @@ def test_unsharp_masking_follows_its_formula():
 @pytest.mark.parametrize("quality", [1, 30, 75, 100])
 @pytest.mark.parametrize(("channels", "subsampling"), [((3,), "4:2:0"), ((3,), "4:4:4"), ((), "4:2:0")])
 def test_jpeg_is_pillows_round_trip(quality, channels, subsampling):
-    for size in [(1, 1), (2, 4), (9, 5), (16, 32), (45, 67), (70, 130)]:
-        image, file = noise_image(size + channels), io.BytesIO()
+    for size in [*np.random.default_rng(quality).integers(1, 35, (60, 2)).tolist(), (1, 1), (2, 4), (9, 5), (270, 330)]:
+        image, file = noise_image((*size, *channels), seed=size[0]), io.BytesIO()
         Image.fromarray(image).save(file, "JPEG", quality=quality, subsampling=subsampling)
         np.testing.assert_array_equal(degraded(image, T.JPEG(quality, subsampling=subsampling)), Image.open(file))
 

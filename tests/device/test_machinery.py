@@ -111,7 +111,7 @@ def test_a_faulty_kernel_is_replaced_with_one_warning(fault, monkeypatch):
 
     images = torch.rand(2, 3, 16, 16)
     expected = resize(images, factor=0.5)
-    faulty = types.SimpleNamespace(can_resize=lambda images: True, resize_launch=resize_launch)
+    faulty = types.SimpleNamespace(resize_launch=resize_launch)
     monkeypatch.setattr(_device, "triton_kernels", lambda device: faulty)
     with pytest.warns(RuntimeWarning, match="kernel for resize on cpu failed.*plain torch") as warnings:
         assert all(torch.equal(resize(images, factor=0.5), expected) for _ in range(2))

@@ -102,7 +102,7 @@ def tell_about_host_step(name: str) -> None:
     if name not in _told:
         _told.add(name)
         warnings.warn(
-            f"The step {name} cannot run on the device, so it runs on the CPU, which is slower. The results are the same.",
+            f"The step {name} cannot run on the device, so it runs on the CPU: slower, with the same results.",
             RuntimeWarning,
             stacklevel=2,
         )

@@ -65,7 +65,7 @@ def _correlate(grid: Grid) -> torch.Tensor:
     for row in range(tallest):
         for column in range(np.max(sides[:, 1] * (row < sides[:, 0]))):
             window = image[:, row : row + grid.height, column : column + grid.width]
-            total += window * weights[:, row, column, None, None]
+            total.addcmul_(window, weights[:, row, column, None, None])
     return total
 
 

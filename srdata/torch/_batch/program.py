@@ -182,6 +182,5 @@ class _Compiler:
 
     def _add(self, kind: Kind, result: View, image: View, fields: tuple[int, ...], numbers: int = 0) -> None:
         top, bottom, left, right = result.box
-        self._jobs.append(
-            (kind, ((result.first, bottom - top, right - left, numbers) + image[:3] + fields + _PADDING)[:FIELDS])
-        )
+        row = result.first, bottom - top, right - left, numbers, *image[:3], *fields, *_PADDING
+        self._jobs.append((kind, row[:FIELDS]))

@@ -15,7 +15,8 @@ def correlate(image, offsets, down, across, weights, tall, wide):
     total = tl.zeros(offsets.shape, image.dtype.element_ty)
     for y in range(tall):
         for x in tl.range(wide, loop_unroll_factor=4):
-            total += tl.load(image + (y * down + x * across) + offsets) * tl.load(weights + y * wide + x)
+            values = tl.load(image + (y * down + x * across) + offsets)
+            total = tl.fma(values, tl.load(weights + y * wide + x), total)
     return total
 
 

@@ -1,7 +1,11 @@
 """Both passes of a resize in one kernel.
 
-A program sums source rows for a tile of `ROWS` output rows and `SPAN` source values. That intermediate stays in
-registers, and the pass along the width gathers from it. Neighbouring tiles share only their margins.
+For each tile, a program sums source rows into `ROWS` rows of `SPAN` values, and then sums those along the width.
+Neighbouring tiles share only their margins, so each source value comes from memory about once.
+
+The intermediate image is never stored. A tile of it passes through the program's own few kilobytes of a buffer, which
+is reused for every tile and so stays in the cache. Gathering from registers with `tl.gather` would need no buffer,
+but it compiles to warp shuffles that are several times slower, and spill for wide kernels.
 """
 
 import functools
@@ -17,12 +21,11 @@ from srdata._filters.taps import HALF_UP, Taps
 from srdata.torch._device import FIXED_BITS, table_on
 from srdata.torch._triton.launch import KernelLaunch
 
-_ALIGNMENT = 16  # tiles begin on a multiple of this, which lets the compiler load whole vectors
-_MAX_SPAN = 1024
-_TUNE = {"span": 128, "rows": 16, "warps": 4, "outputs": 256}
-_FIXED_BITS, _EXCESS = tl.constexpr(FIXED_BITS), tl.constexpr(HALF_UP - 0.5)
-_FIXED_HALF = tl.constexpr(2 ** (FIXED_BITS - 1))
-_SUMS = {torch.int32: tl.int32, torch.float32: tl.float32, torch.float64: tl.float64}
+_ALIGNMENT = tl.constexpr(16)  # tiles begin on a multiple of this, which lets the compiler load whole vectors
+_TILE_VALUES, _MAX_OUTPUTS = 2048, 256
+_WARPS_PER_MULTIPROCESSOR = 48
+_REGISTERS = 168  # left to choose, the assembler spills one or two to fit another block on a multiprocessor
+_FIXED_BITS, _FIXED_HALF, _EXCESS = map(tl.constexpr, (FIXED_BITS, 2 ** (FIXED_BITS - 1), HALF_UP - 0.5))
 
 
 @triton.jit
@@ -34,10 +37,11 @@ def _finish(total, ROUNDS: tl.constexpr, TOP: tl.constexpr):
     return total
 
 
-@triton.jit
+@triton.jit(do_not_specialize=["planes", "row_taps", "column_taps", "tiles_across", "tiles"])
 def _resize(
     source,
     target,
+    buffer,
     row_starts,
     row_weights,
     column_starts,
@@ -54,46 +58,48 @@ def _resize(
     column_taps,
     tile_length,
     tiles_across,
+    tiles,
     CHANNELS: tl.constexpr,
     ROWS: tl.constexpr,
     SPAN: tl.constexpr,
     OUTPUTS: tl.constexpr,
-    SUMS: tl.constexpr,
     ROUNDS_FIRST: tl.constexpr,
     TOP: tl.constexpr,
 ):
-    tile, rest = tl.program_id(0) % tiles_across, tl.program_id(0) // tiles_across
-    tiles_down = tl.cdiv(height, ROWS)
-    plane = (rest // tiles_down).to(tl.int64)
-    y = rest % tiles_down * ROWS + tl.arange(0, ROWS)
-    row = tl.minimum(y, height - 1)
+    own = buffer + (tl.program_id(0) * ROWS + tl.arange(0, ROWS)) * SPAN
+    tiles_down, length = tl.cdiv(height, ROWS), width * CHANNELS
+    for tile in range(tl.program_id(0), tiles, tl.num_programs(0)):
+        across, band = tile % tiles_across, tile // tiles_across
+        plane = tl.cast(band // tiles_down, tl.int64)
+        y = band % tiles_down * ROWS + tl.arange(0, ROWS)
+        row = tl.minimum(y, height - 1)
 
-    origin = tl.load(origins + tile) * 16
-    span = origin + tl.arange(0, SPAN)
-    first = source + plane // planes * image_stride + plane % planes * plane_stride
-    values = first + (tl.load(row_starts + row) * row_stride)[:, None] + span[None, :]
-    middle = tl.zeros((ROWS, SPAN), SUMS)
-    for tap in range(row_taps):
-        weight = tl.load(row_weights + tap * height + row)
-        middle += tl.load(values, mask=(span < length_in)[None, :], other=0).to(SUMS) * weight[:, None]
-        values += row_stride
-    middle = _finish(middle, ROUNDS_FIRST, TOP)
+        origin = tl.load(origins + across) * _ALIGNMENT
+        span = origin + tl.arange(0, SPAN)
+        first = source + plane // planes * image_stride + plane % planes * plane_stride
+        values = first + (tl.load(row_starts + row) * row_stride)[:, None] + span[None, :]
+        middle = tl.zeros((ROWS, SPAN), row_weights.dtype.element_ty)
+        for tap in range(row_taps):
+            weight = tl.load(row_weights + tap * height + row)
+            middle += tl.load(values, mask=(span < length_in)[None, :], other=0).to(weight.dtype) * weight[:, None]
+            values += row_stride
+        middle = _finish(middle, ROUNDS_FIRST, TOP).to(buffer.dtype.element_ty)
+        tl.debug_barrier()  # the last tile's reads are over
+        tl.store(own[:, None] + tl.arange(0, SPAN)[None, :], middle)
+        tl.debug_barrier()
 
-    length = width * CHANNELS
-    x = tile * tile_length + tl.arange(0, OUTPUTS)
-    end = tl.minimum((tile + 1) * tile_length, length)
-    output = tl.minimum(x, end - 1)
-    column = output // CHANNELS
-    index = tl.load(column_starts + column).to(tl.int32) * CHANNELS + output % CHANNELS - origin
-    total = tl.zeros((ROWS, OUTPUTS), SUMS)
-    for tap in range(column_taps):
-        weight = tl.load(column_weights + tap * width + column)
-        total += (
-            tl.gather(middle, tl.broadcast_to((index + tap * CHANNELS)[None, :], (ROWS, OUTPUTS)), 1) * weight[None, :]
-        )
-    result = _finish(total, TOP > 0, TOP).to(target.dtype.element_ty)
-    places = target + ((plane * height + y) * length)[:, None] + x[None, :]
-    tl.store(places, result, mask=(y < height)[:, None] & (x < end)[None, :])
+        x = across * tile_length + tl.arange(0, OUTPUTS)
+        end = tl.minimum((across + 1) * tile_length, length)
+        output = tl.minimum(x, end - 1)
+        column = output // CHANNELS
+        index = tl.load(column_starts + column).to(tl.int32) * CHANNELS + output % CHANNELS - origin
+        total = tl.zeros((OUTPUTS, ROWS), column_weights.dtype.element_ty)  # neighbouring threads, neighbouring values
+        for tap in range(column_taps):
+            share = tl.load(column_weights + tap * width + column)
+            total += tl.load(own[None, :] + (index + tap * CHANNELS)[:, None]).to(share.dtype) * share[:, None]
+        result = tl.trans(_finish(total, TOP > 0, TOP).to(target.dtype.element_ty))
+        places = target + ((plane * height + y) * length)[:, None] + x[None, :]
+        tl.store(places, result, mask=(y < height)[:, None] & (x < end)[None, :])
 
 
 class _Tiling(NamedTuple):
@@ -102,52 +108,46 @@ class _Tiling(NamedTuple):
     origins: torch.Tensor  # each tile's first source value, over _ALIGNMENT
 
 
-def can_resize(images: torch.Tensor) -> bool:
-    return images.shape[1] * images.shape[3] < 2**30
-
-
 def resize_launch(
     images: torch.Tensor, result: torch.Tensor, passes: tuple[Pass, ...], interleaved: bool
 ) -> KernelLaunch | None:
-    """None where one output needs more of a row than a tile holds."""
+    """The pass along the height comes first. None where one output needs more of a row than a tile holds."""
     count, channels, height, width = result.shape
     planes, lanes = (1, channels) if interleaved else (channels, 1)
-    by_axis = {step.axis: step for step in passes}
-    rows, columns = (by_axis[axis].taps if axis in by_axis else _identity(images.shape[2 + axis]) for axis in (0, 1))
-    key = "tiling", images.device, lanes, *_TUNE.values()
-    if key not in columns.derived:
-        columns.derived[key] = _tiling(columns, lanes, images.device)
-    if (tiling := columns.derived[key]) is None:
+    by_axis = {step.axis: step.taps for step in passes}
+    rows, columns = (by_axis.get(axis) or _identity(images.shape[2 + axis]) for axis in (0, 1))
+    tiling = _tiling(columns, lanes, 512 if images.dtype == torch.uint8 else 256, images.device)
+    if tiling is None:
         return None
     if not interleaved and images.stride(3) != 1:
         images = images.contiguous()
 
     exact = passes[0].exact
-    rounds_first = exact and all(step.rounds for step in passes)
+    rounds_first = all(step.rounds for step in passes)
     if rounds_first and images.dtype == torch.uint8 and _fits_fixed_point(rows) and _fits_fixed_point(columns):
-        sums = torch.int32
+        sums, warps = torch.int32, 2
     else:
-        sums = torch.float64 if exact or images.dtype == torch.float64 else torch.float32
+        sums, warps = torch.float64 if exact or images.dtype == torch.float64 else torch.float32, 4
     outputs = max(32, triton.next_power_of_2(tiling.length))
-    tall = max(1, _TUNE["rows"] * _TUNE["span"] // max(tiling.span, outputs) // (2 if sums == torch.float64 else 1))
+    tall = _TILE_VALUES // max(tiling.span, outputs)
+    tiles = count * planes * triton.cdiv(height, tall) * len(tiling.origins)
+
+    held = images.dtype if rounds_first else sums
+    affordable = max(images.nbytes, result.nbytes) // 8 // (tall * tiling.span * held.itemsize)
+    multiprocessors = _multiprocessors(images.device)
+    programs = min(tiles, multiprocessors * _WARPS_PER_MULTIPROCESSOR // warps, max(multiprocessors, affordable))
+    buffer = images.new_empty(programs * tall * tiling.span, dtype=held)
     tables = *table_on(rows, images.device, sums), *table_on(columns, images.device, sums), tiling.origins
     sizes = planes, *images.stride()[:3], images.shape[3] * lanes, height, width, rows.count, columns.count
-    return KernelLaunch(
-        _resize,
-        (count * planes * triton.cdiv(height, tall) * len(tiling.origins),),
-        (images, result, *tables, *sizes, tiling.length, len(tiling.origins)),
-        {
-            "CHANNELS": lanes,
-            "ROWS": tall,
-            "SPAN": tiling.span,
-            "OUTPUTS": outputs,
-            "SUMS": _SUMS[sums],
-            "ROUNDS_FIRST": rounds_first,
-            "TOP": torch.iinfo(images.dtype).max if exact else 0,
-        },
-        warps=_TUNE["warps"],
-        fuses=True,
-    )
+    shape = {"CHANNELS": lanes, "ROWS": tall, "SPAN": tiling.span, "OUTPUTS": outputs}
+    rounding = {"ROUNDS_FIRST": rounds_first, "TOP": torch.iinfo(images.dtype).max if exact else 0}
+    arguments = images, result, buffer, *tables, *sizes, tiling.length, len(tiling.origins), tiles
+    return KernelLaunch(_resize, (programs,), arguments, shape | rounding, warps, fuses=True, registers=_REGISTERS)
+
+
+@functools.cache
+def _multiprocessors(device: torch.device) -> int:
+    return torch.cuda.get_device_properties(device).multi_processor_count if device.type == "cuda" else 1
 
 
 @functools.lru_cache(maxsize=64)
@@ -155,28 +155,29 @@ def _identity(length: int) -> Taps:
     return Taps(length, np.arange(length), np.ones((length, 1)))
 
 
+@functools.lru_cache(maxsize=256)
 def _fits_fixed_point(taps: Taps) -> bool:
-    if "fits int32" not in taps.derived:
-        whole = not (taps.weights * 2**FIXED_BITS % 1).any()
-        taps.derived["fits int32"] = whole and taps.weights.clip(0).sum(axis=1).max() < 2
-    return taps.derived["fits int32"]
+    return not (taps.weights * 2**FIXED_BITS % 1).any() and taps.weights.clip(0).sum(axis=1).max() < 1.99
 
 
-def _tiling(taps: Taps, channels: int, device: torch.device) -> _Tiling | None:
+@functools.lru_cache(maxsize=256)
+def _tiling(taps: Taps, channels: int, usual_span: int, device: torch.device) -> _Tiling | None:
     """The longest tiles that the smallest workable span allows."""
+    alignment, reach = _ALIGNMENT.value, (taps.count - 1) * channels + 1
+    if max(taps.length_in, taps.length_out) * channels > 2**30:  # offsets within a row are 32-bit
+        return None
     first = (taps.start[:, None] * channels + np.arange(channels)).ravel()
-    reach = (taps.count - 1) * channels + _ALIGNMENT
     # Margins are read twice, so they should be a small part of the span.
-    span = min(max(_TUNE["span"], triton.next_power_of_2(3 * reach)), _MAX_SPAN)
-    length = min(_TUNE["outputs"], len(first), max(1, (span - reach) * taps.length_out // taps.length_in))
-    while length:
-        length -= length % _ALIGNMENT if _ALIGNMENT * 4 < length < len(first) else 0
+    span = min(max(usual_span, triton.next_power_of_2(3 * (reach + alignment))), _TILE_VALUES)
+    estimate = (span - reach - alignment) * taps.length_out // taps.length_in
+    for length in range(max(1, min(_MAX_OUTPUTS, len(first), estimate)), 0, -1):
+        if length % alignment and 4 * alignment < length < len(first):
+            continue  # whole vectors are stored faster
         edges = np.arange(0, len(first), length)
-        origins = np.minimum.reduceat(first, edges) // _ALIGNMENT
-        needed = int((np.maximum.reduceat(first, edges) - origins * _ALIGNMENT).max()) + (taps.count - 1) * channels + 1
+        origins = np.minimum.reduceat(first, edges) // alignment
+        needed = int((np.maximum.reduceat(first, edges) - origins * alignment).max()) + reach
         if needed <= span:
             return _Tiling(
                 max(32, triton.next_power_of_2(needed)), length, torch.tensor(origins, dtype=torch.int32, device=device)
             )
-        length -= 1
     return None
