@@ -3,6 +3,7 @@
 import importlib
 import inspect
 import os
+import re
 from pathlib import Path
 
 PAGE = Path(__file__).with_suffix(".md")
@@ -25,12 +26,17 @@ def signature(function):
     if parameters and parameters[0].name.startswith("_"):
         return ""  # users do not make these themselves
     shown = [each for each in parameters if each.name != "p"] + [each for each in parameters if each.name == "p"]
-    return str(inspect.Signature(shown)).replace("3.141592653589793", "π").replace("1.0471975511965976", "π/3")
+    return (
+        str(inspect.Signature(shown))
+        .replace("<class 'numpy.uint8'>", "np.uint8")
+        .replace("3.141592653589793", "π")
+        .replace("1.0471975511965976", "π/3")
+    )
 
 
 def prose(thing):
     text = inspect.cleandoc(thing.__doc__ or "").split("\n\n>>>")[0]
-    head, *sections = text.replace("\nRaises:\n", "\nArgs:\n").split("\nArgs:\n")
+    head, *sections = re.sub(r"\nRaises:\n +(\w+):", r"\nArgs:\n    raises \1:", text).split("\nArgs:\n")
     entries = (entry for section in sections for entry in section.replace("\n        ", " ").split("\n"))
     lines = [f"- `{entry.strip().replace(':', '`:', 1)}" if entry.startswith("    ") else entry for entry in entries]
     return "\n".join([head, *lines]).strip()

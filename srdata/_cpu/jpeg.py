@@ -133,7 +133,7 @@ def _along_rows(matrix: np.ndarray, shift: int) -> Any:
         def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
             orders = ([lane // 8 * 8 + index for lane in range(_LANES)] for index in range(8))
             return _rounded_sum(
-                builder, [simd.shuffle(builder, *arguments * 2, order) for order in orders], matrix.T, shift
+                builder, [simd.shuffle(builder, arguments[0], arguments[0], order) for order in orders], matrix.T, shift
             )
 
         return values(values), generate

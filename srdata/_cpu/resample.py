@@ -15,7 +15,6 @@ from srdata._cpu.transpose import MAX_TILE_COLUMNS, gather_tile, scatter_tile, t
 from srdata._filters.resampling import Pass
 from srdata._filters.taps import HALF_UP
 
-_INT32 = np.dtype(np.int32)
 _CACHE_LINE, _CACHED_BYTES = 64, 2**20
 _FLOAT_REGISTERS = 4  # independent sums, to cover the latency of an addition
 
@@ -41,9 +40,8 @@ def resample(image: np.ndarray, step: Pass, low: int, high: int, dtype: np.dtype
     if axis == 0:
         source = as_rows(image, simd.REGISTER_BYTES)
         target = np.empty((high - low, source.shape[1]), result)
-        _along_height(*variant)(
-            source, target, *table, np.empty(0, work), taps.count if source.nbytes > _CACHED_BYTES else 0
-        )
+        fetched_rows = taps.count if source.nbytes > _CACHED_BYTES else 0
+        _along_height(*variant)(source, target, *table, np.empty(0, work), fetched_rows)
         return as_pixels(target, width, channels)
     source = as_rows(image, MAX_TILE_COLUMNS)
     target = np.empty((height, max((high - low) * channels, MAX_TILE_COLUMNS)), result)
@@ -58,11 +56,11 @@ def _weighted_sum(source: Any, index: int, stride: int, weights: Any, output: in
 
 
 @overload(_weighted_sum, jit_options={"forceinline": True, "_nrt": False})
-def _choose_sum(source, index, stride, weights, output, like, top):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN202
-    def in_integers(source, index, stride, weights, output, like, top):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN202
+def _choose_sum(source: Any, index: Any, stride: Any, weights: Any, output: Any, like: Any, top: Any) -> Any:
+    def in_integers(source: Any, index: Any, stride: Any, weights: Any, output: Any, like: Any, top: Any) -> Any:
         return minimum(fixed_point.weighted_sum(source, index, stride, weights, output, like), top)
 
-    def in_floats(source, index, stride, weights, output, like, top):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN202
+    def in_floats(source: Any, index: Any, stride: Any, weights: Any, output: Any, like: Any, top: Any) -> Any:
         total = like
         for weight in simd.row(weights, output):
             total += simd.load(source, index, like) * weight
@@ -77,9 +75,13 @@ def _height_vector(scratch: Any) -> Any:
 
 
 @overload(_height_vector, jit_options={"forceinline": True, "_nrt": False})
-def _choose_vector(scratch):  # type: ignore[no-untyped-def]  # noqa: ANN001, ANN202
+def _choose_vector(scratch: Any) -> Any:
     registers = 1 if scratch.dtype == types.uint8 else _FLOAT_REGISTERS  # bytes widen to four registers anyway
-    return lambda scratch: simd.zeros(scratch, registers)
+
+    def zeros(scratch: Any) -> Any:
+        return simd.zeros(scratch, registers)
+
+    return zeros
 
 
 def _signature(source: np.dtype, target: np.dtype, weights: np.dtype, work: np.dtype) -> tuple[Any, ...]:
@@ -89,8 +91,9 @@ def _signature(source: np.dtype, target: np.dtype, weights: np.dtype, work: np.d
 
 @kernel(lambda *dtypes: (*_signature(*dtypes), types.intp))
 def _along_height(
-    source: Any, target: Any, start: Any, weights: Any, origin: int, top: float, scratch: Any, count: int
+    source: Any, target: Any, start: Any, weights: Any, origin: int, top: float, scratch: Any, fetched_rows: int
 ) -> None:
+    """`scratch` only gives the dtype to sum in. Up to `fetched_rows` rows are prefetched for the next output row."""
     like = _height_vector(scratch)
     lanes, length = simd.lanes_of(like), target.shape[1]
     stride = source.strides[0] // source.itemsize
@@ -98,10 +101,10 @@ def _along_height(
         first = (start[y] - origin) * stride
         # The processor's own prefetcher loses track of so many rows, and a photo does not fit its cache.
         ahead = start[min(y + 1, len(start) - 1)] - start[y]
-        coming = first + max(count, ahead) * stride
+        coming = first + max(fetched_rows, ahead) * stride
         for column in range(0, length, lanes):
             x = min(column, length - lanes)
-            for new_row in range(min(count, ahead)):
+            for new_row in range(min(fetched_rows, ahead)):
                 for line in range(0, lanes, _CACHE_LINE // source.itemsize):
                     simd.prefetch(source, coming + new_row * stride + x + line)
             simd.store(target, y * length + x, _weighted_sum(source, first + x, stride, weights, y, like, top))

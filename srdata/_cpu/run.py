@@ -66,9 +66,8 @@ def _run_in_strips(graph: Graph, sources: list[np.ndarray], strips: int) -> list
     results = [np.empty((*size, graph.pixels.channels), graph.pixels.dtype) for size in sizes]
     for strip in range(strips):
         boxes = [(height * strip // strips, height * (strip + 1) // strips, 0, width) for height, width in sizes]
-        for result, box, part in zip(
-            results, boxes, _run_tasks(graph, graph.tasks(*boxes), sources, *boxes), strict=True
-        ):
+        parts = _run_tasks(graph, graph.tasks(*boxes), sources, *boxes)
+        for result, box, part in zip(results, boxes, parts, strict=True):
             result[box[0] : box[1]] = part
     return results
 
@@ -99,7 +98,7 @@ def _run_tasks(
 
 
 def compute(task: Task, inputs: list[np.ndarray], pixels: Pixels, ndim: int) -> np.ndarray:
-    """One operation. An image that holds whole numbers is in the plan's dtype, and any other in floats."""
+    """One operation. Most take float32. Otherwise, an image that holds whole numbers has the plan's dtype."""
     node, box, needs, _ = task
     op, image, (dtype, _, white) = node.op, inputs[0], pixels
     match op:

@@ -134,7 +134,7 @@ def prefetch(typing: Any, array: Any, index: Any) -> Any:
     """Ask for an element to be brought into the cache. Nothing is read, so any index is harmless."""
 
     def generate(context: Any, builder: Any, _: Any, arguments: Any) -> None:
-        address = builder.bitcast(_pointer(context, builder, array, *arguments, 1), cgutils.voidptr_t)
+        address = builder.bitcast(_pointer(context, builder, array, arguments[0], arguments[1], 1), cgutils.voidptr_t)
         call(builder, "llvm.prefetch.p0", ir.VoidType(), address, I32(0), I32(2), I32(1))  # to read, level 2, data
 
     return types.void(array, types.intp), generate
