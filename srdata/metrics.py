@@ -8,9 +8,9 @@ import numpy as np
 from srdata._base import checks
 from srdata._base.arrays import FLOAT64, WHITE, as_image
 from srdata._base.errors import ImageError
+from srdata._base.luma import studio_luma
 from srdata._cpu.resample import resample
 from srdata._filters.blurs import gaussian_line
-from srdata._filters.colour import has_colour
 from srdata._filters.resampling import Pass
 from srdata._filters.taps import Taps
 
@@ -18,8 +18,6 @@ __all__ = ["psnr", "ssim"]
 
 _WINDOW_SIDE, _WINDOW_SIGMA = 11, 1.5
 _C1, _C2 = 0.01**2, 0.03**2
-# Each is scaled first and they are summed in this order, as in MATLAB: the last bit decides how ties round.
-_LUMA = np.array([65.481, 128.553, 24.966]) * (1 / 255)
 _BRIGHTEST_FLOAT = 2  # a network's output overshoots 1, but two images beyond this are on another scale
 
 
@@ -78,7 +76,8 @@ def _prepared(a: Any, b: Any, y: bool, shave: int, round_y: bool, *, smallest: i
             "that this score needs. Use larger images or shave less."
         )
     shaved = [image[shave : height - shave, shave : width - shave] for image in (a, b)]
-    return [np.divide(_luma(image, round_y) if y else image, WHITE[image.dtype], dtype=FLOAT64) for image in shaved]
+    compared = [studio_luma(image, round_y) for image in shaved] if y else shaved
+    return [np.divide(image, WHITE[a.dtype], dtype=FLOAT64) for image in compared]
 
 
 def _check_comparable(a: np.ndarray, b: np.ndarray) -> None:
@@ -94,15 +93,3 @@ def _check_comparable(a: np.ndarray, b: np.ndarray) -> None:
             raise ImageError("An image holds NaN or infinity, so it has no score. Replace those values.")
         if (top := min(a.max(), b.max())) > _BRIGHTEST_FLOAT:
             raise ImageError(f"Both images reach {top:g}, but floats have white at 1. Divide them by their white.")
-
-
-def _luma(image: np.ndarray, rounded: bool) -> np.ndarray:
-    """The Y of studio-range YCbCr, as (H, W, 1) float64 on the scale of an (H, W, C) image."""
-    channels = image.shape[2]
-    if channels <= 2:
-        return image[..., :1].astype(FLOAT64)
-    if not has_colour(channels):
-        raise ImageError(f"The images have {channels} bands, which give no luma. Compare the bands: use y=False.")
-    red, green, blue = (image[..., c : c + 1].astype(FLOAT64) * _LUMA[c] for c in range(3))
-    luma = red + green + blue + 16 * WHITE[image.dtype] / 255
-    return np.floor(luma + 0.5) if rounded and image.dtype.kind == "u" else luma

@@ -3,6 +3,8 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
+from srdata._base.text import counted
+
 _MAX_LINES = 1000  # of each kind
 
 
@@ -20,7 +22,7 @@ class Faults:
         return sum(map(len, self._by_reason.values()))
 
     def report(self, subject: object) -> str:
-        text = [f"{subject} has {len(self):,} fault{'s' * (len(self) != 1)}."]
+        text = [f"{subject} has {counted(len(self), 'fault')}."]
         for reason, lines in self._by_reason.items():
             text += [reason, *(f"  {line}" for line in lines[:_MAX_LINES])]
             if len(lines) > _MAX_LINES:

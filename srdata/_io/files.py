@@ -15,7 +15,7 @@ class Files(Source):
     """Image files, named relative to one folder or absolutely. Each is decoded when it is asked for."""
 
     def __init__(self, root: Path, names: Iterable[str], mode: str | None, label: str | os.PathLike[str]) -> None:
-        self.label = os.fspath(label)
+        self._label = os.fspath(label)
         self._root = root.absolute()  # a worker may run in another directory
         self._names = Names.of(names)
         self._mode = mode

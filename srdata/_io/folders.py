@@ -42,6 +42,13 @@ def list_images(folder: str | os.PathLike[str]) -> list[str]:
     return sorted(names)
 
 
+def require_images(folder: Path) -> list[str]:
+    """As `list_images`, but a folder without any is an error."""
+    if not (names := list_images(folder)):
+        raise ValueError(f"{folder} holds no images. Give a folder with files of: {' '.join(sorted(IMAGE_SUFFIXES))}")
+    return names
+
+
 def suffix_of(name: str) -> str:
     """A name's extension in lower case, with the dot. Path.suffix would take seconds over a million names."""
     dot = name.rfind(".")

@@ -3,7 +3,6 @@
 import hashlib
 import json
 import os
-import threading
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -12,14 +11,13 @@ import numpy as np
 
 from srdata._base.errors import ImageError, require
 from srdata._io.images import Header, as_path, decode_image, shape_in_mode
-from srdata._io.lmdb import _connect
+from srdata._io.lmdb import connect
 from srdata._io.manifest import HR, MANIFEST, ImageRecord, PairRecord, Place, lines_of, parse_record, read_description
 from srdata._io.names import Names
 from srdata._io.pack import Pack
 from srdata._io.source import Headers, Item, Source
 
 _REMEDY = "Run the same `srdata generate` again, or copy the dataset again."
-_connecting = threading.Lock()  # two threads must not both find that a database is not yet open
 
 
 def open_generated(path: Path, *, lr: str | os.PathLike[str] | None = None, mode: str | None = "rgb") -> Source:
@@ -89,8 +87,7 @@ class Store:
     def _look_up(self, file: str, key: str) -> bytes:
         lmdb = require("lmdb", extra="lmdb", purpose=f"Reading {self._folder / file}")
         if file not in self._databases:
-            with _connecting:
-                self._databases[file] = _connect((self._folder / file).resolve())
+            self._databases[file] = connect((self._folder / file).resolve())
         try:
             with self._databases[file].begin() as transaction:
                 return transaction.get(key.encode(), b"")
@@ -110,7 +107,7 @@ class Generated(Source):
     """Pairs in the manifest's order. It gives their headers too, so no image is opened before it is needed."""
 
     def __init__(self, folder: Path, pairs: Iterator[PairRecord], role: str, mode: str | None) -> None:
-        self.label = str(folder)
+        self._label = str(folder)
         self._store = Store(folder)
         self._mode = mode
         self._rows = Names.of(_row(pair, role) for pair in pairs)
@@ -122,7 +119,7 @@ class Generated(Source):
         name, _, *images = json.loads(self._rows[index])
         decoded = []
         for (place, size, _), header in zip(images, self._headers(index), strict=True):
-            label = f"{name} in {Path(self.label, place[0].partition('/')[0])}"
+            label = f"{name} in {Path(self._label, place[0].partition('/')[0])}"
             image = decode_image(self._store.read(Place(*place), size), label, mode=self._mode)
             if Header(image.shape, image.dtype) != header:
                 raise ImageError(f"{label} is {image.dtype} of shape {image.shape}, unlike its record. {_REMEDY}")

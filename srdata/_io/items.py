@@ -16,7 +16,7 @@ _PATHS = (str, os.PathLike)
 class Items(Source):
     """A sequence of arrays, PIL images or paths, or of (hr, lr) pairs of those. Only files are read in `mode`."""
 
-    label = "The sequence"
+    _label = "The sequence"
 
     def __init__(self, items: Any, mode: str | None) -> None:
         if isinstance(items, (Mapping, bytes)) or not (hasattr(items, "__len__") and hasattr(items, "__getitem__")):

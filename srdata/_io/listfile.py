@@ -1,6 +1,5 @@
 """List files: one image, or one pair, on each line."""
 
-import codecs
 import contextlib
 import csv
 import os
@@ -12,6 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from srdata._base.errors import ImageError
+from srdata._base.text import marked_encoding
 from srdata._io.faults import Faults
 from srdata._io.folders import suffix_of
 from srdata._io.images import IMAGE_SUFFIXES
@@ -35,12 +35,6 @@ _TITLES = (
     re.compile(r"(lr|lq|low|input)([-_ ]?(path|file|name|image|res))*"),
     re.compile(r"([-_ ]?(path|file|name|image|img)s?)+"),
 )
-_BYTE_ORDER_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
 _FORM = "Give one image's path on each line, or an HR and an LR path with a comma between; start other lines with #."
 
 
@@ -102,8 +96,7 @@ def locate(path: Path, listed: Listed) -> tuple[Path, Listed]:
 def _lines(path: Path) -> Iterator[tuple[int, str]]:
     """The numbered lines that are not blank or comments."""
     with path.open("rb") as file:
-        start = file.read(4)
-    encoding = next((name for mark, name in _BYTE_ORDER_MARKS.items() if start.startswith(mark)), None)
+        encoding = marked_encoding(file.read(4))
     # Bytes that are not UTF-8 are kept, as they are in the names of files.
     with path.open(encoding=encoding or "utf-8", errors="replace" if encoding else "surrogateescape") as text:
         for number, line in enumerate(iter(lambda: text.readline(MAX_LINE + 1), ""), 1):

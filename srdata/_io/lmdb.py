@@ -1,5 +1,7 @@
 """An LMDB of encoded images, as BasicSR makes them, as a source."""
 
+import os
+import threading
 import weakref
 from pathlib import Path
 from typing import Any
@@ -18,16 +20,19 @@ DATA_FILE = "data.mdb"
 
 # A process may open a database only once. Read-only and without locks, one that a fork inherits stays usable.
 _open: "weakref.WeakValueDictionary[tuple[Path, int, int], Any]" = weakref.WeakValueDictionary()
+_opening = threading.Lock()  # two threads must not both find that a database is not yet open
+if hasattr(os, "register_at_fork"):  # a worker must not inherit the lock from a thread that it does not have
+    os.register_at_fork(before=_opening.acquire, after_in_parent=_opening.release, after_in_child=_opening.release)
 
 
 class Lmdb(Source):
     """Every image in the database, in the order of its keys, which serve as names."""
 
     def __init__(self, folder: Path, mode: str | None) -> None:
-        self.label = str(folder)
+        self._label = str(folder)
         self._folder = folder.resolve()
         self._mode = mode
-        self._database = _connect(self._folder)
+        self._database = connect(self._folder)
         with self._database.begin() as transaction:
             keys = [key.decode("utf-8", "surrogateescape") for key in transaction.cursor().iternext(values=False)]
         if not keys:
@@ -39,7 +44,7 @@ class Lmdb(Source):
         return {**vars(self), "_database": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state, _database=_connect(state["_folder"]))
+        vars(self).update(state, _database=connect(state["_folder"]))
 
     def __len__(self) -> int:
         return len(self._keys)
@@ -60,27 +65,33 @@ class Lmdb(Source):
         key = self._keys[index]
         value = transaction.get(key.encode("utf-8", "surrogateescape"))
         if value is None:
-            raise ImageError(f"{key} is no longer in {self.label}. Open the source again.")
-        return value, f"{key} in {self.label}"
+            raise ImageError(f"{key} is no longer in {self._label}. Open the source again.")
+        return value, f"{key} in {self._label}"
 
 
-def _connect(folder: Path) -> Any:
+def connect(folder: Path) -> Any:
+    """This process's one read-only handle on the database in a resolved folder. Any thread may ask for it."""
     lmdb = require("lmdb", extra="lmdb", purpose=f"Reading {folder}")
     status = (folder / DATA_FILE).stat()
     identity = (folder, status.st_size, status.st_mtime_ns)
-    database = _open.get(identity)
-    if database is None:
-        try:
-            database = lmdb.open(str(folder), readonly=True, lock=False, readahead=False)
-        except lmdb.Error as error:
-            raise ImageError(
-                f"{folder} cannot be opened ({error}). Close it if this process has it open, or else copy it again."
-            ) from error
-        # Touching a page past the end of the file would kill the process.
-        if (database.info()["last_pgno"] + 1) * database.stat()["psize"] > status.st_size:
-            database.close()
-            raise ImageError(f"{folder / DATA_FILE} is cut short. Download or copy it again.")
-        _open[identity] = database
+    with _opening:
+        database = _open.get(identity)
+        if database is None:
+            database = _open[identity] = _open_database(lmdb, folder, status.st_size)
+    return database
+
+
+def _open_database(lmdb: Any, folder: Path, file_size: int) -> Any:
+    try:
+        database = lmdb.open(str(folder), readonly=True, lock=False, readahead=False)
+    except lmdb.Error as error:
+        raise ImageError(
+            f"{folder} cannot be opened ({error}). Close it if this process has it open, or else copy it again."
+        ) from error
+    # Touching a page past the end of the file would kill the process.
+    if (database.info()["last_pgno"] + 1) * database.stat()["psize"] > file_size:
+        database.close()
+        raise ImageError(f"{folder / DATA_FILE} is cut short. Download or copy it again.")
     return database
 
 

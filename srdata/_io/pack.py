@@ -112,15 +112,15 @@ class Pack(Source):
     """Items are read-only views of the file, so only the pages under a window are read, and workers share them."""
 
     def __init__(self, path: Path, mode: str | None, checksum: int | None = None) -> None:
-        self.label = str(path)
+        self._label = str(path)
         self._path = path.absolute()
         self._mode = mode
         with path.open("rb") as file:
-            self._preamble = preamble = _read_preamble(file, self.label)
+            self._preamble = preamble = _read_preamble(file, self._label)
             self._map = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
         if checksum not in (None, preamble.checksum):
             raise ImageError(f"{path} has been replaced since it was opened. Open it again.")
-        self._records, self._names = _read_index(memoryview(self._map), preamble, self.label)
+        self._records, self._names = _read_index(memoryview(self._map), preamble, self._label)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Pack, (self._path, self._mode, self._preamble.checksum)
@@ -159,7 +159,7 @@ class Pack(Source):
 
     def _header(self, number: int) -> Header:
         _, shape, dtype = self._record(number)
-        name = f"{self._names[number // self._preamble.images_per_item]} in {self.label}"
+        name = f"{self._names[number // self._preamble.images_per_item]} in {self._label}"
         return Header(shape_in_mode(shape, self._mode, name), dtype)
 
     def _image(self, number: int) -> np.ndarray:

@@ -1,24 +1,20 @@
 """Making a pack of a source."""
 
-import collections
 import logging
-import os
 import shutil
-from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 from srdata._base.errors import ImageError
+from srdata._base.text import format_size
+from srdata._base.threads import Progress, in_threads, worker_count
 from srdata._io.faults import Faults
 from srdata._io.folders import suffix_of
 from srdata._io.formats.stored import channels_of
 from srdata._io.images import IMAGE_SUFFIXES
 from srdata._io.pack import is_pack, pack_size, write_pack
-from srdata._io.source import UNREADABLE, Item, Source, survey
+from srdata._io.source import UNREADABLE, Source, label_of, survey
 
 _log = logging.getLogger("srdata")
-
-_MAX_THREADS = 8  # more would outrun the disk, and each holds a decoded image
 
 
 def check_target(out: Path) -> None:
@@ -36,10 +32,9 @@ def prepare_pack(source: Source, out: Path) -> int:
     found, faults = survey(source), Faults()
     faults.add(UNREADABLE, found.errors)
     if faults:
-        raise ImageError(faults.report(source.label))
+        raise ImageError(faults.report(label_of(source)))
     size = pack_size((source.name(index), found.distinct[place]) for index, place in enumerate(found.which))
-    disk = next(folder for folder in out.absolute().parents if folder.exists())
-    free = shutil.disk_usage(disk).free
+    disk, free = free_space(out.absolute().parent)
     if size > free:
         raise OSError(
             f"{out} would take {format_size(size)}, but {disk} has only {format_size(free)} free. "
@@ -50,30 +45,16 @@ def prepare_pack(source: Source, out: Path) -> int:
     return size
 
 
-def pack_source(source: Source, out: Path, report: Callable[[int, int], None]) -> None:
+def pack_source(source: Source, out: Path, report: Progress) -> None:
     """Write every item of a source to a pack, calling `report(done, total)` after each."""
     out.parent.mkdir(parents=True, exist_ok=True)
     with write_pack(out) as writer:
-        for index, item in enumerate(_read_ahead(source)):
+        for index, item in enumerate(in_threads(source.__getitem__, range(len(source)), worker_count())):
             writer.add(source.name(index), item)
             report(index + 1, len(source))
 
 
-def format_size(size: int) -> str:
-    for unit, scale in (("TB", 1e12), ("GB", 1e9), ("MB", 1e6), ("kB", 1e3)):
-        if size >= scale:
-            return f"{size / scale:.1f} {unit}"
-    return f"{size} bytes"
-
-
-def _read_ahead(source: Source) -> Iterator[Item]:
-    """The items in order, decoded by threads that stay only a little ahead."""
-    threads = min(_MAX_THREADS, os.cpu_count() or 1)
-    pending: collections.deque[Future[Item]] = collections.deque()
-    with ThreadPoolExecutor(threads) as pool:
-        for index in range(len(source)):
-            pending.append(pool.submit(source._item, index))
-            if len(pending) > threads:
-                yield pending.popleft().result()
-        for future in pending:
-            yield future.result()
+def free_space(path: Path) -> tuple[Path, int]:
+    """The nearest folder that exists at or above an absolute path, and the bytes that are free there."""
+    folder = next(folder for folder in (path, *path.parents) if folder.exists())
+    return folder, shutil.disk_usage(folder).free

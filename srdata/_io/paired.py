@@ -12,7 +12,7 @@ from srdata._base.pairs import pair_scale
 from srdata._io.faults import Faults
 from srdata._io.images import Header
 from srdata._io.pairing import Pairing, is_lr_name, pair_names, shared_start
-from srdata._io.source import UNREADABLE, Headers, Item, Selection, Source, Survey, survey
+from srdata._io.source import UNREADABLE, Headers, Item, Selection, Source, Survey, label_of, survey
 
 
 class _RatioError(ImageError, AlignmentError):
@@ -23,7 +23,7 @@ class Pairs(Source):
     """Two sources of single images, already in matching order."""
 
     def __init__(self, hr: Source, lr: Source) -> None:
-        self.label = hr.label if hr.label == lr.label else f"{hr.label} with {lr.label}"
+        self._label = " with ".join(dict.fromkeys([label_of(hr), label_of(lr)]))
         self._hr = hr
         self._lr = lr
         self._surveyed = super()._survey()  # kept, so that the adapters' check need not open every file again
@@ -55,12 +55,24 @@ def join_in_order(hr: Source, lr: Source, faults: Faults | None = None) -> Sourc
         sizes = [_size(header) for header in found.distinct[found.which[index]] if header]
         faults.add(reason, [f"{hr.name(index)} ({sizes[0]}) with {lr.name(index)} ({sizes[1]})"])
     if faults:
-        raise (_RatioError if misfits else ImageError)(faults.report(pairs.label))
+        raise (_RatioError if misfits else ImageError)(faults.report(label_of(pairs)))
     return pairs
 
 
 def join_by_name(hr: Source, lr: Source, *, hr_is_list: bool, lr_is_list: bool) -> Source:
-    """Pairs from two sources. A list file picks its images, so that those it leaves out of a folder are no orphans."""
+    """Pairs from two sources. Raises if there are faults."""
+    hr, lr, pairing = match_by_name(hr, lr, hr_is_list=hr_is_list, lr_is_list=lr_is_list, repeats=True)
+    return join_in_order(hr, lr, _pairing_faults(pairing))
+
+
+def match_by_name(
+    hr: Source, lr: Source, *, hr_is_list: bool, lr_is_list: bool, repeats: bool
+) -> tuple[Source, Source, Pairing]:
+    """The images that have a partner, in matching order, and how the names paired.
+
+    A list file picks its images, so that those it leaves out of a folder are no orphans. With `repeats`, an image
+    comes as often as it is listed.
+    """
     hr_names, lr_names = _names(hr), _names(lr)
     pairing = pair_names(hr_names, lr_names)
     if not pairing.pairs and (hr_is_list or lr_is_list):  # as with `train/0001.png` against the folder's `0001x4.png`
@@ -69,14 +81,9 @@ def join_by_name(hr: Source, lr: Source, *, hr_is_list: bool, lr_is_list: bool) 
         pairing = pair_names(hr_names, lr_names)
     if hr_is_list and not lr_is_list:
         pairing = pairing._replace(lr_orphans=[])
-    partners, lr_places = dict(pairing.pairs), {name: index for index, name in enumerate(lr_names)}
-    hr_indices = [index for index, name in enumerate(hr_names) if name in partners]
-    lr_indices = [lr_places[partners[hr_names[index]]] for index in hr_indices]
-    return join_in_order(
-        Selection(hr, np.array(hr_indices, np.int64)),
-        Selection(lr, np.array(lr_indices, np.int64)),
-        _pairing_faults(pairing),
-    )
+    partners = dict(pairing.pairs)
+    paired = [name for name in hr_names if name in partners] if repeats else list(partners)
+    return _select(hr, hr_names, paired), _select(lr, lr_names, [partners[name] for name in paired]), pairing
 
 
 def split_by_role(source: Source) -> tuple[Source, Source]:
@@ -89,6 +96,11 @@ def split_by_role(source: Source) -> tuple[Source, Source]:
 
 def _names(source: Source) -> list[str]:
     return [source.name(index) for index in range(len(source))]
+
+
+def _select(source: Source, names: list[str], chosen: list[str]) -> Source:
+    places = {name: index for index, name in enumerate(names)}
+    return Selection(source, np.array([places[name] for name in chosen], np.int64))
 
 
 def _without_shared_folder(names: list[str]) -> list[str]:

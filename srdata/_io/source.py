@@ -46,7 +46,7 @@ class Source(Sequence[Item]):
     A kind of source defines `__len__`, `_item`, `_name` and `_headers`, which are given only valid, positive indices.
     """
 
-    label = "The source"  # what messages call it
+    _label = "The source"
 
     @abc.abstractmethod
     def _item(self, index: int) -> Item: ...
@@ -73,7 +73,7 @@ class Source(Sequence[Item]):
         return map(self._item, range(len(self)))
 
     def __repr__(self) -> str:
-        return f"<srdata source of {len(self):,} items: {self.label}>"
+        return f"<srdata source of {len(self):,} items: {self._label}>"
 
     def name(self, index: int) -> str:
         """The name of an item within its source: for a pair, that of its HR image."""
@@ -85,7 +85,7 @@ class Source(Sequence[Item]):
 
     def _survey(self) -> Survey:
         if len(self) >= _SLOW_SURVEY:
-            _log.info("Reading the headers of %s items in %s.", f"{len(self):,}", self.label)
+            _log.info("Reading the headers of %s items in %s.", f"{len(self):,}", self._label)
         places: dict[Headers, int] = {}
         which, errors = np.full(len(self), -1, np.int32), []
         for index in range(len(self)):
@@ -98,7 +98,7 @@ class Source(Sequence[Item]):
     def _position(self, index: int) -> int:
         index, count = operator.index(index), len(self)
         if not -count <= index < count:
-            raise IndexError(f"index is {index}, but {self.label} has {count:,} items.")
+            raise IndexError(f"index is {index}, but {self._label} has {count:,} items.")
         return index % count
 
 
@@ -106,7 +106,7 @@ class Selection(Source):
     """Some items of another source, in any order."""
 
     def __init__(self, source: Source, indices: range | np.ndarray) -> None:
-        self.label = source.label
+        self._label = label_of(source)
         self._source = source
         self._indices = indices
 
@@ -121,6 +121,11 @@ class Selection(Source):
 
     def _headers(self, index: int) -> Headers:
         return self._source.headers(self._indices[index])
+
+
+def label_of(source: Source) -> str:
+    """What messages call a source."""
+    return source._label
 
 
 def survey(source: Source) -> Survey:
@@ -138,7 +143,7 @@ def check_source(source: Source, accept: Callable[[Header, Header | None], objec
     for index, reason in found.refusals(accept):
         faults.add(reason, [source.name(index)])
     if faults:
-        raise ImageError(faults.report(source.label))
+        raise ImageError(faults.report(label_of(source)))
 
 
 def headers_of(item: Item) -> Headers:

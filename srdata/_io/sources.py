@@ -5,17 +5,15 @@ from pathlib import Path
 from typing import Any
 
 from srdata._io.files import Files
-from srdata._io.folders import list_images, suffix_of
+from srdata._io.folders import require_images, suffix_of
 from srdata._io.images import IMAGE_SUFFIXES, as_path, check_mode
 from srdata._io.items import Items
 from srdata._io.listfile import locate, read_list
 from srdata._io.lmdb import DATA_FILE, Lmdb
+from srdata._io.manifest import DESCRIPTION
 from srdata._io.pack import Pack, is_pack
 from srdata._io.paired import Pairs, join_by_name, join_in_order, split_by_role
-from srdata._io.source import Source as Source
-from srdata._io.source import check_source as check_source
-
-_GENERATED_MARK = "srdata-dataset.json"
+from srdata._io.source import Source, label_of
 
 
 def open_source(
@@ -37,7 +35,7 @@ def open_source(
     """
     check_mode(mode)
     hr_path = as_path("path", path)
-    if os.path.lexists(hr_path / _GENERATED_MARK):
+    if os.path.lexists(hr_path / DESCRIPTION):
         from srdata._io.generated import open_generated
 
         return open_generated(hr_path, lr=lr, mode=mode)
@@ -61,7 +59,7 @@ def as_source(source: Any, mode: str | None = "rgb") -> Source:
         return open_source(source, mode=mode)
     items = Items(source, check_mode(mode))
     if isinstance(source, (list, tuple)) and all(isinstance(item, (str, os.PathLike)) for item in source):
-        return Files(Path(), map(os.fspath, source), mode, items.label)  # holds them compactly
+        return Files(Path(), map(os.fspath, source), mode, label_of(items))  # holds them compactly
     return items
 
 
@@ -80,9 +78,7 @@ def _open_any(path: Path, mode: str | None) -> Source:
     if (path / DATA_FILE).is_file() or path.name == DATA_FILE:
         return Lmdb(path if path.is_dir() else path.parent, mode)
     if path.is_dir():
-        if not (names := list_images(path)):
-            raise ValueError(f"{path} holds no images. Give a folder with files of: {' '.join(sorted(IMAGE_SUFFIXES))}")
-        return Files(path, names, mode, path)
+        return Files(path, require_images(path), mode, path)
     if _is_image(path):
         return Files(path.parent, [path.name], mode, path)
     if not _is_list(path):

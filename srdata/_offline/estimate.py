@@ -1,12 +1,12 @@
 """A dry run: counts from every header, and sizes from a few sources that are made in memory."""
 
-import shutil
-from collections.abc import Callable
 from pathlib import Path
 
+from srdata._base.text import format_size
+from srdata._base.threads import Progress
 from srdata._io.images import read_header
 from srdata._io.manifest import Place, SourceRecord
-from srdata._io.packing import format_size
+from srdata._io.packing import free_space
 from srdata._offline.layout import draws
 from srdata._offline.pairs import make_record, refused
 from srdata._offline.report import Report, report_of
@@ -16,9 +16,7 @@ from srdata._version import VERSION
 _SAMPLES = 8
 
 
-def estimate(
-    settings: Settings, root: Path, names: list[str], out: Path, progress: Callable[[int, int], None]
-) -> Report:
+def estimate(settings: Settings, root: Path, names: list[str], out: Path, progress: Progress) -> Report:
     report = Report(_is_estimate=True)
     raw_sizes = {}
     for name in names:
@@ -44,7 +42,7 @@ def estimate(
     needed = report.size * (2 if settings.output.is_gathered else 1)
     if needed > report.size:
         report._notes.append(f"While the pairs are gathered, they take about {format_size(needed)}.")
-    free = shutil.disk_usage(next(folder for folder in (out, *out.parents) if folder.exists())).free
+    free = free_space(out)[1]
     report._notes.append(f"The disk has {format_size(free)} free{', which is too little' if free < needed else ''}.")
     return report
 

@@ -1,16 +1,12 @@
 """Running jobs, with only a few waiting at any time."""
 
 import itertools
-import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 
+from srdata._base.threads import usable_cores
 from srdata._offline.jobs import Job, Work
 from srdata._offline.report import Report
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def run_on_threads(work: Work, jobs: Iterator[Job], workers: int | None, done: Callable[[Report], None]) -> None:

@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from srdata._io.folders import list_images, suffix_of
+from srdata._io.folders import require_images, suffix_of
 from srdata._io.images import IMAGE_SUFFIXES
 from srdata._io.listfile import locate, read_list
 from srdata._io.lmdb import DATA_FILE
@@ -23,9 +23,7 @@ def find_sources(src: Path, out: Path) -> tuple[Path, list[str]]:
         raise ValueError(f"{src} is a database, pack or device, and pairs are made from image files. {_KINDS}")
     if src.is_dir():
         _refuse_inside(out, src)
-        root, names = src, list_images(src)
-        if not names:
-            raise ValueError(f"{src} holds no images. Give a folder with files of: {' '.join(sorted(IMAGE_SUFFIXES))}")
+        root, names = src, require_images(src)
     elif suffix_of(src.name) in IMAGE_SUFFIXES:
         root, names = src.parent, [src.name]
     else:

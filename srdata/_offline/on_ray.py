@@ -8,7 +8,8 @@ from concurrent.futures import Future
 from typing import Any
 
 from srdata._base.errors import require
-from srdata._offline.executors import as_they_end, usable_cores
+from srdata._base.threads import usable_cores
+from srdata._offline.executors import as_they_end
 from srdata._offline.jobs import Job, Work
 from srdata._offline.report import Report
 

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from srdata._base.text import counted, format_size
 from srdata._io.manifest import MANIFEST, SourceRecord
-from srdata._io.packing import format_size
 from srdata._offline.settings import Settings
 
 
@@ -32,7 +32,7 @@ class Report:
 
     def __str__(self) -> str:
         used = self.sources - self.skipped - len(self._errors)
-        made = f"{_counted(self.pairs, 'pair')} from {_counted(used, 'image')}"
+        made = f"{counted(self.pairs, 'pair')} from {counted(used, 'image')}"
         size = format_size(self.size)
         details = [
             ("Already made, and verified", self.reused, "image"),
@@ -42,7 +42,7 @@ class Report:
             ("Written in another format, to keep their channels and depth", self._other_format, "pair"),
         ]
         head = f"Would make {made}, about {size}." if self._is_estimate else f"{made}, {size}."
-        counts = [f"{what}: {_counted(count, noun)}." for what, count, noun in details if count]
+        counts = [f"{what}: {counted(count, noun)}." for what, count, noun in details if count]
         return "\n".join([head, *counts, *self._notes])
 
 
@@ -58,7 +58,3 @@ def report_of(record: SourceRecord, settings: Settings, *, reused: bool = False)
         _other_format=sum(pair.suffix != settings.output.suffixes[0] for pair in record.pairs),
         _errors=[record.error] if record.error else [],
     )
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -10,6 +10,7 @@ import numpy as np
 
 from srdata._base import checks
 from srdata._base.errors import ImageError
+from srdata._base.threads import Progress, in_threads, worker_count
 from srdata._io.manifest import DESCRIPTION, read_description
 from srdata._quality import findings
 from srdata._quality.alignment import alignment_findings, pooled
@@ -19,7 +20,6 @@ from srdata._quality.records import record_findings
 from srdata._quality.report import Origin, Report
 from srdata._quality.resizers import KNOWN
 from srdata._quality.shift import Shift
-from srdata._quality.threads import Progress, in_threads, worker_count
 
 _SAMPLED_PAIRS = 12  # are tried against every known resizer, and the rest against those that fit one of them
 _NEARLY_EXACT = 0.02  # the share of values that differ

@@ -46,10 +46,6 @@ class Finding:
     fault: bool = True  # otherwise a warning
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
-
-
 def about(
     kind: str, files: Iterable[tuple[str, str]], message: str, remedy: str, *, fault: bool = True
 ) -> Iterator[Finding]:

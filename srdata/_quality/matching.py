@@ -3,12 +3,10 @@
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from srdata._io.files import Files
-from srdata._io.paired import split_by_role
-from srdata._io.pairing import Pairing, pair_names, shared_start
-from srdata._io.source import Selection, Source
+from srdata._io.paired import match_by_name, split_by_role
+from srdata._io.pairing import Pairing
+from srdata._io.source import Source
 from srdata._io.sources import open_source
 
 
@@ -44,18 +42,7 @@ def match(hr_path: Path, lr_path: Path) -> Matched:
     hr_is_list, lr_is_list = (isinstance(s, Files) and path.is_file() for s, path in ((hr, hr_path), (lr, lr_path)))
     if hr_path.samefile(lr_path):
         hr, lr = split_by_role(hr)
-    for whole_names in (True, False):  # a list may begin its names with a folder that the other side lacks
-        hr_places, lr_places = _places(hr, whole_names or not hr_is_list), _places(lr, whole_names or not lr_is_list)
-        pairing = pair_names(hr_places, lr_places)
-        if pairing.pairs:
-            break
-    if hr_is_list and not lr_is_list:  # the list picks its images
-        pairing = pairing._replace(lr_orphans=[])
-    return Matched(
-        Selection(hr, np.array([hr_places[name] for name, _ in pairing.pairs], np.int64)),
-        Selection(lr, np.array([lr_places[name] for _, name in pairing.pairs], np.int64)),
-        pairing,
-    )
+    return Matched(*match_by_name(hr, lr, hr_is_list=hr_is_list, lr_is_list=lr_is_list, repeats=False))
 
 
 def open_single(path: Path) -> Source:
@@ -81,9 +68,3 @@ def _holds_pairs(source: Source) -> bool:
         return source.headers(0)[1] is not None
     except (ValueError, OSError):  # sources of pairs vouch for their headers on opening, so this is a single file
         return False
-
-
-def _places(source: Source, whole_names: bool) -> dict[str, int]:
-    names = [source.name(index) for index in range(len(source))]
-    start = 0 if whole_names else shared_start(names).rfind("/") + 1
-    return {name[start:]: index for index, name in enumerate(names)}

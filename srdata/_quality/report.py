@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from fractions import Fraction
 from typing import Any, NamedTuple
 
+from srdata._base.text import counted
 from srdata._quality.examine import Examined
-from srdata._quality.findings import FAULTS, Finding, counted
+from srdata._quality.findings import FAULTS, Finding
 from srdata._quality.matching import Matched
 from srdata._quality.resizers import KNOWN, resize_call
 from srdata._quality.shift import Shift

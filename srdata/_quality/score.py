@@ -10,15 +10,17 @@ import numpy as np
 from srdata._base import checks
 from srdata._base.arrays import WHITE
 from srdata._base.errors import ImageError
+from srdata._base.luma import studio_luma
+from srdata._base.text import counted
+from srdata._base.threads import Progress, in_threads, worker_count
 from srdata._cpu.resize import resize
 from srdata._filters.colour import has_colour
 from srdata._filters.taps import HALF_UP
 from srdata._io.faults import Faults
-from srdata._quality.findings import counted, name_findings
+from srdata._quality.findings import name_findings
 from srdata._quality.matching import match, open_single
 from srdata._quality.report import json_number, printable
-from srdata._quality.threads import Progress, in_threads, worker_count
-from srdata.metrics import _luma, psnr, ssim
+from srdata.metrics import psnr, ssim
 
 _JSON_VERSION = 1
 
@@ -121,7 +123,7 @@ def _with_baseline(hr: np.ndarray, protocol: Protocol) -> tuple[np.ndarray, np.n
     """HR, and its bicubic round trip. The papers' figures come from luma that is resized in doubles."""
     hr = _trimmed(hr, protocol.scale)
     if protocol.y and protocol.round_y:
-        luma = _luma(np.atleast_3d(hr), rounded=True)[..., 0]
+        luma = studio_luma(np.atleast_3d(hr), rounded=True)[..., 0]
         return _like(luma, hr), _like(_round_trip(luma, protocol.scale), hr)
     return hr, _round_trip(hr, protocol.scale)
 

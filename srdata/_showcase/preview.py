@@ -8,7 +8,7 @@ from typing import NamedTuple
 from PIL import Image
 
 from srdata._base import checks
-from srdata._io.source import Source
+from srdata._io.source import Source, label_of
 from srdata._io.sources import open_source
 from srdata._pipeline.named import pipeline_named
 from srdata._pipeline.pipeline import Pipeline, is_random, with_seed
@@ -116,4 +116,4 @@ def _check_target(out: Path, source: Source, inputs: list[Path]) -> None:
     check_replaceable(out)
     # Even an earlier sheet is a source once a list names it.
     if out.exists() and any(Path(source.name(index)).name == out.name for index in range(len(source))):
-        raise ValueError(f"--out is {out}, and {source.label} has an image of that name. Give another --out.")
+        raise ValueError(f"--out is {out}, and {label_of(source)} has an image of that name. Give another --out.")

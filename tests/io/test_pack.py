@@ -13,8 +13,7 @@ import pytest
 from srdata import ImageError, open_source
 from srdata._io.pack import pack_size, write_pack
 from srdata._io.packing import prepare_pack
-from srdata._io.source import headers_of
-from srdata._io.sources import check_source
+from srdata._io.source import check_source, headers_of
 from tests.io.pictures import assert_same, fill, noise
 
 SAMPLE = Path(__file__).with_name("version1.pack")
@@ -135,7 +134,7 @@ def test_the_command_packs_pairs_and_says_the_size(cli, tmp_path):
     out = tmp_path / "new/pairs.pack"
     result = cli("pack", tmp_path / "hr", out, "--lr", tmp_path / "lr")
     assert result.returncode == 0, result.stderr
-    assert f"10 pair(s) into {out.stat().st_size / 1000:.1f} kB" in result.stdout
+    assert f"10 pairs into {out.stat().st_size / 1000:.1f} kB" in result.stdout
     assert_same(list(open_source(out)), list(zip(hr.values(), lr.values(), strict=True)))
 
 

@@ -15,7 +15,8 @@ from srdata import AlignmentError, ImageError, open_source, read_image
 from srdata._io.files import Files
 from srdata._io.images import encode_image
 from srdata._io.pack import write_pack
-from srdata._io.sources import as_source, check_source
+from srdata._io.source import check_source
+from srdata._io.sources import as_source
 from tests.io.pictures import assert_same, fill, noise
 
 NAMES = ["a.png", "img.v2.png", "sub/café.png"]

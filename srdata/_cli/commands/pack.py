@@ -13,14 +13,15 @@ def pack(
     mode: Annotated[str | None, typer.Option(help="Convert to rgb or gray. By default, channels are kept.")] = None,
 ) -> None:
     """Store images or pairs as raw pixels, so that training reads only the patch that it needs."""
+    from srdata._base.text import counted, format_size
     from srdata._cli.progress import progress_bar
-    from srdata._io.packing import check_target, format_size, pack_source, prepare_pack
+    from srdata._io.packing import check_target, pack_source, prepare_pack
     from srdata._io.sources import open_source
 
     check_target(out)
     source = open_source(src, lr, mode)
     size = format_size(prepare_pack(source, out))
-    print(f"Packing {len(source):,} {'pair' if source.headers(0)[1] else 'image'}(s) into {size}.", flush=True)
+    print(f"Packing {counted(len(source), 'pair' if source.headers(0)[1] else 'image')} into {size}.", flush=True)
     with progress_bar("Packing") as report:
         pack_source(source, out, report)
     print(f"Wrote {out} ({size}).")

@@ -21,9 +21,10 @@ def preview(
     mode: Annotated[str | None, typer.Option(help="Convert to rgb or gray. By default, channels are kept.")] = None,
 ) -> None:
     """Save a labelled contact sheet of what a recipe does to your images."""
+    from srdata._base.text import counted
     from srdata._showcase.preview import write_preview
 
     shown = write_preview(src, out, recipe=recipe, scale=scale, seed=seed, lr=lr, mode=mode, count=draws, size=size)
     for draw in shown if plans else ():
         print(f"{draw.label}\n{draw.plan}\n")
-    print(f"Wrote {out}, with {len(shown)} draw(s).")
+    print(f"Wrote {out}, with {counted(len(shown), 'draw')}.")

@@ -12,12 +12,16 @@ from srdata._base import checks
 Result = TypeVar("Result")
 Progress = Callable[[int, int], None]  # called with the items done, and their total
 
-_MOST_BY_DEFAULT = 8  # each holds a pair and its working copies
+_MOST_BY_DEFAULT = 8  # each holds decoded images and their working copies
 
 
-def worker_count(workers: int | None) -> int:
+def usable_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def worker_count(workers: int | None = None) -> int:
     if workers is None:
-        return min(os.cpu_count() or 1, _MOST_BY_DEFAULT)
+        return min(usable_cores(), _MOST_BY_DEFAULT)
     return checks.integer("workers", workers, 1)
 
 
