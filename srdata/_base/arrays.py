@@ -42,7 +42,8 @@ def check_shape(shape: tuple[int, ...], name: str = "image") -> None:
     if len(shape) == 3 and shape[2] > 4:
         if shape[0] in (1, 3, 4) and shape[1] > 4 and shape[2] > 15:
             raise ImageError(
-                f"{name} has shape {shape}, which looks channels-first. Pass (H, W, C): use np.moveaxis(image, 0, -1)."
+                f"{name} has shape {shape}, which looks channels-first. Pass (H, W, C): use np.moveaxis(image, 0, -1). "
+                "If it really is so thin a strip, swap its first two axes."
             )
         if shape[2] > MAX_CHANNELS:
             raise ImageError(f"{name} has {shape[2]} channels, above the limit of {MAX_CHANNELS}. Pass (H, W, C).")

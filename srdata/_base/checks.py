@@ -16,7 +16,10 @@ shown = reprlib.repr  # a value from a file may be huge
 
 def number(name: str, value: Any, low: float = -math.inf, high: float = math.inf, *, above: bool = False) -> float:
     """A finite number in low..high; with `above`, `low` itself is excluded. Whole numbers stay ints."""
-    if isinstance(value, (bool, np.bool_)) or not isinstance(value, numbers.Real):
+    if type(value) not in (int, float) and getattr(value, "ndim", None) == 0:
+        # The float32 nearest to 0.1 stands for 0.1, and not for 0.10000000149.
+        value = float(str(value)) if isinstance(value, np.float32) else value.item()
+    if isinstance(value, bool) or not isinstance(value, numbers.Real):
         raise TypeError(f"{name} is {shown(value)}. Give a number{_bounds(low, high, above)}.")
     plain = int(value) if isinstance(value, numbers.Integral) else float(value)
     if not (low <= plain <= high and abs(plain) < 1e300) or (above and plain == low):
@@ -26,7 +29,7 @@ def number(name: str, value: Any, low: float = -math.inf, high: float = math.inf
 
 def integer(name: str, value: Any, low: float = -math.inf, high: float = math.inf) -> int:
     if type(value) is not int:
-        if isinstance(value, (bool, np.bool_)) or not hasattr(value, "__index__"):
+        if isinstance(value, (bool, np.bool_)) or not hasattr(value, "__index__") or getattr(value, "ndim", 0):
             raise TypeError(f"{name} is {shown(value)}. Give a whole number{_bounds(low, high, False)}.")
         value = value.__index__()
     if not low <= value <= high:
@@ -52,11 +55,11 @@ def size(name: str, value: Any) -> tuple[int, int]:
     """(height, width), from a pair or from one side of a square."""
     sides = tuple(value) if isinstance(value, (tuple, list)) or getattr(value, "ndim", 0) == 1 else (value, value)
     if len(sides) != 2:
-        raise ValueError(f"{name} is {shown(value)}. Give (height, width), or one number for a square.")
+        raise ValueError(f"{name} is {shown(value)}. Give (height, width).")
     return integer(name, sides[0], 1, MAX_SIDE), integer(name, sides[1], 1, MAX_SIDE)
 
 
 def _bounds(low: float, high: float, above: bool) -> str:
     if high == math.inf:
-        return "" if low == -math.inf else f" above {low:g}" if above else f" of at least {low:g}"
-    return f" above {low:g} and at most {high:g}" if above else f" from {low:g} to {high:g}"
+        return "" if low == -math.inf else f" above {low:,.10g}" if above else f" of at least {low:,.10g}"
+    return f" above {low:,.10g} and at most {high:,.10g}" if above else f" from {low:,.10g} to {high:,.10g}"

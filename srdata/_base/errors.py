@@ -5,6 +5,9 @@ import importlib
 from collections.abc import Iterable
 from types import ModuleType
 
+# What other libraries call things, where the nearest spelling would be a wrong guess.
+_OTHER_NAMES = {"reflect": "mirror", "edge": "replicate", "lanczos": "lanczos3", "pil": "pillow", "cv2": "opencv"}
+
 
 class AlignmentError(ValueError):
     """LR would be shifted or stretched against HR, or their sizes do not fit one scale."""
@@ -22,6 +25,8 @@ def suggestion(word: object, known: Iterable[str]) -> str:
     """A sentence that offers the nearest known word, or lists them all."""
     by_lower_case = {name.lower(): name for name in known}
     close = difflib.get_close_matches(str(word).lower()[:100], by_lower_case, n=1)
+    if (meant := _OTHER_NAMES.get(str(word).lower())) in by_lower_case:
+        close = [meant]
     if close:
         return f"Did you mean {by_lower_case[close[0]]!r}?"
     return f"Use one of: {', '.join(by_lower_case.values())}."

@@ -1,6 +1,7 @@
 """The random stream: SplitMix64's mixer over a counter, so that draws never depend on a library's version."""
 
 import hashlib
+import operator
 import os
 from collections.abc import Sequence
 from typing import TypeVar
@@ -49,6 +50,9 @@ class Rng:
 
     def integer(self, low: int, high: int) -> int:
         """A whole number from `low` to `high`, both included."""
+        low, high = operator.index(low), operator.index(high)  # NumPy's integers would overflow
+        if low > high:
+            raise ValueError(f"rng.integer got the reversed range ({low}, {high}). Give ({high}, {low}).")
         return low + ((self.bits() * (high - low + 1)) >> 64)
 
     def chance(self, p: float) -> bool:

@@ -135,11 +135,13 @@ def axes(
 @functools.lru_cache(maxsize=256)
 def _scaled(length: int, factor: float, like: str) -> Axis:
     library = LIBRARIES[like]
+    # The float nearest to 1/3 stands for 1/3, in single precision too.
+    spacing = (1 / Fraction(factor)).limit_denominator(10**6)
+    if abs((simple := spacing.limit_denominator(100)) - spacing) < 1e-7 * spacing:
+        spacing, factor = simple, float(1 / simple)
     length_out = library.length(length * factor)
     if length_out < 1:
         raise ValueError(f"factor is {factor!r}, which leaves nothing of a side of {length}. Give a larger one.")
-    # The float nearest to 1/3 stands for 1/3.
-    spacing = (1 / Fraction(factor)).limit_denominator(10**6)
     if not library.steps_by_factor or spacing * length_out == length:
         return Axis(length, length_out)
     return Axis(length, length_out, spacing)

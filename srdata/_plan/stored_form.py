@@ -20,6 +20,10 @@ _KEYS = ("format", "version", "shape", "lr_shape", "dtype", "white_level", "allo
 
 
 def dump(ledger: Ledger, allow_shift: bool) -> str:
+    named: dict[str, Any] = {}
+    for _, step in ledger.steps:
+        if isinstance(step, codecs.Function) and named.setdefault(step.name, step.function) != step.function:
+            raise ValueError(f"Two functions are called {step.name!r}, and JSON holds only names. Give each a name=.")
     steps = [
         {"step": step.kind, "on": target, **{name: getattr(step, name) for name in stored_fields(type(step))}}
         for target, step in ledger.steps

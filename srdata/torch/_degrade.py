@@ -8,19 +8,21 @@ import numpy as np
 import torch
 
 from srdata._base.arrays import FLOAT32
+from srdata._base.errors import ImageError
 from srdata._cpu.run import check_values
-from srdata._feeding.samples import check_pipeline
+from srdata._feeding.samples import check_pipeline, require_count
 from srdata._feeding.values import check_delivery
 from srdata._pipeline.pipeline import Pipeline
 from srdata._plan.graph import Pixels
 from srdata.torch._batch.execute import execute, new_arena
 from srdata.torch._batch.program import compile_plans
-from srdata.torch._inputs import DTYPES, check_images
+from srdata.torch._inputs import DTYPES, check_images, outside_compiled_graphs
 from srdata.torch._tensors import numpy_dtype
 
 _range_checked: "weakref.WeakValueDictionary[tuple[int, torch.dtype], Pipeline]" = weakref.WeakValueDictionary()
 
 
+@outside_compiled_graphs
 def degrade(
     pipeline: Pipeline,
     hr: torch.Tensor,
@@ -37,7 +39,10 @@ def degrade(
     check_pipeline(pipeline)
     check_images("hr", hr, ranks=(4,))
     count, channels, height, width = hr.shape
-    numbers = [None] * count if indices is None else indices.tolist() if hasattr(indices, "tolist") else list(indices)
+    if width in (1, 3, 4) and min(channels, height) > 15:
+        raise ImageError(f"hr has shape {tuple(hr.shape)}, which looks like (N, H, W, C). Pass hr.movedim(-1, 1).")
+    require_count(pipeline, "index", indices, "Pass indices=, one for each image, and epoch=")
+    numbers = [None] * count if indices is None else _listed(indices)
     if not count or len(numbers) != count:
         raise ValueError(
             f"hr has {count} images and indices has {len(numbers)}. Give one index for each, at least one."
@@ -53,6 +58,13 @@ def degrade(
         _range_checked[id(pipeline), hr.dtype] = pipeline
     batch = execute(program, arena, dtype)
     return batch if indices is None else batch | {"index": torch.tensor(numbers, dtype=torch.int64)}
+
+
+def _listed(indices: Any) -> list[Any]:
+    plain = indices.tolist() if hasattr(indices, "tolist") else indices
+    if not isinstance(plain, Sequence):
+        raise TypeError(f"indices is {plain!r}. Give a list or a tensor, with one index for each image.")
+    return list(plain)
 
 
 def _check_range(images: torch.Tensor, pixels: Pixels) -> None:

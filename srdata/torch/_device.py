@@ -106,7 +106,14 @@ def widest_float(device: torch.device) -> torch.dtype:
 
 def table_on(taps: Taps, device: torch.device, dtype: torch.dtype) -> tuple[torch.Tensor, torch.Tensor]:
     """A table's starts, and its weights as [tap, output]. Integer weights have `FIXED_BITS` binary places."""
-    if (device, dtype) not in taps.derived:
-        weights = torch.tensor(taps.weights.T * (1 if dtype.is_floating_point else 2**FIXED_BITS), dtype=dtype)
-        taps.derived[device, dtype] = torch.tensor(taps.start, device=device), weights.contiguous().to(device)
-    return taps.derived[device, dtype]
+    if (table := taps.derived.get((device, dtype))) is None:
+        scaled = taps.weights.T * (1 if dtype.is_floating_point else 2**FIXED_BITS)
+        table = torch.tensor(taps.start, device=device), torch.tensor(scaled.copy(), dtype=dtype, device=device)
+        if not is_traced(table[0]):
+            taps.derived[device, dtype] = table
+    return table
+
+
+def is_traced(tensor: torch.Tensor) -> bool:
+    """Whether torch is recording operations, as in an export. It would not see a kernel, and the tensor may be fake."""
+    return torch.jit.is_tracing() or type(tensor).__module__.startswith("torch._subclasses")

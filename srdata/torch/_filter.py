@@ -43,7 +43,9 @@ def filter2d(images: torch.Tensor, kernel: Any, *, border: str = "mirror") -> to
             f"kernel has shape {shape}. Give (h, w) or ({len(batch)}, h, w), with sides of 1 to {MAX_KERNEL_SIDE}."
         )
     weights = _with_odd_sides(weights.to(work).to(images.device).reshape(-1, *shape[-2:]))
-    padded = run_passes(batch.to(work), _extension(tuple(batch.shape[2:]), tuple(weights.shape[1:]), border))
+    padded = run_passes(
+        batch.to(work), _extension(tuple(map(int, batch.shape[2:])), tuple(map(int, weights.shape[1:])), border)
+    )
     result = _Correlate.apply(padded, weights.expand(len(batch), -1, -1))
     if not images.is_floating_point():
         result = (result + 0.5).floor().clamp(0, torch.iinfo(images.dtype).max)
@@ -74,11 +76,10 @@ class _Correlate(torch.autograd.Function):
     """At each place where the kernel fits wholly. conv2d is avoided, since it may compute in TF32 or half precision."""
 
     @staticmethod
-    def forward(context: Any, images: torch.Tensor, weights: torch.Tensor) -> torch.Tensor:
-        context.save_for_backward(images if context.needs_input_grad[1] else None, weights)
+    def forward(images: torch.Tensor, weights: torch.Tensor) -> torch.Tensor:
         (count, channels, height, width), (_, tall, wide) = images.shape, weights.shape
         result = images.new_empty(count, channels, height - tall + 1, width - wide + 1)
-        if count and (fast := _device.triton_kernels(images.device)):
+        if count and not _device.is_traced(images) and (fast := _device.triton_kernels(images.device)):
             launch = fast.filter_launch(images.contiguous(), weights.contiguous(), result)
 
             def error() -> float:
@@ -89,6 +90,24 @@ class _Correlate(torch.autograd.Function):
             if launch and _device.attempt("filter2d", launch.variant, images.device, launch, error):
                 return result
         return _plain(images.contiguous(), weights, result)
+
+    @staticmethod
+    def setup_context(context: Any, inputs: tuple[torch.Tensor, torch.Tensor], output: Any) -> None:
+        context.save_for_backward(inputs[0] if context.needs_input_grad[1] else None, inputs[1])
+        context.save_for_forward(*inputs)
+
+    @staticmethod
+    def jvp(context: Any, of_images: torch.Tensor, of_weights: torch.Tensor) -> torch.Tensor:
+        images, weights = context.saved_tensors
+        return _Correlate.apply(of_images, weights) + _Correlate.apply(images, of_weights)
+
+    @staticmethod
+    def vmap(info: Any, dims: Any, *inputs: torch.Tensor) -> tuple[torch.Tensor, int]:
+        stacked = (
+            each.expand(info.batch_size, *each.shape) if dim is None else each.movedim(dim, 0)
+            for each, dim in zip(inputs, dims, strict=True)
+        )
+        return _Correlate.apply(*(each.flatten(0, 1) for each in stacked)).unflatten(0, (info.batch_size, -1)), 0
 
     @staticmethod
     def backward(context: Any, gradient: torch.Tensor) -> tuple[torch.Tensor | None, torch.Tensor | None]:

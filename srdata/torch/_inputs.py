@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, ParamSpec
+from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
 import torch
@@ -21,13 +21,14 @@ DTYPES: dict[torch.dtype, np.dtype] = {
 }
 
 Parameters = ParamSpec("Parameters")
+Result = TypeVar("Result")
 
 
-def outside_compiled_graphs(function: Callable[Parameters, torch.Tensor]) -> Callable[Parameters, torch.Tensor]:
+def outside_compiled_graphs(function: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
     """Keep torch.compile from tracing the making of tables. Its own decorator would import the compiler at once."""
 
     @functools.wraps(function)
-    def wrapper(*values: Parameters.args, **named: Parameters.kwargs) -> torch.Tensor:
+    def wrapper(*values: Parameters.args, **named: Parameters.kwargs) -> Result:
         return (torch.compiler.disable(function) if torch.compiler.is_compiling() else function)(*values, **named)
 
     return wrapper
@@ -41,5 +42,3 @@ def check_images(name: str, images: Any, ranks: tuple[int, ...] = (3, 4)) -> Non
     shape = tuple(images.shape)
     if len(shape) not in ranks or 0 in shape[-3:]:
         raise ImageError(f"{name} has shape {shape}. Pass (N, C, H, W), with at least one pixel and channel.")
-    if shape[-1] in (1, 3, 4) and min(shape[-3:-1]) > 15:
-        raise ImageError(f"{name} has shape {shape}, which looks like (N, H, W, C). Pass {name}.movedim(-1, -3).")

@@ -30,8 +30,8 @@ def resize(
     """
     check_images("images", images)
     method = conventions.resolve(kernel, like, antialias, border, grid, rounding)
-    size_in = images.shape[-2], images.shape[-1]
+    size_in = int(images.shape[-2]), int(images.shape[-1])
     height, width = conventions.axes(size_in, *conventions.check_target(size, factor), method)
-    check_pixels("The result of the resize", height.length_out, width.length_out, images.shape[-3])
+    check_pixels("The result of the resize", height.length_out, width.length_out, int(images.shape[-3]))
     steps = passes(height, width, method, DTYPES[images.dtype])
     return run_passes(images, steps) if images.ndim == 4 else run_passes(images[None], steps)[0]

@@ -14,14 +14,10 @@ _STRIP_VALUES = 2**22
 
 def run_passes(images: torch.Tensor, passes: tuple[Pass, ...]) -> torch.Tensor:
     """Apply at most one pass for each axis to (N, C, H, W). The dtype and a channels-last layout are kept."""
-    if not passes:
-        return images.clone()
-    if images.requires_grad and torch.is_grad_enabled():
-        return _Differentiable.apply(images, passes)
-    return _forward(images, passes)
+    return _Passes.apply(images, passes) if passes else images.clone()
 
 
-class _Differentiable(torch.autograd.Function):
+class _Passes(torch.autograd.Function):
     """The sums are linear, so the gradient needs only the transposed tables: no activations, and no atomic adds."""
 
     @staticmethod
@@ -38,6 +34,15 @@ class _Differentiable(torch.autograd.Function):
             gradient, tuple(step._replace(taps=step.taps.transposed) for step in context.passes[::-1])
         ), None
 
+    @staticmethod
+    def jvp(context: Any, tangent: torch.Tensor, _: None) -> torch.Tensor:
+        return run_passes(tangent, context.passes)
+
+    @staticmethod
+    def vmap(_: Any, dims: Any, images: torch.Tensor, passes: tuple[Pass, ...]) -> tuple[torch.Tensor, int]:
+        images = images.movedim(dims[0], 0)
+        return run_passes(images.flatten(0, 1), passes).unflatten(0, images.shape[:2]), 0
+
 
 def _forward(images: torch.Tensor, passes: tuple[Pass, ...]) -> torch.Tensor:
     size = list(images.shape)
@@ -48,7 +53,7 @@ def _forward(images: torch.Tensor, passes: tuple[Pass, ...]) -> torch.Tensor:
     result = torch.empty(size, dtype=images.dtype, device=images.device, memory_format=layout)
     if not len(images):
         return result
-    if kernels := _device.triton_kernels(images.device):
+    if not _device.is_traced(images) and (kernels := _device.triton_kernels(images.device)):
         if passes[0].axis == 1 and passes[0].rounds and len(passes) == 2:  # the kernel takes the height first
             return _forward(_forward(images, passes[:1]), passes[1:])
         launch = kernels.resize_launch(images, result, passes, interleaved)
@@ -68,8 +73,8 @@ def _error(images: torch.Tensor, result: torch.Tensor, passes: tuple[Pass, ...])
 
 
 def _plain(images: torch.Tensor, result: torch.Tensor, passes: tuple[Pass, ...]) -> None:
-    count, channels, height, width = result.shape
-    row_values = channels * max(width, images.shape[3]) * max(1, images.shape[2] // height)
+    count, channels, height, width = map(int, result.shape)
+    row_values = channels * max(width, int(images.shape[3])) * max(1, int(images.shape[2]) // height)
     # A strip's temporaries are several times its size, and wider than bytes.
     budget = min(_STRIP_VALUES, max(_STRIP_VALUES // 64, max(result.nbytes, images.nbytes) // 128))
     rows = min(height, max(1, budget // row_values))

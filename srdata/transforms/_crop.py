@@ -23,7 +23,7 @@ def _unit(author: Builtin, draft: Draft, size: Size) -> int:
     """The grid that a window must lie on, in HR pixels."""
     unit, _ = draft.ratio(author)
     if size[0] % unit or size[1] % unit:
-        raise indivisible(author, size, unit)
+        raise indivisible(author, size, math.lcm(unit, draft.common_multiple))
     return unit
 
 
@@ -138,7 +138,8 @@ class RandomResizedCrop(Resizer):
 class ScaledCrop(Resizer):
     """An LR patch of fixed `lr_size`, made from an HR window that is larger by a continuous `scale`.
 
-    HR's size differs from sample to sample, and is exactly `plan.scale` times LR's. The image must hold the window
+    HR's size differs from sample to sample, and is exactly `plan.scale` times LR's on both axes. So the scale is
+    rounded to a multiple of 1/n, where n is the greatest common divisor of LR's sides. The image must hold the window
     of the largest scale, so that whether it fits does not depend on the draw.
     """
 
@@ -146,6 +147,15 @@ class ScaledCrop(Resizer):
     scale: Annotated[Range, numbers(1, 1000)] = (1, 4)
     _: KW_ONLY
     pad: Annotated[bool, checks.flag] = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        lr_size = cast(Size, self.lr_size)
+        if math.gcd(*lr_size) < min(8, *lr_size):
+            raise ValueError(
+                f"ScaledCrop: lr_size is {lr_size}, whose sides keep their ratio at too few scales. "
+                "Give a square, or sides that are multiples of 8."
+            )
 
     def _add_to(self, draft: Draft, rng: Rng) -> None:
         if draft.lr_shape is not None or draft.ratio(self) != (1, 1):
@@ -156,6 +166,7 @@ class ScaledCrop(Resizer):
         _cut_anywhere(draft, size, 1, rng)
         draft.degrade(resample_step(lr_size, self._method(rng), draft.lr_whole), LR, self)
         draft.fix_size(self)
+        draft.lr_sized_by = self
 
 
 def _scaled(size: Size, scale: float) -> Size:

@@ -29,8 +29,10 @@ class Draft(Ledger):
     ) -> None:
         super().__init__(shape, dtype, white_level, lr_shape)
         self.multiple = multiple
+        self.common_multiple = 1  # of all the scales that might have been drawn, for advice that suits each
         self.rescaled_by: Transform | None = None  # set while LR has an arbitrary size
         self.cropped_by: Transform | None = None  # the crop whose size the user expects the pair to have
+        self.lr_sized_by: Transform | None = None  # set once LR has the size that the user asked for
         self._is_degraded = False
         self._broken_crop: tuple[Transform, Size] | None = None
 
@@ -63,6 +65,8 @@ class Draft(Ledger):
             raise ValueError(
                 f"{author} makes LR, but a ready-made LR was supplied. Pass HR alone, or take that transform out."
             )
+        if self.lr_sized_by:
+            raise ValueError(f"{self.lr_sized_by} has made LR, and {author} would change its size. Keep one of them.")
         if self.multiple % scale.numerator:
             raise Redraw(math.lcm(self.multiple, scale.numerator))
         self.begin_degrading()
@@ -125,7 +129,7 @@ class Draft(Ledger):
 
     def finish(self, allow_shift: bool) -> Plan:
         if self._broken_crop:
-            raise indivisible(*self._broken_crop, self.multiple)
+            raise indivisible(*self._broken_crop, math.lcm(self.multiple, self.common_multiple))
         if self.rescaled_by:
             raise AlignmentError(
                 f"{self.rescaled_by} leaves LR at an arbitrary size. Follow it with Downscale(scale), which sets the "
@@ -165,4 +169,4 @@ class _EvenRng(Rng):
         return super().chance(0.5 if 0 < p < 1 else p)
 
     def choice(self, values: Sequence[Item], weights: Sequence[float] | None = None) -> Item:
-        return super().choice(values, weights and [float(weight > 0) for weight in weights])
+        return super().choice(values, None if weights is None else [float(weight > 0) for weight in weights])

@@ -135,7 +135,13 @@ def draw_integer(value: Any, rng: Rng, step: int = 1) -> int:
     return value
 
 
+def leaves(value: Any) -> list[Any]:
+    """All that `pick` might give."""
+    return [leaf for each in value.values for leaf in leaves(each)] if isinstance(value, Choice) else [value]
+
+
 def largest(value: Any) -> float:
-    if isinstance(value, Choice):
-        return max(map(largest, value.values))
-    return value.high if isinstance(value, LogUniform) else value[1] if isinstance(value, tuple) else value
+    return max(
+        each.high if isinstance(each, LogUniform) else each[1] if isinstance(each, tuple) else each
+        for each in leaves(value)
+    )

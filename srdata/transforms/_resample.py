@@ -17,7 +17,7 @@ from srdata._plan.ledger import LR
 from srdata._plan.resampling import Resample, Subsample
 from srdata.transforms._base import Builtin
 from srdata.transforms._draft import Draft
-from srdata.transforms._ranges import Choice, Range, choices, draw_number, names, numbers, optional, pick
+from srdata.transforms._ranges import Choice, Range, choices, draw_number, leaves, names, numbers, optional, pick
 
 
 def _one_of(known: Any) -> Any:
@@ -77,6 +77,8 @@ class Downscale(Resizer):
     rounding: Annotated[str | None, optional(_one_of((*conventions.ROUNDINGS, "never")))] = None
 
     def _add_to(self, draft: Draft, rng: Rng) -> None:
+        if isinstance(self.scale, Choice):
+            draft.common_multiple = math.lcm(*(_as_fraction(scale).numerator for scale in leaves(self.scale)))
         size = draft.prepare_downscale(self, _as_fraction(pick(self.scale, rng)))
         method = self._method(rng)
         if self.rounding:

@@ -63,7 +63,7 @@ def test_crops_and_flips_after_the_downscale_keep_every_pixel_in_place(scale):
         assert np.abs(shift_field(pipeline(ramps(301, 333), index=index))).max() < wobble + 0.001
 
 
-@pytest.mark.parametrize("lr_size", [24, (12, 18)])
+@pytest.mark.parametrize("lr_size", [24, (16, 24)])
 def test_scaled_crops_are_aligned_at_any_scale(lr_size):
     pipeline = Pipeline([T.ScaledCrop(lr_size, (1, 4)), T.RandomFlip(transpose=False)], seed=0)
     pairs = [pipeline(ramps(120, 130), index=index) for index in range(60)]

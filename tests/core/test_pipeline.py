@@ -185,7 +185,7 @@ def test_users_can_write_transforms():
         p = 0.5
 
         def draw(self, rng):
-            density = rng.uniform(0.1, 0.5)
+            density = rng.choice([0.1, 0.5], np.array([1, 2])) + rng.integer(np.int64(0), np.int64(9)) / 100
             return [T.Contrast(1 - density), T.GaussianBlur(2 * density), T.Downscale(2)]
 
     pipeline = Pipeline([Haze(), T.RandomCrop(16)], seed=0)
@@ -207,6 +207,12 @@ def test_users_can_write_transforms():
         (lambda: T.Downscale(0.25), "give 4"),
         (lambda: T.Downscale((2, 4)), "Choice of scales"),
         (lambda: T.Downscale(np.pi), "ScaledCrop"),
+        (lambda: Pipeline([T.Downscale(T.Choice(2, 3, 4)), T.RandomCrop(64)]), "60 or 72"),
+        (lambda: Pipeline([T.ScaledCrop(48), T.Downscale(4)]), "Keep one"),
+        (lambda: T.ScaledCrop((45, 64)), "multiples of 8"),
+        (lambda: T.KernelBlur(np.ones((7, 7, 3))), "picture with channels"),
+        (lambda: T.GaussianBlur(border="reflect"), "Did you mean 'mirror'"),
+        (lambda: Pipeline([T.Apply(lambda x: x), T.Apply(lambda x: ~x)]).plan((4, 4)).to_json(), "Give each a name"),
         (lambda: T.Rescale(), "one of the two"),
         (lambda: T.RandomCrop((1, 2, 3)), "height, width"),
         (lambda: T.KernelBlur([[1, -1]]), "no blur"),

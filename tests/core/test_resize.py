@@ -102,6 +102,7 @@ def test_a_factor_keeps_its_own_spacing():
     ramp = np.tile(np.arange(103.0), (4, 1))
     result = resize(ramp, factor=1 / 4)
     assert result.shape == (1, 26)
+    assert resize(np.zeros((300, 3)), factor=np.float32(1 / 3)).shape == (100, 1)
     np.testing.assert_allclose(result[0, 2:-3], np.arange(2, 23) * 4 + 1.5)
 
 

@@ -95,7 +95,7 @@ def test_bad_batches_are_explained(device):
         degrade(pipeline, images * 255, indices=[0, 1])
     with pytest.raises(ValueError, match="2 images and indices has 3"):
         degrade(pipeline, images, indices=[0, 1, 2])
-    with pytest.raises(ValueError, match="without an index"):
+    with pytest.raises(ValueError, match="Pass indices="):
         degrade(pipeline, images)
     with pytest.raises(srdata.ImageError, match="movedim"):
         degrade(pipeline, images.permute(0, 2, 3, 1), indices=[0, 1])
