@@ -132,16 +132,17 @@ class Degrade(Transform):
     Args:
         on: "lr", or "both".
         allow_shift: skip the check below.
+        name: what a plan's JSON calls the step; by default, the name of the transform's class.
 
     Raises:
         AlignmentError: The transform is geometric, or is seen to move a test picture, as `A.MotionBlur` does.
     """
 
-    def __init__(self, transform: Any, *, on: str = "lr", allow_shift: bool = False) -> None:
+    def __init__(self, transform: Any, *, on: str = "lr", allow_shift: bool = False, name: str | None = None) -> None:
         if not isinstance(transform, (A.BasicTransform, A.BaseCompose)):
             raise TypeError(f"Degrade: transform is {checks.shown(transform)}. Give one such as A.ISONoise(p=1).")
         self._transform = copy.deepcopy(transform)
-        self._step = Apply(self, seeded=True, name=type(transform).__name__, on=on)
+        self._step = Apply(self, seeded=True, name=name or type(transform).__name__, on=on)
         if not checks.flag("Degrade: allow_shift", allow_shift):
             for leaf in _leaves(transform):
                 _check_pixel_level(leaf)
