@@ -18,4 +18,8 @@ def progress_bar(label: str) -> Iterator[Callable[[int, int], None]]:
     )
     with progress.Progress(*columns, console=Console(stderr=True)) as bar:
         task = bar.add_task(label, total=None)
-        yield lambda done, total: bar.update(task, completed=done, total=total)
+        try:
+            yield lambda done, total: bar.update(task, completed=done, total=total)
+        finally:
+            if bar.tasks[0].total is None:  # the work never began
+                bar.remove_task(task)

@@ -55,7 +55,10 @@ def _chosen(path: Path, lr_names: list[str], lr: Any) -> str:
         if name in lr_names and (len(given.parts) == 1 or given.parent.resolve() == path.resolve()):
             return name
     choices = " or ".join(f"lr={name!r}" for name in lr_names)
-    raise ValueError(f"{path} is a generated dataset, and lr is {lr and str(lr)!r}. Choose its scale with {choices}.")
+    raise ValueError(
+        f"{path} is a generated dataset, and lr is {lr and str(lr)!r}. Choose its scale with {choices}; "
+        f"on the command line, as in --lr {lr_names[0]}."
+    )
 
 
 class Store:

@@ -47,7 +47,7 @@ def draws(settings: Settings, name: str, header: Header) -> Iterator[Draw]:
             if settings.small != "pad":
                 raise TooSmall(
                     f"It is {height}x{width} by then, and a tile is {shown(tile)}. "
-                    "Use a smaller tile, or set `small` to pad or skip."
+                    "Use a smaller tile, or set `small` to pad or skip, with a new output folder."
                 )
             plans = {role: _padded(settings.pipelines[role], plan, size) for role, plan in plans.items()}
         tops, lefts = map(_starts, size, tile, stride)
@@ -72,7 +72,9 @@ def _plan(pipeline: Pipeline, header: Header, index: int, epoch: int) -> Plan:
     except ImageError as error:
         # This raises in its turn if the size was not the trouble.
         pipeline.plan((STAND_IN_SIDE, STAND_IN_SIDE, *header.shape[2:]), header.dtype, index=index, epoch=epoch)
-        raise TooSmall(f"{error} To leave out all such images, set `small` to skip.") from None
+        raise TooSmall(
+            f"{error} To leave out all such images, set `small` to skip, with a new output folder."
+        ) from None
 
 
 def _starts(length: int, tile: int, stride: int) -> list[int]:

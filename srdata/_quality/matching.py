@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from srdata._io.files import Files
+from srdata._io.manifest import DESCRIPTION
 from srdata._io.paired import match_by_name, split_by_role
 from srdata._io.pairing import Pairing
 from srdata._io.source import Source
@@ -47,8 +48,7 @@ def match(hr_path: Path, lr_path: Path) -> Matched:
 
 def open_single(path: Path) -> Source:
     """A source of single images."""
-    source = open_source(path, mode=None)
-    if _holds_pairs(source):
+    if (path / DESCRIPTION).exists() or _holds_pairs(source := open_source(path, mode=None)):
         raise ValueError(f"{path} holds pairs. Give a set of single images here, such as one folder of them.")
     return source
 
