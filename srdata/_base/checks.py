@@ -29,7 +29,7 @@ def number(name: str, value: Any, low: float = -math.inf, high: float = math.inf
 
 def integer(name: str, value: Any, low: float = -math.inf, high: float = math.inf) -> int:
     if type(value) is not int:
-        if isinstance(value, (bool, np.bool_)) or not hasattr(value, "__index__") or getattr(value, "ndim", 0):
+        if isinstance(value, (bool, np.bool_)) or not hasattr(value, "__index__") or getattr(value, "ndim", 0) != 0:
             raise TypeError(f"{name} is {shown(value)}. Give a whole number{_bounds(low, high, False)}.")
         value = value.__index__()
     if not low <= value <= high:
