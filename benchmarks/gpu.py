@@ -173,7 +173,7 @@ def chain_table(pictures, frames):
     }
     rates = {name: BATCH / timing.median for name, timing in race_on_card(calls, 4).items()}
     cores = len(os.sched_getaffinity(0))
-    for workers in sorted({min(4, cores), min(8, cores), max(1, cores - 4)}):
+    for workers in sorted({min(4, cores), min(8, cores), max(1, cores - 2)}):
         rates[f'`loader(device="cuda")`, {workers} workers'] = loader_rate(pictures, num_workers=workers, device="cuda")
     rates[f"`loader` on the CPU, {workers} workers"] = loader_rate(pictures, num_workers=workers)
     return Table(

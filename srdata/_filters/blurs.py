@@ -68,6 +68,7 @@ def recentred(kernel: np.ndarray) -> np.ndarray:
     return _normalised(moves[0] @ kernel @ moves[1].T)
 
 
+@functools.lru_cache(maxsize=32)
 def _offsets(side: int) -> np.ndarray:
     return np.arange(-(side // 2), side // 2 + 1, dtype=np.float64)
 
@@ -90,5 +91,7 @@ def _normalised(kernel: np.ndarray) -> np.ndarray:
     """Scale to sum 1, and drop the negligible weights, which would only cost time."""
     kernel = kernel / kernel.sum()
     kept = np.abs(kernel) > _NEGLIGIBLE / max(kernel.shape)
+    if kept.all():
+        return kernel
     rows, columns = (int((used | used[::-1]).argmax()) for used in (kept.any(axis=1), kept.any(axis=0)))
     return (kernel * kept)[rows : len(kernel) - rows, columns : kernel.shape[1] - columns]

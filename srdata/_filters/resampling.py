@@ -77,11 +77,11 @@ def _exact(axis: Axis, method: Method) -> tuple[np.ndarray, np.ndarray]:
     radius = p + q if overlap else round(2 * kernels.RADIUS[method.kernel] * unit)
     position = grid.numerators(axis.length_out)
     first = (position - radius) // (2 * q) + 1
-    distance = (2 * q * first - position)[:, None] + 2 * q * np.arange(-(-radius // q))
+    distance = 2 * q * first - position + np.arange(0, 2 * radius, 2 * q)[:, None]
     if overlap:
-        return first, np.clip(radius - np.abs(distance), 0, 2 * min(p, q)).astype(np.float64)
+        return first, np.minimum(np.maximum(radius - np.abs(distance), 0.0), 2 * min(p, q)).T
     kernel = "box" if method.kernel == "area" else method.kernel
-    return first, kernels.evaluate(kernel, distance / (2 * unit), method.cubic)
+    return first, kernels.evaluate(kernel, distance / (2 * unit), method.cubic).T
 
 
 def _stepped_cubic(axis: Axis, method: Method) -> tuple[np.ndarray, np.ndarray]:

@@ -32,24 +32,20 @@ class Taps:
     @classmethod
     def bordered(cls, length_in: int, first: np.ndarray, weights: np.ndarray, border: str) -> "Taps":
         """Normalise weights whose rows begin at `first`, and resolve those that reach past an edge."""
-        used = np.flatnonzero(weights.any(axis=0))
-        first, weights = first + used[0], weights[:, used[0] : used[-1] + 1].copy()
-        count = weights.shape[1]
-        edge = np.flatnonzero((first < 0) | (first > length_in - count))
-        index = first[edge, None] + np.arange(count)
+        weights = weights.T  # NumPy is several times faster with the long axis last
+        used = weights.any(axis=1).nonzero()[0].tolist()
+        weights = weights[used[0] : used[-1] + 1]
+        index = first + np.arange(used[0], used[-1] + 1)[:, None]
+        folded = fold(index, length_in, border)
         if border == "renormalize":
-            inside = weights[edge] * ((index >= 0) & (index < length_in))
+            inside = weights * (index == folded)
             # A sample wholly outside the image keeps its weights, which then fall on the edge pixel.
-            weights[edge] = np.where(inside.sum(axis=1, keepdims=True) > 0, inside, weights[edge])
-        weights /= weights.sum(axis=1, keepdims=True)
-
-        index = fold(index, length_in, border)
-        count = min(count, length_in)
-        first[edge] = np.minimum(index.min(axis=1), length_in - count)
-        slots = index + (np.arange(len(edge)) * count - first[edge])[:, None]
-        folded = np.bincount(slots.ravel(), weights[edge].ravel(), len(edge) * count)
-        weights[edge, :count] = folded.reshape(-1, count)
-        return cls(length_in, first, weights[:, :count])
+            weights = np.where(inside.sum(axis=0) > 0, inside, weights)
+        count = min(len(weights), length_in)
+        start = np.minimum(folded.min(axis=0), length_in - count)
+        slots = folded + (np.arange(0, len(first) * count, count) - start)
+        table = np.bincount(slots.ravel(), (weights / weights.sum(axis=0)).ravel(), len(first) * count)
+        return cls(length_in, start, table.reshape(-1, count))
 
     def span(self, low: int, high: int) -> tuple[int, int]:
         """The range of source pixels that output pixels low..high-1 read."""

@@ -1,5 +1,6 @@
 """Running a function over batches of keys, in order, in a DataLoader's processes."""
 
+import gc
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
@@ -34,6 +35,7 @@ class Workers:
             sampler=batches,
             collate_fn=Outbox(),
             num_workers=self._count,
+            worker_init_fn=_collect_garbage_rarely,
             prefetch_factor=self._prefetch_factor,
             multiprocessing_context=self._context,
             # Drawing the workers' seeds from torch's global stream would set a resumed run apart from an unbroken one.
@@ -43,6 +45,13 @@ class Workers:
         for parcel in parcels:
             with inbox.opened(parcel) as result:
                 yield result
+
+
+def _collect_garbage_rarely(_: int) -> None:
+    # A batch's plans are thousands of objects without cycles. They would set off scan after scan of all that the
+    # worker inherited, and each scan copies pages that a fork shares.
+    gc.freeze()
+    gc.set_threshold(50_000)
 
 
 class _Indexed(Dataset[Any]):

@@ -23,7 +23,7 @@ from srdata.torch._triton.fields import (
     luma,
     read,
 )
-from srdata.torch._triton.filter import correlate
+from srdata.torch._triton.filter import LANES, correlate, correlate_blocks
 from srdata.torch._triton.launch import KernelLaunch
 
 _MIRROR, _REPLICATE = (tl.constexpr(EXTENSIONS.index(name)) for name in ("mirror", "replicate"))
@@ -57,6 +57,13 @@ def _sum(arena, integers, weights, job, y, x, channel):
         value = read(arena, job, IN, y + tap * (1 - axis), x + tap * axis, channel)
         total += value.to(total.dtype) * tl.load(weights + output * count + tap)
     return total
+
+
+@triton.jit
+def _correlate(arena, job, numbers, start, CHANNELS: tl.constexpr, BLOCK: tl.constexpr):
+    image, result = arena + tl.load(job + IN), arena + tl.load(job + OUT)
+    tall, wide, height, length = extra(job, 0), extra(job, 1), field(job, HEIGHT), field(job, WIDTH) * CHANNELS
+    correlate(image, field(job, IN + 1), CHANNELS, numbers, tall, wide, result, height, length, start, BLOCK)
 
 
 @triton.jit
@@ -112,16 +119,18 @@ def _run(
     COLOURS: tl.constexpr,
     BLOCK: tl.constexpr,
 ):
-    """Every job gets `blocks` programs, enough for the largest. Each computes BLOCK consecutive values."""
+    """Every job gets `blocks` programs, enough for the largest. Most kinds compute BLOCK values in each."""
     job = table + tl.program_id(0) // blocks * FIELDS
     start = tl.program_id(0) % blocks * BLOCK
     width = field(job, WIDTH)
     count = field(job, HEIGHT) * width * CHANNELS
-    if start < count:
+    numbers = floats + field(job, NUMBERS)
+    if KIND == "CORRELATE":
+        _correlate(arena, job, numbers, start, CHANNELS, BLOCK)
+    elif start < count:
         place = start + tl.arange(0, BLOCK)
         held = tl.minimum(place, count - 1)  # spare lanes repeat the last value, so that no load needs a mask
         y, x, channel = held // CHANNELS // width, held // CHANNELS % width, held % CHANNELS
-        numbers = floats + field(job, NUMBERS)
         if KIND == "EXTEND":
             value = _extend(arena, job, y, x, channel)
         elif KIND == "SUM":
@@ -130,10 +139,6 @@ def _run(
             total = _sum(arena, integers, doubles + field(job, NUMBERS), job, y, x, channel)
             rounded = limit(tl.floor(total + 0.5 + _EXCESS).to(tl.float32), 0.0, white)
             value = tl.where(extra(job, 4) == 1, rounded, total.to(tl.float32))
-        elif KIND == "CORRELATE":
-            down = field(job, IN + 1)
-            offsets = y * down + x * CHANNELS + channel
-            value = correlate(arena + tl.load(job + IN), offsets, down, CHANNELS, numbers, extra(job, 0), extra(job, 1))
         elif KIND == "NORMAL":
             value = noise.normal(arena, job, numbers, y, x, channel, CHANNELS)
         elif KIND == "POISSON":
@@ -161,7 +166,11 @@ def _run(
 
 def job_launch(launch: Launch) -> KernelLaunch:
     kind, table, rows, arena, tables, (_, channels, white) = launch
-    block = {Kind.CORRELATE: 1024, Kind.JPEG_BLOCKS: jobs.JPEG_GRID**2}.get(kind, 512)
-    blocks = triton.cdiv(int((rows[:, jobs.HEIGHT] * rows[:, jobs.WIDTH]).max()) * channels, block)
+    heights, lengths = rows[:, jobs.HEIGHT], rows[:, jobs.WIDTH] * channels
+    if kind is Kind.CORRELATE:
+        block, blocks = LANES, correlate_blocks(int(heights.max()), int(lengths.max()))
+    else:
+        block = jobs.JPEG_GRID**2 if kind is Kind.JPEG_BLOCKS else 512
+        blocks = triton.cdiv(int((heights * lengths).max()), block)
     constants = {"KIND": kind.name, "CHANNELS": channels, "COLOURS": len(luma_weights(channels)), "BLOCK": block}
     return KernelLaunch(_run, (blocks * len(rows),), (arena, table, *tables[1:], float(white), blocks), constants)

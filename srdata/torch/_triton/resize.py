@@ -138,7 +138,9 @@ def resize_launch(
     programs = min(tiles, multiprocessors * _WARPS_PER_MULTIPROCESSOR // warps, max(multiprocessors, affordable))
     buffer = images.new_empty(programs * tall * tiling.span, dtype=held)
     tables = *table_on(rows, images.device, sums), *table_on(columns, images.device, sums), tiling.origins
-    sizes = planes, *images.stride()[:3], images.shape[3] * lanes, height, width, rows.count, columns.count
+    # A stride that is not used must still be aligned, or the compiler gives up loading whole vectors.
+    strides = images.stride(0), 0 if interleaved else images.stride(1), images.stride(2)
+    sizes = planes, *strides, images.shape[3] * lanes, height, width, rows.count, columns.count
     shape = {"CHANNELS": lanes, "ROWS": tall, "SPAN": tiling.span, "OUTPUTS": outputs}
     rounding = {"ROUNDS_FIRST": rounds_first, "TOP": torch.iinfo(images.dtype).max if exact else 0}
     arguments = images, result, buffer, *tables, *sizes, tiling.length, len(tiling.origins), tiles
