@@ -16,15 +16,16 @@ shown = reprlib.repr  # a value from a file may be huge
 
 def number(name: str, value: Any, low: float = -math.inf, high: float = math.inf, *, above: bool = False) -> float:
     """A finite number in low..high; with `above`, `low` itself is excluded. Whole numbers stay ints."""
-    if type(value) not in (int, float) and getattr(value, "ndim", None) == 0:
-        # The float32 nearest to 0.1 stands for 0.1, and not for 0.10000000149.
-        value = float(str(value)) if isinstance(value, np.float32) else value.item()
-    if isinstance(value, bool) or not isinstance(value, numbers.Real):
-        raise TypeError(f"{name} is {shown(value)}. Give a number{_bounds(low, high, above)}.")
-    plain = int(value) if isinstance(value, numbers.Integral) else float(value)
-    if not (low <= plain <= high and abs(plain) < 1e300) or (above and plain == low):
-        raise ValueError(f"{name} is {shown(plain)}. Give a finite number{_bounds(low, high, above)}.")
-    return plain
+    if type(value) not in (int, float):
+        if getattr(value, "ndim", None) == 0:
+            # The float32 nearest to 0.1 stands for 0.1, and not for 0.10000000149.
+            value = float(str(value)) if isinstance(value, np.float32) else value.item()
+        if isinstance(value, bool) or not isinstance(value, numbers.Real):
+            raise TypeError(f"{name} is {shown(value)}. Give a number{_bounds(low, high, above)}.")
+        value = int(value) if isinstance(value, numbers.Integral) else float(value)
+    if not (low <= value <= high and abs(value) < 1e300) or (above and value == low):
+        raise ValueError(f"{name} is {shown(value)}. Give a finite number{_bounds(low, high, above)}.")
+    return value
 
 
 def integer(name: str, value: Any, low: float = -math.inf, high: float = math.inf) -> int:

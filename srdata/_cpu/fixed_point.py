@@ -13,7 +13,8 @@ from llvmlite import ir
 from numba.core import types
 from numba.extending import intrinsic
 
-from srdata._cpu import arithmetic, simd  # noqa: F401  (the first gives vectors their operators)
+from srdata._cpu import simd
+from srdata._cpu.arithmetic import minimum
 from srdata._cpu.jit import CPU_FEATURES, inlined
 from srdata._filters.taps import Taps
 
@@ -36,7 +37,7 @@ def table(taps: Taps) -> np.ndarray:
     if "fixed point" not in taps.derived:
         high_bits = min(21, int(np.log2(32766 / np.abs(taps.weights).max())))
         scaled = np.zeros((taps.length_out, taps.count + taps.count % 2))
-        scaled[:, : taps.count] = taps.weights * 2.0 ** (high_bits + _LOW_BITS)
+        scaled[:, -taps.count :] = taps.weights * 2.0 ** (high_bits + _LOW_BITS)
         whole = np.rint(scaled).astype(np.int64)
         high = (whole + 2 ** (_LOW_BITS - 1)) >> _LOW_BITS
         low = whole - (high << _LOW_BITS)
@@ -93,31 +94,32 @@ def _to_bytes(typing: Any, sums: Any) -> Any:
 
 
 @inlined
-def weighted_sum(source: Any, index: int, stride: int, table: Any, output: int, like: Any) -> Any:
-    """The rounded sum of the vectors at index, index + stride, ..., by row `output` of the table."""
-    weights = simd.row(table, output)
-    count, bits, bias = weights[_COUNT], weights[_HIGH_BITS], weights[_BIAS]
+def _products(source: Any, index: int, stride: int, weights: Any, count: int, high: Any, low: Any, like: Any) -> Any:
+    """Add the products with the high parts to `high`, and those with the low parts to `low`."""
     pairs = (count + 1) >> 1
-    last = index + (count - 1) * stride  # an odd count repeats the last vector, with weight zero
-    nothing = _pair_products(like, like, 0)
-    high = nothing + (1 << (bits - 1))
-    if bias == _NO_LOW_PART:
-        for pair in range(np.uint64(pairs)):
-            first, second = (
-                simd.load(source, index, like),
-                simd.load(source, last if index == last else index + stride, like),
-            )
-            high += _pair_products(first, second, weights[np.uint64(_PAIRS) + pair])
-            index += 2 * stride
-    else:
-        low = nothing + bias
-        for pair in range(np.uint64(pairs)):
-            first, second = (
-                simd.load(source, index, like),
-                simd.load(source, last if index == last else index + stride, like),
-            )
-            high += _pair_products(first, second, weights[np.uint64(_PAIRS) + pair])
-            low += _pair_products(first, second, weights[np.uint64(_PAIRS + pairs) + pair])
-            index += 2 * stride
-        high += low >> _LOW_BITS
-    return _to_bytes(high >> bits)
+    simd.assume(pairs > 0)
+    following = index + (0 if count & 1 else stride)  # an odd count takes the first vector twice
+    for pair in range(_PAIRS, _PAIRS + pairs):
+        first, second = simd.load(source, index, like), simd.load(source, following, like)
+        high += _pair_products(first, second, simd.item(weights, pair))
+        low += _pair_products(first, second, simd.item(weights, pair + pairs))
+        index, following = following + stride, following + 2 * stride
+    return high, low
+
+
+def weighted_sums(
+    source: Any, index: int, stride: int, weights: Any, target: Any, place: int, length: int, like: Any, top: float
+) -> None:
+    """`resample._weighted_sums` for bytes. `weights` is one row of a `table`."""
+    count, bits, bias = weights[_COUNT], weights[_HIGH_BITS], weights[_BIAS]
+    nothing, lanes = _pair_products(like, like, 0), simd.lanes_of(like)
+    half = nothing + (1 << (bits - 1))
+    x = -lanes
+    while x < length - lanes:
+        x = min(x + lanes, length - lanes)
+        if bias == _NO_LOW_PART:  # the compiler then drops the unused half of the work
+            total = _products(source, index + x, stride, weights, count, half, nothing, like)[0]
+        else:
+            high, low = _products(source, index + x, stride, weights, count, half, nothing + bias, like)
+            total = high + (low >> _LOW_BITS)
+        simd.store(target, place + x, minimum(_to_bytes(total >> bits), top))

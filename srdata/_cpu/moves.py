@@ -18,6 +18,8 @@ def orient(image: np.ndarray, transpose: bool, flip_rows: bool, flip_columns: bo
     view = (image.transpose(1, 0, 2) if transpose else image)[:: -1 if flip_rows else 1, :: -1 if flip_columns else 1]
     if not (transpose or flip_columns) or (view.shape[2] > 1 and view.strides[2] != view.itemsize):
         return view
+    if abs(view.strides[1]) < view.shape[2] * view.itemsize:  # as in a broadcast, where a wide move could overrun
+        return view
     # NumPy copies such a view one value at a time, ten times slower than this.
     target = np.empty(view.shape, view.dtype)
     _copy_pixels()(view.view(UINT8), target.view(UINT8))
@@ -25,7 +27,8 @@ def orient(image: np.ndarray, transpose: bool, flip_rows: bool, flip_columns: bo
 
 
 @inlined
-def _copy_blocks(source: Any, target: Any, size: int) -> None:
+def _copy_blocks(source: Any, target: Any, size: int, rounded: int) -> None:
+    """Inner pixels move `rounded` bytes, which takes one instruction. The next pixel overwrites the excess."""
     (height, width, _), (down, across, _) = source.shape, source.strides
     first, into = np.intp(source.ctypes.data), np.intp(target.ctypes.data)
     block = width if abs(across) < abs(down) else _BLOCK
@@ -33,27 +36,29 @@ def _copy_blocks(source: Any, target: Any, size: int) -> None:
         count = min(block, width - left)
         for y in range(height):
             origin, place = first + y * down + left * across, into + (y * width + left) * size
-            for x in range(count):
-                copy_bytes(place + x * size, origin + x * across, size)
+            copy_bytes(place, origin, size)
+            for x in range(1, count - 1):
+                copy_bytes(place + x * size, origin + x * across, rounded)
+            copy_bytes(place + (count - 1) * size, origin + (count - 1) * across, size)
 
 
 @kernel(lambda: (reads(UINT8, 3), writes(UINT8, 3)))
 def _copy_pixels(source: Any, target: Any) -> None:
     size = source.shape[2]
     if size == 1:
-        _copy_blocks(source, target, 1)
+        _copy_blocks(source, target, 1, 1)
     elif size == 2:
-        _copy_blocks(source, target, 2)
+        _copy_blocks(source, target, 2, 2)
     elif size == 3:
-        _copy_blocks(source, target, 3)
+        _copy_blocks(source, target, 3, 4)
     elif size == 4:
-        _copy_blocks(source, target, 4)
+        _copy_blocks(source, target, 4, 4)
     elif size == 6:
-        _copy_blocks(source, target, 6)
+        _copy_blocks(source, target, 6, 8)
     elif size == 12:
-        _copy_blocks(source, target, 12)
+        _copy_blocks(source, target, 12, 16)
     else:
-        _copy_blocks(source, target, size)
+        _copy_blocks(source, target, size, size)
 
 
 def extended_indices(box: Box, have: Box, size: Size, border: str) -> tuple[np.ndarray, np.ndarray]:

@@ -16,6 +16,7 @@ from srdata._filters.resampling import Pass
 from srdata._filters.taps import HALF_UP
 
 _CACHE_LINE, _CACHED_BYTES = 64, 2**20
+_RUN_BYTES = 256  # of each source row, summed between one round of prefetches and the next
 _FLOAT_REGISTERS = 4  # independent sums, to cover the latency of an addition
 
 
@@ -40,34 +41,46 @@ def resample(image: np.ndarray, step: Pass, low: int, high: int, dtype: np.dtype
     if axis == 0:
         source = as_rows(image, simd.REGISTER_BYTES)
         target = np.empty((high - low, source.shape[1]), result)
-        fetched_rows = taps.count if source.nbytes > _CACHED_BYTES else 0
+        # A patch of a large photo is as unlikely to be in the cache as the photo is.
+        fetched_rows = taps.count if abs(source.strides[0]) * height > _CACHED_BYTES else 0
         _along_height(*variant)(source, target, *table, np.empty(0, work), fetched_rows)
         return as_pixels(target, width, channels)
     source = as_rows(image, MAX_TILE_COLUMNS)
-    target = np.empty((height, max((high - low) * channels, MAX_TILE_COLUMNS)), result)
-    scratch = np.empty((source.shape[1] + MAX_TILE_COLUMNS + 1) * simd.REGISTER_BYTES // work.itemsize, work)
+    target = np.empty((height, max(high - low, MAX_TILE_COLUMNS) * channels), result)
+    scratch = np.empty((source.shape[1] + MAX_TILE_COLUMNS * channels + 1) * simd.REGISTER_BYTES // work.itemsize, work)
     offsets = np.empty((2, simd.REGISTER_BYTES), np.intp)
     _along_width(*variant)(source, target, *table, scratch, offsets, channels)
     return as_pixels(target, high - low, channels)
 
 
-def _weighted_sum(source: Any, index: int, stride: int, weights: Any, output: int, like: Any, top: float) -> Any:
-    """The sum of the vectors at index, index + stride, ... With a `top`, it is ready to be stored as integers."""
+def _weighted_sums(
+    source: Any, index: int, stride: int, weights: Any, target: Any, place: int, length: int, like: Any, top: float
+) -> None:
+    """Fill `length` values from `place` on with the weighted sum of the runs at index, index + stride, ...
+
+    The last vector ends with the run, and may overlap what comes before it. A `top` asks for rounding and clipping.
+    """
 
 
-@overload(_weighted_sum, jit_options={"forceinline": True, "_nrt": False})
-def _choose_sum(source: Any, index: Any, stride: Any, weights: Any, output: Any, like: Any, top: Any) -> Any:
-    def in_integers(source: Any, index: Any, stride: Any, weights: Any, output: Any, like: Any, top: Any) -> Any:
-        return minimum(fixed_point.weighted_sum(source, index, stride, weights, output, like), top)
+def _float_sums(
+    source: Any, index: int, stride: int, weights: Any, target: Any, place: int, length: int, like: Any, top: float
+) -> None:
+    lanes = simd.lanes_of(like)
+    simd.assume(len(weights) > 0)
+    x = -lanes
+    while x < length - lanes:
+        x = min(x + lanes, length - lanes)
+        total, at = like, index + x
+        for weight in weights:
+            total += simd.load(source, at, like) * weight
+            at += stride
+        simd.store(target, place + x, minimum(maximum(total + HALF_UP, 0), top) if top else total)
 
-    def in_floats(source: Any, index: Any, stride: Any, weights: Any, output: Any, like: Any, top: Any) -> Any:
-        total = like
-        for weight in simd.row(weights, output):
-            total += simd.load(source, index, like) * weight
-            index += stride
-        return minimum(maximum(total + HALF_UP, 0), top) if top else total
 
-    return in_integers if like.dtype == types.uint8 else in_floats
+@overload(_weighted_sums, jit_options={"forceinline": True, "_nrt": False}, strict=False)
+def _choose_sums(*arguments: Any) -> Any:
+    *_, like, _ = arguments
+    return fixed_point.weighted_sums if like.dtype == types.uint8 else _float_sums
 
 
 def _height_vector(scratch: Any) -> Any:
@@ -95,19 +108,19 @@ def _along_height(
 ) -> None:
     """`scratch` only gives the dtype to sum in. Up to `fetched_rows` rows are prefetched for the next output row."""
     like = _height_vector(scratch)
-    lanes, length = simd.lanes_of(like), target.shape[1]
+    length, run = target.shape[1], _RUN_BYTES // source.itemsize
     stride = source.strides[0] // source.itemsize
     for y in range(len(target)):
         first = (start[y] - origin) * stride
-        # The processor's own prefetcher loses track of so many rows, and a photo does not fit its cache.
+        # The processor's own prefetcher loses track of so many rows.
         ahead = start[min(y + 1, len(start) - 1)] - start[y]
         coming = first + max(fetched_rows, ahead) * stride
-        for column in range(0, length, lanes):
-            x = min(column, length - lanes)
+        shares = simd.row(weights, y)
+        for x in range(0, length, run):
             for new_row in range(min(fetched_rows, ahead)):
-                for line in range(0, lanes, _CACHE_LINE // source.itemsize):
+                for line in range(0, run, _CACHE_LINE // source.itemsize):
                     simd.prefetch(source, coming + new_row * stride + x + line)
-            simd.store(target, y * length + x, _weighted_sum(source, first + x, stride, weights, y, like, top))
+            _weighted_sums(source, first + x, stride, shares, target, y * length + x, min(run, length - x), like, top)
 
 
 @kernel(lambda *dtypes: (*_signature(*dtypes), writes(np.intp), types.intp))
@@ -122,13 +135,15 @@ def _along_width(
     offsets: Any,
     channels: int,
 ) -> None:
-    """Each lane takes one row. `scratch` holds a tile of results, and then the source's columns as vectors."""
+    """Each lane takes one row. `scratch` holds a block of results, and then the source's columns as vectors."""
     like = simd.zeros(scratch, 1)
     lanes, side = simd.lanes_of(like), tile_columns(like)
     results = (-np.intp(scratch.ctypes.data) % simd.REGISTER_BYTES) // scratch.itemsize
-    columns = results + side * lanes
+    pixel = channels * lanes
+    columns = results + side * pixel
     source_rows, target_rows = simd.row(offsets, 0), simd.row(offsets, 1)
     height, length = target.shape
+    width = length // channels
     for first_row in range(0, height, lanes):
         for lane in range(lanes):
             y = min(first_row + lane, height - 1)  # spare lanes repeat the last row
@@ -136,15 +151,13 @@ def _along_width(
         for column in range(0, source.shape[1], side):
             x = min(column, source.shape[1] - side)
             gather_tile(source, source_rows, x, scratch, columns + x * lanes, like)
-        for column in range(0, length, side):
-            x = min(column, length - side)
-            pixel, channel = divmod(x, channels)
+        for block in range(0, width, side):
+            left = min(block, width - side)
+            for lane in range(lanes):  # too many rows, again, for the processor's own prefetcher
+                simd.prefetch(target, target_rows[lane] + (left + 4 * side) * channels)
             for slot in range(side):
-                output = min(pixel, len(start) - 1)
-                first = columns + ((start[output] - origin) * channels + channel) * lanes
-                total = _weighted_sum(scratch, first, channels * lanes, weights, output, like, top)
-                simd.store(scratch, results + slot * lanes, total)
-                channel += 1
-                if channel == channels:
-                    pixel, channel = pixel + 1, 0
-            scatter_tile(target, target_rows, x, scratch, results, like)
+                output = min(left + slot, len(start) - 1)
+                first, place = columns + (start[output] - origin) * pixel, results + slot * pixel
+                _weighted_sums(scratch, first, pixel, simd.row(weights, output), scratch, place, pixel, like, top)
+            for part in range(0, side * channels, side):
+                scatter_tile(target, target_rows, left * channels + part, scratch, results + part * lanes, like)

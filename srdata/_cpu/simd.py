@@ -130,6 +130,16 @@ def item(typing: Any, array: Any, index: Any) -> Any:
 
 
 @intrinsic
+def assume(typing: Any, condition: Any) -> Any:
+    """Tell the compiler a fact, such as that a loop runs at least once, so that it makes no code for the other case."""
+
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> None:
+        builder.assume(arguments[0])
+
+    return types.void(types.boolean), generate
+
+
+@intrinsic
 def prefetch(typing: Any, array: Any, index: Any) -> Any:
     """Ask for an element to be brought into the cache. Nothing is read, so any index is harmless."""
 

@@ -33,7 +33,7 @@ class Taps:
     def bordered(cls, length_in: int, first: np.ndarray, weights: np.ndarray, border: str) -> "Taps":
         """Normalise weights whose rows begin at `first`, and resolve those that reach past an edge."""
         weights = weights.T  # NumPy is several times faster with the long axis last
-        used = weights.any(axis=1).nonzero()[0].tolist()
+        used = np.flatnonzero(weights.any(axis=1)).tolist()
         weights = weights[used[0] : used[-1] + 1]
         index = first + np.arange(used[0], used[-1] + 1)[:, None]
         folded = fold(index, length_in, border)
@@ -50,7 +50,7 @@ class Taps:
     def span(self, low: int, high: int) -> tuple[int, int]:
         """The range of source pixels that output pixels low..high-1 read."""
         lowest, highest = self._bounds
-        return int(lowest[low]), int(highest[high - 1]) + self.count
+        return lowest.item(low), highest.item(high - 1) + self.count
 
     @cached_property
     def _bounds(self) -> tuple[np.ndarray, np.ndarray]:
