@@ -173,7 +173,7 @@ def opening(folder):
         next(iter(srdata.torch.loader(source, pipeline, BATCH)))
         times.append(time.perf_counter())
         assert len(source) == count
-        rows.append([kind, *(f"{end - start:.2g} s" for start, end in itertools.pairwise(times))])
+        rows.append([kind, *(f"{end - start:.2f} s" for start, end in itertools.pairwise(times))])
     method = "One run each, from the page cache. The last column is what `check=False` saves."
     return Table("A million names", method, ["Source", "`open_source`", "Every header, and the first batch"], rows)
 
