@@ -48,8 +48,8 @@ def compile_plans(plans: Sequence[Plan], *, whole_sources: bool) -> Program:
     tasks = [graph.tasks() for graph in graphs]
     pixels = graphs[0].pixels
     windows = [
-        [whole(node.size) if whole_sources else task.box for node, task in zip(graph.sources, todo, strict=False)]
-        for graph, todo in zip(graphs, tasks, strict=True)
+        [whole(node.size) if whole_sources else task.box for node, task in zip(graph.sources, work, strict=False)]
+        for graph, work in zip(graphs, tasks, strict=True)
     ]
     compiler = _Compiler(pixels)
     sources = [[compiler.heap.reserve(box) for box in boxes] for boxes in windows]
