@@ -6,7 +6,7 @@ from srdata._base import checks
 from srdata.transforms import Compose, Transform
 
 
-class Recipe(Compose):
+class Recipe(Compose, salt="Recipe"):
     _name: str
     _call: dict[str, Any]
 

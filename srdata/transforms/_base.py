@@ -4,7 +4,7 @@ import dataclasses
 import functools
 from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import TYPE_CHECKING, Annotated, Any, get_args
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, get_args
 
 from srdata._base import checks
 from srdata._base.rng import Rng, text_key
@@ -22,9 +22,17 @@ class Transform:
     ...     def draw(self, rng):
     ...         density = rng.uniform(0.1, 0.5)
     ...         return [T.Contrast(1 - density), T.GaussianBlur(sigma=2 * density)]
+
+    A transform's draws are keyed by its class's name. To rename a class and keep them, give it the old name as its
+    salt: `class Fog(T.Transform, salt="Haze")`.
     """
 
     p: float = 1.0
+    _salt_name: ClassVar[str] = "Transform"
+
+    def __init_subclass__(cls, salt: str | None = None, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        cls._salt_name = salt or cls.__name__
 
     def draw(self, rng: Rng) -> "Transform | Sequence[Transform]":
         """Return the transforms that make up one sample, taking all randomness from `rng`."""
@@ -78,7 +86,7 @@ def _brief(value: Any) -> str:
 class Group:
     """Transforms in a row, each with the salt that keys its draws.
 
-    The salt is the transform's name and how many of that name precede it. So adding a transform of another kind,
+    The salt is the transform's `_salt_name` and how many of that name precede it. So adding a transform of another kind,
     anywhere, leaves every draw as it was.
     """
 
@@ -86,7 +94,7 @@ class Group:
         seen: dict[str, int] = {}
         self.members = []
         for transform in transforms:
-            name = type(transform).__name__
+            name = transform._salt_name
             seen[name] = seen.get(name, -1) + 1
             self.members.append((transform, _salt(name) + seen[name]))
 
