@@ -7,7 +7,7 @@ import numpy as np
 
 from srdata import Pipeline, recipes
 from srdata import transforms as T
-from srdata._pipeline.pipeline import with_seed
+from srdata._pipeline.pipeline import with_settings
 from srdata._showcase import layout, pictures
 from srdata._showcase.captions import caption
 from srdata._showcase.demo import FIGURE, PIPELINES
@@ -136,7 +136,7 @@ def tile(pixels, title, words="", side=TILE):
 
 
 def draw(pipeline, image, index=0):
-    plan = with_seed(pipeline, 0).plan(image.shape, image.dtype, index=index)
+    plan = with_settings(pipeline, seed=0).plan(image.shape, image.dtype, index=index)
     return plan, view(plan, (image,), len(image))
 
 

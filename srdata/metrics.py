@@ -8,6 +8,7 @@ import numpy as np
 from srdata._base import checks
 from srdata._base.arrays import FLOAT64, WHITE, as_image
 from srdata._base.errors import ImageError
+from srdata._base.levels import Levels, check_levels, levels_of
 from srdata._base.luma import studio_luma
 from srdata._cpu.resample import resample
 from srdata._filters.blurs import gaussian_line
@@ -21,30 +22,50 @@ _C1, _C2 = 0.01**2, 0.03**2
 _BRIGHTEST_FLOAT = 2  # a network's output overshoots 1, but two images beyond this are on another scale
 
 
-def psnr(a: Any, b: Any, *, y: bool = False, shave: int = 0, round_y: bool = True) -> float:
+def psnr(
+    a: Any,
+    b: Any,
+    *,
+    y: bool = False,
+    shave: int = 0,
+    round_y: bool = True,
+    white_level: float | None = None,
+    black_level: float | None = None,
+) -> float:
     """Peak signal-to-noise ratio in dB, of two images of one shape and depth. Equal images give infinity.
 
-    The peak is 255 for uint8, 65535 for uint16 and 1 for floats. Papers use `y=True, shave=scale`.
+    Papers use `y=True, shave=scale`.
 
     Args:
         y: Compare luma, as MATLAB's rgb2ycbcr gives it. A gray image is used as it is.
         shave: The pixels to leave out at each edge.
         round_y: Whether the luma of an integer image is rounded, as in MATLAB. BasicSR leaves it unrounded.
+        white_level, black_level: As for a `Pipeline`. The peak is their distance: by default 255 for uint8, 65535 for
+            uint16 and 1 for floats. Give `white_level=4095` for 12-bit values in uint16.
 
     >>> round(psnr(np.zeros((4, 4), np.uint8), np.full((4, 4), 1, np.uint8)), 2)
     48.13
     """
-    first, second = _prepared(a, b, y, shave, round_y, smallest=1)
+    first, second = _prepared(a, b, y, shave, round_y, (black_level, white_level), smallest=1)
     error = float(np.mean((first - second) ** 2))
     return -10 * math.log10(error) if error else math.inf
 
 
-def ssim(a: Any, b: Any, *, y: bool = False, shave: int = 0, round_y: bool = True) -> float:
+def ssim(
+    a: Any,
+    b: Any,
+    *,
+    y: bool = False,
+    shave: int = 0,
+    round_y: bool = True,
+    white_level: float | None = None,
+    black_level: float | None = None,
+) -> float:
     """Structural similarity, averaged over the channels and every place where its window fits wholly.
 
     The window is an 11x11 Gaussian of σ 1.5, and large images are not shrunk first. The options are those of `psnr`.
     """
-    first, second = _prepared(a, b, y, shave, round_y, smallest=_WINDOW_SIDE)
+    first, second = _prepared(a, b, y, shave, round_y, (black_level, white_level), smallest=_WINDOW_SIDE)
     return float(np.mean([_plane_ssim(first[..., c], second[..., c]) for c in range(first.shape[2])]))
 
 
@@ -64,11 +85,12 @@ def _local_mean(plane: np.ndarray) -> np.ndarray:
     return result
 
 
-def _prepared(a: Any, b: Any, y: bool, shave: int, round_y: bool, *, smallest: int) -> list[np.ndarray]:
-    """What is compared of each image, as (H, W, C) float64 with white at 1."""
+def _prepared(a: Any, b: Any, y: bool, shave: int, round_y: bool, given: Any, *, smallest: int) -> list[np.ndarray]:
+    """What is compared of each image, as (H, W, C) float64 from black at 0 to white at 1."""
     y, round_y, shave = checks.flag("y", y), checks.flag("round_y", round_y), checks.integer("shave", shave, 0)
     a, b = np.atleast_3d(as_image(a, "a")), np.atleast_3d(as_image(b, "b"))
-    _check_comparable(a, b)
+    levels = levels_of(a.dtype, *check_levels(*given))
+    _check_comparable(a, b, levels)
     height, width = a.shape[:2]
     if min(height, width) - 2 * shave < smallest:
         raise ImageError(
@@ -76,11 +98,11 @@ def _prepared(a: Any, b: Any, y: bool, shave: int, round_y: bool, *, smallest: i
             "that this score needs. Use larger images or shave less."
         )
     shaved = [image[shave : height - shave, shave : width - shave] for image in (a, b)]
-    compared = [studio_luma(image, round_y) for image in shaved] if y else shaved
-    return [np.divide(image, WHITE[a.dtype], dtype=FLOAT64) for image in compared]
+    compared = [studio_luma(image, levels, round_y) for image in shaved] if y else shaved
+    return [np.subtract(image, levels.black, dtype=FLOAT64) / levels.span for image in compared]
 
 
-def _check_comparable(a: np.ndarray, b: np.ndarray) -> None:
+def _check_comparable(a: np.ndarray, b: np.ndarray, levels: Levels) -> None:
     if a.shape != b.shape:
         raise ImageError(f"The images have shapes {a.shape} and {b.shape}. Give both the same size and channels.")
     if WHITE[a.dtype] != WHITE[b.dtype]:
@@ -88,8 +110,10 @@ def _check_comparable(a: np.ndarray, b: np.ndarray) -> None:
             f"The images are {a.dtype} and {b.dtype}. Give both the same depth; papers round a network's output to "
             "that of the reference."
         )
-    if a.dtype.kind == "f":
-        if not (np.isfinite(a).all() and np.isfinite(b).all()):
-            raise ImageError("An image holds NaN or infinity, so it has no score. Replace those values.")
-        if (top := min(a.max(), b.max())) > _BRIGHTEST_FLOAT:
-            raise ImageError(f"Both images reach {top:g}, but floats have white at 1. Divide them by their white.")
+    if a.dtype.kind == "f" and not (np.isfinite(a).all() and np.isfinite(b).all()):
+        raise ImageError("An image holds NaN or infinity, so it has no score. Replace those values.")
+    top = min(a.max(), b.max())
+    if top > levels.black + levels.span * (_BRIGHTEST_FLOAT if a.dtype.kind == "f" else 1):
+        raise ImageError(
+            f"Both images reach {top:g}, but white is at {levels.white:g}. Give their white_level, or divide by it."
+        )

@@ -1,3 +1,4 @@
+import logging
 import os
 import subprocess
 import sys
@@ -22,6 +23,18 @@ def reference_data():
     if not folder:
         pytest.skip("SRDATA_REFERENCE_DATA does not name a folder of reference files (see CONTRIBUTING.md)")
     return Path(folder).resolve()
+
+
+@pytest.fixture
+def told(caplog):
+    """A function that gives the warnings that users have been given since it was last called."""
+
+    def take():
+        messages = [record.getMessage() for record in caplog.records if record.levelno >= logging.WARNING]
+        caplog.clear()
+        return messages
+
+    return take
 
 
 @pytest.fixture(scope="session")

@@ -51,11 +51,19 @@ def test_it_runs_where_no_cache_can_be_written():
     assert output(python("-c", no_folder + RESIZE)) == output(python("-c", RESIZE))
 
 
-def test_a_damaged_cache_is_no_obstacle(tmp_path):
-    expected = output(python("-c", RESIZE, NUMBA_CACHE_DIR=str(tmp_path)))
-    for path in tmp_path.rglob("*.nbc"):
-        path.write_bytes(path.read_bytes()[:100])
-    assert output(python("-c", RESIZE, NUMBA_CACHE_DIR=str(tmp_path))) == expected
+def test_a_damaged_cache_is_repaired(tmp_path):
+    def run():
+        return output(python("-c", RESIZE, NUMBA_CACHE_DIR=str(tmp_path), NUMBA_DEBUG_CACHE="1"))
+
+    expected = run().splitlines()[-1]
+    zeroed, emptied = sorted(tmp_path.rglob("*.nbc"))
+    with zeroed.open("r+b") as file:
+        file.seek(512)
+        file.write(bytes(4096))
+    emptied.with_name(emptied.name.replace(".1.nbc", ".nbi")).write_bytes(b"")
+    repairing, later = run(), run()
+    assert repairing.count("data saved") == later.count("data loaded") == 2 and "data saved" not in later
+    assert repairing.splitlines()[-1] == later.splitlines()[-1] == expected
 
 
 def test_the_command_line_says_when_it_compiles(tmp_path, cli):

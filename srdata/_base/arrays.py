@@ -8,10 +8,11 @@ import numpy as np
 
 from srdata._base.errors import ImageError
 from srdata._base.limits import MAX_CHANNELS
+from srdata._base.telling import Notice
 
-UINT8, UINT16, FLOAT32, FLOAT64 = (np.dtype(name) for name in ("uint8", "uint16", "float32", "float64"))
+UINT8, UINT16, INT16, FLOAT32, FLOAT64 = map(np.dtype, ("uint8", "uint16", "int16", "float32", "float64"))
 # The value of white, for each dtype that an image may have.
-WHITE: dict[np.dtype, float] = {UINT8: 255, UINT16: 65535, FLOAT32: 1, FLOAT64: 1}
+WHITE: dict[np.dtype, float] = {UINT8: 255, UINT16: 65535, INT16: 32767, FLOAT32: 1, FLOAT64: 1}
 
 
 def as_image(image: Any, name: str = "image") -> np.ndarray:
@@ -28,9 +29,7 @@ def image_dtype(dtype: Any, name: str = "image") -> np.dtype:
     """The supported dtype, in this machine's byte order, that `dtype` stands for."""
     native = np.dtype(dtype).newbyteorder("=")
     if native not in WHITE:
-        raise ImageError(
-            f"{name} has dtype {native}. Convert it to uint8, uint16, or float32 or float64 with values in 0..1."
-        )
+        raise ImageError(f"{name} has dtype {native}. Convert it to uint8, uint16, int16, float32 or float64.")
     return native
 
 
@@ -40,13 +39,44 @@ def check_shape(shape: tuple[int, ...], name: str = "image") -> None:
     if min(shape) < 1:
         raise ImageError(f"{name} has shape {shape}, so it holds no pixels. Pass an image of at least 1x1.")
     if len(shape) == 3 and shape[2] > 4:
-        if shape[0] in (1, 3, 4) and shape[1] > 4 and shape[2] > 15:
+        if is_channels_first(shape):
             raise ImageError(
                 f"{name} has shape {shape}, which looks channels-first. Pass (H, W, C): use np.moveaxis(image, 0, -1). "
                 "If it really is so thin a strip, swap its first two axes."
             )
         if shape[2] > MAX_CHANNELS:
             raise ImageError(f"{name} has {shape[2]} channels, above the limit of {MAX_CHANNELS}. Pass (H, W, C).")
+
+
+def is_channels_first(shape: tuple[int, ...]) -> bool:
+    """Whether a shape of three axes is plainly a (C, H, W) picture."""
+    return shape[0] in (1, 3, 4) and shape[1] > 4 and shape[2] > 15
+
+
+def looks_channels_first(shape: tuple[int, ...]) -> bool:
+    """Whether a shape is likelier (C, H, W) than (H, W, C). Some sensors have hundreds of bands, so it is no error."""
+    if len(shape) != 3 or shape[2] <= 4:
+        return False
+    first, second, last = shape
+    return last >= 16 and (second == last != first or 2 * first <= min(second, last))
+
+
+def channels_first_notice(shape: tuple[int, ...]) -> Notice:
+    return Notice(
+        "The first axis looks like bands or slices, but is taken for the rows of",
+        'If it is, give pages="channels" or pages="items" for a file, and np.moveaxis(image, 0, -1) for an array.',
+        f"shape {shape}",
+    )
+
+
+def as_unsigned(image: np.ndarray) -> np.ndarray:
+    """int16 as uint16 in the same order, and any other image as it is."""
+    return image.view(UINT16) ^ np.uint16(0x8000) if image.dtype == INT16 else image
+
+
+def as_signed(image: np.ndarray) -> np.ndarray:
+    """The int16 that `as_unsigned` made this of."""
+    return (image ^ np.uint16(0x8000)).view(INT16)
 
 
 def _to_array(image: Any, name: str) -> np.ndarray:
@@ -70,7 +100,8 @@ def _from_pillow(image: Any, name: str) -> np.ndarray:
         image = image.convert({"1": "L", "La": "LA", "RGBa": "RGBA"}[image.mode])
     array = np.asarray(image)
     if image.mode == "I":  # how Pillow holds some 16-bit files
-        if array.min() < 0 or array.max() > 65535:
+        dtype = UINT16 if array.min() >= 0 else INT16
+        if array.min() < -32768 or array.max() > WHITE[dtype]:
             raise ImageError(f"{name} is a 32-bit PIL image with values beyond 0..65535. Scale it to floats in 0..1.")
-        return array.astype(np.uint16)
+        return array.astype(dtype)
     return array

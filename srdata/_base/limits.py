@@ -10,6 +10,8 @@ MAX_CHANNELS = 4096
 MAX_KERNEL_SIDE = 255
 MAX_STEPS = 1000
 MAX_NESTING = 32
+MAX_PAIRS_OF_A_SOURCE = 10**6  # copies times tiles, whose records are all in memory at once
+_LONGEST_ENLARGED = 2**20
 
 
 def max_pixels() -> int:
@@ -33,3 +35,13 @@ def check_pixels(what: str, height: int, width: int, channels: int = 1) -> None:
         )
     if height > MAX_SIDE or width > MAX_SIDE:
         raise ImageError(f"{what} is {height}x{width}, and no side may exceed {MAX_SIDE:,}. Cut it into tiles.")
+
+
+def check_enlargement(length_in: int, length_out: int) -> None:
+    """A resize's tables take hundreds of bytes for each row or column, however thin the image is."""
+    if length_out > max(length_in, _LONGEST_ENLARGED) and length_out > (limit := max_pixels() // 1000):
+        raise ImageError(
+            f"A side of {length_in:,} would be enlarged to {length_out:,}, above the limit of "
+            f"{max(limit, _LONGEST_ENLARGED):,}. If that size is intended, set the environment variable "
+            f"SRDATA_MAX_PIXELS to {1000 * length_out}."
+        )

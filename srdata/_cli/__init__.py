@@ -8,6 +8,7 @@ from typing import Annotated
 
 import typer
 
+from srdata._base.errors import SetupError
 from srdata._cli import commands
 from srdata._version import VERSION
 
@@ -47,6 +48,6 @@ def main() -> None:
     log.setLevel(logging.INFO)
     try:
         build_app()(prog_name="srdata")
-    except (ValueError, OSError, ModuleNotFoundError) as error:
+    except (ValueError, OSError, ModuleNotFoundError, SetupError) as error:
         print(f"Error: {error}", file=sys.stderr)
         sys.exit(2)

@@ -24,7 +24,7 @@ def round_trip(image: np.ndarray, step: Codec, pixels: Pixels) -> np.ndarray:
     coded = [_code(plane, step) for plane in planes]
     result = coded[0] if len(coded) == 1 else np.dstack(coded)
     if step.leaves_whole(False, pixels):
-        return result.astype(pixels.dtype, copy=False)
+        return result if pixels.is_integer else result.astype(pixels.dtype)
     level = np.float32(pixels.white / 255)
     if not step.keep_depth:
         return result * level

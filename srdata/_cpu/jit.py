@@ -1,11 +1,12 @@
 """Compiling kernels on first use, and keeping them between processes."""
 
+import contextlib
 import functools
 import hashlib
 import logging
-import pickle
+import sys
 import types as python_types
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,9 @@ import llvmlite.binding
 import numba
 import numpy as np
 from numba.core import codegen, config, event, types
+
+from srdata._base.errors import SetupError
+from srdata._base.files import write_atomically
 
 # No `parallel`, which kills forked workers, and no `fastmath`, which lets a window differ from the whole image.
 # Kernels allocate nothing, so they do without reference counting.
@@ -53,6 +57,8 @@ def kernel(signature: Callable[..., tuple[Any, ...]]) -> Callable[[Callable[...,
 
 
 def _compile(function: Any, arguments: tuple[Any, ...]) -> Any:
+    if config.DISABLE_JIT:
+        raise SetupError("NUMBA_DISABLE_JIT is set, but srdata's kernels exist only as compiled code. Unset it.")
     # Numba names a cache after the function, and numbers the variants in it without a lock: two processes can give
     # two variants one number. It also overlooks changes to other files. A name for each variant cures both.
     variant = python_types.FunctionType(function.__code__, function.__globals__, function.__name__)
@@ -62,12 +68,35 @@ def _compile(function: Any, arguments: tuple[Any, ...]) -> Any:
     with event.install_listener("numba:compile", _NOTICE):
         try:
             compiled.enable_caching()
-            compiled.compile(arguments)
-        except (RuntimeError, OSError, EOFError, pickle.UnpicklingError):  # no folder takes a cache, or it is damaged
+            with _verified_cache(compiled, f"{variant.__qualname__}.{sys.implementation.cache_tag}"):
+                compiled.compile(arguments)
+        except (RuntimeError, OSError):  # no folder takes a cache
             compiled = numba.njit(**_OPTIONS)(variant)
             compiled.compile(arguments)
     compiled.disable_compile()
     return compiled
+
+
+@contextlib.contextmanager
+def _verified_cache(compiled: Any, name: str) -> Iterator[None]:
+    """Numba runs whatever its cache files hold, so they get a checksum, and are removed if they do not match it."""
+    folder = Path(compiled.stats.cache_path)
+    record = folder / f"{name}.sha256"
+
+    def files() -> list[Path]:
+        python = "py{}{}".format(*sys.version_info)
+        return sorted(folder.glob(f"*.{compiled.py_func.__qualname__}-*.{python}*.nb[ci]"))
+
+    def checksum() -> bytes:
+        return hashlib.sha256(b"".join(path.read_bytes() for path in files())).hexdigest().encode()
+
+    if not (record.exists() and record.read_bytes() == checksum()):
+        for path in files():
+            path.unlink(missing_ok=True)
+    yield
+    if compiled.stats.cache_misses:
+        with contextlib.suppress(OSError):
+            write_atomically(record, checksum())
 
 
 class _Notice(event.Listener):

@@ -122,3 +122,46 @@ def _tone(
             for x in range(len(after)):
                 if after[x] > 0:
                     after[x] = float32((np.float64(after[x]) / white) ** np.float64(gamma) * white)
+
+
+def premultiply(image: np.ndarray, rounds: bool, white: float) -> np.ndarray:
+    return _run(_premultiply(), (image,), image.shape[2], rounds, white)
+
+
+@kernel(lambda: (_ROWS, _RESULT, types.intp, types.boolean, float32))
+def _premultiply(source: Any, target: Any, channels: int, rounds: bool, white: Any) -> None:
+    for y in range(len(source)):
+        before, after = row(source, y), row(target, y)
+        for alpha in range(channels - 1, len(after), channels):
+            after[alpha], share = before[alpha], before[alpha] / white
+            for at in range(alpha - channels + 1, alpha):
+                after[at] = np.floor(before[at] * share + float32(0.5)) if rounds else before[at] * share
+
+
+def unpremultiply(image: np.ndarray, bias: float, white: float) -> np.ndarray:
+    return _run(_unpremultiply(), (image,), image.shape[2], bias, white)
+
+
+@kernel(lambda: (_ROWS, _RESULT, types.intp, float32, float32))
+def _unpremultiply(source: Any, target: Any, channels: int, bias: Any, white: Any) -> None:
+    for y in range(len(source)):
+        before, after = row(source, y), row(target, y)
+        for alpha in range(channels - 1, len(after), channels):
+            share = before[alpha] / white
+            for at in range(alpha - channels + 1, alpha + 1):
+                value = limit(before[at] / share if share > 0 and at < alpha else before[at], 0, white)
+                after[at] = np.floor(value + bias) if bias > 0 else value
+
+
+def keep_alpha(changed: np.ndarray, image: np.ndarray) -> np.ndarray:
+    return _run(_keep_alpha(), (changed, image), image.shape[2])
+
+
+@kernel(lambda: (_ROWS, _ROWS, _RESULT, types.intp))
+def _keep_alpha(changed: Any, image: Any, target: Any, channels: int) -> None:
+    for y in range(len(image)):
+        colours, before, after = row(changed, y), row(image, y), row(target, y)
+        for alpha in range(channels - 1, len(after), channels):
+            after[alpha] = before[alpha]
+            for at in range(alpha - channels + 1, alpha):
+                after[at] = colours[at] if before[alpha] > 0 else float32(0)

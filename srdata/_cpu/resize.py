@@ -5,11 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from srdata._base.arrays import WHITE, as_image
+from srdata._base.arrays import WHITE, as_image, as_signed, as_unsigned, channels_first_notice, looks_channels_first
+from srdata._base.levels import check_values
 from srdata._base.limits import check_pixels
+from srdata._base.telling import Told
 from srdata._cpu.resample import resample
+from srdata._cpu.run import run_graph
 from srdata._filters import conventions
 from srdata._filters.resampling import passes
+from srdata._plan.graph import Graph, check_alpha, pixels_of
+from srdata._plan.resampling import add_resize
+
+_told = Told()
 
 
 def resize(
@@ -23,6 +30,7 @@ def resize(
     border: str | None = None,
     grid: str | None = None,
     rounding: str | None = None,
+    alpha: str | None = None,
 ) -> np.ndarray:
     """Resize an (H, W) or (H, W, C) image to `size`, as (height, width), or by `factor`.
 
@@ -35,19 +43,36 @@ def resize(
         border: symmetric, mirror, replicate or renormalize.
         grid: center, corners or origin. Only center keeps the picture in place.
         rounding: whether integers are rounded after `each` pass, or `once` at the end.
+        alpha: "premultiply" takes the last of 2, 4 or more channels for alpha, so that no hidden colour shows; the
+            result is then clipped. By default it is a "band" like the others, but for a PIL image with `like="pillow"`.
 
     >>> resize(np.array([[0, 40, 80, 120]] * 2, np.uint8), factor=1 / 2)
     array([[ 18, 102]], dtype=uint8)
     """
-    image = as_image(image)
+    if check_alpha(alpha) is None and like == "pillow" and getattr(image, "mode", None) in ("LA", "RGBA"):
+        alpha = "premultiply"
+    given = as_image(image)
+    image = as_unsigned(given)
+    if looks_channels_first(image.shape) and _told.is_new(
+        notice := channels_first_notice(image.shape), str(len(image))
+    ):
+        notice.warn(1, bound="at least")
     method = conventions.resolve(kernel, like, antialias, border, grid, rounding)
     height, width = conventions.axes(image.shape[:2], *conventions.check_target(size, factor), method)
     result = pixels = image if image.ndim == 3 else image[..., None]
     check_pixels("The result of the resize", height.length_out, width.length_out, pixels.shape[2])
-    for step in passes(height, width, method, image.dtype):
+    steps = passes(height, width, method, image.dtype)
+    if alpha and (values := pixels_of(pixels.shape[2], image.dtype, None, None, alpha)).has_alpha:
+        check_values(pixels, image.dtype, values.levels)
+        graph = Graph(values, [image.shape[:2]])
+        graph.hr = graph.lr = add_resize(graph, graph.hr, steps, method)
+        result, steps = run_graph(graph, graph.tasks(), [pixels])[0], ()
+    for step in steps:
         window = slice(*step.taps.span(0, step.taps.length_out))
         source = result[:, window] if step.axis else result[window]
         result = resample(source, step, 0, step.taps.length_out, image.dtype, WHITE[image.dtype])
-    if result is pixels:
+    if image is not given:
+        result = as_signed(result)
+    elif result is pixels:
         result = result.copy()
     return result if image.ndim == 3 else result[..., 0]

@@ -5,8 +5,10 @@ from typing import Any
 
 import numpy as np
 
-from srdata._base.arrays import FLOAT32, WHITE, as_image
+from srdata._base.arrays import FLOAT32, FLOAT64, INT16, UINT16, as_image, channels_first_notice, looks_channels_first
 from srdata._base.errors import ImageError
+from srdata._base.levels import check_values
+from srdata._base.telling import Tell, Told
 from srdata._cpu import codecs, moves, pointwise
 from srdata._cpu.correlate import correlate
 from srdata._cpu.noise import add_noise
@@ -15,12 +17,14 @@ from srdata._plan import ops, values
 from srdata._plan.codecs import Codec, Function
 from srdata._plan.geometry import Box
 from srdata._plan.graph import Graph, Node, Pixels, Task, whole
+from srdata._plan.lowering import graph_of
 from srdata._plan.moves import Orient, Pad, Window
-from srdata._plan.plan import Plan, graph_of, ledger_of
+from srdata._plan.plan import Plan, clips_lr_alone, ledger_of
 
 # A larger source is worked through in strips of about this many values, so that memory does not grow with it.
 STRIP_VALUES = 2**25
-_TAKE_ANY_DTYPE = (Window, ops.Sum, Orient, Pad, Codec, Function, values.Clip)  # the others take float32
+_TAKE_ANY_DTYPE = (Window, ops.Sum, Orient, Pad, Codec, Function, values.Clip, ops.Offset)  # the others take float32
+_told = Told()
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,21 +48,38 @@ def apply(plan: Plan, image: Any, lr: Any = None) -> Pair:
     expected = [(shape, plan.dtype.name) for shape in (ledger.shape, ledger.lr_shape) if shape]
     if (given := [(source.shape, source.dtype.name) for source in sources]) != expected:
         raise ImageError(f"The plan was drawn for {expected}, and got {given}. Pass the same source, or draw again.")
-    return run(plan, sources)
+    return run(plan, sources, _told)
 
 
-def run(plan: Plan, sources: list[np.ndarray]) -> Pair:
+def check_window(plan: Plan, source: np.ndarray, box: Box, tell: Tell) -> None:
+    """Refuse, or tell of, what the plan would ruin in this part of a source."""
+    pixels = ledger_of(plan).pixels
+    if looks_channels_first(source.shape):
+        tell(channels_first_notice(source.shape))
+    beyond = check_values(source[box[0] : box[1], box[2] : box[3]], pixels.dtype, pixels.levels)
+    if beyond and clips_lr_alone(plan):
+        tell(beyond)
+
+
+def run(plan: Plan, sources: list[np.ndarray], tell: Tell) -> Pair:
     """`apply`, for sources that are known to fit the plan."""
     graph = graph_of(plan)
     tasks = graph.tasks()
+    for source, task in zip(sources, tasks, strict=False):
+        check_window(plan, source, task.box, tell)
+    hr, lr = run_graph(graph, tasks, sources)
+    return Pair(hr, lr, plan) if sources[0].ndim == 3 else Pair(hr[..., 0], lr[..., 0], plan)
+
+
+def run_graph(graph: Graph, tasks: list[Task], sources: list[np.ndarray]) -> list[np.ndarray]:
+    """The two outputs, with three axes each. `tasks` are those for the whole of them."""
     top, bottom, left, right = tasks[0].box
     strips = (bottom - top) * (right - left) * graph.pixels.channels // STRIP_VALUES + 1
     if strips > 1 and all(node.op.is_local for node in graph.nodes):
-        hr, lr = _run_in_strips(graph, sources, min(strips, graph.hr.size[0], graph.lr.size[0]))
-    else:
-        hr, lr = _run_tasks(graph, tasks, sources, whole(graph.hr.size), whole(graph.lr.size))
-        hr, lr = _owned(hr, plan.dtype, sources), _owned(lr, plan.dtype, [*sources, hr])
-    return Pair(hr, lr, plan) if sources[0].ndim == 3 else Pair(hr[..., 0], lr[..., 0], plan)
+        return _run_in_strips(graph, sources, min(strips, graph.hr.size[0], graph.lr.size[0]))
+    hr, lr = _run_tasks(graph, tasks, sources, whole(graph.hr.size), whole(graph.lr.size))
+    hr = _owned(hr, graph.pixels.dtype, sources)
+    return [hr, _owned(lr, graph.pixels.dtype, [*sources, hr])]
 
 
 def _run_in_strips(graph: Graph, sources: list[np.ndarray], strips: int) -> list[np.ndarray]:
@@ -79,7 +100,6 @@ def _run_tasks(
     floats: dict[Node, np.ndarray] = {}  # converted once, however many operations read them
     for source, (node, box, _, _) in zip(sources, tasks, strict=False):
         window = source[box[0] : box[1], box[2] : box[3]]
-        check_values(window, graph.pixels)
         done[node] = window if window.ndim == 3 else window[..., None], box
     for task in tasks[len(sources) :]:
         inputs = []
@@ -98,9 +118,10 @@ def _run_tasks(
 
 
 def compute(task: Task, inputs: list[np.ndarray], pixels: Pixels, ndim: int) -> np.ndarray:
-    """One operation. Most take float32. Otherwise, an image that holds whole numbers has the plan's dtype."""
+    """One operation. Most take float32. Those that round give integers of the plan's depth."""
     node, box, needs, _ = task
-    op, image, (dtype, _, white) = node.op, inputs[0], pixels
+    op, image, white = node.op, inputs[0], pixels.white
+    dtype = UINT16 if pixels.dtype == INT16 else pixels.dtype  # with black at 0, no value is negative
     match op:
         case Window():
             return image
@@ -131,6 +152,14 @@ def compute(task: Task, inputs: list[np.ndarray], pixels: Pixels, ndim: int) -> 
             return pointwise.boost_edges(image, inputs[1], inputs[2], amount, white)
         case ops.SwapChroma():
             return pointwise.swap_chroma(image, inputs[1], white)
+        case ops.Offset(amount):
+            return np.add(image, amount, dtype=FLOAT64 if image.dtype == FLOAT64 else FLOAT32)
+        case ops.Premultiply(rounds):
+            return pointwise.premultiply(image, rounds, white)
+        case ops.Unpremultiply(bias):
+            return pointwise.unpremultiply(image, bias, white)
+        case ops.KeepAlpha():
+            return pointwise.keep_alpha(image, inputs[1])
     raise NotImplementedError(op)
 
 
@@ -145,23 +174,3 @@ def _owned(image: np.ndarray, dtype: np.dtype, others: list[np.ndarray]) -> np.n
     if image.dtype == dtype and image.flags.c_contiguous and not any(np.may_share_memory(image, o) for o in others):
         return image
     return np.array(image, dtype, order="C")
-
-
-def check_values(window: np.ndarray, pixels: Pixels) -> None:
-    """Refuse values that the white level does not fit: noise, clipping and codecs would silently ruin them."""
-    dtype, _, white = pixels
-    if dtype.kind == "u":
-        if white < WHITE[dtype] and window.max() > white:
-            raise ImageError(
-                f"The image holds the value {window.max():g}, above white_level={white:g}. Raise that level."
-            )
-        return
-    low, high = window.min(), window.max()
-    if not np.isfinite(high - low):
-        raise ImageError("The image holds NaN or infinite values. Replace them first, as np.nan_to_num does.")
-    # Earlier resizing or noise may have overshot a little, which is no mistake.
-    if high > 2 * white or low < -0.75 * white:
-        raise ImageError(
-            f"The image holds floats from {low:g} to {high:g}, where 0..{white:g} is expected. "
-            "Scale it to that range, or give the pipeline a white_level, such as white_level=255."
-        )

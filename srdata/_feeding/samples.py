@@ -3,15 +3,18 @@
 import contextlib
 import os
 from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from srdata._base import checks
+from srdata._base.levels import Levels
+from srdata._base.telling import Tell
 from srdata._feeding.sampler import Key
 from srdata._io.images import read_image
-from srdata._io.source import Source
-from srdata._pipeline.pipeline import Pipeline, is_random
+from srdata._io.source import Source, pictures_of, tell
+from srdata._pipeline.pipeline import Pipeline, is_random, make_pair, told_by
 from srdata._plan.plan import ledger_of
 
 
@@ -20,7 +23,7 @@ class Sample(NamedTuple):
 
     hr: np.ndarray
     lr: np.ndarray
-    white: float
+    levels: Levels
     index: int | None  # type: ignore[assignment]  # hides tuple.index
 
 
@@ -44,7 +47,7 @@ def make_sample(pipeline: Pipeline, hr: Any, lr: Any, epoch: int | None, index: 
     """A sample from images or their paths. An error names the file."""
     images = [read_image(image, mode="rgb") if _is_path(image) else image for image in (hr, lr)]
     try:
-        return _sample(pipeline, *images, epoch=epoch or 0, index=index)
+        return _sample(pipeline, told_by(pipeline), *images, epoch=epoch or 0, index=index)
     except Exception as error:
         raise _named(error, os.fspath(hr) if _is_path(hr) else "An image", epoch, index) from error
 
@@ -53,10 +56,16 @@ def read_samples(source: Source, pipeline: Pipeline, keys: Iterable[Key]) -> lis
     """The samples of a source for these keys. An error names the item."""
     samples = []
     for epoch, index in keys:
-        item = source[index % len(source)]
         with naming_errors(source, epoch, index):
-            samples.append(_sample(pipeline, *(item if isinstance(item, tuple) else (item,)), epoch=epoch, index=index))
+            images, tell = read_item(source, index)
+            samples.append(_sample(pipeline, tell, *images, epoch=epoch, index=index))
     return samples
+
+
+def read_item(source: Source, index: int) -> tuple[list[np.ndarray], Tell]:
+    """The images for a sample's index, and the way to tell of them by name."""
+    item = index % len(source)
+    return [picture.pixels for picture in pictures_of(source, item)], partial(tell, source, item)
 
 
 @contextlib.contextmanager
@@ -71,9 +80,9 @@ def _is_path(image: Any) -> bool:
     return isinstance(image, (str, os.PathLike))
 
 
-def _sample(pipeline: Pipeline, *images: Any, epoch: int, index: int | None) -> Sample:
-    pair = pipeline(*images, index=index, epoch=epoch)
-    return Sample(np.atleast_3d(pair.hr), np.atleast_3d(pair.lr), ledger_of(pair.plan).pixels.white, index)
+def _sample(pipeline: Pipeline, tell: Tell, hr: Any, lr: Any = None, *, epoch: int, index: int | None) -> Sample:
+    pair = make_pair(pipeline, hr, lr, index, epoch, tell)
+    return Sample(np.atleast_3d(pair.hr), np.atleast_3d(pair.lr), ledger_of(pair.plan).pixels.levels, index)
 
 
 def _named(error: Exception, name: str, epoch: int | None, index: int | None) -> Exception:

@@ -7,14 +7,20 @@ from fractions import Fraction
 import numpy as np
 
 from srdata._base.arrays import FLOAT32
+from srdata._base.telling import Notice
 from srdata._feeding.values import ROLES, check_delivery
-from srdata._io.images import Header
-from srdata._io.source import Source, check_source
+from srdata._io.decoding import Header
+from srdata._io.source import Source, check_source, is_news, label_of
 from srdata._pipeline.pipeline import STAND_IN_SIDE, Pipeline, rehearse
-from srdata._plan.plan import Plan
+from srdata._plan.plan import Plan, ledger_of
 
 Shapes = dict[str, set[tuple[int, ...]]]  # the (H, W, C) that `hr` and `lr` can have
 PartialShape = tuple[int | None, ...]
+
+_ALPHA_AS_BAND = Notice(
+    "Alpha is degraded like a colour, and hidden colours show, in",
+    'Give the pipeline alpha="premultiply"; or alpha="band", if that is what you want.',
+)
 
 
 def checked_shapes(source: Source, pipeline: Pipeline, dtype: np.dtype) -> Shapes:
@@ -37,7 +43,9 @@ def checked_shapes(source: Source, pipeline: Pipeline, dtype: np.dtype) -> Shape
         for role, found in _shapes_of(plans).items():
             shapes[role] |= found
 
-    check_source(source, accept)
+    with_alpha = check_source(source, accept).with_alpha
+    if with_alpha and pipeline.alpha is None and _changes_values(pipeline) and is_news(source, _ALPHA_AS_BAND):
+        _ALPHA_AS_BAND.warn(len(with_alpha), label_of(source), source.name(with_alpha[0]))
     return shapes
 
 
@@ -69,6 +77,11 @@ def ragged_role(pipeline: Pipeline) -> str | None:
     shapes = _shapes_of(rehearse(pipeline, (STAND_IN_SIDE, STAND_IN_SIDE, 3), FLOAT32))
     varying = [role for role in ROLES if len(shapes[role]) > 1]
     return varying[0] if len(varying) == 1 else None
+
+
+def _changes_values(pipeline: Pipeline) -> bool:
+    plans = rehearse(pipeline, (STAND_IN_SIDE, STAND_IN_SIDE, 3), FLOAT32)
+    return any(not step.moves_only for plan in plans for _, step in ledger_of(plan).steps)
 
 
 def _shapes_of(plans: Iterable[Plan]) -> Shapes:

@@ -9,7 +9,7 @@ from srdata._base.arrays import FLOAT32
 from srdata._base.errors import ImageError
 from srdata._feeding.samples import Sample
 
-DTYPES = ("float32", "uint8", "uint16")
+DTYPES = ("float32", "uint8", "uint16", "int16")
 ROLES = ("hr", "lr")
 _ALIGNMENT = 64  # TensorFlow adopts an array so aligned, and copies any other
 
@@ -21,7 +21,7 @@ def check_delivery(source: np.dtype, wanted: np.dtype) -> None:
 
 
 def stack(samples: Sequence[Sample], role: str, dtype: np.dtype) -> np.ndarray:
-    """The `hr` or `lr` images as one new array: float32 with white at 1, or their own integers."""
+    """The `hr` or `lr` images as one new array: float32 from black at 0 to white at 1, or their own integers."""
     images = [getattr(sample, role) for sample in samples]
     check_stackable(role, {image.shape for image in images})
     batch = _aligned_empty((len(images), *images[0].shape), dtype)
@@ -29,7 +29,8 @@ def stack(samples: Sequence[Sample], role: str, dtype: np.dtype) -> np.ndarray:
         check_delivery(image.dtype, dtype)
         if dtype == FLOAT32:
             # Multiplying by the reciprocal would differ in the last bit from a user's own `image / 255`.
-            np.divide(image, np.float32(sample.white), out=place, dtype=FLOAT32)
+            image = np.subtract(image, sample.levels.black, dtype=FLOAT32) if sample.levels.black else image
+            np.divide(image, np.float32(sample.levels.span), out=place, dtype=FLOAT32)
         else:
             place[...] = image
     return batch

@@ -1,11 +1,13 @@
 """From a resize and its options to the passes that carry it out."""
 
 import functools
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from srdata._base.arrays import UINT8
+from srdata._base.limits import check_enlargement, check_pixels
 from srdata._filters import grids, kernels
 from srdata._filters.conventions import TENSORFLOW, Axis, Method
 from srdata._filters.taps import Taps
@@ -26,11 +28,16 @@ class Pass(NamedTuple):
 @functools.lru_cache(maxsize=256)
 def passes(height: Axis, width: Axis, method: Method, dtype: np.dtype) -> tuple[Pass, ...]:
     """The passes of a resize of a `dtype` image, in order. An axis that does not change has none."""
-    rounding = method.rounding if dtype.kind == "u" else "never"
+    rounding = "never" if dtype.kind == "f" else method.rounding
+    order = (0, 1) if _height_first(height, width, method.like, rounding) else (1, 0)
+    between = (width.length_in, height.length_out) if order[0] == 0 else (width.length_out, height.length_in)
+    if math.prod(between) > max(height.length_in * width.length_in, height.length_out * width.length_out):
+        check_pixels("The image between the two passes of the resize", *between[::-1])
+    for axis in (height, width):
+        check_enlargement(axis.length_in, axis.length_out)
     tables = [axis_taps(height, method), axis_taps(width, method)]
     if method.like == "pillow" and rounding == "each" and dtype == UINT8:
         tables = [table.rounded(_PILLOW_WEIGHT_BITS) for table in tables]
-    order = (0, 1) if _height_first(height, width, method.like, rounding) else (1, 0)
     return arrange([(axis, tables[axis]) for axis in order], rounding)
 
 

@@ -32,8 +32,6 @@ def to_gray(rgb: np.ndarray) -> np.ndarray:
 def over_white(image: np.ndarray) -> np.ndarray:
     """Lay an image whose last band is alpha on white, since what lies under transparent pixels is arbitrary."""
     white = WHITE[image.dtype]
-    if (image[..., -1] == white).all():
-        return image[..., :-1]
     return _per_pixel(image, lambda v: (v[..., :-1] * v[..., -1:] + white * (white - v[..., -1:])) / white)
 
 
@@ -80,7 +78,7 @@ def _per_pixel(image: np.ndarray, formula: Callable[[np.ndarray], np.ndarray]) -
     strips = []
     for top in range(0, len(image), rows):
         values = formula(image[top : top + rows].astype(np.float64))
-        if image.dtype.kind == "u":
-            values = (values + 0.5).clip(0, WHITE[image.dtype])
+        if image.dtype.kind != "f":
+            values = np.floor(values + 0.5).clip(np.iinfo(image.dtype).min, WHITE[image.dtype])
         strips.append(values.astype(image.dtype))
     return np.concatenate(strips)

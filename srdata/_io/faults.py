@@ -18,6 +18,10 @@ class Faults:
         for line in lines:
             self._by_reason[reason].append(line)
 
+    def update(self, other: "Faults") -> None:
+        for reason, lines in other._by_reason.items():
+            self.add(reason, lines)
+
     def __len__(self) -> int:
         return sum(map(len, self._by_reason.values()))
 

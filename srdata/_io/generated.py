@@ -1,8 +1,10 @@
 """A dataset that `srdata generate` made, as a source."""
 
 import hashlib
+import io
 import json
 import os
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -10,26 +12,25 @@ from typing import Any
 import numpy as np
 
 from srdata._base.errors import ImageError, require
-from srdata._io.images import Header, as_path, decode_image, shape_in_mode
-from srdata._io.lmdb import connect
-from srdata._io.manifest import HR, MANIFEST, ImageRecord, PairRecord, Place, lines_of, parse_record, read_description
+from srdata._io.decoding import Facts, Header, Picture, Reading, decode, facts_in_mode
+from srdata._io.formats.stored import Bands
+from srdata._io.images import as_path
+from srdata._io.lmdb import DATA_FILE, connect
+from srdata._io.manifest import HR, MANIFEST, ImageRecord, PairRecord, Place, check_finished, lines_of, parse_record
 from srdata._io.names import Names
 from srdata._io.pack import Pack
-from srdata._io.source import Headers, Item, Source
+from srdata._io.source import Source
 
 _REMEDY = "Run the same `srdata generate` again, or copy the dataset again."
+_CLOCK_TICK = 0.02  # seconds
 
 
 def open_generated(path: Path, *, lr: str | os.PathLike[str] | None = None, mode: str | None = "rgb") -> Source:
     """The pairs of one scale. Where there are several, `lr` names one, as "lr_x2" or as that folder's path."""
-    description = read_description(path)
-    if description.files is None:
-        raise ImageError(
-            f"{path} is not finished. Run the same `srdata generate` again, with every shard if it had any."
-        )
+    description = check_finished(path)
     role = _chosen(path, description.lr_names, lr)
     manifest = path / MANIFEST
-    if not manifest.is_file() or manifest.stat().st_size != description.files.get(MANIFEST):
+    if not manifest.is_file() or manifest.stat().st_size != (description.files or {}).get(MANIFEST):
         raise ImageError(f"{manifest} is missing, cut short or edited. {_REMEDY}")
     pairs = (
         pair
@@ -87,6 +88,11 @@ class Store:
             raise ImageError(f"{self._folder / image.place.file} does not match its checksum. {_REMEDY}")
         return data
 
+    def changed_since(self, place: Place, moment: float) -> bool:
+        path = self._folder / place.file
+        # A file's clock runs in ticks, and moving it into place counts as a change.
+        return (path if place.key is None else path / DATA_FILE).stat().st_ctime > moment - _CLOCK_TICK
+
     def _look_up(self, file: str, key: str) -> bytes:
         lmdb = require("lmdb", extra="lmdb", purpose=f"Reading {self._folder / file}")
         if file not in self._databases:
@@ -110,35 +116,41 @@ class Generated(Source):
     """Pairs in the manifest's order. It gives their headers too, so no image is opened before it is needed."""
 
     def __init__(self, folder: Path, pairs: Iterator[PairRecord], role: str, mode: str | None) -> None:
-        self._label = str(folder)
-        self._store = Store(folder)
+        super().__init__(folder)
+        self._store, self._opened = Store(folder), time.time()
         self._mode = mode
         self._rows = Names.of(_row(pair, role) for pair in pairs)
 
     def __len__(self) -> int:
         return len(self._rows)
 
-    def _item(self, index: int) -> Item:
-        name, _, *images = json.loads(self._rows[index])
-        decoded = []
-        for (place, size, _), header in zip(images, self._headers(index), strict=True):
-            label = f"{name} in {Path(self._label, place[0].partition('/')[0])}"
-            image = decode_image(self._store.read(Place(*place), size), label, mode=self._mode)
-            if Header(image.shape, image.dtype) != header:
-                raise ImageError(f"{label} is {image.dtype} of shape {image.shape}, unlike its record. {_REMEDY}")
-            decoded.append(image)
-        return decoded[0], decoded[1]
-
     def _name(self, index: int) -> str:
         return json.loads(self._rows[index])[0]
 
-    def _headers(self, index: int) -> Headers:
-        name, dtype, *images = json.loads(self._rows[index])
-        hr, lr = (Header(shape_in_mode(tuple(shape), self._mode, name), np.dtype(dtype)) for _, _, shape in images)
-        return hr, lr
+    def _facts(self, index: int, page: int = 0) -> tuple[Facts, ...]:
+        name, dtype, bands, *images = json.loads(self._rows[index])
+        headers = (Header(tuple(shape), np.dtype(dtype)) for *_, shape in images)
+        return tuple(facts_in_mode(header, bands and Bands(*bands), self._mode, name) for header in headers)
+
+    def _pictures(self, index: int, page: int = 0) -> tuple[Picture, ...]:
+        name, _, bands, *images = json.loads(self._rows[index])
+        pictures = []
+        for (place, size, checksum, _), facts in zip(images, self._facts(index), strict=True):
+            label = f"{name} in {Path(self._label, place[0].partition('/')[0])}"
+            data = self._store.read(place := Place(*place), size)
+            # An update may have come between HR and LR. Only then is the checksum worth its time.
+            if self._store.changed_since(place, self._opened) and not hashlib.sha256(data).hexdigest().startswith(
+                checksum
+            ):
+                raise ImageError(f"{label} has changed since the dataset was opened. Open it again.")
+            picture = decode(io.BytesIO(data), label, Reading(self._mode), bands=bands and Bands(*bands))
+            if (found := picture.facts.header) != facts.header:
+                raise ImageError(f"{label} is {found.dtype} of shape {found.shape}, unlike its record. {_REMEDY}")
+            pictures.append(Picture(picture.pixels, picture.facts._replace(bands=facts.bands)))
+        return tuple(pictures)
 
 
 def _row(pair: PairRecord, role: str) -> str:
     """What reading a pair needs of its record, which is mostly plans and checksums."""
-    images = [(image.place, image.size, image.shape) for image in (pair.images[HR], pair.images[role])]
-    return json.dumps([pair.name + pair.suffix, pair.dtype, *images], separators=(",", ":"))
+    images = [(each.place, each.size, each.sha256[:12], each.shape) for each in (pair.images[HR], pair.images[role])]
+    return json.dumps([pair.name + pair.suffix, pair.dtype, pair.bands, *images], separators=(",", ":"))

@@ -2,6 +2,8 @@
 
 import contextlib
 import csv
+import functools
+import logging
 import os
 import re
 import unicodedata
@@ -15,8 +17,11 @@ from srdata._base.text import marked_encoding
 from srdata._io.faults import Faults
 from srdata._io.folders import suffix_of
 from srdata._io.images import IMAGE_SUFFIXES
+from srdata._io.manifest import DESCRIPTION, HR, refuse_unfinished
 
 MAX_LINE = 10_000  # characters
+
+_log = logging.getLogger("srdata")
 
 _SUFFIX = "|".join(sorted(re.escape(suffix) for suffix in IMAGE_SUFFIXES))
 _SEPARATORS = " \t\u00a0,;|"
@@ -29,6 +34,7 @@ _NAME = re.compile(
 )
 # What may follow the names: BasicSR's shape and compression level, a numeric label, a comment.
 _REST = re.compile(rf'[{_SEPARATORS}()"\d.x-]*(?:#.*)?')
+_META_INFO = re.compile(rf"(.+(?:{_SUFFIX})) \(\d+,\d+,\d+\)", re.IGNORECASE)
 # The titles of a column of HR images, of LR images, and of images with no stated role.
 _TITLES = (
     re.compile(r"(hr|hq|gt|high|target)([-_ ]?(path|file|name|image|res))*"),
@@ -41,6 +47,7 @@ _FORM = "Give one image's path on each line, or an HR and an LR path with a comm
 class Listed(NamedTuple):
     hr: list[str]
     lr: list[str]  # empty, or as long as `hr`
+    is_titled: bool = False  # whether a first line says which column is which
 
 
 class _Table(NamedTuple):
@@ -60,8 +67,15 @@ def read_list(path: Path) -> Listed:
     hr: list[str] = []
     lr: list[str] = []
     table = None
+    nearby = functools.cache(lambda: [folder for folder in (path.absolute().parent, *_nearby(path)) if folder.is_dir()])
     for number, line in _lines(path):
-        names = table.names(line) if table else _names(line)
+        is_comment = line.lstrip().startswith("#")
+        names = [] if is_comment else table.names(line) if table else _names(line)
+        # BasicSR's lists have no quotes, so a name may look like a comment or a pair. Its file settles that.
+        if not lr and (whole := _META_INFO.fullmatch(line)) and names != [whole[1]]:
+            names = [whole[1]] if any(os.path.lexists(folder / whole[1]) for folder in nearby()) else names
+        if is_comment and not names:
+            continue
         if not (names or hr or table) and (line.startswith("sep=") or (table := _table(line))):  # "sep=" is Excel's
             continue
         if len(names) not in (1, 2):
@@ -75,13 +89,14 @@ def read_list(path: Path) -> Listed:
         lr += names[1:]
     if not hr:
         raise ValueError(f"{path} lists no images. {_FORM}")
-    return Listed(hr, lr)
+    return Listed(hr, lr, table is not None)
 
 
 def locate(path: Path, listed: Listed) -> tuple[Path, Listed]:
     """The folder that a list's names start from, and the names as its files spell them. Raises if any are missing."""
     names = listed.hr + listed.lr
     root = _find_root(path, names[:: max(1, len(names) // 8)])
+    refuse_unfinished(root / names[0])
     respelled = {name: _spelling(root, name) for name in _not_seen(root, names)}
     faults = Faults()
     faults.add(
@@ -90,11 +105,12 @@ def locate(path: Path, listed: Listed) -> tuple[Path, Listed]:
     )
     if faults:
         raise ImageError(faults.report(path))
-    return root, Listed(*([respelled.get(name) or name for name in side] for side in listed))
+    hr, lr = ([respelled.get(name) or name for name in side] for side in (listed.hr, listed.lr))
+    return root, listed._replace(hr=hr, lr=lr)
 
 
 def _lines(path: Path) -> Iterator[tuple[int, str]]:
-    """The numbered lines that are not blank or comments."""
+    """The numbered lines that are not blank."""
     with path.open("rb") as file:
         encoding = marked_encoding(file.read(4))
     # Bytes that are not UTF-8 are kept, as they are in the names of files.
@@ -106,8 +122,7 @@ def _lines(path: Path) -> Iterator[tuple[int, str]]:
                     "characters. Unpack an archive first, and save a list as UTF-8 text."
                 )
             line = line.strip("\n\ufeff\x1a")
-            content = line.strip(f'{_SEPARATORS}"')
-            if content and not line.lstrip().startswith("#"):
+            if line.strip(f'{_SEPARATORS}"'):
                 yield number, line
 
 
@@ -142,14 +157,22 @@ def _find_root(path: Path, sample: list[str]) -> Path:
     root = path.absolute().parent
     if holds(root):
         return root
-    nearby = [root.parent, Path.cwd(), *sorted(root.iterdir())]
-    found = list(dict.fromkeys(folder.resolve() for folder in nearby if holds(folder)))
+    if (root / DESCRIPTION).exists() and holds(root / HR):  # its LR folders have the same names
+        return root / HR
+    found = list(dict.fromkeys(folder.resolve() for folder in _nearby(path) if holds(folder)))
     if len(found) > 1:
         raise ValueError(
             f"{path} lists names such as {sample[0]}, which are not beside it but are in each of "
             f"{', '.join(map(str, found))}. Move the list into the folder that it describes."
         )
+    if found:
+        _log.info("The names in %s start from %s.", path, found[0])
     return found[0] if found else root
+
+
+def _nearby(path: Path) -> list[Path]:
+    beside = path.absolute().parent
+    return [beside.parent, Path.cwd(), *sorted(beside.iterdir())]
 
 
 def _spelling(folder: Path, name: str) -> str | None:

@@ -5,6 +5,7 @@ stranger, so every field is checked, and no path may lead out of the dataset.
 """
 
 import json
+import os
 from collections.abc import Iterator
 from pathlib import Path, PurePath
 from typing import Any, NamedTuple
@@ -13,6 +14,7 @@ from srdata._base import checks
 from srdata._base.arrays import WHITE
 from srdata._base.errors import ImageError
 from srdata._base.limits import MAX_SIDE
+from srdata._io.formats.stored import Bands, channels_of
 
 DESCRIPTION, MANIFEST = "srdata-dataset.json", "manifest.jsonl"
 FORMAT, VERSION = "srdata-dataset", 1
@@ -58,6 +60,9 @@ class PairRecord(NamedTuple):
     dtype: str
     images: dict[str, ImageRecord]  # HR, then each LR by its name
     plans: dict[str, str]  # for each LR
+    # The manifest leaves these out where they are None.
+    bands: Bands | None = None
+    page: int | None = None
 
 
 class SourceRecord(NamedTuple):
@@ -73,15 +78,47 @@ class SourceRecord(NamedTuple):
     pairs: tuple[PairRecord, ...] = ()
 
     def to_bytes(self) -> bytes:
-        pairs = [pair._asdict() | {"images": _plain_images(pair)} for pair in self.pairs]
+        pairs = list(map(_plain_pair, self.pairs))
         return json.dumps(self._asdict() | {"pairs": pairs}, separators=(",", ":")).encode() + b"\n"
 
+    def files(self) -> set[str]:
+        """Those that hold its images."""
+        return {image.place.file for pair in self.pairs for image in pair.images.values()}
 
-def _plain_images(pair: PairRecord) -> dict[str, Any]:
-    return {
+
+def _plain_pair(pair: PairRecord) -> dict[str, Any]:
+    images = {
         role: {**image.place._asdict(), "size": image.size, "sha256": image.sha256, "shape": image.shape}
         for role, image in pair.images.items()
     }
+    plain = pair._asdict() | {"images": images, "bands": pair.bands and pair.bands._asdict()}
+    return {key: value for key, value in plain.items() if value is not None}
+
+
+def refuse_unfinished(path: Path) -> None:
+    """Refuse a part of a dataset that is being made or updated, where an HR image may be newer than its LR."""
+    for whole in dict.fromkeys([os.path.abspath(path), os.path.realpath(path)]):  # noqa: PTH100 (it keeps links)
+        folder, part = os.path.split(whole)
+        while part:
+            if part.startswith((HR, "lr_x", "meta_info.txt")) and _says_unfinished(Path(folder)):
+                check_finished(Path(folder))
+            folder, part = os.path.split(folder)
+
+
+def _says_unfinished(folder: Path) -> bool:
+    try:
+        return read_description(folder).files is None
+    except (OSError, ImageError):
+        return False
+
+
+def check_finished(folder: Path) -> Description:
+    description = read_description(folder)
+    if description.files is None:
+        raise ImageError(
+            f"{folder} is not finished. Run the same `srdata generate` again, with every shard if it had any."
+        )
+    return description
 
 
 def read_description(folder: Path) -> Description:
@@ -99,12 +136,12 @@ def read_description(folder: Path) -> Description:
 def _description(document: dict[str, Any]) -> Description:
     settings = _field(document, "settings", dict)
     _field(settings, "format", str)
-    lr_names = [_inside("a pipeline's name", name) for name in _field(settings, "pipelines", dict)]
+    lr_names = [name_inside("a pipeline's name", name) for name in _field(settings, "pipelines", dict)]
     if not lr_names or HR in lr_names:
         raise ValueError(f"pipelines has the names {checks.shown(lr_names)}, where those of LR images belong.")
     files = _field(document, "files", dict, optional=True)
     for name, size in (files or {}).items():
-        checks.integer(_inside("a name in files", name), size, 0, _LARGEST)
+        checks.integer(name_inside("a name in files", name), size, 0, _LARGEST)
     return Description(_field(document, "srdata", str), settings, files)
 
 
@@ -122,7 +159,7 @@ def parse_record(line: bytes, lr_names: list[str], where: str = "A record") -> S
         document = _parse(line)
         return SourceRecord(
             _field(document, "source", str),
-            _inside("stem", document.get("stem")),
+            name_inside("stem", document.get("stem")),
             _field(document, "srdata", str),
             _field(document, "sha256", str, optional=True),
             _field(document, "sample_index", int, optional=True),
@@ -139,13 +176,20 @@ def parse_record(line: bytes, lr_names: list[str], where: str = "A record") -> S
 def _pair(pair: Any, lr_names: list[str]) -> PairRecord:
     images, plans = _field(pair, "images", dict), _field(pair, "plans", dict)
     return PairRecord(
-        _inside("name", pair.get("name")),
+        name_inside("name", pair.get("name")),
         _field(pair, "suffix", str),
         _count(pair, "copy"),
         checks.one_of("dtype", pair.get("dtype"), _DTYPES),
         {role: _image(_field(images, role, dict)) for role in (HR, *lr_names)},
         {role: _field(plans, role, str) for role in lr_names},
+        _bands(_field(pair, "bands", dict), _image(images[HR]).shape) if "bands" in pair else None,
+        _count(pair, "page") if "page" in pair else None,
     )
+
+
+def _bands(bands: dict[str, Any], shape: tuple[int, ...]) -> Bands:
+    alpha = _field(bands, "alpha", bool)
+    return Bands(checks.integer("colours", bands.get("colours"), 1, channels_of(shape) - alpha), alpha)
 
 
 def _image(image: dict[str, Any]) -> ImageRecord:
@@ -153,7 +197,9 @@ def _image(image: dict[str, Any]) -> ImageRecord:
     if len(shape) not in (2, 3):
         raise ValueError(f"shape is {checks.shown(shape)}, where two or three numbers belong.")
     return ImageRecord(
-        Place(_inside("file", image.get("file")), _count(image, "offset"), _field(image, "key", str, optional=True)),
+        Place(
+            name_inside("file", image.get("file")), _count(image, "offset"), _field(image, "key", str, optional=True)
+        ),
         _count(image, "size"),
         _field(image, "sha256", str),
         tuple(checks.integer("shape", side, 1, MAX_SIDE) for side in shape),
@@ -183,7 +229,7 @@ def _count(document: dict[str, Any], key: str) -> int:
     return checks.integer(key, document.get(key), 0, _LARGEST)
 
 
-def _inside(key: str, name: Any) -> str:
+def name_inside(key: str, name: Any) -> str:
     """A relative, slash-separated name that stays inside the dataset, on any system."""
     if (
         not isinstance(name, str)

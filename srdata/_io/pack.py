@@ -6,29 +6,31 @@ import mmap
 import os
 import struct
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
-from srdata._base.arrays import as_image
+from srdata._base.arrays import INT16, as_image
 from srdata._base.errors import ImageError
-from srdata._base.files import atomic_path
+from srdata._base.files import FileMark, atomic_path
 from srdata._base.limits import MAX_CHANNELS, MAX_SIDE, check_pixels
-from srdata._io.images import Header, shape_in_mode, to_mode
+from srdata._io.decoding import Facts, Header, Picture, facts_in_mode, picture_in_mode
+from srdata._io.formats.stored import Bands
 from srdata._io.names import ENDS, Names, encode_name
-from srdata._io.source import Headers, Item, Source, Survey
+from srdata._io.source import Headers, Source, Survey, survey_items
 
 MAGIC = b"\x89SRDPACK"
-VERSION = 1
+VERSION = 2  # a pack that needs nothing of it is written as version 1
 ALIGNMENT = 64  # a cache line, and the widest vector
 
 _PREAMBLE = struct.Struct("<8sIIQQQ20xI")
-# Where an image is, then its height, width, channels (0 for a 2-D array) and place in _DTYPES.
-_RECORD = struct.Struct("<QIIII")
+# Where an image is; its height, width and channels (0 for a 2-D array); its place in _DTYPES; and its Bands, with 0
+# colours where nothing is known of them.
+_RECORD = struct.Struct("<QIIIB?H")
 _RECORDS = np.dtype([("offset", "<u8"), ("layout", "<u4", 4)])
-_DTYPES = tuple(np.dtype(name) for name in ("u1", "<u2", "<f4", "<f8"))
+_DTYPES = tuple(np.dtype(name) for name in ("u1", "<u2", "<f4", "<f8", "<i2"))
 
 
 class _Preamble(NamedTuple):
@@ -52,19 +54,22 @@ class PackWriter:
 
     def __init__(self, file: BinaryIO) -> None:
         self._file = file
-        self._images_per_item = 0
+        self._images_per_item, self._version = 0, 1
         self._records, self._name_ends, self._names = bytearray(), bytearray(), bytearray()
         file.write(bytes(_PREAMBLE.size))
 
-    def add(self, name: str, item: Any) -> None:
-        """Append an image, or an (hr, lr) tuple."""
+    def add(self, name: str, item: Any, bands: Sequence[Bands | None] = (None, None)) -> None:
+        """Append an image, or an (hr, lr) tuple, with what is known of the channels of each."""
         images = [as_image(image, name) for image in (item if isinstance(item, tuple) else (item,))]
         if len(images) not in ((self._images_per_item,) if self._images_per_item else (1, 2)):
             raise ValueError(f"{name} has {len(images)} image(s). A pack holds only single images, or only pairs.")
         self._images_per_item = len(images)
-        for image in images:
-            dtype = image.dtype.newbyteorder("<")
-            self._records += _RECORD.pack(self._file.tell(), *(*image.shape, 0)[:3], _DTYPES.index(dtype))
+        for image, known in zip(images, bands, strict=False):
+            dtype, (colours, alpha) = image.dtype.newbyteorder("<"), known or (0, False)
+            layout = *(*image.shape, 0)[:3], _DTYPES.index(dtype), alpha, colours
+            self._records += _RECORD.pack(self._file.tell(), *layout)
+            if known or image.dtype == INT16:
+                self._version = VERSION
             self._file.write(np.ascontiguousarray(image, dtype).data)
             self._file.write(bytes(-image.nbytes % ALIGNMENT))
         self._names += encode_name(name)
@@ -76,7 +81,7 @@ class PackWriter:
         index, index_offset = (self._records, self._name_ends, self._names), self._file.tell()
         self._file.writelines(index)
         items = len(self._name_ends) // ENDS.itemsize
-        preamble = _Preamble(MAGIC, VERSION, self._images_per_item, items, index_offset, self._file.tell(), 0)
+        preamble = _Preamble(MAGIC, self._version, self._images_per_item, items, index_offset, self._file.tell(), 0)
         self._file.seek(0)
         self._file.write(_PREAMBLE.pack(*preamble._replace(checksum=preamble.checksum_with(*index))))
         self._file.flush()
@@ -111,66 +116,70 @@ def is_pack(path: Path) -> bool:
 class Pack(Source):
     """Items are read-only views of the file, so only the pages under a window are read, and workers share them."""
 
-    def __init__(self, path: Path, mode: str | None, checksum: int | None = None) -> None:
-        self._label = str(path)
-        self._path = path.absolute()
-        self._mode = mode
-        with path.open("rb") as file:
-            self._preamble = preamble = _read_preamble(file, self._label)
-            self._map = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-        if checksum not in (None, preamble.checksum):
-            raise ImageError(f"{path} has been replaced since it was opened. Open it again.")
-        self._records, self._names = _read_index(memoryview(self._map), preamble, self._label)
+    def __init__(self, path: Path, mode: str | None) -> None:
+        super().__init__(path)
+        self._path, self._mode = path.absolute(), mode
+        self._mark = FileMark.of(self._open())
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Pack, (self._path, self._mode, self._preamble.checksum)
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name not in ("_map", "_records", "_names")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._mark.check(self._open(), self._label)
+        if self._preamble != state["_preamble"]:
+            raise ImageError(f"{self._label} has been replaced since it was opened. Open it again.")
 
     def __len__(self) -> int:
         return self._preamble.items
 
-    def _item(self, index: int) -> Item:
-        if self._preamble.images_per_item == 1:
-            return self._image(index)
-        return self._image(2 * index), self._image(2 * index + 1)
+    def _open(self) -> os.stat_result:
+        with self._path.open("rb") as file:
+            self._preamble = _read_preamble(file, self._label)
+            self._map = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+            self._records, self._names = _read_index(memoryview(self._map), self._preamble, self._label)
+            return os.fstat(file.fileno())
 
     def _name(self, index: int) -> str:
         return self._names[index]
 
-    def _headers(self, index: int) -> Headers:
-        if self._preamble.images_per_item == 1:
-            return self._header(index), None
-        return self._header(2 * index), self._header(2 * index + 1)
+    def _facts(self, index: int, page: int = 0) -> tuple[Facts, ...]:
+        return tuple(
+            self._in_mode(index, *self._record(number)[1:])._replace(identity=(self._mark, number))
+            for number in self._numbers(index)
+        )
+
+    def _pictures(self, index: int, page: int = 0) -> tuple[Picture, ...]:
+        return tuple(self._picture(index, *self._record(number)) for number in self._numbers(index))
 
     def _survey(self) -> Survey:
         """The same as asking every item, but quick on millions."""
         layouts = np.ascontiguousarray(self._records["layout"]).reshape(len(self), -1)
         _, firsts, which = np.unique(layouts.view(f"V{layouts[0].nbytes}"), return_index=True, return_inverse=True)
-        places: dict[Headers, int] = {}  # a mode can make different layouts alike
-        try:
-            merged = [places.setdefault(self._headers(first), len(places)) for first in firsts.tolist()]
-        except ImageError:
+        found = survey_items(self, firsts.tolist())
+        if found.faults or found.notices or found.on_white or found.with_alpha:  # these are counted item by item
             return super()._survey()
-        return Survey(list(places), np.array(merged, np.int32)[which.ravel()], [])
+        return found._replace(which=found.which[which.ravel()])
 
-    def _record(self, number: int) -> tuple[int, tuple[int, ...], np.dtype]:
+    def _numbers(self, index: int) -> range:
+        return range(index * self._preamble.images_per_item, (index + 1) * self._preamble.images_per_item)
+
+    def _record(self, number: int) -> tuple[int, Header, Bands | None]:
         position = self._preamble.index_offset + number * _RECORD.size
-        offset, height, width, channels, dtype = _RECORD.unpack_from(self._map, position)
-        return offset, (height, width, channels) if channels else (height, width), _DTYPES[dtype]
+        offset, height, width, channels, dtype, alpha, colours = _RECORD.unpack_from(self._map, position)
+        header = Header((height, width, channels) if channels else (height, width), _DTYPES[dtype])
+        return offset, header, Bands(colours, alpha) if colours else None
 
-    def _header(self, number: int) -> Header:
-        _, shape, dtype = self._record(number)
-        name = f"{self._names[number // self._preamble.images_per_item]} in {self._label}"
-        return Header(shape_in_mode(shape, self._mode, name), dtype)
+    def _in_mode(self, index: int, header: Header, bands: Bands | None) -> Facts:
+        return facts_in_mode(header, bands, self._mode, f"{self._names[index]} in {self._label}")
 
-    def _image(self, number: int) -> np.ndarray:
-        offset, shape, dtype = self._record(number)
-        image: np.ndarray = np.ndarray(shape, dtype, self._map, offset)  # NumPy checks the bounds again
-        if self._mode is None or shape[2:] == ((3,) if self._mode == "rgb" else ()):
-            return image
-        self._header(number)  # refuses bands that are not colours
-        image = to_mode(image, self._mode)
-        image.flags.writeable = False
-        return image
+    def _picture(self, index: int, offset: int, header: Header, bands: Bands | None) -> Picture:
+        image: np.ndarray = np.ndarray(*header, self._map, offset)  # NumPy checks the bounds again
+        if self._mode is None or (self._mode == "rgb" and header.shape[2:] == (3,) and not bands):
+            return Picture(image, Facts(header, bands))
+        picture = picture_in_mode(image, bands, self._mode, self._in_mode(index, header, bands))
+        picture.pixels.flags.writeable = False
+        return picture
 
 
 def _read_preamble(file: BinaryIO, label: str) -> _Preamble:
@@ -180,9 +189,9 @@ def _read_preamble(file: BinaryIO, label: str) -> _Preamble:
     preamble = _Preamble(*_PREAMBLE.unpack(start))
     if preamble.magic != MAGIC:
         raise _damaged(label, "it does not start as a pack does")
-    if preamble.version != VERSION:
+    if not 1 <= preamble.version <= VERSION:
         raise ImageError(
-            f"{label} is a pack of version {preamble.version}, and this srdata reads version {VERSION}. "
+            f"{label} is a pack of version {preamble.version}, and this srdata reads up to {VERSION}. "
             "Upgrade srdata, or run `srdata pack` again."
         )
     if size != preamble.file_size:
@@ -205,12 +214,14 @@ def _read_index(data: memoryview, preamble: _Preamble, label: str) -> tuple[np.n
 
     records = np.frombuffer(data[start:ends_start], _RECORDS)
     offset, layout = records["offset"], records["layout"]
-    if (layout[:, :2] < 1).any() or (layout > (MAX_SIDE, MAX_SIDE, MAX_CHANNELS, len(_DTYPES) - 1)).any():
+    height, width, channels, kind = layout.T
+    dtype, alpha, colours = kind & 0xFF, kind >> 8 & 0xFF, kind >> 16
+    is_too_large = (layout[:, :3] > (MAX_SIDE, MAX_SIDE, MAX_CHANNELS)).any() or (dtype >= len(_DTYPES)).any()
+    if (layout[:, :2] < 1).any() or is_too_large or (alpha > 1).any() or (colours + alpha > channels).any():
         raise _damaged(label, "an image has an impossible shape or dtype")
-    height, width, channels, dtype = layout.T
     pixels = height.astype(np.uint64) * width
     # Within the limits above this is at most 2**63, so it cannot overflow.
-    sizes = pixels * np.maximum(channels, 1) * np.array([kind.itemsize for kind in _DTYPES], np.uint64)[dtype]
+    sizes = pixels * np.maximum(channels, 1) * np.array([each.itemsize for each in _DTYPES], np.uint64)[dtype]
     misplaced = (offset < _PREAMBLE.size) | (offset > start) | (offset % ALIGNMENT != 0)
     if misplaced.any() or (sizes > np.uint64(start) - offset).any():
         raise _damaged(label, "an image lies outside the pixel data")

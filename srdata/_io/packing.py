@@ -2,24 +2,23 @@
 
 import logging
 import shutil
+from functools import partial
 from pathlib import Path
 
-from srdata._base.errors import ImageError
+from srdata._base.files import real_path
 from srdata._base.text import format_size
 from srdata._base.threads import Progress, in_threads, worker_count
-from srdata._io.faults import Faults
 from srdata._io.folders import suffix_of
-from srdata._io.formats.stored import channels_of
 from srdata._io.images import IMAGE_SUFFIXES
 from srdata._io.pack import is_pack, pack_size, write_pack
-from srdata._io.source import UNREADABLE, Source, label_of, survey
+from srdata._io.source import Source, check_source, pictures_of
 
 _log = logging.getLogger("srdata")
 
 
 def check_target(out: Path) -> None:
     """Refuse a path at which a pack would destroy something, or be taken for an image."""
-    if out.is_dir():
+    if real_path(out).is_dir():
         raise ValueError(f"{out} is a folder, and a pack is one file. Give a name such as {out / 'images.pack'}.")
     if out.exists() and not (out.is_file() and is_pack(out)):
         raise ValueError(f"{out} exists and is not a pack, so it will not be replaced. Give another name.")
@@ -29,10 +28,7 @@ def check_target(out: Path) -> None:
 
 def prepare_pack(source: Source, out: Path) -> int:
     """The size in bytes that the pack will have, once every header is known to be sound and the disk to have room."""
-    found, faults = survey(source), Faults()
-    faults.add(UNREADABLE, found.errors)
-    if faults:
-        raise ImageError(faults.report(label_of(source)))
+    found = check_source(source)
     size = pack_size((source.name(index), found.distinct[place]) for index, place in enumerate(found.which))
     disk, free = free_space(out.absolute().parent)
     if size > free:
@@ -40,8 +36,8 @@ def prepare_pack(source: Source, out: Path) -> int:
             f"{out} would take {format_size(size)}, but {disk} has only {format_size(free)} free. "
             "Make room, or write to another disk."
         )
-    if any(channels_of(hr.shape) in (2, 4) for hr, _ in found.distinct):
-        _log.warning("Some images have alpha, which is kept. If training is in RGB, --mode rgb makes reading faster.")
+    if found.with_alpha:
+        _log.info("Some images have alpha, which is kept. If training is in RGB, --mode rgb makes reading faster.")
     return size
 
 
@@ -49,8 +45,9 @@ def pack_source(source: Source, out: Path, report: Progress) -> None:
     """Write every item of a source to a pack, calling `report(done, total)` after each."""
     out.parent.mkdir(parents=True, exist_ok=True)
     with write_pack(out) as writer:
-        for index, item in enumerate(in_threads(source.__getitem__, range(len(source)), worker_count())):
-            writer.add(source.name(index), item)
+        for index, item in enumerate(in_threads(partial(pictures_of, source), range(len(source)), worker_count())):
+            images = tuple(picture.pixels for picture in item)
+            writer.add(source.name(index), images, [picture.facts.bands for picture in item])
             report(index + 1, len(source))
 
 

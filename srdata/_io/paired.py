@@ -3,16 +3,16 @@
 import functools
 from collections import Counter
 from fractions import Fraction
-from typing import cast
 
 import numpy as np
 
 from srdata._base.errors import AlignmentError, ImageError
 from srdata._base.pairs import pair_scale
+from srdata._io.decoding import Facts, Header, Picture
 from srdata._io.faults import Faults
-from srdata._io.images import Header
 from srdata._io.pairing import Pairing, is_lr_name, pair_names, shared_start
-from srdata._io.source import UNREADABLE, Headers, Item, Selection, Source, Survey, label_of, survey
+from srdata._io.roles import tell_of_reversed_roles
+from srdata._io.source import Headers, Selection, Source, Survey, facts_of, label_of, survey, tell_surveyed
 
 
 class _RatioError(ImageError, AlignmentError):
@@ -23,7 +23,7 @@ class Pairs(Source):
     """Two sources of single images, already in matching order."""
 
     def __init__(self, hr: Source, lr: Source) -> None:
-        self._label = " with ".join(dict.fromkeys([label_of(hr), label_of(lr)]))
+        super().__init__(" with ".join(dict.fromkeys([label_of(hr), label_of(lr)])))
         self._hr = hr
         self._lr = lr
         self._surveyed = super()._survey()  # kept, so that the adapters' check need not open every file again
@@ -31,32 +31,62 @@ class Pairs(Source):
     def __len__(self) -> int:
         return len(self._hr)
 
-    def _item(self, index: int) -> Item:
-        return cast(Item, (self._hr[index], self._lr[index]))
-
     def _name(self, index: int) -> str:
         return self._hr.name(index)
 
-    def _headers(self, index: int) -> Headers:
-        return self._hr.headers(index)[0], self._lr.headers(index)[0]
+    def _facts(self, index: int, page: int = 0) -> tuple[Facts, ...]:
+        return self._hr._facts(index, page) + self._lr._facts(index, page)
+
+    def _pictures(self, index: int, page: int = 0) -> tuple[Picture, ...]:
+        pictures = self._hr._pictures(index, page) + self._lr._pictures(index, page)
+        for side, picture, header in zip((self._hr, self._lr), pictures, self._headers_at_opening(index), strict=True):
+            if header and picture.pixels.shape[:2] != header.shape[:2]:
+                raise ImageError(
+                    f"{side.name(index)} in {label_of(side)} is {_size(picture.facts.header)}, where the pair was "
+                    f"opened with {_size(header)}. Put the file back, or open the source again."
+                )
+        return pictures
+
+    def _headers_at_opening(self, index: int) -> Headers:
+        return self._surveyed.distinct[self._surveyed.which[index]]
 
     def _survey(self) -> Survey:
         return self._surveyed
 
 
-def join_in_order(hr: Source, lr: Source, faults: Faults | None = None) -> Source:
+def join_in_order(hr: Source, lr: Source, faults: Faults | None = None, *, is_titled: bool = False) -> Source:
     """Pairs from sources whose order is already known to match. Raises if there are, or already were, faults."""
     faults = Faults() if faults is None else faults
     pairs = Pairs(hr, lr)
     found = survey(pairs)
-    faults.add(UNREADABLE, found.errors)
-    misfits = list(found.refusals(functools.partial(_check_scale, _usual_scale(found))))
+    faults.update(found.faults)
+    scale = _usual_scale(found)
+    misfits = list(found.refusals(functools.partial(_check_scale, scale)))
     for index, reason in misfits:
         sizes = [_size(header) for header in found.distinct[found.which[index]] if header]
+        reason = orientation_fault(*facts_of(pairs, index)) or reason
         faults.add(reason, [f"{hr.name(index)} ({sizes[0]}) with {lr.name(index)} ({sizes[1]})"])
     if faults:
         raise (_RatioError if misfits else ImageError)(faults.report(label_of(pairs)))
+    if scale == 1 and not is_titled:
+        starts = ["" if label_of(hr) == label_of(lr) else f"{label_of(side)}/" for side in (hr, lr)]
+        named = ((starts[0] + hr.name(index), starts[1] + lr.name(index)) for index in range(len(pairs)))
+        tell_of_reversed_roles(named, label_of(pairs))
+    tell_surveyed(pairs, found)
     return pairs
+
+
+def orientation_fault(hr: Facts, lr: Facts) -> str | None:
+    """The reason for sizes that fit no scale, if they would fit one with a side turned back to how it is stored."""
+    (height, width), (lr_height, lr_width) = hr.header.shape[:2], lr.header.shape[:2]
+    is_turned = (hr.orientation > 4) != (lr.orientation > 4)
+    if not is_turned or abs(height / lr_width - width / lr_height) >= abs(height / lr_height - width / lr_width):
+        return None
+    return (
+        f"In these pairs, HR has the EXIF orientation {hr.orientation} and LR has {lr.orientation}, so only one "
+        "is turned upright. LR was probably made by a reader that ignores it. Make LR again with `srdata generate`, or "
+        "give both files the same orientation:"
+    )
 
 
 def join_by_name(hr: Source, lr: Source, *, hr_is_list: bool, lr_is_list: bool) -> Source:
@@ -110,8 +140,9 @@ def _without_shared_folder(names: list[str]) -> list[str]:
 
 def _pairing_faults(pairing: Pairing) -> Faults:
     faults = Faults()
-    faults.add("These HR images have no LR image of a matching name. Add, rename or remove them:", pairing.hr_orphans)
-    faults.add("These LR images have no HR image of a matching name. Add, rename or remove them:", pairing.lr_orphans)
+    remedy = "Add, rename or remove them" + ("" if pairing.pairs else ", or give a list file of `hr, lr` lines")
+    faults.add(f"These HR images have no LR image of a matching name. {remedy}:", pairing.hr_orphans)
+    faults.add(f"These LR images have no HR image of a matching name. {remedy}:", pairing.lr_orphans)
     faults.add(
         "These names match in more than one way. Keep one LR image for each HR image, such as the folder of one scale:",
         (f"{', '.join(hr)} with {', '.join(lr)}" for hr, lr in pairing.ambiguous),

@@ -4,20 +4,28 @@ import os
 from pathlib import Path
 from typing import Any
 
+from srdata._io.decoding import Reading, check_reading
 from srdata._io.files import Files
 from srdata._io.folders import require_images, suffix_of
-from srdata._io.images import IMAGE_SUFFIXES, as_path, check_mode
+from srdata._io.generated import open_generated
+from srdata._io.images import IMAGE_SUFFIXES, as_path
 from srdata._io.items import Items
 from srdata._io.listfile import locate, read_list
 from srdata._io.lmdb import DATA_FILE, Lmdb
-from srdata._io.manifest import DESCRIPTION
+from srdata._io.manifest import DESCRIPTION, refuse_unfinished
 from srdata._io.pack import Pack, is_pack
+from srdata._io.pages import PageItems
 from srdata._io.paired import Pairs, join_by_name, join_in_order, split_by_role
+from srdata._io.roles import tell_of_mixed_roles
 from srdata._io.source import Source, label_of
 
 
 def open_source(
-    path: str | os.PathLike[str], lr: str | os.PathLike[str] | None = None, mode: str | None = "rgb"
+    path: str | os.PathLike[str],
+    lr: str | os.PathLike[str] | None = None,
+    mode: str | None = "rgb",
+    *,
+    pages: str | None = None,
 ) -> Source:
     """Open a set of images as a sequence of arrays, or a set of pairs as a sequence of (hr, lr) tuples.
 
@@ -27,28 +35,22 @@ def open_source(
     Args:
         path: A folder (with its subfolders), a list file, a BasicSR LMDB, a pack, a generated dataset or one image.
         lr: The LR images, in any of those forms. They are paired by name, never by position.
-        mode: As for `read_image`: "rgb", "gray", or None for the channels as stored.
+        mode: As for `read_image`: "rgb", "rgba", "gray", or None for the channels as stored.
+        pages: Of a stack or an animation, "items" makes each page an item, "channels" makes one image of them all,
+            and "first" reads only the first. By default the first is read, with a warning.
 
     Raises:
         ImageError: Listed files are missing, or pairs have orphans, unreadable files or sizes that do not fit one
             scale. The message names them all.
     """
-    check_mode(mode)
-    hr_path = as_path("path", path)
+    reading, hr_path = check_reading(mode, pages), as_path("path", path)
     if os.path.lexists(hr_path / DESCRIPTION):
-        from srdata._io.generated import open_generated
-
         return open_generated(hr_path, lr=lr, mode=mode)
-    hr_source = _open(hr_path, mode, single=lr is not None)
     if lr is None:
-        return hr_source
-    lr_path = as_path("lr", lr)
-    lr_source = _open(lr_path, mode, single=True)
-    if _is_image(hr_path) and _is_image(lr_path):  # the caller has paired these
-        return join_in_order(hr_source, lr_source)
-    if hr_path.samefile(lr_path):
-        hr_source, lr_source = split_by_role(hr_source)
-    return join_by_name(hr_source, lr_source, hr_is_list=_is_list(hr_path), lr_is_list=_is_list(lr_path))
+        source = open_place(hr_path, reading, is_all_hr=True)
+    else:
+        source = _open_pairs(hr_path, as_path("lr", lr), reading)
+    return PageItems(source) if pages == "items" and not isinstance(source, Pack) else source
 
 
 def as_source(source: Any, mode: str | None = "rgb") -> Source:
@@ -57,35 +59,51 @@ def as_source(source: Any, mode: str | None = "rgb") -> Source:
         return source
     if isinstance(source, (str, os.PathLike)):
         return open_source(source, mode=mode)
-    items = Items(source, check_mode(mode))
+    items = Items(source, reading := check_reading(mode))
     if isinstance(source, (list, tuple)) and all(isinstance(item, (str, os.PathLike)) for item in source):
-        return Files(Path(), map(os.fspath, source), mode, label_of(items))  # holds them compactly
+        return Files(Path(), map(os.fspath, source), reading, label_of(items))  # holds them compactly
     return items
 
 
-def _open(path: Path, mode: str | None, *, single: bool) -> Source:
-    source = _open_any(path, mode)
-    if single and isinstance(source, (Pack, Pairs)) and source.headers(0)[1] is not None:
-        raise ValueError(f"{path} already holds pairs. Open it alone, without `lr`.")
-    return source
-
-
-def _open_any(path: Path, mode: str | None) -> Source:
+def open_place(path: Path, reading: Reading, *, is_all_hr: bool = False) -> Source:
+    """Anything but a generated dataset. With `is_all_hr`, the user is told of names that say otherwise."""
     if not path.exists():
         raise FileNotFoundError(
             f"{path} does not exist. Give a folder of images, a list file, an LMDB, a pack or a generated dataset."
         )
+    refuse_unfinished(path)
     if (path / DATA_FILE).is_file() or path.name == DATA_FILE:
-        return Lmdb(path if path.is_dir() else path.parent, mode)
+        return Lmdb(path if path.is_dir() else path.parent, reading)
     if path.is_dir():
-        return Files(path, require_images(path), mode, path)
+        names = require_images(path)
+        if is_all_hr:
+            tell_of_mixed_roles(names, path)
+        return Files(path, names, reading, path)
     if _is_image(path):
-        return Files(path.parent, [path.name], mode, path)
+        return Files(path.parent, [path.name], reading, path)
     if not _is_list(path):
-        return Pack(path, mode)
+        return Pack(path, reading.mode)
     root, listed = locate(path, read_list(path))
-    hr = Files(root, listed.hr, mode, path)
-    return join_in_order(hr, Files(root, listed.lr, mode, path)) if listed.lr else hr
+    hr = Files(root, listed.hr, reading, path)
+    return join_in_order(hr, Files(root, listed.lr, reading, path), is_titled=listed.is_titled) if listed.lr else hr
+
+
+def _open_pairs(hr_path: Path, lr_path: Path, reading: Reading) -> Source:
+    hr = _open_single(hr_path, reading)
+    if lr_path.exists() and hr_path.samefile(lr_path):
+        hr, lr = split_by_role(hr)
+    else:
+        lr = _open_single(lr_path, reading)
+    if _is_image(hr_path) and _is_image(lr_path):  # the caller has paired these
+        return join_in_order(hr, lr)
+    return join_by_name(hr, lr, hr_is_list=_is_list(hr_path), lr_is_list=_is_list(lr_path))
+
+
+def _open_single(path: Path, reading: Reading) -> Source:
+    source = open_place(path, reading)
+    if isinstance(source, (Pack, Pairs)) and source.headers(0)[1] is not None:
+        raise ValueError(f"{path} already holds pairs. Open it alone, without `lr`.")
+    return source
 
 
 def _is_image(path: Path) -> bool:

@@ -2,9 +2,10 @@
 
 from pathlib import Path
 
+from srdata._base.telling import Tally
 from srdata._base.text import format_size
 from srdata._base.threads import Progress
-from srdata._io.images import read_header
+from srdata._io.files import file_facts
 from srdata._io.manifest import Place, SourceRecord
 from srdata._io.packing import free_space
 from srdata._offline.layout import draws
@@ -30,7 +31,7 @@ def estimate(settings: Settings, root: Path, names: list[str], out: Path, progre
     sample = [usable[(2 * number + 1) * len(usable) // (2 * count)] for number in range(count)]
     raw = encoded = 0
     for name in sample:
-        record = make_record(settings, root, name, name, lambda name, _: Place(name))
+        record = make_record(settings, root, name, name, lambda name, _: Place(name), Tally())
         if not record.error:
             raw += raw_sizes[name]
             encoded += report_of(record, settings).size
@@ -51,11 +52,15 @@ def _count(settings: Settings, root: Path, name: str) -> Report:
     """Its size is that of the raw pixels."""
     counts = Report(sources=1)
     try:
-        header = read_header(root / name, mode=settings.mode)
-        for draw in draws(settings, name, header):
-            counts.pairs += len(draw.tiles)
-            counts.size += len(draw.tiles) * draw.values_per_tile * header.dtype.itemsize
-            counts.padded |= draw.is_padded
+        first = file_facts(root / name, settings.reading)
+        for notice in first.notices:
+            counts._notices.add(notice, name)
+        for page in range(first.pages):
+            facts = file_facts(root / name, settings.reading, page) if page else first
+            for draw in draws(settings, name, facts, page):
+                counts.pairs += len(draw.tiles)
+                counts.size += len(draw.tiles) * draw.values_per_tile * facts.header.dtype.itemsize
+                counts.padded |= draw.is_padded
     except (ValueError, OSError) as error:
         return report_of(refused(settings, SourceRecord(name, name, VERSION), root / name, error), settings)
     return counts

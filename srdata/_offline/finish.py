@@ -3,20 +3,22 @@
 import array
 import bisect
 import contextlib
+import itertools
 import logging
 import os
 import shutil
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
 
-from srdata._base.files import PARTIAL_SUFFIX
+from srdata._base.files import PARTIAL_NAME
 from srdata._base.rng import text_key
 from srdata._io.generated import Store
 from srdata._io.manifest import HR, MANIFEST, PairRecord, read_description
-from srdata._offline.naming import stem_of
+from srdata._offline.records import Records
 from srdata._offline.settings import Settings
-from srdata._offline.workspace import MADE, NEXT, Records, describe, noticed_stems, publish, remove
+from srdata._offline.workspace import MADE, NEXT, OBSOLETE, append_names, describe, publish, read_names, staged_names
 from srdata._offline.writers.base import Add, Target
 
 _log = logging.getLogger("srdata")
@@ -30,16 +32,22 @@ def finish(out: Path, settings: Settings, names: list[str], *, prune: bool) -> b
         return False
     if not prune:  # a shard that started later may have found more sources
         names = sorted(names + records.orphans(names))
-    stems = noticed_stems(out)
-    if not (records.has_receipts or stems) and len(names) == len(records.known) and _is_whole(out):
+    # These sources may have files that the new manifest will not list.
+    changed = {name for name, known in records.known.items() if known.has_receipt} | (records.known.keys() - names)
+    journals = list((out / MADE).glob("*.names"))
+    if not (changed or journals) and _is_whole(out):
         shutil.rmtree(out / MADE, ignore_errors=True)
         return True
     staged = out / NEXT
     staged.mkdir()
     try:
         kept = _write(out, settings, names, records)
-        _sweep(out, settings, stems | {known.stem for known in records.known.values()}, kept)
-        _seal(out, staged)
+        if not settings.output.is_gathered:
+            written = itertools.chain.from_iterable(
+                itertools.chain(map(records.files, changed), map(read_names, journals))
+            )
+            append_names(out / OBSOLETE, itertools.chain(_unlisted(written, kept), _partial_files(out, settings)))
+        _seal(out, settings)
     finally:
         publish(out)  # after a failure, this gives the disk space back
     return True
@@ -51,21 +59,22 @@ def _is_whole(out: Path) -> bool:
 
 
 def _write(out: Path, settings: Settings, names: list[str], records: Records) -> "array.array[int]":
-    """Returns a key for the file name of each pair."""
+    """Returns a key for each file that the new manifest names."""
     output, store, kept = settings.output, Store(out), array.array("q")
     if output.is_gathered:
         _log.info("Gathering the pairs as %s.", settings.format)
 
     def moved(add: Add, pair: PairRecord) -> PairRecord:
-        kept.append(text_key(pair.name + pair.suffix))
-        data = {role: store.read_verified(image) for role, image in pair.images.items() if output.is_gathered}
-        places = add(pair, data)
+        is_moved = output.is_gathered or pair.images[HR].place.file.startswith(MADE)
+        places = add(pair, {role: store.read_verified(image) for role, image in pair.images.items() if is_moved})
+        if not output.is_gathered:
+            kept.extend(text_key(place.file) for place in places.values())
         return pair._replace(images={role: image._replace(place=places[role]) for role, image in pair.images.items()})
 
     with contextlib.ExitStack() as stack:
         manifest = stack.enter_context((out / NEXT / MANIFEST).open("wb"))
         add = None
-        for record in filter(None, map(records.get, names)):
+        for record in filter(None, map(records.latest, names)):
             if record.pairs:
                 target = Target(out / NEXT, list(settings.pipelines), settings.file_size * 1e6)
                 add = add or stack.enter_context(output.writer(target))  # no writer has to cope with no pairs
@@ -74,25 +83,27 @@ def _write(out: Path, settings: Settings, names: list[str], records: Records) ->
     return kept
 
 
-def _sweep(out: Path, settings: Settings, stems: set[str], kept: "array.array[int]") -> None:
-    """Remove what killed jobs, and sources that have since changed, left behind. Files of the user's own stay."""
+def _unlisted(written: Iterable[str], kept: "array.array[int]") -> Iterator[str]:
+    """Only files that srdata is known to have written are ever removed."""
     np.frombuffer(kept, np.int64).sort()
+    for name in written:
+        if not name.startswith(MADE) and bisect.bisect_left(kept, key := text_key(name)) == bisect.bisect(kept, key):
+            yield name
+
+
+def _partial_files(out: Path, settings: Settings) -> Iterator[str]:
     for role in (HR, *settings.pipelines):
         for folder, _, files in os.walk(out / role):
-            prefix = "".join(f"{part}/" for part in Path(folder).relative_to(out / role).parts)
-            for file in files:
-                key = text_key(prefix + file)
-                is_kept = bisect.bisect_left(kept, key) < bisect.bisect_right(kept, key)
-                is_partial = file.startswith(".") and file.endswith(PARTIAL_SUFFIX)
-                if is_partial or (not is_kept and stem_of(settings, prefix + file) in stems):
-                    remove(out, f"{role}/{prefix}{file}")
+            yield from (
+                Path(folder, file).relative_to(out).as_posix() for file in files if PARTIAL_NAME.fullmatch(file)
+            )
 
 
-def _seal(out: Path, staged: Path) -> None:
-    files = {}
-    for path in staged.rglob("*"):
-        if path.is_file():
-            with path.open("r+b") as file:
-                os.fsync(file.fileno())  # what it was made from is about to be deleted
-            files[path.relative_to(staged).as_posix()] = path.stat().st_size
-    describe(out, read_description(out)._replace(files=dict(sorted(files.items()))), staged)
+def _seal(out: Path, settings: Settings) -> None:
+    sizes = {}
+    for name in staged_names(out):
+        with (out / NEXT / name).open("r+b") as file:
+            os.fsync(file.fileno())  # what it was made from is about to be deleted
+            if name.partition("/")[0] not in (HR, *settings.pipelines):  # the manifest has the sizes of images
+                sizes[name] = os.fstat(file.fileno()).st_size
+    describe(out, read_description(out)._replace(files=sizes), out / NEXT)

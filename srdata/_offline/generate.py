@@ -14,14 +14,15 @@ from srdata._io.images import as_path
 from srdata._offline.estimate import estimate
 from srdata._offline.executors import run_on_threads
 from srdata._offline.finish import finish
-from srdata._offline.inputs import find_sources
+from srdata._offline.inputs import find_sources, is_behind_broken_link
 from srdata._offline.jobs import Job, Work
-from srdata._offline.naming import assign_stems
+from srdata._offline.naming import assign_stems, folded, tell_of_shared_base_names
 from srdata._offline.on_ray import run_on_ray
+from srdata._offline.records import Records
 from srdata._offline.report import Report
 from srdata._offline.settings import Settings, check_settings
 from srdata._offline.shares import Claim, check_share
-from srdata._offline.workspace import PRIVATE, Records, check_output, prepare
+from srdata._offline.workspace import PRIVATE, check_output, prepare
 from srdata._pipeline.pipeline import Pipeline
 
 
@@ -40,6 +41,7 @@ def generate(
     skip_flat: float | None = None,
     small: str = "error",
     mode: str | None = None,
+    pages: str | None = None,
     format: str = "png",
     file_size: float = 256,
     workers: int | None = None,
@@ -62,13 +64,16 @@ def generate(
         stride: The step between tiles; by default, their size.
         skip_flat: Leave out tiles whose neighbouring HR values differ by less on average, in 1/255 of white.
         small: For an image smaller than a tile or a crop: "error", "skip" or, with tiles, "pad".
-        mode: "rgb" or "gray" converts, as `read_image` does. By default, channels are kept.
+        mode: "rgb", "rgba" or "gray" converts, as `read_image` does. By default, channels are kept, and alpha is
+            premultiplied in files that declare it, unless the pipeline has an `alpha` of its own.
+        pages: For stacks and animations: "items", "channels" or "first", as for `open_source`.
         format: "png", "webp" or "tiff" for folders; "lmdb", "webdataset", "tfrecord" or "pack".
         file_size: The megabytes after which a tar or TFRecord file ends and the next begins.
         workers: How many images to work on at once; by default, one for each usable core.
         shard: `(i, n)` or "i/n" does one of n shares of the work. The last run to end finishes the dataset.
         ray: True runs on the Ray that this process has joined, or else on a local one. An address joins that cluster.
-        prune: Remove the pairs of sources that are no longer in `src`, in place of refusing to go on.
+        prune: Remove the pairs of sources that are no longer in `src`, in place of refusing to go on. A source that
+            cannot be read always keeps its pairs.
         dry_run: Write nothing; count the pairs and estimate their size.
         progress: Called as `progress(done, total)` after each source.
 
@@ -85,6 +90,7 @@ def generate(
         mode=mode,
         format=format,
         file_size=file_size,
+        pages=pages,
     )
     workers = None if workers is None else checks.integer("workers", workers, 1)
     share, prune, dry_run = check_share(shard), checks.flag("prune", prune), checks.flag("dry_run", dry_run)
@@ -99,10 +105,9 @@ def generate(
 
     src, out = as_path("src", src), as_path("out", out)
     root, names = find_sources(src, out)
-    check_output(out, settings)
-    folder, mine = out.absolute(), [name for name in names if share.holds(name)]
+    settings, folder = check_output(out, settings), out.absolute()
     if dry_run:
-        return _checked(src, estimate(settings, root, mine, folder, show))
+        return _checked(src, estimate(settings, root, list(filter(share.holds, names)), folder, show))
 
     report = Report()
 
@@ -115,9 +120,13 @@ def generate(
         with contextlib.closing(Claim(folder / PRIVATE, share)) as claim:
             with claim.entering():
                 prepare(folder, settings)
-            jobs = _jobs(src, folder, settings, names, mine, prune=prune)
+            records = Records(folder, settings)
+            # Sources behind a broken link are not gone, so they stay in the list, and fail by name.
+            names = sorted(names + [name for name in records.orphans(names) if is_behind_broken_link(root, name)])
+            mine = list(filter(share.holds, names))
+            jobs = _jobs(src, out, settings, records, names, mine, prune=prune)
             show(0, len(mine))
-            run(Work(settings, root, folder), jobs, workers, done)
+            run(Work(settings, root, folder, prune=prune), jobs, workers, done)
             with claim.leaving() as is_last:
                 report.finished = is_last and finish(folder, settings, names, prune=prune)
     except OSError as error:
@@ -133,21 +142,33 @@ def generate(
     return _checked(src, report)
 
 
-def _jobs(src: Path, out: Path, settings: Settings, names: list[str], mine: list[str], *, prune: bool) -> Iterator[Job]:
-    records = Records(out, settings)
-    if not prune and (orphans := records.orphans(names)):
+def _jobs(
+    src: Path, out: Path, settings: Settings, records: Records, names: list[str], mine: list[str], *, prune: bool
+) -> Iterator[Job]:
+    if (orphans := records.orphans(names)) and not prune:
         raise ValueError(
             f"{out} has pairs from {len(orphans):,} source(s) that are not in {src}, such as {orphans[0]}. "
             "Check the path of the sources, give another output, or set `prune` to remove those pairs."
         )
     earlier = {name: known.stem for name, known in records.known.items() if known.has_pairs}
     stems = assign_stems(names, earlier, settings.output.suffixes)
-    return (Job(name, stems[name], records.get(name)) for name in mine)
+    if not settings.output.is_gathered:
+        tell_of_shared_base_names(stems.values(), out)
+    pruned = {folded(earlier[name]): name for name in orphans}
+
+    def job(name: str) -> Job:
+        inherited = records.files(pruned[key]) if (key := folded(stems[name])) in pruned else set()
+        return Job(name, stems[name], records.published(name), records.receipt(name), inherited)
+
+    return map(job, mine)
 
 
 def _checked(src: Path, report: Report) -> Report:
+    report._notices.warn(src)
     if report._errors:
         faults = Faults()
-        faults.add("These give no pairs. Mend or remove them, and run the same command again:", sorted(report._errors))
+        faults.add(
+            "These give no new pairs. Mend or remove them, and run the same command again:", sorted(report._errors)
+        )
         raise UnusableSources(f"{report}\n{faults.report(src)}")
     return report

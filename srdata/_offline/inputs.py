@@ -1,16 +1,21 @@
 """Finding the source images, and keeping the output away from them."""
 
 import os
+from collections import Counter
 from pathlib import Path
 
+from srdata._base.files import real_path
+from srdata._base.telling import Notice
 from srdata._io.folders import require_images, suffix_of
 from srdata._io.images import IMAGE_SUFFIXES
 from srdata._io.listfile import locate, read_list
 from srdata._io.lmdb import DATA_FILE
-from srdata._io.manifest import DESCRIPTION
+from srdata._io.manifest import DESCRIPTION, refuse_unfinished
 from srdata._io.pack import is_pack
+from srdata._io.roles import tell_of_mixed_roles
 
 _KINDS = "Give a folder of images, a list file or one image."
+_REPEATED = Notice("Pairs are made only once for repeats of", "List each once; `copies` makes more draws of all.")
 
 
 def find_sources(src: Path, out: Path) -> tuple[Path, list[str]]:
@@ -21,9 +26,11 @@ def find_sources(src: Path, out: Path) -> tuple[Path, list[str]]:
         raise ValueError(f"{src} is a generated dataset, with LR images among the rest. Give its sources, or its hr.")
     if (src / DATA_FILE).exists() or not (src.is_dir() or src.is_file()) or (src.is_file() and is_pack(src)):
         raise ValueError(f"{src} is a database, pack or device, and pairs are made from image files. {_KINDS}")
+    refuse_unfinished(src)
     if src.is_dir():
         _refuse_inside(out, src)
         root, names = src, require_images(src)
+        tell_of_mixed_roles(names, src)
     elif suffix_of(src.name) in IMAGE_SUFFIXES:
         root, names = src.parent, [src.name]
     else:
@@ -32,11 +39,17 @@ def find_sources(src: Path, out: Path) -> tuple[Path, list[str]]:
     return root.absolute(), names
 
 
+def is_behind_broken_link(root: Path, name: str) -> bool:
+    return any((root / folder).is_symlink() and not (root / folder).exists() for folder in Path(name).parents)
+
+
 def _listed(path: Path) -> tuple[Path, list[str]]:
     root, listed = locate(path, read_list(path))
     if listed.lr:
         raise ValueError(f"{path} lists ready-made pairs, and LR is what is to be made. List only the HR images.")
-    paths = {os.path.normpath(root / name) for name in listed.hr}
+    paths = Counter(os.path.normpath(root / name) for name in listed.hr)
+    if repeated := [each for each, count in paths.items() if count > 1]:
+        _REPEATED.warn(len(repeated), path, Path(repeated[0]).name)
     if not all(Path(each).is_relative_to(root) for each in paths):
         root = Path(os.path.commonpath([Path(each).parent for each in paths]))
     return root, sorted(Path(each).relative_to(root).as_posix() for each in paths)
@@ -44,7 +57,7 @@ def _listed(path: Path) -> tuple[Path, list[str]]:
 
 def _check_apart(root: Path, names: list[str], out: Path, *, is_walked: bool) -> None:
     """Links can put a source inside the output, or the output inside a folder of sources, under any name."""
-    real_out = out.resolve()
+    real_out = real_path(out)
     folders = {above for folder in {name.rpartition("/")[0] for name in names} for above in Path(folder, "x").parents}
     links = [name for name in names if (root / name).is_symlink()]
     for name in [*sorted(map(str, folders)), *links]:
@@ -55,7 +68,7 @@ def _check_apart(root: Path, names: list[str], out: Path, *, is_walked: bool) ->
 
 
 def _refuse_inside(out: Path, folder: Path) -> None:
-    if out.resolve().is_relative_to(os.path.realpath(folder)):
+    if real_path(out).is_relative_to(os.path.realpath(folder)):
         raise ValueError(
             f"The output {out} lies inside the sources in {folder}, where its files would be taken for more sources. "
             "Write beside that folder instead."

@@ -6,8 +6,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from srdata._base.errors import ImageError
+from srdata._base.limits import MAX_PAIRS_OF_A_SOURCE
 from srdata._base.rng import text_key
-from srdata._io.images import Header
+from srdata._io.decoding import Facts, Header
+from srdata._io.formats.stored import Bands, channels_of
 from srdata._offline.settings import Settings, check_one_hr
 from srdata._pipeline.pipeline import STAND_IN_SIDE, Pipeline
 from srdata._plan.geometry import Size, shown
@@ -26,6 +28,7 @@ class Draw(NamedTuple):
     plans: dict[str, Plan]
     tiles: list[Window]
     is_padded: bool
+    bands: Bands | None
 
     @property
     def values_per_tile(self) -> int:
@@ -35,9 +38,10 @@ class Draw(NamedTuple):
         return sum(math.prod(size + first.hr_shape[2:]) for size in sizes)
 
 
-def draws(settings: Settings, name: str, header: Header) -> Iterator[Draw]:
+def draws(settings: Settings, name: str, facts: Facts, page: int) -> Iterator[Draw]:
+    pipelines, bands = settings.for_bands(facts.bands, channels_of(facts.header.shape))
     for number in range(settings.copies):
-        plans = {role: _plan(each, header, text_key(name), number) for role, each in settings.pipelines.items()}
+        plans = {role: _plan(each, facts.header, text_key(name) + page, number) for role, each in pipelines.items()}
         check_one_hr(plans)
         height, width = next(iter(plans.values())).hr_shape[:2]
         tile = settings.tile or (height, width)
@@ -51,7 +55,12 @@ def draws(settings: Settings, name: str, header: Header) -> Iterator[Draw]:
                 )
             plans = {role: _padded(settings.pipelines[role], plan, size) for role, plan in plans.items()}
         tops, lefts = map(_starts, size, tile, stride)
-        yield Draw(plans, [Window(top, left, tile) for top in tops for left in lefts], is_padded)
+        if (count := len(tops) * len(lefts) * settings.copies * facts.pages) > MAX_PAIRS_OF_A_SOURCE:
+            raise ImageError(
+                f"It would give {count:,} pairs, above the limit of {MAX_PAIRS_OF_A_SOURCE:,} for one source. "
+                "Use a larger stride or fewer copies, or cut it into parts."
+            )
+        yield Draw(plans, [Window(top, left, tile) for top in tops for left in lefts], is_padded, bands)
 
 
 def on_lr(tile: Window, plan: Plan) -> Window:

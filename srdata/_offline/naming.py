@@ -3,13 +3,19 @@
 import itertools
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping
 
+from srdata._base.telling import Notice
 from srdata._io.folders import suffix_of
 from srdata._offline.settings import Settings
 
 # These would break a line of a list file, or be a separator on Windows.
 _UNFIT = re.compile(r"[\x00-\x1f\x7f\\]")
+_SHARED_BASE_NAME = Notice(
+    "BasicSR finds the LR of a line in meta_info.txt by its base name, and so would pair the wrong files for",
+    "For BasicSR, generate with the format lmdb. srdata itself reads them rightly.",
+)
 
 
 def assign_stems(names: list[str], earlier: Mapping[str, str], suffixes: tuple[str, ...]) -> dict[str, str]:
@@ -21,11 +27,11 @@ def assign_stems(names: list[str], earlier: Mapping[str, str], suffixes: tuple[s
     stems: dict[str, str] = {}
     # The folder `a.png` leaves no room for a file of that name.
     folders = {name[: match.start()] for name in names for match in re.finditer("/", name)}
-    taken = {_folded(_without_suffix(folder)) for folder in folders if suffix_of(folder) in suffixes}
+    taken = {folded(_without_suffix(folder)) for folder in folders if suffix_of(folder) in suffixes}
 
     def claim(name: str, stem: str) -> bool:
-        if is_free := _folded(stem) not in taken:
-            taken.add(_folded(stem))
+        if is_free := folded(stem) not in taken:
+            taken.add(folded(stem))
             stems[name] = stem
         return is_free
 
@@ -38,16 +44,16 @@ def assign_stems(names: list[str], earlier: Mapping[str, str], suffixes: tuple[s
     return stems
 
 
-def pair_name(settings: Settings, stem: str, copy: int, tile: int) -> str:
-    """Tiles are counted from 1, as BasicSR names them. Copies are counted from 0, since each is an epoch."""
+def pair_name(settings: Settings, stem: str, page: int, copy: int, tile: int) -> str:
+    """Pages and tiles are counted from 1, as ImageJ and BasicSR count them; copies from 0, since each is an epoch."""
+    stem += f"_p{page + 1:03d}" if settings.pages == "items" else ""
     return stem + (f"_c{copy}" if settings.copies > 1 else "") + (f"_s{tile + 1:03d}" if settings.tile else "")
 
 
-def stem_of(settings: Settings, file_name: str) -> str | None:
-    """The stem from which a file of this name would have come, if any."""
-    marks = (r"_c[0-9]+" if settings.copies > 1 else "") + (r"_s[0-9]{3,}" if settings.tile else "")
-    match = re.fullmatch(rf"(.+){marks}(\.[a-z]+)", file_name)
-    return match[1] if match and match[2] in settings.output.suffixes else None
+def tell_of_shared_base_names(stems: Collection[str], out: object) -> None:
+    counts = Counter(stem.rpartition("/")[2] for stem in stems)
+    if shared := [stem for stem in stems if counts[stem.rpartition("/")[2]] > 1]:
+        _SHARED_BASE_NAME.warn(len(shared), out, min(shared))
 
 
 def _candidates(name: str) -> Iterator[str]:
@@ -61,5 +67,5 @@ def _without_suffix(name: str) -> str:
     return name[: name.rfind(".")] if suffix_of(name) else name
 
 
-def _folded(name: str) -> str:
+def folded(name: str) -> str:
     return unicodedata.normalize("NFD", name).casefold()

@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import io
 import math
 import threading
 from collections.abc import Callable, Iterator
@@ -10,11 +11,16 @@ from typing import NamedTuple
 
 import numpy as np
 
+from srdata._base.arrays import WHITE
 from srdata._base.errors import ImageError
 from srdata._base.rng import text_key
-from srdata._cpu.run import apply
-from srdata._io.formats.stored import channels_of, shape_of
-from srdata._io.images import Header, can_hold, decode_header, decode_image, encode_image, is_plain_png, read_header
+from srdata._base.telling import Notice, Tally, Tell
+from srdata._cpu.run import run
+from srdata._io.decoding import Header, decode
+from srdata._io.files import file_facts
+from srdata._io.formats.png import is_plain_png
+from srdata._io.formats.stored import Bands, channels_of, shape_of
+from srdata._io.images import can_hold, decode_header, encode_image
 from srdata._io.manifest import HR, RAW, ImageRecord, PairRecord, Place, SourceRecord
 from srdata._offline.layout import Draw, TooSmall, draws, on_lr, plan_of_tile
 from srdata._offline.naming import pair_name
@@ -29,6 +35,10 @@ Put = Callable[[str, bytes], Place]  # stores an image, given the name that it w
 # Images of more values take gigabytes each, so the threads of a process take them one at a time.
 _HUGE_VALUES = 2**28
 _one_huge_image = threading.Lock()
+_NO_ALPHA = Notice(
+    "The last channel is tagged and treated as alpha, but is seldom opaque or clear, in",
+    'If it is a band, such as near infrared, give alpha="band" (--alpha band); if not, alpha="premultiply".',
+)
 
 
 class _Encoded(NamedTuple):
@@ -37,19 +47,29 @@ class _Encoded(NamedTuple):
     shape: tuple[int, ...]
 
 
-def make_record(settings: Settings, root: Path, name: str, stem: str, put: Put) -> SourceRecord:
+def make_record(settings: Settings, root: Path, name: str, stem: str, put: Put, notices: Tally) -> SourceRecord:
     """Make a source's pairs, and hand each image to `put`. A fault of the source goes into the record."""
     blank, path = SourceRecord(name, stem, VERSION), root / name
+    found: dict[str, Notice] = {}  # a source counts once, however many of its pages and copies give a notice
     try:
         with _reading(name):
-            header = read_header(path, mode=settings.mode)
-        next(draws(settings, name, header))  # refuses an unfit image before it is decoded
-        with _one_huge_image if math.prod(header.shape) > _HUGE_VALUES else contextlib.nullcontext():
-            return _Maker(settings, path, blank, put).make(header)
+            facts = file_facts(path, settings.reading)
+        next(draws(settings, name, facts, 0))  # refuses an unfit image before it is decoded
+        with _one_huge_image if math.prod(facts.header.shape) > _HUGE_VALUES else contextlib.nullcontext():
+            with _reading(name):
+                data = path.read_bytes()
+            record = blank._replace(sha256=hashlib.sha256(data).hexdigest(), sample_index=text_key(name))
+            for page in range(facts.pages):
+                maker = _Maker(settings, record, data, page, put, lambda notice: found.update({notice.what: notice}))
+                data = data if page + 1 < facts.pages else b""
+                record = maker.make()
     except MemoryError:
         return blank._replace(error=f"{name} does not fit in memory. Use fewer workers, or cut it into parts.")
     except ValueError as error:
         return refused(settings, blank, path, error)
+    for notice in found.values():
+        notices.add(notice, name)
+    return record
 
 
 def refused(settings: Settings, blank: SourceRecord, path: Path, error: Exception) -> SourceRecord:
@@ -69,29 +89,37 @@ def _reading(name: str) -> Iterator[None]:
 
 
 class _Maker:
-    """Holds the large things of one source, and lets go of each as early as it can."""
+    """Holds the large things of one image, and lets go of each as early as it can."""
 
-    def __init__(self, settings: Settings, path: Path, blank: SourceRecord, put: Put) -> None:
-        self._settings, self._put = settings, put
-        with _reading(blank.source):
-            data = path.read_bytes()
-        self._record = blank._replace(sha256=hashlib.sha256(data).hexdigest(), sample_index=text_key(blank.source))
-        self._image: np.ndarray | None = decode_image(data, blank.source, mode=settings.mode)
+    def __init__(self, settings: Settings, record: SourceRecord, data: bytes, page: int, put: Put, tell: Tell) -> None:
+        self._settings, self._record, self._page, self._put, self._tell = settings, record, page, put, tell
+        image, self._facts = decode(io.BytesIO(data), record.source, settings.reading, page)
+        self._image: np.ndarray | None = image
+        pipelines, bands = settings.for_bands(self._facts.bands, channels_of(image.shape))
+        for notice in self._facts.notices:
+            tell(notice)
+        if pipelines is not settings.pipelines and _is_mostly_translucent(image):
+            tell(_NO_ALPHA)
         # The encoded HR tiles that these steps give, None if flat. As a rule, all copies have the same HR.
         self._hr_steps: list[Step] = []
         self._hr_tiles: dict[Window, _Encoded | None] = {}
-        shape = self._image.shape
-        if settings.output.suffixes[0] == ".png" and not settings.tile and _is_png_of(data, shape):
-            self._hr_tiles[Window(0, 0, shape[:2])] = _Encoded(data, str(self._record.sha256), shape)
+        is_png = settings.output.suffixes[0] == ".png" and can_hold(".png", self._facts.header, bands)
+        if is_png and not settings.tile and _is_png_of(data, image.shape):
+            self._hr_tiles[Window(0, 0, image.shape[:2])] = _Encoded(data, str(record.sha256), image.shape)
 
-    def make(self, header: Header) -> SourceRecord:
+    def make(self) -> SourceRecord:
+        """The record, with this image's pairs added."""
         pairs: list[PairRecord] = []
-        tiles, is_padded = 0, False
-        for copy, draw in enumerate(draws(self._settings, self._record.source, header)):
+        record, tiles, is_padded = self._record, 0, False
+        for copy, draw in enumerate(draws(self._settings, record.source, self._facts, self._page)):
             pairs += self._make_copy(copy, draw)
             tiles += len(draw.tiles)
             is_padded |= draw.is_padded
-        return self._record._replace(pairs=tuple(pairs), flat_tiles=tiles - len(pairs), padded=is_padded)
+        return record._replace(
+            pairs=(*record.pairs, *pairs),
+            flat_tiles=record.flat_tiles + tiles - len(pairs),
+            padded=record.padded or is_padded,
+        )
 
     def _make_copy(self, copy: int, draw: Draw) -> Iterator[PairRecord]:
         settings, first = self._settings, next(iter(draw.plans.values()))
@@ -101,26 +129,28 @@ class _Maker:
         if is_last := copy == settings.copies - 1:
             self._image = None
         header = Header(draw.tiles[0].size + hr.shape[2:], hr.dtype)
-        suffix = next(each for each in settings.output.suffixes if each == RAW or can_hold(each, header))
+        suffix = next(each for each in settings.output.suffixes if each == RAW or can_hold(each, header, draw.bands))
         for number, tile in enumerate(draw.tiles):
             if tile not in self._hr_tiles:
                 pixels = _cut(hr, tile)
                 is_flat = settings.skip_flat and detail(pixels, ledger_of(first).pixels.white) < settings.skip_flat
-                self._hr_tiles[tile] = None if is_flat else _encode(pixels, suffix)
+                self._hr_tiles[tile] = None if is_flat else _encode(pixels, suffix, draw.bands)
             if encoded_hr := (self._hr_tiles.pop(tile) if is_last else self._hr_tiles[tile]):
-                name = pair_name(settings, self._record.stem, copy, number)
+                name = pair_name(settings, self._record.stem, self._page, copy, number)
                 encoded = {HR: encoded_hr}
                 plans = {}
                 for role, plan in draw.plans.items():
-                    encoded[role] = _encode(_cut(lrs[role], on_lr(tile, plan)), suffix)
+                    encoded[role] = _encode(_cut(lrs[role], on_lr(tile, plan)), suffix, draw.bands)
                     plans[role] = plan_of_tile(settings.pipelines[role], plan, tile).to_json()
-                yield PairRecord(name, suffix, copy, hr.dtype.name, self._store(name + suffix, encoded), plans)
+                images, page = self._store(name + suffix, encoded), self._page if settings.pages == "items" else None
+                yield PairRecord(name, suffix, copy, hr.dtype.name, images, plans, draw.bands, page)
 
     def _degrade(self, draw: Draw) -> tuple[np.ndarray, dict[str, np.ndarray]]:
+        assert self._image is not None
         lrs = {}
         for role, plan in draw.plans.items():
             pair = None  # frees the last scale's HR before the same is made again
-            pair = apply(plan, self._image)
+            pair = run(plan, [self._image], self._tell)
             lrs[role] = pair.lr
         assert pair is not None
         return pair.hr, lrs
@@ -137,10 +167,15 @@ class _Maker:
 
 def detail(image: np.ndarray, white: float) -> float:
     """The mean absolute difference between neighbouring values, down and across, in 1/255 of white."""
-    values = image.astype(np.int32) if image.dtype.kind == "u" else image
+    values = image if image.dtype.kind == "f" else image.astype(np.int32)
     steps = [np.abs(np.diff(values, axis=axis)) for axis in (0, 1)]
     total = sum(float(each.sum(dtype=np.float64)) for each in steps)
     return total / max(1, sum(each.size for each in steps)) * 255 / white
+
+
+def _is_mostly_translucent(image: np.ndarray) -> bool:
+    alpha = image[::4, ::4, -1]
+    return bool(((alpha > 0) & (alpha < WHITE[image.dtype])).mean() > 0.5)
 
 
 def _is_png_of(data: bytes, shape: tuple[int, ...]) -> bool:
@@ -152,10 +187,10 @@ def _cut(image: np.ndarray, window: Window) -> np.ndarray:
     return image[window.top : window.top + window.size[0], window.left : window.left + window.size[1]]
 
 
-def _encode(image: np.ndarray, suffix: str) -> _Encoded:
+def _encode(image: np.ndarray, suffix: str, bands: Bands | None) -> _Encoded:
     if suffix == RAW:
         data = image.astype(image.dtype.newbyteorder("<"), copy=False).tobytes()
     else:
-        data = encode_image(image, suffix)
+        data = encode_image(image, suffix, bands=bands)
     shape = shape_of(image.shape[0], image.shape[1], channels_of(image.shape))
     return _Encoded(data, hashlib.sha256(data).hexdigest(), shape)

@@ -2,9 +2,12 @@
 
 from dataclasses import dataclass, field
 
+from srdata._base.telling import Tally
 from srdata._base.text import counted, format_size
 from srdata._io.manifest import MANIFEST, SourceRecord
 from srdata._offline.settings import Settings
+
+_COUNTS = "sources", "pairs", "size", "reused", "skipped", "padded", "flat_tiles", "_other_format", "_with_alpha"
 
 
 @dataclass
@@ -20,14 +23,17 @@ class Report:
     flat_tiles: int = 0  # left out
     finished: bool = False  # whether the whole dataset is ready to read
     _other_format: int = field(default=0, repr=False)
+    _with_alpha: int = field(default=0, repr=False)
+    _notices: Tally = field(default_factory=Tally, repr=False, compare=False)
     _errors: list[str] = field(default_factory=list, repr=False)
     _notes: list[str] = field(default_factory=list, repr=False)
     _is_estimate: bool = field(default=False, repr=False)
 
     def __iadd__(self, other: "Report") -> "Report":
-        for name in ("sources", "pairs", "size", "reused", "skipped", "padded", "flat_tiles", "_other_format"):
+        for name in _COUNTS:
             setattr(self, name, getattr(self, name) + getattr(other, name))
         self._errors += other._errors
+        self._notices.update(other._notices)
         return self
 
     def __str__(self) -> str:
@@ -39,6 +45,7 @@ class Report:
             (f"Too small, so left out (marked in {MANIFEST})", self.skipped, "image"),
             ("Too small, so padded by reflection", self.padded, "image"),
             ("Flat, so left out", self.flat_tiles, "tile"),
+            ("With alpha, which was premultiplied and got no noise, tone or codec", self._with_alpha, "pair"),
             ("Written in another format, to keep their channels and depth", self._other_format, "pair"),
         ]
         head = f"Would make {made}, about {size}." if self._is_estimate else f"{made}, {size}."
@@ -56,5 +63,6 @@ def report_of(record: SourceRecord, settings: Settings, *, reused: bool = False)
         padded=int(record.padded),
         flat_tiles=record.flat_tiles,
         _other_format=sum(pair.suffix != settings.output.suffixes[0] for pair in record.pairs),
+        _with_alpha=sum(bool(pair.bands and pair.bands.alpha) for pair in record.pairs),
         _errors=[record.error] if record.error else [],
     )

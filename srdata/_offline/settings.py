@@ -5,17 +5,20 @@ import json
 import math
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from fractions import Fraction
+from functools import cached_property
 from typing import Any
 
 from srdata._base import checks
 from srdata._base.arrays import FLOAT32
 from srdata._base.errors import AlignmentError
-from srdata._io.images import check_mode
+from srdata._base.limits import MAX_PAIRS_OF_A_SOURCE
+from srdata._io.decoding import Reading, check_reading
+from srdata._io.formats.stored import Bands
 from srdata._offline.writers import FORMATS, Format
 from srdata._pipeline import stored_form
-from srdata._pipeline.pipeline import STAND_IN_SIDE, Pipeline, is_random, rehearse
+from srdata._pipeline.pipeline import STAND_IN_SIDE, Pipeline, is_random, rehearse, with_settings
 from srdata._pipeline.pipeline import settings as settings_of
 from srdata._plan.geometry import Size, shown
 from srdata._plan.ledger import LR
@@ -38,6 +41,13 @@ class Settings:
     mode: str | None
     format: str
     file_size: float
+    pages: str | None
+    # None in a dataset that was begun before alpha and bands were told apart. It goes on as it began.
+    channels: str | None = "declared"
+
+    @property
+    def reading(self) -> Reading:
+        return Reading(self.mode, self.pages)
 
     @property
     def output(self) -> Format:
@@ -46,7 +56,23 @@ class Settings:
     def plain(self) -> dict[str, Any]:
         """As the dataset's description holds them."""
         pipelines = {name: _plain_pipeline(pipeline) for name, pipeline in self.pipelines.items()}
-        return json.loads(json.dumps(vars(self) | {"pipelines": pipelines}))
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        return json.loads(json.dumps(values | {"pipelines": pipelines}))
+
+    def for_bands(self, declared: Bands | None, channels: int) -> tuple[dict[str, Pipeline], Bands | None]:
+        """The pipelines for an image, and what the channels of its pairs are. A pipeline's own `alpha` decides."""
+        alpha = next(iter(self.pipelines.values())).alpha
+        if self.channels is None or channels in (1, 3):
+            return self.pipelines, None
+        if alpha == "premultiply":
+            return self.pipelines, Bands(channels - 1, True)
+        if alpha == "band":
+            return self.pipelines, Bands(3 if declared and declared.colours == 3 else channels, False)
+        return self._premultiplying if declared == (channels - 1, True) else self.pipelines, declared
+
+    @cached_property
+    def _premultiplying(self) -> dict[str, Pipeline]:
+        return {name: with_settings(pipeline, alpha="premultiply") for name, pipeline in self.pipelines.items()}
 
 
 def check_settings(
@@ -60,6 +86,7 @@ def check_settings(
     mode: str | None,
     format: str,
     file_size: float,
+    pages: str | None,
 ) -> Settings:
     by_scale = _by_scale(pipeline)
     unit = math.lcm(*(scale.numerator for scale in by_scale))
@@ -71,7 +98,9 @@ def check_settings(
     if trim:
         for index in range(8):
             check_one_hr({name: each.plan(*_STAND_IN, index=index) for name, each in pipelines.items()})
-    if checks.integer("copies", copies, 1) > 1 and not any(map(is_random, pipelines.values())):
+    if len({(each.alpha, each.black_level) for each in pipelines.values()}) > 1:
+        raise ValueError("The pipelines differ in alpha or black_level, and share one HR. Give them all the same.")
+    if checks.integer("copies", copies, 1, MAX_PAIRS_OF_A_SOURCE) > 1 and not any(map(is_random, pipelines.values())):
         raise ValueError(f"copies is {copies}, but the pipeline is not random, so all would be alike. Leave it out.")
 
     checks.one_of("small", small, ("error", "pad", "skip"))
@@ -92,9 +121,10 @@ def check_settings(
         step,
         None if skip_flat is None else float(checks.number("skip_flat", skip_flat, 0, 255, above=True)),
         small,
-        check_mode(mode),
+        check_reading(mode).mode,
         checks.one_of("format", format, FORMATS),
         float(checks.number("file_size", file_size, 0, above=True)),
+        check_reading(None, pages).pages,
     )
 
 

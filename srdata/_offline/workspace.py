@@ -1,27 +1,28 @@
 """The output folder: what earlier runs have left in it, and how a new result takes the place of the old.
 
-.srdata/made/   for each source made since the dataset was last finished: its receipt, and its spool or its notice
-.srdata/next/   the manifest, lists and containers being written; they are whole once the description is there too
+.srdata/made/   the work since the dataset was last finished. For each source: its record (a receipt), and either its
+                images end to end (a spool) or the names under which it wrote them (a journal)
+.srdata/next/   every file that is about to enter the dataset, and the names of those that leave it
+
+The new description is written to `next` last. From then on, the change is carried through by whichever run comes next.
 """
 
 import contextlib
+import dataclasses
 import hashlib
 import itertools
 import json
 import os
+import secrets
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-from srdata._base.errors import ImageError
 from srdata._io.manifest import (
     DESCRIPTION,
-    MANIFEST,
     Description,
-    SourceRecord,
-    lines_of,
-    parse_record,
+    name_inside,
     read_description,
 )
 from srdata._io.names import encode_name
@@ -30,6 +31,7 @@ from srdata._version import VERSION
 
 PRIVATE = ".srdata"
 MADE, NEXT = f"{PRIVATE}/made", f"{PRIVATE}/next"
+OBSOLETE, _SPENT = f"{NEXT}/obsolete", f"{NEXT}/spent"
 
 
 def receipt_name(source: str) -> str:
@@ -38,39 +40,49 @@ def receipt_name(source: str) -> str:
 
 
 def spool_name(source: str) -> str:
-    """A source's images, end to end, until they are gathered."""
-    return f"{MADE}/{_digest(source)}.bin"
+    """A new name for each attempt, so that one that fails spoils no earlier one."""
+    return f"{MADE}/{_digest(source)}.{secrets.token_hex(4)}.bin"
 
 
-def notice_name(source: str) -> str:
-    """The stem under which a source has begun to write files, so that a killed job's can be found."""
-    return f"{MADE}/{_digest(source)}.stem"
+def journal_name(source: str) -> str:
+    """Each name is entered before its file is written, so that the files of a killed job are known."""
+    return f"{MADE}/{_digest(source)}.names"
 
 
-def noticed_stems(out: Path) -> set[str]:
-    return {notice.read_bytes().decode("utf-8", "surrogatepass") for notice in (out / MADE).glob("*.stem")}
+def append_names(path: Path, names: Iterable[str]) -> None:
+    with path.open("ab") as file:
+        file.writelines(encode_name(name) + b"\n" for name in names)
+
+
+def read_names(path: Path) -> list[str]:
+    """A last line without its end was cut short by a kill."""
+    lines = path.read_bytes().split(b"\n")[:-1] if path.exists() else []
+    return [name_inside(f"A name in {path}", line.decode("utf-8", "surrogatepass")) for line in lines]
 
 
 def _digest(source: str) -> str:
     return hashlib.blake2b(encode_name(source), digest_size=16).hexdigest()
 
 
-def check_output(out: Path, settings: Settings) -> None:
-    """Refuse a folder that holds anything but this same dataset."""
+def check_output(out: Path, settings: Settings) -> Settings:
+    """Refuse a folder that holds anything but this same dataset. Returns the settings to go on with."""
     if not out.exists():
-        return
+        return settings
     if not out.is_dir():
         raise ValueError(f"The output {out} is a file. Give a new or empty folder.")
     # Listed before the description is looked for, since another shard may be writing the two in the other order.
     found = next((path.name for path in out.iterdir() if not path.name.startswith(".")), None)
     if (out / DESCRIPTION).exists():
-        if differences := list(_differences(read_description(out).settings, settings.plain())):
+        there = read_description(out).settings
+        settings = settings if "channels" in there else dataclasses.replace(settings, channels=None)
+        if differences := list(_differences(there, settings.plain())):
             raise ValueError(
                 f"{out} was generated with other settings: {'; '.join(differences)}. "
                 "Repeat those to resume or update it, or give another folder."
             )
     elif found:
         raise ValueError(f"The output {out} holds {found}, and is no generated dataset. Give a new or empty folder.")
+    return settings
 
 
 def _differences(there: dict[str, Any], here: dict[str, Any], path: str = "") -> Iterator[str]:
@@ -112,18 +124,25 @@ def publish(out: Path) -> None:
     if (staged / DESCRIPTION).exists():
         old = read_description(out)
         if old.files is not None:
-            for name in [MANIFEST, *old.files]:
-                remove(out, name)
-            describe(out, old._replace(files=None), out)
-        for name in read_description(staged).files or ():
-            if (staged / name).exists():
-                (out / name).parent.mkdir(exist_ok=True)
-                (staged / name).replace(out / name)
+            append_names(out / OBSOLETE, old.files)
+            describe(out, old._replace(files=None), out)  # readers refuse it from here on
+        for name in read_names(out / OBSOLETE):
+            remove(out, name)
+        (out / OBSOLETE).unlink(missing_ok=True)  # before new files come, which may have the same names
+        for name in staged_names(out):
+            (out / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.move(staged / name, out / name)  # `hr` may be a link to another disk
         if (out / MADE).exists():
-            (out / MADE).replace(staged / "spent")  # all at once, so that no receipt outlives its images
+            (out / MADE).replace(out / _SPENT)  # all at once, so that no receipt outlives its images
         (staged / DESCRIPTION).replace(out / DESCRIPTION)
     if staged.exists():
         shutil.rmtree(staged)
+
+
+def staged_names(out: Path) -> list[str]:
+    """The files that are about to enter the dataset, apart from its description."""
+    paths = (path for path in (out / NEXT).rglob("*") if path.is_file() and out / _SPENT not in path.parents)
+    return sorted({path.relative_to(out / NEXT).as_posix() for path in paths} - {DESCRIPTION, Path(OBSOLETE).name})
 
 
 def remove(out: Path, name: str) -> None:
@@ -132,41 +151,3 @@ def remove(out: Path, name: str) -> None:
     with contextlib.suppress(OSError):
         for folder in Path(name).parents[:-1]:
             (out / folder).rmdir()
-
-
-class Known(NamedTuple):
-    stem: str
-    has_pairs: bool
-    offset: int | None  # in the manifest; None for a receipt
-
-
-class Records:
-    """The latest record of each source. Only where it lies is kept in memory."""
-
-    def __init__(self, out: Path, settings: Settings) -> None:
-        self._out, self._lr_names = out, list(settings.pipelines)
-        self.known: dict[str, Known] = {}
-        self.has_receipts = False
-        if (out / MANIFEST).exists():
-            for offset, line in lines_of(out / MANIFEST):
-                self._note(line, offset)
-        for receipt in (out / MADE).glob("*.json"):
-            self.has_receipts = True
-            self._note(receipt.read_bytes(), None)
-
-    def _note(self, line: bytes, offset: int | None) -> None:
-        with contextlib.suppress(ImageError):  # the source of a damaged record is simply made again
-            record = parse_record(line, self._lr_names)
-            self.known[record.source] = Known(record.stem, bool(record.pairs), offset)
-
-    def get(self, name: str) -> SourceRecord | None:
-        if name not in self.known:
-            return None
-        offset = self.known[name].offset
-        with (self._out / (receipt_name(name) if offset is None else MANIFEST)).open("rb") as file:
-            file.seek(offset or 0)
-            return parse_record(file.readline(), self._lr_names)
-
-    def orphans(self, names: list[str]) -> list[str]:
-        """The sources that have pairs, but are not among these."""
-        return sorted(name for name in self.known.keys() - names if self.known[name].has_pairs)

@@ -9,14 +9,17 @@ import numpy as np
 from srdata._base import checks
 from srdata._base.arrays import FLOAT32, as_image, check_shape, image_dtype
 from srdata._base.errors import ImageError
+from srdata._base.levels import check_levels
 from srdata._base.limits import MAX_SIDE
 from srdata._base.rng import Rng, derive, fresh_key
+from srdata._base.telling import Tell, Told
 from srdata._cpu.run import Pair, run
-from srdata._plan.ledger import check_white_level
+from srdata._plan.graph import check_alpha, pixels_of
 from srdata._plan.plan import Plan
 from srdata.transforms._base import Group, Transform, check_transforms
 from srdata.transforms._draft import Draft, Redraw, Rehearsal
 
+SETTINGS = ("seed", "white_level", "black_level", "alpha", "allow_shift")
 _LARGEST = 2**64 - 1
 _REHEARSALS = 32
 STAND_IN_SIDE = 720720  # larger than any crop, and divisible by every scale up to 16
@@ -28,6 +31,10 @@ class Pipeline:
     Args:
         seed: makes each sample a function of `(seed, epoch, index)`. Without one, every call is fresh.
         white_level: the value of white; by default 255, 65535, or 1 for floats. 4095 suits a 12-bit camera.
+        black_level: the value of black; by default 0. int16 images need one, such as -1024 for CT. Noise and
+            thresholds are in 1/255 of the span between the two levels.
+        alpha: "premultiply" takes the last of 2, 4 or more channels for alpha: no hidden colour then shows, and alpha
+            gets no noise, tone or codec. With "band", and by default, it is a channel like the others.
         allow_shift: accept steps that shift or stretch LR against HR, in place of raising AlignmentError.
 
     >>> from srdata import recipes, transforms as T
@@ -36,17 +43,25 @@ class Pipeline:
     <Pair of uint8: hr (64, 64, 3), lr (16, 16, 3)>
     """
 
+    # For pickles that are older than these.
+    _black_level: float | None = None
+    _alpha: str | None = None
+    _told = Told()
+
     def __init__(
         self,
         transforms: Transform | Sequence[Transform],
         seed: int | None = None,
         *,
         white_level: float | None = None,
+        black_level: float | None = None,
+        alpha: str | None = None,
         allow_shift: bool = False,
     ) -> None:
         self._transforms = check_transforms("Pipeline: transforms", transforms)
         self._seed = None if seed is None else checks.integer("Pipeline: seed", seed, 0, _LARGEST)
-        self._white_level = check_white_level(white_level)
+        self._black_level, self._white_level = check_levels(black_level, white_level)
+        self._alpha, self._told = check_alpha(alpha), Told()
         self._allow_shift = checks.flag("Pipeline: allow_shift", allow_shift)
         self._group = Group(self._transforms)
         self._multiple = 1
@@ -69,18 +84,30 @@ class Pipeline:
         return self._white_level
 
     @property
+    def black_level(self) -> float | None:
+        return self._black_level
+
+    @property
+    def alpha(self) -> str | None:
+        return self._alpha
+
+    @property
     def allow_shift(self) -> bool:
         return self._allow_shift
 
     def __call__(self, image: Any, lr: Any = None, *, index: int | None = None, epoch: int = 0) -> Pair:
         """Make a pair from an image, or from a ready-made `(hr, lr)`, whose sizes give the scale."""
+        return self._make(image, lr, index, epoch, self._told)
+
+    def _make(self, image: Any, lr: Any, index: int | None, epoch: int, tell: Tell) -> Pair:
         sources = [as_image(image)]
         if lr is not None:
             sources.append(as_image(lr, "lr"))
             if sources[1].dtype != sources[0].dtype:
                 raise ImageError(f"HR is {sources[0].dtype} and LR is {sources[1].dtype}. Give both the same dtype.")
         lr_shape = None if lr is None else sources[1].shape
-        return run(self._draw(Draft, sources[0].shape, sources[0].dtype, lr_shape, self._key(index, epoch))[1], sources)
+        _, plan = self._draw(Draft, sources[0].shape, sources[0].dtype, lr_shape, self._key(index, epoch))
+        return run(plan, sources, tell)
 
     def plan(
         self,
@@ -124,8 +151,9 @@ class Pipeline:
 
     def _draw(self, kind: Any, shape: tuple[int, ...], dtype: np.dtype, lr_shape: Any, key: int) -> tuple[Any, Plan]:
         multiple = self._multiple
+        pixels = pixels_of((*shape, 1)[2], dtype, self._black_level, self._white_level, self._alpha)
         while True:
-            draft = kind(shape, dtype, self._white_level, lr_shape, multiple if lr_shape is None else 1)
+            draft = kind(shape, pixels, lr_shape, multiple if lr_shape is None else 1)
             try:
                 draft.run_all(self._group, Rng(key))
             except Redraw as redraw:
@@ -139,7 +167,7 @@ class Pipeline:
         return [first, *(self._draw(Rehearsal, shape, dtype, lr_shape, key) for key in keys)]
 
     def _identity(self) -> tuple[Any, ...]:
-        return self._transforms, self._seed, self._white_level, self._allow_shift
+        return self._transforms, self._seed, self._white_level, self._black_level, self._alpha, self._allow_shift
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Pipeline) and self._identity() == other._identity()
@@ -158,12 +186,23 @@ class Pipeline:
 
 def settings(pipeline: Pipeline) -> dict[str, Any]:
     """The keyword arguments that are not defaults."""
-    given = {"seed": pipeline.seed, "white_level": pipeline.white_level, "allow_shift": pipeline.allow_shift or None}
-    return {name: value for name, value in given.items() if value is not None}
+    given = {name: getattr(pipeline, name) for name in SETTINGS}
+    return {name: value for name, value in given.items() if value is not None and value is not False}
 
 
-def with_seed(pipeline: Pipeline, seed: int | None) -> Pipeline:
-    return Pipeline(pipeline.transforms, seed, white_level=pipeline.white_level, allow_shift=pipeline.allow_shift)
+def with_settings(pipeline: Pipeline, **changes: Any) -> Pipeline:
+    """The pipeline with other settings. One that is given as None stays as it is."""
+    given = {name: value for name, value in changes.items() if value is not None}
+    return Pipeline(pipeline.transforms, **settings(pipeline) | given) if given else pipeline
+
+
+def make_pair(pipeline: Pipeline, image: Any, lr: Any, index: int | None, epoch: int, tell: Tell) -> Pair:
+    """Call a pipeline, and hand its notices to a caller that knows the image's name."""
+    return pipeline._make(image, lr, index, epoch, tell)
+
+
+def told_by(pipeline: Pipeline) -> Told:
+    return pipeline._told
 
 
 def is_random(pipeline: Pipeline) -> bool:

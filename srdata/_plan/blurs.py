@@ -11,10 +11,11 @@ from srdata._base import checks
 from srdata._base.limits import MAX_KERNEL_SIDE
 from srdata._filters import blurs
 from srdata._filters.borders import EXTENSIONS
+from srdata._plan.alpha import premultiplied
 from srdata._plan.geometry import Frame
 from srdata._plan.graph import Graph, Node
 from srdata._plan.ops import BoostEdges, Correlate, MarkEdges
-from srdata._plan.step import Step, matrix, odd_side, stored
+from srdata._plan.step import ColourStep, Step, matrix, odd_side, stored
 
 PROFILES = ("gaussian", "plateau")
 _CENTRED = 1e-5  # pixels: what dropping a kernel's negligible weights can leave of an offset
@@ -29,6 +30,9 @@ class Blur(Step):
         raise NotImplementedError
 
     def lower(self, graph: Graph, image: Node) -> Node:
+        return premultiplied(graph, image, functools.partial(self.correlate, graph))
+
+    def correlate(self, graph: Graph, image: Node) -> Node:
         for kernel in self.kernels():
             if kernel.size > 1:
                 image = graph.add(Correlate(kernel[::-1, ::-1].astype(np.float32, order="C"), self.border), image)
@@ -111,7 +115,7 @@ class Measured(Blur, kind="measured_blur"):
 
 
 @dataclass(frozen=True)
-class Sharpen(Step, kind="sharpen"):
+class Sharpen(ColourStep, kind="sharpen"):
     """Unsharp masking, faded in where the detail exceeds `threshold` (in 1/255 of white)."""
 
     side: int = stored(odd_side)
@@ -119,8 +123,12 @@ class Sharpen(Step, kind="sharpen"):
     amount: float = stored(checks.number, 0, 100)
     threshold: float = stored(checks.number, 0, 255)
 
+    @property
+    def clips(self) -> bool:
+        return False  # only at edges
+
     def lower(self, graph: Graph, image: Node) -> Node:
         blur = Bell("mirror", "gaussian", self.side, self.sigma, self.sigma, 0, 1)
         blurred = blur.lower(graph, image)
         edges = graph.add(MarkEdges(self.threshold * graph.pixels.white / 255), image, blurred)
-        return graph.add(BoostEdges(self.amount), image, blurred, blur.lower(graph, edges))
+        return graph.add(BoostEdges(self.amount), image, blurred, blur.correlate(graph, edges))

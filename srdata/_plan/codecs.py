@@ -8,13 +8,13 @@ from srdata._base import checks
 from srdata._filters.colour import has_colour
 from srdata._plan.geometry import Box, Frame, Size
 from srdata._plan.graph import Graph, Node, Op, Pixels, whole
-from srdata._plan.step import Step, stored
+from srdata._plan.step import ColourStep, Step, stored
 
 SUBSAMPLINGS = ("4:2:0", "4:4:4")
 
 
 @dataclass(frozen=True)
-class Codec(Step, Op):
+class Codec(ColourStep, Op):
     """A round trip through 8-bit coding. RGB is coded as colour, and any other channel as a gray image of its own.
 
     With `keep_depth`, what rounding to 8 bits took away is added back afterwards.
@@ -76,7 +76,7 @@ class Function(Step, Op, kind="function"):
         return True
 
     def check(self, frame: Frame, whole: bool, pixels: Pixels) -> None:
-        if pixels.dtype.kind == "u" and not whole:
+        if pixels.is_integer and not whole:
             raise ValueError("its input does not hold whole numbers. Put a quantize step before it.")
 
     def lower(self, graph: Graph, image: Node) -> Node:

@@ -2,8 +2,6 @@
 
 from typing import Any
 
-from srdata._base import checks
-from srdata._base.arrays import WHITE
 from srdata._base.errors import AlignmentError
 from srdata._base.limits import MAX_STEPS
 from srdata._base.pairs import pair_scale
@@ -17,14 +15,13 @@ HR, LR, BOTH = TARGETS = ("hr", "lr", "both")
 class Ledger:
     """The steps so far, and the state that they leave each image in."""
 
-    def __init__(self, shape: tuple[int, ...], dtype: Any, white_level: float | None, lr_shape: Any) -> None:
-        self.shape, self.lr_shape = shape, lr_shape
-        self.pixels = Pixels(dtype, shape[2] if len(shape) == 3 else 1, _white(white_level, dtype))
+    def __init__(self, shape: tuple[int, ...], pixels: Pixels, lr_shape: Any) -> None:
+        self.shape, self.pixels, self.lr_shape = shape, pixels, lr_shape
         self.hr = self.lr = Frame((shape[0], shape[1]), (0, shape[0]), (0, shape[1]))
         if lr_shape is not None:
             pair_scale(shape, lr_shape)
             self.lr = self.hr.resized(lr_shape[:2])
-        self.is_integer = self.hr_whole = self.lr_whole = dtype.kind == "u"
+        self.is_integer = self.hr_whole = self.lr_whole = pixels.is_integer
         self.is_one_image = lr_shape is None  # until a step treats the two differently
         self.steps: list[tuple[str, Step]] = []
         self._culprit: object = None
@@ -64,18 +61,3 @@ class Ledger:
             "and a kernel other than nearest or box, and let blur kernels be recentred. "
             "If the shift is wanted, give the pipeline allow_shift=True."
         )
-
-
-def _white(level: float | None, dtype: Any) -> float:
-    if level is None:
-        return WHITE[dtype]
-    if dtype.kind == "u" and (level % 1 or level > WHITE[dtype]):
-        raise ValueError(
-            f"white_level is {checks.shown(level)}, which a {dtype} image cannot hold. "
-            f"Give a whole number up to {WHITE[dtype]}, or pass images of a deeper dtype."
-        )
-    return level
-
-
-def check_white_level(level: Any) -> float | None:
-    return None if level is None else checks.number("white_level", level, 1e-6, 1e12)

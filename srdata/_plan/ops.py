@@ -56,3 +56,32 @@ class BoostEdges(Op):
 @dataclass(slots=True)
 class SwapChroma(Op):
     """Of (image, smooth): smooth + luma(image − smooth), clipped, in the colour channels, and image in any other."""
+
+
+@dataclass(slots=True)
+class Offset(Op):
+    """Add `amount`, to bring black to 0 and back."""
+
+    amount: float
+
+
+@dataclass(slots=True)
+class Premultiply(Op):
+    """Multiply the colours by alpha's share of white. With `rounds`, to whole numbers, as Pillow does."""
+
+    rounds: bool
+
+
+@dataclass(slots=True)
+class Unpremultiply(Op):
+    """Divide the colours by alpha's share of white, where that is positive, and clip them and alpha.
+
+    A `bias` above 0 is added to every value, which is then rounded down.
+    """
+
+    bias: float
+
+
+@dataclass(slots=True)
+class KeepAlpha(Op):
+    """Of (changed, image): image's alpha, with changed's colours where it is positive and black elsewhere."""

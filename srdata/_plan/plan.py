@@ -8,8 +8,7 @@ import numpy as np
 from srdata._plan import stored_form
 from srdata._plan.codecs import Function
 from srdata._plan.geometry import shown
-from srdata._plan.graph import Graph
-from srdata._plan.ledger import BOTH, HR, LR, Ledger
+from srdata._plan.ledger import LR, Ledger
 
 
 class Plan:
@@ -101,16 +100,6 @@ def ledger_of(plan: Plan) -> Ledger:
     return plan._ledger
 
 
-def graph_of(plan: Plan) -> Graph:
-    """The operations of a plan. While HR and LR are still one image, they share them."""
-    ledger = plan._ledger
-    graph = Graph(ledger.pixels, [(shape[0], shape[1]) for shape in (ledger.shape, ledger.lr_shape) if shape])
-    for target, step in ledger.steps:
-        if target == BOTH and graph.hr is graph.lr:
-            graph.hr = graph.lr = step.lower(graph, graph.hr)
-            continue
-        if target != LR:
-            graph.hr = step.lower(graph, graph.hr)
-        if target != HR:
-            graph.lr = step.lower(graph, graph.lr)
-    return graph
+def clips_lr_alone(plan: Plan) -> bool:
+    """Whether a value beyond black or white would be cut off in LR, and stay in HR."""
+    return {target for target, step in plan._ledger.steps if step.clips} == {LR}

@@ -2,13 +2,15 @@
 
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import partial
 
 from srdata._base import checks
-from srdata._base.arrays import FLOAT32
+from srdata._base.arrays import FLOAT32, UINT8
 from srdata._base.limits import MAX_KERNEL_SIDE
 from srdata._filters import borders, conventions, grids, kernels, resampling
 from srdata._filters.colour import has_colour
 from srdata._filters.conventions import Axis, Method
+from srdata._plan.alpha import premultiplied
 from srdata._plan.geometry import Frame, Size, shown
 from srdata._plan.graph import Graph, Node, Pixels
 from srdata._plan.ops import Sum, SwapChroma
@@ -49,7 +51,7 @@ class Resample(Step, kind="resample"):
     def lower(self, graph: Graph, image: Node) -> Node:
         graph.check_growth(image, self.size)
         height, width = Axis(image.size[0], self.size[0]), Axis(image.size[1], self.size[1])
-        return _add_passes(graph, image, resampling.passes(height, width, self.method, graph.pixels.dtype))
+        return add_resize(graph, image, resampling.passes(height, width, self.method, graph.pixels.dtype), self.method)
 
 
 @dataclass(frozen=True)
@@ -102,7 +104,25 @@ class Chroma(Step, kind="chroma"):
         return graph.add(SwapChroma(), image, smooth)
 
 
+def add_resize(graph: Graph, image: Node, passes: tuple[resampling.Pass, ...], method: Method) -> Node:
+    is_pillows = (method.like, method.rounding, graph.pixels.dtype) == ("pillow", "each", UINT8)
+    if is_pillows and passes and method.kernel != "nearest":  # it rounds the premultiplied colours
+        return premultiplied(graph, image, partial(_add_sums, graph, passes), "pillow")
+    return _add_passes(graph, image, passes)
+
+
 def _add_passes(graph: Graph, image: Node, passes: tuple[resampling.Pass, ...]) -> Node:
+    if not graph.pixels.has_alpha or all(step.taps.count == 1 for step in passes):
+        return _add_sums(graph, passes, image)
+    # Only straight colours are rounded, so faint pixels keep their colour, and opaque ones get that of an RGB image.
+    for group in [(step,) for step in passes] if passes[0].rounds else [passes]:
+        unrounded = tuple(step._replace(rounds=False) for step in group)
+        rounding = "nearest" if group[-1].rounds else "never"
+        image = premultiplied(graph, image, partial(_add_sums, graph, unrounded), rounding)
+    return image
+
+
+def _add_sums(graph: Graph, passes: tuple[resampling.Pass, ...], image: Node) -> Node:
     for step in passes:
         size = (image.size[0], step.taps.length_out) if step.axis else (step.taps.length_out, image.size[1])
         image = graph.add(Sum(step), image, size=size)

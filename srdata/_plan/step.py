@@ -24,6 +24,11 @@ class Step:
             cls.kind = kind
             KINDS[kind] = cls
 
+    @property
+    def clips(self) -> bool:
+        """Whether the result is limited to the range from black to white."""
+        return False
+
     def move(self, frame: Frame) -> Frame:
         """Where the output lies, given where the input does."""
         return frame
@@ -34,6 +39,10 @@ class Step:
 
     def check(self, frame: Frame, whole: bool, pixels: Pixels) -> None:
         """Raise ValueError if a step from a file does not fit its input."""
+
+    def spares_alpha(self, pixels: Pixels) -> bool:
+        """Whether alpha must come through the step unchanged. One that mixes neighbours premultiplies instead."""
+        return False
 
     def lower(self, graph: Graph, image: Node) -> Node:
         """Add the operations that carry the step out, and return the last."""
@@ -49,9 +58,31 @@ class Step:
         return f"{self.kind}: {', '.join(said)}" if said else self.kind
 
 
-def stored(check: Callable[..., Any], *limits: Any, **options: Any) -> Any:
-    """A field that is saved with the plan, and passes `check(name, value, *limits)` when it is read."""
-    return dataclasses.field(metadata={"check": lambda name, value: check(name, value, *limits, **options)})
+class ColourStep(Step):
+    """A change of the colours alone, which ends within the range from black to white."""
+
+    @property
+    def clips(self) -> bool:
+        return True
+
+    def spares_alpha(self, pixels: Pixels) -> bool:
+        return True
+
+
+def stored(check: Callable[..., Any], *limits: Any, default: Any = dataclasses.MISSING, **options: Any) -> Any:
+    """A field that is saved with the plan, and passes `check(name, value, *limits)` when it is read.
+
+    A field that a step gains needs a `default`. That value is left out of the JSON, so earlier plans stay as they are.
+    """
+    checked = {"check": lambda name, value: check(name, value, *limits, **options)}
+    return dataclasses.field(default=default, kw_only=default is not dataclasses.MISSING, metadata=checked)
+
+
+def stored_defaults(step: Any) -> dict[str, Any]:
+    fields = dataclasses.fields(step)
+    return {
+        field.name: field.default for field in fields if field.metadata and field.default is not dataclasses.MISSING
+    }
 
 
 def stored_fields(step: Any) -> dict[str, Callable[[str, Any], Any]]:

@@ -8,12 +8,14 @@ from typing import Any
 import numpy as np
 
 from srdata._base import checks
-from srdata._base.arrays import WHITE, check_shape
+from srdata._base.arrays import INT16, WHITE, check_shape
 from srdata._base.errors import suggestion
+from srdata._base.levels import check_levels
 from srdata._base.limits import MAX_SIDE
 from srdata._plan import blurs, codecs, moves, resampling, values  # noqa: F401  (each registers its steps)
-from srdata._plan.ledger import HR, LR, TARGETS, Ledger, check_white_level
-from srdata._plan.step import KINDS, stored_fields
+from srdata._plan.graph import check_alpha, pixels_of
+from srdata._plan.ledger import HR, LR, TARGETS, Ledger
+from srdata._plan.step import KINDS, Step, stored_defaults, stored_fields
 
 FORMAT, VERSION = "srdata-plan", 1
 _KEYS = ("format", "version", "shape", "lr_shape", "dtype", "white_level", "allow_shift", "steps")
@@ -24,13 +26,20 @@ def dump(ledger: Ledger, allow_shift: bool) -> str:
     for _, step in ledger.steps:
         if isinstance(step, codecs.Function) and named.setdefault(step.name, step.function) != step.function:
             raise ValueError(f"Two functions are called {step.name!r}, and JSON holds only names. Give each a name=.")
-    steps = [
-        {"step": step.kind, "on": target, **{name: getattr(step, name) for name in stored_fields(type(step))}}
-        for target, step in ledger.steps
-    ]
-    dtype, _, white = ledger.pixels
+    steps = [{"step": step.kind, "on": target, **_values(step)} for target, step in ledger.steps]
+    dtype, _, (black, white), has_alpha = ledger.pixels
     fields = FORMAT, VERSION, ledger.shape, ledger.lr_shape, dtype.name, white, allow_shift, steps
-    return json.dumps(dict(zip(_KEYS, fields, strict=True)), separators=(",", ":"))
+    document = dict(zip(_KEYS, fields, strict=True))
+    if black or dtype == INT16:
+        document["black_level"] = black
+    if has_alpha:
+        document["alpha"] = "premultiply"
+    return json.dumps(document, separators=(",", ":"))
+
+
+def _values(step: Step) -> dict[str, Any]:
+    held, defaults = {name: getattr(step, name) for name in stored_fields(step)}, stored_defaults(step)
+    return {name: value for name, value in held.items() if name not in defaults or value != defaults[name]}
 
 
 def load(text: str | bytes, functions: Mapping[str, Callable[..., Any]]) -> tuple[Ledger, bool]:
@@ -44,12 +53,16 @@ def load(text: str | bytes, functions: Mapping[str, Callable[..., Any]]) -> tupl
     try:
         if checks.integer("version", document.get("version"), 1) > VERSION:
             raise ValueError(f"version is {document['version']}, and this srdata reads up to {VERSION}. Upgrade it.")
-        _check_keys(document, _KEYS)
-        ledger = Ledger(
-            _shape("shape", document["shape"]),
+        _check_keys(document, _KEYS, optional=("black_level", "alpha"))
+        shape = _shape("shape", document["shape"])
+        pixels = pixels_of(
+            (*shape, 1)[2],
             np.dtype(checks.one_of("dtype", document["dtype"], [dtype.name for dtype in WHITE])),
-            check_white_level(document["white_level"]),
-            None if document["lr_shape"] is None else _shape("lr_shape", document["lr_shape"]),
+            *check_levels(document.get("black_level"), document["white_level"]),
+            check_alpha(document.get("alpha")),
+        )
+        ledger = Ledger(
+            shape, pixels, None if document["lr_shape"] is None else _shape("lr_shape", document["lr_shape"])
         )
         allow_shift = checks.flag("allow_shift", document["allow_shift"])
         if not isinstance(document["steps"], list):
@@ -68,10 +81,10 @@ def _add_step(ledger: Ledger, entry: Any, functions: Mapping[str, Callable[..., 
     if not isinstance(entry, dict):
         raise ValueError(f"it is {checks.shown(entry)}. Give an object.")
     kind = KINDS[checks.one_of("step", entry.get("step"), KINDS)]
-    fields = stored_fields(kind)
-    _check_keys(entry, ("step", "on", *fields))
+    fields, defaults = stored_fields(kind), stored_defaults(kind)
+    _check_keys(entry, ("step", "on", *(name for name in fields if name not in defaults)), optional=defaults)
     target = checks.one_of("on", entry["on"], TARGETS)
-    step = kind(**{name: check(name, entry[name]) for name, check in fields.items()})
+    step = kind(**{name: check(name, entry[name]) for name, check in fields.items() if name in entry})
     if isinstance(step, codecs.Function):
         step = dataclasses.replace(step, function=functions.get(step.name))
     if target != LR:
@@ -81,11 +94,12 @@ def _add_step(ledger: Ledger, entry: Any, functions: Mapping[str, Callable[..., 
     ledger.add(step, target)
 
 
-def _check_keys(entry: dict[str, Any], known: Collection[str]) -> None:
+def _check_keys(entry: dict[str, Any], required: Collection[str], optional: Collection[str]) -> None:
+    known = [*required, *optional]
     for key in entry:
         if key not in known:
             raise ValueError(f"the key {checks.shown(key)} is not known. {suggestion(key, known)}")
-    for key in known:
+    for key in required:
         if key not in entry:
             raise ValueError(f"the key {key!r} is missing. Add it.")
 

@@ -6,19 +6,23 @@ from typing import Any
 from srdata._base import checks
 from srdata._plan.geometry import Frame
 from srdata._plan.graph import Op, Pixels
-from srdata._plan.step import Step, matrix, stored
+from srdata._plan.step import ColourStep, matrix, stored
 
 MAX_PEAK = 1e6  # counts stay exact in float32
 
 
 @dataclass(frozen=True)
-class Noise(Step, Op):
+class Noise(ColourStep, Op):
     """Random values that depend only on `key` and the pixel's position. `gray` noise is the same in all channels."""
 
     key: int = stored(checks.integer, 0, 2**64 - 1)
     gray: bool = stored(checks.flag)
     clip: bool = stored(checks.flag)
     unprinted = ("key",)
+
+    @property
+    def clips(self) -> bool:
+        return self.clip
 
     def constants(self, white: float) -> tuple[float, ...]:
         """The numbers that a kernel needs, in the image's units."""
@@ -73,7 +77,7 @@ class Impulse(Noise, kind="salt_and_pepper"):
 
 
 @dataclass(frozen=True)
-class Tone(Step, Op, kind="tone"):
+class Tone(ColourStep, Op, kind="tone"):
     """Scale the distance from luma, apply gain and offset (a share of white), clip, and raise to `gamma`."""
 
     saturation: float = stored(checks.number, 0, 100)
@@ -83,18 +87,24 @@ class Tone(Step, Op, kind="tone"):
 
 
 @dataclass(frozen=True)
-class Clip(Step, Op, kind="clip"):
+class Clip(ColourStep, Op, kind="clip"):
     """Limit to the range from black to white."""
 
     def leaves_whole(self, whole: bool, pixels: Pixels) -> bool:
         return whole
 
+    def spares_alpha(self, pixels: Pixels) -> bool:
+        return False
+
 
 @dataclass(frozen=True)
-class Quantize(Step, Op, kind="quantize"):
+class Quantize(ColourStep, Op, kind="quantize"):
     """Clip, and round half up to `levels` equal steps from black to white. An integer image ends whole."""
 
     levels: int = stored(checks.integer, 1, 65535)
 
     def leaves_whole(self, whole: bool, pixels: Pixels) -> bool:
         return True
+
+    def spares_alpha(self, pixels: Pixels) -> bool:
+        return not (pixels.is_integer and self.levels == pixels.white)  # plain rounding is for every channel

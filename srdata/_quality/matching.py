@@ -3,12 +3,14 @@
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from srdata._io.decoding import Reading, check_reading
 from srdata._io.files import Files
 from srdata._io.manifest import DESCRIPTION
-from srdata._io.paired import match_by_name, split_by_role
+from srdata._io.pages import PageItems
+from srdata._io.paired import Pairs, match_by_name, split_by_role
 from srdata._io.pairing import Pairing
 from srdata._io.source import Source
-from srdata._io.sources import open_source
+from srdata._io.sources import open_place, open_source
 
 
 class Matched(NamedTuple):
@@ -35,32 +37,47 @@ class Matched(NamedTuple):
         return images[0] if self.lr is None else tuple(images)
 
 
-def match(hr_path: Path, lr_path: Path) -> Matched:
+def match(hr_path: Path, lr_path: Path, pages: str | None = None) -> Matched:
     """Pair by name as `open_source` does, with the channels as stored."""
-    hr, lr = open_single(hr_path), open_single(lr_path)
+    hr, lr, pairing = _match_files(hr_path, lr_path, check_reading(None, pages))
+    if pages == "items":
+        PageItems(Pairs(hr, lr))  # refuses stacks of different lengths
+        return Matched(PageItems(hr), PageItems(lr), pairing)
+    return Matched(hr, lr, pairing)
+
+
+def _match_files(hr_path: Path, lr_path: Path, reading: Reading) -> tuple[Source, Source, Pairing]:
+    hr = _open_files(hr_path, reading)
+    lr = hr if lr_path.exists() and hr_path.samefile(lr_path) else _open_files(lr_path, reading)
     if len(hr) == len(lr) == 1 and hr_path.is_file() and lr_path.is_file():  # the caller has paired these
-        return Matched(hr, lr, Pairing([(hr.name(0), lr.name(0))], [], [], []))
+        return hr, lr, Pairing([(hr.name(0), lr.name(0))], [], [], [])
     hr_is_list, lr_is_list = (isinstance(s, Files) and path.is_file() for s, path in ((hr, hr_path), (lr, lr_path)))
-    if hr_path.samefile(lr_path):
+    if hr is lr:
         hr, lr = split_by_role(hr)
-    return Matched(*match_by_name(hr, lr, hr_is_list=hr_is_list, lr_is_list=lr_is_list, repeats=False))
+    return match_by_name(hr, lr, hr_is_list=hr_is_list, lr_is_list=lr_is_list, repeats=False)
 
 
-def open_single(path: Path) -> Source:
+def open_single(path: Path, pages: str | None = None) -> Source:
     """A source of single images."""
-    if (path / DESCRIPTION).exists() or _holds_pairs(source := open_source(path, mode=None)):
+    files = _open_files(path, check_reading(None, pages))
+    return PageItems(files) if pages == "items" else files
+
+
+def _open_files(path: Path, reading: Reading) -> Source:
+    if (path / DESCRIPTION).exists() or _holds_pairs(source := open_place(path, reading)):
         raise ValueError(f"{path} holds pairs. Give a set of single images here, such as one folder of them.")
     return source
 
 
-def open_paired(path: Path, lr_name: str | None = None) -> Matched:
+def open_paired(path: Path, lr_name: str | None = None, pages: str | None = None) -> Matched:
     """A source that pairs its own images: a generated dataset, a list, a pack, or names like 1_HR and 1_LR."""
-    source = open_source(path, lr_name, mode=None)
+    is_generated = (path / DESCRIPTION).exists()
+    source = open_source(path, lr_name, None) if is_generated else open_place(path, check_reading(None, pages))
     if _holds_pairs(source):
-        return Matched(source, None, Pairing([], [], [], []))
+        return Matched(PageItems(source) if pages == "items" else source, None, Pairing([], [], [], []))
     if split_by_role(source)[0] is source:
         raise ValueError(f"{path} holds single images, not pairs. Give the LR images too: srdata check HR LR")
-    return match(path, path)
+    return match(path, path, pages)
 
 
 def _holds_pairs(source: Source) -> bool:

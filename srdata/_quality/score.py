@@ -8,9 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from srdata._base import checks
-from srdata._base.arrays import WHITE
+from srdata._base.arrays import UINT16, WHITE
 from srdata._base.errors import ImageError
+from srdata._base.levels import Levels, check_levels, levels_of
 from srdata._base.luma import studio_luma
+from srdata._base.telling import Notice
 from srdata._base.text import counted
 from srdata._base.threads import Progress, in_threads, worker_count
 from srdata._cpu.resize import resize
@@ -23,6 +25,10 @@ from srdata._quality.report import json_number, printable
 from srdata.metrics import psnr, ssim
 
 _JSON_VERSION = 1
+_SHALLOW = Notice(
+    "The peak is 65535, which flatters the scores of",
+    "If they have fewer than 16 bits, give their white with --white-level, such as 4095.",
+)
 
 
 class Protocol(NamedTuple):
@@ -32,6 +38,11 @@ class Protocol(NamedTuple):
     y: bool
     shave: int
     round_y: bool
+    white_level: float | None = None
+    black_level: float | None = None
+
+    def levels(self, dtype: np.dtype) -> Levels:
+        return levels_of(dtype, *check_levels(self.black_level, self.white_level))
 
 
 class Score(NamedTuple):
@@ -51,7 +62,7 @@ class Scores(NamedTuple):
         return Score("mean", statistics.fmean(psnrs), statistics.fmean(ssims))
 
     def as_text(self) -> str:
-        scale, y, shave, round_y = self.protocol
+        scale, y, shave, round_y, *_ = self.protocol
         values = "all channels" if not y else "luma" if round_y else "unrounded luma"
         rows = [score._replace(name=printable(score.name)) for score in (*self.images, self.mean)]
         width = max(len(row.name) for row in rows)
@@ -77,20 +88,31 @@ class Scores(NamedTuple):
 
 
 def score_dataset(
-    hr: Path, sr: Path | None, protocol: Protocol, *, workers: int | None = None, progress: Progress | None = None
+    hr: Path,
+    sr: Path | None,
+    protocol: Protocol,
+    *,
+    pages: str | None = None,
+    workers: int | None = None,
+    progress: Progress | None = None,
 ) -> Scores:
     """Score results against HR, or without them, bicubic. A mean must leave nothing out, so any fault is an error."""
     checks.integer("scale", protocol.scale, 1)
     checks.integer("shave", protocol.shave, 0)
-    matched = None if sr is None else match(hr, sr)
-    source = open_single(hr) if matched is None else matched.hr
+    check_levels(protocol.black_level, protocol.white_level)
+    matched = None if sr is None else match(hr, sr, pages)
+    source = open_single(hr, pages) if matched is None else matched.hr
     faults = Faults()
     for finding in name_findings(matched.pairing, "SR") if matched else ():
         faults.add(f"{finding.message} {finding.remedy}", (printable(" ".join(file)) for file in finding.files))
 
+    brightest: list[int] = []  # of each 16-bit image
+
     def score_one(index: int) -> Score | str:
         try:
             images: Any = matched.read(index) if matched else _with_baseline(np.asarray(source[index]), protocol)
+            if images[0].dtype == UINT16 and protocol.white_level is None:
+                brightest.append(images[0].max())
             return Score(source.name(index), *_compare(images[0], images[1], protocol))
         except (ValueError, OSError) as error:
             return printable(f"{source.name(index)}: {error}")
@@ -105,6 +127,8 @@ def score_dataset(
             progress(done, len(source))
     if faults:
         raise ImageError(faults.report(hr if sr is None else f"{hr} with {sr}"))
+    if brightest and max(brightest) < 2**14:
+        _SHALLOW._replace(detail=f"no value is above {max(brightest)}").warn(len(brightest), hr, source.name(0))
     return Scores(protocol, sr is None, scores)
 
 
@@ -115,7 +139,8 @@ def _compare(hr: np.ndarray, sr: np.ndarray, protocol: Protocol) -> tuple[float,
     # Networks take a gray picture as three equal channels. As luma of those, it would lose a seventh of its range.
     if hr.ndim == 2 and sr.ndim == 3 and has_colour(sr.shape[2]):
         sr = _like(sr[..., :3].mean(axis=2), sr)
-    options: dict[str, Any] = {"y": protocol.y, "shave": protocol.shave, "round_y": protocol.round_y}
+    options = protocol._asdict()
+    del options["scale"]
     return psnr(hr, sr, **options), ssim(hr, sr, **options)
 
 
@@ -123,9 +148,12 @@ def _with_baseline(hr: np.ndarray, protocol: Protocol) -> tuple[np.ndarray, np.n
     """HR, and its bicubic round trip. The papers' figures come from luma that is resized in doubles."""
     hr = _trimmed(hr, protocol.scale)
     if protocol.y and protocol.round_y:
-        luma = studio_luma(np.atleast_3d(hr), rounded=True)[..., 0]
-        return _like(luma, hr), _like(_round_trip(luma, protocol.scale), hr)
-    return hr, _round_trip(hr, protocol.scale)
+        luma = studio_luma(np.atleast_3d(hr), protocol.levels(hr.dtype), rounded=True)[..., 0]
+        hr, baseline = _like(luma, hr), _like(_round_trip(luma, protocol.scale), hr)
+    else:
+        baseline = _round_trip(hr, protocol.scale)
+    black, white = protocol.levels(hr.dtype)
+    return hr, baseline if hr.dtype.kind == "f" else baseline.clip(int(black), int(white))
 
 
 def _round_trip(image: np.ndarray, scale: int) -> np.ndarray:
@@ -141,6 +169,6 @@ def _trimmed(image: np.ndarray, scale: int) -> np.ndarray:
 
 def _like(values: np.ndarray, image: np.ndarray) -> np.ndarray:
     """Floats in an image's dtype."""
-    if image.dtype.kind == "u":
-        values = np.clip(values + HALF_UP, 0, WHITE[image.dtype])
+    if image.dtype.kind != "f":
+        values = np.floor(values + HALF_UP).clip(np.iinfo(image.dtype).min, WHITE[image.dtype])
     return values.astype(image.dtype)

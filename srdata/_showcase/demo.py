@@ -6,6 +6,7 @@ from pathlib import Path
 from PIL import Image
 
 from srdata import recipes
+from srdata._base.files import real_path
 from srdata._io.images import read_image
 from srdata._offline.generate import generate
 from srdata._pipeline.pipeline import Pipeline
@@ -51,7 +52,7 @@ def run_demo(out: Path, say: Callable[[str], None]) -> None:
 
 def _check_folder(out: Path, own_pictures: list[Path]) -> None:
     """Refuse, before anything is written, a folder that is neither new nor an earlier demo's."""
-    if out.exists() and not out.is_dir():
+    if real_path(out).exists() and not out.is_dir():
         raise ValueError(f"{out} is a file, and the demo needs a folder. Give a new one: srdata demo OUT.")
     for path in own_pictures:
         check_replaceable(path)

@@ -3,15 +3,16 @@
 import math
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from PIL import Image
 
 from srdata._base import checks
+from srdata._base.files import real_path
 from srdata._io.source import Source, label_of
 from srdata._io.sources import open_source
 from srdata._pipeline.named import pipeline_named
-from srdata._pipeline.pipeline import Pipeline, is_random, with_seed
+from srdata._pipeline.pipeline import Pipeline, is_random, with_settings
 from srdata._plan.plan import Plan
 from srdata._showcase import layout
 from srdata._showcase.captions import caption
@@ -36,29 +37,30 @@ def write_preview(
     *,
     recipe: str | None = None,
     scale: float | None = None,
-    seed: int | None = None,
     lr: Path | None = None,
     mode: str | None = None,
+    pages: str | None = None,
     count: int = 9,
     size: int = 192,
+    **settings: Any,
 ) -> list[Draw]:
-    """Save a sheet of `count` draws, each cut to `size` HR pixels a side, and return them."""
+    """Save a sheet of `count` draws, each cut to `size` HR pixels a side. `settings` are the pipeline's."""
     count, size = checks.integer("--draws", count, 1, MAX_DRAWS), checks.integer("--size", size, 1, MAX_SIZE)
     if count * size**2 > MAX_SHOWN:
         raise ValueError(
             f"--draws is {count} and --size is {size}, which make too large a sheet. "
             f"Ask for fewer draws, at most {MAX_SHOWN // size**2}, or for a smaller size."
         )
-    source = open_source(src, lr, mode)
+    source = open_source(src, lr, mode, pages=pages)
     _check_target(out, source, [src] if lr is None else [src, lr])
 
     if recipe is None and scale is None and source.headers(0)[1] is not None:
-        recipe, pipeline = "Ready-made pairs", Pipeline([])
+        recipe, pipeline = "Ready-made pairs", Pipeline([], **settings)
     else:
         recipe = "bicubic" if recipe is None else recipe
-        pipeline = pipeline_named(recipe, scale, seed)
+        pipeline = pipeline_named(recipe, scale, **settings)
     if pipeline.seed is None:
-        pipeline = with_seed(pipeline, 0)  # so that the sheet changes only when the recipe does
+        pipeline = with_settings(pipeline, seed=0)  # so that the sheet changes only when the recipe does
 
     draws = list(draw_samples(source, pipeline, count, size))
     seeded = f", seed {pipeline.seed}" if is_random(pipeline) else ""
@@ -109,7 +111,7 @@ def _check_target(out: Path, source: Source, inputs: list[Path]) -> None:
     if out.suffix.lower() != ".png":
         raise ValueError(f"--out is {out}, but a sheet is a PNG, which adds no loss of its own. End the name in .png.")
     for path in map(Path.resolve, inputs):
-        if out.resolve().is_relative_to(path):
+        if real_path(out).is_relative_to(path):
             raise ValueError(
                 f"--out is {out}, which would make the sheet part of the source {path}. Give an --out outside it."
             )

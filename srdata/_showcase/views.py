@@ -30,7 +30,9 @@ def view(plan: Plan, images: tuple[Any, ...], size: int) -> View:
     bands = slice(3) if channels >= 3 else 0
     if channels not in (1, 3):
         notes.append(f"first {3 if channels > 3 else 1} of {channels} channels shown")
-    hr, lr = (np.nan_to_num(image[..., bands] / ledger_of(plan).pixels.white, posinf=1, neginf=0) for image in (hr, lr))
+    levels = ledger_of(plan).pixels.levels
+    hr, lr = (np.subtract(image[..., bands], levels.black, dtype=np.float64) / levels.span for image in (hr, lr))
+    hr, lr = (np.nan_to_num(image, posinf=1, neginf=0) for image in (hr, lr))
 
     gain = 1.0
     if plan.dtype != np.uint8 and 0 < hr.max() < _DARK:
@@ -43,7 +45,7 @@ def view(plan: Plan, images: tuple[Any, ...], size: int) -> View:
 def _middle(plan: Plan, size: int) -> Plan:
     """The plan with one more crop, so that only the pixels on show are computed."""
     source = ledger_of(plan)
-    ledger = Ledger(source.shape, plan.dtype, source.pixels.white, source.lr_shape)
+    ledger = Ledger(source.shape, source.pixels, source.lr_shape)
     for target, step in source.steps:
         ledger.add(step, target)
 

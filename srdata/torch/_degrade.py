@@ -9,11 +9,11 @@ import torch
 
 from srdata._base.arrays import FLOAT32
 from srdata._base.errors import ImageError
-from srdata._cpu.run import check_values
+from srdata._base.levels import check_values
 from srdata._feeding.samples import check_pipeline, require_count
 from srdata._feeding.values import check_delivery
-from srdata._pipeline.pipeline import Pipeline
-from srdata._plan.graph import Pixels
+from srdata._pipeline.pipeline import Pipeline, told_by
+from srdata._plan.plan import Plan, clips_lr_alone, ledger_of
 from srdata.torch._batch.execute import execute, new_arena
 from srdata.torch._batch.program import compile_plans
 from srdata.torch._inputs import DTYPES, check_images, outside_compiled_graphs
@@ -54,7 +54,7 @@ def degrade(
     arena = new_arena(program, hr.device)
     images = arena[: hr.numel()].view(count, height, width, channels).copy_(hr.detach().permute(0, 2, 3, 1))
     if hr.device.type == "cpu" or _range_checked.get((id(pipeline), hr.dtype)) is not pipeline:
-        _check_range(images, program.pixels)  # this waits for the device, so only a pipeline's first batch pays
+        _check_range(images, plans, pipeline)  # this waits for the device, so only a pipeline's first batch pays
         _range_checked[id(pipeline), hr.dtype] = pipeline
     batch = execute(program, arena, dtype)
     return batch if indices is None else batch | {"index": torch.tensor(numbers, dtype=torch.int64)}
@@ -67,5 +67,8 @@ def _listed(indices: Any) -> list[Any]:
     return list(plain)
 
 
-def _check_range(images: torch.Tensor, pixels: Pixels) -> None:
-    check_values(np.array(torch.stack(images.aminmax()).tolist()), pixels)
+def _check_range(images: torch.Tensor, plans: list[Plan], pipeline: Pipeline) -> None:
+    pixels = ledger_of(plans[0]).pixels
+    beyond = check_values(np.array(torch.stack(images.aminmax()).tolist()), pixels.dtype, pixels.levels)
+    if beyond and any(map(clips_lr_alone, plans)):
+        told_by(pipeline)(beyond)

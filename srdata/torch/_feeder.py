@@ -8,10 +8,10 @@ import numpy as np
 import torch
 
 from srdata._base.arrays import FLOAT32, FLOAT64
-from srdata._cpu.run import check_values
+from srdata._cpu.run import check_window
 from srdata._feeding.planes import channels_first
 from srdata._feeding.sampler import Key
-from srdata._feeding.samples import Sample, naming_errors, read_samples
+from srdata._feeding.samples import Sample, naming_errors, read_item, read_samples
 from srdata._feeding.values import ROLES, check_delivery, check_stackable
 from srdata._io.source import Source
 from srdata._pipeline.pipeline import Pipeline
@@ -38,13 +38,12 @@ class Finished(NamedTuple):
 def plan_batch(source: Source, pipeline: Pipeline, keys: list[Key]) -> Planned | Finished:
     items, plans = [], []
     for epoch, index in keys:
-        item = source[index % len(source)]
-        hr, *lr = images = item if isinstance(item, tuple) else (item,)
         with naming_errors(source, epoch, index):
+            (hr, *lr), _ = item = read_item(source, index)
             plans.append(
                 pipeline.plan(hr.shape, hr.dtype, index=index, epoch=epoch, lr_shape=lr[0].shape if lr else None)
             )
-        items.append(images)
+        items.append(item)
     steps = [step for plan in plans for _, step in ledger_of(plan).steps]
     host_steps = [getattr(step, "name", step.kind) for step in steps if isinstance(step, Op) and not step.is_local]
     if host_steps or len({ledger_of(plan).pixels for plan in plans}) > 1:
@@ -53,11 +52,11 @@ def plan_batch(source: Source, pipeline: Pipeline, keys: list[Key]) -> Planned |
     program = compile_plans(plans, whole_sources=False)
     dtype = program.pixels.dtype
     windows, end = np.empty(program.source_values, FLOAT32 if dtype == FLOAT64 else dtype), 0
-    for key, images, boxes in zip(keys, items, program.windows, strict=True):
-        for image, (top, bottom, left, right) in zip(images, boxes, strict=True):
-            window = image[top:bottom, left:right]
+    for key, plan, (images, tell), boxes in zip(keys, plans, items, program.windows, strict=True):
+        for image, box in zip(images, boxes, strict=True):
+            window = image[box[0] : box[1], box[2] : box[3]]
             with naming_errors(source, *key):
-                check_values(window, program.pixels)
+                check_window(plan, image, box, tell)
             windows[end : (end := end + window.size)].reshape(window.shape)[...] = window
     return Planned(program, windows, [key.index for key in keys])
 

@@ -7,13 +7,14 @@ from typing import Any, ParamSpec, TypeVar
 import numpy as np
 import torch
 
-from srdata._base.arrays import FLOAT32, FLOAT64, UINT8, UINT16
+from srdata._base.arrays import FLOAT32, FLOAT64, INT16, UINT8, UINT16
 from srdata._base.errors import ImageError
 
 # The NumPy dtype whose rules each tensor dtype follows.
 DTYPES: dict[torch.dtype, np.dtype] = {
     torch.uint8: UINT8,
     torch.uint16: UINT16,
+    torch.int16: INT16,
     torch.float16: FLOAT32,
     torch.bfloat16: FLOAT32,
     torch.float32: FLOAT32,

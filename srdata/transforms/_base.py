@@ -86,8 +86,8 @@ def _brief(value: Any) -> str:
 class Group:
     """Transforms in a row, each with the salt that keys its draws.
 
-    The salt is the transform's `_salt_name` and how many of that name precede it. So adding a transform of another kind,
-    anywhere, leaves every draw as it was.
+    The salt is the transform's `_salt_name` and how many of that name precede it. So adding a transform of another
+    kind, anywhere, leaves every draw as it was.
     """
 
     def __init__(self, transforms: Iterable[Transform]) -> None:

@@ -8,6 +8,7 @@ from typing import Any
 from srdata._base.errors import AlignmentError, ImageError
 from srdata._base.rng import Item, Rng, derive
 from srdata._plan.geometry import Size, shown
+from srdata._plan.graph import Pixels
 from srdata._plan.ledger import BOTH, HR, LR, Ledger
 from srdata._plan.moves import Pad, Window
 from srdata._plan.plan import Plan
@@ -24,10 +25,8 @@ class Redraw(Exception):
 
 
 class Draft(Ledger):
-    def __init__(
-        self, shape: tuple[int, ...], dtype: Any, white_level: float | None, lr_shape: Any, multiple: int
-    ) -> None:
-        super().__init__(shape, dtype, white_level, lr_shape)
+    def __init__(self, shape: tuple[int, ...], pixels: Pixels, lr_shape: Any, multiple: int) -> None:
+        super().__init__(shape, pixels, lr_shape)
         self.multiple = multiple
         self.common_multiple = 1  # of all the scales that might have been drawn, for advice that suits each
         self.rescaled_by: Transform | None = None  # set while LR has an arbitrary size

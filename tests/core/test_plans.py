@@ -1,6 +1,7 @@
 """Plans as JSON: replay, the stored format, and strangers' files."""
 
 import copy
+import dataclasses
 import hashlib
 import json
 import random
@@ -12,7 +13,8 @@ import pytest
 import srdata
 from srdata import Pipeline, Plan
 from srdata import transforms as T
-from srdata._plan.step import KINDS
+from srdata._base import checks
+from srdata._plan.step import KINDS, stored
 from tests.cases import RECIPES, STEPS
 from tests.reference import textured_image
 
@@ -145,3 +147,16 @@ def test_fuzzed_plans_give_a_pair_or_a_clear_error(monkeypatch):
             assert (pair.hr.shape, pair.lr.shape) == (plan.hr_shape, plan.lr_shape) and str(plan)
             outcomes["ran"] += 1
     assert min(outcomes.values()) > 400
+
+
+def test_a_step_can_gain_a_field(monkeypatch):
+    text = Pipeline(T.BitDepth(3)).plan((8, 8)).to_json()
+    monkeypatch.setitem(KINDS, "quantize", KINDS["quantize"])  # so that it is put back
+
+    @dataclasses.dataclass(frozen=True)
+    class Grown(KINDS["quantize"], kind="quantize"):
+        dither: bool = stored(checks.flag, default=False)
+
+    assert Plan.from_json(text).to_json() == text
+    later = text.replace('"levels":7', '"levels":7,"dither":true')
+    assert Plan.from_json(later).to_json() == later != text

@@ -108,3 +108,15 @@ def test_a_step_on_the_cpu_is_announced_once(device, recwarn):
     for _ in range(2):
         degrade(pipeline, torch.rand(3, 1, 8, 8, device=device))
     assert sum("runs on the CPU" in str(warning.message) for warning in recwarn) == 1
+
+
+@pytest.mark.parametrize("name", ["bicubic x3", "pillow x1.5", "gaussian blur", "sharpen", "jpeg 4:2:0", "bit depth"])
+def test_alpha_and_black_agree_with_the_cpu(name, device):
+    images = [textured_image((24, 30, 4), seed=seed) for seed in range(2)]
+    for image in images:
+        image[..., 3] = np.where(image[..., 3] < 100, 0, image[..., 3])
+    for _, difference in differences(Pipeline(STEPS[name], seed=1, alpha="premultiply"), images, device):
+        assert difference.max() <= 1
+    scans = [image[..., :1].astype(np.int16) * 16 - 1024 for image in images]
+    for _, difference in differences(Pipeline(STEPS[name], seed=1, black_level=-1024, white_level=3071), scans, device):
+        assert difference.max() <= 1

@@ -16,15 +16,28 @@ def touch(folder, *names):
 
 def test_names_are_sorted_relative_and_kept_apart(tmp_path, caplog):
     images = ["A/1.png", "B/1.png", "a.jpg", "a.png", "b.TIF", "café.png", "dir.png/x.npy", "img.v2.png"]
-    touch(tmp_path, *reversed(images), ".hidden.png", "._a.png", ".git/a.png", "notes.txt", "Thumbs.db", "png")
+    touch(tmp_path, *reversed(images), ".hidden.png", "._a.png", ".git/a.png", "notes.txt", "Thumbs.db", "README")
     assert list_images(tmp_path) == images
     assert not caplog.records
 
 
 def test_pictures_of_other_formats_are_counted(tmp_path, caplog):
-    touch(tmp_path, "a.png", "b.gif", "c.EXR")
+    touch(tmp_path, "a.png", "b.gif", "c.EXR", "d.dcm", "e.npz", "f.mp4", "g.unheard-of", "sub/IM000001", "h.JXL")
     assert list_images(tmp_path) == ["a.png"]
-    assert "Left out 2 file(s)" in caplog.text and "b.gif" in caplog.text
+    listed, unread = sorted(caplog.messages)
+    assert f"2 files in {tmp_path}, such as b.gif" in listed and "list file" in listed
+    assert f"6 files in {tmp_path}, such as c.EXR" in unread
+
+
+@needs_links
+def test_each_real_folder_is_walked_once(tmp_path, caplog):
+    touch(tmp_path, *(f"{number}/a.png" for number in range(6)))
+    for one in range(6):
+        for other in set(range(6)) - {one}:
+            (tmp_path / f"{one}/to{other}").symlink_to(tmp_path / str(other))
+    assert list_images(tmp_path) == [f"{number}/a.png" for number in range(6)]
+    (message,) = caplog.messages
+    assert "30 links" in message and "such as 0/to1" in message
 
 
 @needs_links
@@ -43,7 +56,7 @@ def test_broken_links_are_listed_or_logged(tmp_path, caplog):
     (tmp_path / "itself.png").symlink_to("itself.png")
     (tmp_path / "unmounted").symlink_to("nowhere")
     assert list_images(tmp_path) == ["gone.png", "itself.png"]
-    assert "unmounted is a broken link" in caplog.text
+    assert "1 link" in caplog.text and "such as unmounted" in caplog.text
 
 
 def test_an_unreadable_folder_is_an_error(tmp_path, monkeypatch):

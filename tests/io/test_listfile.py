@@ -11,7 +11,7 @@ from tests.io.pictures import assert_same, fill
 def read(tmp_path):
     def run(text, encoding="utf-8"):
         (tmp_path / "list.txt").write_bytes(text if isinstance(text, bytes) else text.encode(encoding))
-        return read_list(tmp_path / "list.txt")
+        return read_list(tmp_path / "list.txt")[:2]
 
     return run
 

@@ -13,7 +13,7 @@ import pytest
 from srdata import ImageError, open_source
 from srdata._io.pack import pack_size, write_pack
 from srdata._io.packing import prepare_pack
-from srdata._io.source import check_source, headers_of
+from srdata._io.source import check_source
 from tests.io.pictures import assert_same, fill, noise
 
 SAMPLE = Path(__file__).with_name("version1.pack")
@@ -36,7 +36,10 @@ def test_version_1_is_still_read_and_written(tmp_path):
     assert_same(list(source), list(SAMPLE_ITEMS.values()))
     assert [source.name(index) for index in range(3)] == list(SAMPLE_ITEMS)
     assert pack(tmp_path / "a.pack", SAMPLE_ITEMS).read_bytes() == SAMPLE.read_bytes()
-    assert pack_size((name, headers_of(item)) for name, item in SAMPLE_ITEMS.items()) == SAMPLE.stat().st_size
+    assert (
+        pack_size((name, tuple((each.shape, each.dtype) for each in item)) for name, item in SAMPLE_ITEMS.items())
+        == SAMPLE.stat().st_size
+    )
 
 
 @pytest.mark.parametrize("shape", [(300, 400, 3), (300, 400)])
@@ -118,7 +121,7 @@ def test_a_forged_index_never_reaches_outside_the_pixels(tmp_path):
         opened += 1
         for index, item in enumerate(source):
             assert isinstance(source.name(index), str)
-            assert source.headers(index) == headers_of(item)
+            assert source.headers(index) == tuple((each.shape, each.dtype) for each in item)
             for image in item if isinstance(item, tuple) else [item]:
                 offset = image.ctypes.data - np.frombuffer(image.base, np.uint8).ctypes.data
                 assert image.flags.aligned and 64 <= offset < offset + image.nbytes <= start

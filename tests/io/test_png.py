@@ -7,7 +7,8 @@ import pytest
 from PIL import Image
 
 from srdata import ImageError
-from srdata._io.images import decode_header, decode_image, encode_image, is_plain_png
+from srdata._io.formats.png import is_plain_png
+from srdata._io.images import decode_header, decode_image, encode_image
 from tests.io.pictures import assert_same, noise
 from tests.io.png_files import assemble, chunk, png_of
 

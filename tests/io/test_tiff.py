@@ -86,11 +86,11 @@ def test_lab_agrees_with_little_cms():
 @pytest.mark.parametrize(
     ("samples", "options", "reason"),
     [
-        (np.zeros((5, 6), np.int16), {}, "int16 samples"),
+        (np.zeros((5, 6), np.int32), {}, "int32 samples"),
         (np.zeros((5, 6), np.uint32), {}, "uint32 samples"),
         (np.zeros((5, 6, 3), np.uint8), {"photometric": "ycbcr", "subsampling": (1, 1)}, "colour model YCBCR"),
         (np.zeros((5, 6), np.uint8), {"subfiletype": 1}, "preview"),
-        (np.zeros((20, 30, 7), np.uint8), {}, "20 pages of 30x7"),
+        (np.zeros((20, 30, 7), np.uint8), {}, "stack of 20 pages of 30x7"),
         (np.zeros((2, 16, 16), np.uint8), {"volumetric": True, "tile": (16, 16)}, "volume of 2"),
     ],
 )

@@ -48,6 +48,21 @@ def stopped_at(moment, stop, run):
     os._exit(3 if next(changes) > moment else 0)
 
 
+def views(out):
+    """What each way of opening the dataset gives. None where it is refused as unfinished, or is not there."""
+    ways = [("",), ("hr", "lr_x4"), ("meta_info.txt", "lr_x4"), ("hr.lmdb", "lr_x4.lmdb"), ("lr_x4.pack",)]
+    seen = {}
+    for names in (names for names in ways if (out / "srdata-dataset.json").exists() and (out / names[0]).exists()):
+        try:
+            seen[names] = [
+                hr.tobytes() + lr.tobytes() for hr, lr in srdata.open_source(*(out / name for name in names))
+            ]
+        except srdata.ImageError as error:
+            assert "is not finished" in str(error), error
+            seen[names] = None
+    return seen
+
+
 def main(folder, format, stop, step):
     src, out = folder / "src", folder / "out"
 
@@ -58,6 +73,7 @@ def main(folder, format, stop, step):
         run()
         whole = snapshot(out)
         allowed = {*whole.items(), *snapshot(start).items()}
+        states = [views(start), views(out)]
         for moment in itertools.count(0, step):
             shutil.rmtree(out)
             shutil.copytree(start, out)
@@ -66,6 +82,9 @@ def main(folder, format, stop, step):
             for name, checksum in snapshot(out).items():
                 is_final = not name.startswith(".") and "/." not in name and name != "srdata-dataset.json"
                 assert not is_final or (name, checksum) in allowed, (moment, name)
+            if (out / "srdata-dataset.json").exists():
+                for place, seen in views(out).items():
+                    assert seen is None or seen in (state.get(place) for state in states), (moment, place)
             run()
             assert snapshot(out) == whole, moment
 
@@ -78,6 +97,7 @@ def main(folder, format, stop, step):
     shutil.copytree(out, folder / "earlier")
     put(src, "a.png", picture((32, 32, 3), seed=3))
     (src / "b/c.png").unlink()
+    put(src, "e/f.png", picture((32, 32, 3), seed=4))
     print(fresh, sweep(folder / "earlier"))
 
 

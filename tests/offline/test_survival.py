@@ -21,8 +21,7 @@ def python(*arguments):
 @posix_only
 @pytest.mark.parametrize(("format", "stop"), [*((each, "kill") for each in FORMATS), ("png", "full"), ("lmdb", "full")])
 def test_a_stop_at_any_moment(tmp_path, format, stop):
-    # Every moment, for one format of each kind. The others differ only in their encoder or writer.
-    step = 1 if stop == "kill" and format in ("png", "webdataset") else 7
+    step = 1 if stop == "kill" else 7
     result = python("-m", "tests.offline.stopper", tmp_path, format, stop, step)
     assert result.returncode == 0, result.stderr
     assert min(map(int, result.stdout.split())) > 20

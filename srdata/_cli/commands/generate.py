@@ -7,6 +7,8 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from srdata._cli.options import Alpha, BlackLevel, Mode, Pages, WhiteLevel
+
 
 def generate(
     src: Annotated[Path, Argument(help="A folder of images, a list file or one image.")],
@@ -22,7 +24,11 @@ def generate(
         float | None, Option(help="Leave out tiles whose neighbouring pixels differ by less on average, out of 255.")
     ] = None,
     small: Annotated[str, Option(help="For images smaller than a tile: error, pad or skip.")] = "error",
-    mode: Annotated[str | None, Option(help="Convert to rgb or gray. By default, channels are kept.")] = None,
+    mode: Mode = None,
+    pages: Pages = None,
+    alpha: Alpha = None,
+    white_level: WhiteLevel = None,
+    black_level: BlackLevel = None,
     format: Annotated[str, Option(help="png, webp, tiff, lmdb, webdataset, tfrecord or pack.")] = "png",
     file_size: Annotated[float, Option(help="Megabytes in each tar or TFRecord file.")] = 256,
     workers: Annotated[int | None, Option(help="Images to work on at once. By default, one for each core.")] = None,
@@ -42,7 +48,8 @@ def generate(
     # Typer has no option whose value may be left out, so the address is parsed as a last argument.
     if address is not None and not ray:
         raise ValueError(f"{address!r} is one argument too many. Give one SRC and one OUT; quote paths with spaces.")
-    pipelines = [pipeline_named(recipe, each, seed) for each in _scales(scale)]
+    settings = {"seed": seed, "alpha": alpha, "white_level": white_level, "black_level": black_level}
+    pipelines = [pipeline_named(recipe, each, **settings) for each in _scales(scale)]
     try:
         with progress_bar("Counting" if dry_run else "Generating") as progress:
             report = srdata.generate(
@@ -55,6 +62,7 @@ def generate(
                 skip_flat=skip_flat,
                 small=small,
                 mode=mode,
+                pages=pages,
                 format=format,
                 file_size=file_size,
                 workers=workers,

@@ -5,12 +5,15 @@ from typing import Annotated
 
 import typer
 
+from srdata._cli.options import Mode, Pages
+
 
 def pack(
     src: Annotated[Path, typer.Argument(help="A folder, list file, LMDB or generated dataset.")],
     out: Annotated[Path, typer.Argument(help="The file to write, such as photos.pack.")],
     lr: Annotated[Path | None, typer.Option(help="LR images, to be paired with those of SRC by name.")] = None,
-    mode: Annotated[str | None, typer.Option(help="Convert to rgb or gray. By default, channels are kept.")] = None,
+    mode: Mode = None,
+    pages: Pages = None,
 ) -> None:
     """Store images or pairs as raw pixels, so that training reads only the patch that it needs."""
     from srdata._base.text import counted, format_size
@@ -19,7 +22,7 @@ def pack(
     from srdata._io.sources import open_source
 
     check_target(out)
-    source = open_source(src, lr, mode)
+    source = open_source(src, lr, mode, pages=pages)
     size = format_size(prepare_pack(source, out))
     print(f"Packing {counted(len(source), 'pair' if source.headers(0)[1] else 'image')} into {size}.", flush=True)
     with progress_bar("Packing") as report:

@@ -1,9 +1,11 @@
 """`srdata preview`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+
+from srdata._cli.options import Alpha, BlackLevel, Mode, Pages, WhiteLevel
 
 
 def preview(
@@ -18,13 +20,20 @@ def preview(
     size: Annotated[int, typer.Option(help="How much of each pair to show, in HR pixels a side.")] = 192,
     plans: Annotated[bool, typer.Option("--plans", help="Print every step of each draw.")] = False,
     lr: Annotated[Path | None, typer.Option(help="LR images, to be paired with those of SRC by name.")] = None,
-    mode: Annotated[str | None, typer.Option(help="Convert to rgb or gray. By default, channels are kept.")] = None,
+    mode: Mode = None,
+    pages: Pages = None,
+    alpha: Alpha = None,
+    white_level: WhiteLevel = None,
+    black_level: BlackLevel = None,
 ) -> None:
     """Save a labelled contact sheet of what a recipe does to your images."""
     from srdata._base.text import counted
     from srdata._showcase.preview import write_preview
 
-    shown = write_preview(src, out, recipe=recipe, scale=scale, seed=seed, lr=lr, mode=mode, count=draws, size=size)
+    settings: dict[str, Any] = {"seed": seed, "alpha": alpha, "white_level": white_level, "black_level": black_level}
+    shown = write_preview(
+        src, out, recipe=recipe, scale=scale, lr=lr, mode=mode, pages=pages, count=draws, size=size, **settings
+    )
     for draw in shown if plans else ():
         print(f"{draw.label}\n{draw.plan}\n")
     print(f"Wrote {out}, with {counted(len(shown), 'draw')}.")

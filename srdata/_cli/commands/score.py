@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from srdata._cli.options import BlackLevel, Pages, Threads, WhiteLevel
+
 
 def score(
     hr: Annotated[Path, typer.Argument(help="The reference images.")],
@@ -15,13 +17,16 @@ def score(
     round_y: Annotated[bool, typer.Option(help="Round luma as MATLAB does. BasicSR does not.")] = True,
     shave: Annotated[int | None, typer.Option(help="Pixels left out at each edge. By default, the scale.")] = None,
     json: Annotated[bool, typer.Option("--json", help="Print the scores as JSON.")] = False,
-    workers: Annotated[int | None, typer.Option(help="Threads. By default, one for each core, up to 8.")] = None,
+    white_level: WhiteLevel = None,
+    black_level: BlackLevel = None,
+    pages: Pages = None,
+    workers: Threads = None,
 ) -> None:
     """Give PSNR and SSIM as super-resolution papers compute them."""
     from srdata._cli.progress import progress_bar
     from srdata._quality.score import Protocol, score_dataset
 
-    protocol = Protocol(scale, y, scale if shave is None else shave, round_y)
+    protocol = Protocol(scale, y, scale if shave is None else shave, round_y, white_level, black_level)
     with progress_bar("Scoring") as progress:
-        scores = score_dataset(hr, sr, protocol, workers=workers, progress=progress)
+        scores = score_dataset(hr, sr, protocol, pages=pages, workers=workers, progress=progress)
     print(scores.as_json() if json else scores.as_text())

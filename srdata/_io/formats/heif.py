@@ -1,8 +1,10 @@
 """AVIF and HEIC: two codecs in one container."""
 
+import functools
 import io
+from dataclasses import replace
 from types import ModuleType
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import imagecodecs
 import numpy as np
@@ -10,9 +12,10 @@ from PIL import AvifImagePlugin, Image
 
 from srdata._base.arrays import UINT8, UINT16
 from srdata._base.errors import require
+from srdata._base.limits import check_pixels
 from srdata._io.colour import to_full_range, unpremultiply
-from srdata._io.formats.pillow import describe
-from srdata._io.formats.stored import CUT_SHORT, Stored, Unreadable, read_at, shape_of
+from srdata._io.formats.pillow import describe, with_frames
+from srdata._io.formats.stored import CUT_SHORT, Stack, Stored, Unreadable, read_at, shape_of
 
 _HIGH_DEPTH, _TWELVE_BITS, _MONOCHROME = 0x40, 0x20, 0x10
 
@@ -24,17 +27,31 @@ def read_avif(file: BinaryIO) -> Stored:
     flags = data[data.index(b"av1C") + 6]  # in the codec's configuration box
     bits = 8 if not flags & _HIGH_DEPTH else 12 if flags & _TWELVE_BITS else 10
     channels = (1 if flags & _MONOCHROME else 3) + image.has_transparency_data
-    return Stored(
-        shape_of(image.height, image.width, channels),
-        UINT8 if bits == 8 else UINT16,
-        lambda: to_full_range(imagecodecs.avif_decode(data, index=0), bits),
-        describe(image).orientation,
-    )
+    shape, dtype = shape_of(image.height, image.width, channels), UINT8 if bits == 8 else UINT16
+
+    @functools.cache
+    def decode_all() -> np.ndarray:
+        # Asked for one frame of an animation, imagecodecs crashes the process.
+        check_pixels("Its frames together", image.n_frames * image.height, image.width)
+        return imagecodecs.avif_decode(data).reshape(image.n_frames, *shape)
+
+    def frame(number: int) -> Stored:
+        return Stored(shape, dtype, lambda: to_full_range(decode_all()[number], bits), describe(image).orientation)
+
+    if image.n_frames == 1:
+        return frame(0)
+    return with_frames(frame(0), image) if bits == 8 else replace(frame(0), stack=Stack(image.n_frames, frame))
 
 
 def read_heic(file: BinaryIO) -> Stored:
+    container = _pillow_heif().open_heif(_whole(file), convert_hdr_to_8bit=False, hdr_to_16bit=False)
+    images = sorted(container, key=lambda image: not image.info["primary"])
+    stack = Stack(len(images), lambda number: _heic_image(images[number])) if len(images) > 1 else None
+    return replace(_heic_image(images[0]), stack=stack)
+
+
+def _heic_image(image: Any) -> Stored:
     """libheif turns the picture upright itself."""
-    image = _pillow_heif().open_heif(_whole(file), convert_hdr_to_8bit=False, hdr_to_16bit=False)
     bits = image.info["bit_depth"]
     channels = len(image.mode.partition(";")[0])  # as in "RGB;10" or "I;12"
 

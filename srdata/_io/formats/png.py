@@ -1,6 +1,7 @@
 """PNG. Ordinary pictures go through libdeflate and compiled filters; libpng takes all others."""
 
 import contextlib
+import dataclasses
 import io
 import math
 import struct
@@ -11,6 +12,7 @@ import imagecodecs
 import numpy as np
 
 from srdata._base.arrays import UINT8, UINT16
+from srdata._base.limits import check_pixels
 from srdata._io.formats.exif import exif_orientation
 from srdata._io.formats.stored import CUT_SHORT, Stored, Unreadable, channels_of, read_at, shape_of, size_of
 
@@ -18,6 +20,7 @@ _libdeflate: Any = imagecodecs  # its annotations allow only bytes, though it ta
 
 SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _END = b"\0\0\0\0IEND\xaeB`\x82"
+_CRITICAL = (b"IHDR", b"PLTE", b"IDAT", b"IEND")
 _PALETTE = 3
 _COLOUR_TYPES = {1: 0, 2: 4, 3: 2, 4: 6}  # by number of channels
 _CHANNELS = {_PALETTE: 3} | {colour_type: channels for channels, colour_type in _COLOUR_TYPES.items()}
@@ -55,19 +58,55 @@ class _Layout(NamedTuple):
 
 def read(file: BinaryIO) -> Stored:
     layout = _layout(file)
-    channels, orientation = _CHANNELS[layout.colour_type], 1
+    channels, orientation, is_animated = _CHANNELS[layout.colour_type], 1, False
+    palette_size, transparency = 0, b""
     for kind, start, end in _chunks(file):
         if kind == b"IDAT":
             break
-        if kind == b"tRNS" and channels in (1, 3):
-            channels += 1
+        _check_known(kind)
+        if kind == b"PLTE":
+            palette_size = (end - start) // 3
+        elif kind == b"tRNS" and channels in (1, 3):
+            transparency = _transparency(read_at(file, start, min(end - start, 256)), layout, palette_size)
         elif kind == b"eXIf":
             orientation = exif_orientation(read_at(file, start, end - start))
+        is_animated |= kind == b"acTL"
     if read_at(file, size_of(file) - len(_END)) != _END:
         for _ in _chunks(file):  # tells a file that is cut short from one with bytes appended
             pass
-    shape, dtype = shape_of(layout.height, layout.width, channels), UINT16 if layout.bits == 16 else UINT8
-    return Stored(shape, dtype, lambda: _decode(read_at(file, 0), layout, shape, dtype), orientation)
+    shape = shape_of(layout.height, layout.width, channels + bool(transparency))
+    dtype = UINT16 if layout.bits == 16 else UINT8
+    stored = Stored(shape, dtype, lambda: _decode(read_at(file, 0), layout, shape, dtype, transparency), orientation)
+    return _with_later_frames(stored, file) if is_animated else stored
+
+
+def _check_known(kind: bytes) -> None:
+    if not kind.isalpha():
+        raise ValueError(f"a chunk is called {kind!r}")
+    if kind[:1].isupper() and kind not in _CRITICAL:
+        raise Unreadable(
+            f"has the chunk {kind.decode()}, which is marked as critical to the picture and is not in the standard. "
+            "Save it again as a standard PNG."
+        )
+
+
+def _transparency(content: bytes, layout: _Layout, palette_size: int) -> bytes:
+    """What counts of a tRNS chunk. As in other readers, a surplus is ignored, and so is a colour that is not whole."""
+    if layout.colour_type == _PALETTE:
+        return content[:palette_size]
+    size = 2 * _CHANNELS[layout.colour_type]
+    return content[:size] if len(content) >= size else b""
+
+
+def _with_later_frames(first: Stored, file: BinaryIO) -> Stored:
+    from PIL import PngImagePlugin
+
+    from srdata._io.formats.pillow import with_frames
+
+    check_pixels("Its canvas", *first.shape)
+    frames = with_frames(first, PngImagePlugin.PngImageFile(io.BytesIO(read_at(file, 0)))).stack
+    stack = frames and frames._replace(page=lambda number: frames.page(number) if number else first)
+    return dataclasses.replace(first, stack=stack)
 
 
 def is_plain_png(data: bytes) -> bool:
@@ -106,20 +145,21 @@ def _chunk(kind: bytes, content: bytes | bytearray) -> tuple[bytes | bytearray, 
     return struct.pack(">I4s", len(content), kind), content, struct.pack(">I", checksum)
 
 
-def _decode(data: bytes, layout: _Layout, shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+def _decode(data: bytes, layout: _Layout, shape: tuple[int, ...], dtype: np.dtype, transparency: bytes) -> np.ndarray:
     view, chunks = memoryview(data), list(_chunks(io.BytesIO(data)))
     # libpng would warn about flaws in the others, which change no pixel.
-    needed = [chunk for chunk in chunks if chunk.kind[:1].isupper() or chunk.kind == b"tRNS"]
+    needed = [chunk for chunk in chunks if chunk.kind[:1].isupper() or (chunk.kind == b"tRNS" and transparency)]
     for kind, start, end in needed:
+        _check_known(kind)
         if _libdeflate.deflate_crc32(view[start - 4 : end]) != int.from_bytes(view[end : end + 4], "big"):
-            raise ValueError(f"its {kind.decode('latin-1')} chunk does not match its checksum")
-    has_colour_key = channels_of(shape) != _CHANNELS[layout.colour_type]
-    if layout.is_direct and not has_colour_key and math.prod(shape) * dtype.itemsize in _COMPILED_SIZES:
+            raise ValueError(f"its {kind.decode()} chunk does not match its checksum")
+    if layout.is_direct and not transparency and math.prod(shape) * dtype.itemsize in _COMPILED_SIZES:
         stream = b"".join(view[start:end] for kind, start, end in needed if kind == b"IDAT")
         with contextlib.suppress(imagecodecs.DeflateError):  # libpng forgives surplus data, and names other faults
             return _decode_direct(stream, shape, dtype)
-    if needed != chunks:
-        data = b"".join([SIGNATURE, *(view[start - 8 : end + 4] for _, start, end in needed)])
+    if needed != chunks or transparency:
+        key = b"".join(_chunk(b"tRNS", transparency))
+        data = b"".join([SIGNATURE, *(key if kind == b"tRNS" else view[at - 8 : end + 4] for kind, at, end in needed)])
     return imagecodecs.png_decode(data)
 
 
@@ -136,6 +176,8 @@ def _decode_direct(stream: bytes, shape: tuple[int, ...], dtype: np.dtype) -> np
 def _layout(file: BinaryIO) -> _Layout:
     kind, *fields = struct.unpack(">4x4sIIBB2x?", read_at(file, len(SIGNATURE), 21))
     layout = _Layout(*fields)
+    if kind.isalpha():
+        _check_known(kind)  # Apple's CgBI comes first
     if kind != b"IHDR" or layout.colour_type not in _CHANNELS:
         raise Unreadable("has no valid PNG header. Save it again as a standard PNG.")
     return layout

@@ -3,15 +3,31 @@
 import io
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
 CUT_SHORT = "is cut short. Download or copy it again."
+PAGES_REMEDY = 'Give pages="items" for an image of each, pages="channels" for one image of all, or pages="first".'
 
 
 class Unreadable(Exception):
     """Why a file is refused and what to do, worded to follow the file's name."""
+
+
+class Bands(NamedTuple):
+    """What an image's channels are. Any that follow the colours and alpha are further bands."""
+
+    colours: int  # 1 for gray, 3 for RGB, and any other number for bands that are neither
+    alpha: bool  # whether it comes next
+
+
+class Stack(NamedTuple):
+    """The pages or frames of a file that has several."""
+
+    length: int
+    page: Callable[[int], "Stored"]
+    refusal: str | None = None  # why not even the first is read, unless the user says what they are
 
 
 @dataclass(frozen=True)
@@ -23,8 +39,9 @@ class Stored:
     # Gives that shape and dtype, with palettes, inks, odd depths and premultiplied alpha resolved.
     decode: Callable[[], np.ndarray]
     orientation: int = 1  # as EXIF numbers them
-    # How many leading bands are colour, and whether alpha comes next. None reads both from the number of bands.
-    bands: tuple[int, bool] | None = None
+    bands: Bands | None = None  # None in a format whose second or fourth channel is always alpha
+    stack: Stack | None = None
+    is_bare_array: bool = False  # nothing says what its axes or channels are
 
 
 def shape_of(height: int, width: int, channels: int) -> tuple[int, ...]:

@@ -1,5 +1,7 @@
 """TIFF. tifffile gives the raw samples; the tags that say what they mean are applied here."""
 
+import copy
+import dataclasses
 import io
 import struct
 from typing import Any, BinaryIO
@@ -9,11 +11,22 @@ import tifffile
 from PIL import TiffImagePlugin
 from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, PLANARCONFIG, SAMPLEFORMAT
 
-from srdata._base.arrays import FLOAT32, FLOAT64, UINT8, UINT16, WHITE
+from srdata._base.arrays import FLOAT32, FLOAT64, INT16, UINT8, UINT16, WHITE
 from srdata._base.limits import check_pixels
 from srdata._io.colour import cmyk_to_rgb, lab_to_rgb, to_full_range, unpremultiply
 from srdata._io.formats.pillow import describe
-from srdata._io.formats.stored import CUT_SHORT, Stored, Unreadable, channels_of, read_at, shape_of, size_of
+from srdata._io.formats.stored import (
+    CUT_SHORT,
+    PAGES_REMEDY,
+    Bands,
+    Stack,
+    Stored,
+    Unreadable,
+    channels_of,
+    read_at,
+    shape_of,
+    size_of,
+)
 
 # For each colour model: the samples that it takes in the file, and the bands that they become.
 _MODELS = {
@@ -27,15 +40,47 @@ _MODELS = {
 }
 _FAX = (2, 3, 4)  # CCITT run lengths, Group 3 and Group 4, which tifffile has renamed between releases
 _ALPHAS = (EXTRASAMPLE.ASSOCALPHA, EXTRASAMPLE.UNASSALPHA)
-_CONVERT = "Convert it to gray or RGB with unsigned samples of up to 16 bits, or floats in 0..1."
+_CONVERT = "Convert it to gray or RGB with samples of up to 16 bits, or floats."
 
 
 def read(file: BinaryIO) -> Stored:
-    page = _main_page(file)
+    tiff = tifffile.TiffFile(file, name="image.tif", _multifile=False)
+    if not tiff.pages:
+        raise Unreadable(CUT_SHORT)
+    page: Any = tiff.pages[0]
+    if page.is_reduced:
+        raise Unreadable("starts with a preview, as camera raw files do. Export the full picture as a plain TIFF.")
+    return dataclasses.replace(_describe(page, file), stack=_stack(tiff, file))
+
+
+def encode(image: np.ndarray, bands: Bands | None) -> bytes:
+    channels = channels_of(image.shape)
+    colours, alpha = bands or (channels - (channels in (2, 4)), channels in (2, 4))
+    extras = ["unassalpha" if alpha and band == colours else "unspecified" for band in range(channels)]
+    file = io.BytesIO()
+    tifffile.imwrite(
+        file,
+        image,
+        bigtiff=image.nbytes > 2**31,
+        photometric="rgb" if colours == 3 else "minisblack",
+        planarconfig="contig" if channels > 1 else None,
+        extrasamples=extras[3 if colours == 3 else 1 :] or None,
+        compression="adobe_deflate",
+        compressionargs={"level": 1},
+        predictor=True,
+        metadata=None,
+        maxworkers=1,
+    )
+    return file.getvalue()
+
+
+def _describe(page: Any, file: BinaryIO) -> Stored:
     _check_whole(page, file)
     if page.compression in _FAX and page.compression not in tifffile.TIFF.DECOMPRESSORS:
         # No tifffile for Python 3.10 decodes these. Pillow does, and applies the tags itself.
-        return describe(TiffImagePlugin.TiffImageFile(io.BytesIO(read_at(file, 0))))
+        image = TiffImagePlugin.TiffImageFile(io.BytesIO(read_at(file, 0)))
+        image.seek(page.index)
+        return describe(image)
     _check_supported(page)
     samples, colours = _MODELS[page.photometric]
     channels = colours + page.samplesperpixel - samples
@@ -47,42 +92,40 @@ def read(file: BinaryIO) -> Stored:
         _dtype(page),
         lambda: _decode(page, colours),
         page.tags.valueof("Orientation", 1),
-        (colours, alpha),
+        Bands(colours, alpha),
     )
 
 
-def encode(image: np.ndarray) -> bytes:
-    channels = channels_of(image.shape)
-    file = io.BytesIO()
-    tifffile.imwrite(
-        file,
-        image,
-        bigtiff=image.nbytes > 2**31,
-        photometric="rgb" if channels in (3, 4) else "minisblack",
-        planarconfig="contig" if channels > 1 else None,
-        extrasamples=["unassalpha"] if channels in (2, 4) else None,
-        compression="adobe_deflate",
-        compressionargs={"level": 1},
-        predictor=True,
-        metadata=None,
-        maxworkers=1,
-    )
-    return file.getvalue()
-
-
-def _main_page(file: BinaryIO) -> Any:
-    tiff = tifffile.TiffFile(file, name="image.tif", _multifile=False)
-    if not tiff.pages:
-        raise Unreadable(CUT_SHORT)
-    page: Any = tiff.pages[0]
-    if page.is_reduced:
-        raise Unreadable("starts with a preview, as camera raw files do. Export the full picture as a plain TIFF.")
-    if page.is_shaped and page.samplesperpixel == 1 and page.imagewidth <= 64 and len(tiff.pages) > page.imagewidth:
-        raise Unreadable(
-            f"has {len(tiff.pages)} pages of {page.imagelength}x{page.imagewidth}, which look like the rows of one "
-            "image with many bands. Save it with srdata.write_image, or give tifffile planarconfig='contig'."
+def _stack(tiff: Any, file: BinaryIO) -> Stack | None:
+    """The pages that are pictures of their own, and not previews, levels of a pyramid or masks."""
+    page, count = tiff.pages[0], len(tiff.pages)
+    if count == 1:
+        return _stack_behind_one_page(tiff, file) if page.is_imagej or page.is_shaped else None
+    # Previews are few, and parsing each of a thousand frames would cost more than reading one.
+    numbers = [n for n in range(count) if count > 64 or not (tiff.pages[n].is_reduced or tiff.pages[n].is_mask)]
+    refusal = None
+    if page.is_shaped and page.samplesperpixel == 1 and page.imagewidth <= 64 and len(numbers) > page.imagewidth:
+        refusal = (
+            f"is a stack of {len(numbers):,} pages of {page.imagelength}x{page.imagewidth}. {PAGES_REMEDY} If it is "
+            "one image with many bands, save it with srdata.write_image, or give tifffile planarconfig='contig'."
         )
-    return page
+    if len(numbers) < 2:
+        return None
+    return Stack(len(numbers), lambda number: _describe(tiff.pages[numbers[number]].aspage(), file), refusal)
+
+
+def _stack_behind_one_page(tiff: Any, file: BinaryIO) -> Stack | None:
+    """ImageJ describes only the first page of a large stack, and lays the others directly after it."""
+    page = tiff.pages[0]
+    if not page.is_final or (count := tiff.series[0].size // page.size) < 2:
+        return None
+
+    def page_at(number: int) -> Stored:
+        moved = copy.copy(page)
+        moved.dataoffsets = tuple(offset + number * page.nbytes for offset in page.dataoffsets)
+        return _describe(moved, file)
+
+    return Stack(count, page_at)
 
 
 def _check_whole(page: Any, file: BinaryIO) -> None:
@@ -121,8 +164,11 @@ def _dtype(page: Any) -> np.dtype:
     bits = page.bitspersample
     if isinstance(bits, int) and page.sampleformat == SAMPLEFORMAT.UINT and bits <= 16:
         return UINT8 if bits <= 8 and not _has_deep_palette(page) else UINT16
-    if page.sampleformat == SAMPLEFORMAT.IEEEFP and page.photometric in (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.RGB):
-        return FLOAT64 if bits == 64 else FLOAT32
+    if page.photometric in (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.RGB):
+        if page.sampleformat == SAMPLEFORMAT.IEEEFP:
+            return FLOAT64 if bits == 64 else FLOAT32
+        if page.sampleformat == SAMPLEFORMAT.INT and bits == 16:
+            return INT16
     raise Unreadable(f"has {page.dtype} samples of {bits} bits, for which black and white are not defined. {_CONVERT}")
 
 
@@ -166,6 +212,6 @@ def _colour_bands(page: Any, samples: np.ndarray) -> np.ndarray:
 
 
 def _full_range(page: Any, samples: np.ndarray) -> np.ndarray:
-    if samples.dtype.kind == "f":
+    if samples.dtype.kind in "fi":
         return samples.astype(_dtype(page), copy=False)
     return to_full_range(samples, page.bitspersample)

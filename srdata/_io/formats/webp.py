@@ -9,8 +9,9 @@ import numpy as np
 from PIL import WebPImagePlugin
 
 from srdata._base.arrays import UINT8
+from srdata._base.limits import check_pixels
 from srdata._io.formats.exif import exif_orientation
-from srdata._io.formats.pillow import save
+from srdata._io.formats.pillow import save, with_frames
 from srdata._io.formats.stored import CUT_SHORT, Stored, Unreadable, channels_of, read_at, size_of
 
 _HAS_ALPHA, _IS_ANIMATED = 0x10, 0x02  # flags of the extended header; a lossless one marks alpha with the same bit
@@ -33,14 +34,16 @@ def read(file: BinaryIO) -> Stored:
     else:
         width, height = (side & 0x3FFF for side in struct.unpack("<HH", read_at(file, 26, 4)))
     alpha = bool(flags & _HAS_ALPHA)
-
-    def decode() -> np.ndarray:
-        data = read_at(file, 0, end)
-        if flags & _IS_ANIMATED:  # a frame may cover only part of the canvas, and Pillow places it
-            return np.asarray(WebPImagePlugin.WebPImageFile(io.BytesIO(data)).convert("RGBA" if alpha else "RGB"))
-        return imagecodecs.webp_decode(data, hasalpha=alpha)
-
-    return Stored((height, width, 3 + alpha), UINT8, decode, exif_orientation(exif))
+    stored = Stored(
+        (height, width, 3 + alpha),
+        UINT8,
+        lambda: imagecodecs.webp_decode(read_at(file, 0, end), hasalpha=alpha),
+        exif_orientation(exif),
+    )
+    if flags & _IS_ANIMATED:
+        check_pixels("Its canvas", height, width)  # which opening takes memory for
+        return with_frames(stored, WebPImagePlugin.WebPImageFile(io.BytesIO(read_at(file, 0, end))))
+    return stored
 
 
 def encode(image: np.ndarray) -> bytes:

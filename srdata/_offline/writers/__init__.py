@@ -10,7 +10,7 @@ from srdata._offline.writers.base import Writer
 class Format(NamedTuple):
     writer: Writer
     suffixes: tuple[str, ...] = (".png", ".tif")  # a pair is encoded as the first of these that can hold it
-    # If not, jobs write each image under its final name, and the writer is given no bytes.
+    # If not, each image is a file, and the writer is given only the bytes of those that are not yet in place.
     is_gathered: bool = True
     needs: str | None = None  # an optional dependency
     max_pair_bytes: int = 2**63

@@ -1,4 +1,4 @@
-"""Folders of image files. The jobs have written those, which leaves only the list."""
+"""Folders of image files. In a first run the jobs have written those, which leaves only the list."""
 
 import contextlib
 from collections.abc import Iterator
@@ -13,6 +13,10 @@ def write(target: Target) -> Iterator[Add]:
 
         def add(pair: PairRecord, data: dict[str, bytes]) -> dict[str, Place]:
             print(meta_info(pair.name + pair.suffix, pair.images[HR].shape), file=file)
-            return {role: image.place for role, image in pair.images.items()}
+            places = {role: Place(f"{role}/{pair.name}{pair.suffix}") for role in data}
+            for role, place in places.items():
+                (target.folder / place.file).parent.mkdir(parents=True, exist_ok=True)
+                (target.folder / place.file).write_bytes(data[role])
+            return places or {role: image.place for role, image in pair.images.items()}
 
         yield add

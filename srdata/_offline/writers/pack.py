@@ -21,7 +21,7 @@ def write(target: Target) -> Iterator[Add]:
             images = {role: np.frombuffer(data[role], dtype).reshape(pair.images[role].shape) for role in data}
             places: dict[str, Place] = {}
             for lr, pack in packs.items():
-                pack.add(pair.name, (images[HR], images[lr]))
+                pack.add(pair.name, (images[HR], images[lr]), [pair.bands] * 2)
                 for role in (HR, lr):
                     places.setdefault(role, Place(f"{lr}.pack", ends[lr]))
                     ends[lr] += len(data[role]) + -len(data[role]) % ALIGNMENT

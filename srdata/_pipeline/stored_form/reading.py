@@ -11,7 +11,7 @@ from srdata._base import checks
 from srdata._base.errors import AlignmentError, suggestion
 from srdata._pipeline.pipeline import Pipeline
 from srdata._pipeline.stored_form import syntax
-from srdata._pipeline.stored_form.vocabulary import MAX_TRANSFORMS, RANGES, SETTINGS, TRANSFORMS, VERSION, Makers
+from srdata._pipeline.stored_form.vocabulary import KEYS, MAX_TRANSFORMS, RANGES, TRANSFORMS, VERSION, Makers
 from srdata.transforms import LogUniform, Transform
 
 Entries = dict[str, Node]
@@ -38,7 +38,7 @@ class _Reader:
         for key, node in root.value if isinstance(root, MappingNode) else ():
             if key.value == "version":
                 self._call(_check_version, node, {"version": node})
-        entries = self._entries(root, SETTINGS, "a pipeline file")
+        entries = self._entries(root, KEYS, "a pipeline file")
         for key, example in (("version", VERSION), ("transforms", "[...]")):
             if key not in entries:
                 raise self._fault(root, f"{key} is missing. Add `{key}: {example}`.")

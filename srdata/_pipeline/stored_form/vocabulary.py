@@ -5,6 +5,7 @@ from typing import Any
 
 from srdata import recipes, transforms
 from srdata._base.limits import MAX_NESTING
+from srdata._pipeline.pipeline import SETTINGS
 from srdata.transforms._base import Builtin
 
 Makers = Mapping[str, Callable[..., Any]]
@@ -15,7 +16,7 @@ MAX_VALUES = 300_000  # also after aliases are expanded, which could otherwise m
 MAX_TRANSFORMS = 2000
 MAX_DEPTH = 3 * MAX_NESTING  # a transform within another adds three levels: its name, its arguments, and their list
 
-SETTINGS = ("version", "seed", "white_level", "allow_shift", "transforms")
+KEYS = ("version", *SETTINGS, "transforms")
 TRANSFORMS: Makers = {
     **{
         name: kind

@@ -36,14 +36,16 @@ def execute(program: Program, arena: torch.Tensor, dtype: torch.dtype) -> dict[s
 
 
 def _results(program: Program, arena: torch.Tensor, dtype: torch.dtype) -> dict[str, Any]:
-    _, channels, white = program.pixels
+    _, channels, levels, _ = program.pixels
+    black, span = (levels.black, levels.span) if dtype.is_floating_point else (0, 1)
     # A tensor, since torch would multiply by the reciprocal of a number, and differ from the CPU in the last bit.
-    divisor = arena.new_full((), white if dtype.is_floating_point else 1)
+    divisor = arena.new_full((), span)
     start = program.source_values
     batch: dict[str, Any] = {}
     for role, sizes in (("hr", program.hr_sizes), ("lr", program.lr_sizes)):
         counts = [height * width * channels for height, width in sizes]
-        values = (arena[start : (start := start + sum(counts))] / divisor).to(dtype)
+        values = arena[start : (start := start + sum(counts))]
+        values = ((values - black if black else values) / divisor).to(dtype)
         if len(set(sizes)) == 1:
             batch[role] = values.view(len(sizes), *sizes[0], channels).permute(0, 3, 1, 2).contiguous()
         else:

@@ -52,6 +52,10 @@ class Kind(enum.IntEnum):
     # The view is JPEG_BLOCKS' input. Its height, width; whether 4:2:0; where the planes begin; the result's top, left
     # in them; whether depth is kept. Floats: 255 per white, white per 255
     JPEG_PIXELS = enum.auto()
+    OFFSET = enum.auto()  # Floats: amount
+    PREMULTIPLY = enum.auto()  # whether it rounds
+    UNPREMULTIPLY = enum.auto()  # Floats: bias
+    KEEP_ALPHA = enum.auto()  # the view of the image that has the alpha
     # Runs on the CPU. Its number among the program's host tasks
     HOST = enum.auto()
 

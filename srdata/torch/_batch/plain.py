@@ -100,6 +100,33 @@ def _swap_chroma(grid: Grid) -> torch.Tensor:
     return torch.where(grid.channel < 3, (smooth + grid.luma(image - smooth)).clamp(0, grid.white), image)
 
 
+def _offset(grid: Grid) -> torch.Tensor:
+    return grid.read() + grid.numbers(1)[0]
+
+
+def _premultiply(grid: Grid) -> torch.Tensor:
+    image = grid.read()
+    colours = image * _opacity(grid, image)
+    colours = torch.where(grid.extras(1)[0] == 1, (colours + 0.5).floor(), colours)
+    return torch.where(grid.channel < grid.channels - 1, colours, image)
+
+
+def _unpremultiply(grid: Grid) -> torch.Tensor:
+    image, (bias,) = grid.read(), grid.numbers(1)
+    share = _opacity(grid, image)
+    image = torch.where((share > 0) & (grid.channel < grid.channels - 1), image / share, image).clamp(0, grid.white)
+    return torch.where(bias > 0, (image + bias).floor(), image)
+
+
+def _opacity(grid: Grid, image: torch.Tensor) -> torch.Tensor:
+    return image[..., -1:] / image.new_full((), grid.white)  # by a plain number, torch multiplies with its reciprocal
+
+
+def _keep_alpha(grid: Grid) -> torch.Tensor:
+    alpha = grid.read(EXTRA)[..., -1:]
+    return torch.where(grid.channel < grid.channels - 1, torch.where(alpha > 0, grid.read(), 0), alpha)
+
+
 _OPERATIONS: dict[Kind, Callable[[Grid], torch.Tensor]] = {
     Kind.EXTEND: _extend,
     Kind.SUM: _sum,
@@ -113,6 +140,10 @@ _OPERATIONS: dict[Kind, Callable[[Grid], torch.Tensor]] = {
     Kind.MARK_EDGES: _mark_edges,
     Kind.BOOST_EDGES: _boost_edges,
     Kind.SWAP_CHROMA: _swap_chroma,
+    Kind.OFFSET: _offset,
+    Kind.PREMULTIPLY: _premultiply,
+    Kind.UNPREMULTIPLY: _unpremultiply,
+    Kind.KEEP_ALPHA: _keep_alpha,
     Kind.JPEG_BLOCKS: plain_jpeg.blocks,
     Kind.JPEG_PIXELS: plain_jpeg.pixels,
 }

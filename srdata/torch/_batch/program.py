@@ -12,7 +12,8 @@ from srdata._filters.colour import luma_weights
 from srdata._plan import codecs, moves, ops, values
 from srdata._plan.geometry import Box, Size
 from srdata._plan.graph import Graph, Node, Pixels, Task, whole
-from srdata._plan.plan import Plan, graph_of, ledger_of
+from srdata._plan.lowering import graph_of
+from srdata._plan.plan import Plan, ledger_of
 from srdata.torch._batch.jobs import FIELDS, JPEG_GRID, Kind
 from srdata.torch._batch.memory import Heap, Pool, View
 
@@ -114,7 +115,7 @@ class _Compiler:
 
     def _compute(self, task: Task, inputs: list[View]) -> View:
         node, box, needs, _ = task
-        op, image, (dtype, _, white) = node.op, inputs[0], self.pixels
+        op, image, white = node.op, inputs[0], self.pixels.white
         match op:
             case moves.Window():
                 return self.heap.share(image._replace(box=box))
@@ -139,7 +140,8 @@ class _Compiler:
             case codecs.Jpeg():
                 self._jpeg(op, image, result)
             case values.Quantize(levels):
-                self._add(Kind.QUANTIZE, result, image, (dtype.kind == "u",), self.floats.put(levels / white, levels))
+                numbers = self.floats.put(levels / white, levels)
+                self._add(Kind.QUANTIZE, result, image, (self.pixels.is_integer,), numbers)
             case values.Tone(saturation, gain, offset, gamma):
                 self._add(Kind.TONE, result, image, (), self.floats.put(saturation, gain, offset * white, gamma))
             case values.Clip():
@@ -148,6 +150,14 @@ class _Compiler:
                 self._add(_BLENDS[type(op)], result, image, inputs[1][:3] + inputs[-1][:3], self.floats.put(number))
             case ops.SwapChroma():
                 self._add(Kind.SWAP_CHROMA, result, image, inputs[1][:3])
+            case ops.Offset(amount):
+                self._add(Kind.OFFSET, result, image, (), self.floats.put(amount))
+            case ops.Premultiply(rounds):
+                self._add(Kind.PREMULTIPLY, result, image, (rounds,))
+            case ops.Unpremultiply(bias):
+                self._add(Kind.UNPREMULTIPLY, result, image, (), self.floats.put(bias))
+            case ops.KeepAlpha():
+                self._add(Kind.KEEP_ALPHA, result, image, inputs[1][:3])
             case _:
                 self._add(Kind.HOST, result, image, (len(self.host_tasks),))
                 self.host_tasks.append(HostTask(task, self.ndim))

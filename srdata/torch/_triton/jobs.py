@@ -105,6 +105,27 @@ def _swap_chroma(arena, floats, job, y, x, channel, white):
     return tl.where(channel < 3, swapped, read(arena, job, IN, y, x, channel))
 
 
+@triton.jit
+def _premultiply(arena, job, y, x, channel, white, ALPHA: tl.constexpr):
+    value = read(arena, job, IN, y, x, channel)
+    colour = value * tl.div_rn(read(arena, job, IN, y, x, ALPHA), white)
+    return tl.where(channel < ALPHA, tl.where(extra(job, 0) == 1, tl.floor(colour + 0.5), colour), value)
+
+
+@triton.jit
+def _unpremultiply(arena, job, numbers, y, x, channel, white, ALPHA: tl.constexpr):
+    share, bias = tl.div_rn(read(arena, job, IN, y, x, ALPHA), white), tl.load(numbers)
+    share = tl.where((share > 0) & (channel < ALPHA), share, 1.0)
+    value = limit(tl.div_rn(read(arena, job, IN, y, x, channel), share), 0.0, white)
+    return tl.where(bias > 0, tl.floor(value + bias), value)
+
+
+@triton.jit
+def _keep_alpha(arena, job, y, x, channel, ALPHA: tl.constexpr):
+    alpha = read(arena, job, EXTRA, y, x, ALPHA)
+    return tl.where(channel < ALPHA, tl.where(alpha > 0, read(arena, job, IN, y, x, channel), 0.0), alpha)
+
+
 @triton.jit(do_not_specialize=["blocks"])
 def _run(
     arena,
@@ -156,6 +177,14 @@ def _run(
             value = _boost_edges(arena, job, numbers, y, x, channel, white)
         elif KIND == "SWAP_CHROMA":
             value = _swap_chroma(arena, floats, job, y, x, channel, white)
+        elif KIND == "OFFSET":
+            value = read(arena, job, IN, y, x, channel) + tl.load(numbers)
+        elif KIND == "PREMULTIPLY":
+            value = _premultiply(arena, job, y, x, channel, white, CHANNELS - 1)
+        elif KIND == "UNPREMULTIPLY":
+            value = _unpremultiply(arena, job, numbers, y, x, channel, white, CHANNELS - 1)
+        elif KIND == "KEEP_ALPHA":
+            value = _keep_alpha(arena, job, y, x, channel, CHANNELS - 1)
         elif KIND == "JPEG_BLOCKS":
             value, place = jpeg.blocks(arena, integers, job, numbers, start, COLOURS == 3, BLOCK)
         else:
@@ -165,7 +194,8 @@ def _run(
 
 
 def job_launch(launch: Launch) -> KernelLaunch:
-    kind, table, rows, arena, tables, (_, channels, white) = launch
+    kind, table, rows, arena, tables, pixels = launch
+    channels, white = pixels.channels, pixels.white
     heights, lengths = rows[:, jobs.HEIGHT], rows[:, jobs.WIDTH] * channels
     if kind is Kind.CORRELATE:
         block, blocks = LANES, correlate_blocks(int(heights.max()), int(lengths.max()))
