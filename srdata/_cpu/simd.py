@@ -79,6 +79,8 @@ def read(context: Any, builder: Any, array_type: Any, array: Any, index: Any, li
     value = builder.load(_pointer(context, builder, array_type, array, index, like.lanes), align=1)
     if array_type.dtype == like.dtype:
         return value
+    if isinstance(array_type.dtype, types.Float):
+        return builder.fpext(value, context.get_value_type(like))
     whole = builder.zext(value, ir.VectorType(I32, like.lanes))
     return builder.sitofp(whole, context.get_value_type(like)) if isinstance(like.dtype, types.Float) else whole
 

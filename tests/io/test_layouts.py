@@ -123,12 +123,15 @@ def test_a_worker_never_reads_another_pack_of_the_same_layout(tmp_path):
 
 
 def test_an_lmdb_whose_last_pages_are_free(tmp_path):
-    with lmdb.open(str(tmp_path), 2**26) as database, database.begin(write=True) as transaction:
-        transaction.put(b"a", encode_image(noise(SIDE), ".png"))
-        transaction.put(b"b", bytes(2**20))
-        transaction.delete(b"b")
+    with lmdb.open(str(tmp_path), 2**26) as database:
+        for _ in range(3):  # from then on, LMDB has free pages to use again
+            with database.begin(write=True) as transaction:
+                transaction.put(b"a", encode_image(noise(SIDE), ".png"))
+        with database.begin(write=True) as transaction:
+            transaction.put(b"b", bytes(2**20))
+            transaction.delete(b"b")
     with lmdb.open(str(tmp_path), readonly=True) as database:
-        assert database.info()["last_pgno"] * database.stat()["psize"] > (tmp_path / "data.mdb").stat().st_size
+        assert (database.info()["last_pgno"] + 1) * database.stat()["psize"] > (tmp_path / "data.mdb").stat().st_size
     assert_same(list(open_source(tmp_path)), [noise(SIDE)])
 
 

@@ -11,7 +11,7 @@ from tests.io.pictures import assert_same, fill
 def read(tmp_path):
     def run(text, encoding="utf-8"):
         (tmp_path / "list.txt").write_bytes(text if isinstance(text, bytes) else text.encode(encoding))
-        return read_list(tmp_path / "list.txt")[:2]
+        return read_list(tmp_path / "list.txt")
 
     return run
 
@@ -32,7 +32,7 @@ def read(tmp_path):
     ],
 )
 def test_forms_of_one_name(read, line, name):
-    assert read(line) == ([name], [])
+    assert read(line)[:2] == ([name], [])
 
 
 @pytest.mark.parametrize(
@@ -48,7 +48,7 @@ def test_forms_of_one_name(read, line, name):
     ],
 )
 def test_forms_of_a_pair(read, text):
-    assert read(text) == (["h r.png"], ["l r.png"])
+    assert read(text)[:2] == (["h r.png"], ["l r.png"])
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32"])

@@ -14,7 +14,7 @@ from srdata import ImageError, read_image
 from srdata._io.images import decode_image, read_header
 from tests.io.pictures import assert_same
 
-REFUSED = "16bit.s.tif"
+SIGNED = "16bit.s.tif"
 
 
 @pytest.fixture(scope="module")
@@ -73,9 +73,8 @@ def expected_rgba(path):
 
 def test_every_file_comes_out_right(files):
     for path in files:
-        if path.name == REFUSED:
-            with pytest.raises(ImageError, match=f"{REFUSED} has int16 samples"):
-                read_image(path)
+        if path.name == SIGNED:
+            assert_same(read_image(path), tifffile.imread(path))
             continue
         image = read_image(path)
         assert read_header(path) == (image.shape, image.dtype), path
@@ -91,7 +90,7 @@ def test_every_file_comes_out_right(files):
 
 def test_a_cut_file_is_refused_unless_all_of_its_picture_is_there(files):
     # These end in further frames or in bytes that nothing refers to.
-    spare_tail = {"sugarshack.mpo", "multipage.tiff", "hopper.Lab.tif", "hopper4.tif", "hopper4I.tif"}
+    spare_tail = {"sugarshack.mpo", "multipage.tiff", "hopper.Lab.tif", "hopper4.tif", "hopper4I.tif", SIGNED}
     for path in files:
         data = path.read_bytes()
         for length in (len(data) // 10, len(data) // 2, len(data) - 1):

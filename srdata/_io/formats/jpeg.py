@@ -20,6 +20,7 @@ _FRAME_MARKERS = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
 _SEQUENTIAL_MARKERS, _START_OF_SCAN = (0xC0, 0xC1), 0xDA
 # libjpeg reads up to 8 bytes ahead. These are no valid code, so they last for two blocks at most.
 _READ_AHEAD = b"\xff\0" * 8
+_ENDINGS = _READ_AHEAD, bytes(8), b"\xaa" * 8, b"\x55" * 8
 _MP_ENTRIES = 0xB002
 
 
@@ -38,8 +39,8 @@ def read(file: BinaryIO) -> Stored:
     # Phones append videos and depth maps, so the marker need not come last. Without it, only decoding tells.
     if read_at(file, size_of(file) - 2) != _END and _END not in (data := read_at(file, 0))[first_scan:]:
         check_pixels("Its picture", image.height, image.width)
-        one, other = (_decode_one_scan(data, first_scan, image, ending) for ending in (_READ_AHEAD, bytes(8)))
-        if one is None or other is None or one.tobytes() != other.tobytes():  # some pixel came from the ending
+        one, *others = (_decode_one_scan(data, first_scan, image, ending) for ending in _ENDINGS)
+        if one is None or any(other != one for other in others):  # some pixel came from the ending
             raise Unreadable(CUT_SHORT)
     stored = dataclasses.replace(describe(image), decode=decode)
     if "mp" in image.info and image.mode == "RGB":

@@ -33,8 +33,12 @@ def read(file: BinaryIO) -> Stored:
         return Stored(pixels.shape, pixels.dtype, lambda: pixels)
 
     def is_past_the_end(number: int) -> bool:
+        # Asked for a frame that is not there, the decoder raises nothing, and writes nothing.
+        like = imagecodecs.jpegxl_decode(data, 0)
+        mark = np.random.default_rng(0).bytes(like.nbytes)
         try:
-            return not np.size(imagecodecs.jpegxl_decode(data, number))
+            out = np.frombuffer(bytearray(mark), like.dtype).reshape(like.shape)
+            return imagecodecs.jpegxl_decode(data, number, out=out).tobytes() == mark
         except (IndexError, RuntimeError):
             return True
 
