@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from srdata import metrics, recipes, transforms
     from srdata._cpu.resize import resize
     from srdata._cpu.run import Pair, apply
+    from srdata._feeding.batches import batches
     from srdata._io.images import read_image, write_image
     from srdata._io.sources import open_source
     from srdata._offline.generate import generate
@@ -30,6 +31,7 @@ __all__ = [
     "__version__",
     "apply",
     "audit",
+    "batches",
     "generate",
     "measure_shift",
     "metrics",
@@ -48,6 +50,7 @@ _HOMES = {
     "Plan": "_plan.plan",
     "apply": "_cpu.run",
     "audit": "_quality.audit",
+    "batches": "_feeding.batches",
     "generate": "_offline.generate",
     "measure_shift": "_quality.shift",
     "open_source": "_io.sources",

@@ -11,15 +11,11 @@ from srdata._base.errors import ImageError
 from srdata._base.levels import Levels, check_levels, levels_of
 from srdata._base.luma import studio_luma
 from srdata._cpu.resample import resample
-from srdata._filters.blurs import gaussian_line
 from srdata._filters.resampling import Pass
+from srdata._filters.scores import WINDOW, check_shave, check_top, similarity
 from srdata._filters.taps import Taps
 
 __all__ = ["psnr", "ssim"]
-
-_WINDOW_SIDE, _WINDOW_SIGMA = 11, 1.5
-_C1, _C2 = 0.01**2, 0.03**2
-_BRIGHTEST_FLOAT = 2  # a network's output overshoots 1, but two images beyond this are on another scale
 
 
 def psnr(
@@ -65,38 +61,28 @@ def ssim(
 
     The window is an 11x11 Gaussian of σ 1.5, and large images are not shrunk first. The options are those of `psnr`.
     """
-    first, second = _prepared(a, b, y, shave, round_y, (black_level, white_level), smallest=_WINDOW_SIDE)
-    return float(np.mean([_plane_ssim(first[..., c], second[..., c]) for c in range(first.shape[2])]))
-
-
-def _plane_ssim(a: np.ndarray, b: np.ndarray) -> float:
-    mean_a, mean_b = _local_mean(a), _local_mean(b)
-    product, squares = mean_a * mean_b, mean_a**2 + mean_b**2
-    covariance, variances = _local_mean(a * b) - product, _local_mean(a * a + b * b) - squares
-    return float(np.mean((2 * product + _C1) * (2 * covariance + _C2) / ((squares + _C1) * (variances + _C2))))
+    first, second = _prepared(a, b, y, shave, round_y, (black_level, white_level), smallest=len(WINDOW))
+    planes = range(first.shape[2])
+    return float(np.mean([np.mean(similarity(first[..., c], second[..., c], _local_mean)) for c in planes]))
 
 
 def _local_mean(plane: np.ndarray) -> np.ndarray:
     result = plane[..., None]
     for axis, length in enumerate(plane.shape):
-        count = length - _WINDOW_SIDE + 1
-        taps = Taps(length, np.arange(count), np.tile(gaussian_line(_WINDOW_SIDE, _WINDOW_SIGMA), (count, 1)))
+        count = length - len(WINDOW) + 1
+        taps = Taps(length, np.arange(count), np.tile(WINDOW, (count, 1)))
         result = resample(result, Pass(axis, taps, exact=True, rounds=False), 0, count, FLOAT64, 1)
     return result
 
 
 def _prepared(a: Any, b: Any, y: bool, shave: int, round_y: bool, given: Any, *, smallest: int) -> list[np.ndarray]:
     """What is compared of each image, as (H, W, C) float64 from black at 0 to white at 1."""
-    y, round_y, shave = checks.flag("y", y), checks.flag("round_y", round_y), checks.integer("shave", shave, 0)
+    y, round_y = checks.flag("y", y), checks.flag("round_y", round_y)
     a, b = np.atleast_3d(as_image(a, "a")), np.atleast_3d(as_image(b, "b"))
     levels = levels_of(a.dtype, *check_levels(*given))
     _check_comparable(a, b, levels)
     height, width = a.shape[:2]
-    if min(height, width) - 2 * shave < smallest:
-        raise ImageError(
-            f"The images are {height}x{width} and shave is {shave}, which leaves less than the {smallest}x{smallest} "
-            "that this score needs. Use larger images or shave less."
-        )
+    shave = check_shave(shave, height, width, smallest)
     shaved = [image[shave : height - shave, shave : width - shave] for image in (a, b)]
     compared = [studio_luma(image, levels, round_y) for image in shaved] if y else shaved
     return [np.subtract(image, levels.black, dtype=FLOAT64) / levels.span for image in compared]
@@ -112,8 +98,4 @@ def _check_comparable(a: np.ndarray, b: np.ndarray, levels: Levels) -> None:
         )
     if a.dtype.kind == "f" and not (np.isfinite(a).all() and np.isfinite(b).all()):
         raise ImageError("An image holds NaN or infinity, so it has no score. Replace those values.")
-    top = min(a.max(), b.max())
-    if top > levels.black + levels.span * (_BRIGHTEST_FLOAT if a.dtype.kind == "f" else 1):
-        raise ImageError(
-            f"Both images reach {top:g}, but white is at {levels.white:g}. Give their white_level, or divide by it."
-        )
+    check_top(min(a.max(), b.max()), a.dtype, levels)

@@ -9,6 +9,7 @@ from typing import TypeVar
 
 from srdata._base import checks
 
+Item = TypeVar("Item")
 Result = TypeVar("Result")
 Progress = Callable[[int, int], None]  # called with the items done, and their total
 
@@ -25,11 +26,15 @@ def worker_count(workers: int | None = None) -> int:
     return checks.integer("workers", workers, 1)
 
 
-def in_threads(work: Callable[[int], Result], indices: Iterable[int], workers: int) -> Iterator[Result]:
+def in_threads(work: Callable[[Item], Result], items: Iterable[Item], workers: int) -> Iterator[Result]:
     """Results in order. Only a few are asked for ahead, so memory stays flat and an interrupt is prompt."""
-    with ThreadPoolExecutor(workers) as pool:
-        submitted = (pool.submit(work, index) for index in indices)
+    pool = ThreadPoolExecutor(workers)
+    try:
+        submitted = (pool.submit(work, item) for item in items)
         pending = deque(itertools.islice(submitted, 2 * workers))
         while pending:
             yield pending.popleft().result()
             pending.extend(itertools.islice(submitted, 1))
+    finally:
+        # The garbage collector may run this on one of the pool's own threads, which could not wait for itself.
+        pool.shutdown(wait=False, cancel_futures=True)

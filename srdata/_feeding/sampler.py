@@ -21,8 +21,12 @@ class Key(NamedTuple):
 class Sampler:
     """The keys of any step, computed from its number. It holds no state and no list, so resuming costs nothing.
 
-    An epoch visits each item `repeats` times. Ranks take turns along one order, which is lengthened, as by a further
-    repeat, until they all get the same number of samples. With a fixed `epoch`, every epoch is that one.
+    An epoch visits each item `repeats` times, and ranks take turns along one order. With a fixed `epoch`, every epoch
+    is that one. Where the samples do not divide evenly, `padding` decides:
+
+    - "spread" lengthens the order, as by a further repeat, until all ranks get the same number;
+    - "last" does so too, but deals the last step so that the extra samples come last once batches are gathered;
+    - "none" leaves some ranks a sample short, which may leave their last step empty.
     """
 
     length: int
@@ -34,6 +38,7 @@ class Sampler:
     world_size: int = 1
     seed: int | None = None  # None orders as 0 does, since ranks and resumed runs must agree
     epoch: int | None = None
+    padding: str = "spread"
 
     def __post_init__(self) -> None:
         world_size = checks.integer("world_size", self.world_size, 1)
@@ -50,34 +55,53 @@ class Sampler:
             object.__setattr__(self, name, value)
         if self.steps_per_epoch == 0:
             raise ValueError(
-                f"drop_last=True leaves no batch: an epoch has {self.length * self.repeats} samples, and a step takes "
+                f"drop_last=True leaves no batch: an epoch has {self.total} samples, and a step takes "
                 f"{self.batch_size * self.world_size}. Lower batch_size, or raise repeats."
             )
 
     @property
+    def total(self) -> int:
+        """The samples of an epoch, on all ranks together and without padding."""
+        return self.length * self.repeats
+
+    @property
     def samples_per_epoch(self) -> int:
-        """How many samples each rank gets."""
-        total = self.length * self.repeats
-        if self.drop_last:
-            return total // (self.world_size * self.batch_size) * self.batch_size
-        return -(-total // self.world_size)
+        """How many samples this rank gets."""
+        return self._samples_of(self.rank)
+
+    @property
+    def batches_per_epoch(self) -> int:
+        """How many steps give this rank a batch."""
+        return -(-self.samples_per_epoch // self.batch_size)
 
     @property
     def steps_per_epoch(self) -> int:
-        return -(-self.samples_per_epoch // self.batch_size)
+        """The same on all ranks."""
+        return -(-self._samples_of(0) // self.batch_size)
 
     def keys(self, step: int) -> list[Key]:
         """This rank's batch at a step, counted from the start of training."""
         epoch, batch = divmod(step, self.steps_per_epoch)
         if self.epoch is not None:
             epoch = self.epoch
-        total = self.length * self.repeats
-        order = derive(derive(self.seed or 0, 1), epoch)  # samples draw from branch 0 of the seed
-        keys = []
-        for turn in range(self.samples_per_epoch)[batch * self.batch_size : (batch + 1) * self.batch_size]:
-            lap, place = divmod(turn * self.world_size + self.rank, total)
-            keys.append(Key(epoch, lap * total + (_permuted(place, total, order) if self.shuffle else place)))
-        return keys
+        total, order = self.total, derive(derive(self.seed or 0, 1), epoch)  # samples draw from branch 0 of the seed
+        laps = (divmod(position, total) for position in self._positions(batch))
+        return [
+            Key(epoch, lap * total + (_permuted(place, total, order) if self.shuffle else place)) for lap, place in laps
+        ]
+
+    def _samples_of(self, rank: int) -> int:
+        if self.drop_last:
+            return self.total // (self.world_size * self.batch_size) * self.batch_size
+        return -(-(self.total - (rank if self.padding == "none" else 0)) // self.world_size)
+
+    def _positions(self, batch: int) -> range:
+        """Where this rank's samples lie along the epoch's order."""
+        turns = range(self.samples_per_epoch)[batch * self.batch_size : (batch + 1) * self.batch_size]
+        start, stop = turns.start * self.world_size, turns.stop * self.world_size
+        if self.padding == "last" and stop - self.total > 1:  # a single extra sample comes last anyway
+            return range(start + self.rank * len(turns), start + (self.rank + 1) * len(turns))
+        return range(start + self.rank, stop, self.world_size)
 
 
 def check_count(name: str, value: object) -> int:

@@ -25,6 +25,7 @@ class Sample(NamedTuple):
     lr: np.ndarray
     levels: Levels
     index: int | None  # type: ignore[assignment]  # hides tuple.index
+    source_size: tuple[int, ...]
 
 
 def check_pipeline(pipeline: Any) -> Pipeline:
@@ -82,7 +83,8 @@ def _is_path(image: Any) -> bool:
 
 def _sample(pipeline: Pipeline, tell: Tell, hr: Any, lr: Any = None, *, epoch: int, index: int | None) -> Sample:
     pair = make_pair(pipeline, hr, lr, index, epoch, tell)
-    return Sample(np.atleast_3d(pair.hr), np.atleast_3d(pair.lr), ledger_of(pair.plan).pixels.levels, index)
+    ledger = ledger_of(pair.plan)
+    return Sample(np.atleast_3d(pair.hr), np.atleast_3d(pair.lr), ledger.pixels.levels, index, ledger.shape[:2])
 
 
 def _named(error: Exception, name: str, epoch: int | None, index: int | None) -> Exception:

@@ -79,6 +79,12 @@ def ragged_role(pipeline: Pipeline) -> str | None:
     return varying[0] if len(varying) == 1 else None
 
 
+def moves_hr(pipeline: Pipeline) -> bool:
+    """Whether some draw crops, flips or resizes HR."""
+    plans = rehearse(pipeline, (STAND_IN_SIDE, STAND_IN_SIDE, 3), FLOAT32)
+    return any(ledger_of(plan).hr != ((STAND_IN_SIDE,) * 2, *[(0, STAND_IN_SIDE)] * 2, False) for plan in plans)
+
+
 def _changes_values(pipeline: Pipeline) -> bool:
     plans = rehearse(pipeline, (STAND_IN_SIDE, STAND_IN_SIDE, 3), FLOAT32)
     return any(not step.moves_only for plan in plans for _, step in ledger_of(plan).steps)

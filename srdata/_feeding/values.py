@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -11,13 +12,32 @@ from srdata._feeding.samples import Sample
 
 DTYPES = ("float32", "uint8", "uint16", "int16")
 ROLES = ("hr", "lr")
+NO_INDEX = -1
 _ALIGNMENT = 64  # TensorFlow adopts an array so aligned, and copies any other
+
+
+def check_dtype(dtype: Any, framework: str) -> np.dtype:
+    """A loader's `dtype`, which may be a name, or NumPy's or a framework's own."""
+    name = str(getattr(dtype, "__name__", None) or getattr(dtype, "name", dtype)).removeprefix("torch.")
+    if name not in DTYPES:
+        raise ValueError(f"dtype is {dtype!r}. Use one of: {', '.join(f'{framework}.{known}' for known in DTYPES)}.")
+    return np.dtype(name)
 
 
 def check_delivery(source: np.dtype, wanted: np.dtype) -> None:
     """Integers are handed over as they are, so that no depth is cut."""
     if wanted not in (FLOAT32, source):
         raise ImageError(f"dtype={wanted} was asked for, but the image is {source}. Leave dtype out to get float32.")
+
+
+def to_arrays(samples: Sequence[Sample], dtype: np.dtype, ragged: str | None) -> dict[str, Any]:
+    """Copy samples into a batch. The `ragged` image, if there is one, becomes a list."""
+    batch: dict[str, Any] = {
+        role: [stack([sample], role, dtype)[0] for sample in samples] if role == ragged else stack(samples, role, dtype)
+        for role in ROLES
+    }
+    indices = [NO_INDEX if sample.index is None else sample.index for sample in samples]
+    return batch | {"index": np.array(indices, np.int64)}
 
 
 def stack(samples: Sequence[Sample], role: str, dtype: np.dtype) -> np.ndarray:

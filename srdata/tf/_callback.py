@@ -8,20 +8,12 @@ import tensorflow as tf
 
 from srdata._base.rng import text_key
 from srdata._feeding.samples import Sample
-from srdata._feeding.values import DTYPES, stack
+from srdata._feeding.values import stack
 
 _KERAS_ORDER = ("lr", "hr")
 
 # AutoGraph would rewrite all the code that tracing reaches, the planner included, and none of it branches on tensors.
 as_written = tf.autograph.experimental.do_not_convert
-
-
-def numpy_dtype(dtype: Any) -> np.dtype:
-    """Check an adapter's `dtype`."""
-    name = getattr(dtype, "name", dtype)
-    if name not in DTYPES:
-        raise ValueError(f"dtype is {dtype!r}. Use one of: {', '.join(f'tf.{known}' for known in DTYPES)}.")
-    return np.dtype(name)
 
 
 def call_for_batch(

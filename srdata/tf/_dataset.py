@@ -1,20 +1,20 @@
 """`srdata.tf.dataset`."""
 
+import os
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
-from srdata._base import checks
-from srdata._feeding.sampler import Sampler, check_count
-from srdata._feeding.samples import Sample, check_pipeline, read_samples
-from srdata._feeding.shapes import PartialShape, checked_shapes, common_shape, static_shapes
-from srdata._feeding.values import check_stackable
-from srdata._io.source import Source
-from srdata._io.sources import as_source
+from srdata._feeding.cursor import Cursor
+from srdata._feeding.feed import Feed
+from srdata._feeding.ranks import tell_of_unknown_rank
+from srdata._feeding.samples import Sample
+from srdata._feeding.shapes import PartialShape, common_shape, static_shapes
+from srdata._feeding.values import check_dtype
 from srdata._pipeline.pipeline import Pipeline
-from srdata.tf._callback import as_written, call_for_batch, numpy_dtype
+from srdata.tf._callback import as_written, call_for_batch
 
 
 def dataset(
@@ -27,39 +27,40 @@ def dataset(
     drop_last: bool = False,
     epoch: int | None = None,
     start_step: int = 0,
-    rank: int = 0,
-    world_size: int = 1,
+    rank: int | None = None,
+    world_size: int | None = None,
+    even: bool | None = None,
     dtype: Any = tf.float32,
     check: bool = True,
     num_parallel_calls: int = tf.data.AUTOTUNE,
 ) -> tf.data.Dataset:
     """Batches of `(lr, hr)`, as NHWC tensors, for `model.fit`. Each pass, or round of `repeat()`, is the next epoch.
 
+    The order, the bytes and the other options are those of `srdata.batches`.
+
     Args:
-        source: a path, a result of `open_source`, or a sequence of arrays, PIL images, paths or (hr, lr) tuples.
-        batch_size: samples in a step, on each rank.
-        repeats: how often an epoch visits each item. Each visit has its own index, and so its own patch.
-        drop_last: leave out an epoch's last samples if they do not fill a batch on every rank.
-        epoch: makes every pass this one epoch, as for validation.
         start_step: how many batches to skip, across epochs, at no cost. Passes keep their length, as Keras needs.
-        rank, world_size: this process's share.
-        dtype: tf.float32, with the white level at 1; or the source's own tf.uint8 or tf.uint16.
-        check: read every header now, and name in one ImageError all the items that the pipeline cannot use.
+        rank, world_size: this process's share. By default it gets every sample, for a distribution strategy to split.
+        dtype: tf.float32, with black at 0 and white at 1; or the source's own tf.uint8, tf.uint16 or tf.int16.
         num_parallel_calls: how many batches are made at once, by threads.
     """
-    pipeline, items, delivered = check_pipeline(pipeline), as_source(source), numpy_dtype(dtype)
-    sampler = Sampler(len(items), batch_size, shuffle, repeats, drop_last, rank, world_size, pipeline.seed, epoch)
-    passes = _Passes(check_count("start_step", start_step), sampler.steps_per_epoch)
+    feed = Feed(source, pipeline, check_dtype(dtype, "tf"), allow_ragged=False)
+    if rank is None and world_size is None and "TF_CONFIG" not in os.environ:
+        tell_of_unknown_rank("Unless a distribution strategy splits them, give rank= and world_size=.")
+    place = 0 if rank is None else rank, 1 if world_size is None else world_size
+    cursor = Cursor(feed.sampler(batch_size, shuffle, repeats, drop_last, epoch), *place, even, start_step)
+    sampler = cursor.sampler()
+    passes = _Passes(cursor.begin().start, sampler.batches_per_epoch)
     count = None if sampler.samples_per_epoch % sampler.batch_size else sampler.batch_size
-    sample_shapes = _shapes(items, pipeline, delivered, sampler.batch_size, checks.flag("check", check))
-    shapes = {role: (count, *shape) for role, shape in sample_shapes.items()}
+    shapes = {role: (count, *shape) for role, shape in _shapes(feed, check, sampler.batch_size).items()}
 
-    def make(step: np.int64) -> list[Sample]:
-        return read_samples(items, pipeline, sampler.keys(int(step)))
+    def make(number: np.int64) -> list[Sample]:
+        epoch, batch = divmod(int(number), sampler.batches_per_epoch)
+        return feed.samples(sampler.keys(epoch * sampler.steps_per_epoch + batch))
 
     @as_written
     def batch_at(step: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        return call_for_batch(make, [step], delivered, shapes, (items, pipeline, sampler))
+        return call_for_batch(make, [step], feed.dtype, shapes, (feed.source, pipeline, sampler))
 
     batches = passes.dataset(lambda steps: steps.map(batch_at, num_parallel_calls, deterministic=True))
     if sampler.world_size > 1:
@@ -94,15 +95,9 @@ def _call_for_step(function: Callable[[int], int], number: tf.Tensor) -> tf.Tens
     return tf.ensure_shape(step, ())
 
 
-def _shapes(
-    source: Source, pipeline: Pipeline, dtype: np.dtype, batch_size: int, check: bool
-) -> dict[str, PartialShape]:
-    if not check:
-        hr, lr = source.headers(0)
-        any_size = (None, None, (*hr.shape, 1)[2])
-        return static_shapes(pipeline, any_size, lr and any_size, hr.dtype)
-    found = checked_shapes(source, pipeline, dtype)
-    if batch_size > 1:
-        for role, shapes in found.items():
-            check_stackable(role, shapes)
-    return {role: common_shape(shapes) for role, shapes in found.items()}
+def _shapes(feed: Feed, check: bool, batch_size: int) -> dict[str, PartialShape]:
+    if found := feed.check(check, batch_size):
+        return {role: common_shape(shapes) for role, shapes in found.items()}
+    hr, lr = feed.source.headers(0)
+    any_size = (None, None, (*hr.shape, 1)[2])
+    return static_shapes(feed.pipeline, any_size, lr and any_size, hr.dtype)

@@ -13,10 +13,10 @@ from srdata._feeding.elements import Element, parse_element
 from srdata._feeding.sampler import check_count
 from srdata._feeding.samples import Sample, check_pipeline, make_sample, require_count
 from srdata._feeding.shapes import PartialShape, static_shapes
-from srdata._feeding.values import check_delivery
+from srdata._feeding.values import check_delivery, check_dtype
 from srdata._io.images import decode_image
 from srdata._pipeline.pipeline import Pipeline
-from srdata.tf._callback import as_written, call_for_batch, numpy_dtype
+from srdata.tf._callback import as_written, call_for_batch
 
 _REMEDIES = {
     "index": "Put .enumerate() before .map(), or give dict elements the key 'index'; use srdata.tf.dataset, which "
@@ -36,10 +36,10 @@ def map_fn(
 
     Args:
         epoch: a number, a tensor or a `tf.Variable`. A seeded random pipeline needs it, unless elements carry theirs.
-        dtype: tf.float32, with the white level at 1; or the source's own tf.uint8 or tf.uint16.
+        dtype: tf.float32, with black at 0 and white at 1; or the source's own tf.uint8, tf.uint16 or tf.int16.
     """
     check_pipeline(pipeline)
-    delivered = numpy_dtype(dtype)
+    delivered = check_dtype(dtype, "tf")
     if epoch is not None and not tf.is_tensor(epoch):
         epoch = check_count("epoch", epoch)
 

@@ -1,7 +1,7 @@
 """Adapters for a DataLoader of the user's own."""
 
 import numbers
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
@@ -9,46 +9,64 @@ from torch.utils.data import Dataset, default_collate
 
 from srdata._base import checks
 from srdata._base.errors import ImageError
-from srdata._feeding.elements import Element, parse_element
+from srdata._base.telling import Notice, Told
+from srdata._feeding.cursor import Cursor
+from srdata._feeding.elements import Element, parse_element, refuse_left_behind
+from srdata._feeding.feed import Feed
 from srdata._feeding.planes import channels_first
 from srdata._feeding.sampler import Key, check_count
-from srdata._feeding.samples import Sample, check_pipeline, make_sample, read_samples, require_count
-from srdata._feeding.shapes import checked_shapes, ragged_role
-from srdata._feeding.values import ROLES
-from srdata._io.sources import as_source
-from srdata._pipeline.pipeline import Pipeline
-from srdata.torch._tensors import numpy_dtype, to_batch
+from srdata._feeding.samples import Sample, check_pipeline, make_sample, require_count
+from srdata._feeding.shapes import moves_hr, ragged_role
+from srdata._feeding.values import ROLES, check_dtype
+from srdata._pipeline.pipeline import Pipeline, is_random
+from srdata.torch import _accelerate
+from srdata.torch._samplers import KeySampler
+from srdata.torch._tensors import to_batch
 
 _UNTOLD = -1
+# Places in the memory that workers share: the epoch; how far accelerate's count lies behind it; the calls of
+# set_epoch; the samples drawn twice since the last; and then, for each item, the call after which it was drawn.
+_EPOCH, _LAG, _CALLS, _REPEATS, _ITEMS = range(5)
+_MOST_WATCHED = 2**16
+_IDLE_REPEATS = 8  # a look at a few samples is no training
+_REPEATED = Notice(
+    "An item that is drawn again in one epoch gives the same patch again, as with",
+    "Call set_epoch before each epoch. In place of a sampler with replacement, use dataset.sampler(repeats=...), or "
+    "leave the pipeline's seed out. For validation, give epoch=0.",
+    noun="sample",
+)
 
 
 class _Adapter:
     """A pipeline, and an epoch in shared memory: a plain attribute would never reach persistent workers."""
 
-    def __init__(self, pipeline: Pipeline, epoch: int | None, dtype: torch.dtype) -> None:
-        self._pipeline = check_pipeline(pipeline)
-        self._dtype = numpy_dtype(dtype)
-        self._shared_epoch = torch.tensor(_UNTOLD, device="cpu").share_memory_()
-        if epoch is not None:
-            self.set_epoch(epoch)
+    _remedies = "use srdata.torch.loader, which counts for you; pass a fixed epoch=0, as for validation"
+
+    def __init__(self, pipeline: Pipeline, epoch: int | None, dtype: torch.dtype, watched: int = 0) -> None:
+        self._pipeline, self._dtype = check_pipeline(pipeline), check_dtype(dtype, "torch")
+        self._is_fixed = epoch is not None
+        self._shared = torch.zeros(_ITEMS + watched, dtype=torch.int64, device="cpu").share_memory_()
+        self._shared[_EPOCH] = _UNTOLD if epoch is None else check_count("epoch", epoch)
 
     def set_epoch(self, epoch: int) -> None:
         """Set the epoch, here and in all workers. Call it before each pass over the DataLoader, and not during one."""
-        self._shared_epoch.fill_(check_count("epoch", epoch))
+        shared, epoch = self._shared.numpy(), check_count("epoch", epoch)
+        if _accelerate.is_iterating_over(self):  # it counts passes from 0, also in validation and after a resume
+            if self._is_fixed and not shared[_CALLS]:
+                return
+            epoch += shared[_LAG]
+        else:
+            shared[_LAG] = 0
+        shared[_EPOCH], shared[_CALLS], shared[_REPEATS] = epoch, shared[_CALLS] + 1, 0
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)
-        self._shared_epoch.share_memory_()  # pickle and deepcopy give a private tensor
+        self._shared.share_memory_()  # pickle and deepcopy give a private tensor
 
     def _epoch(self) -> int:
-        epoch = int(self._shared_epoch)
-        require_count(
-            self._pipeline,
-            "epoch",
-            None if epoch == _UNTOLD else epoch,
-            f"Call set_epoch(epoch) on the {type(self).__name__} before each epoch; use srdata.torch.loader, which "
-            "counts for you; pass a fixed epoch=0, as for validation",
-        )
+        epoch = int(self._shared[_EPOCH])
+        remedies = f"Call set_epoch(epoch) on the {type(self).__name__} before each epoch; {self._remedies}"
+        require_count(self._pipeline, "epoch", None if epoch == _UNTOLD else epoch, remedies)
         return max(epoch, 0)
 
 
@@ -57,10 +75,11 @@ class PairDataset(_Adapter, Dataset[dict[str, Any]]):
 
     Args:
         source: a path, a result of `open_source`, or a sequence of arrays, PIL images, paths or (hr, lr) tuples.
-        epoch: a fixed epoch, as for validation. In training, call `set_epoch` before each epoch.
-        dtype: torch.float32, with the white level at 1; or the source's own torch.uint8 or torch.uint16.
-        check: read every header now, and name in one ImageError all the items that the pipeline cannot use.
+        epoch: a fixed epoch, as for validation. In training, use `sampler`, or call `set_epoch` before each epoch.
+        dtype, check: as for `loader`.
     """
+
+    _remedies = f"give the DataLoader sampler=dataset.sampler(), as under Lightning; {_Adapter._remedies}"
 
     def __init__(
         self,
@@ -71,28 +90,64 @@ class PairDataset(_Adapter, Dataset[dict[str, Any]]):
         dtype: torch.dtype = torch.float32,
         check: bool = True,
     ) -> None:
-        super().__init__(pipeline, epoch, dtype)
-        self._source = as_source(source)
-        if checks.flag("check", check):
-            checked_shapes(self._source, pipeline, self._dtype)
+        self._feed, self._told = Feed(source, pipeline, check_dtype(dtype, "torch"), allow_ragged=False), Told()
+        may_repeat = epoch is None and pipeline.seed is not None and is_random(pipeline)
+        super().__init__(pipeline, epoch, dtype, min(len(self), _MOST_WATCHED) if may_repeat else 0)
+        self._feed.check(check, 1)
 
     def __len__(self) -> int:
-        return len(self._source)
+        return len(self._feed.source)
 
-    def __getitem__(self, index: int) -> dict[str, Any]:
-        if not -len(self) <= checks.integer("index", index) < len(self):
-            raise IndexError(f"index is {index}, but the dataset has {len(self):,} items.")
-        key = Key(self._epoch(), int(index) % len(self))
-        (sample,) = read_samples(self._source, self._pipeline, [key])
+    def __getitem__(self, index: int | Key) -> dict[str, Any]:
+        key = index if isinstance(index, Key) else self._key(index)
+        (sample,) = self._feed.samples([key])
         batch = to_batch([channels_first(sample)], self._dtype, ragged=None)
         return {role: batch[role][0] for role in ROLES} | {"index": key.index}
+
+    def sampler(
+        self,
+        *,
+        shuffle: bool = True,
+        repeats: int = 1,
+        rank: int | None = None,
+        world_size: int | None = None,
+        even: bool | None = None,
+    ) -> KeySampler:
+        """A sampler that sends the epoch along with each index, so that no hook is needed. Each pass is the next epoch.
+
+        It shards and shuffles as `loader` does, with the same options, and a StatefulDataLoader saves its place.
+        """
+        order = self._feed.sampler(1, shuffle, repeats, False, int(self._shared[_EPOCH]) if self._is_fixed else None)
+        return KeySampler(Cursor(order, rank, world_size, even, 0), self)
+
+    def state_dict(self) -> dict[str, Any]:
+        """The epoch, which torchdata's StatefulDataLoader saves."""
+        return {"epoch": int(self._shared[_EPOCH])}
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """A later epoch that has been set stands: a StatefulDataLoader loads the state only when its pass begins."""
+        shared = self._shared.numpy()
+        if (ahead := checks.integer("state['epoch']", state["epoch"], _UNTOLD) - shared[_EPOCH]) > 0:
+            shared[_EPOCH], shared[_LAG], shared[_CALLS] = state["epoch"], ahead, shared[_CALLS] + 1
+
+    def _key(self, index: int) -> Key:
+        if not -len(self) <= checks.integer("index", index) < len(self):
+            raise IndexError(f"index is {index}, but the dataset has {len(self):,} items.")
+        key, shared = Key(self._epoch(), int(index) % len(self)), self._shared.numpy()
+        if _ITEMS + key.index < len(shared):
+            shared[_REPEATS] += shared[_ITEMS + key.index] == shared[_CALLS]
+            shared[_ITEMS + key.index] = shared[_CALLS]
+            if shared[_REPEATS] > _IDLE_REPEATS and self._told.is_new(_REPEATED):
+                _REPEATED.warn(int(shared[_REPEATS]), None, self._feed.source.name(key.index), "at least")
+        return key
 
 
 class Collate(_Adapter):
     """A `collate_fn` that makes a batch of pairs from a dataset of images of any sizes.
 
     An item is an image (an HWC array, a PIL image, a CHW tensor or a path), `(hr, lr)`, `(image, label)`, or a dict
-    with `image` or `hr`, and perhaps `lr`. A label and a dict's other entries are collated as usual. A seeded random
+    with `image` or `hr`, and perhaps `lr`. A label and a dict's other entries are collated as usual, but a mask
+    or other image among them is refused if a crop or flip would leave it behind. A seeded random
     pipeline needs each item's index, as `(index, item)` or under the key `index`; without one, `index` is -1.
 
     `epoch`, `set_epoch` and `dtype` are those of `PairDataset`. A dict may also carry its own `epoch`.
@@ -100,7 +155,7 @@ class Collate(_Adapter):
 
     def __init__(self, pipeline: Pipeline, epoch: int | None = None, *, dtype: torch.dtype = torch.float32) -> None:
         super().__init__(pipeline, epoch, dtype)
-        self._ragged = ragged_role(pipeline)
+        self._ragged, self._moves = ragged_role(pipeline), moves_hr(pipeline)
 
     def __call__(self, items: Sequence[Any]) -> dict[str, Any]:
         elements = [parse_element(item, _is_integer) for item in items]
@@ -118,7 +173,10 @@ class Collate(_Adapter):
         index = None if element.index is None else check_count("index", element.index)
         epoch = self._epoch() if element.epoch is None else check_count("epoch", element.epoch)
         hr, lr = _channels_last(element.hr), _channels_last(element.lr)
-        return channels_first(make_sample(self._pipeline, hr, lr, epoch, index))
+        sample = make_sample(self._pipeline, hr, lr, epoch, index)
+        if self._moves or sample.hr.shape[:2] != sample.source_size:
+            refuse_left_behind(element.others, sample.source_size)
+        return channels_first(sample)
 
 
 def _is_integer(value: Any) -> bool:

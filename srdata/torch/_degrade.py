@@ -11,13 +11,12 @@ from srdata._base.arrays import FLOAT32
 from srdata._base.errors import ImageError
 from srdata._base.levels import check_values
 from srdata._feeding.samples import check_pipeline, require_count
-from srdata._feeding.values import check_delivery
+from srdata._feeding.values import check_delivery, check_dtype
 from srdata._pipeline.pipeline import Pipeline, told_by
 from srdata._plan.plan import Plan, clips_lr_alone, ledger_of
 from srdata.torch._batch.execute import execute, new_arena
 from srdata.torch._batch.program import compile_plans
 from srdata.torch._inputs import DTYPES, check_images, outside_compiled_graphs
-from srdata.torch._tensors import numpy_dtype
 
 _range_checked: "weakref.WeakValueDictionary[tuple[int, torch.dtype], Pipeline]" = weakref.WeakValueDictionary()
 
@@ -48,7 +47,7 @@ def degrade(
             f"hr has {count} images and indices has {len(numbers)}. Give one index for each, at least one."
         )
     source = FLOAT32 if hr.is_floating_point() else DTYPES[hr.dtype]
-    check_delivery(source, numpy_dtype(dtype))
+    check_delivery(source, check_dtype(dtype, "torch"))
     plans = [pipeline.plan((height, width, channels), source, index=index, epoch=epoch) for index in numbers]
     program = compile_plans(plans, whole_sources=True)
     arena = new_arena(program, hr.device)
@@ -57,7 +56,7 @@ def degrade(
         _check_range(images, plans, pipeline)  # this waits for the device, so only a pipeline's first batch pays
         _range_checked[id(pipeline), hr.dtype] = pipeline
     batch = execute(program, arena, dtype)
-    return batch if indices is None else batch | {"index": torch.tensor(numbers, dtype=torch.int64)}
+    return batch if indices is None else batch | {"index": torch.tensor(numbers, dtype=torch.int64, device="cpu")}
 
 
 def _listed(indices: Any) -> list[Any]:

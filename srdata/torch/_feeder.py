@@ -9,12 +9,11 @@ import torch
 
 from srdata._base.arrays import FLOAT32, FLOAT64
 from srdata._cpu.run import check_window
+from srdata._feeding.feed import Feed
 from srdata._feeding.planes import channels_first
 from srdata._feeding.sampler import Key
-from srdata._feeding.samples import Sample, naming_errors, read_item, read_samples
+from srdata._feeding.samples import Sample, naming_errors, read_item
 from srdata._feeding.values import ROLES, check_delivery, check_stackable
-from srdata._io.source import Source
-from srdata._pipeline.pipeline import Pipeline
 from srdata._plan.graph import Op
 from srdata._plan.plan import ledger_of
 from srdata.torch._batch.execute import execute, new_arena, tell_about_host_step
@@ -35,8 +34,8 @@ class Finished(NamedTuple):
     host_steps: list[str]
 
 
-def plan_batch(source: Source, pipeline: Pipeline, keys: list[Key]) -> Planned | Finished:
-    items, plans = [], []
+def plan_batch(feed: Feed, keys: list[Key]) -> Planned | Finished:
+    source, pipeline, items, plans = feed.source, feed.pipeline, [], []
     for epoch, index in keys:
         with naming_errors(source, epoch, index):
             (hr, *lr), _ = item = read_item(source, index)
@@ -47,7 +46,7 @@ def plan_batch(source: Source, pipeline: Pipeline, keys: list[Key]) -> Planned |
     steps = [step for plan in plans for _, step in ledger_of(plan).steps]
     host_steps = [getattr(step, "name", step.kind) for step in steps if isinstance(step, Op) and not step.is_local]
     if host_steps or len({ledger_of(plan).pixels for plan in plans}) > 1:
-        return Finished([channels_first(sample) for sample in read_samples(source, pipeline, keys)], host_steps)
+        return Finished([channels_first(sample) for sample in feed.samples(keys)], host_steps)
 
     program = compile_plans(plans, whole_sources=False)
     dtype = program.pixels.dtype
@@ -98,7 +97,7 @@ class Feeder:
         batch = execute(program, arena, self._dtype)
         if self._ragged:
             batch[self._ragged] = list(batch[self._ragged])
-        return batch | {"index": torch.tensor(work.indices)}
+        return batch | {"index": torch.tensor(work.indices, device="cpu")}
 
     def _move(self, work: Finished) -> dict[str, Any]:
         for name in work.host_steps:

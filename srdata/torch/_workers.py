@@ -21,6 +21,11 @@ class Workers:
         self._prefetch_factor = checks.integer("prefetch_factor", prefetch_factor, 1)
         self._context = multiprocessing_context
 
+    @property
+    def options(self) -> dict[str, Any]:
+        """As a DataLoader shows them to trainers."""
+        return {"num_workers": self._count, "persistent_workers": self._count > 0}
+
     def results(self, work: Work, batches: Iterable[list[Key]]) -> Iterator[Any]:
         """`work(keys)` for each batch. The arrays in a result last only until the next one is asked for.
 
@@ -42,7 +47,9 @@ class Workers:
             generator=torch.Generator().manual_seed(fresh_key()),
         )
         inbox = Inbox()
-        for parcel in parcels:
+        with torch.device("cpu"):  # the DataLoader makes the workers' seed on the default device
+            arriving = iter(parcels)
+        for parcel in arriving:
             with inbox.opened(parcel) as result:
                 yield result
 

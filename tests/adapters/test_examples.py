@@ -11,8 +11,9 @@ from tests.adapters.common import write_folder
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
 
-@pytest.mark.parametrize(("name", "with_folder"), [("train_torch.py", True), ("train_keras.py", False)])
-def test_the_example_learns(name, with_folder, tmp_path):
+@pytest.mark.parametrize("name", sorted(path.name for path in EXAMPLES.glob("train_*.py")))
+def test_the_example_learns(name, tmp_path):
+    with_folder = name != "train_keras.py"  # which then draws its own pictures
     folders = [write_folder(tmp_path / "photos", [dead_leaves((120, 160), seed=0)])] if with_folder else []
     done = subprocess.run([sys.executable, EXAMPLES / name, *folders], capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stderr

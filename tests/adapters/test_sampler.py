@@ -1,4 +1,5 @@
 import collections
+import dataclasses
 import tracemalloc
 
 import pytest
@@ -82,3 +83,15 @@ def test_a_far_step_of_a_huge_epoch_takes_no_memory():
 def test_bad_settings_are_named(options, message):
     with pytest.raises((TypeError, ValueError), match=message):
         Sampler(5, **{"batch_size": 2} | options)
+
+
+@pytest.mark.parametrize("world_size", [2, 3, 4, 8])
+@pytest.mark.parametrize("batch_size", [1, 2, 5])
+def test_padding_can_come_last_or_be_left_out(world_size, batch_size):
+    for length in range(1, 24):
+        ranks = [Sampler(length, batch_size, rank=rank, world_size=world_size) for rank in range(world_size)]
+        for padding in ("last", "none"):
+            shares = [dataclasses.replace(sampler, padding=padding) for sampler in ranks]
+            gathered = [key.index for step in range(ranks[0].steps_per_epoch) for s in shares for key in s.keys(step)]
+            assert sorted(gathered[:length]) == list(range(length))
+            assert len(gathered) == (length if padding == "none" else ranks[0].samples_per_epoch * world_size)

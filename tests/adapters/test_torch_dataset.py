@@ -199,3 +199,46 @@ def test_collate_lists_the_hr_of_a_scaled_crop_even_in_a_batch_of_one():
 def test_collate_says_what_is_wrong(pipeline, items, message):
     with pytest.raises(ValueError, match=message):
         Collate(pipeline)(items)
+
+
+MAPS = {
+    "labels": np.zeros((48, 64), np.int64),
+    "channels first": torch.zeros(5, 48, 64),
+    "of LR's size": np.zeros((12, 16, 1), np.float32),
+    "PIL": Image.new("P", (64, 48)),
+    "nested": {"masks": [np.zeros((48, 64), bool)]},
+}
+
+
+@pytest.mark.parametrize("name", MAPS)
+@pytest.mark.parametrize("steps", [T.RandomFlip(p=0.3), T.RandomCrop(32), recipes.bicubic(5)], ids=repr)
+def test_collate_refuses_a_mask_that_would_be_left_behind(name, steps):
+    with pytest.raises(srdata.ImageError, match=r"item\['mask'\].* would no longer fit"):
+        Collate(srdata.Pipeline(steps))([{"image": images()[0], "mask": MAPS[name]}])
+
+
+def test_collate_passes_what_no_crop_or_flip_touches():
+    others = {"text": "a cat", "tokens": torch.zeros(77), "embedding": torch.zeros(77, 768), "kernel": torch.eye(21)}
+    batch = Collate(patches(None))([{"image": image, **others} for image in images([(64, 64), (128, 128)])])
+    assert batch["text"] == ["a cat"] * 2 and batch["kernel"].shape == (2, 21, 21)
+    batch = Collate(srdata.Pipeline(recipes.bicubic(4)))([{"image": images()[0], "mask": MAPS["labels"]}])
+    assert batch["mask"].shape == (1, 48, 64)
+
+
+def test_another_default_device_changes_nothing():
+    source, pipeline = images([(48, 48)] * 4), srdata.Pipeline([recipes.realesrgan(4), T.RandomCrop(32)], seed=0)
+    hr = torch.from_numpy(np.stack(source)).permute(0, 3, 1, 2)
+
+    def everything():
+        return [
+            *srdata.torch.loader(source, pipeline, 2),
+            *srdata.torch.loader(source, pipeline, 2, num_workers=1, multiprocessing_context=QUICKEST),
+            Collate(pipeline, epoch=0)(list(enumerate(source))),
+            PairDataset(source, pipeline, epoch=0)[1],
+            srdata.torch.degrade(pipeline, hr, indices=range(4)),
+        ]
+
+    expected = everything()
+    with torch.device("meta"):
+        found = everything()
+    torch.testing.assert_close(found, expected, rtol=0, atol=0)

@@ -1,10 +1,6 @@
 import itertools
 import multiprocessing
-import os
 import pickle
-import subprocess
-import sys
-from pathlib import Path
 
 import cv2
 import numpy as np
@@ -181,24 +177,3 @@ def test_a_slot_is_reused_only_once_it_has_been_read():
             assert (array == value).all()
     with inbox.opened(outbox(np.arange(10_000))) as larger:
         assert larger.tolist() == list(range(10_000))
-
-
-def test_two_gloo_processes_share_each_epoch_and_resume(tmp_path):
-    environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
-    commands = [[sys.executable, "-m", "tests.adapters.rank", str(rank), str(tmp_path)] for rank in range(2)]
-    processes = [subprocess.Popen(command, cwd=Path(__file__).parents[2], env=environment) for command in commands]
-    try:
-        assert [process.wait(timeout=240) for process in processes] == [0, 0]
-    finally:
-        for process in processes:
-            process.kill()
-    ranks = [torch.load(tmp_path / f"rank{rank}.pt", weights_only=True) for rank in range(2)]
-    for seen in ranks:
-        assert len(seen["unbroken"]) == 8
-        assert as_bytes(seen["resumed"]) == as_bytes(seen["unbroken"])
-    for epoch in range(2):
-        held = [batch for seen in ranks for batch in seen["unbroken"][4 * epoch : 4 * epoch + 4]]
-        found = sorted(torch.cat([batch["index"] for batch in held]).tolist())
-        assert found[:15] == list(range(15)) and len(found) == 16 and found[15] >= 15
-        for batch in held:
-            assert_torch_batch(batch, images(), patches(), epoch)

@@ -1,7 +1,5 @@
 """The path behind `loader(..., device=...)`, against the loader that works on the CPU."""
 
-from functools import partial
-
 import numpy as np
 import pytest
 import torch
@@ -9,20 +7,15 @@ import torch
 from srdata import ImageError, Pipeline, recipes, resize
 from srdata import transforms as T
 from srdata.torch import _loader, loader
-from srdata.torch._feeder import Feeder, plan_batch
-from srdata.torch._tensors import numpy_dtype
 from tests.reference import textured_image
 
 IMAGES = [textured_image((60 + 9 * seed, 96 - 6 * seed, 3), seed=seed) for seed in range(5)]
 
 
 def on_device(source, pipeline, device, **options):
-    made = loader(source, pipeline, 3, device=device, **options)
-    if device.type == "cpu":  # where `loader` itself prefers the compiled CPU kernels
-        dtype = options.get("dtype", torch.float32)
-        made._work = partial(plan_batch, *made._work.args)
-        made._finish = Feeder(device, dtype, numpy_dtype(dtype), _loader.ragged_role(pipeline))
-    return made
+    with pytest.MonkeyPatch.context() as patch:  # or `loader` would prefer the compiled CPU kernels
+        patch.setattr(_loader, "_HOST", ())
+        return loader(source, pipeline, 3, device=device, **options)
 
 
 @pytest.mark.filterwarnings("ignore:.*cannot run on the device")

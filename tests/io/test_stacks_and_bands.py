@@ -51,7 +51,7 @@ def test_previews_and_levels_of_a_pyramid_are_no_pages(tmp_path, told):
 
 def test_many_small_frames_are_called_a_stack(tmp_path):
     tifffile.imwrite(tmp_path / "a.tif", frames := noise((1000, 30, 40)))
-    with pytest.raises(ImageError, match='a stack of 1,000 pages of 30x40. Give pages="items"'):
+    with pytest.raises(ImageError, match=r'a stack of 1,000 pages of 30x40\. Give pages="items"'):
         read_image(tmp_path / "a.tif")
     assert_same(open_source(tmp_path, mode=None, pages="items")[777], frames[777])
 

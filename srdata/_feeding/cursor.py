@@ -1,0 +1,116 @@
+"""How far a loader has come, and where its next pass begins."""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import Any
+
+from srdata._base import checks
+from srdata._feeding.ranks import Place, given_place, group_place, tell_of_unknown_rank
+from srdata._feeding.sampler import Sampler, check_count
+
+STATE_VERSION = 1
+_SETTINGS = ("length", "batch_size", "shuffle", "repeats", "drop_last", "world_size", "seed", "epoch")
+
+
+class Cursor:
+    """Trainers start their process group, load states and name epochs in any order, and some do so after `iter`. So all
+    of that is only noted, and takes effect when a pass gives its first batch.
+    """
+
+    def __init__(
+        self, sampler: Sampler, rank: int | None, world_size: int | None, even: bool | None, start_step: int
+    ) -> None:
+        self._sampler, self._given = sampler, given_place(rank, world_size)
+        self._even = None if even is None else checks.flag("even", even)
+        self._step = check_count("start_step", start_step)  # the next to hand out
+        self._resuming = True  # whether the next pass goes on from that step, even in the middle of an epoch
+        self._saved_world_size: int | None = None  # of a loaded state, until the true one is known
+        self.named_epoch: int | None = None  # for the next pass, if one has been named since the last batch
+        self._by_trainer = self._has_trainer = self._has_begun = False
+        # A trainer counts epochs from 0, whatever the loader has done without it. The lag is the difference.
+        self._lag, self._may_lag = 0, True
+        self.trainers_place: Place | None = None  # of one that joins the ranks' batches, and cuts the padding off
+        if self._given:  # checks them
+            self._sampler = dataclasses.replace(sampler, rank=self._given[0], world_size=self._given[1])
+
+    @property
+    def has_given_place(self) -> bool:
+        return self._given is not None
+
+    def sampler(self) -> Sampler:
+        """The order for this process's rank, as far as that is known by now."""
+        sampler = self._sampler
+        rank, world_size = self._given or self.trainers_place or group_place() or (0, 1)
+        is_validation = sampler.epoch is not None and not sampler.shuffle and sampler.total >= world_size
+        if self._even is False or (self._even is None and is_validation and not (self._given or self.trainers_place)):
+            padding = "none"
+        else:
+            padding = "last" if self.trainers_place else "spread"
+        if (rank, world_size, padding) != (sampler.rank, sampler.world_size, sampler.padding):
+            sampler = self._sampler = dataclasses.replace(sampler, rank=rank, world_size=world_size, padding=padding)
+        return sampler
+
+    def set_epoch(self, epoch: int, *, by_trainer: bool = False) -> None:
+        self.named_epoch, self._by_trainer = check_count("epoch", epoch), by_trainer
+
+    def begin(self) -> range:
+        """The steps of the next pass."""
+        sampler = self.sampler()
+        if self._saved_world_size not in (None, sampler.world_size):
+            raise _other_settings({"world_size": self._saved_world_size}, {"world_size": sampler.world_size})
+        if not (self._has_begun or self._given or self.trainers_place or group_place()):
+            tell_of_unknown_rank("Start torch.distributed before the first batch, or give rank= and world_size=.")
+        first = self._named_step()
+        if self.named_epoch is not None and self._by_trainer:
+            self._lag, self._may_lag, self._has_trainer = self._trainers_lag(self.named_epoch), False, True
+        else:  # A look at one batch before training does not put the trainer behind, but an extra pass during it does.
+            self._may_lag = self._has_trainer or (self._may_lag and self._resuming and self._step > 0)
+        self._step = self._following_step() if first is None else first
+        self.named_epoch, self._saved_world_size, self._resuming, self._has_begun = None, None, True, True
+        return range(self._step, self._step - self._step % sampler.steps_per_epoch + sampler.batches_per_epoch)
+
+    def handed_out(self, step: int, sampler: Sampler) -> None:
+        is_last = step % sampler.steps_per_epoch + 1 >= sampler.batches_per_epoch
+        self._step = step + 1 + (-(step + 1) % sampler.steps_per_epoch if is_last else 0)
+        self.named_epoch, self._resuming = None, False
+
+    def state_dict(self) -> dict[str, Any]:
+        sampler, named = self.sampler(), self._named_step()
+        state = {"version": STATE_VERSION, "step": self._step if named is None else named}
+        state |= {name: getattr(sampler, name) for name in _SETTINGS}
+        return state | {"world_size": self._saved_world_size or sampler.world_size}
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        if isinstance(state, Mapping) and state.get("version", 1) != STATE_VERSION:
+            raise ValueError(f"The state has version {checks.shown(state['version'])}. Upgrade srdata to load it.")
+        if not isinstance(state, Mapping) or set(state) - {"version"} != {"step", *_SETTINGS}:
+            raise ValueError(f"state is {checks.shown(state)}. Give what a loader's state_dict() returned.")
+        own = {name: getattr(self.sampler(), name) for name in _SETTINGS}
+        if not (self._given or self.trainers_place or group_place()):  # the process group may be yet to start
+            del own["world_size"]
+        if changed := {name: value for name, value in own.items() if state[name] != value}:
+            raise _other_settings(state, changed)
+        self._step, self._saved_world_size = check_count("state['step']", state["step"]), state["world_size"]
+        self.named_epoch, self._resuming, self._may_lag = None, True, True
+
+    def _named_step(self) -> int | None:
+        if self.named_epoch is None:
+            return None
+        steps = self.sampler().steps_per_epoch
+        epoch = self.named_epoch + (self._trainers_lag(self.named_epoch) if self._by_trainer else 0)
+        return self._step if self._resuming and self._step // steps == epoch else epoch * steps
+
+    def _following_step(self) -> int:
+        # After a pass that was broken off, the next is a whole epoch again, as with a DataLoader.
+        return self._step if self._resuming else self._step + -self._step % self.sampler().steps_per_epoch
+
+    def _trainers_lag(self, epoch: int) -> int:
+        return max(self._following_step() // self.sampler().steps_per_epoch - epoch, 0) if self._may_lag else self._lag
+
+
+def _other_settings(saved: Mapping[str, Any], own: dict[str, Any]) -> ValueError:
+    then, now = (", ".join(f"{name}={values[name]!r}" for name in own) for values in (saved, own))
+    return ValueError(
+        f"The state was saved with {then}, and this loader has {now}, so its batches would differ. "
+        "Use the same settings, or choose a place yourself with start_step or set_epoch."
+    )

@@ -1,0 +1,54 @@
+"""Passes over a source, epoch after epoch."""
+
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import Any
+
+from srdata._feeding.cursor import Cursor
+from srdata._feeding.sampler import Key, Sampler
+
+Batch = dict[str, Any]
+Make = Callable[[Iterable[list[Key]]], Iterator[Batch]]  # it may work ahead, and ends its workers when it is dropped
+
+
+class Passes:
+    """Batches for training. Each pass is the next epoch, and the length is the number of batches in one."""
+
+    def __init__(self, cursor: Cursor, make: Make, *, persistent: bool) -> None:
+        self._cursor, self._make, self._persistent = cursor, make, persistent
+        self._running: dict[tuple[Sampler, int], Iterator[Batch]] = {}  # left by the last pass, under its next step
+
+    def __len__(self) -> int:
+        return self._cursor.sampler().batches_per_epoch
+
+    def __iter__(self) -> Iterator[Batch]:
+        yield from self.batches_at(self._cursor.begin())
+
+    def set_epoch(self, epoch: int) -> None:
+        """Make the next pass this epoch. A run resumed within it keeps its place. Without this, epochs count up."""
+        self._cursor.set_epoch(epoch)
+
+    def state_dict(self) -> dict[str, Any]:
+        """The number of batches handed out, and the settings that give it meaning. It is the same on all ranks."""
+        return self._cursor.state_dict()
+
+    def load_state_dict(self, state: Mapping[str, Any]) -> None:
+        """Make the next pass go on after the last batch that was handed out when the state was taken."""
+        self._cursor.load_state_dict(state)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_running": {}}
+
+    def batches_at(self, steps: range) -> Iterator[Batch]:
+        sampler = self._cursor.sampler()
+        batches, self._running = self._running.get((sampler, steps.start)), {}
+        if batches is None:
+            # Persistent workers run on into the next epoch, so that it starts with no wait.
+            ahead = itertools.count(steps.start) if self._persistent else steps
+            batches = self._make(filter(None, map(sampler.keys, ahead)))
+        for step in steps:
+            batch = next(batches)
+            self._cursor.handed_out(step, sampler)
+            if step == steps[-1] and self._persistent:
+                self._running = {(sampler, (step // sampler.steps_per_epoch + 1) * sampler.steps_per_epoch): batches}
+            yield batch

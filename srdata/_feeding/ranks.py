@@ -1,0 +1,42 @@
+"""Which share of the samples is this process's."""
+
+import logging
+import os
+import sys
+
+Place = tuple[int, int]  # the rank, and the world size
+
+# Where torchrun, Lightning, accelerate, MPI and Slurm say how many processes they have started.
+_COUNTS = ("WORLD_SIZE", "OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS")
+
+_log = logging.getLogger("srdata")
+
+
+def given_place(rank: int | None, world_size: int | None) -> Place | None:
+    if rank is not None and world_size is not None:
+        return rank, world_size
+    if rank is not None or world_size is not None:
+        raise TypeError(f"rank is {rank!r} and world_size is {world_size!r}. Give both, or neither.")
+    return None
+
+
+def group_place() -> Place | None:
+    """This process's place in torch's process group, if it has joined one."""
+    distributed = sys.modules.get("torch.distributed")
+    if distributed and distributed.is_available() and distributed.is_initialized():
+        return distributed.get_rank(), distributed.get_world_size()
+    return None
+
+
+def tell_of_unknown_rank(remedy: str) -> None:
+    """For a loader that takes every sample. The processes may be one training or many, so srdata does not guess."""
+    counts = {f"{name} is": os.environ.get(name, "1") for name in _COUNTS}
+    if place := group_place():
+        counts = {"torch.distributed has a world size of": str(place[1])}
+    if sign := next((f"{what} {count}" for what, count in counts.items() if count != "1"), None):
+        _log.warning(
+            "%s, but the loader has no rank, so every process gets the same batches. %s If each process is meant to "
+            "get them all, give rank=0, world_size=1.",
+            sign,
+            remedy,
+        )

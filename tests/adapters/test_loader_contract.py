@@ -1,0 +1,131 @@
+"""One contract for the three loaders."""
+
+import itertools
+import pickle
+import random
+
+import numpy as np
+import pytest
+import tensorflow as tf
+import torch
+
+import srdata
+from srdata import recipes
+from srdata import transforms as T
+from tests.adapters.common import assert_sample, images, patches, write_folder
+
+STATEFUL = [srdata.batches, srdata.torch.loader]
+LOADERS = [*STATEFUL, srdata.tf.dataset]
+every_loader = pytest.mark.parametrize("make", LOADERS, ids=lambda make: make.__name__)
+with_a_state = pytest.mark.parametrize("make", STATEFUL, ids=lambda make: make.__name__)
+
+
+def arrays(batch):
+    """HR and LR, as NHWC arrays."""
+    if isinstance(batch, tuple):
+        return batch[1].numpy(), batch[0].numpy()
+    return tuple(x.permute(0, 2, 3, 1).numpy() if torch.is_tensor(x) else x for x in (batch["hr"], batch["lr"]))
+
+
+def stream(batches, passes):
+    return [[(image.shape, image.tobytes()) for image in arrays(batch)] for _ in range(passes) for batch in batches]
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_all_give_the_same_order_bytes_and_shares(seed):
+    rng = random.Random(seed)
+    world_size = rng.choice([1, 2, 3])
+    options = {
+        "shuffle": rng.random() < 0.7,
+        "repeats": rng.choice([2, 3]),
+        "drop_last": rng.random() < 0.3,
+        "epoch": rng.choice([None, None, 4]),
+        "rank": rng.randrange(world_size),
+        "world_size": world_size,
+        "even": rng.choice([None, False]),
+    }
+    source, pipeline, batch_size = images(), patches(seed), rng.choice([1, 2, 3])
+    made = [make(source, pipeline, batch_size, **options) for make in LOADERS]
+    first, *others = (stream(batches, 2) for batches in made)
+    assert others == [first, first] and {len(batches) for batches in made} == {len(first) // 2}
+    for batch in made[0]:
+        for hr, lr, index in zip(*batch.values(), strict=True):
+            assert_sample(hr, lr, source, pipeline, options["epoch"] or 2, index)
+
+
+@every_loader
+def test_start_step_goes_on_from_there(make):
+    unbroken = stream(srdata.batches(images(), patches(), 2, num_workers=0), 3)
+    assert stream(make(images(), patches(), 2, start_step=4), 2)[:5] == unbroken[4:]
+
+
+@pytest.mark.parametrize(("saver", "reader"), [STATEFUL, STATEFUL[::-1]])
+def test_a_state_passes_from_one_loader_to_another(saver, reader):
+    first, second = saver(images(), patches(), 2), reader(images(), patches(), 2)
+    list(itertools.islice(itertools.chain(first, first), 4))
+    second.load_state_dict(first.state_dict())
+    assert stream(pickle.loads(pickle.dumps(second)), 2) == stream(reader(images(), patches(), 2), 3)[4:]
+
+
+@with_a_state
+def test_a_state_of_version_1_loads_and_a_later_one_is_refused(make):
+    stored = {"step": 4, "length": 5, "batch_size": 2, "shuffle": True, "repeats": 1, "drop_last": False}
+    stored |= {"world_size": 1, "seed": 0, "epoch": None}
+    batches = make(images(), patches(), 2)
+    batches.load_state_dict(stored)
+    assert batches.state_dict() == stored | {"version": 1}
+    with pytest.raises(ValueError, match="version 2"):
+        batches.load_state_dict(stored | {"version": 2})
+    batches.load_state_dict(stored | {"world_size": 2})  # a process group might still start
+    with pytest.raises(ValueError, match="saved with world_size=2, and this loader has world_size=1"):
+        next(iter(batches))
+
+
+@every_loader
+def test_uneven_shares_hold_each_image_once(make):
+    whole = srdata.Pipeline(recipes.bicubic(4))
+    options = {"shuffle": False, "epoch": 0, "world_size": 3, "even": False}
+    shares = [stream(make(images(), whole, rank=rank, **options), 2) for rank in range(3)]
+    assert sorted(itertools.chain(*shares)) == sorted(stream(make(images(), whole), 2))
+
+
+@every_loader
+def test_processes_without_ranks_are_told_of(make, monkeypatch, told):
+    monkeypatch.setenv("WORLD_SIZE", "4")
+    stream(make(images(), patches(), 2), 2)
+    (warning,) = told()
+    assert warning.startswith("WORLD_SIZE is 4") and "rank=0, world_size=1" in warning
+    stream(make(images(), patches(), 2, rank=0, world_size=1), 1)
+    assert not told()
+
+
+@every_loader
+def test_int16_comes_from_black_to_white_or_as_it_is(make):
+    source = [image.astype(np.int16) * 16 - 1024 for image in images(channels=())]
+    pipeline = patches(black_level=-1024, white_level=3071)
+    pairs = [pipeline(image, index=index) for index, image in enumerate(source)]
+    expected = np.stack([pair.lr for pair in pairs])[..., None]
+    (batch,) = make(source, pipeline, 5, shuffle=False)
+    np.testing.assert_array_equal(arrays(batch)[1], (expected.astype(np.float32) + 1024) / 4095, strict=True)
+    int16 = {srdata.batches: np.int16, srdata.torch.loader: torch.int16}.get(make, tf.int16)
+    (batch,) = make(source, pipeline, 5, shuffle=False, dtype=int16)
+    np.testing.assert_array_equal(arrays(batch)[1], expected, strict=True)
+    with pytest.raises(srdata.ImageError, match="black_level"):
+        make(source, patches())
+
+
+@every_loader
+def test_alpha_that_is_degraded_as_a_colour_is_told_of(make, tmp_path, told):
+    folder = write_folder(tmp_path / "logos", images(channels=(4,)))
+    stream(make(srdata.open_source(folder, mode="rgba"), patches()), 2)
+    (warning,) = told()
+    assert "5 images" in warning and 'alpha="premultiply"' in warning
+    stream(make(srdata.open_source(folder, mode="rgba"), patches(alpha="premultiply")), 1)
+    assert not told()
+
+
+def test_batches_gives_lists_where_sizes_vary_and_names_a_bad_item():
+    batch = next(iter(srdata.batches(images(), srdata.Pipeline(T.ScaledCrop(10, scale=(1, 4)), seed=0), 3)))
+    assert isinstance(batch["hr"], list) and batch["lr"].shape == (3, 10, 10, 3) and batch["index"].dtype == np.int64
+    with pytest.raises(srdata.ImageError, match="item 1, epoch 0, index 1: RandomCrop"):
+        list(srdata.batches(images([(64, 64), (20, 64)]), patches(), check=False))

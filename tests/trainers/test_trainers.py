@@ -1,0 +1,125 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import accelerate
+import pytest
+import torch
+from torch.utils.data import DataLoader, RandomSampler
+from torchdata.stateful_dataloader import StatefulDataLoader
+
+from srdata.torch import PairDataset
+from tests.adapters.common import assert_torch_batch, patches
+from tests.trainers import scenarios
+from tests.trainers.scenarios import SOURCE, fit, make, plain_loop, prepared, saver, seen
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+
+
+@pytest.fixture(autouse=True)
+def no_accelerator_is_left():
+    yield
+    accelerate.state.AcceleratorState._reset_state(True)
+    accelerate.state.GradientState._reset_state()
+
+
+@pytest.mark.parametrize("scenario", scenarios.SCENARIOS)
+def test_in_one_process(scenario, tmp_path, caplog):
+    scenario(tmp_path)
+    assert not [record for record in caplog.records if record.name == "srdata"]
+
+
+def test_on_two_ranks(tmp_path):
+    environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
+    commands = [[sys.executable, "-Wignore", "-m", scenarios.__name__, str(rank), tmp_path] for rank in range(2)]
+    processes = [subprocess.Popen(command, cwd=Path(__file__).parents[2], env=environment) for command in commands]
+    try:
+        assert [process.wait(timeout=400) for process in processes] == [0, 0]
+    finally:
+        for process in processes:
+            process.kill()
+
+
+def test_accelerate_gets_its_batches_on_its_device(monkeypatch):
+    monkeypatch.setenv("ACCELERATE_TORCH_DEVICE", "meta")
+    accelerator = accelerate.Accelerator()
+    batches = accelerator.prepare(make(num_workers=1))
+    for each in (batches, accelerator.skip_first_batches(batches, 2)):
+        assert {tensor.device.type for batch in each for tensor in batch.values()} == {"meta"}
+
+
+def test_a_loader_that_is_registered_with_accelerate_still_resumes(tmp_path):
+    for resumes in (False, True):
+        accelerator, batches = prepared(make())
+        accelerator.register_for_checkpointing(batches)
+        if resumes:
+            accelerator.load_state(tmp_path)
+            assert list(map(seen, batches)) == plain_loop(1)[1:]
+        else:
+            next(iter(batches))
+            accelerator.save_state(tmp_path)
+
+
+def test_a_second_sharding_is_refused():
+    batches = make()
+    halved = accelerate.data_loader.BatchSamplerShard(batches.batch_sampler, num_processes=2)
+    with pytest.raises(ValueError, match="It shards itself"):
+        list(DataLoader(batches.dataset, batch_sampler=halved, collate_fn=batches.collate_fn))
+
+
+@pytest.mark.parametrize("workers", [0, 2])
+def test_torchdata_restores_the_epoch_of_a_dataset_without_its_sampler(workers):
+    first, resumed = (StatefulDataLoader(PairDataset(SOURCE, patches()), 4, num_workers=workers) for _ in range(2))
+    first.dataset.set_epoch(5)
+    next(running := iter(first))
+    resumed.load_state_dict(first.state_dict())
+    assert list(map(seen, resumed)) == list(map(seen, running))
+    resumed.load_state_dict(first.state_dict())
+    resumed.dataset.set_epoch(6)
+    assert_torch_batch(next(iter(resumed)), SOURCE, patches(), 6)
+
+
+def test_accelerate_counts_on_from_the_epoch_that_torchdata_restores(tmp_path):
+    def build():
+        config = accelerate.DataLoaderConfiguration(use_stateful_dataloader=True)
+        return prepared(DataLoader(PairDataset(SOURCE, patches()), 4), dataloader_config=config)
+
+    accelerator, batches = build()
+    batches.set_epoch(5)
+    next(iter(batches))
+    accelerator.save_state(tmp_path)
+    accelerator, batches = build()
+    accelerator.load_state(tmp_path)
+    for epoch in (5, 6):
+        for batch in batches:
+            assert_torch_batch(batch, SOURCE, patches(), epoch)
+
+
+def test_a_dataloader_that_lightning_starts_too_early_is_told_of(tmp_path, told):
+    def own():
+        dataset = PairDataset(SOURCE, patches())
+        return DataLoader(dataset, 2, sampler=dataset.sampler(), num_workers=1)
+
+    fit(tmp_path, own(), saver(tmp_path))
+    told()
+    assert fit(tmp_path, own(), resume=tmp_path / "step=14.ckpt")[2:] == plain_loop()[16:]
+    assert any("had fetched 4 samples of epoch 0 when the trainer named epoch 2" in each for each in told())
+
+
+@pytest.mark.parametrize("workers", [0, 2])
+def test_drawing_with_replacement_gives_new_patches_or_a_warning(workers, told):
+    def distinct(dataset, sampler):
+        return len(
+            {batch["lr"].numpy().tobytes() for batch in DataLoader(dataset, sampler=sampler, num_workers=workers)}
+        )
+
+    dataset = PairDataset(SOURCE, patches())
+    assert distinct(dataset, dataset.sampler(repeats=10)) == 130 and not told()
+    dataset.set_epoch(0)
+    assert distinct(dataset, None) == 13 and not told()
+    dataset.set_epoch(0)
+    assert distinct(dataset, RandomSampler(dataset, True, 130, torch.Generator().manual_seed(0))) == 13
+    if not workers:  # a worker's records reach no fixture
+        (warning,) = told()
+        assert "the same patch again" in warning and "dataset.sampler(repeats=...)" in warning
