@@ -36,5 +36,5 @@ def check_top(top: float, dtype: np.dtype, levels: Levels) -> None:
     """`top` is the value that both images reach."""
     if top > levels.black + levels.span * (_BRIGHTEST_FLOAT if dtype.kind == "f" else 1):
         raise ImageError(
-            f"Both images reach {top:g}, but white is at {levels.white:g}. Give their white_level, or divide by it."
+            f"Both images reach {top:g}, with white at {levels.white:g}. Give their white_level, or divide by it."
         )

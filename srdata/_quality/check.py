@@ -2,7 +2,7 @@
 
 import functools
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,12 +10,15 @@ import numpy as np
 
 from srdata._base import checks
 from srdata._base.errors import ImageError
+from srdata._base.levels import check_levels
 from srdata._base.threads import Progress, in_threads, worker_count
-from srdata._io.manifest import DESCRIPTION, read_description
+from srdata._io.manifest import read_description
 from srdata._quality import findings
-from srdata._quality.alignment import alignment_findings, pooled
+from srdata._quality.accepting import accepted_kinds, judged
+from srdata._quality.alignment import TOLERANCE, alignment_findings, bound, pooled
 from srdata._quality.examine import Examined, examine
-from srdata._quality.matching import Matched, match, open_paired
+from srdata._quality.matching import Matched, is_generated, match, open_paired
+from srdata._quality.ranges import Ranges, ranges_of
 from srdata._quality.records import record_findings
 from srdata._quality.report import Origin, Report
 from srdata._quality.resizers import KNOWN
@@ -33,38 +36,54 @@ class _Set(NamedTuple):
 
 
 def check_dataset(
-    hr: Path, lr: Path | None, *, patch: int | None = None, workers: int | None = None, progress: Progress | None = None
+    hr: Path,
+    lr: Path | None,
+    *,
+    patch: int | None = None,
+    accept: str | Iterable[str] = (),
+    white_level: float | None = None,
+    black_level: float | None = None,
+    pages: str | None = None,
+    workers: int | None = None,
+    progress: Progress | None = None,
 ) -> list[Report]:
     """A report for each set of pairs. Only a generated dataset can hold several."""
+    accepted = accepted_kinds(accept)
     patch = None if patch is None else checks.integer("patch", patch, 1)
-    threads = worker_count(workers)
+    threads, levels = worker_count(workers), check_levels(black_level, white_level)
     try:
-        sets = _open_sets(hr, lr)
+        sets = _open_sets(hr, lr, pages)
     except ImageError as error:  # a list with missing files, a damaged pack, an unfinished dataset
         first, *rest = str(error).splitlines()
         fault = findings.Finding("unreadable", first, "Mend this, and check again.", [(line, "") for line in rest])
-        return [Report(str(hr), None, [], None, Shift(), [], [fault])]
-    return [_report(opened, patch, threads, progress) for opened in sets]
+        # Nothing was checked, so this one cannot be accepted.
+        return [Report(str(hr), None, [], None, Shift(), {}, [], [fault])]
+    return [
+        _report(opened, ranges_of(opened.matched, _sample(opened.matched), *levels), patch, accepted, threads, progress)
+        for opened in sets
+    ]
 
 
-def _open_sets(hr: Path, lr: Path | None) -> list[_Set]:
-    if not (hr / DESCRIPTION).exists():
-        matched = open_paired(hr) if lr is None else match(hr, lr)
+def _open_sets(hr: Path, lr: Path | None, pages: str | None) -> list[_Set]:
+    if not is_generated(hr):
+        matched = open_paired(hr, pages=pages) if lr is None else match(hr, lr, pages)
         label = str(hr) if lr is None else f"{hr} with {lr}"
         return [_Set(label, matched, list(findings.name_findings(matched.pairing)), generated=False)]
     if lr is not None:
         raise ValueError(f"{hr} is a generated dataset, which holds its LR images. Give it alone, without {lr}.")
     names = read_description(hr).lr_names
     return [
-        _Set(f"{hr}, {name}", open_paired(hr, name), list(record_findings(hr, names, name)), generated=True)
+        _Set(f"{hr}, {name}", open_paired(hr, name, pages), list(record_findings(hr, names, name)), generated=True)
         for name in names
     ]
 
 
-def _report(opened: _Set, patch: int | None, workers: int, progress: Progress | None) -> Report:
+def _report(
+    opened: _Set, ranges: Ranges, patch: int | None, accepted: Collection[str], workers: int, progress: Progress | None
+) -> Report:
     label, matched, known, generated = opened
     pairs, unreadable = [], []
-    for done, (index, result) in enumerate(_examine_all(matched, workers), 1):
+    for done, (index, result) in enumerate(_examine_all(matched, ranges, workers), 1):
         if isinstance(result, str):
             unreadable.append((matched.names(index)[0], result))
         else:
@@ -75,29 +94,36 @@ def _report(opened: _Set, patch: int | None, workers: int, progress: Progress | 
     votes = Counter(pair.scale for pair in pairs if pair.scale)
     scale = max(votes, key=votes.__getitem__, default=None)
     comparable = [pair for pair in pairs if scale and pair.scale == scale and not pair.unrelated]
-    shift = pooled([pair.shift for pair in comparable])
+    shift = pooled(comparable)
     found = [
         *known,
         *findings.about("unreadable", sorted(unreadable), "These pairs cannot be read.", "Replace or remove them."),
         *findings.size_findings(pairs, scale, patch),
-        *findings.format_findings(pairs, fault=not generated),  # generating keeps each source's format on purpose
+        *findings.format_findings(pairs, generated=generated),
+        *findings.copy_findings(pairs, generated=generated),
         *findings.colour_findings(pairs),
         *alignment_findings(comparable, shift, float(scale or 1)),
     ]
-    return Report(label, matched, pairs, scale, shift, list(_origins(pairs)), sorted(found, key=lambda f: not f.fault))
+    found = sorted((judged(finding, accepted) for finding in found), key=lambda f: (not f.fault, f.accepted))
+    bounds = {kind: bound(comparable, kind) for kind in TOLERANCE}
+    return Report(label, matched, pairs, scale, shift, bounds, list(_origins(pairs)), found)
 
 
-def _examine_all(matched: Matched, workers: int) -> Iterator[tuple[int, Examined | str]]:
+def _sample(matched: Matched) -> list[int]:
     count = len(matched.hr)
-    sample = np.linspace(0, count - 1, min(count, _SAMPLED_PAIRS)).round().astype(int).tolist()
+    return np.linspace(0, count - 1, min(count, _SAMPLED_PAIRS)).round().astype(int).tolist()
+
+
+def _examine_all(matched: Matched, ranges: Ranges, workers: int) -> Iterator[tuple[int, Examined | str]]:
+    count, sample = len(matched.hr), _sample(matched)
     seen: set[str] = set()
-    results = in_threads(functools.partial(examine, matched, resizers=KNOWN), sample, workers)
+    results = in_threads(functools.partial(examine, matched, ranges=ranges, resizers=KNOWN), sample, workers)
     for index, result in zip(sample, results, strict=True):
         if isinstance(result, Examined) and result.match:
             seen.update(result.match.names)
         yield index, result
     rest = [index for index in range(count) if index not in sample]
-    work = functools.partial(examine, matched, resizers=[name for name in KNOWN if name in seen])
+    work = functools.partial(examine, matched, ranges=ranges, resizers=[name for name in KNOWN if name in seen])
     yield from zip(rest, in_threads(work, rest, workers), strict=True)
 
 

@@ -8,7 +8,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from srdata._io.images import Header
+from srdata._io.decoding import Header
 from srdata._io.pairing import Pairing
 from srdata._quality.examine import Examined
 
@@ -29,12 +29,17 @@ FAULTS = {
     "depth": "mixed depths",
     "channels": "mixed channels",
     "scene": "mismatched scenes",
+    "same-file": "files paired with themselves",
+    "copy": "copies of HR",
     "swapped": "swapped red and blue",
     "brightness": "a brightness offset",
     "colour": "a colour offset",
     "shift": "a shift",
     "drift": "drift",
+    "rotation": "a rotation",
+    "shear": "a shear",
 }
+WARNINGS = "untrimmed", "unmeasured", "left-out"  # the kinds that are never faults
 
 
 @dataclasses.dataclass(frozen=True)
@@ -43,7 +48,8 @@ class Finding:
     message: str
     remedy: str
     files: list[tuple[str, str]]  # a name, and a detail or ""
-    fault: bool = True  # otherwise a warning
+    fault: bool = True  # otherwise a warning, or accepted
+    accepted: bool = False
 
 
 def about(
@@ -77,6 +83,11 @@ def fits(pair: Examined, scale: Fraction | None) -> bool:
 
 def size_findings(pairs: list[Examined], scale: Fraction | None, patch: int | None) -> Iterator[Finding]:
     misfits = [pair for pair in pairs if not fits(pair, scale)]
+    for reason in dict.fromkeys(pair.turned for pair in misfits if pair.turned):
+        message, _, remedy = reason.partition(". ")
+        turned = (_with_sizes(pair) for pair in misfits if pair.turned == reason)
+        yield from about("ratio", turned, f"{message}.", f"{remedy.removesuffix(':')}.")
+    misfits = [pair for pair in misfits if not pair.turned]
     reversed_ = all(pair.hr.shape[0] < pair.lr.shape[0] for pair in misfits)
     ratio = "the same multiple of LR's along both axes" if scale is None else f"{float(scale):g} times LR's"
     yield from about(
@@ -108,25 +119,60 @@ def size_findings(pairs: list[Examined], scale: Fraction | None, patch: int | No
     )
 
 
-def format_findings(pairs: list[Examined], *, fault: bool) -> Iterator[Finding]:
+def format_findings(pairs: list[Examined], *, generated: bool) -> Iterator[Finding]:
     for kind, describe in (("depth", _depth), ("channels", _channels)):
         described = [(pair.name, describe(pair.hr), describe(pair.lr)) for pair in pairs]
-        for usual, _ in Counter(text for _, *texts in described for text in texts).most_common(1):
+        differing = [pair for pair in pairs if describe(pair.hr) != describe(pair.lr)]
+        harmless = kind == "channels" and all(pair.both_gray for pair in differing)
+        yield from about(
+            kind,
+            ((name, f"HR {hr}, LR {lr}") for name, hr, lr in described if hr != lr),
+            f"In these pairs, HR and LR differ in {kind}.",
+            "Convert one side, or make sure that your loader does.",
+            fault=not (generated or harmless),  # in a generated dataset, the pipeline asked for it
+        )
+        # A pair that agrees with itself is sound, as the gray one of Set14 is.
+        sound = [(name, hr) for name, hr, lr in described if hr == lr]
+        for usual, _ in Counter(text for _, text in sound).most_common(1):
             yield from about(
                 kind,
-                ((name, f"HR {hr}, LR {lr}") for name, hr, lr in described if not hr == lr == usual),
+                ((name, text) for name, text in sound if text != usual),
                 f"The set has mixed {kind}: these pairs differ from the usual {usual}.",
                 f"Convert them to {usual}, or make sure that your loader does.",
-                fault=fault,
+                fault=False,
             )
 
 
+def copy_findings(pairs: list[Examined], *, generated: bool) -> Iterator[Finding]:
+    yield from about(
+        "same-file",
+        (_with_alias(pair) for pair in pairs if pair.same_file),
+        "In these pairs, HR and LR are one and the same file.",
+        "Give the HR images first, and then LR images of their own. `srdata generate` makes LR from HR.",
+    )
+    copies = [_with_alias(pair) for pair in pairs if pair.copied and not pair.same_file]
+    yield from about(
+        "copy",
+        copies,
+        "These LR images are copies of HR: they hold the same pixels.",
+        "Look for HR images that were given or saved as LR, or for a degradation that did not run.",
+        fault=not generated or len(copies) == len(pairs),  # a pipeline may leave a share of its images alone
+    )
+
+
 def colour_findings(pairs: list[Examined]) -> Iterator[Finding]:
+    unrelated = [(pair, *pair.orientations) for pair in pairs if pair.unrelated]
     yield from about(
         "scene",
-        ((pair.name, f"with {pair.lr_name}") for pair in pairs if pair.unrelated),
+        ((pair.name, f"HR has the EXIF orientation {hr} and LR has {lr}") for pair, hr, lr in unrelated if hr != lr),
+        "In these pairs, HR and LR differ in their EXIF orientation, and do not match once it is applied.",
+        f"LR was probably made by a reader that ignores it. Give both files the same orientation, or {_REMAKE}.",
+    )
+    yield from about(
+        "scene",
+        ((pair.name, f"with {pair.lr_name}") for pair, hr, lr in unrelated if hr == lr),
         "In these pairs, HR and LR do not show the same scene.",
-        "Look for files that were renumbered, or for a flip or rotation that only one side got.",
+        "Look for files that were renumbered, or for a flip or a large rotation that only one side got.",
     )
     compared = [(pair.name, pair.colours) for pair in pairs if pair.colours and not pair.unrelated]
     yield from about(
@@ -155,7 +201,8 @@ def _offset_findings(names: list[str], offsets: np.ndarray, doubts: np.ndarray) 
         yield Finding(
             kind,
             f"LR has a {kind} offset against HR: {'typically' if throughout else 'at worst'} {_levels(shown)}.",
-            f"Look for a change of gamma, range or colour profile on one side, or {_REMAKE}.",
+            "Low-light and hazy pairs have this by nature. In others, look for a change of gamma, range or colour "
+            "profile on one side.",
             [(names[index], _levels(offsets[index])) for index in picked],
         )
     elif (typical + scatter < _TRUNCATION).all():
@@ -174,6 +221,10 @@ def _levels(offsets: np.ndarray) -> str:
 
 def _with_sizes(pair: Examined) -> tuple[str, str]:
     return pair.name, "HR {}x{}, LR {}x{}".format(*pair.hr.shape[:2], *pair.lr.shape[:2])
+
+
+def _with_alias(pair: Examined) -> tuple[str, str]:
+    return pair.name, "" if pair.lr_name == pair.name else f"as {pair.lr_name}"
 
 
 def _depth(header: Header) -> str:

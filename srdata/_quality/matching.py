@@ -3,13 +3,14 @@
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from srdata._io.decoding import Reading, check_reading
+from srdata._io.decoding import Facts, Reading, check_reading
 from srdata._io.files import Files
-from srdata._io.manifest import DESCRIPTION
+from srdata._io.manifest import DESCRIPTION, check_finished
+from srdata._io.pack import Pack
 from srdata._io.pages import PageItems
 from srdata._io.paired import Pairs, match_by_name, split_by_role
 from srdata._io.pairing import Pairing
-from srdata._io.source import Source
+from srdata._io.source import Source, facts_of
 from srdata._io.sources import open_place, open_source
 
 
@@ -22,6 +23,10 @@ class Matched(NamedTuple):
 
     def names(self, index: int) -> tuple[str, str]:
         return self.hr.name(index), (self.hr if self.lr is None else self.lr).name(index)
+
+    def facts(self, index: int) -> tuple[Facts, ...]:
+        """Of HR, and of LR."""
+        return facts_of(self.hr, index) + (() if self.lr is None else facts_of(self.lr, index))
 
     def read(self, index: int) -> Any:
         """(hr, lr). The error for a pair that cannot be read names every file at fault."""
@@ -64,20 +69,28 @@ def open_single(path: Path, pages: str | None = None) -> Source:
 
 
 def _open_files(path: Path, reading: Reading) -> Source:
-    if (path / DESCRIPTION).exists() or _holds_pairs(source := open_place(path, reading)):
+    if is_generated(path) or _holds_pairs(source := open_place(path, reading)):
         raise ValueError(f"{path} holds pairs. Give a set of single images here, such as one folder of them.")
     return source
 
 
 def open_paired(path: Path, lr_name: str | None = None, pages: str | None = None) -> Matched:
     """A source that pairs its own images: a generated dataset, a list, a pack, or names like 1_HR and 1_LR."""
-    is_generated = (path / DESCRIPTION).exists()
-    source = open_source(path, lr_name, None) if is_generated else open_place(path, check_reading(None, pages))
+    reading, generated = check_reading(None, pages), is_generated(path)
+    source = open_source(path, lr_name, None) if generated else open_place(path, reading)
     if _holds_pairs(source):
-        return Matched(PageItems(source) if pages == "items" else source, None, Pairing([], [], [], []))
+        has_stacks = pages == "items" and not (generated or isinstance(source, Pack))
+        return Matched(PageItems(source) if has_stacks else source, None, Pairing([], [], [], []))
     if split_by_role(source)[0] is source:
         raise ValueError(f"{path} holds single images, not pairs. Give the LR images too: srdata check HR LR")
     return match(path, path, pages)
+
+
+def is_generated(path: Path) -> bool:
+    """An unfinished dataset is refused here, since that matters more than how it was given."""
+    if found := (path / DESCRIPTION).exists():
+        check_finished(path)
+    return found
 
 
 def _holds_pairs(source: Source) -> bool:

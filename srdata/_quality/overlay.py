@@ -8,11 +8,13 @@ _SIDE = 128  # HR pixels
 _CANDIDATES = 6  # windows along each axis
 
 
-def overlay(hr: np.ndarray, lr: np.ndarray, scale: float, *, near_corner: bool) -> tuple[np.ndarray, tuple[int, int]]:
+def overlay(
+    hr: np.ndarray, lr: np.ndarray, scale: float, *, near_corner: bool, used: float = 1
+) -> tuple[np.ndarray, tuple[int, int]]:
     """A detailed window with HR in magenta and LR in green, gray where they agree, and its top left in HR.
 
-    HR is shrunk and enlarged first, so that the two differ only in what LR's maker did differently. A stretch shows
-    best `near_corner`.
+    HR is shrunk and enlarged first, so that the two differ only in what LR's maker did differently. A stretch or a
+    rotation shows best `near_corner`. `used` is the share of their dtype's range that lies between black and white.
     """
     hr_plane, lr_plane = gray_pair(hr, lr)
     ideal = filtered(
@@ -26,7 +28,7 @@ def overlay(hr: np.ndarray, lr: np.ndarray, scale: float, *, near_corner: bool) 
     ]
     magenta, green = filtered(ideal, *tables), filtered(lr_plane, *tables)
     picture = np.stack([magenta, green, magenta], axis=-1)
-    stretched = (picture - picture.min()) / max(float(np.ptp(picture)), 0.05)
+    stretched = (picture - picture.min()) / max(float(np.ptp(picture)), 0.05 * used)
     return np.rint(stretched * 255).astype(np.uint8), (round(top * scale), round(left * scale))
 
 

@@ -7,18 +7,25 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from srdata._base.arrays import WHITE
 from srdata._base.files import write_atomically
+from srdata._base.text import printable
 from srdata._io.images import encode_image
-from srdata._quality.alignment import TOLERANCE, excess, is_off
+from srdata._quality.alignment import TOLERANCE, excess, in_pixels, is_off
 from srdata._quality.examine import Examined
 from srdata._quality.findings import Finding
 from srdata._quality.overlay import overlay
-from srdata._quality.report import Report, printable
-from srdata._quality.shift import QUANTITIES
+from srdata._quality.report import Report
 
 _OVERLAYS = 6
 _FILES_OPEN, _FILES_LISTED = 8, 1000
 _MOST_DOTS = 2000
+# The caption of each plot, and the kinds whose values go down and across it.
+_PLOTS = {
+    "Shift: x across, y down": ("shift",),
+    "Drift: x across, y down": ("drift",),
+    "At the corners: rotation across, shear down": ("shear", "rotation"),
+}
 
 _HEAD = """<!doctype html>
 <html lang="en">
@@ -67,14 +74,16 @@ def _text(text: str) -> str:
 
 
 def _section(report: Report) -> Iterator[str]:
-    tone = "bad" if not report.ok else "good" if report.shift.reliable else "warn"
-    yield f'<h1 class="{tone}">{_text(report.verdict)}</h1><p class="note">{_text(report.label)}</p>'
+    pinned = all(bound.pairs for bound in report.bounds.values())
+    tone = "bad" if not report.ok else "good" if pinned else "warn"
+    yield f'<h1 class="{tone}">{_text(report.headline)}</h1><p class="note">{_text(report.label)}</p>'
+    yield f"<p>{_text(' '.join(report.qualifications()))}</p>"
     yield "<dl>" + "".join(f"<dt>{title}</dt><dd>{_text(text)}</dd>" for title, text in report.summary()) + "</dl>"
     yield from map(_finding, report.findings)
     if measured := [pair for pair in report.pairs if pair.shift.reliable]:
-        yield '<h2>Shift and drift</h2><p class="note">A dot for each pair that measures reliably, in HR pixels. '
+        yield '<h2>Alignment</h2><p class="note">A dot for each pair that measures reliably, in HR pixels. '
         yield 'The green square is the tolerance.</p><div class="figures">'
-        yield _plot(measured, "shift", QUANTITIES[:2]) + _plot(measured, "drift", QUANTITIES[2:]) + "</div>"
+        yield "".join(_plot(measured, caption, kinds) for caption, kinds in _PLOTS.items()) + "</div>"
     if worst := sorted((pair for pair in report.pairs if pair.scale), key=_badness, reverse=True)[:_OVERLAYS]:
         yield '<h2>The worst pairs</h2><p class="note">HR is magenta and LR is green, so they are gray where they '
         yield "agree. A shift gives an edge one colour and the opposite edge the other.</p>"
@@ -90,7 +99,7 @@ def _finding(finding: Finding) -> str:
     if len(files) > _FILES_OPEN:
         listing = f"<details><summary>{len(files):,} files</summary>{listing}</details>"
     remedy = re.sub("`(.*?)`", r"<code>\1</code>", _text(finding.remedy))
-    tone, title = ("bad", "Fault") if finding.fault else ("warn", "Warning")
+    tone, title = ("bad", "Fault") if finding.fault else ("warn", "Accepted" if finding.accepted else "Warning")
     return (
         f'<article class="{tone}"><p><strong>{title}: {_text(finding.message)}</strong></p>'
         f"<p>{remedy}</p>{listing}</article>"
@@ -98,18 +107,27 @@ def _finding(finding: Finding) -> str:
 
 
 def _badness(pair: Examined) -> tuple[bool, float]:
-    return pair.unrelated, max(excess(pair.shift, "shift", 2), excess(pair.shift, "drift", 2) / 2)
+    # A drift moves each edge by half its size.
+    moves = (excess(pair.shift, kind, pair.radius, 2) / (2 if kind == "drift" else 1) for kind in TOLERANCE)
+    return pair.unrelated, max(moves)
 
 
-def _plot(pairs: list[Examined], kind: str, quantities: tuple[str, ...]) -> str:
+def _point(pair: Examined, kinds: tuple[str, ...]) -> list[float]:
+    return [value for kind in kinds for value, _ in in_pixels(pair.shift, kind, pair.radius)]
+
+
+def _plot(pairs: list[Examined], caption: str, kinds: tuple[str, ...]) -> str:
     """A scatter plot, with y downwards as in the images."""
-    ranked = sorted(pairs, key=lambda pair: -excess(pair.shift, kind))
+    pairs = [pair for pair in pairs if math.isfinite(sum(_point(pair, kinds)))]
+    if not pairs:
+        return ""
+    ranked = sorted(pairs, key=lambda pair: -max(excess(pair.shift, kind, pair.radius) for kind in kinds))
     step = math.ceil(len(ranked) / _MOST_DOTS)
     shown = ranked[:100] + ranked[100::step]
-    points = [[getattr(pair.shift, name) for name in quantities] for pair in shown]
+    points = [_point(pair, kinds) for pair in shown]
     reach = 2.0 ** math.ceil(math.log2(max(0.5, 1.05 * max(abs(value) for point in points for value in point))))
     unit = 100 / reach
-    box = TOLERANCE[kind] * unit
+    down, across = TOLERANCE[kinds[0]] * unit, TOLERANCE[kinds[-1]] * unit
     ticks = "".join(
         f'<text x="{at}" y="116" text-anchor="middle">{at / unit:g}</text>'
         f'<text x="-105" y="{at + 4}" text-anchor="end">{at / unit:g}</text>'
@@ -117,22 +135,24 @@ def _plot(pairs: list[Examined], kind: str, quantities: tuple[str, ...]) -> str:
         for at in range(-100, 101, 50)
     )
     dots = "".join(
-        f'<circle class="{"bad" if is_off(pair, kind) else "good"}" cx="{x * unit:.1f}" cy="{y * unit:.1f}" r="3">'
-        f"<title>{_text(pair.name)}</title></circle>"
+        f'<circle class="{"bad" if any(is_off(pair, kind) for kind in kinds) else "good"}" '
+        f'cx="{x * unit:.1f}" cy="{y * unit:.1f}" r="3"><title>{_text(pair.name)}</title></circle>'
         for pair, (y, x) in zip(shown, points, strict=True)
     )
     thinned = f", {len(shown):,} of {len(pairs):,} pairs" if len(shown) < len(pairs) else ""
     return (
-        f'<figure><svg viewBox="-140 -108 255 230" role="img" aria-label="The {kind} of each pair">{ticks}'
-        f'<rect x="{-box:.1f}" y="{-box:.1f}" width="{2 * box:.1f}" height="{2 * box:.1f}"/>{dots}</svg>'
-        f"<figcaption>{kind.capitalize()}: x across, y down{thinned}</figcaption></figure>"
+        f'<figure><svg viewBox="-140 -108 255 230" role="img" aria-label="{caption}">{ticks}'
+        f'<rect x="{-across:.1f}" y="{-down:.1f}" width="{2 * across:.1f}" height="{2 * down:.1f}"/>{dots}</svg>'
+        f"<figcaption>{caption}{thinned}</figcaption></figure>"
     )
 
 
 def _overlay(report: Report, pair: Examined) -> str:
     assert report.matched is not None and pair.scale is not None
     hr, lr = report.matched.read(pair.index)
-    picture, (top, left) = overlay(hr, lr, float(pair.scale), near_corner=is_off(pair, "drift"))
+    near_corner = any(is_off(pair, kind) for kind in TOLERANCE if kind != "shift")
+    used = pair.levels.span / WHITE[pair.hr.dtype]
+    picture, (top, left) = overlay(hr, lr, float(pair.scale), near_corner=near_corner, used=used)
     data = base64.b64encode(encode_image(picture, ".png")).decode()
     return (
         f'<figure><img src="data:image/png;base64,{data}" alt="HR and LR of {_text(pair.name)}, overlaid">'

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from srdata._base.arrays import FLOAT32, WHITE
+from srdata._base.arrays import FLOAT32, INT16, WHITE
 from srdata._cpu.resample import resample
 from srdata._filters import kernels
 from srdata._filters.colour import has_colour, luma_weights
@@ -31,6 +31,8 @@ class Kernel(NamedTuple):
 def filtered(image: np.ndarray, rows: Taps, columns: Taps) -> np.ndarray:
     """A plane or (H, W, C) image passed through one table for each axis, as floats."""
     result = np.atleast_3d(image)[slice(*rows.span(0, rows.length_out)), slice(*columns.span(0, columns.length_out))]
+    if result.dtype == INT16:  # the kernels take no signed integers
+        result = result.astype(FLOAT32)
     for axis, taps in enumerate((rows, columns)):
         result = resample(result, Pass(axis, taps, exact=False, rounds=False), 0, taps.length_out, FLOAT32, 1)
     return result if image.ndim == 3 else result[..., 0]

@@ -3,14 +3,16 @@
 import dataclasses
 import json
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from fractions import Fraction
 from typing import Any, NamedTuple
 
-from srdata._base.text import counted
+from srdata._base.text import counted, printable
+from srdata._quality.alignment import ANGLES, Bound, in_pixels
 from srdata._quality.examine import Examined
 from srdata._quality.findings import FAULTS, Finding
 from srdata._quality.matching import Matched
+from srdata._quality.ranges import full_range
 from srdata._quality.resizers import KNOWN, resize_call
 from srdata._quality.shift import Shift
 
@@ -36,6 +38,7 @@ class Report:
     pairs: list[Examined]  # those that can be read
     scale: Fraction | None
     shift: Shift
+    bounds: dict[str, Bound]  # for each kind of misalignment
     origins: list[Origin]
     findings: list[Finding]
 
@@ -45,17 +48,44 @@ class Report:
 
     @property
     def verdict(self) -> str:
+        return " ".join([self.headline, *self.qualifications()])
+
+    @property
+    def headline(self) -> str:
         if not self.ok:
-            kinds = dict.fromkeys(FAULTS[finding.kind] for finding in self.findings if finding.fault)
-            return f"Faults found: {', '.join(kinds)}."
-        if not self.shift.reliable:
-            return "No faults found, but these pictures cannot show whether LR is aligned with HR."
-        return "No faults found. LR is aligned with HR."
+            return f"Faults found: {_listed(finding for finding in self.findings if finding.fault)}."
+        if self.bounds["shift"].pairs:
+            return "No faults found."
+        pictures = "these pairs, taken one by one," if self.shift.reliable else "these pictures"
+        return f"No faults found, but {pictures} cannot show whether LR is aligned with HR."
+
+    def qualifications(self) -> Iterator[str]:
+        """What was accepted, and how far a verdict of no faults reaches."""
+        if accepted := _listed(finding for finding in self.findings if finding.accepted):
+            yield f"Accepted: {accepted}."
+        if not (self.ok and self.bounds["shift"].pairs):
+            return
+        assert self.matched is not None
+        total = len(self.matched.hr)
+        for count in sorted({bound.pairs for bound in self.bounds.values()}, reverse=True):
+            kinds = [kind for kind, bound in self.bounds.items() if bound.pairs == count]
+            if not count:
+                yield f"Could not be pinned down: {', '.join(kinds)}."
+                continue
+            amounts = ", ".join(f"{kind} within {self.bounds[kind].within:.2f}" for kind in kinds)
+            share = f"{'only ' if count < total else ''}{count:,} of {counted(total, 'pair')}"
+            corners = " (angles at the corners)" if ANGLES.keys() & kinds else ""
+            yield f"Measured on {share}: {amounts} HR px{corners}."
+        yield "Lens distortion and local warps were not measured."
 
     def summary(self) -> Iterator[tuple[str, str]]:
         """The facts about the set, each with a title."""
         yield "Pairs", f"{len(self.pairs):,}" + (f" at scale {float(self.scale):g}" if self.scale else "")
-        yield "Alignment", str(self.shift)
+        for dtype, (black, white) in {pair.hr.dtype: pair.levels for pair in self.pairs}.items():
+            if (black, white) != full_range(dtype):
+                yield "Levels", f"{dtype} is taken to run from {black:g} to {white:g} (--black-level, --white-level)"
+        if self.scale:
+            yield "Alignment", str(self.shift)
         for (name, *alike), pairs, differing, edges in self.origins:
             how = f"but for rounding in {differing * 100:.2g}% of values" if differing else "exactly"
             where = "" if edges else ", away from the edges (as in tiles that were cut after resizing)"
@@ -67,20 +97,20 @@ class Report:
             yield "Made by", "no known resizer alone"
 
 
+def _listed(findings: Iterable[Finding]) -> str:
+    return ", ".join(dict.fromkeys(FAULTS[finding.kind] for finding in findings if finding.kind in FAULTS))
+
+
 def as_text(report: Report) -> str:
     lines = [report.label, *(f"  {title + ':':<13}{text}" for title, text in report.summary())]
     for finding in report.findings:
-        lines += ["", f"{'FAULT' if finding.fault else 'Warning'}: {finding.message}"]
+        title = "FAULT" if finding.fault else "Accepted" if finding.accepted else "Warning"
+        lines += ["", f"{title}: {finding.message}"]
         lines += [f"    {name}  {detail}".rstrip() for name, detail in finding.files[:_FILES_SHOWN]]
         if len(finding.files) > _FILES_SHOWN:
             lines.append(f"    and {len(finding.files) - _FILES_SHOWN:,} more, which --json lists")
         lines.append(f"  {finding.remedy}")
     return "\n".join(map(printable, [*lines, "", report.verdict]))
-
-
-def printable(text: str) -> str:
-    """Text in which a file's name can neither start a line nor command the terminal."""
-    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
 def as_json(reports: list[Report]) -> str:
@@ -100,6 +130,9 @@ def _set_entry(report: Report) -> dict[str, Any]:
         "verdict": report.verdict,
         "scale": report.scale and float(report.scale),
         "shift": _shift_entry(report.shift),
+        "measured": {
+            kind: {"pairs": bound.pairs, "within": json_number(bound.within)} for kind, bound in report.bounds.items()
+        },
         "resizers": [
             {"name": origin.names[0], **origin._asdict(), "options": KNOWN[origin.names[0]]}
             for origin in report.origins
@@ -115,6 +148,9 @@ def _set_entry(report: Report) -> dict[str, Any]:
                 "hr_shape": pair.hr.shape,
                 "lr_shape": pair.lr.shape,
                 "shift": _shift_entry(pair.shift),
+                "corners": {
+                    kind: json_number(round(abs(in_pixels(pair.shift, kind, pair.radius)[0][0]), 4)) for kind in ANGLES
+                },
                 "offsets": pair.colours and [round(offset, 2) for offset in pair.colours.offsets],
             }
             for pair in report.pairs

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from srdata._base.arrays import WHITE
+from srdata._base.levels import Levels
 from srdata._cpu.resize import resize
 from srdata._filters import conventions, grids
-from srdata._quality.shift import Shift
+from srdata._quality.shift import Shift, exact_shift
 
 _LEVEL = 1.01 / 255  # libraries round in their own ways, which moves a value by one 8-bit level
 _STRAY_SHARE = 1e-3  # of the values, that may be further off
@@ -85,13 +85,14 @@ class Match(NamedTuple):
     shift: Shift  # what their grid does
 
 
-def identify(hr: np.ndarray, lr: np.ndarray, candidates: Iterable[str]) -> Match | None:
+def identify(hr: np.ndarray, lr: np.ndarray, candidates: Iterable[str], levels: Levels) -> Match | None:
     """The candidates that turn `hr` into `lr`, to within rounding. Both have one dtype and the same channels."""
     inner = tuple(slice(edge := min(_EDGE, side // 4), side - edge) for side in lr.shape[:2])
     scores = {}
+    low, high = min(levels.black, float(lr.min())), max(levels.white, float(lr.max()))  # LR's maker may have clipped
     for name in candidates:
-        made = resize(hr, lr.shape[:2], **KNOWN[name])
-        difference = np.abs(np.subtract(made, lr, dtype=np.float32)) / WHITE[lr.dtype]
+        made = resize(hr, lr.shape[:2], **KNOWN[name]).astype(np.float32).clip(low, high)
+        difference = np.abs(np.subtract(made, lr, dtype=np.float32)) / levels.span
         if score := _score(difference[inner]):
             scores[name] = score, _score(difference)
     if not scores:
@@ -122,7 +123,7 @@ def grid_shift(size_in: tuple[int, ...], size_out: tuple[int, ...], method: conv
         for lengths in zip(size_in, size_out, strict=True)
     ]
     shifts, drifts = [float(first + last) / 2 for first, last in edges], [float(last - first) for first, last in edges]
-    return Shift(*shifts, *drifts, *[0.0] * 4)
+    return exact_shift(*shifts, *drifts)
 
 
 def resize_call(*arguments: str, **options: Any) -> str:

@@ -13,7 +13,7 @@ from srdata._base.errors import ImageError
 from srdata._base.levels import Levels, check_levels, levels_of
 from srdata._base.luma import studio_luma
 from srdata._base.telling import Notice
-from srdata._base.text import counted
+from srdata._base.text import counted, printable
 from srdata._base.threads import Progress, in_threads, worker_count
 from srdata._cpu.resize import resize
 from srdata._filters.colour import has_colour
@@ -21,7 +21,7 @@ from srdata._filters.taps import HALF_UP
 from srdata._io.faults import Faults
 from srdata._quality.findings import name_findings
 from srdata._quality.matching import match, open_single
-from srdata._quality.report import json_number, printable
+from srdata._quality.report import json_number
 from srdata.metrics import psnr, ssim
 
 _JSON_VERSION = 1

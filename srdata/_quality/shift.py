@@ -11,14 +11,16 @@ from srdata._base import checks
 from srdata._base.arrays import as_image
 from srdata._base.errors import AlignmentError, ImageError
 from srdata._quality.fitting import Fit, fit_warp
-from srdata._quality.planes import Kernel, filtered, gray_pair, positions
-from srdata._quality.searching import aliased_warp, correlation_peak
-
-QUANTITIES = ("dy", "dx", "drift_y", "drift_x")
+from srdata._quality.planes import Kernel, gray_pair
+from srdata._quality.searching import aliased_warp, rotated_warp, shifted_warp
+from srdata._quality.warps import SHIFT, SKEW, angles, read, skewed
 
 _RELIABLE_ERROR = 0.1  # HR pixels
+_VAGUEST_SHIFT = 0.25
+_NO_WARP = np.zeros((2, 3))
 _NO_ALIASING = 2  # up to this scale, it has no false optima
 _SEARCH_SIDE = 192  # a larger LR is first measured at a smaller size, where a stretch still leaves one peak
+_VAGUEST_SKEW = 10  # LR pixels of error. A picture of rings, say, shows no rotation at all
 
 
 @dataclasses.dataclass(frozen=True)
@@ -26,7 +28,9 @@ class Shift:
     """How far LR is off, in HR pixels: where its content really comes from, minus where it should come from.
 
     `dy` and `dx` hold at the middle of the image. A drift is their change from the top to the bottom edge, or from
-    the left to the right. Each error is one standard error. What cannot be measured is NaN, with an infinite error.
+    the left to the right. `rotation` is in degrees, and positive if LR's picture is turned counterclockwise. `shear`
+    is the degrees by which the top left corner of a square has opened in LR. Each error is one standard error. What
+    cannot be measured is NaN, with an infinite error.
     """
 
     dy: float = math.nan
@@ -37,6 +41,10 @@ class Shift:
     dx_error: float = math.inf
     drift_y_error: float = math.inf
     drift_x_error: float = math.inf
+    rotation: float = math.nan
+    shear: float = math.nan
+    rotation_error: float = math.inf
+    shear_error: float = math.inf
 
     @property
     def reliable(self) -> bool:
@@ -46,14 +54,20 @@ class Shift:
     def __str__(self) -> str:
         if math.isnan(self.dy) and math.isnan(self.dx):
             return "unreliable: the images are too flat or too small, or do not show the same scene"
-        dy, dx, drift_y, drift_x = (_with_error(*reading(self, name)) for name in QUANTITIES)
-        return f"shift y {dy}, x {dx}; drift y {drift_y}, x {drift_x} HR px" + (
+        dy, dx, drift_y, drift_x = (_with_error(*reading(self, name)) for name in ("dy", "dx", "drift_y", "drift_x"))
+        rotation, shear = (_with_error(*reading(self, name), 3, "°") for name in ("rotation", "shear"))
+        return f"shift y {dy}, x {dx}; drift y {drift_y}, x {drift_x} HR px; rotation {rotation}, shear {shear}" + (
             "" if self.reliable else " (unreliable)"
         )
 
 
+def exact_shift(dy: float = 0.0, dx: float = 0.0, drift_y: float = 0.0, drift_x: float = 0.0) -> Shift:
+    """What is known without measuring, of an LR image that was made one axis at a time."""
+    return Shift(dy, dx, drift_y, drift_x, *[0.0] * 8)
+
+
 def measure_shift(hr: Any, lr: Any, *, scale: float | None = None) -> Shift:
-    """Measure how far `lr` is shifted and stretched against `hr`, whatever kernel, blur or noise made it.
+    """Measure how far `lr` is shifted, stretched, rotated and sheared against `hr`, whatever kernel or noise made it.
 
     Look at `.reliable` first. The images may differ in depth, channels and tone.
 
@@ -68,16 +82,25 @@ def measure_shift(hr: Any, lr: Any, *, scale: float | None = None) -> Shift:
     hr, lr = as_image(hr, "hr"), as_image(lr, "lr")
     spacing = _spacing(hr.shape[:2], lr.shape[:2], scale)
     hr_plane, lr_plane = gray_pair(hr, lr)
-    fit = _measure(_standardised(hr_plane, "hr"), _standardised(lr_plane, "lr"), spacing)
+    extent = spacing * lr.shape[:2]
+    fit = _measure(_standardised(hr_plane, "hr"), _standardised(lr_plane, "lr"), spacing, extent)
     if fit is None:
         return Shift()
-    known = (fit.errors[:, 0] <= spacing)[:, None]
+    known = (fit.errors[:, SHIFT] <= spacing)[:, None]
     warp, errors = np.where(known, fit.warp, math.nan), np.where(known, fit.errors, math.inf)
-    return Shift(*warp.T.ravel().tolist(), *errors.T.ravel().tolist())
+    values = [*warp.T[:SKEW].ravel(), *errors.T[:SKEW].ravel()]
+    if (errors[:, SKEW] <= _VAGUEST_SKEW * spacing).all():
+        values += [*np.degrees(angles(warp, fit.skew_covariance, extent))]
+    return Shift(*map(float, values))
+
+
+def is_located(shift: Shift) -> bool:
+    """Whether LR was surely found in HR, if less exactly than `reliable` asks."""
+    return max(shift.dy_error, shift.dx_error) <= _VAGUEST_SHIFT
 
 
 def reading(shift: Shift, quantity: str) -> tuple[float, float]:
-    """One of the QUANTITIES, and its error."""
+    """One of the quantities, such as `dy`, and its error."""
     return getattr(shift, quantity), getattr(shift, f"{quantity}_error")
 
 
@@ -87,13 +110,13 @@ def whole_scale(hr_size: tuple[int, ...], lr_size: tuple[int, ...]) -> int | Non
     return scale if all(abs(hr - scale * lr) < scale for hr, lr in zip(hr_size, lr_size, strict=True)) else None
 
 
-def signed(value: float) -> str:
-    """A number of pixels with its sign, and never as -0.00."""
-    return f"{round(value, 2) + 0.0:+.2f}"
+def signed(value: float, places: int = 2) -> str:
+    """A number with its sign, and never as -0.00."""
+    return f"{round(value, places) + 0.0:+.{places}f}"
 
 
-def _with_error(value: float, error: float) -> str:
-    return "unknown" if math.isnan(value) else f"{signed(value)} ±{error:.2f}"
+def _with_error(value: float, error: float, places: int = 2, unit: str = "") -> str:
+    return "unknown" if math.isnan(value) else f"{signed(value, places)}{unit} ±{error:.{places}f}"
 
 
 def _spacing(hr_size: tuple[int, ...], lr_size: tuple[int, ...], scale: float | None) -> np.ndarray:
@@ -113,37 +136,40 @@ def _standardised(plane: np.ndarray, name: str) -> np.ndarray:
     return plane
 
 
-def _measure(hr: np.ndarray, lr: np.ndarray, spacing: np.ndarray) -> Fit | None:
-    fits = (fit_warp(hr, lr, spacing, start, aliased=aliased) for start, aliased in _starts(hr, lr, spacing))
-    return next((fit for fit in fits if fit is not None), None)
+def _measure(hr: np.ndarray, lr: np.ndarray, spacing: np.ndarray, extent: np.ndarray) -> Fit | None:
+    """`extent` is the height and width of the picture, which a smaller copy of it may not keep in proportion."""
+    for warp in _rough_warps(_shrunk(hr, lr.shape, spacing), lr, extent):
+        for start, aliased in _starts(hr, lr, spacing, warp * spacing[:, None]):
+            if fit := fit_warp(hr, lr, spacing, start, aliased=aliased):
+                return fit
+    return None
 
 
-def _starts(hr: np.ndarray, lr: np.ndarray, spacing: np.ndarray) -> Iterator[tuple[np.ndarray, bool]]:
-    """Warps to refine, the likeliest first, each with whether LR is known to be aliased."""
-    rough = _rough_warp(_shrunk(hr, lr.shape, spacing), lr) * spacing[:, None]
-    # Noise or a repeating pattern can mislead the search, so no warp at all is tried too.
-    for warp in (rough, np.zeros((2, 2))) if rough.any() else (rough,):
-        if spacing.min() > _NO_ALIASING:
-            sampled = aliased_warp(hr, lr, _shrunk(hr, lr.shape, spacing, warp), spacing, warp)
-            if sampled is not None:
-                yield sampled, True
-        yield warp, False
+def _starts(hr: np.ndarray, lr: np.ndarray, spacing: np.ndarray, near: np.ndarray) -> Iterator[tuple[np.ndarray, bool]]:
+    """Warps to refine, each with whether LR is known to be aliased."""
+    if spacing.min() > _NO_ALIASING:
+        source = skewed(hr, lr.shape, spacing, near)
+        sampled = aliased_warp(source, lr, _shrunk(source, lr.shape, spacing, near), spacing, near)
+        if sampled is not None:
+            yield sampled, True
+    yield near, False
 
 
-def _rough_warp(reference: np.ndarray, moved: np.ndarray) -> np.ndarray:
-    """The warp between two planes of one size, to about a pixel of theirs."""
-    if max(moved.shape) > _SEARCH_SIDE:
+def _rough_warps(reference: np.ndarray, moved: np.ndarray, extent: np.ndarray) -> Iterator[np.ndarray]:
+    """Warps between two planes of one size, to about a pixel of theirs, the likeliest first."""
+    small, rough = max(moved.shape) <= _SEARCH_SIDE, None
+    if not small:
         size = tuple(min(side, max(side // 4, _SEARCH_SIDE // 2)) for side in moved.shape)
         spacing = np.divide(moved.shape, size)
-        fit = _measure(reference, _shrunk(moved, size, spacing), spacing)
-        if fit is not None and fit.errors[:, 0].max() < 0.5:
-            return np.where(np.abs(fit.warp) > 3 * fit.errors, fit.warp, 0)
-    return np.column_stack([correlation_peak(reference, moved), np.zeros(2)])
+        fit = _measure(reference, _shrunk(moved, size, spacing), spacing, extent)
+        if fit is not None and fit.errors[:, SHIFT].max() < 0.5:
+            rough = np.where(np.abs(fit.warp) > 3 * fit.errors, fit.warp, 0)
+    yield (rough := shifted_warp(reference, moved) if rough is None else rough)
+    if rough.any():  # noise or a repeating pattern can mislead the search
+        yield _NO_WARP
+    if small and (rotated := rotated_warp(reference, moved, extent))[:, SKEW].any():
+        yield rotated
 
 
-def _shrunk(plane: np.ndarray, size: tuple[int, ...], spacing: np.ndarray, warp: Any = ((0, 0), (0, 0))) -> np.ndarray:
-    tables = (
-        Kernel("bicubic", step).at(positions(length_out, step, *line), length_in)
-        for length_in, length_out, step, line in zip(plane.shape, size, spacing, warp, strict=True)
-    )
-    return filtered(plane, *tables)
+def _shrunk(plane: np.ndarray, size: tuple[int, ...], spacing: np.ndarray, warp: np.ndarray = _NO_WARP) -> np.ndarray:
+    return read(plane, [Kernel("bicubic", step) for step in spacing], size, spacing, warp)

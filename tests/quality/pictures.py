@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 import srdata
+from srdata._quality.check import check_dataset
 from srdata._showcase.pictures import dead_leaves
 
 
@@ -27,11 +28,25 @@ def degrade(image, scale, seed):
     return cv2.imdecode(cv2.imencode(".jpg", noisy[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, 50])[1], 1)[..., ::-1]
 
 
-def write_set(folder, make_lr=shrink, images=None):
+def write_set(folder, make_lr=shrink, images=None, suffix=".png"):
     """Folders `hr` and `lr` of 0.png, 1.png and so on."""
     for side in ("hr", "lr"):
         (folder / side).mkdir()
     for index, image in enumerate(images or [leaves(seed) for seed in range(4)]):
-        srdata.write_image(folder / "hr" / f"{index}.png", image)
-        srdata.write_image(folder / "lr" / f"{index}.png", make_lr(image))
+        srdata.write_image(folder / "hr" / f"{index}{suffix}", image)
+        srdata.write_image(folder / "lr" / f"{index}{suffix}", make_lr(image))
     return folder / "hr", folder / "lr"
+
+
+def check(hr, lr=None, **options):
+    (report,) = check_dataset(hr, lr, **options)
+    return report
+
+
+def faults(report):
+    """Each kind of fault, with the files that it names."""
+    found = {}
+    for finding in report.findings:
+        if finding.fault:
+            found.setdefault(finding.kind, []).extend(name for name, _ in finding.files)
+    return found

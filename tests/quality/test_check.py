@@ -8,24 +8,11 @@ from PIL import Image
 import srdata
 from srdata import recipes
 from srdata import transforms as T
+from srdata._base.levels import Levels
 from srdata._quality.check import check_dataset
 from srdata._quality.report import as_json, as_text
 from srdata._quality.resizers import KNOWN, identify
-from tests.quality.pictures import degrade, leaves, shrink, write_set
-
-
-def check(hr, lr=None, **options):
-    (report,) = check_dataset(hr, lr, **options)
-    return report
-
-
-def faults(report):
-    """Each kind of fault, with the files that it names."""
-    found = {}
-    for finding in report.findings:
-        if finding.fault:
-            found.setdefault(finding.kind, []).extend(name for name, _ in finding.files)
-    return found
+from tests.quality.pictures import check, degrade, faults, leaves, shrink, write_set
 
 
 def brighter(image, levels):
@@ -68,8 +55,8 @@ def torch_corners(image, size):
         (torch_corners, ["drift"], "bilinear, align_corners", "corner pixels"),
         (lambda i, s: cv2.resize(i, s[::-1], interpolation=cv2.INTER_NEAREST), ["shift"], "OpenCV, PyT", "top left"),
         (lambda i, s: Image.fromarray(i).resize(s[::-1], 0), ["shift"], "TensorFlow nearest", "Nearest neighbour does"),
-        (lambda i, s: Image.fromarray(i).resize(s[::-1]), [], "Pillow bicubic", "LR is aligned"),
-        (lambda i, s: cv2.resize(i, s[::-1], interpolation=cv2.INTER_CUBIC), [], "cubic, no antialias", "is aligned"),
+        (lambda i, s: Image.fromarray(i).resize(s[::-1]), [], "Pillow bicubic", "Measured on"),
+        (lambda i, s: cv2.resize(i, s[::-1], interpolation=cv2.INTER_CUBIC), [], "cubic, no antialias", "Measured on"),
     ],
 )
 def test_real_resizers_are_named_with_their_fault(tmp_path, resize, kinds, name, cause, scale):
@@ -103,7 +90,7 @@ def test_the_cause_shows_through_noise_and_jpeg(tmp_path, options, kinds, cause)
 def test_every_known_resizer_is_recognised():
     for name, options in KNOWN.items():
         hr = leaves(0, (96, 120))
-        assert name in identify(hr, shrink(hr, **options), KNOWN).with_edges
+        assert name in identify(hr, shrink(hr, **options), KNOWN, Levels(0, 255)).with_edges
 
 
 def test_a_set_from_two_resizers_names_both_and_blames_one(tmp_path):
@@ -248,6 +235,6 @@ def test_the_command_gives_json_and_a_status(tmp_path, cli):
     assert (result.returncode, report["version"], report["ok"]) == (1, 1, False)
     assert (report["sets"][0]["shift"]["dy"], len(report["sets"][0]["pairs"])) == (-1.5, 4)
     assert "TensorFlow 1 bicubic" in (tmp_path / "page.html").read_text(encoding="utf-8")
-    passed, missing = cli("check", hr, hr), cli("check", hr, tmp_path / "nowhere")
-    assert (passed.returncode, passed.stdout.splitlines()[-1]) == (0, "No faults found. LR is aligned with HR.")
+    passed, missing = cli("check", hr, lr, "--accept", "shift"), cli("check", hr, tmp_path / "nowhere")
+    assert passed.returncode == 0 and passed.stdout.splitlines()[-1].startswith("No faults found. Accepted: a shift.")
     assert missing.returncode == 2 and "nowhere does not exist" in missing.stderr

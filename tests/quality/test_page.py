@@ -34,7 +34,7 @@ def test_the_page_holds_its_overlays_and_plots(tmp_path):
     assert [image["src"].startswith("data:image/png") for image in page.all("img")] == [True] * 4
     assert not page.all("script") and not any("href" in attributes for _, attributes in page.elements)
     dots = page.all("circle")
-    assert [dot["class"] for dot in dots] == ["bad"] * 4 + ["good"] * 4
+    assert [dot["class"] for dot in dots] == ["bad"] * 4 + ["good"] * 8
     assert float(dots[0]["cx"]) == pytest.approx(-75, abs=1)  # -1.5 of a reach of 2
 
 

@@ -5,16 +5,27 @@ from typing import Annotated
 
 import typer
 
+from srdata._cli.options import BlackLevel, Pages, Threads, WhiteLevel
+
 
 def check(
     hr: Annotated[Path, typer.Argument(help="The HR images; or alone, a generated dataset, pack or list of pairs.")],
     lr: Annotated[Path | None, typer.Argument(help="The LR images, to be paired with HR by name.")] = None,
     patch: Annotated[int | None, typer.Option(help="Name the pairs too small for this patch, in HR pixels.")] = None,
+    accept: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="KIND", help="Show findings of this kind, such as brightness, but pass. Repeat it, or use commas."
+        ),
+    ] = None,
     json: Annotated[bool, typer.Option("--json", help="Print the report as JSON.")] = False,
     html: Annotated[Path | None, typer.Option(help="Also write a page with overlays and plots to this file.")] = None,
-    workers: Annotated[int | None, typer.Option(help="Threads. By default, one for each core, up to 8.")] = None,
+    white_level: WhiteLevel = None,
+    black_level: BlackLevel = None,
+    pages: Pages = None,
+    workers: Threads = None,
 ) -> None:
-    """Find shifts and other faults in a paired dataset. The exit status is 1 if there are any."""
+    """Find shifts, rotations and other faults in a paired dataset. The exit status is 1 if there are any."""
     from srdata._cli.progress import progress_bar
     from srdata._quality.check import check_dataset
     from srdata._quality.page import check_page_path, write_page
@@ -23,7 +34,17 @@ def check(
     if html:
         check_page_path(html)
     with progress_bar("Checking") as progress:
-        reports = check_dataset(hr, lr, patch=patch, workers=workers, progress=progress)
+        reports = check_dataset(
+            hr,
+            lr,
+            patch=patch,
+            accept=accept or (),
+            white_level=white_level,
+            black_level=black_level,
+            pages=pages,
+            workers=workers,
+            progress=progress,
+        )
     print(as_json(reports) if json else "\n\n".join(map(as_text, reports)))
     if html:
         write_page(html, reports)
