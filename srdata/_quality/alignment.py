@@ -22,6 +22,7 @@ _ERRORS_FOR_A_PAIR = 5  # one among thousands, and with an error that is itself 
 # Heavy degradation fools the estimate on a few tiles in a hundred. So few pairs, unless certain, are only a warning.
 _ERRORS_FOR_CERTAINTY = 20
 _STRAY_SHARE = 0.1
+_MOST_FEIGNED = 3  # LR pixels, by blur under the blocks of a strong JPEG
 _FINEST_ERROR = 0.02  # keeps one very sharp pair from outvoting the rest
 _BOUND_STEP = 0.05  # bounds are rounded up to this, which covers what the model itself gets wrong
 _REMAKE = "Make LR again from HR with `srdata generate` or `srdata.resize`."
@@ -107,7 +108,9 @@ def _finding(kind: str, pairs: list[Examined], whole: Shift, scale: float) -> Fi
     certain = any(
         pair.shift.reliable and excess(pair.shift, kind, pair.radius, _ERRORS_FOR_CERTAINTY) > 0 for pair in off
     )
-    fault = throughout or certain or len(off) > _STRAY_SHARE * len(pairs)
+    # In a small set one pair is a large share, so it must not be one of the vague ones that fool the estimate.
+    stray = len(off) == 1 and not off[0].shift.reliable and excess(off[0].shift, kind, off[0].radius) < _MOST_FEIGNED * scale
+    fault = throughout or certain or (len(off) > _STRAY_SHARE * len(pairs) and not stray)
     subject = "LR is" if throughout else "Some LR images are" if fault else "A few LR images may be"
     return Finding(
         kind,

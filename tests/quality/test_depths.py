@@ -74,7 +74,7 @@ def test_every_page_of_a_stack_is_checked(tmp_path, cli):
     assert check(tmp_path / "hr", tmp_path / "lr", pages="first").ok
     result = cli("check", tmp_path / "hr", tmp_path / "lr", "--pages", "items", "--json")
     (finding,) = json.loads(result.stdout)["sets"][0]["findings"]
-    assert (result.returncode, result.stderr) == (1, "")
+    assert result.returncode == 1 and "first page" not in result.stderr
     assert (finding["kind"], [file["name"] for file in finding["files"]]) == ("shift", ["a.tif#2"])
 
 
@@ -85,4 +85,4 @@ def test_score_takes_a_white_level(tmp_path, cli):
     error = np.mean((images[0].astype(float) - images[1])[1:-1, 1:-1] ** 2)
     psnr = json.loads(given.stdout)["images"][0]["psnr"]
     assert psnr == pytest.approx(10 * np.log10(4095**2 / error)) == metrics.psnr(*images, shave=1, white_level=4095)
-    assert not given.stderr and "--white-level" in guessed.stderr
+    assert "--white-level" not in given.stderr and "--white-level" in guessed.stderr

@@ -87,18 +87,18 @@ def test_an_orientation_that_lr_ignored_is_named(tmp_path, orientation, size, ki
     assert faults(report) == {kind: ["1.png"]} and f"EXIF orientation {orientation}" in as_text(report)
 
 
-def test_an_interrupted_update_is_unfinished_however_it_is_opened(tmp_path):
+def test_an_interrupted_update_is_unfinished_however_it_is_opened(tmp_path, monkeypatch):
     hr, _ = write_set(tmp_path)
     out, pipeline = tmp_path / "out", srdata.Pipeline(recipes.bicubic(4))
     srdata.generate(hr, out, pipeline, workers=1)
     srdata.write_image(hr / "0.png", leaves(9))
 
-    def interrupt(done, total):
-        if done:
-            raise KeyboardInterrupt
+    def interrupt(*_):
+        raise KeyboardInterrupt
 
+    monkeypatch.setattr(shutil, "move", interrupt)  # as the new files enter the dataset
     with pytest.raises(KeyboardInterrupt):
-        srdata.generate(hr, out, pipeline, workers=1, progress=interrupt)
+        srdata.generate(hr, out, pipeline, workers=1)
     lr = out / "lr_x4"
     for given in [
         (out,),
