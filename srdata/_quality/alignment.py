@@ -109,7 +109,11 @@ def _finding(kind: str, pairs: list[Examined], whole: Shift, scale: float) -> Fi
         pair.shift.reliable and excess(pair.shift, kind, pair.radius, _ERRORS_FOR_CERTAINTY) > 0 for pair in off
     )
     # In a small set one pair is a large share, so it must not be one of the vague ones that fool the estimate.
-    stray = len(off) == 1 and not off[0].shift.reliable and excess(off[0].shift, kind, off[0].radius) < _MOST_FEIGNED * scale
+    stray = (
+        len(off) == 1
+        and not off[0].shift.reliable
+        and excess(off[0].shift, kind, off[0].radius) < _MOST_FEIGNED * scale
+    )
     fault = throughout or certain or (len(off) > _STRAY_SHARE * len(pairs) and not stray)
     subject = "LR is" if throughout else "Some LR images are" if fault else "A few LR images may be"
     return Finding(

@@ -32,6 +32,8 @@ _MOST_PARALLEL = 0.995  # correlation of the two slopes, above which all edges r
 # Skews that are not there would only loosen the other terms, so they are held at zero until they exceed both of these.
 _SKEW_ERRORS = 3
 _LEAST_SKEW = 0.1  # HR pixels. Below it, one linear step measures a skew as well as resampling HR would
+# Where detail is scarce, the misfit of a skew swells its own error. Removing this share of the misfit shows it too.
+_SKEW_SHARE = 0.25
 
 _SKEWS = np.tile(np.arange(3) == SKEW, 2)  # among the terms of a flattened warp
 
@@ -76,11 +78,12 @@ def fit_warp(hr: np.ndarray, lr: np.ndarray, spacing: np.ndarray, start: np.ndar
 
 def _next_change(equations: "_Equations", warp: np.ndarray, telling: bool) -> tuple[Fit, np.ndarray]:
     """A step of Gauss-Newton, and which terms are held. Those are estimated all the same."""
-    change = equations.solve(np.ones_like(_SKEWS))
-    shown = np.abs(change.warp) > np.maximum(_SKEW_ERRORS * change.errors, _LEAST_SKEW)
+    change, rest = equations.solve(np.ones_like(_SKEWS)), equations.solve(~_SKEWS)
+    explains = equations.misfit_after(change) < (1 - _SKEW_SHARE) * equations.misfit_after(rest)
+    shown = np.abs(change.warp) > np.maximum(0 if explains else _SKEW_ERRORS * change.errors, _LEAST_SKEW)
     if warp[:, SKEW].any() or (telling and shown[:, SKEW].any()):
         return change, np.zeros(warp.shape, bool)
-    rest, held = equations.solve(~_SKEWS), _SKEWS.reshape(warp.shape)
+    held = _SKEWS.reshape(warp.shape)
     covariance = np.where(np.outer(_SKEWS, _SKEWS), change.covariance, rest.covariance)
     return Fit(np.where(held, change.warp, rest.warp), covariance), held
 
@@ -103,6 +106,10 @@ class _Equations(NamedTuple):
     information: np.ndarray
     pulls: np.ndarray
     noise: float  # the variance of a residual, times the number of points that share it
+    misfit: float  # the sum of the squared residuals
+
+    def misfit_after(self, change: Fit) -> float:
+        return self.misfit - float(change.warp.ravel() @ self.pulls.sum(axis=0))
 
     def solve(self, free: np.ndarray) -> Fit:
         """The least-squares change of the terms that are free."""
@@ -178,7 +185,7 @@ class _Model:
         jacobian -= (jacobian @ features.T) @ inverse @ features  # what a new mix could do as well tells nothing
         products = self._block_products([*jacobian, residual])
         noise = max(float(np.mean(residual**2)), _LEAST_NOISE**2) * 2 * math.pi * _SMOOTHING**2
-        equations = _Equations(products[:, :-1, :-1], products[:, :-1, -1], noise)
+        equations = _Equations(products[:, :-1, :-1], products[:, :-1, -1], noise, float(residual @ residual))
         return equations, equations.tell_axes_apart() and self._resembles(prediction, target)
 
     def _features(self, hr: np.ndarray, warp: np.ndarray, aliased: bool) -> np.ndarray:

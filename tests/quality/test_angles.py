@@ -73,3 +73,19 @@ def test_the_verdict_says_how_far_it_reaches(tmp_path):
     text = as_text(check(*write_set(tmp_path, images=[leaves(0), leaves(1), flat])))
     assert "No faults found. Measured on only 2 of 3 pairs: shift within 0.05" in text
     assert "rotation within" in text and "local warps were not measured" in text and "is aligned" not in text
+
+
+@pytest.mark.parametrize("degrees", [0.3, 1])
+def test_a_rotation_under_an_empty_sky_is_no_shift(reference_data, degrees):
+    roof = srdata.read_image(reference_data / "photos" / "clic_22ea12c9.png")[:500, :520]
+    found = srdata.measure_shift(roof, shrink(turned(roof, degrees)))
+    assert found.rotation == pytest.approx(degrees, abs=0.02) and (found.dy, found.dx) == pytest.approx((0, 0), abs=0.1)
+
+
+def test_one_vague_pair_fails_a_small_set_only_if_it_is_far_off(reference_data, tmp_path):
+    out = tmp_path / "out"
+    srdata.generate(reference_data / "set5" / "HR", out, srdata.Pipeline(recipes.bsrgan(4), seed=0), workers=1)
+    assert check(out / "hr", out / "lr_x4").ok
+    woman = out / "lr_x4" / "woman.png"
+    srdata.write_image(woman, np.roll(srdata.read_image(woman), 5, axis=1))
+    assert faults(check(out / "hr", out / "lr_x4")) == {"shift": ["woman.png"]}
