@@ -161,7 +161,7 @@ class _Model:
         """The equations for a step from this warp, and whether the pictures can bear a result out there."""
         hr = skewed(self._hr, self._lr_size, self._spacing, warp)
         single = self._features(hr, warp, aliased)
-        features, target, gain = single.astype(np.float64), self._target, 1.0
+        features, target, gain = single.astype(np.float64), self._target, np.ones(1)
         mix, inverse = _least_squares(features, target)
         prediction = mix @ features
         residual = target - prediction
