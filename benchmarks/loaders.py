@@ -94,7 +94,7 @@ def seconds_per_batch(iterator, at_least):
     return (time.perf_counter() - start) / count
 
 
-def compare(name, ours, usual, target):
+def compare(name, ours, usual, target=1):
     iterators = {"ours": iter(ours), "usual": iter(usual)}
     for iterator in iterators.values():
         batch = next(iterator)
@@ -132,6 +132,22 @@ def speed(pack, tiles):
     return Table("Loaders", method, ["Loader", "srdata", "PNG tiles", "Ratio"], rows)
 
 
+def against_a_plain_dataloader(pack):
+    rows = []
+    for workers in (0, 1, 2):
+        dataset = srdata.torch.PairDataset(pack, PIPELINE)
+        plain = torch.utils.data.DataLoader(
+            dataset, BATCH, sampler=dataset.sampler(repeats=ENDLESS), num_workers=workers
+        )
+        ours = srdata.torch.loader(pack, PIPELINE, BATCH, repeats=ENDLESS, num_workers=workers)
+        rows.append(compare(workers, ours, plain))
+    method = (
+        "The same batches. The loader's workers pass integers through shared memory that is used again and again, "
+        "where a DataLoader maps a new block for each batch of floats."
+    )
+    return Table("The loader and a plain DataLoader", method, ["Workers", "`loader`", "`PairDataset`", "Lead"], rows)
+
+
 def private_megabytes():
     """Of this process and its workers. The pack's pages belong to the page cache, and do not count."""
     processes = ["self", *(child.pid for child in multiprocessing.active_children())]
@@ -157,12 +173,11 @@ def opening(folder):
     with write_pack(folder / "many.pack") as pack:
         for number in range(count):
             pack.add(f"{number:07}.png", pixels)
-    # A thousand links to one folder of a thousand files give a million names, and spare the disk's inodes.
-    for place in ("files", "many"):
-        (folder / place).mkdir()
-    for number in range(1000):
-        srdata.write_image(folder / "files" / f"{number:03}.png", pixels)
-        (folder / "many" / f"{number:03}").symlink_to(folder / "files")
+    for outer in range(1000):  # hard links spare the disk's inodes
+        (place := folder / "many" / f"{outer:03}").mkdir(parents=True)
+        srdata.write_image(place / "000.png", pixels)
+        for number in range(1, 1000):
+            (place / f"{number:03}.png").hardlink_to(place / "000.png")
     names = (f"many/{number // 1000:03}/{number % 1000:03}.png\n" for number in range(count))
     (folder / "many.txt").write_text("".join(names))
     rows, pipeline = [], srdata.Pipeline(recipes.bicubic(SCALE))
@@ -184,6 +199,7 @@ def tables():
     with tempfile.TemporaryDirectory() as name:
         pack, tiles = prepare(Path(name))
         yield speed(pack, tiles)
+        yield against_a_plain_dataloader(pack)
         if sys.platform == "linux":
             yield memory(pack)
         yield opening(Path(name))

@@ -28,7 +28,8 @@ class Upscaler(lightning.LightningModule):
 
     def validation_step(self, batch):
         psnr = srdata.torch.psnr(self.network(batch["lr"]).clamp(0, 1), batch["hr"], y=True, shave=4)
-        self.log("psnr", psnr.mean(), batch_size=len(psnr), sync_dist=True)
+        # Ranks may differ in their number of images, and Lightning would round their mean number if it were an int.
+        self.log("psnr", psnr.mean(), batch_size=float(len(psnr)), sync_dist=True)
 
     def on_train_epoch_end(self):
         scores = self.trainer.callback_metrics
@@ -41,7 +42,8 @@ class Upscaler(lightning.LightningModule):
 def main(source):
     patches = srdata.Pipeline([recipes.bicubic(4), T.RandomCrop(96), T.RandomFlip()], seed=0)
     training = srdata.torch.loader(source, patches, batch_size=8, repeats=-(-160 // len(source)), num_workers=2)
-    validation = srdata.torch.loader(source[:4], srdata.Pipeline(recipes.bicubic(4)), shuffle=False, epoch=0)
+    whole = srdata.Pipeline(recipes.bicubic(4))
+    validation = srdata.torch.loader(source[:4], whole, shuffle=False, epoch=0, even=False)
 
     torch.manual_seed(0)
     trainer = lightning.Trainer(max_epochs=3, logger=False, enable_checkpointing=False, enable_progress_bar=False)

@@ -46,8 +46,8 @@ def batches(
         epoch: makes every pass this one epoch, as for validation.
         start_step: how many batches to skip, across epochs, at no cost.
         rank, world_size: this process's share. By default, those of torch.distributed when a pass begins.
-        even: whether a few items are visited again so that all ranks get equally many samples. By default they are,
-            except in validation (`shuffle=False` with an `epoch`) whose ranks are those of torch.distributed.
+        even: whether a few items are visited again so that all ranks get equally many samples. By default they are, and
+            validation (`shuffle=False` with an `epoch`) warns of it. With False, each item comes once.
         dtype: float32, with black at 0 and white at 1; or the source's own uint8, uint16 or int16.
         check: read every header now, and name in one ImageError all the items that the pipeline cannot use.
         num_workers: threads that make batches ahead; by default one for each core, up to 8. With 0 there are none.

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from srdata._base import checks
+from srdata._base.telling import Notice
 from srdata._feeding.ranks import Place, given_place, group_place, tell_of_unknown_rank
 from srdata._feeding.sampler import Sampler, check_count
 
@@ -40,12 +41,8 @@ class Cursor:
     def sampler(self) -> Sampler:
         """The order for this process's rank, as far as that is known by now."""
         sampler = self._sampler
-        rank, world_size = self._given or self.trainers_place or group_place() or (0, 1)
-        is_validation = sampler.epoch is not None and not sampler.shuffle and sampler.total >= world_size
-        if self._even is False or (self._even is None and is_validation and not (self._given or self.trainers_place)):
-            padding = "none"
-        else:
-            padding = "last" if self.trainers_place else "spread"
+        rank, world_size = self._place() or (0, 1)
+        padding = "none" if self._even is False else "last" if self.trainers_place else "spread"
         if (rank, world_size, padding) != (sampler.rank, sampler.world_size, sampler.padding):
             sampler = self._sampler = dataclasses.replace(sampler, rank=rank, world_size=world_size, padding=padding)
         return sampler
@@ -58,8 +55,8 @@ class Cursor:
         sampler = self.sampler()
         if self._saved_world_size not in (None, sampler.world_size):
             raise _other_settings({"world_size": self._saved_world_size}, {"world_size": sampler.world_size})
-        if not (self._has_begun or self._given or self.trainers_place or group_place()):
-            tell_of_unknown_rank("Start torch.distributed before the first batch, or give rank= and world_size=.")
+        if not self._has_begun:
+            self._tell_of_repeats(sampler)
         first = self._named_step()
         if self.named_epoch is not None and self._by_trainer:
             self._lag, self._may_lag, self._has_trainer = self._trainers_lag(self.named_epoch), False, True
@@ -86,12 +83,27 @@ class Cursor:
         if not isinstance(state, Mapping) or set(state) - {"version"} != {"step", *_SETTINGS}:
             raise ValueError(f"state is {checks.shown(state)}. Give what a loader's state_dict() returned.")
         own = {name: getattr(self.sampler(), name) for name in _SETTINGS}
-        if not (self._given or self.trainers_place or group_place()):  # the process group may be yet to start
+        if not self._place():  # the process group may be yet to start
             del own["world_size"]
         if changed := {name: value for name, value in own.items() if state[name] != value}:
             raise _other_settings(state, changed)
         self._step, self._saved_world_size = check_count("state['step']", state["step"]), state["world_size"]
         self.named_epoch, self._resuming, self._may_lag = None, True, True
+
+    def _place(self) -> Place | None:
+        return self._given or group_place() or self.trainers_place
+
+    def _tell_of_repeats(self, sampler: Sampler) -> None:
+        if not self._place():
+            tell_of_unknown_rank("Start torch.distributed before the first batch, or give rank= and world_size=.")
+        extra = 0 if sampler.drop_last else -sampler.total % sampler.world_size
+        is_validation = not sampler.shuffle and sampler.epoch is not None
+        if extra and is_validation and self._even is None and not (self.trainers_place or sampler.rank):
+            Notice(
+                f"So that all {sampler.world_size} ranks take the same steps, validation repeats",
+                "To count each once, give even=False; or give even=True, and leave samples whose index is at least "
+                f"{sampler.total} out of the score.",
+            ).warn(extra)
 
     def _named_step(self) -> int | None:
         if self.named_epoch is None:

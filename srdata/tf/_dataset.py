@@ -27,8 +27,8 @@ def dataset(
     drop_last: bool = False,
     epoch: int | None = None,
     start_step: int = 0,
-    rank: int | None = None,
-    world_size: int | None = None,
+    rank: int = _Unsaid(0),
+    world_size: int = _Unsaid(1),
     even: bool | None = None,
     dtype: Any = tf.float32,
     check: bool = True,
@@ -45,10 +45,9 @@ def dataset(
         num_parallel_calls: how many batches are made at once, by threads.
     """
     feed = Feed(source, pipeline, check_dtype(dtype, "tf"), allow_ragged=False)
-    if rank is None and world_size is None and "TF_CONFIG" not in os.environ:
+    if isinstance(world_size, _Unsaid) and "TF_CONFIG" not in os.environ:
         tell_of_unknown_rank("Unless a distribution strategy splits them, give rank= and world_size=.")
-    place = 0 if rank is None else rank, 1 if world_size is None else world_size
-    cursor = Cursor(feed.sampler(batch_size, shuffle, repeats, drop_last, epoch), *place, even, start_step)
+    cursor = Cursor(feed.sampler(batch_size, shuffle, repeats, drop_last, epoch), rank, world_size, even, start_step)
     sampler = cursor.sampler()
     passes = _Passes(cursor.begin().start, sampler.batches_per_epoch)
     count = None if sampler.samples_per_epoch % sampler.batch_size else sampler.batch_size

@@ -82,11 +82,15 @@ def test_a_state_of_version_1_loads_and_a_later_one_is_refused(make):
 
 
 @every_loader
-def test_uneven_shares_hold_each_image_once(make):
+def test_validation_holds_each_image_once_or_tells(make, told):
     whole = srdata.Pipeline(recipes.bicubic(4))
     options = {"shuffle": False, "epoch": 0, "world_size": 3, "even": False}
     shares = [stream(make(images(), whole, rank=rank, **options), 2) for rank in range(3)]
-    assert sorted(itertools.chain(*shares)) == sorted(stream(make(images(), whole), 2))
+    assert sorted(itertools.chain(*shares)) == sorted(stream(make(images(), whole), 2)) and not told()
+    for rank, even in itertools.product(range(3), (None, True)):
+        stream(make(images(), whole, rank=rank, **options | {"even": even}), 2)
+    (warning,) = told()
+    assert "validation repeats 1 image." in warning and "even=False" in warning
 
 
 @every_loader

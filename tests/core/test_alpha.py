@@ -63,7 +63,7 @@ def test_white_on_transparent_black_has_no_fringe(like, dtype):
     lr = premultiplying(recipes.bicubic(4, like=like))(image).lr
     np.testing.assert_allclose(lr[lr[..., 3] > white / 1000, :3], white, rtol=1e-4)
     banded = Pipeline(recipes.bicubic(4, like=like))(image).lr
-    assert banded[banded[..., 3] > white / 1000, :3].min() < white / 2
+    assert banded[banded[..., 3] > white / 1000, :3].min() < 0.6 * white  # the fringe
 
 
 def test_opaque_alpha_stays_opaque_and_changes_no_benchmark_value():

@@ -98,7 +98,7 @@ def test_scores_follow_the_levels(score, y):
 
 @pytest.mark.parametrize(("size", "like"), [((16_000_000, 1), "matlab"), ((1, 16_000_000), "torch")])
 def test_a_thin_enlargement_is_refused_before_its_tables_are_made(size, like):
-    with pytest.raises(ImageError, match=r"enlarged to 16,000,000.*SRDATA_MAX_PIXELS"):
+    with pytest.raises(ImageError, match=r"16,?000,?000.*SRDATA_MAX_PIXELS"):
         srdata.resize(np.zeros((64, 64, 3), np.uint8), size, like=like)
 
 

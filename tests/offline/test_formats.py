@@ -137,7 +137,8 @@ def test_channels_and_depth_are_kept(tmp_path, out, format):
         put(tmp_path / "src", f"{name}.tif", image)
     report = srdata.generate(tmp_path / "src", out, bicubic(), format=format)
     for name, image in images.items():
-        assert_same(pairs_of(out)[name], (image, srdata.resize(image, factor=1 / 4)))
+        alpha = "premultiply" if name == "alpha" else None
+        assert_same(pairs_of(out)[name], (image, srdata.resize(image, factor=1 / 4, alpha=alpha)))
     assert ("in another format" in str(report)) == (format not in ("tiff", "pack"))
     if format == "png":
         assert names_in(out / "hr") == ["alpha.png", "bands.tif", "deep.png", "float.tif", "gray.png"]

@@ -59,7 +59,7 @@ def _upload(arrays: list[np.ndarray], device: torch.device) -> Tables:
     if _device.widest_float(device) == torch.float32:
         arrays = [array.astype(np.float32) if array.dtype == np.float64 else array for array in arrays]
     starts = np.cumsum([0] + [array.nbytes + -array.nbytes % 16 for array in arrays]).tolist()
-    packed = torch.empty(starts[-1], dtype=torch.uint8, pin_memory=device.type == "cuda")
+    packed = torch.empty(starts[-1], dtype=torch.uint8, device="cpu", pin_memory=device.type == "cuda")
     for start, array in zip(starts, arrays, strict=False):
         packed.numpy()[start : start + array.nbytes] = array.reshape(-1).view(np.uint8)
     packed = packed.to(device, non_blocking=device.type == "cuda")
