@@ -23,7 +23,7 @@ def resize(
     image: Any,
     size: Sequence[int] | None = None,
     *,
-    factor: float | None = None,
+    factor: float | Sequence[float] | None = None,
     kernel: str = "bicubic",
     like: str = "matlab",
     antialias: bool | None = None,
@@ -32,7 +32,7 @@ def resize(
     rounding: str | None = None,
     alpha: str | None = None,
 ) -> np.ndarray:
-    """Resize an (H, W) or (H, W, C) image to `size`, as (height, width), or by `factor`.
+    """Resize an (H, W) or (H, W, C) image to `size`, as (height, width), or by `factor`: one, or one for each axis.
 
     The defaults are MATLAB's imresize. The dtype is kept: integers are rounded half up and clipped, floats are not.
 

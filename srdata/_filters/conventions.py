@@ -12,6 +12,7 @@ from srdata._filters.kernels import RADIUS
 
 GRIDS = ("center", "corners", "origin")
 ROUNDINGS = ("each", "once")
+_LENGTHS: dict[str, Callable[[float], int]] = {"ceil": math.ceil, "floor": math.floor, "round": round}
 
 
 class _Library(NamedTuple):
@@ -19,17 +20,17 @@ class _Library(NamedTuple):
     border: str
     grid: str
     rounding: str
-    length: Callable[[float], int]  # turns length × factor into a whole number
+    length: str  # the rule that turns length × factor into a whole number
     steps_by_factor: bool  # given a factor, samples are 1/factor apart rather than (length in)/(length out)
 
 
 LIBRARIES = {
-    "matlab": _Library(True, "symmetric", "center", "each", math.ceil, True),
-    "pillow": _Library(True, "renormalize", "center", "each", round, False),
-    "opencv": _Library(False, "replicate", "center", "once", round, True),
-    "torch": _Library(False, "replicate", "center", "each", math.floor, True),
-    "tensorflow": _Library(False, "renormalize", "center", "once", math.floor, False),
-    "tf1": _Library(False, "replicate", "origin", "once", math.floor, False),
+    "matlab": _Library(True, "symmetric", "center", "each", "ceil", True),
+    "pillow": _Library(True, "renormalize", "center", "each", "round", False),
+    "opencv": _Library(False, "replicate", "center", "once", "round", True),
+    "torch": _Library(False, "replicate", "center", "each", "floor", True),
+    "tensorflow": _Library(False, "renormalize", "center", "once", "floor", False),
+    "tf1": _Library(False, "replicate", "origin", "once", "floor", False),
 }
 TENSORFLOW = ("tensorflow", "tf1")
 
@@ -111,35 +112,51 @@ class Axis(NamedTuple):
         return self.spacing or Fraction(self.length_in, self.length_out)
 
 
-def check_target(size: Any, factor: Any) -> tuple[tuple[int, int] | None, float | None]:
-    """Check the `size` and `factor` of a resize, of which exactly one is given."""
+def check_target(size: Any, factor: Any) -> tuple[tuple[int, int] | None, tuple[float, float] | None]:
+    """Check the `size` and `factor` of a resize, of which exactly one is given. Each comes back as (height, width)."""
     if (size is None) == (factor is None):
         raise TypeError(f"size is {size!r} and factor is {factor!r}. Give either size=(height, width) or a factor.")
     if factor is not None:
-        return None, checks.number("factor", factor, 1e-5, 1e5)
+        down, across = (checks.number("factor", each, 1e-5, 1e5) for each in for_each_axis("factor", factor))
+        return None, (down, across)
     if getattr(size, "ndim", 0) == 0 and not isinstance(size, (tuple, list)):
         raise TypeError(f"size is {size!r}. Give (height, width), or name a multiplier: factor={size!r}.")
     return checks.size("size", size), None
 
 
+def for_each_axis(name: str, value: Any) -> tuple[Any, ...]:
+    """(height, width), from a pair or from one number for both."""
+    if isinstance(value, (int, float)) or not (isinstance(value, (tuple, list)) or getattr(value, "ndim", 0) == 1):
+        return value, value
+    if len(value) != 2:
+        raise ValueError(f"{name} is {checks.shown(value)}. Give one number, or two as (height, width).")
+    return tuple(value)
+
+
 def axes(
-    size_in: tuple[int, int], size: tuple[int, int] | None, factor: float | None, method: Method
+    size_in: tuple[int, int], size: tuple[int, int] | None, factor: tuple[float, float] | None, method: Method
 ) -> tuple[Axis, Axis]:
     """The height and width axes of a resize to a checked size, or by a checked factor."""
     if factor is not None:
-        return _scaled(size_in[0], factor, method.like), _scaled(size_in[1], factor, method.like)
+        return _scaled(size_in[0], factor[0], method.like), _scaled(size_in[1], factor[1], method.like)
     assert size is not None
     return Axis(size_in[0], size[0]), Axis(size_in[1], size[1])
+
+
+def snapped(factor: float) -> tuple[Fraction, float]:
+    """The spacing that a factor stands for, and the factor by which lengths are multiplied."""
+    # The float nearest to 1/3 stands for 1/3, in single precision too.
+    spacing = (1 / Fraction(factor)).limit_denominator(10**6)
+    if abs((simple := spacing.limit_denominator(100)) - spacing) < 1e-7 * spacing:
+        return simple, float(1 / simple)
+    return spacing, factor
 
 
 @functools.lru_cache(maxsize=256)
 def _scaled(length: int, factor: float, like: str) -> Axis:
     library = LIBRARIES[like]
-    # The float nearest to 1/3 stands for 1/3, in single precision too.
-    spacing = (1 / Fraction(factor)).limit_denominator(10**6)
-    if abs((simple := spacing.limit_denominator(100)) - spacing) < 1e-7 * spacing:
-        spacing, factor = simple, float(1 / simple)
-    length_out = library.length(length * factor)
+    spacing, factor = snapped(factor)
+    length_out = _LENGTHS[library.length](length * factor)
     if length_out < 1:
         raise ValueError(f"factor is {factor!r}, which leaves nothing of a side of {length}. Give a larger one.")
     if not library.steps_by_factor or spacing * length_out == length:

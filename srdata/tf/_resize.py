@@ -6,15 +6,16 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from srdata._base.arrays import FLOAT32, WHITE
+from srdata._base.arrays import FLOAT32
 from srdata._base.errors import ImageError
 from srdata._filters import conventions
+from srdata._filters.periodic import Table
 from srdata._filters.taps import HALF_UP
 from srdata.tf._callback import as_written
 from srdata.tf._images import as_batch
-from srdata.tf._tables import Table, tables_for
+from srdata.tf._tables import tables_for
 
-_DTYPES = (tf.uint8, tf.uint16, tf.float16, tf.bfloat16, tf.float32, tf.float64)
+_DTYPES = (tf.uint8, tf.uint16, tf.int16, tf.float16, tf.bfloat16, tf.float32, tf.float64)
 
 
 @as_written
@@ -22,7 +23,7 @@ def resize(
     images: Any,
     size: Sequence[Any] | tf.Tensor | None = None,
     *,
-    factor: float | None = None,
+    factor: float | Sequence[float] | None = None,
     kernel: str = "bicubic",
     like: str = "matlab",
     antialias: bool | None = None,
@@ -37,19 +38,20 @@ def resize(
     """
     batch, is_single = as_batch(images)
     if batch.dtype not in _DTYPES:
-        raise ImageError(f"images has dtype {batch.dtype.name}. Cast it to uint8, uint16 or a float.")
+        raise ImageError(f"images has dtype {batch.dtype.name}. Cast it to uint8, uint16, int16 or a float.")
     method = conventions.resolve(kernel, like, antialias, border, grid, rounding)
     is_whole = batch.dtype.is_integer
     dtype = np.dtype(batch.dtype.name) if is_whole else FLOAT32
-    tables = tables_for(batch, size, factor, method, dtype)
+    # A rounding depends on every bit of its sum, so whole numbers are summed in float64.
+    sums = tf.float64 if is_whole or batch.dtype == tf.float64 else tf.float32
+    tables = tables_for(batch, size, factor, method, dtype, sums)
 
     def in_order(*axes: int) -> tf.Tensor:
-        # A rounding depends on every bit of its sum, so whole numbers are summed in float64.
-        result = tf.cast(batch, tf.float64 if is_whole or batch.dtype == tf.float64 else tf.float32)
+        result = tf.cast(batch, sums)
         for axis in axes:
             result = _weighted_sum(result, tables.by_axis[axis], axis + 1)
             if is_whole and (method.rounding == "each" or axis == axes[-1]):
-                result = tf.clip_by_value(tf.floor(result + HALF_UP), 0, WHITE[dtype])
+                result = tf.clip_by_value(tf.floor(result + HALF_UP), batch.dtype.min, batch.dtype.max)
         return tf.cast(result, batch.dtype)
 
     if tf.is_tensor(tables.height_first):

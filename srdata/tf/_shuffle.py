@@ -1,50 +1,66 @@
-"""Moving values between channels and space, in either framework's order of channels."""
+"""Moving values between channels and space, in any of the usual orders of channels."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import tensorflow as tf
 
-from srdata._base import checks
 from srdata._base.errors import ImageError
+from srdata._filters.shuffles import check_shuffle, regrouping
+from srdata.tf._callback import as_written
 from srdata.tf._images import as_batch
 
-_ORDERS = ("tensorflow", "torch")
 
-
-def pixel_shuffle(images: Any, scale: int, *, order: str = "tensorflow") -> tf.Tensor:
-    """Turn (N, H, W, C·scale²) into (N, H·scale, W·scale, C). N may be left out.
+@as_written
+def pixel_shuffle(images: Any, scale: int | Sequence[int], *, order: str = "tensorflow") -> tf.Tensor:
+    """Turn (N, H, W, C·scale²) into (N, H·scale, W·scale, C). N may be left out, and `scale` may be (height, width).
 
     Args:
         order: how the input's channels are counted. With "tensorflow", as in `tf.nn.depth_to_space`, the colour
-            changes fastest. With "torch", as in `torch.nn.PixelShuffle`, it changes slowest.
+            changes fastest. With "torch", as in `torch.nn.PixelShuffle`, it changes slowest. "phase_shift" is
+            "torch" with the rows and columns of each block exchanged.
     """
-    batch, is_single, scale = _checked(images, scale, order)
-    if batch.shape[3] is not None and batch.shape[3] % scale**2:
-        raise ImageError(f"images has {batch.shape[3]} channels. At scale {scale}, give a multiple of {scale**2}.")
-    if scale > 1:
-        batch = tf.nn.depth_to_space(_regroup(batch, (-1, scale**2)) if order == "torch" else batch, scale)
+    tall, wide = check_shuffle(scale, order)
+    batch, is_single = as_batch(images)
+    if batch.shape[3] is not None and batch.shape[3] % (tall * wide):
+        raise ImageError(f"images has {batch.shape[3]} channels. At scale {scale}, give a multiple of {tall * wide}.")
+    batch = _regroup(batch, tall, wide, order, "tensorflow")
+    if tall == wide > 1:
+        batch = tf.nn.depth_to_space(batch, tall)
+    elif tall != wide:
+        count, height, width, channels = _sides(batch)
+        rows = tf.transpose(tf.reshape(batch, [count * height, width, tall, channels // tall]), [0, 2, 1, 3])
+        batch = tf.reshape(rows, [count, height * tall, width * wide, channels // (tall * wide)])
     return tf.squeeze(batch, 0) if is_single else batch
 
 
-def pixel_unshuffle(images: Any, scale: int, *, order: str = "tensorflow") -> tf.Tensor:
+@as_written
+def pixel_unshuffle(images: Any, scale: int | Sequence[int], *, order: str = "tensorflow") -> tf.Tensor:
     """The reverse of `pixel_shuffle`: (N, H·scale, W·scale, C) into (N, H, W, C·scale²)."""
-    batch, is_single, scale = _checked(images, scale, order)
-    if any(side is not None and side % scale for side in batch.shape[1:3]):
+    tall, wide = check_shuffle(scale, order)
+    batch, is_single = as_batch(images)
+    if (batch.shape[1] or 0) % tall or (batch.shape[2] or 0) % wide:
         raise ImageError(f"images is {batch.shape[1]}x{batch.shape[2]}. Trim both sides to multiples of {scale}.")
-    if scale > 1:
-        batch = tf.nn.space_to_depth(batch, scale)
-        batch = _regroup(batch, (scale**2, -1)) if order == "torch" else batch
+    if tall == wide > 1:
+        batch = tf.nn.space_to_depth(batch, tall)
+    elif tall != wide:
+        count, height, width, channels = _sides(batch)
+        rows = tf.reshape(batch, [count * (height // tall), tall, width // wide, wide * channels])
+        shape = [count, height // tall, width // wide, channels * tall * wide]
+        batch = tf.reshape(tf.transpose(rows, [0, 2, 1, 3]), shape)
+    batch = _regroup(batch, tall, wide, "tensorflow", order)
     return tf.squeeze(batch, 0) if is_single else batch
 
 
-def _checked(images: Any, scale: Any, order: Any) -> tuple[tf.Tensor, bool, int]:
-    checks.one_of("order", order, _ORDERS)
-    return *as_batch(images), checks.integer("scale", scale, 1)
+def _regroup(batch: tf.Tensor, tall: int, wide: int, given: str, wanted: str) -> tf.Tensor:
+    if given == wanted:
+        return batch
+    count, height, width, channels = shape = _sides(batch)
+    sizes, axes = regrouping(channels, tall, wide, given, wanted)
+    split = tf.reshape(batch, [count * height * width, *sizes])
+    return tf.reshape(tf.transpose(split, [0, *(1 + axis for axis in axes)]), shape)
 
 
-def _regroup(batch: tf.Tensor, grid: tuple[int, int]) -> tf.Tensor:
-    """Lay the channels out in rows of a grid, and read them back by columns."""
-    shape = tf.shape(batch)
-    rows, columns = (shape[3] // max(grid) if side < 0 else side for side in grid)
-    swapped = tf.transpose(tf.reshape(batch, [shape[0], shape[1], shape[2], rows, columns]), [0, 1, 2, 4, 3])
-    return tf.ensure_shape(tf.reshape(swapped, shape), batch.shape)
+def _sides(batch: tf.Tensor) -> list[Any]:
+    """Plain numbers where they are known, so that the result's shape is known there too."""
+    return [tf.shape(batch)[axis] if side is None else side for axis, side in enumerate(batch.shape)]

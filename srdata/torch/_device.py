@@ -116,4 +116,13 @@ def table_on(taps: Taps, device: torch.device, dtype: torch.dtype) -> tuple[torc
 
 def is_traced(tensor: torch.Tensor) -> bool:
     """Whether torch is recording operations, as in an export. It would not see a kernel, and the tensor may be fake."""
-    return torch.jit.is_tracing() or type(tensor).__module__.startswith("torch._subclasses")
+    intercepts = type(tensor).__torch_dispatch__ is not torch.Tensor.__torch_dispatch__
+    return intercepts or torch.jit.is_tracing() or torch.compiler.is_compiling()
+
+
+def has_memory(tensor: torch.Tensor) -> bool:
+    try:
+        tensor.untyped_storage()
+    except NotImplementedError:
+        return False
+    return True

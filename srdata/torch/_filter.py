@@ -13,14 +13,13 @@ from srdata._base.limits import MAX_KERNEL_SIDE
 from srdata._filters import borders, kernels
 from srdata._filters.resampling import Pass, arrange
 from srdata._filters.taps import Taps
-from srdata.torch import _device
-from srdata.torch._inputs import check_images, outside_compiled_graphs
+from srdata.torch import _device, _graph
+from srdata.torch._inputs import bounds, check_images
 from srdata.torch._separable import run_passes
 
 _HALF_PIXEL = kernels.evaluate("bicubic", np.arange(4) - 1.5).tolist()
 
 
-@outside_compiled_graphs
 def filter2d(images: torch.Tensor, kernel: Any, *, border: str = "mirror") -> torch.Tensor:
     """Correlate each channel of (N, C, H, W) or (C, H, W) with a kernel centred on each pixel. The size is kept.
 
@@ -28,28 +27,36 @@ def filter2d(images: torch.Tensor, kernel: Any, *, border: str = "mirror") -> to
     is interpolated by half a pixel, so that it too is centred. Floats are differentiable in both arguments; integers
     are rounded half up and clipped. `border` is mirror, symmetric or replicate.
     """
+    if torch.compiler.is_dynamo_compiling():
+        import srdata.torch._dynamo  # noqa: F401
+    if not isinstance(kernel, torch.Tensor):
+        kernel = torch.as_tensor(np.array(kernel, np.float64), device="cpu")
+    return filter_images(images, kernel, border)
+
+
+def filter_images(images: torch.Tensor, weights: torch.Tensor, border: str) -> torch.Tensor:
     check_images("images", images)
     checks.one_of("border", border, borders.EXTENSIONS)
     batch = images if images.ndim == 4 else images[None]
     work = torch.float64 if images.dtype == torch.float64 else torch.float32
-    weights = kernel if isinstance(kernel, torch.Tensor) else torch.tensor(np.array(kernel, np.float64))
-    shape = tuple(weights.shape)
-    if (
-        shape[:-2] not in ((), (1,), (len(batch),))
-        or len(shape) < 2
-        or not all(0 < n <= MAX_KERNEL_SIDE for n in shape[-2:])
-    ):
+    count, sides = batch.shape[0], tuple(map(int, weights.shape[-2:]))
+    fits = weights.ndim == 2 or (weights.ndim == 3 and (weights.shape[0] == 1 or weights.shape[0] == count))
+    if not fits or not all(0 < side <= MAX_KERNEL_SIDE for side in sides):
         raise ValueError(
-            f"kernel has shape {shape}. Give (h, w) or ({len(batch)}, h, w), with sides of 1 to {MAX_KERNEL_SIDE}."
+            f"kernel has shape {tuple(weights.shape)}. "
+            f"Give (h, w) or ({count}, h, w), with sides of 1 to {MAX_KERNEL_SIDE}."
         )
-    weights = _with_odd_sides(weights.to(work).to(images.device).reshape(-1, *shape[-2:]))
-    padded = run_passes(
-        batch.to(work), _extension(tuple(map(int, batch.shape[2:])), tuple(map(int, weights.shape[1:])), border)
-    )
-    result = _Correlate.apply(padded, weights.expand(len(batch), -1, -1))
+    batch = _graph.fixed(batch.to(work), *weights.shape[-2:])
+    weights = _with_odd_sides(weights.to(work).to(images.device).reshape(-1, *sides))
+    sides = tuple(map(int, weights.shape[1:]))
+    if _device.is_traced(batch) or _device.is_traced(weights):
+        result = _graph.correlate(_graph.extend(batch, sides, border), weights)
+    else:
+        padded = run_passes(batch, _extension(batch.shape[2:], sides, border))
+        result = _Correlate.apply(padded, weights.expand(count, -1, -1))
     if not images.is_floating_point():
-        result = (result + 0.5).floor().clamp(0, torch.iinfo(images.dtype).max)
-    return result.to(images.dtype).view(images.shape)
+        result = (result + 0.5).floor().clamp(*bounds(images.dtype))
+    return (result if images.ndim == 4 else result[0]).to(images.dtype)
 
 
 def _with_odd_sides(weights: torch.Tensor) -> torch.Tensor:
@@ -77,9 +84,12 @@ class _Correlate(torch.autograd.Function):
 
     @staticmethod
     def forward(images: torch.Tensor, weights: torch.Tensor) -> torch.Tensor:
+        if not (_device.has_memory(images) and _device.has_memory(weights)):
+            with torch.enable_grad():
+                return _graph.correlate(images, weights)
         (count, channels, height, width), (_, tall, wide) = images.shape, weights.shape
         result = images.new_empty(count, channels, height - tall + 1, width - wide + 1)
-        if count and not _device.is_traced(images) and (fast := _device.triton_kernels(images.device)):
+        if count and (fast := _device.triton_kernels(images.device)):
             launch = fast.filter_launch(images.contiguous(), weights.contiguous(), result)
 
             def error() -> float:

@@ -35,11 +35,17 @@ def outside_compiled_graphs(function: Callable[Parameters, Result]) -> Callable[
     return wrapper
 
 
+def bounds(dtype: torch.dtype) -> tuple[int, int]:
+    """What a rounded result is clipped to."""
+    limits = torch.iinfo(dtype)
+    return limits.min, limits.max
+
+
 def check_images(name: str, images: Any, ranks: tuple[int, ...] = (3, 4)) -> None:
     if not isinstance(images, torch.Tensor):
         raise TypeError(f"{name} is of type {type(images).__name__}. Pass a torch tensor of shape (N, C, H, W).")
     if images.dtype not in DTYPES:
-        raise ImageError(f"{name} has dtype {images.dtype}. Convert it to uint8, uint16 or floats.")
+        raise ImageError(f"{name} has dtype {images.dtype}. Convert it to uint8, uint16, int16 or floats.")
     shape = tuple(images.shape)
     if len(shape) not in ranks or 0 in shape[-3:]:
         raise ImageError(f"{name} has shape {shape}. Pass (N, C, H, W), with at least one pixel and channel.")

@@ -1,22 +1,24 @@
 """`srdata.torch.resize`."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import torch
 
 from srdata._base.limits import check_pixels
 from srdata._filters import conventions
+from srdata._filters.periodic import repeating
 from srdata._filters.resampling import passes
+from srdata.torch import _device, _graph
 from srdata.torch._inputs import DTYPES, check_images, outside_compiled_graphs
 from srdata.torch._separable import run_passes
 
 
-@outside_compiled_graphs
 def resize(
     images: torch.Tensor,
     size: Sequence[int] | None = None,
     *,
-    factor: float | None = None,
+    factor: float | Sequence[float] | None = None,
     kernel: str = "bicubic",
     like: str = "matlab",
     antialias: bool | None = None,
@@ -28,10 +30,42 @@ def resize(
 
     The dtype and a channels-last layout are kept. Floats are differentiable, and half precision is summed in float32.
     """
+    options = kernel, like, antialias, border, grid, rounding
+    if torch.compiler.is_dynamo_compiling():
+        import srdata.torch._dynamo  # noqa: F401
+
+        if not all(isinstance(each, (int, float, type(None))) for each in _flat(size, factor)):
+            # Values in arrays are not known until the graph runs.
+            return outside_compiled_graphs(resize_images)(images, size, factor, *options)
+    return resize_images(images, size, factor, *options)
+
+
+def resize_images(images: torch.Tensor, size: Any, factor: Any, *options: Any) -> torch.Tensor:
     check_images("images", images)
-    method = conventions.resolve(kernel, like, antialias, border, grid, rounding)
-    size_in = int(images.shape[-2]), int(images.shape[-1])
-    height, width = conventions.axes(size_in, *conventions.check_target(size, factor), method)
-    check_pixels("The result of the resize", height.length_out, width.length_out, int(images.shape[-3]))
-    steps = passes(height, width, method, DTYPES[images.dtype])
-    return run_passes(images, steps) if images.ndim == 4 else run_passes(images[None], steps)[0]
+    method, dtype = conventions.resolve(*options), DTYPES[images.dtype]
+    batch = images if images.ndim == 4 else images[None]
+    if _device.is_traced(images):
+        batch = _graph.fixed(batch, *_flat(size, factor))
+        size, factor = _number(size), _number(factor)
+    size, factor = conventions.check_target(size, factor)
+    sides = batch.shape[2:]
+    periods = repeating(factor, method, dtype) if factor and not all(type(side) is int for side in sides) else None
+    if periods is not None and not any(period.slips for _, period in periods):  # slips overwhelm torch's solver
+        result = _graph.run_passes(batch, periods)
+    else:
+        height, width = conventions.axes((int(sides[0]), int(sides[1])), size, factor, method)
+        channels = 1 if isinstance(batch.shape[1], torch.SymInt) else int(batch.shape[1])
+        check_pixels("The result of the resize", height.length_out, width.length_out, channels)
+        result = run_passes(_graph.fixed(batch, *sides), passes(height, width, method, dtype))
+    return result if images.ndim == 4 else result[0]
+
+
+def _flat(*values: Any) -> list[Any]:
+    return [each for value in values for each in (value if isinstance(value, (tuple, list)) else [value])]
+
+
+def _number(value: Any) -> Any:
+    """Symbols' present values. A compiler then makes another graph when they change."""
+    if isinstance(value, (tuple, list)):
+        return [_number(each) for each in value]
+    return float(value) if isinstance(value, torch.SymFloat) else int(value) if isinstance(value, torch.SymInt) else value

@@ -6,7 +6,8 @@ import torch
 
 from srdata._filters.resampling import Pass
 from srdata._filters.taps import HALF_UP
-from srdata.torch import _device
+from srdata.torch import _device, _graph
+from srdata.torch._inputs import bounds
 
 # The plain path works in strips of about this many values, so that it needs little memory beside its result.
 _STRIP_VALUES = 2**22
@@ -14,7 +15,9 @@ _STRIP_VALUES = 2**22
 
 def run_passes(images: torch.Tensor, passes: tuple[Pass, ...]) -> torch.Tensor:
     """Apply at most one pass for each axis to (N, C, H, W). The dtype and a channels-last layout are kept."""
-    return _Passes.apply(images, passes) if passes else images.clone()
+    if not passes or _device.is_traced(images):
+        return _graph.run_passes(images, [(step, None) for step in passes])
+    return _Passes.apply(images, passes)
 
 
 class _Passes(torch.autograd.Function):
@@ -22,6 +25,9 @@ class _Passes(torch.autograd.Function):
 
     @staticmethod
     def forward(images: torch.Tensor, passes: tuple[Pass, ...]) -> torch.Tensor:
+        if not _device.has_memory(images):
+            with torch.enable_grad():
+                return _graph.run_passes(images, [(step, None) for step in passes])
         return _forward(images, passes)
 
     @staticmethod
@@ -48,12 +54,12 @@ def _forward(images: torch.Tensor, passes: tuple[Pass, ...]) -> torch.Tensor:
     size = list(images.shape)
     for step in passes:
         size[2 + step.axis] = step.taps.length_out
-    interleaved = not images.is_contiguous() and images.stride(1) == 1 and images.stride(3) == images.shape[1]
+    interleaved = _graph.is_interleaved(images)
     layout = torch.channels_last if interleaved else torch.contiguous_format
     result = torch.empty(size, dtype=images.dtype, device=images.device, memory_format=layout)
     if not len(images):
         return result
-    if not _device.is_traced(images) and (kernels := _device.triton_kernels(images.device)):
+    if kernels := _device.triton_kernels(images.device):
         if passes[0].axis == 1 and passes[0].rounds and len(passes) == 2:  # the kernel takes the height first
             return _forward(_forward(images, passes[:1]), passes[1:])
         launch = kernels.resize_launch(images, result, passes, interleaved)
@@ -88,8 +94,7 @@ def _plain(images: torch.Tensor, result: torch.Tensor, passes: tuple[Pass, ...])
 def _strip(images: torch.Tensor, passes: tuple[Pass, ...], low: int, high: int) -> torch.Tensor:
     """Output rows low..high-1, by gathering, multiplying and adding, which neither TF32 nor autocast touch."""
     origin, end = next((step.taps.span(low, high) for step in passes if step.axis == 0), (low, high))
-    wide = passes[0].exact or images.dtype == torch.float64
-    values = images[:, :, origin:end].to(_device.widest_float(images.device) if wide else torch.float32)
+    values = images[:, :, origin:end].to(_graph.sum_dtype(images, passes[0]))
     for axis, taps, _, rounds in passes:
         start, weights = _device.table_on(taps, images.device, values.dtype)
         if axis == 0:
@@ -97,7 +102,7 @@ def _strip(images: torch.Tensor, passes: tuple[Pass, ...], low: int, high: int) 
         total = _take(values, axis, start).mul_(weights[0])
         for tap in range(1, taps.count):
             total.addcmul_(_take(values.narrow(2 + axis, tap, values.shape[2 + axis] - tap), axis, start), weights[tap])
-        values = total.add_(HALF_UP).floor_().clamp_(0, torch.iinfo(images.dtype).max) if rounds else total
+        values = total.add_(HALF_UP).floor_().clamp_(*bounds(images.dtype)) if rounds else total
     return values
 
 

@@ -1,44 +1,59 @@
-"""Moving between channels and space, in either framework's channel order."""
+"""Moving between channels and space, in any of the usual orders of channels."""
+
+from collections.abc import Sequence
+from typing import Any
 
 import torch
 from torch.nn import functional
 
-from srdata._base import checks
-
-_ORDERS = ("torch", "tensorflow")
+from srdata._filters.shuffles import check_shuffle, regrouping
 
 
-def pixel_shuffle(images: torch.Tensor, scale: int, *, order: str = "torch") -> torch.Tensor:
-    """(N, C·scale², H, W) to (N, C, H·scale, W·scale).
+def pixel_shuffle(images: torch.Tensor, scale: int | Sequence[int], *, order: str = "torch") -> torch.Tensor:
+    """(N, C·scale², H, W) to (N, C, H·scale, W·scale). `scale` may be (height, width).
 
     With more than one output channel, TensorFlow's depth_to_space reads the channels in another order. Give
-    `order="tensorflow"` for weights that were trained there.
+    `order="tensorflow"` for weights that were trained there, or `"phase_shift"` for those of the layer of that name,
+    which exchanges the rows and columns of each block.
     """
-    block = _check(images, scale, order) ** 2
-    if images.shape[-3] % block:
-        raise ValueError(f"images has {images.shape[-3]} channels. At scale {scale}, give a multiple of {block}.")
-    if order == "tensorflow":
-        images = images.unflatten(-3, (block, -1)).transpose(-4, -3).flatten(-4, -3)
-    return functional.pixel_shuffle(images, scale)
+    tall, wide = _check(images, scale, order)
+    *others, channels, height, width = images.shape
+    if channels % (tall * wide):
+        raise ValueError(f"images has {channels} channels. At scale {scale}, give a multiple of {tall * wide}.")
+    images = _regroup(images, tall, wide, order, "torch")
+    if tall == wide:
+        return functional.pixel_shuffle(images, tall)
+    blocks = images.reshape(-1, tall, wide, height, width).permute(0, 3, 1, 4, 2)
+    return blocks.reshape(*others, channels // (tall * wide), height * tall, width * wide)
 
 
-def pixel_unshuffle(images: torch.Tensor, scale: int, *, order: str = "torch") -> torch.Tensor:
+def pixel_unshuffle(images: torch.Tensor, scale: int | Sequence[int], *, order: str = "torch") -> torch.Tensor:
     """The inverse of `pixel_shuffle`."""
-    block = _check(images, scale, order) ** 2
-    height, width = images.shape[-2:]
-    if height % scale or width % scale:
+    tall, wide = _check(images, scale, order)
+    *others, channels, height, width = images.shape
+    if height % tall or width % wide:
         raise ValueError(f"images is {height}x{width}. Crop or pad it to a multiple of the scale, {scale}.")
-    result = functional.pixel_unshuffle(images, scale)
-    if order == "tensorflow":
-        return result.unflatten(-3, (-1, block)).transpose(-4, -3).flatten(-4, -3)
-    return result
+    if tall == wide:
+        result = functional.pixel_unshuffle(images, tall)
+    else:
+        blocks = images.reshape(-1, height // tall, tall, width // wide, wide).permute(0, 2, 4, 1, 3)
+        result = blocks.reshape(*others, channels * tall * wide, height // tall, width // wide)
+    return _regroup(result, tall, wide, "torch", order)
 
 
-def _check(images: torch.Tensor, scale: int, order: str) -> int:
+def _regroup(images: torch.Tensor, tall: int, wide: int, given: str, wanted: str) -> torch.Tensor:
+    if given == wanted:
+        return images
+    sizes, axes = regrouping(images.shape[-3], tall, wide, given, wanted)
+    split = images.reshape(*images.shape[:-3], *sizes, *images.shape[-2:])
+    first = images.ndim - 3
+    return split.permute(*range(first), *(first + axis for axis in axes), first + 3, first + 4).reshape(images.shape)
+
+
+def _check(images: Any, scale: Any, order: Any) -> tuple[int, int]:
     if not isinstance(images, torch.Tensor) or images.ndim < 3:
         given = (
             f"has shape {tuple(images.shape)}" if isinstance(images, torch.Tensor) else f"is a {type(images).__name__}"
         )
         raise TypeError(f"images {given}. Pass a torch tensor of shape (N, C, H, W).")
-    checks.one_of("order", order, _ORDERS)
-    return checks.integer("scale", scale, 1)
+    return check_shuffle(scale, order)

@@ -19,6 +19,7 @@ import triton.language as tl
 from srdata._filters.resampling import Pass
 from srdata._filters.taps import HALF_UP, Taps
 from srdata.torch._device import FIXED_BITS, table_on
+from srdata.torch._inputs import bounds
 from srdata.torch._triton.launch import KernelLaunch
 
 _ALIGNMENT = tl.constexpr(16)  # tiles begin on a multiple of this, which lets the compiler load whole vectors
@@ -29,11 +30,11 @@ _FIXED_BITS, _FIXED_HALF, _EXCESS = map(tl.constexpr, (FIXED_BITS, 2 ** (FIXED_B
 
 
 @triton.jit
-def _finish(total, ROUNDS: tl.constexpr, TOP: tl.constexpr):
+def _finish(total, ROUNDS: tl.constexpr, BOTTOM: tl.constexpr, TOP: tl.constexpr):
     if total.dtype == tl.int32:
         total = tl.minimum(tl.maximum((total + _FIXED_HALF) >> _FIXED_BITS, 0), TOP)
     elif ROUNDS:
-        total = tl.minimum(tl.maximum(tl.floor(total + 0.5 + _EXCESS), 0.0), TOP)
+        total = tl.minimum(tl.maximum(tl.floor(total + 0.5 + _EXCESS), BOTTOM), TOP)
     return total
 
 
@@ -64,6 +65,7 @@ def _resize(
     SPAN: tl.constexpr,
     OUTPUTS: tl.constexpr,
     ROUNDS_FIRST: tl.constexpr,
+    BOTTOM: tl.constexpr,
     TOP: tl.constexpr,
 ):
     own = buffer + (tl.program_id(0) * ROWS + tl.arange(0, ROWS)) * SPAN
@@ -83,7 +85,7 @@ def _resize(
             weight = tl.load(row_weights + tap * height + row)
             middle += tl.load(values, mask=(span < length_in)[None, :], other=0).to(weight.dtype) * weight[:, None]
             values += row_stride
-        middle = _finish(middle, ROUNDS_FIRST, TOP).to(buffer.dtype.element_ty)
+        middle = _finish(middle, ROUNDS_FIRST, BOTTOM, TOP).to(buffer.dtype.element_ty)
         tl.debug_barrier()  # the last tile's reads are over
         tl.store(own[:, None] + tl.arange(0, SPAN)[None, :], middle)
         tl.debug_barrier()
@@ -97,7 +99,7 @@ def _resize(
         for tap in range(column_taps):
             share = tl.load(column_weights + tap * width + column)
             total += tl.load(own[None, :] + (index + tap * CHANNELS)[:, None]).to(share.dtype) * share[:, None]
-        result = tl.trans(_finish(total, TOP > 0, TOP).to(target.dtype.element_ty))
+        result = tl.trans(_finish(total, TOP > 0, BOTTOM, TOP).to(target.dtype.element_ty))
         places = target + ((plane * height + y) * length)[:, None] + x[None, :]
         tl.store(places, result, mask=(y < height)[:, None] & (x < end)[None, :])
 
@@ -142,7 +144,8 @@ def resize_launch(
     strides = images.stride(0), 0 if interleaved else images.stride(1), images.stride(2)
     sizes = planes, *strides, images.shape[3] * lanes, height, width, rows.count, columns.count
     shape = {"CHANNELS": lanes, "ROWS": tall, "SPAN": tiling.span, "OUTPUTS": outputs}
-    rounding = {"ROUNDS_FIRST": rounds_first, "TOP": torch.iinfo(images.dtype).max if exact else 0}
+    bottom, top = bounds(images.dtype) if exact else (0, 0)
+    rounding = {"ROUNDS_FIRST": rounds_first, "BOTTOM": float(bottom), "TOP": top}
     arguments = images, result, buffer, *tables, *sizes, tiling.length, len(tiling.origins), tiles
     return KernelLaunch(_resize, (programs,), arguments, shape | rounding, warps, fuses=True, registers=_REGISTERS)
 
