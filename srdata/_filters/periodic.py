@@ -74,9 +74,9 @@ class Period(NamedTuple):
         arange, rows, row_sums, where = operations
         output = arange(self.length_out(length))
         indices = rows(self.first.indices, output % self.q) + (output // self.q * self.p)[:, None]
-        weights, folded = rows(self.first.weights, output % self.q), fold(indices, length, self.border, where)
+        weights, folded = rows(self.first.weights, output % self.q), fold(indices, length, self.border, operations)
         if self.border == "renormalize":
-            inside = where(indices == folded, weights, 0 * weights)
+            inside = where(indices == folded, weights, 0.0)
             total = row_sums(inside)
             weights = where(total > 0, inside / total, weights)
         if self.weight_bits:
@@ -85,11 +85,12 @@ class Period(NamedTuple):
         return Table(folded, weights)
 
 
-def fold(index: Any, length: Any, border: str, where: Callable[[Any, Any, Any], Any]) -> Any:
+def fold(index: Any, length: Any, border: str, operations: Operations) -> Any:
     """`borders.fold`, for tensors."""
-    last = 0 * index + (length - 1)
+    zero, where = operations.arange(1), operations.where  # TFLite's converter gives `0 * index` a wrong shape
+    last = zero + (length - 1)
     if border not in ("symmetric", "mirror"):
-        return where(index < 0, 0 * index, where(index > last, last, index))
+        return where(index < 0, zero, where(index > last, last, index))
     turn = 2 * last + (1 if border == "symmetric" else 0)  # an index and its reflection add up to this
     index = index % (turn + 1 if border == "symmetric" else where(turn > 0, turn, turn + 1))
     return where(index > last, turn - index, index)
@@ -123,9 +124,7 @@ def _period(factor: float, method: Method, dtype: np.dtype) -> Period | None:
 
     # Some kernels follow a library's rounding errors, which may or may not repeat, so a long side is tried.
     count = max(2 * _MARGIN + 2, _CHECKED_SIDE // max(p, q))
-    indices, weights = (
-        part.reshape(count, q, -1) for part in table_of(axis_taps(Axis(count * p, count * q), method))
-    )
+    indices, weights = (part.reshape(count, q, -1) for part in table_of(axis_taps(Axis(count * p, count * q), method)))
     indices = (indices - p * np.arange(count)[:, None, None])[_MARGIN:-_MARGIN]
     weights = weights[_MARGIN:-_MARGIN]
     if (indices != indices[0]).any() or (weights != weights[0]).any():

@@ -17,6 +17,8 @@ from srdata.tf._shuffle import pixel_shuffle, pixel_unshuffle
 __all__ = ["PixelShuffle", "PixelUnshuffle", "Resize"]
 
 _registered = keras.saving.register_keras_serializable(package="srdata")
+for _function in (resize, pixel_shuffle, pixel_unshuffle):
+    _registered(_function)  # so that a Lambda layer of one loads too
 
 
 class _Layer(keras.layers.Layer):
@@ -40,7 +42,9 @@ class _Layer(keras.layers.Layer):
     def compute_output_spec(self, images: Any) -> Any:
         # Keras casts only floats to the layer's dtype, but would declare it for integers too.
         is_cast = self.autocast and keras.backend.is_float_dtype(images.dtype)
-        return keras.KerasTensor(self.compute_output_shape(images.shape), self.compute_dtype if is_cast else images.dtype)
+        return keras.KerasTensor(
+            self.compute_output_shape(images.shape), self.compute_dtype if is_cast else images.dtype
+        )
 
 
 @_registered

@@ -121,6 +121,10 @@ def is_traced(tensor: torch.Tensor) -> bool:
 
 
 def has_memory(tensor: torch.Tensor) -> bool:
+    """False for the batches of `jacobian(vectorize=True)`.
+
+    They cannot be written in place or read by a kernel, and autograd follows them only through standard operations.
+    """
     try:
         tensor.untyped_storage()
     except NotImplementedError:

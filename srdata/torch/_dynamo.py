@@ -1,4 +1,4 @@
-"""Has Dynamo, the front end of torch.compile and of strict export, take these functions whole.
+"""Has Dynamo, the front end of torch.compile and of strict export, take srdata's functions whole.
 
 It cannot follow NumPy through the making of a table. The stages after it run the functions as ordinary Python, and
 record only their torch operations. Registering loads the compiler, so this module is imported only while it traces.
@@ -6,8 +6,6 @@ record only their torch operations. Registering loads the compiler, so this modu
 
 import torch
 
-from srdata.torch._filter import filter_images
-from srdata.torch._resize import resize_images
+from srdata.torch._graph import TAKEN_WHOLE
 
-torch.compiler.allow_in_graph(filter_images)
-torch.compiler.allow_in_graph(resize_images)
+torch.compiler.allow_in_graph(TAKEN_WHOLE)

@@ -28,18 +28,19 @@ def filter2d(images: torch.Tensor, kernel: Any, *, border: str = "mirror") -> to
     are rounded half up and clipped. `border` is mirror, symmetric or replicate.
     """
     if torch.compiler.is_dynamo_compiling():
-        import srdata.torch._dynamo  # noqa: F401
+        from srdata.torch import _dynamo  # noqa: F401
     if not isinstance(kernel, torch.Tensor):
         kernel = torch.as_tensor(np.array(kernel, np.float64), device="cpu")
-    return filter_images(images, kernel, border)
+    return _filter(images, kernel, border)
 
 
-def filter_images(images: torch.Tensor, weights: torch.Tensor, border: str) -> torch.Tensor:
+@_graph.taken_whole
+def _filter(images: torch.Tensor, weights: torch.Tensor, border: str) -> torch.Tensor:
     check_images("images", images)
     checks.one_of("border", border, borders.EXTENSIONS)
     batch = images if images.ndim == 4 else images[None]
     work = torch.float64 if images.dtype == torch.float64 else torch.float32
-    count, sides = batch.shape[0], tuple(map(int, weights.shape[-2:]))
+    count, sides = batch.shape[0], tuple(map(int, _graph.number(weights.shape[-2:])))
     fits = weights.ndim == 2 or (weights.ndim == 3 and (weights.shape[0] == 1 or weights.shape[0] == count))
     if not fits or not all(0 < side <= MAX_KERNEL_SIDE for side in sides):
         raise ValueError(
@@ -85,7 +86,7 @@ class _Correlate(torch.autograd.Function):
     @staticmethod
     def forward(images: torch.Tensor, weights: torch.Tensor) -> torch.Tensor:
         if not (_device.has_memory(images) and _device.has_memory(weights)):
-            with torch.enable_grad():
+            with torch.enable_grad():  # see `has_memory`
                 return _graph.correlate(images, weights)
         (count, channels, height, width), (_, tall, wide) = images.shape, weights.shape
         result = images.new_empty(count, channels, height - tall + 1, width - wide + 1)

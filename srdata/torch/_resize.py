@@ -32,28 +32,30 @@ def resize(
     """
     options = kernel, like, antialias, border, grid, rounding
     if torch.compiler.is_dynamo_compiling():
-        import srdata.torch._dynamo  # noqa: F401
+        from srdata.torch import _dynamo  # noqa: F401
 
         if not all(isinstance(each, (int, float, type(None))) for each in _flat(size, factor)):
             # Values in arrays are not known until the graph runs.
-            return outside_compiled_graphs(resize_images)(images, size, factor, *options)
-    return resize_images(images, size, factor, *options)
+            return outside_compiled_graphs(_resize)(images, size, factor, *options)
+    return _resize(images, size, factor, *options)
 
 
-def resize_images(images: torch.Tensor, size: Any, factor: Any, *options: Any) -> torch.Tensor:
+@_graph.taken_whole
+def _resize(images: torch.Tensor, size: Any, factor: Any, *options: Any) -> torch.Tensor:
     check_images("images", images)
     method, dtype = conventions.resolve(*options), DTYPES[images.dtype]
     batch = images if images.ndim == 4 else images[None]
     if _device.is_traced(images):
         batch = _graph.fixed(batch, *_flat(size, factor))
-        size, factor = _number(size), _number(factor)
+        size, factor = _graph.number((size, factor))
     size, factor = conventions.check_target(size, factor)
-    sides = batch.shape[2:]
+    sides = batch.shape[2:]  # symbols or tensors, where a graph may be run at other sizes
     periods = repeating(factor, method, dtype) if factor and not all(type(side) is int for side in sides) else None
     if periods is not None and not any(period.slips for _, period in periods):  # slips overwhelm torch's solver
         result = _graph.run_passes(batch, periods)
     else:
-        height, width = conventions.axes((int(sides[0]), int(sides[1])), size, factor, method)
+        rows, columns = map(int, _graph.number(sides))
+        height, width = conventions.axes((rows, columns), size, factor, method)
         channels = 1 if isinstance(batch.shape[1], torch.SymInt) else int(batch.shape[1])
         check_pixels("The result of the resize", height.length_out, width.length_out, channels)
         result = run_passes(_graph.fixed(batch, *sides), passes(height, width, method, dtype))
@@ -62,10 +64,3 @@ def resize_images(images: torch.Tensor, size: Any, factor: Any, *options: Any) -
 
 def _flat(*values: Any) -> list[Any]:
     return [each for value in values for each in (value if isinstance(value, (tuple, list)) else [value])]
-
-
-def _number(value: Any) -> Any:
-    """Symbols' present values. A compiler then makes another graph when they change."""
-    if isinstance(value, (tuple, list)):
-        return [_number(each) for each in value]
-    return float(value) if isinstance(value, torch.SymFloat) else int(value) if isinstance(value, torch.SymInt) else value

@@ -26,7 +26,7 @@ class _Passes(torch.autograd.Function):
     @staticmethod
     def forward(images: torch.Tensor, passes: tuple[Pass, ...]) -> torch.Tensor:
         if not _device.has_memory(images):
-            with torch.enable_grad():
+            with torch.enable_grad():  # see `has_memory`
                 return _graph.run_passes(images, [(step, None) for step in passes])
         return _forward(images, passes)
 

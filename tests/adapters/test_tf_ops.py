@@ -1,3 +1,5 @@
+import functools
+
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -38,6 +40,15 @@ def test_resize_gives_the_results_of_numpy(like, dtype):
         for target in ({"factor": 1 / 4}, {"size": (31, 11)}, {"size": (9, 30)}, {"factor": 1}):
             options = {"kernel": kernel, "like": like} | target
             assert_as_numpy(resize(images, **options), images, **options)
+
+
+@pytest.mark.parametrize("like", ["matlab", "pillow", "opencv"])
+def test_int16_keeps_its_negative_values_and_clips_at_both_ends(like):
+    images = np.random.default_rng(0).choice(np.array([-32768, -1001, -2, 0, 7, 32767], np.int16), (1, 12, 20, 3))
+    for factor in (1 / 2, (2, 3)):
+        options = {"factor": factor, "like": like}
+        assert_as_numpy(resize(images, **options), images, **options)
+        assert_as_numpy(for_any_size(functools.partial(resize, **options), tf.int16)(images), images, **options)
 
 
 @pytest.mark.parametrize("border", BORDERS)

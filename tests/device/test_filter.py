@@ -36,6 +36,11 @@ def test_bytes_are_rounded_and_clipped(device):
     assert filter2d(images, [[1.5]]).tolist() == [[[2, 3, 255]]]
 
 
+def test_int16_is_rounded_half_up_and_clipped_at_both_ends(device):
+    images = torch.tensor([[[-30000, -3, -2, 1, 30000]]], dtype=torch.int16, device=device)
+    assert filter2d(images, [[1.5]]).tolist() == [[[-32768, -4, -3, 2, 32767]]]
+
+
 @pytest.mark.parametrize("kernel_shape", [(3, 3), (2, 2, 3)])
 def test_both_arguments_are_differentiable(kernel_shape, device):
     images, kernel = (

@@ -40,6 +40,15 @@ def test_integers_follow_each_convention(like, dtype, device):
         np.testing.assert_array_equal(*both(noise_image((1, 29, 41, 2), dtype), device, "planar", size, like=like))
 
 
+@pytest.mark.parametrize("like", ["matlab", "pillow", "opencv"])
+def test_int16_keeps_its_negative_values_and_clips_at_both_ends(like, device):
+    images = np.random.default_rng(0).choice(np.array([-32768, -1001, -2, 0, 7, 32767], np.int16), (1, 12, 20, 2))
+    for factor in (1 / 2, (2, 3)):
+        result, expected = both(images, device, factor=factor, like=like)
+        np.testing.assert_array_equal(result, expected)
+    assert (result.min(), result.max()) == (-32768, 32767)
+
+
 @pytest.mark.parametrize("kernel", KERNELS)
 def test_floats_agree_for_every_kernel(kernel, device):
     images = noise_image((2, 23, 31, 3), np.float32)
