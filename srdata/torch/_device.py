@@ -28,7 +28,7 @@ def _asked_for() -> str:
 def triton_kernels(device: torch.device) -> Any:
     """The package of Triton kernels, or None if plain operations serve this device."""
     backend = _asked_for()
-    if backend == "plain" or (backend == "auto" and device.type != "cuda"):
+    if backend == "plain" or device.type == "meta" or (backend == "auto" and device.type != "cuda"):
         return None
     return _load(backend)
 
