@@ -44,10 +44,10 @@ def pixel_unshuffle(images: torch.Tensor, scale: int | Sequence[int], *, order: 
 def _regroup(images: torch.Tensor, tall: int, wide: int, given: str, wanted: str) -> torch.Tensor:
     if given == wanted:
         return images
-    sizes, axes = regrouping(images.shape[-3], tall, wide, given, wanted)
-    split = images.reshape(*images.shape[:-3], *sizes, *images.shape[-2:])
-    first = images.ndim - 3
-    return split.permute(*range(first), *(first + axis for axis in axes), first + 3, first + 4).reshape(images.shape)
+    *others, channels, height, width = images.shape
+    sizes, (first, second, third) = regrouping(channels, tall, wide, given, wanted)
+    split = images.reshape(-1, *sizes, height, width).permute(0, 1 + first, 1 + second, 1 + third, 4, 5)
+    return split.reshape(*others, channels, height, width)
 
 
 def _check(images: Any, scale: Any, order: Any) -> tuple[int, int]:
