@@ -7,7 +7,7 @@ import re
 from pathlib import Path
 
 PAGE = Path(__file__).with_suffix(".md")
-MODULES = ("", ".transforms", ".recipes", ".metrics", ".torch", ".tf", ".albumentations")
+MODULES = ("", ".transforms", ".recipes", ".metrics", ".torch", ".tf", ".tf.layers", ".albumentations")
 HEAD = """\
 # API reference
 

@@ -51,7 +51,7 @@ def launches():
                 degrade(Pipeline(steps, seed=0), torch.zeros(2, channels, 48, 48, dtype=torch.uint8), indices=[0, 1])
         with_alpha = Pipeline([*STEPS["bicubic x2"], *STEPS["gray"]], alpha="premultiply", black_level=-1)
         degrade(with_alpha, torch.zeros(2, 4, 48, 48))
-        for dtype in (torch.uint8, torch.float16, torch.float32, torch.float64):
+        for dtype in (torch.uint8, torch.int16, torch.float16, torch.float32, torch.float64):
             images = torch.zeros(1, 3, 64, 1024, dtype=dtype)
             filter2d(images, np.ones((3, 3)))
             for factor in (1 / 64, 1 / 3, 1 / 2, 4):

@@ -17,6 +17,13 @@ from srdata._pipeline.pipeline import Pipeline
 from srdata.tf._callback import as_written, call_for_batch
 
 
+class _Unsaid(int):
+    """A default, which can be told from the same number given on purpose."""
+
+
+_FIRST, _ALONE = _Unsaid(0), _Unsaid(1)
+
+
 def dataset(
     source: Any,
     pipeline: Pipeline,
@@ -27,8 +34,8 @@ def dataset(
     drop_last: bool = False,
     epoch: int | None = None,
     start_step: int = 0,
-    rank: int = _Unsaid(0),
-    world_size: int = _Unsaid(1),
+    rank: int = _FIRST,
+    world_size: int = _ALONE,
     even: bool | None = None,
     dtype: Any = tf.float32,
     check: bool = True,

@@ -240,6 +240,7 @@ def as_one_of_two_ranks(rank, folder):
     assert found == expected[6:]
     assert list(map(seen, accelerate.skip_first_batches(make(num_workers=1), 1))) == expected[1:4]
     for scenario in SCENARIOS:
+        os.environ["WORLD_SIZE"] = "2"  # Lightning removes it
         scenario(folder / scenario.__name__)
     dist.destroy_process_group()
 
