@@ -3,6 +3,7 @@
 import contextlib
 import csv
 import functools
+import itertools
 import logging
 import os
 import re
@@ -68,6 +69,7 @@ def read_list(path: Path) -> Listed:
     lr: list[str] = []
     table = None
     nearby = functools.cache(lambda: [folder for folder in (path.absolute().parent, *_nearby(path)) if folder.is_dir()])
+    header = functools.cache(lambda: _header_number(path))
     for number, line in _lines(path):
         is_comment = line.lstrip().startswith("#")
         names = [] if is_comment else table.names(line) if table else _names(line)
@@ -76,7 +78,9 @@ def read_list(path: Path) -> Listed:
             names = [whole[1]] if any(os.path.lexists(folder / whole[1]) for folder in nearby()) else names
         if is_comment and not names:
             continue
-        if not (names or hr or table) and (line.startswith("sep=") or (table := _table(line))):  # "sep=" is Excel's
+        if not (names or hr or table) and (table := _table(line)):
+            continue
+        if not (names or hr or table) and (line.startswith("sep=") or number < header()):  # "sep=" is Excel's
             continue
         if len(names) not in (1, 2):
             raise ValueError(f"{path}, line {number}, is {line[:200]!r}, which is not one image or one pair. {_FORM}")
@@ -124,6 +128,12 @@ def _lines(path: Path) -> Iterator[tuple[int, str]]:
             line = line.strip("\n\ufeff\x1a")
             if line.strip(f'{_SEPARATORS}"'):
                 yield number, line
+
+
+def _header_number(path: Path) -> int:
+    """The line that titles the columns, above which a spreadsheet may have a heading. 0 if there is none."""
+    above_names = itertools.takewhile(lambda numbered: not _names(numbered[1]), itertools.islice(_lines(path), 20))
+    return next((number for number, line in above_names if _table(line)), 0)
 
 
 def _names(line: str) -> list[str]:

@@ -141,3 +141,12 @@ def test_any_bytes_give_a_source_or_an_error_that_names_the_list(tmp_path):
             opened += 1
             assert all(source.headers(index)[0].shape in ((4, 4, 3), (2, 2, 3)) for index in range(len(source)))
     assert opened > 50
+
+
+def test_a_heading_above_the_column_titles(read):
+    assert read("Pairs of May,,\n,,\nData,,Other\nlr,hr,note\nb.png,a.png,x\n")[:2] == (
+        ["a.png"],
+        ["b.png"],
+    )
+    with pytest.raises(ValueError, match="line 1, is"):
+        read("a.pgn\nb.png\n")

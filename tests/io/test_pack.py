@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 from srdata import ImageError, open_source
+from srdata._io.formats.stored import Bands
 from srdata._io.pack import pack_size, write_pack
 from srdata._io.packing import prepare_pack
 from srdata._io.source import check_source
@@ -29,6 +30,17 @@ def pack(path, items):
         for name, item in items.items():
             writer.add(name, item)
     return path
+
+
+def test_version_2_is_still_read_and_written(tmp_path):
+    items = {"ct": np.array([[-1024, 3071]], np.int16), "nir": np.arange(8, dtype=np.uint8).reshape(1, 2, 4)}
+    with write_pack(tmp_path / "a.pack") as writer:
+        writer.add("ct", items["ct"])
+        writer.add("nir", items["nir"], [Bands(4, False)])
+    assert (tmp_path / "a.pack").read_bytes() == (sample := SAMPLE.with_name("version2.pack")).read_bytes()
+    assert_same(list(open_source(sample, mode=None)), list(items.values()))
+    with pytest.raises(ImageError, match="4 bands"):
+        open_source(sample)[1]
 
 
 def test_version_1_is_still_read_and_written(tmp_path):

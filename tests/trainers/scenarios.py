@@ -238,10 +238,10 @@ def as_one_of_two_ranks(rank, folder):
             model(batch["lr"]).mean().backward()  # a rank with a step too many would wait here for ever
             found.append(seen(batch))
     assert found == expected[6:]
-    assert list(map(seen, accelerate.skip_first_batches(make(num_workers=1), 1))) == expected[1:4]
     for scenario in SCENARIOS:
         os.environ["WORLD_SIZE"] = "2"  # Lightning removes it
         scenario(folder / scenario.__name__)
+    assert list(map(seen, accelerate.skip_first_batches(make(num_workers=1), 1))) == expected[1:4]
     dist.destroy_process_group()
 
 
