@@ -21,7 +21,7 @@ PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"
 def machine():
     import llvmlite.binding
 
-    from srdata._cpu.simd import REGISTER_BYTES
+    from srdata._jit.simd import REGISTER_BYTES
 
     info = Path("/proc/cpuinfo")
     named = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None

@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image
 
 from benchmarks.harness import Table, main, photos, race
-from srdata._io.images import decode_image, encode_image
+from srdata._images.images import decode_image, encode_image
 
 
 def with_pillow(image):

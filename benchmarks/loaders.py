@@ -18,7 +18,7 @@ import srdata.torch
 from benchmarks.harness import Table, Timing, main, photos, verdict
 from srdata import recipes
 from srdata import transforms as T
-from srdata._io.pack import write_pack
+from srdata._sources.pack import write_pack
 
 SCALE, PATCH, TILE, BATCH = 4, 256, 480, 16
 PIPELINE = srdata.Pipeline([recipes.bicubic(SCALE), T.RandomCrop(PATCH), T.RandomFlip()], seed=0)

@@ -14,7 +14,7 @@ from benchmarks.harness import Table, main, photos, race, verdict
 from benchmarks.plain_chains import realesrgan_in_opencv
 from srdata import recipes
 from srdata import transforms as T
-from srdata._io.pack import write_pack
+from srdata._sources.pack import write_pack
 
 BICUBIC = srdata.Pipeline([recipes.bicubic(4), T.RandomCrop(256), T.RandomFlip()], seed=0)
 REAL_ESRGAN = srdata.Pipeline([T.RandomCrop(400), recipes.realesrgan(4), T.RandomCrop(256)], seed=0)

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from scipy.special import j1
 
-from srdata._filters.jpeg import tables
+from srdata._tables.jpeg import tables
 
 _TO_YCBCR = np.array([[0.299, 0.587, 0.114], [-0.168736, -0.331264, 0.5], [0.5, -0.418688, -0.081312]])
 _TO_RGB = np.linalg.inv(_TO_YCBCR)

@@ -12,15 +12,15 @@ from srdata._version import VERSION as __version__
 if TYPE_CHECKING:
     from srdata import metrics, recipes, transforms
     from srdata._cpu.resize import resize
-    from srdata._cpu.run import Pair, apply
     from srdata._feeding.batches import batches
-    from srdata._io.images import read_image, write_image
-    from srdata._io.sources import open_source
-    from srdata._offline.generate import generate
+    from srdata._generate.generate import generate
+    from srdata._images.images import read_image, write_image
+    from srdata._pipeline.pair import Pair, apply
     from srdata._pipeline.pipeline import Pipeline
     from srdata._plan.plan import Plan
-    from srdata._quality.audit import audit
-    from srdata._quality.shift import measure_shift
+    from srdata._quality.audit.audit import audit
+    from srdata._quality.shift.measure import measure_shift
+    from srdata._sources.open import open_source
 
 __all__ = [
     "AlignmentError",
@@ -45,18 +45,18 @@ __all__ = [
 
 # Loaded on first use, so that `import srdata` pays for no compiler, codec or framework.
 _HOMES = {
-    "Pair": "_cpu.run",
+    "Pair": "_pipeline.pair",
     "Pipeline": "_pipeline.pipeline",
     "Plan": "_plan.plan",
-    "apply": "_cpu.run",
-    "audit": "_quality.audit",
+    "apply": "_pipeline.pair",
+    "audit": "_quality.audit.audit",
     "batches": "_feeding.batches",
-    "generate": "_offline.generate",
-    "measure_shift": "_quality.shift",
-    "open_source": "_io.sources",
-    "read_image": "_io.images",
+    "generate": "_generate.generate",
+    "measure_shift": "_quality.shift.measure",
+    "open_source": "_sources.open",
+    "read_image": "_images.images",
     "resize": "_cpu.resize",
-    "write_image": "_io.images",
+    "write_image": "_images.images",
 }
 _MODULES = ("albumentations", "metrics", "recipes", "tf", "torch", "transforms")
 

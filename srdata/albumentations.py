@@ -13,11 +13,11 @@ from srdata._base import checks
 from srdata._base.arrays import as_image
 from srdata._base.errors import AlignmentError, require
 from srdata._base.rng import Rng
-from srdata._cpu.run import apply
-from srdata._feeding.probe import check_stays_in_place
 from srdata._feeding.sampler import check_count
 from srdata._feeding.samples import check_pipeline, require_count
+from srdata._pipeline.pair import apply
 from srdata._pipeline.pipeline import Pipeline
+from srdata._quality.shift.probe import check_stays_in_place
 from srdata.transforms import Apply, Transform
 
 if TYPE_CHECKING:
@@ -140,7 +140,7 @@ class Degrade(Transform):
 
     def __init__(self, transform: Any, *, on: str = "lr", allow_shift: bool = False, name: str | None = None) -> None:
         if not isinstance(transform, (A.BasicTransform, A.BaseCompose)):
-            raise TypeError(f"Degrade: transform is {checks.shown(transform)}. Give one such as A.ISONoise(p=1).")
+            raise TypeError(f"Degrade: transform is {checks.brief(transform)}. Give one such as A.ISONoise(p=1).")
         self._transform = copy.deepcopy(transform)
         self._step = Apply(self, seeded=True, name=name or type(transform).__name__, on=on)
         if not checks.flag("Degrade: allow_shift", allow_shift):

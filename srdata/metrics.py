@@ -9,11 +9,11 @@ from srdata._base import checks
 from srdata._base.arrays import FLOAT64, WHITE, as_image
 from srdata._base.errors import ImageError
 from srdata._base.levels import Levels, check_levels, levels_of
-from srdata._base.luma import studio_luma
 from srdata._cpu.resample import resample
-from srdata._filters.resampling import Pass
-from srdata._filters.scores import WINDOW, check_shave, check_top, similarity
-from srdata._filters.taps import Taps
+from srdata._tables.luma import studio_luma
+from srdata._tables.resampling import Pass
+from srdata._tables.scores import WINDOW, check_shave, check_top, similarity
+from srdata._tables.taps import Taps
 
 __all__ = ["psnr", "ssim"]
 

@@ -74,7 +74,7 @@ def test_the_command_line_says_when_it_compiles(tmp_path, cli):
 
 @pytest.mark.parametrize("features", ["", "+sse2", "+sse2,+avx2"], ids=["generic", "sse2", "avx2"])
 def test_other_vector_units_give_the_same_bytes(features, tmp_path):
-    from srdata._cpu.jit import CPU_FEATURES
+    from srdata._jit.compiler import CPU_FEATURES
 
     if features and not set(features.split(",")) <= CPU_FEATURES:
         pytest.skip("this processor cannot run such code")

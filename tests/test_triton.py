@@ -12,8 +12,9 @@ import pytest
 import torch
 
 from srdata import Pipeline
-from srdata.torch import _device, degrade, filter2d, resize
-from srdata.torch._batch.jobs import Kind
+from srdata._gpu import dispatch
+from srdata._plan.ops import OPS
+from srdata.torch import degrade, filter2d, resize
 from tests.cases import STEPS
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="Triton is made for Linux only")
@@ -33,7 +34,7 @@ def test_the_device_tests_pass_with_interpreted_kernels(module):
 @pytest.fixture(scope="module")
 def launches():
     """One launch of each variant that a spread of calls would make."""
-    from srdata.torch._triton.launch import KernelLaunch
+    from srdata._gpu.triton.launch import KernelLaunch
 
     found = {}
 
@@ -45,7 +46,7 @@ def launches():
     with pytest.MonkeyPatch.context() as patch, warnings.catch_warnings():
         warnings.filterwarnings("ignore", ".*cannot run on the device")
         patch.setenv("SRDATA_TORCH_BACKEND", "triton")
-        patch.setattr(_device, "attempt", record)
+        patch.setattr(dispatch, "attempt", record)
         for steps in STEPS.values():
             for channels in (1, 3):
                 degrade(Pipeline(steps, seed=0), torch.zeros(2, channels, 48, 48, dtype=torch.uint8), indices=[0, 1])
@@ -67,7 +68,10 @@ def test_every_kernel_compiles_without_spills(capability, launches, tmp_path):
     from triton.compiler import ASTSource
     from triton.runtime.jit import mangle_type
 
-    assert {name for name, _ in launches} == {"resize", "filter2d", *(kind.name.lower() for kind in Kind)} - {"host"}
+    assert {name for name, _ in launches} == {"resize", "filter2d", *(op.name for op in OPS if not op.on_host)} - {
+        "input",
+        "view",
+    }
     for key, launch in launches.items():
         signature = dict(zip(launch.kernel.arg_names, map(mangle_type, launch.arguments), strict=False))
         aligned = {  # as a real launch would find them

@@ -11,7 +11,7 @@ import numpy as np
 from srdata._base.errors import suggestion
 from srdata._base.limits import MAX_SIDE
 
-shown = reprlib.repr  # a value from a file may be huge
+brief = reprlib.repr  # a value from a file may be huge
 
 
 def number(name: str, value: Any, low: float = -math.inf, high: float = math.inf, *, above: bool = False) -> float:
@@ -21,33 +21,33 @@ def number(name: str, value: Any, low: float = -math.inf, high: float = math.inf
             # The float32 nearest to 0.1 stands for 0.1, and not for 0.10000000149.
             value = float(str(value)) if isinstance(value, np.float32) else value.item()
         if isinstance(value, bool) or not isinstance(value, numbers.Real):
-            raise TypeError(f"{name} is {shown(value)}. Give a number{_bounds(low, high, above)}.")
+            raise TypeError(f"{name} is {brief(value)}. Give a number{_bounds(low, high, above)}.")
         value = int(value) if isinstance(value, numbers.Integral) else float(value)
     if not (low <= value <= high and abs(value) < 1e300) or (above and value == low):
-        raise ValueError(f"{name} is {shown(value)}. Give a finite number{_bounds(low, high, above)}.")
+        raise ValueError(f"{name} is {brief(value)}. Give a finite number{_bounds(low, high, above)}.")
     return value
 
 
 def integer(name: str, value: Any, low: float = -math.inf, high: float = math.inf) -> int:
     if type(value) is not int:
         if isinstance(value, (bool, np.bool_)) or not hasattr(value, "__index__") or getattr(value, "ndim", 0) != 0:
-            raise TypeError(f"{name} is {shown(value)}. Give a whole number{_bounds(low, high, False)}.")
+            raise TypeError(f"{name} is {brief(value)}. Give a whole number{_bounds(low, high, False)}.")
         value = value.__index__()
     if not low <= value <= high:
-        raise ValueError(f"{name} is {shown(value)}. Give a whole number{_bounds(low, high, False)}.")
+        raise ValueError(f"{name} is {brief(value)}. Give a whole number{_bounds(low, high, False)}.")
     return value
 
 
 def flag(name: str, value: Any) -> bool:
     if not isinstance(value, (bool, np.bool_)):
-        raise TypeError(f"{name} is {shown(value)}. Give True or False.")
+        raise TypeError(f"{name} is {brief(value)}. Give True or False.")
     return bool(value)
 
 
 def one_of(name: str, value: Any, known: Collection[str]) -> str:
     if not isinstance(value, str) or value not in known:
         raise ValueError(
-            f"{name} is {shown(value)}, which is not known. {suggestion(shown(value).strip(chr(39)), known)}"
+            f"{name} is {brief(value)}, which is not known. {suggestion(brief(value).strip(chr(39)), known)}"
         )
     return value
 
@@ -56,7 +56,7 @@ def size(name: str, value: Any) -> tuple[int, int]:
     """(height, width), from a pair or from one side of a square."""
     sides = tuple(value) if isinstance(value, (tuple, list)) or getattr(value, "ndim", 0) == 1 else (value, value)
     if len(sides) != 2:
-        raise ValueError(f"{name} is {shown(value)}. Give (height, width).")
+        raise ValueError(f"{name} is {brief(value)}. Give (height, width).")
     return integer(name, sides[0], 1, MAX_SIDE), integer(name, sides[1], 1, MAX_SIDE)
 
 

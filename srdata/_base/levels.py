@@ -42,7 +42,7 @@ def levels_of(dtype: np.dtype, black_level: float | None, white_level: float | N
         for name, level in zip(("black_level", "white_level"), levels, strict=True):
             if level % 1 or not lowest <= level <= WHITE[dtype]:
                 raise ValueError(
-                    f"{name} is {checks.shown(level)}, which a {dtype} image cannot hold. Give a whole number "
+                    f"{name} is {checks.brief(level)}, which a {dtype} image cannot hold. Give a whole number "
                     f"from {lowest} up to {WHITE[dtype]}, or pass images of a deeper dtype."
                 )
     if levels.span <= 0:

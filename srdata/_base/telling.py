@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from srdata._base.rng import text_key
-from srdata._base.text import counted, printable
+from srdata._base.wording import counted, printable
 
 _log = logging.getLogger("srdata")
 _RUN, _OWNER = f"srdata-told-{os.urandom(8).hex()}", os.getpid()  # forked workers inherit both

@@ -6,14 +6,14 @@ from srdata._base.arrays import FLOAT32, UINT8
 from srdata._base.errors import ImageError
 from srdata._cpu import jpeg
 from srdata._cpu.pointwise import quantize
-from srdata._filters.colour import has_colour
-from srdata._plan.codecs import Codec, Function, Jpeg
-from srdata._plan.graph import Pixels
+from srdata._plan.ops import Call, Codec, Jpeg
+from srdata._plan.pixels import PixelFormat
+from srdata._tables.colour import has_colour
 
 _MAX_WEBP_SIDE = 16383
 
 
-def round_trip(image: np.ndarray, step: Codec, pixels: Pixels) -> np.ndarray:
+def round_trip(image: np.ndarray, op: Codec, pixels: PixelFormat) -> np.ndarray:
     if image.dtype == UINT8 and pixels.white == 255:
         coarse = image
     else:
@@ -21,19 +21,19 @@ def round_trip(image: np.ndarray, step: Codec, pixels: Pixels) -> np.ndarray:
         coarse = quantize(image, pixels.white, 255, 255, UINT8)
     colour = [coarse[..., :3]] if has_colour(pixels.channels) else []
     planes = colour + [coarse[..., channel, None] for channel in range(3 * len(colour), pixels.channels)]
-    coded = [_code(plane, step) for plane in planes]
+    coded = [_code(plane, op) for plane in planes]
     result = coded[0] if len(coded) == 1 else np.dstack(coded)
-    if step.leaves_whole(False, pixels):
+    if pixels.white == 255 and not op.keep_depth:
         return result if pixels.is_integer else result.astype(pixels.dtype)
     level = np.float32(pixels.white / 255)
-    if not step.keep_depth:
+    if not op.keep_depth:
         return result * level
     return np.clip(np.clip(image, 0, pixels.white) + (result.astype(FLOAT32) - coarse) * level, 0, pixels.white)
 
 
-def _code(image: np.ndarray, step: Codec) -> np.ndarray:
-    if isinstance(step, Jpeg):
-        return jpeg.round_trip(image, step.quality, step.subsampling == "4:2:0")
+def _code(image: np.ndarray, op: Codec) -> np.ndarray:
+    if isinstance(op, Jpeg):
+        return jpeg.round_trip(image, op.quality, op.subsampled)
     import imagecodecs
 
     height, width, channels = image.shape
@@ -42,21 +42,20 @@ def _code(image: np.ndarray, step: Codec) -> np.ndarray:
             f"WebP got {height}x{width} pixels, and takes at most {_MAX_WEBP_SIDE} a side. Crop before it."
         )
     decoded = imagecodecs.webp_decode(
-        imagecodecs.webp_encode(image.repeat(3 // channels, 2), step.quality, lossless=False)
+        imagecodecs.webp_encode(image.repeat(3 // channels, 2), op.quality, lossless=False)
     )
     return decoded if channels == 3 else decoded[..., 1:2]
 
 
-def call_function(image: np.ndarray, step: Function, pixels: Pixels, ndim: int) -> np.ndarray:
+def call_function(image: np.ndarray, op: Call, pixels: PixelFormat) -> np.ndarray:
     """Give the function a copy, in the shape and dtype that the user passed in."""
-    assert step.function is not None
-    given = np.array(image if ndim == 3 else image[..., 0], pixels.dtype, order="C")
+    given = np.array(image if op.ndim == 3 else image[..., 0], pixels.dtype, order="C")
     expected = given.shape, given.dtype
-    result = np.asarray(step.function(given) if step.seed is None else step.function(given, step.seed))
+    result = np.asarray(op.function(given) if op.seed is None else op.function(given, op.seed))
     both_float = result.dtype.kind == given.dtype.kind == "f"
     if result.shape != expected[0] or not (both_float or result.dtype == expected[1]):
         raise ValueError(
-            f"The function {step.name} got a {expected[1]} image of shape {expected[0]}, and returned "
+            f"The function {op.label} got a {expected[1]} image of shape {expected[0]}, and returned "
             f"{result.dtype} of shape {result.shape}. Make it keep both; resize with Rescale or Downscale."
         )
     return np.array(result, pixels.dtype).reshape(image.shape)

@@ -5,7 +5,7 @@ Each has a branch for the usual channel counts, since LLVM vectorises only a str
 
 from typing import Any
 
-from srdata._cpu.jit import inlined
+from srdata._jit.compiler import inlined
 
 
 @inlined

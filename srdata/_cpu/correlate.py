@@ -3,15 +3,14 @@
 from typing import Any
 
 import numpy as np
-from numba import float32
-from numba.core import types
 
 from srdata._base.arrays import FLOAT32
-from srdata._cpu import simd
-from srdata._cpu.arithmetic import multiply_add
-from srdata._cpu.jit import inlined, kernel, reads, writes
 from srdata._cpu.rows import as_pixels, as_rows
 from srdata._cpu.transpose import MAX_TILE_COLUMNS, gather_tile, scatter_tile, tile_columns
+from srdata._jit import simd
+from srdata._jit.arithmetic import multiply_add
+from srdata._jit.compiler import inlined, kernel, reads, writes
+from srdata._jit.language import float32, types
 
 # Four output rows share each load. With this many registers for each, all the sums stay in registers.
 _REGISTERS = 4 if simd.REGISTER_BYTES == 64 else 2

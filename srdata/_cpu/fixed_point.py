@@ -9,14 +9,12 @@ below a tie may round up.
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba.core import types
-from numba.extending import intrinsic
 
-from srdata._cpu import simd
-from srdata._cpu.arithmetic import minimum
-from srdata._cpu.jit import CPU_FEATURES, inlined
-from srdata._filters.taps import Taps
+from srdata._jit import simd
+from srdata._jit.arithmetic import minimum
+from srdata._jit.compiler import CPU_FEATURES, inlined
+from srdata._jit.language import intrinsic, ir, types
+from srdata._tables.taps import Taps
 
 MAX_TAPS = 256  # the sum of the low parts must fit 32 bits
 _LOW_BITS = 15

@@ -1,23 +1,21 @@
 """JPEG's round trip, bit for bit as libjpeg's, without the lossless coding that takes most of libjpeg's time.
 
-`_filters.jpeg` defines the numbers.
+`_tables.jpeg` defines the numbers.
 """
 
 import functools
 from typing import Any
 
 import numpy as np
-from numba import float32, int32
-from numba.core import types
-from numba.extending import intrinsic
 
 from srdata._base.arrays import UINT8
-from srdata._cpu import simd
-from srdata._cpu.arithmetic import maximum, minimum, to_float, to_integer, where
-from srdata._cpu.jit import inlined, kernel, reads, writes
 from srdata._cpu.rows import as_rows
-from srdata._cpu.simd import row
-from srdata._filters import jpeg
+from srdata._jit import simd
+from srdata._jit.arithmetic import maximum, minimum, to_float, to_integer, where
+from srdata._jit.compiler import inlined, kernel, reads, writes
+from srdata._jit.language import float32, int32, intrinsic, types
+from srdata._jit.simd import row
+from srdata._tables import jpeg
 
 _BLOCK_ROW = simd.Vector(types.int32, 16)  # one row of two blocks side by side
 _LANES = _BLOCK_ROW.lanes

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from srdata._base.arrays import UINT8
-from srdata._cpu.jit import inlined, kernel, reads, writes
-from srdata._cpu.simd import copy_bytes
-from srdata._filters.borders import fold
+from srdata._jit.compiler import inlined, kernel, reads, writes
+from srdata._jit.simd import copy_bytes
 from srdata._plan.geometry import Box, Size
+from srdata._tables.borders import fold
 
 _BLOCK = 32  # pixels a side: a transposed block's rows stay in the cache
 

@@ -1,22 +1,21 @@
-"""Noise kernels. `_filters.noise` defines the numbers."""
+"""Noise kernels. `_tables.noise` defines the numbers."""
 
 from typing import Any
 
 import numpy as np
-from numba import float32, uint32
-from numba.core import types
 
 from srdata._base.arrays import FLOAT32
-from srdata._cpu import simd
-from srdata._cpu.arithmetic import any_lane, floor, lane_numbers, maximum, minimum, reinterpret, sqrt, to_float, where
 from srdata._cpu.colour import luma_row, spread_row
-from srdata._cpu.jit import inlined, kernel, reads, writes
 from srdata._cpu.pointwise import limit
 from srdata._cpu.rows import as_rows
-from srdata._cpu.simd import row
-from srdata._filters import noise
-from srdata._filters.colour import luma_weights
-from srdata._plan.values import Impulse, Noise, Normal, Poisson
+from srdata._jit import simd
+from srdata._jit.arithmetic import any_lane, floor, lane_numbers, maximum, minimum, reinterpret, sqrt, to_float, where
+from srdata._jit.compiler import inlined, kernel, reads, writes
+from srdata._jit.language import float32, types, uint32
+from srdata._jit.simd import row
+from srdata._plan.ops import GaussianNoise, ImpulseNoise, Noise, PoissonNoise
+from srdata._tables import noise
+from srdata._tables.colour import luma_weights
 
 # A value is one long chain of operations, so several must be under way at once.
 _REGISTERS = 8 if simd.REGISTER_BYTES == 64 else 4
@@ -24,24 +23,22 @@ _LANES = _REGISTERS * simd.REGISTER_BYTES // 4
 _NO_MIX = np.zeros((0, 3), FLOAT32)
 
 
-def add_noise(image: np.ndarray, step: Noise, top: int, left: int, white: float) -> np.ndarray:
-    """Add a step's noise to a float32 window whose first pixel is at (top, left) of its image."""
+def add_noise(image: np.ndarray, op: Noise, top: int, left: int, white: float) -> np.ndarray:
+    """Add noise to a float32 window whose first pixel is at (top, left) of its image."""
     _, width, channels = image.shape
     source = as_rows(image)
     target = np.empty(source.shape, FLOAT32)
-    planes = 1 if step.gray else channels
+    planes = 1 if op.gray else channels
     scratch = np.full((3, width * channels + _LANES), white, FLOAT32)  # spare lanes must not look dark
-    place = step.key & 0xFFFFFFFF, step.key >> 32, top, left * planes
-    limits = (0.0, white) if step.clip else (-np.inf, np.inf)
-    common = source, target, scratch, place, limits, channels, planes, *step.constants(white)
-    if isinstance(step, Normal):
-        mix = np.array(step.mix, FLOAT32) if step.mix else _NO_MIX
-        _normal()(*common, step.speckle, mix)
-    elif isinstance(step, Poisson):
-        _poisson()(*common, luma_weights(channels))
+    place = op.key_low, op.key_high, top, left * planes
+    common = source, target, scratch, place, (op.low, op.high), channels, planes
+    if isinstance(op, GaussianNoise):
+        _normal()(*common, op.sigma, op.speckle, _NO_MIX if op.mix is None else op.mix)
+    elif isinstance(op, PoissonNoise):
+        _poisson()(*common, op.to_rate, op.to_value, op.peak, luma_weights(channels))
     else:
-        assert isinstance(step, Impulse)
-        _impulse()(*common, white)
+        assert isinstance(op, ImpulseNoise)
+        _impulse()(*common, op.amount, op.salt, white)
     return target.reshape(image.shape)
 
 

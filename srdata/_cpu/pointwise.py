@@ -3,16 +3,15 @@
 from typing import Any
 
 import numpy as np
-from numba import float32, int32
-from numba.core import types
 
 from srdata._base.arrays import FLOAT32
 from srdata._cpu.colour import luma_row
-from srdata._cpu.jit import inlined, kernel, reads, writes
 from srdata._cpu.rows import as_rows
-from srdata._cpu.simd import row
-from srdata._filters.colour import luma_weights
-from srdata._plan.values import Tone
+from srdata._jit.compiler import inlined, kernel, reads, writes
+from srdata._jit.language import float32, int32, types
+from srdata._jit.simd import row
+from srdata._plan.ops import Tone
+from srdata._tables.colour import luma_weights
 
 _ROWS, _RESULT, _LUMA = reads(FLOAT32), writes(FLOAT32), reads(FLOAT32, 1, "C")
 
@@ -29,7 +28,7 @@ def limit(value: Any, low: Any, high: Any) -> Any:
     return value if value < float32(high) else float32(high)
 
 
-def quantize(image: np.ndarray, white: float, levels: int, top: float, dtype: np.dtype) -> np.ndarray:
+def quantize(image: np.ndarray, white: float, levels: float, top: float, dtype: np.dtype) -> np.ndarray:
     """Round 0..white to `levels` steps, and give them as 0..top in `dtype`."""
     return _run(_quantize(dtype), (image,), levels / white, levels, top, dtype.kind == "u", dtype=dtype)
 
@@ -87,9 +86,9 @@ def _swap_chroma(image: Any, smooth: Any, target: Any, channels: int, luma: Any,
                 after[x + channel] = limit(soft[x + channel] + detail, 0, white) if channel < 3 else sharp[x + channel]
 
 
-def tone(image: np.ndarray, step: Tone, white: float) -> np.ndarray:
+def tone(image: np.ndarray, op: Tone, white: float) -> np.ndarray:
     _, width, channels = image.shape
-    curve = step.saturation, step.gain, step.offset * white, step.gamma
+    curve = op.saturation, op.gain, op.offset, op.gamma
     return _run(_tone(), (image,), np.empty(width, FLOAT32), channels, luma_weights(channels), *curve, white)
 
 

@@ -3,17 +3,17 @@
 from typing import Any
 
 import numpy as np
-from numba.core import types
-from numba.extending import overload
 
 from srdata._base.arrays import FLOAT32, FLOAT64, UINT8
-from srdata._cpu import fixed_point, simd
-from srdata._cpu.arithmetic import maximum, minimum
-from srdata._cpu.jit import kernel, reads, writes
+from srdata._cpu import fixed_point
 from srdata._cpu.rows import as_pixels, as_rows
 from srdata._cpu.transpose import MAX_TILE_COLUMNS, gather_tile, scatter_tile, tile_columns
-from srdata._filters.resampling import Pass
-from srdata._filters.taps import HALF_UP
+from srdata._jit import simd
+from srdata._jit.arithmetic import maximum, minimum
+from srdata._jit.compiler import kernel, reads, writes
+from srdata._jit.language import overload, types
+from srdata._tables.resampling import Pass
+from srdata._tables.taps import HALF_UP
 
 _CACHE_LINE, _CACHED_BYTES = 64, 2**20
 _RUN_BYTES = 256  # of each source row, summed between one round of prefetches and the next
@@ -34,23 +34,37 @@ def resample(image: np.ndarray, step: Pass, low: int, high: int, dtype: np.dtype
         work, weights = FLOAT32, taps.single
     origin, end = taps.span(low, high)
     assert image.shape[axis] == end - origin
-    result = dtype if rounds else work
-    variant = image.dtype, result, weights.dtype, work
-    table = taps.start[low:high], weights[low:high], origin, float(top) if rounds else 0.0
+    result, top = (dtype, float(top)) if rounds else (work, 0.0)
+    return sum_taps(image, axis, taps.start[low:high], weights[low:high], origin, taps.count, work, result, top)
+
+
+def sum_taps(
+    image: np.ndarray,
+    axis: int,
+    start: np.ndarray,
+    weights: np.ndarray,
+    origin: int,
+    count: int,
+    work: np.dtype,
+    result: np.dtype,
+    top: float,
+) -> np.ndarray:
+    """Sum `count` pixels from each start on, in `work`. The window begins at `origin`, and must hold them all."""
+    variant, table = (image.dtype, result, weights.dtype, work), (start, weights, origin, top)
     height, width, channels = image.shape
     if axis == 0:
         source = as_rows(image, simd.REGISTER_BYTES)
-        target = np.empty((high - low, source.shape[1]), result)
+        target = np.empty((len(start), source.shape[1]), result)
         # A patch of a large photo is as unlikely to be in the cache as the photo is.
-        fetched_rows = taps.count if abs(source.strides[0]) * height > _CACHED_BYTES else 0
+        fetched_rows = count if abs(source.strides[0]) * height > _CACHED_BYTES else 0
         _along_height(*variant)(source, target, *table, np.empty(0, work), fetched_rows)
         return as_pixels(target, width, channels)
     source = as_rows(image, MAX_TILE_COLUMNS)
-    target = np.empty((height, max(high - low, MAX_TILE_COLUMNS) * channels), result)
+    target = np.empty((height, max(len(start), MAX_TILE_COLUMNS) * channels), result)
     scratch = np.empty((source.shape[1] + MAX_TILE_COLUMNS * channels + 1) * simd.REGISTER_BYTES // work.itemsize, work)
     offsets = np.empty((2, simd.REGISTER_BYTES), np.intp)
     _along_width(*variant)(source, target, *table, scratch, offsets, channels)
-    return as_pixels(target, high - low, channels)
+    return as_pixels(target, len(start), channels)
 
 
 def _weighted_sums(

@@ -11,10 +11,11 @@ from srdata._base.limits import check_pixels
 from srdata._base.telling import Told
 from srdata._cpu.resample import resample
 from srdata._cpu.run import run_graph
-from srdata._filters import conventions
-from srdata._filters.resampling import passes
-from srdata._plan.graph import Graph, check_alpha, pixels_of
-from srdata._plan.resampling import add_resize
+from srdata._plan.graph import Graph
+from srdata._plan.pixels import check_alpha, pixel_format
+from srdata._plan.steps.resampling import add_resize
+from srdata._tables import conventions
+from srdata._tables.resampling import passes
 
 _told = Told()
 
@@ -62,7 +63,7 @@ def resize(
     result = pixels = image if image.ndim == 3 else image[..., None]
     check_pixels("The result of the resize", height.length_out, width.length_out, pixels.shape[2])
     steps = passes(height, width, method, image.dtype)
-    if alpha and (values := pixels_of(pixels.shape[2], image.dtype, None, None, alpha)).has_alpha:
+    if alpha and (values := pixel_format(pixels.shape[2], image.dtype, None, None, alpha)).has_alpha:
         check_values(pixels, image.dtype, values.levels)
         graph = Graph(values, [image.shape[:2]])
         graph.hr = graph.lr = add_resize(graph, graph.hr, steps, method)

@@ -5,10 +5,8 @@ A tile has one row for each lane of a vector, and `tile_columns` columns. `offse
 
 from typing import Any
 
-from numba.core import types
-from numba.extending import intrinsic
-
-from srdata._cpu import simd
+from srdata._jit import simd
+from srdata._jit.language import intrinsic, types
 
 # Bytes are shuffled cheaply only within groups of 16, and more vectors than that would not stay in registers.
 MAX_TILE_COLUMNS = 16

@@ -9,10 +9,10 @@ import numpy as np
 from srdata._base import checks
 from srdata._base.threads import in_threads, worker_count
 from srdata._feeding.cursor import Cursor
+from srdata._feeding.delivery import check_dtype, to_arrays
 from srdata._feeding.feed import Feed
 from srdata._feeding.passes import Batch, Passes
 from srdata._feeding.sampler import Key
-from srdata._feeding.values import check_dtype, to_arrays
 from srdata._pipeline.pipeline import Pipeline
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from srdata._base import checks
 from srdata._base.telling import Notice
-from srdata._feeding.ranks import Place, given_place, group_place, tell_of_unknown_rank
+from srdata._feeding.ranks import RankAndSize, given_place, group_place, tell_of_unknown_rank
 from srdata._feeding.sampler import Sampler, check_count
 
 STATE_VERSION = 1
@@ -30,7 +30,7 @@ class Cursor:
         self._by_trainer = self._has_trainer = self._has_begun = False
         # A trainer counts epochs from 0, whatever the loader has done without it. The lag is the difference.
         self._lag, self._may_lag = 0, True
-        self.trainers_place: Place | None = None  # of one that joins the ranks' batches, and cuts the padding off
+        self.trainers_place: RankAndSize | None = None  # of one that joins the ranks' batches, and cuts the padding off
         if self._given:  # checks them
             self._sampler = dataclasses.replace(sampler, rank=self._given[0], world_size=self._given[1])
 
@@ -79,9 +79,9 @@ class Cursor:
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         if isinstance(state, Mapping) and state.get("version", 1) != STATE_VERSION:
-            raise ValueError(f"The state has version {checks.shown(state['version'])}. Upgrade srdata to load it.")
+            raise ValueError(f"The state has version {checks.brief(state['version'])}. Upgrade srdata to load it.")
         if not isinstance(state, Mapping) or set(state) - {"version"} != {"step", *_SETTINGS}:
-            raise ValueError(f"state is {checks.shown(state)}. Give what a loader's state_dict() returned.")
+            raise ValueError(f"state is {checks.brief(state)}. Give what a loader's state_dict() returned.")
         own = {name: getattr(self.sampler(), name) for name in _SETTINGS}
         if not self._place():  # the process group may be yet to start
             del own["world_size"]
@@ -90,7 +90,7 @@ class Cursor:
         self._step, self._saved_world_size = check_count("state['step']", state["step"]), state["world_size"]
         self.named_epoch, self._resuming, self._may_lag = None, True, True
 
-    def _place(self) -> Place | None:
+    def _place(self) -> RankAndSize | None:
         return self._given or group_place() or self.trainers_place
 
     def _tell_of_repeats(self, sampler: Sampler) -> None:

@@ -25,7 +25,7 @@ def parse_element(element: Any, is_integer: Callable[[Any], bool]) -> Element:
         others = dict(element)
         name = next((name for name in ("hr", "image") if name in others), None)
         if name is None:
-            raise ValueError(f"An element has the keys {checks.shown(list(others))}. {_FORMS}")
+            raise ValueError(f"An element has the keys {checks.brief(list(others))}. {_FORMS}")
         hr, lr, index, epoch = (others.pop(key, None) for key in (name, "lr", "index", "epoch"))
         return Element(hr, lr, index, epoch, others)
     if not isinstance(element, (tuple, list)):

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from srdata._base import checks
+from srdata._feeding.delivery import check_stackable
 from srdata._feeding.sampler import Key, Sampler
 from srdata._feeding.samples import Sample, check_pipeline, read_samples
 from srdata._feeding.shapes import Shapes, checked_shapes, ragged_role
-from srdata._feeding.values import check_stackable
-from srdata._io.sources import as_source
 from srdata._pipeline.pipeline import Pipeline
+from srdata._sources.open import as_source
 
 
 class Feed:

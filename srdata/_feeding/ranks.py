@@ -4,7 +4,7 @@ import logging
 import os
 import sys
 
-Place = tuple[int, int]  # the rank, and the world size
+RankAndSize = tuple[int, int]  # the rank, and the world size
 
 # Where torchrun, Lightning, accelerate, MPI and Slurm say how many processes they have started.
 _COUNTS = ("WORLD_SIZE", "OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS")
@@ -12,7 +12,7 @@ _COUNTS = ("WORLD_SIZE", "OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TAS
 _log = logging.getLogger("srdata")
 
 
-def given_place(rank: int | None, world_size: int | None) -> Place | None:
+def given_place(rank: int | None, world_size: int | None) -> RankAndSize | None:
     if rank is not None and world_size is not None:
         return rank, world_size
     if rank is not None or world_size is not None:
@@ -20,7 +20,7 @@ def given_place(rank: int | None, world_size: int | None) -> Place | None:
     return None
 
 
-def group_place() -> Place | None:
+def group_place() -> RankAndSize | None:
     """This process's place in torch's process group, if it has joined one."""
     distributed = sys.modules.get("torch.distributed")
     if distributed and distributed.is_available() and distributed.is_initialized():

@@ -1,8 +1,7 @@
 """Making one sample, under the rule that draws never repeat by accident."""
 
-import contextlib
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -11,11 +10,12 @@ import numpy as np
 from srdata._base import checks
 from srdata._base.levels import Levels
 from srdata._base.telling import Tell
+from srdata._cpu.planes import to_planes
 from srdata._feeding.sampler import Key
-from srdata._io.images import read_image
-from srdata._io.source import Source, pictures_of, tell
+from srdata._images.images import read_image
 from srdata._pipeline.pipeline import Pipeline, is_random, make_pair, told_by
 from srdata._plan.plan import ledger_of
+from srdata._sources.source import Source, pictures_of, tell
 
 
 class Sample(NamedTuple):
@@ -28,9 +28,13 @@ class Sample(NamedTuple):
     source_size: tuple[int, ...]
 
 
+def channels_first(sample: Sample) -> Sample:
+    return sample._replace(hr=to_planes(sample.hr), lr=to_planes(sample.lr))
+
+
 def check_pipeline(pipeline: Any) -> Pipeline:
     if not isinstance(pipeline, Pipeline):
-        raise TypeError(f"pipeline is {checks.shown(pipeline)}. Give a Pipeline: srdata.Pipeline([...], seed=0).")
+        raise TypeError(f"pipeline is {checks.brief(pipeline)}. Give a Pipeline: srdata.Pipeline([...], seed=0).")
     return pipeline
 
 
@@ -50,16 +54,18 @@ def make_sample(pipeline: Pipeline, hr: Any, lr: Any, epoch: int | None, index: 
     try:
         return _sample(pipeline, told_by(pipeline), *images, epoch=epoch or 0, index=index)
     except Exception as error:
-        raise _named(error, os.fspath(hr) if _is_path(hr) else "An image", epoch, index) from error
+        raise named_error(error, os.fspath(hr) if _is_path(hr) else "An image", epoch, index) from error
 
 
 def read_samples(source: Source, pipeline: Pipeline, keys: Iterable[Key]) -> list[Sample]:
     """The samples of a source for these keys. An error names the item."""
     samples = []
     for epoch, index in keys:
-        with naming_errors(source, epoch, index):
+        try:
             images, tell = read_item(source, index)
             samples.append(_sample(pipeline, tell, *images, epoch=epoch, index=index))
+        except Exception as error:
+            raise named_error(error, source.name(index % len(source)), epoch, index) from error
     return samples
 
 
@@ -67,14 +73,6 @@ def read_item(source: Source, index: int) -> tuple[list[np.ndarray], Tell]:
     """The images for a sample's index, and the way to tell of them by name."""
     item = index % len(source)
     return [picture.pixels for picture in pictures_of(source, item)], partial(tell, source, item)
-
-
-@contextlib.contextmanager
-def naming_errors(source: Source, epoch: int, index: int) -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:
-        raise _named(error, source.name(index % len(source)), epoch, index) from error
 
 
 def _is_path(image: Any) -> bool:
@@ -87,7 +85,7 @@ def _sample(pipeline: Pipeline, tell: Tell, hr: Any, lr: Any = None, *, epoch: i
     return Sample(np.atleast_3d(pair.hr), np.atleast_3d(pair.lr), ledger.pixels.levels, index, ledger.shape[:2])
 
 
-def _named(error: Exception, name: str, epoch: int | None, index: int | None) -> Exception:
+def named_error(error: Exception, name: str, epoch: int | None, index: int | None) -> Exception:
     """The error again, with what is needed to find its sample and to make it once more."""
     counts = "".join(f", {what} {count}" for what, count in (("epoch", epoch), ("index", index)) if count is not None)
     try:

@@ -8,11 +8,11 @@ import numpy as np
 
 from srdata._base.arrays import FLOAT32
 from srdata._base.telling import Notice
-from srdata._feeding.values import ROLES, check_delivery
-from srdata._io.decoding import Header
-from srdata._io.source import Source, check_source, is_news, label_of
+from srdata._feeding.delivery import ROLES, check_delivery
+from srdata._images.decoding import Header
 from srdata._pipeline.pipeline import STAND_IN_SIDE, Pipeline, rehearse
 from srdata._plan.plan import Plan, ledger_of
+from srdata._sources.source import Source, check_source, is_news, label_of
 
 Shapes = dict[str, set[tuple[int, ...]]]  # the (H, W, C) that `hr` and `lr` can have
 PartialShape = tuple[int | None, ...]

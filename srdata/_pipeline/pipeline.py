@@ -13,8 +13,8 @@ from srdata._base.levels import check_levels
 from srdata._base.limits import MAX_SIDE
 from srdata._base.rng import Rng, derive, fresh_key
 from srdata._base.telling import Tell, Told
-from srdata._cpu.run import Pair, run
-from srdata._plan.graph import check_alpha, pixels_of
+from srdata._pipeline.pair import Pair, run
+from srdata._plan.pixels import check_alpha, pixel_format
 from srdata._plan.plan import Plan
 from srdata.transforms._base import Group, Transform, check_transforms
 from srdata.transforms._draft import Draft, Redraw, Rehearsal
@@ -103,11 +103,13 @@ class Pipeline:
         sources = [as_image(image)]
         if lr is not None:
             sources.append(as_image(lr, "lr"))
-            if sources[1].dtype != sources[0].dtype:
-                raise ImageError(f"HR is {sources[0].dtype} and LR is {sources[1].dtype}. Give both the same dtype.")
-        lr_shape = None if lr is None else sources[1].shape
-        _, plan = self._draw(Draft, sources[0].shape, sources[0].dtype, lr_shape, self._key(index, epoch))
-        return run(plan, sources, tell)
+        return run(self._plan_for(sources, index, epoch), sources, tell)
+
+    def _plan_for(self, sources: list[np.ndarray], index: int | None, epoch: int) -> Plan:
+        hr, lr = sources[0], sources[-1]
+        if lr.dtype != hr.dtype:
+            raise ImageError(f"HR is {hr.dtype} and LR is {lr.dtype}. Give both the same dtype.")
+        return self._draw(Draft, hr.shape, hr.dtype, lr.shape if len(sources) > 1 else None, self._key(index, epoch))[1]
 
     def plan(
         self,
@@ -125,15 +127,15 @@ class Pipeline:
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Pipeline":
         """Read a pipeline file. It is data only: nothing in it is run or imported."""
-        from srdata._pipeline import stored_form
+        from srdata._pipeline import file
 
-        return stored_form.read(path, cls)
+        return file.read(path, cls)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the pipeline as YAML. One that holds a function, or a transform of your own, cannot be saved."""
-        from srdata._pipeline import stored_form
+        from srdata._pipeline import file
 
-        stored_form.write(path, self)
+        file.write(path, arguments(self), Pipeline)
 
     def _key(self, index: int | None, epoch: int) -> int:
         epoch = checks.integer("epoch", epoch, 0, _LARGEST)
@@ -151,11 +153,11 @@ class Pipeline:
 
     def _draw(self, kind: Any, shape: tuple[int, ...], dtype: np.dtype, lr_shape: Any, key: int) -> tuple[Any, Plan]:
         multiple = self._multiple
-        pixels = pixels_of((*shape, 1)[2], dtype, self._black_level, self._white_level, self._alpha)
+        pixels = pixel_format((*shape, 1)[2], dtype, self._black_level, self._white_level, self._alpha)
         while True:
             draft = kind(shape, pixels, lr_shape, multiple if lr_shape is None else 1)
             try:
-                draft.run_all(self._group, Rng(key))
+                self._group.run(draft, Rng(key))
             except Redraw as redraw:
                 multiple = redraw.multiple
             else:
@@ -190,6 +192,10 @@ def settings(pipeline: Pipeline) -> dict[str, Any]:
     return {name: value for name, value in given.items() if value is not None and value is not False}
 
 
+def arguments(pipeline: Pipeline) -> dict[str, Any]:
+    return settings(pipeline) | {"transforms": pipeline.transforms}
+
+
 def with_settings(pipeline: Pipeline, **changes: Any) -> Pipeline:
     """The pipeline with other settings. One that is given as None stays as it is."""
     given = {name: value for name, value in changes.items() if value is not None}
@@ -199,6 +205,11 @@ def with_settings(pipeline: Pipeline, **changes: Any) -> Pipeline:
 def make_pair(pipeline: Pipeline, image: Any, lr: Any, index: int | None, epoch: int, tell: Tell) -> Pair:
     """Call a pipeline, and hand its notices to a caller that knows the image's name."""
     return pipeline._make(image, lr, index, epoch, tell)
+
+
+def plan_for(pipeline: Pipeline, images: list[np.ndarray], index: int | None, epoch: int) -> Plan:
+    """The plan for an image, or a pair, that is known to be one."""
+    return pipeline._plan_for(images, index, epoch)
 
 
 def told_by(pipeline: Pipeline) -> Told:

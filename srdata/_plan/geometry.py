@@ -43,9 +43,9 @@ def _part(span: Span, length: int, low: Exact, high: Exact) -> Span:
     return first + low * pixel, first + high * pixel
 
 
-def union(a: Box, b: Box) -> Box:
-    return min(a[0], b[0]), max(a[1], b[1]), min(a[2], b[2]), max(a[3], b[3])
+def full_box(size: Size) -> Box:
+    return 0, size[0], 0, size[1]
 
 
-def shown(size: tuple[int, ...]) -> str:
+def format_size(size: tuple[int, ...]) -> str:
     return f"{size[0]}x{size[1]}"

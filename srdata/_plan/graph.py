@@ -1,74 +1,25 @@
-"""The graph of operations behind a plan, and the backward walk that finds the pixels each has to compute."""
+"""The graph of operations behind a plan."""
 
-import functools
 from typing import NamedTuple
 
 import numpy as np
 
-from srdata._base import checks
-from srdata._base.levels import Levels, levels_of
 from srdata._base.limits import check_pixels
-from srdata._plan.geometry import Box, Size, union
+from srdata._plan import walk
+from srdata._plan.geometry import Box, Size, full_box
+from srdata._plan.ops import GIVEN, Input, Op
+from srdata._plan.pixels import PixelFormat
 
-ALPHAS = ("premultiply", "band")
-
-
-class Pixels(NamedTuple):
-    """What the values of a plan's images are like. Operations keep their units, but see black at 0."""
-
-    dtype: np.dtype
-    channels: int
-    levels: Levels
-    has_alpha: bool  # whether the last channel is alpha, and not a band like the others
-
-    @property
-    def white(self) -> float:
-        """As operations see it."""
-        return self.levels.span
-
-    @property
-    def is_integer(self) -> bool:
-        return self.dtype.kind != "f"
-
-
-@functools.lru_cache(maxsize=64, typed=True)
-def pixels_of(
-    channels: int, dtype: np.dtype, black_level: float | None, white_level: float | None, alpha: str | None
-) -> Pixels:
-    """Gray and RGB have no alpha, so one pipeline serves a folder in which only some images do."""
-    has_alpha = alpha == "premultiply" and channels not in (1, 3)
-    return Pixels(dtype, channels, levels_of(dtype, black_level, white_level), has_alpha)
-
-
-def check_alpha(alpha: object) -> str | None:
-    return None if alpha is None else checks.one_of("alpha", alpha, ALPHAS)
-
-
-class Op:
-    """What a backend implements. Unless it says otherwise, each output pixel needs the same pixel of its inputs."""
-
-    __slots__ = ()
-    is_local = True
-
-    def needs(self, box: Box, size: Size) -> Box:
-        """The part of an input of `size` that this part of the output is made from."""
-        return box
-
-
-class Source(Op):
-    __slots__ = ()
-
-
-SOURCE = Source()
+_pack, _INPUT = walk.ROW.pack, Input()
 
 
 class Node:
     """An image on the way from a source to an output."""
 
-    __slots__ = ("inputs", "op", "size")
+    __slots__ = ("index", "inputs", "op", "size")
 
-    def __init__(self, op: Op, size: Size, *inputs: "Node") -> None:
-        self.op, self.size, self.inputs = op, size, inputs
+    def __init__(self, index: int, op: Op, size: Size, inputs: tuple["Node", ...]) -> None:
+        self.index, self.op, self.size, self.inputs = index, op, size, inputs
 
 
 class Task(NamedTuple):
@@ -77,48 +28,64 @@ class Task(NamedTuple):
     node: Node
     box: Box
     needs: Box
-    releases: tuple[Node, ...]  # inputs that no later task reads
+    releases: int  # a bit for each input that no later task reads
 
 
 class Graph:
-    """Nodes in an order in which they can be computed."""
+    """Nodes in an order in which they can be computed, and the same as rows for the walk.
 
-    def __init__(self, pixels: Pixels, sizes: list[Size]) -> None:
-        self.pixels = pixels
-        self.sources = [Node(SOURCE, size) for size in sizes]
-        self.nodes = list(self.sources)
+    `for_device` allows weights that differ in the last bit from the CPU's, which are quicker to make.
+    """
+
+    def __init__(self, pixels: PixelFormat, sizes: list[Size], ndim: int = 3, *, for_device: bool = False) -> None:
+        self.pixels, self.ndim, self.for_device = pixels, ndim, for_device
+        self.nodes: list[Node] = []
+        self.rows = bytearray()
+        self.has_host_op = False
+        self.sources = [self.add(_INPUT, size=size) for size in sizes]
         self.hr, self.lr = self.sources[0], self.sources[-1]
 
     def add(self, op: Op, *inputs: Node, size: Size | None = None) -> Node:
-        node = Node(op, size or inputs[0].size, *inputs)
+        node = Node(index := len(self.nodes), op, size or inputs[0].size, inputs)
         self.nodes.append(node)
+        if len(inputs) == 1:
+            self.rows += _pack(op.kind, index - inputs[0].index, 0, 0, *node.size, *op.reach)
+        else:
+            above = [index - each.index for each in inputs] + [0] * (walk.MAX_INPUTS - len(inputs))
+            self.rows += _pack(op.kind, *above, *node.size, *op.reach)
+        self.has_host_op |= op.on_host
         return node
 
-    def check_growth(self, image: Node, size: Size) -> None:
-        """Refuse to enlarge an image beyond the pixel limit, before any table or array of that size is made."""
-        if size[0] > image.size[0] or size[1] > image.size[1]:
-            height, width = map(max, size, image.size)  # between a resize's passes, it may have the larger of each
+    def tasks(self, wanted: dict[Node, Box] | None = None) -> list[Task]:
+        """The work for these parts of these nodes, sources included. By default, for the whole of both outputs."""
+        wanted = wanted or {self.hr: full_box(self.hr.size), self.lr: full_box(self.lr.size)}
+        found, largest = walk.walk(as_table(self.rows), {node.index: box for node, box in wanted.items()})
+        boxes = found.tolist()
+        self.check_growth(boxes[largest])
+        return [
+            Task(node, (top, bottom, left, right), (a, b, c, d), releases)
+            for node, (top, bottom, left, right, a, b, c, d, releases) in zip(self.nodes, boxes, strict=True)
+            if bottom
+        ]
+
+    def check_growth(self, box: list[int]) -> None:
+        """Refuse to compute more pixels than the limit, unless the source has as many."""
+        height, width, (source_height, source_width) = box[1] - box[0], box[3] - box[2], self.sources[0].size
+        if height * width > source_height * source_width:
             check_pixels("An image within the plan", height, width, self.pixels.channels)
 
-    def tasks(self, hr_box: Box | None = None, lr_box: Box | None = None) -> list[Task]:
-        """The work for these parts of the two outputs, by default the whole of them."""
-        boxes = {self.hr: hr_box or whole(self.hr.size), self.lr: lr_box or whole(self.lr.size)}
-        tasks = []
+    def rows_for_device(self) -> bytearray:
+        """The rows, with each operation that needs the host, and so all that it is made from, marked as given."""
+        if not self.has_host_op:
+            return self.rows
+        table = as_table(rows := self.rows.copy())
+        on_host: set[Node] = set()
         for node in reversed(self.nodes):
-            box = needs = boxes[node]
-            releases: tuple[Node, ...] = ()
-            if node.inputs:
-                needs = node.op.needs(box, node.inputs[0].size)
-                for parent in node.inputs:
-                    if parent in boxes:
-                        boxes[parent] = union(boxes[parent], needs)
-                    else:
-                        boxes[parent] = needs
-                        releases += (parent,)
-            tasks.append(Task(node, box, needs, releases))
-        tasks.reverse()
-        return tasks
+            if node.op.on_host or node in on_host:
+                table[node.index, walk.FORM] = GIVEN
+                on_host.update(node.inputs)
+        return rows
 
 
-def whole(size: Size) -> Box:
-    return 0, size[0], 0, size[1]
+def as_table(rows: bytearray) -> np.ndarray:
+    return np.frombuffer(rows, np.int64).reshape(-1, walk.COLUMNS)

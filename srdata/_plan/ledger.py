@@ -5,8 +5,8 @@ from typing import Any
 from srdata._base.errors import AlignmentError
 from srdata._base.limits import MAX_STEPS
 from srdata._base.pairs import pair_scale
-from srdata._plan.geometry import Frame, shown
-from srdata._plan.graph import Pixels
+from srdata._plan.geometry import Frame, format_size
+from srdata._plan.pixels import PixelFormat
 from srdata._plan.step import Step
 
 HR, LR, BOTH = TARGETS = ("hr", "lr", "both")
@@ -15,13 +15,13 @@ HR, LR, BOTH = TARGETS = ("hr", "lr", "both")
 class Ledger:
     """The steps so far, and the state that they leave each image in."""
 
-    def __init__(self, shape: tuple[int, ...], pixels: Pixels, lr_shape: Any) -> None:
+    def __init__(self, shape: tuple[int, ...], pixels: PixelFormat, lr_shape: Any) -> None:
         self.shape, self.pixels, self.lr_shape = shape, pixels, lr_shape
         self.hr = self.lr = Frame((shape[0], shape[1]), (0, shape[0]), (0, shape[1]))
         if lr_shape is not None:
             pair_scale(shape, lr_shape)
             self.lr = self.hr.resized(lr_shape[:2])
-        self.is_integer = self.hr_whole = self.lr_whole = pixels.is_integer
+        self.is_integer = self.hr_integral = self.lr_integral = pixels.is_integer
         self.is_one_image = lr_shape is None  # until a step treats the two differently
         self.steps: list[tuple[str, Step]] = []
         self._culprit: object = None
@@ -34,10 +34,10 @@ class Ledger:
         hr, lr = self.hr, self.lr
         if target != LR:
             self.hr = step.move(hr)
-            self.hr_whole = self.is_integer and step.leaves_whole(self.hr_whole, self.pixels)
+            self.hr_integral = self.is_integer and step.leaves_integral(self.hr_integral, self.pixels)
         if target != HR:
             self.lr = self.hr if target == BOTH and lr is hr else step.move(lr)
-            self.lr_whole = self.is_integer and step.leaves_whole(self.lr_whole, self.pixels)
+            self.lr_integral = self.is_integer and step.leaves_integral(self.lr_integral, self.pixels)
         if not step.moves_only and (self.hr[1:] != hr[1:] or self.lr[1:] != lr[1:]):
             self._culprit = author or step
         self.is_one_image = self.is_one_image and target == BOTH
@@ -46,8 +46,8 @@ class Ledger:
         hr, lr = self.hr, self.lr
         if hr.size[0] * lr.size[1] != hr.size[1] * lr.size[0] or hr.transposed != lr.transposed:
             raise AlignmentError(
-                f"HR ends as {shown(hr.size)} and LR as {shown(lr.size)}, which is not one scale on both axes. "
-                "Bring LR to its final size with Downscale."
+                f"HR ends as {format_size(hr.size)} and LR as {format_size(lr.size)}, which is not one scale on both "
+                "axes. Bring LR to its final size with Downscale."
             )
         if hr[1:] == lr[1:] or allow_shift:
             return

@@ -1,44 +1,205 @@
-"""Operations that steps are made of. A step that is a single operation is defined with the other steps."""
+"""Every operation that a backend implements. Steps lower to these.
 
-from dataclasses import dataclass
+An operation declares itself here, once. Each backend has a function of its name in snake case. The fields of type int,
+bool and float reach a device as its job's named numbers, and `reach` tells the walk which pixels it reads.
+"""
+
+import operator
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
-from srdata._filters import borders
-from srdata._filters.resampling import Pass
-from srdata._plan.geometry import Box, Size
-from srdata._plan.graph import Op
+from srdata._plan.geometry import Box
+from srdata._plan.tap_rules import TapRule
+from srdata._tables import jpeg
+from srdata._tables.resampling import Pass
+
+# The forms of reach. Each is followed by six whole numbers, of which it uses these:
+GIVEN = 0  # none: the image is an input
+SAME = 1  # none: each pixel needs the same pixel of its inputs
+SHIFT = 2  # the top and left of a window
+TURN = 3  # whether the axes are swapped; whether the rows, and the columns, are then reversed
+MARGIN = 4  # the rows and the columns read on either side, folded back at the edges
+TAPS = 5  # the axis; a, b and c, where output i reads from (a·i + b) // c on; how many; the least that a window holds
+BLOCKS = 6  # a block's side; how far a pixel reads into the next; the least width that does without the block before
+WHOLE = 7  # none: it needs all of its input
+
+Reach = tuple[int, ...]
+Tables = tuple[np.ndarray | None, np.ndarray | None]  # of integers, and of weights
+OPS: list[type["Op"]] = []  # in the order of their kinds
+Declared = TypeVar("Declared", bound=type["Op"])
 
 
+class Op:
+    __slots__ = ()
+    kind: ClassVar[int]
+    name: ClassVar[str]
+    integers: ClassVar[tuple[str, ...]]
+    floats: ClassVar[tuple[str, ...]]
+    numbers: ClassVar[Any]  # `op.numbers(op)` gives the values of the integers, then of the floats
+    on_host: ClassVar[bool] = False  # whether only the CPU can run it
+    has_tables: ClassVar[bool] = False
+    reach: Any = SAME, 0, 0, 0, 0, 0, 0  # a Reach, or a property that gives one
+
+    def tables(self, box: Box, needs: Box) -> Tables:
+        """What a device needs beside the numbers, to compute this box."""
+        return None, None
+
+
+def operation(op: Declared) -> Declared:
+    """Register a dataclass as an operation."""
+    declared = fields(op)  # type: ignore[arg-type]
+    op.kind, op.name = len(OPS), re.sub("(?<=[a-z])(?=[A-Z])", "_", op.__name__).lower()
+    op.integers = tuple(field.name for field in declared if field.type in (int, bool))
+    op.floats = tuple(field.name for field in declared if field.type is float)
+    names, op.has_tables = op.integers + op.floats, op.tables is not Op.tables
+    some = operator.attrgetter(*names) if len(names) > 1 else lambda each: tuple(getattr(each, n) for n in names)
+    op.numbers = staticmethod(some)
+    OPS.append(op)
+    return op
+
+
+@operation
 @dataclass(slots=True)
-class Sum(Op):
-    """One pass of a resize."""
-
-    step: Pass
-
-    def needs(self, box: Box, size: Size) -> Box:
-        if self.step.axis:
-            return box[:2] + self.step.taps.span(box[2], box[3])
-        return self.step.taps.span(box[0], box[1]) + box[2:]
+class Input(Op):
+    reach = GIVEN, 0, 0, 0, 0, 0, 0
 
 
+@operation
+@dataclass(slots=True)
+class View(Op):
+    """A window or a flip, as `geometry` says: a reach of the form SHIFT or TURN. A device only reads differently."""
+
+    geometry: Reach
+
+    @property
+    def reach(self) -> Reach:
+        return self.geometry
+
+
+@operation
+@dataclass(slots=True)
+class Extend(Op):
+    """The image, continued past its edges. `border` is a place in EXTENSIONS."""
+
+    border: int
+    reach = MARGIN, 0, 0, 0, 0, 0, 0
+
+
+@operation
 @dataclass(slots=True)
 class Correlate(Op):
     """The sum of each pixel's neighbourhood, weighted by a float32 kernel with odd sides, row by row."""
 
+    border: int  # first, as in Extend, which lays out its input on a device
+    tall: int
+    wide: int
     kernel: np.ndarray
-    border: str
 
-    def reach(self, box: Box) -> Box:
-        """The neighbourhood of a box, which may leave the image."""
-        rows, columns = len(self.kernel) // 2, self.kernel.shape[1] // 2
-        return box[0] - rows, box[1] + rows, box[2] - columns, box[3] + columns
+    @property
+    def reach(self) -> Reach:
+        return MARGIN, self.tall // 2, self.wide // 2, 0, 0, 0, 0
 
-    def needs(self, box: Box, size: Size) -> Box:
-        top, bottom, left, right = self.reach(box)
-        return borders.reach(top, bottom, size[0]) + borders.reach(left, right, size[1])
+    def tables(self, box: Box, needs: Box) -> Tables:
+        return None, self.kernel
 
 
+@operation
+@dataclass(slots=True)
+class ResamplePass(Op):
+    """One pass of a resize, summed in float32. Its weights come from a table of the whole axis, or from a rule."""
+
+    axis: int
+    rounds: bool
+    taps: Pass | TapRule
+
+    @property
+    def reach(self) -> Reach:
+        return TAPS, self.axis, *(self.taps.taps if isinstance(self.taps, Pass) else self.taps).reach
+
+    def tables(self, box: Box, needs: Box) -> Tables:
+        low, high, first, end = box[2:] + needs[2:] if self.axis else box[:2] + needs[:2]
+        if isinstance(self.taps, TapRule):
+            return self.taps.rows(low, high, first, end)
+        _, taps, exact, _ = self.taps
+        return taps.start[low:high], (taps.weights if exact else taps.single)[low:high]
+
+
+@operation
+@dataclass(slots=True)
+class ExactPass(ResamplePass):
+    """The same in integers or float64, since a rounding depends on it. If it `rounds`, it is clipped too."""
+
+
+@dataclass(slots=True)
+class Noise(Op):
+    """Random values that depend only on the key and the pixel's position. The result is limited to low..high."""
+
+    key_low: int
+    key_high: int
+    gray: bool  # the same in all channels
+    low: float
+    high: float
+
+
+@operation
+@dataclass(slots=True)
+class GaussianNoise(Noise):
+    sigma: float
+    speckle: bool  # whether sigma is a share of the pixel's own value
+    mixed: bool
+    mix: np.ndarray | None  # three rows of three, which correlate the first three channels
+
+    def tables(self, box: Box, needs: Box) -> Tables:
+        return None, self.mix
+
+
+@operation
+@dataclass(slots=True)
+class PoissonNoise(Noise):
+    to_rate: float
+    to_value: float
+    peak: float
+
+
+@operation
+@dataclass(slots=True)
+class ImpulseNoise(Noise):
+    amount: float  # the share of the values that is hit
+    salt: float  # the share of the values that turns white
+
+
+@operation
+@dataclass(slots=True)
+class Quantize(Op):
+    """Clip, and round half up to `levels` steps from black to white; and then, if `integral`, to whole numbers."""
+
+    integral: bool
+    to_levels: float
+    levels: float
+
+
+@operation
+@dataclass(slots=True)
+class Tone(Op):
+    """Scale the distance from luma, apply gain and offset, clip, and raise the share of white to `gamma`."""
+
+    saturation: float
+    gain: float
+    offset: float
+    gamma: float
+
+
+@operation
+@dataclass(slots=True)
+class Clip(Op):
+    """Limit to the range from black to white."""
+
+
+@operation
 @dataclass(slots=True)
 class MarkEdges(Op):
     """Of (image, blurred): 1 where they differ by more than `threshold`, and 0 elsewhere."""
@@ -46,6 +207,7 @@ class MarkEdges(Op):
     threshold: float
 
 
+@operation
 @dataclass(slots=True)
 class BoostEdges(Op):
     """Of (image, blurred, mask): image + mask · (clip(image + amount · (image − blurred)) − image)."""
@@ -53,11 +215,13 @@ class BoostEdges(Op):
     amount: float
 
 
+@operation
 @dataclass(slots=True)
 class SwapChroma(Op):
     """Of (image, smooth): smooth + luma(image − smooth), clipped, in the colour channels, and image in any other."""
 
 
+@operation
 @dataclass(slots=True)
 class Offset(Op):
     """Add `amount`, to bring black to 0 and back."""
@@ -65,6 +229,7 @@ class Offset(Op):
     amount: float
 
 
+@operation
 @dataclass(slots=True)
 class Premultiply(Op):
     """Multiply the colours by alpha's share of white. With `rounds`, to whole numbers, as Pillow does."""
@@ -72,6 +237,7 @@ class Premultiply(Op):
     rounds: bool
 
 
+@operation
 @dataclass(slots=True)
 class Unpremultiply(Op):
     """Divide the colours by alpha's share of white, where that is positive, and clip them and alpha.
@@ -82,6 +248,63 @@ class Unpremultiply(Op):
     bias: float
 
 
+@operation
 @dataclass(slots=True)
 class KeepAlpha(Op):
     """Of (changed, image): image's alpha, with changed's colours where it is positive and black elsewhere."""
+
+
+@dataclass(slots=True)
+class Codec(Op):
+    """A round trip through 8 bits. With `keep_depth`, what rounding to them took away is added back."""
+
+    quality: int
+    keep_depth: bool
+
+
+@operation
+@dataclass(slots=True)
+class Jpeg(Codec):
+    """On a device, its second input is the result of JpegBlocks."""
+
+    subsampled: bool
+    to_byte: float
+    from_byte: float
+
+    @property
+    def reach(self) -> Reach:
+        # Enlarging the chroma again reads one pixel into the next block, but libjpeg does not smooth it in an image
+        # narrower than 5.
+        return (BLOCKS, 16, 1, 5, 0, 0, 0) if self.subsampled else (BLOCKS, 8, 0, 0, 0, 0, 0)
+
+    def tables(self, box: Box, needs: Box) -> Tables:
+        return jpeg.tables(self.quality), None
+
+
+@operation
+@dataclass(slots=True)
+class JpegBlocks(Jpeg):
+    """The first half of Jpeg on a device: a plane for each channel, after its blocks' round trip.
+
+    Planes are padded to a multiple of 16, and subsampled chroma fills a quarter of one.
+    """
+
+
+@operation
+@dataclass(slots=True)
+class Webp(Codec):
+    on_host = True
+    reach = WHOLE, 0, 0, 0, 0, 0, 0
+
+
+@operation
+@dataclass(slots=True)
+class Call(Op):
+    """A user's `function`, of an image with `ndim` axes, and of `seed` if that is not None."""
+
+    label: str
+    function: Callable[..., Any]
+    seed: int | None
+    ndim: int
+    on_host = True
+    reach = WHOLE, 0, 0, 0, 0, 0, 0

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from srdata._plan import stored_form
-from srdata._plan.codecs import Function
-from srdata._plan.geometry import shown
+from srdata._plan.geometry import format_size
 from srdata._plan.ledger import LR, Ledger
+from srdata._plan.steps.codecs import Function
 
 
 class Plan:
@@ -77,18 +77,19 @@ class Plan:
         return hash(self._identity())
 
     def __repr__(self) -> str:
-        return f"<Plan of {len(self._ledger.steps)} steps: hr {shown(self.hr_shape)}, lr {shown(self.lr_shape)}>"
+        return f"<Plan of {len(self._ledger.steps)} steps: {self._sizes()}>"
 
     def __str__(self) -> str:
         ledger = self._ledger
-        source = shown(ledger.shape) + (f" with lr {shown(ledger.lr_shape)}" if ledger.lr_shape else "")
+        source = format_size(ledger.shape) + (f" with lr {format_size(ledger.lr_shape)}" if ledger.lr_shape else "")
         state = "aligned" if self.verified else "alignment unverified"
         if any(self.shift + self.drift):
             state = "shift ({:+.3g}, {:+.3g}), drift ({:+.3g}, {:+.3g})".format(*self.shift, *self.drift)
-        head = (
-            f"{source} {self.dtype} -> hr {shown(self.hr_shape)}, lr {shown(self.lr_shape)} (x{self.scale:g}, {state})"
-        )
+        head = f"{source} {self.dtype} -> {self._sizes()} (x{self.scale:g}, {state})"
         return "\n".join([head, *(f"  {target:<4}  {step}" for target, step in ledger.steps)])
+
+    def _sizes(self) -> str:
+        return f"hr {format_size(self.hr_shape)}, lr {format_size(self.lr_shape)}"
 
     def _identity(self) -> tuple[Any, ...]:
         ledger = self._ledger

@@ -7,7 +7,8 @@ from typing import Any, ClassVar
 from srdata._base import checks
 from srdata._base.limits import MAX_KERNEL_SIDE
 from srdata._plan.geometry import Frame
-from srdata._plan.graph import Graph, Node, Op, Pixels
+from srdata._plan.graph import Graph, Node
+from srdata._plan.pixels import PixelFormat
 
 KINDS: dict[str, type["Step"]] = {}
 
@@ -33,21 +34,24 @@ class Step:
         """Where the output lies, given where the input does."""
         return frame
 
-    def leaves_whole(self, whole: bool, pixels: Pixels) -> bool:
+    def leaves_integral(self, integral: bool, pixels: PixelFormat) -> bool:
         """Whether an integer image holds whole numbers in range after the step, given whether it did before."""
-        return whole and self.moves_only
+        return integral and self.moves_only
 
-    def check(self, frame: Frame, whole: bool, pixels: Pixels) -> None:
+    def check(self, frame: Frame, integral: bool, pixels: PixelFormat) -> None:
         """Raise ValueError if a step from a file does not fit its input."""
 
-    def spares_alpha(self, pixels: Pixels) -> bool:
+    def spares_alpha(self, pixels: PixelFormat) -> bool:
         """Whether alpha must come through the step unchanged. One that mixes neighbours premultiplies instead."""
         return False
 
     def lower(self, graph: Graph, image: Node) -> Node:
         """Add the operations that carry the step out, and return the last."""
-        assert isinstance(self, Op)
-        return graph.add(self, image)
+        raise NotImplementedError
+
+    def caption(self) -> str:
+        """The step in few enough words to stand under a picture."""
+        return str(self)
 
     def __str__(self) -> str:
         """The kind and the values. What is off or absent is left out, and what is on is only named."""
@@ -65,7 +69,7 @@ class ColourStep(Step):
     def clips(self) -> bool:
         return True
 
-    def spares_alpha(self, pixels: Pixels) -> bool:
+    def spares_alpha(self, pixels: PixelFormat) -> bool:
         return True
 
 
@@ -102,7 +106,7 @@ def matrix(name: str, value: Any, max_side: int) -> tuple[tuple[float, ...], ...
         and 0 < len(rows) <= max_side
         and all(isinstance(row, (list, tuple)) and 0 < len(row) == len(rows[0]) <= max_side for row in rows)
     ):
-        raise ValueError(f"{name} is {checks.shown(value)}. Give rows of equal length, at most {max_side} a side.")
+        raise ValueError(f"{name} is {checks.brief(value)}. Give rows of equal length, at most {max_side} a side.")
     return tuple(tuple(float(checks.number(name, entry, -1e30, 1e30)) for entry in row) for row in rows)
 
 

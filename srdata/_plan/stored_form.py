@@ -1,4 +1,4 @@
-"""Plans as JSON. A stranger's plan passes every check that the transforms would have made."""
+"""Plans as JSON. A plan that is read passes every check that the transforms would have made."""
 
 import dataclasses
 import json
@@ -12,10 +12,10 @@ from srdata._base.arrays import INT16, WHITE, check_shape
 from srdata._base.errors import suggestion
 from srdata._base.levels import check_levels
 from srdata._base.limits import MAX_SIDE
-from srdata._plan import blurs, codecs, moves, resampling, values  # noqa: F401  (each registers its steps)
-from srdata._plan.graph import check_alpha, pixels_of
 from srdata._plan.ledger import HR, LR, TARGETS, Ledger
+from srdata._plan.pixels import check_alpha, pixel_format
 from srdata._plan.step import KINDS, Step, stored_defaults, stored_fields
+from srdata._plan.steps import codecs
 
 FORMAT, VERSION = "srdata-plan", 1
 _KEYS = ("format", "version", "shape", "lr_shape", "dtype", "white_level", "allow_shift", "steps")
@@ -55,7 +55,7 @@ def load(text: str | bytes, functions: Mapping[str, Callable[..., Any]]) -> tupl
             raise ValueError(f"version is {document['version']}, and this srdata reads up to {VERSION}. Upgrade it.")
         _check_keys(document, _KEYS, optional=("black_level", "alpha"))
         shape = _shape("shape", document["shape"])
-        pixels = pixels_of(
+        pixels = pixel_format(
             (*shape, 1)[2],
             np.dtype(checks.one_of("dtype", document["dtype"], [dtype.name for dtype in WHITE])),
             *check_levels(document.get("black_level"), document["white_level"]),
@@ -66,11 +66,11 @@ def load(text: str | bytes, functions: Mapping[str, Callable[..., Any]]) -> tupl
         )
         allow_shift = checks.flag("allow_shift", document["allow_shift"])
         if not isinstance(document["steps"], list):
-            raise ValueError(f"steps is {checks.shown(document['steps'])}. Give a list.")
+            raise ValueError(f"steps is {checks.brief(document['steps'])}. Give a list.")
         for number, entry in enumerate(document["steps"], 1):
             place = f"Step {number} of the plan"
             _add_step(ledger, entry, functions)
-        if ledger.is_integer and not (ledger.hr_whole and ledger.lr_whole):
+        if ledger.is_integer and not (ledger.hr_integral and ledger.lr_integral):
             raise ValueError("it leaves an integer image unrounded. End the plan with a quantize step.")
     except (TypeError, ValueError) as error:
         raise ValueError(f"{place}: {error}") from None
@@ -79,7 +79,7 @@ def load(text: str | bytes, functions: Mapping[str, Callable[..., Any]]) -> tupl
 
 def _add_step(ledger: Ledger, entry: Any, functions: Mapping[str, Callable[..., Any]]) -> None:
     if not isinstance(entry, dict):
-        raise ValueError(f"it is {checks.shown(entry)}. Give an object.")
+        raise ValueError(f"it is {checks.brief(entry)}. Give an object.")
     kind = KINDS[checks.one_of("step", entry.get("step"), KINDS)]
     fields, defaults = stored_fields(kind), stored_defaults(kind)
     _check_keys(entry, ("step", "on", *(name for name in fields if name not in defaults)), optional=defaults)
@@ -88,9 +88,9 @@ def _add_step(ledger: Ledger, entry: Any, functions: Mapping[str, Callable[..., 
     if isinstance(step, codecs.Function):
         step = dataclasses.replace(step, function=functions.get(step.name))
     if target != LR:
-        step.check(ledger.hr, ledger.hr_whole, ledger.pixels)
+        step.check(ledger.hr, ledger.hr_integral, ledger.pixels)
     if target != HR:
-        step.check(ledger.lr, ledger.lr_whole, ledger.pixels)
+        step.check(ledger.lr, ledger.lr_integral, ledger.pixels)
     ledger.add(step, target)
 
 
@@ -98,7 +98,7 @@ def _check_keys(entry: dict[str, Any], required: Collection[str], optional: Coll
     known = [*required, *optional]
     for key in entry:
         if key not in known:
-            raise ValueError(f"the key {checks.shown(key)} is not known. {suggestion(key, known)}")
+            raise ValueError(f"the key {checks.brief(key)} is not known. {suggestion(key, known)}")
     for key in required:
         if key not in entry:
             raise ValueError(f"the key {key!r} is missing. Add it.")
@@ -106,7 +106,7 @@ def _check_keys(entry: dict[str, Any], required: Collection[str], optional: Coll
 
 def _shape(name: str, value: Any) -> tuple[int, ...]:
     if not isinstance(value, list):
-        raise ValueError(f"{name} is {checks.shown(value)}. Give [height, width] or [height, width, channels].")
+        raise ValueError(f"{name} is {checks.brief(value)}. Give [height, width] or [height, width, channels].")
     shape = tuple(checks.integer(name, side, 1, MAX_SIDE) for side in value)
     check_shape(shape, name)
     return shape

@@ -3,15 +3,15 @@
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from srdata._io.decoding import Facts, Reading, check_reading
-from srdata._io.files import Files
-from srdata._io.manifest import DESCRIPTION, check_finished
-from srdata._io.pack import Pack
-from srdata._io.pages import PageItems
-from srdata._io.paired import Pairs, match_by_name, split_by_role
-from srdata._io.pairing import Pairing
-from srdata._io.source import Source, facts_of
-from srdata._io.sources import open_place, open_source
+from srdata._images.decoding import Facts, Reading, check_reading
+from srdata._sources.files import Files
+from srdata._sources.manifest import DESCRIPTION, check_finished
+from srdata._sources.match_names import Pairing
+from srdata._sources.open import open_place, open_source
+from srdata._sources.pack import Pack
+from srdata._sources.pages import PageItems
+from srdata._sources.pairs import Pairs, match_by_name, split_by_role
+from srdata._sources.source import Source, facts_of
 
 
 class Matched(NamedTuple):

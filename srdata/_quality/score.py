@@ -11,17 +11,17 @@ from srdata._base import checks
 from srdata._base.arrays import UINT16, WHITE
 from srdata._base.errors import ImageError
 from srdata._base.levels import Levels, check_levels, levels_of
-from srdata._base.luma import studio_luma
 from srdata._base.telling import Notice
-from srdata._base.text import counted, printable
 from srdata._base.threads import Progress, in_threads, worker_count
+from srdata._base.wording import counted, printable
 from srdata._cpu.resize import resize
-from srdata._filters.colour import has_colour
-from srdata._filters.taps import HALF_UP
-from srdata._io.faults import Faults
-from srdata._quality.findings import name_findings
+from srdata._quality.check.findings import name_findings
+from srdata._quality.check.report import json_number
 from srdata._quality.matching import match, open_single
-from srdata._quality.report import json_number
+from srdata._sources.faults import Faults
+from srdata._tables.colour import has_colour
+from srdata._tables.luma import studio_luma
+from srdata._tables.taps import HALF_UP
 from srdata.metrics import psnr, ssim
 
 _JSON_VERSION = 1

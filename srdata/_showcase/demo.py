@@ -7,10 +7,10 @@ from PIL import Image
 
 from srdata import recipes
 from srdata._base.files import real_path
-from srdata._io.images import read_image
-from srdata._offline.generate import generate
+from srdata._generate.generate import generate
+from srdata._images.images import read_image
 from srdata._pipeline.pipeline import Pipeline
-from srdata._quality.shift import measure_shift
+from srdata._quality.shift.measure import measure_shift
 from srdata._showcase import pictures
 from srdata._showcase.saving import check_replaceable, is_marked, save_marked
 from srdata._showcase.shift_figure import shift_figure

@@ -9,15 +9,15 @@ from PIL import Image
 
 from srdata._base import checks
 from srdata._base.files import real_path
-from srdata._io.source import Source, label_of
-from srdata._io.sources import open_source
 from srdata._pipeline.named import pipeline_named
 from srdata._pipeline.pipeline import Pipeline, is_random, with_settings
 from srdata._plan.plan import Plan
 from srdata._showcase import layout
 from srdata._showcase.captions import caption
 from srdata._showcase.saving import check_replaceable, save_marked
-from srdata._showcase.views import View, view
+from srdata._showcase.views import Panel, view
+from srdata._sources.open import open_source
+from srdata._sources.source import Source, label_of
 
 MAX_DRAWS = 100
 MAX_SIZE = 1024
@@ -25,10 +25,10 @@ MAX_SHOWN = 16 * MAX_SIZE**2  # HR pixels on one sheet, which viewers can still 
 _SMALLEST_TILE = 192  # leaves room for a caption
 
 
-class Draw(NamedTuple):
+class Example(NamedTuple):
     label: str
     plan: Plan
-    view: View
+    view: Panel
 
 
 def write_preview(
@@ -43,7 +43,7 @@ def write_preview(
     count: int = 9,
     size: int = 192,
     **settings: Any,
-) -> list[Draw]:
+) -> list[Example]:
     """Save a sheet of `count` draws, each cut to `size` HR pixels a side. `settings` are the pipeline's."""
     count, size = checks.integer("--draws", count, 1, MAX_DRAWS), checks.integer("--size", size, 1, MAX_SIZE)
     if count * size**2 > MAX_SHOWN:
@@ -68,7 +68,7 @@ def write_preview(
     return draws
 
 
-def draw_samples(source: Source, pipeline: Pipeline, count: int, size: int) -> Iterator[Draw]:
+def draw_samples(source: Source, pipeline: Pipeline, count: int, size: int) -> Iterator[Example]:
     """The samples that training would get, from images spread over the source. Too few images go round again."""
     items = min(count, len(source))
     for place in range(items):
@@ -82,17 +82,17 @@ def draw_samples(source: Source, pipeline: Pipeline, count: int, size: int) -> I
                 shown = view(plan, images, size)
             except ValueError as error:
                 raise ValueError(f"{name}: {error}") from None
-            yield Draw(f"{name}, index {index}, epoch {epoch}", plan, shown)
+            yield Example(f"{name}, index {index}, epoch {epoch}", plan, shown)
 
 
-def contact_sheet(draws: Sequence[Draw], title: str) -> Image.Image:
+def contact_sheet(draws: Sequence[Example], title: str) -> Image.Image:
     tile = max(_SMALLEST_TILE, *(max(draw.view.hr.shape[:2]) for draw in draws))
     cards = [card(draw, tile) for draw in draws]
     subtitle = "The middle of each pair: HR on the left, and on the right LR, enlarged without smoothing."
     return layout.page(layout.grid(cards, math.ceil(math.sqrt(len(cards)))), title, subtitle)
 
 
-def card(draw: Draw, tile: int) -> Image.Image:
+def card(draw: Example, tile: int) -> Image.Image:
     """HR beside LR, each at most `tile` pixels a side, over what was drawn."""
     hr, lr, notes = draw.view
     zoom, gap = tile // max(hr.shape[:2]), 4

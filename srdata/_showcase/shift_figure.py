@@ -4,7 +4,7 @@ import numpy as np
 from PIL import Image, ImageFilter
 
 from srdata._cpu.resize import resize
-from srdata._cpu.run import Pair
+from srdata._pipeline.pair import Pair
 from srdata._pipeline.pipeline import Pipeline
 from srdata._showcase import layout, pictures
 

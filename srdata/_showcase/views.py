@@ -5,15 +5,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from srdata._cpu.run import apply
+from srdata._pipeline.pair import apply
 from srdata._plan.ledger import HR, LR, Ledger
-from srdata._plan.moves import Window
 from srdata._plan.plan import Plan, ledger_of
+from srdata._plan.steps.moves import Window
 
 _DARK = 1 / 4  # of white; 12-bit data in a 16-bit file would otherwise look black
 
 
-class View(NamedTuple):
+class Panel(NamedTuple):
     """8-bit gray or RGB images, and what had to be done to show them."""
 
     hr: np.ndarray
@@ -21,7 +21,7 @@ class View(NamedTuple):
     notes: list[str]
 
 
-def view(plan: Plan, images: tuple[Any, ...], size: int) -> View:
+def view(plan: Plan, images: tuple[Any, ...], size: int) -> Panel:
     """The middle of the pair that `plan` makes of an image or a ready-made pair, up to `size` HR pixels a side."""
     pair = apply(_middle(plan, size), *images)
     hr, lr, notes = np.atleast_3d(pair.hr), np.atleast_3d(pair.lr), []
@@ -39,7 +39,7 @@ def view(plan: Plan, images: tuple[Any, ...], size: int) -> View:
         gain = 1 / float(hr.max())
         notes.append(f"both shown {gain:.3g} times as bright")
     hr, lr = (np.rint(255 * (gain * image).clip(0, 1)).astype(np.uint8) for image in (hr, lr))
-    return View(hr, lr, notes)
+    return Panel(hr, lr, notes)
 
 
 def _middle(plan: Plan, size: int) -> Plan:

@@ -7,8 +7,8 @@ import numpy as np
 import tensorflow as tf
 
 from srdata._base.rng import text_key
+from srdata._feeding.delivery import stack
 from srdata._feeding.samples import Sample
-from srdata._feeding.values import stack
 
 _KERAS_ORDER = ("lr", "hr")
 

@@ -8,11 +8,11 @@ import numpy as np
 import tensorflow as tf
 
 from srdata._feeding.cursor import Cursor
+from srdata._feeding.delivery import check_dtype
 from srdata._feeding.feed import Feed
 from srdata._feeding.ranks import tell_of_unknown_rank
 from srdata._feeding.samples import Sample
 from srdata._feeding.shapes import PartialShape, common_shape, static_shapes
-from srdata._feeding.values import check_dtype
 from srdata._pipeline.pipeline import Pipeline
 from srdata.tf._callback import as_written, call_for_batch
 
@@ -56,7 +56,7 @@ def dataset(
         tell_of_unknown_rank("Unless a distribution strategy splits them, give rank= and world_size=.")
     cursor = Cursor(feed.sampler(batch_size, shuffle, repeats, drop_last, epoch), rank, world_size, even, start_step)
     sampler = cursor.sampler()
-    passes = _Passes(cursor.begin().start, sampler.batches_per_epoch)
+    passes = _StepCounter(cursor.begin().start, sampler.batches_per_epoch)
     count = None if sampler.samples_per_epoch % sampler.batch_size else sampler.batch_size
     shapes = {role: (count, *shape) for role, shape in _shapes(feed, check, sampler.batch_size).items()}
 
@@ -76,7 +76,7 @@ def dataset(
     return batches
 
 
-class _Passes:
+class _StepCounter:
     """Gives each new iterator the steps that follow those of the last one."""
 
     def __init__(self, first: int, length: int) -> None:

@@ -9,12 +9,12 @@ import tensorflow as tf
 
 from srdata._base.arrays import FLOAT32, image_dtype
 from srdata._base.errors import ImageError
+from srdata._feeding.delivery import check_delivery, check_dtype
 from srdata._feeding.elements import Element, parse_element
 from srdata._feeding.sampler import check_count
 from srdata._feeding.samples import Sample, check_pipeline, make_sample, require_count
 from srdata._feeding.shapes import PartialShape, static_shapes
-from srdata._feeding.values import check_delivery, check_dtype
-from srdata._io.images import decode_image
+from srdata._images.images import decode_image
 from srdata._pipeline.pipeline import Pipeline
 from srdata.tf._callback import as_written, call_for_batch
 

@@ -8,9 +8,9 @@ import tensorflow as tf
 
 from srdata._base.arrays import FLOAT32
 from srdata._base.errors import ImageError
-from srdata._filters import conventions
-from srdata._filters.periodic import Table
-from srdata._filters.taps import HALF_UP
+from srdata._tables import conventions
+from srdata._tables.periodic import Table
+from srdata._tables.taps import HALF_UP
 from srdata.tf._callback import as_written
 from srdata.tf._images import as_batch
 from srdata.tf._tables import tables_for

@@ -6,7 +6,7 @@ from typing import Any
 import tensorflow as tf
 
 from srdata._base.errors import ImageError
-from srdata._filters.shuffles import check_shuffle, regrouping
+from srdata._tables.shuffles import check_shuffle, regrouping
 from srdata.tf._callback import as_written
 from srdata.tf._images import as_batch
 

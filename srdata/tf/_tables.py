@@ -7,20 +7,20 @@ import tensorflow as tf
 
 from srdata._base.errors import ImageError
 from srdata._base.limits import check_pixels
-from srdata._filters.conventions import Method, axes, check_target
-from srdata._filters.periodic import Operations, Table, repeating, table_of
-from srdata._filters.resampling import passes
+from srdata._tables.conventions import Method, axes, check_target
+from srdata._tables.periodic import Operations, Table, repeating, table_of
+from srdata._tables.resampling import passes
 
 Factor = tuple[float, float] | None
 
 
-class Tables(NamedTuple):
+class AxisTables(NamedTuple):
     by_axis: list[Table | None]  # None where the axis does not change
     height_first: Any  # a bool, or a tensor
     size: tuple[int | None, ...]  # of the result, as far as it is known
 
 
-def tables_for(batch: tf.Tensor, size: Any, factor: Any, method: Method, dtype: np.dtype, sums: tf.DType) -> Tables:
+def tables_for(batch: tf.Tensor, size: Any, factor: Any, method: Method, dtype: np.dtype, sums: tf.DType) -> AxisTables:
     size_in = tuple(batch.shape[1:3])
     size = _known(size)
     size_is_known = not any(map(tf.is_tensor, tf.nest.flatten(size)))
@@ -41,7 +41,7 @@ def tables_for(batch: tf.Tensor, size: Any, factor: Any, method: Method, dtype: 
         length = size_in[step.axis]
         found[step.axis] = period.table(length or tf.shape(batch)[step.axis + 1], operations)
         size_out[step.axis] = length and period.length_out(length)
-    return Tables([found.get(0), found.get(1)], not steps or steps[0][0].axis == 0, tuple(size_out))
+    return AxisTables([found.get(0), found.get(1)], not steps or steps[0][0].axis == 0, tuple(size_out))
 
 
 def _known(value: Any) -> Any:
@@ -52,17 +52,19 @@ def _known(value: Any) -> Any:
     return value if constant is None else np.asarray(constant).tolist()
 
 
-def _now(size_in: Any, size: Any, factor: Factor, method: Method, dtype: np.dtype) -> Tables:
+def _now(size_in: Any, size: Any, factor: Factor, method: Method, dtype: np.dtype) -> AxisTables:
     if min(size_in) < 1:
         raise ImageError(f"images is {size_in[0]}x{size_in[1]}, so it holds no pixels. Pass images of at least 1x1.")
     height, width = axes(size_in, size, factor, method)
     check_pixels("The result of the resize", height.length_out, width.length_out)
     steps = passes(height, width, method, dtype)
     found = {step.axis: table_of(step.taps) for step in steps}
-    return Tables([found.get(0), found.get(1)], not steps or steps[0].axis == 0, (height.length_out, width.length_out))
+    return AxisTables(
+        [found.get(0), found.get(1)], not steps or steps[0].axis == 0, (height.length_out, width.length_out)
+    )
 
 
-def _on_host(size_in: tf.Tensor, size: Any, factor: Factor, method: Method, dtype: np.dtype) -> Tables:
+def _on_host(size_in: tf.Tensor, size: Any, factor: Factor, method: Method, dtype: np.dtype) -> AxisTables:
     """Call back into Python for the tables alone. That serves every option, but neither XLA nor a SavedModel."""
 
     def compute(size_in: np.ndarray, size: np.ndarray | None = None) -> list[Any]:
@@ -78,7 +80,7 @@ def _on_host(size_in: tf.Tensor, size: Any, factor: Factor, method: Method, dtyp
         compute, inputs, [tf.bool, *[tf.int32, tf.float64] * 2], stateful=False, name="srdata_resize_tables"
     )
     parts = [tf.ensure_shape(part, (None, None)) for part in parts]
-    return Tables([Table(*parts[:2]), Table(*parts[2:])], tf.ensure_shape(height_first, ()), (None, None))
+    return AxisTables([Table(*parts[:2]), Table(*parts[2:])], tf.ensure_shape(height_first, ()), (None, None))
 
 
 def _refuse_saving(size_in: Any, size: Any, factor: Factor, method: Method) -> None:

@@ -8,9 +8,9 @@ import tensorflow as tf
 
 from srdata._base import checks
 from srdata._base.arrays import FLOAT32
-from srdata._filters import conventions
-from srdata._filters.periodic import repeating
-from srdata._filters.shuffles import check_shuffle
+from srdata._tables import conventions
+from srdata._tables.periodic import repeating
+from srdata._tables.shuffles import check_shuffle
 from srdata.tf._resize import resize
 from srdata.tf._shuffle import pixel_shuffle, pixel_unshuffle
 

@@ -10,11 +10,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from srdata._feeding.passes import Batch
-from srdata._feeding.ranks import Place
+from srdata._feeding.ranks import RankAndSize
 from srdata._feeding.sampler import Sampler
 
 
-def accelerators_place(needs_rank: bool) -> Place | None:
+def accelerators_place(needs_rank: bool) -> RankAndSize | None:
     """This process's place, if the program has made an Accelerator."""
     state = sys.modules.get("accelerate.state")
     if state is None or not state.is_initialized():
@@ -34,7 +34,7 @@ def is_iterating_over(dataset: object) -> bool:
     return state is not None and getattr(state.GradientState().active_dataloader, "dataset", None) is dataset
 
 
-class Pass:
+class PreparedPass:
     """One pass, as `gather_for_metrics` and gradient accumulation see it."""
 
     def __init__(self, sampler: Sampler) -> None:

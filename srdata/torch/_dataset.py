@@ -11,13 +11,12 @@ from srdata._base import checks
 from srdata._base.errors import ImageError
 from srdata._base.telling import Notice, Told
 from srdata._feeding.cursor import Cursor
+from srdata._feeding.delivery import ROLES, check_dtype
 from srdata._feeding.elements import Element, parse_element, refuse_left_behind
 from srdata._feeding.feed import Feed
-from srdata._feeding.planes import channels_first
 from srdata._feeding.sampler import Key, check_count
-from srdata._feeding.samples import Sample, check_pipeline, make_sample, require_count
+from srdata._feeding.samples import Sample, channels_first, check_pipeline, make_sample, require_count
 from srdata._feeding.shapes import moves_hr, ragged_role
-from srdata._feeding.values import ROLES, check_dtype
 from srdata._pipeline.pipeline import Pipeline, is_random
 from srdata.torch import _accelerate
 from srdata.torch._samplers import KeySampler

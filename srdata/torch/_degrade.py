@@ -10,13 +10,14 @@ import torch
 from srdata._base.arrays import FLOAT32
 from srdata._base.errors import ImageError
 from srdata._base.levels import check_values
+from srdata._feeding.delivery import check_delivery, check_dtype
 from srdata._feeding.samples import check_pipeline, require_count
-from srdata._feeding.values import check_delivery, check_dtype
+from srdata._feeding.staging import stage
+from srdata._gpu.execute import new_arena
+from srdata._gpu.inputs import DTYPES, check_images, outside_compiled_graphs
 from srdata._pipeline.pipeline import Pipeline, told_by
 from srdata._plan.plan import Plan, clips_lr_alone, ledger_of
-from srdata.torch._batch.execute import execute, new_arena
-from srdata.torch._batch.program import compile_plans
-from srdata.torch._inputs import DTYPES, check_images, outside_compiled_graphs
+from srdata.torch._feeder import run_staged
 
 _range_checked: "weakref.WeakValueDictionary[tuple[int, torch.dtype], Pipeline]" = weakref.WeakValueDictionary()
 
@@ -49,13 +50,17 @@ def degrade(
     source = FLOAT32 if hr.is_floating_point() else DTYPES[hr.dtype]
     check_delivery(source, check_dtype(dtype, "torch"))
     plans = [pipeline.plan((height, width, channels), source, index=index, epoch=epoch) for index in numbers]
-    program = compile_plans(plans, whole_sources=True)
-    arena = new_arena(program, hr.device)
+
+    def on_host(number: int, _: object) -> list[np.ndarray]:
+        return [(hr[number].float() if source == FLOAT32 else hr[number]).permute(1, 2, 0).numpy(force=True)]
+
+    staged = stage(plans, list(range(count)), on_host, on_device=True)
+    arena = new_arena(staged.program, hr.device)
     images = arena[: hr.numel()].view(count, height, width, channels).copy_(hr.detach().permute(0, 2, 3, 1))
     if hr.device.type == "cpu" or _range_checked.get((id(pipeline), hr.dtype)) is not pipeline:
         _check_range(images, plans, pipeline)  # this waits for the device, so only a pipeline's first batch pays
         _range_checked[id(pipeline), hr.dtype] = pipeline
-    batch = execute(program, arena, dtype)
+    batch = run_staged(staged, arena, dtype)
     return batch if indices is None else batch | {"index": torch.tensor(numbers, dtype=torch.int64, device="cpu")}
 
 

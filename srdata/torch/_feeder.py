@@ -1,63 +1,41 @@
-"""The two halves of `loader(..., device=...)`: workers plan and cut, and the device does the arithmetic."""
+"""The device's part of a batch: taking what the host has staged, and running it."""
 
 import contextlib
+import warnings
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
 
-from srdata._base.arrays import FLOAT32, FLOAT64
-from srdata._cpu.run import check_window
-from srdata._feeding.feed import Feed
-from srdata._feeding.planes import channels_first
-from srdata._feeding.sampler import Key
-from srdata._feeding.samples import Sample, naming_errors, read_item
-from srdata._feeding.values import ROLES, check_delivery, check_stackable
-from srdata._plan.graph import Op
-from srdata._plan.plan import ledger_of
-from srdata.torch._batch.execute import execute, new_arena, tell_about_host_step
-from srdata.torch._batch.program import Program, compile_plans
-from srdata.torch._tensors import to_batch
+from srdata._feeding.delivery import ROLES, check_delivery, check_stackable
+from srdata._feeding.passes import Batch
+from srdata._feeding.staging import Staged, Windows
+from srdata._gpu.execute import execute, new_arena
+
+_told: set[str] = set()
 
 
-class Planned(NamedTuple):
-    program: Program
-    windows: np.ndarray  # one after another, in the source's dtype
-    indices: list[int]
+def run_staged(staged: Staged, arena: torch.Tensor, dtype: torch.dtype) -> Batch:
+    """Sources that were on the device already must be in the arena."""
+    for name in staged.host_steps - _told:
+        _told.add(name)
+        warnings.warn(
+            f"The step {name} cannot run on the device, so it runs on the CPU, with all that comes before it.",
+            RuntimeWarning,
+            stacklevel=2,
+        )
+    for windows, end in ((staged.sources, staged.sources.size), (staged.made, staged.program.input_values)):
+        if windows.size:
+            arena[end - windows.size : end] = _send(windows, arena.device)
+    return execute(staged.program, arena, dtype)
 
 
-class Finished(NamedTuple):
-    """A batch that the worker made itself, since the device would have had to wait for the CPU in the middle of it."""
-
-    samples: list[Sample]
-    host_steps: list[str]
-
-
-def plan_batch(feed: Feed, keys: list[Key]) -> Planned | Finished:
-    source, pipeline, items, plans = feed.source, feed.pipeline, [], []
-    for epoch, index in keys:
-        with naming_errors(source, epoch, index):
-            (hr, *lr), _ = item = read_item(source, index)
-            plans.append(
-                pipeline.plan(hr.shape, hr.dtype, index=index, epoch=epoch, lr_shape=lr[0].shape if lr else None)
-            )
-        items.append(item)
-    steps = [step for plan in plans for _, step in ledger_of(plan).steps]
-    host_steps = [getattr(step, "name", step.kind) for step in steps if isinstance(step, Op) and not step.is_local]
-    if host_steps or len({ledger_of(plan).pixels for plan in plans}) > 1:
-        return Finished([channels_first(sample) for sample in feed.samples(keys)], host_steps)
-
-    program = compile_plans(plans, whole_sources=False)
-    dtype = program.pixels.dtype
-    windows, end = np.empty(program.source_values, FLOAT32 if dtype == FLOAT64 else dtype), 0
-    for key, plan, (images, tell), boxes in zip(keys, plans, items, program.windows, strict=True):
-        for image, box in zip(images, boxes, strict=True):
-            window = image[box[0] : box[1], box[2] : box[3]]
-            with naming_errors(source, *key):
-                check_window(plan, image, box, tell)
-            windows[end : (end := end + window.size)].reshape(window.shape)[...] = window
-    return Planned(program, windows, [key.index for key in keys])
+def _send(windows: Windows, device: torch.device) -> torch.Tensor:
+    is_cuda, dtype = device.type == "cuda", getattr(torch, windows.dtype.name)
+    tensor = torch.empty(windows.size, dtype=dtype, device="cpu", pin_memory=is_cuda)
+    windows.copy_to(tensor.numpy())  # torch's own copy would wake a thread on every core that the workers use
+    return tensor.to(device, non_blocking=is_cuda)
 
 
 class Feeder:
@@ -74,45 +52,36 @@ class Feeder:
         self._is_cuda = self._device.type == "cuda"
         self._stream: torch.cuda.Stream | None = None
 
-    def __call__(self, work: Planned | Finished) -> dict[str, Any]:
+    def __call__(self, work: tuple[list[Staged], list[int]]) -> Batch:
+        parts, indices = work
+        self._check(parts)
         with self._side_stream():
-            batch = self._compute(work) if isinstance(work, Planned) else self._move(work)
+            results = [run_staged(part, new_arena(part.program, self._device), self._dtype) for part in parts]
+            batch = {role: self._joined(role, parts, results) for role in ROLES}
         if self._is_cuda:
             for role in ROLES:
                 for tensor in batch[role] if role == self._ragged else [batch[role]]:
                     tensor.record_stream(torch.cuda.current_stream(self._device))  # or its memory could be reused early
-        return batch
+        return batch | {"index": torch.tensor(indices, device="cpu")}
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_stream": None}
 
-    def _compute(self, work: Planned) -> dict[str, Any]:
-        program = work.program
-        check_delivery(program.pixels.dtype, self._delivered)
-        for role, sizes in zip(ROLES, (program.hr_sizes, program.lr_sizes), strict=True):
-            if role != self._ragged:
-                check_stackable(role, {(*size, program.pixels.channels) for size in sizes})
-        arena = new_arena(program, self._device)
-        arena[: program.source_values] = self._send(torch.from_numpy(work.windows))
-        batch = execute(program, arena, self._dtype)
-        if self._ragged:
-            batch[self._ragged] = list(batch[self._ragged])
-        return batch | {"index": torch.tensor(work.indices, device="cpu")}
+    def _check(self, parts: list[Staged]) -> None:
+        programs = [part.program for part in parts]
+        for program in programs:
+            check_delivery(program.pixels.dtype, self._delivered)
+        for role in set(ROLES) - {self._ragged}:
+            check_stackable(
+                role, {(*size, p.pixels.channels) for p in programs for size in getattr(p, f"{role}_sizes")}
+            )
 
-    def _move(self, work: Finished) -> dict[str, Any]:
-        for name in work.host_steps:
-            tell_about_host_step(name)
-        batch = to_batch(work.samples, self._delivered, self._ragged)
-        for role in ROLES:
-            batch[role] = list(map(self._send, batch[role])) if role == self._ragged else self._send(batch[role])
-        return batch
-
-    def _send(self, tensor: torch.Tensor) -> torch.Tensor:
-        if not self._is_cuda:
-            return tensor.to(self._device)
-        pinned = torch.empty_like(tensor, pin_memory=True)
-        pinned.numpy()[...] = tensor.numpy()  # torch's own copy would wake a thread on every core that the workers use
-        return pinned.to(self._device, non_blocking=True)
+    def _joined(self, role: str, parts: list[Staged], results: list[Batch]) -> Any:
+        if len(parts) == 1 and role != self._ragged:
+            return results[0][role]
+        placed = (zip(part.places, result[role], strict=True) for part, result in zip(parts, results, strict=True))
+        images = [image for _, image in sorted((pair for part in placed for pair in part), key=lambda pair: pair[0])]
+        return images if role == self._ragged else torch.stack(images)
 
     @contextlib.contextmanager
     def _side_stream(self) -> Iterator[None]:

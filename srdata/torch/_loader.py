@@ -9,20 +9,19 @@ from torch.utils.data import DataLoader, Dataset, get_worker_info
 
 from srdata._base import checks
 from srdata._feeding.cursor import Cursor
+from srdata._feeding.delivery import check_dtype
 from srdata._feeding.feed import Feed
 from srdata._feeding.passes import Batch, Passes
-from srdata._feeding.planes import channels_first
 from srdata._feeding.sampler import Key
-from srdata._feeding.samples import Sample
-from srdata._feeding.values import check_dtype
+from srdata._feeding.samples import Sample, channels_first
+from srdata._feeding.staging import stage_keys
+from srdata._gpu.dispatch import prefers_cpu_kernels
 from srdata._pipeline.pipeline import Pipeline
 from srdata.torch import _accelerate
-from srdata.torch._feeder import Feeder, plan_batch
+from srdata.torch._feeder import Feeder
 from srdata.torch._samplers import KeySampler, Request, StepSampler
 from srdata.torch._tensors import to_batch
 from srdata.torch._workers import Work, Workers
-
-_HOST = ("cpu",)  # on which the compiled kernels are faster than torch
 
 
 def loader(
@@ -62,11 +61,11 @@ def loader(
     feed.check(check, batch_size)
     work: Work
     finish: Callable[[Any], Batch]
-    if device is None or str(device).startswith(_HOST):
+    if device is None or prefers_cpu_kernels(device):
         # The parent makes the floats, so that only a quarter of their bytes pass between processes.
         work, finish = partial(_make_planes, feed), partial(to_batch, dtype=feed.dtype, ragged=feed.ragged)
     else:
-        work, finish = partial(plan_batch, feed), Feeder(device, dtype, feed.dtype, feed.ragged)
+        work, finish = partial(stage_keys, feed), Feeder(device, dtype, feed.dtype, feed.ragged)
     return Loader(_Steps(cursor, workers, work, finish, checks.flag("persistent_workers", persistent_workers)))
 
 
@@ -109,7 +108,7 @@ class _Steps(Dataset[Batch]):
         batches = self.passes.batches_at(steps)
         if self.cursor.trainers_place is None:
             return batches
-        return _accelerate.Pass(self.cursor.sampler()).deliver(batches, len(steps))
+        return _accelerate.PreparedPass(self.cursor.sampler()).deliver(batches, len(steps))
 
 
 def _finished(

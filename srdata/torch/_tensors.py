@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
+from srdata._feeding.delivery import to_arrays
 from srdata._feeding.passes import Batch
 from srdata._feeding.samples import Sample
-from srdata._feeding.values import to_arrays
 
 
 def to_batch(samples: Sequence[Sample], dtype: np.dtype, ragged: str | None) -> Batch:

@@ -4,14 +4,14 @@ import dataclasses
 import functools
 from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import TYPE_CHECKING, Annotated, Any, ClassVar, get_args
+from functools import partial
+from typing import Annotated, Any, ClassVar, get_args
 
 from srdata._base import checks
-from srdata._base.rng import Rng, text_key
+from srdata._base.rng import Rng, derive, text_key
+from srdata._plan.ledger import BOTH, LR
+from srdata.transforms._draft import Draft
 from srdata.transforms._ranges import probability
-
-if TYPE_CHECKING:
-    from srdata.transforms._draft import Draft
 
 
 class Transform:
@@ -38,9 +38,9 @@ class Transform:
         """Return the transforms that make up one sample, taking all randomness from `rng`."""
         raise NotImplementedError(f"{type(self).__name__} does not define draw(self, rng). Add that method.")
 
-    def _add_to(self, draft: "Draft", rng: Rng) -> None:
+    def _add_to(self, draft: Draft, rng: Rng) -> None:
         drawn = self.draw(rng)
-        draft.run_all(Group(check_transforms(f"What {type(self).__name__}.draw returned", drawn)), rng)
+        Group(check_transforms(f"What {type(self).__name__}.draw returned", drawn)).run(draft, rng)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}()"
@@ -77,10 +77,18 @@ class Builtin(Transform):
         return f"{type(self).__name__}({', '.join(listed)})"
 
 
+@dataclass(frozen=True, repr=False)
+class Targeted(Builtin):
+    """A transform that applies to `lr` or to `both`."""
+
+    _: KW_ONLY
+    on: Annotated[str, partial(checks.one_of, known=(LR, BOTH))] = LR
+
+
 def _brief(value: Any) -> str:
     if isinstance(value, tuple) and all(isinstance(each, Transform) for each in value):
         return repr(list(value))
-    return repr(value) if len(repr(value)) < 200 else checks.shown(value)
+    return repr(value) if len(repr(value)) < 200 else checks.brief(value)
 
 
 class Group:
@@ -98,6 +106,15 @@ class Group:
             seen[name] = seen.get(name, -1) + 1
             self.members.append((transform, _salt(name) + seen[name]))
 
+    def run(self, draft: Draft, parent: Rng, members: Iterable[tuple[Transform, int]] | None = None) -> None:
+        """Add all the members to a draft, or these."""
+        key, new_rng = derive(parent._key, 0), draft.new_rng
+        for transform, salt in self.members if members is None else members:
+            own = derive(key, salt)
+            # The gate has a stream of its own, so that changing p changes no parameter.
+            if transform.p >= 1 or new_rng(derive(own, -1)).chance(transform.p):
+                transform._add_to(draft, new_rng(own))
+
 
 _salt = functools.lru_cache(maxsize=256)(text_key)
 
@@ -106,10 +123,10 @@ def check_transforms(name: str, value: Any) -> tuple[Transform, ...]:
     if isinstance(value, Transform):
         return (value,)
     if not isinstance(value, (list, tuple)):
-        raise TypeError(f"{name} is {checks.shown(value)}. Give a list of transforms.")
+        raise TypeError(f"{name} is {checks.brief(value)}. Give a list of transforms.")
     for item in value:
         if not isinstance(item, Transform):
-            raise TypeError(f"{name} holds {checks.shown(item)}, which is not a transform. {_remedy(item)}")
+            raise TypeError(f"{name} holds {checks.brief(item)}, which is not a transform. {_remedy(item)}")
     return tuple(value)
 
 

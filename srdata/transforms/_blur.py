@@ -10,13 +10,12 @@ import numpy as np
 from srdata._base import checks
 from srdata._base.limits import MAX_KERNEL_SIDE
 from srdata._base.rng import Rng
-from srdata._filters.borders import EXTENSIONS
-from srdata._plan import blurs
 from srdata._plan.step import odd_side
-from srdata.transforms._base import Builtin
+from srdata._plan.steps import blurs
+from srdata._tables.borders import EXTENSIONS
+from srdata.transforms._base import Builtin, Targeted
 from srdata.transforms._draft import Draft
 from srdata.transforms._ranges import Choice, Range, choices, draw_integer, draw_number, numbers, optional, pick, ranges
-from srdata.transforms._tone import Targeted
 
 _SIDES = ranges(odd_side, continuous=False)
 _SIGMAS = numbers(0, 40)  # ±3σ then fits the largest kernel
@@ -50,7 +49,7 @@ class _Bell(_Blur):
         if not self.isotropic:
             sigma_y, angle = self._draw_sigma(rng), draw_number(self.angle, rng)
         side = _side(self.size, max(sigma_x, sigma_y), rng)
-        draft.degrade(blurs.Bell(self.border, profile, side, sigma_x, sigma_y, angle, beta))
+        draft.degrade(blurs.BellBlur(self.border, profile, side, sigma_x, sigma_y, angle, beta))
 
 
 @dataclass(frozen=True, repr=False)
@@ -107,7 +106,7 @@ class SincBlur(_Blur):
     size: Annotated[Range, _SIDES] = (7, 21)
 
     def _add_to(self, draft: Draft, rng: Rng) -> None:
-        draft.degrade(blurs.Sinc(self.border, draw_integer(self.size, rng, step=2), draw_number(self.cutoff, rng)))
+        draft.degrade(blurs.SincBlur(self.border, draw_integer(self.size, rng, step=2), draw_number(self.cutoff, rng)))
 
 
 @dataclass(frozen=True, repr=False)
@@ -118,7 +117,7 @@ class MotionBlur(_Blur):
     angle: Annotated[Range, numbers(-1e6, 1e6)] = _ANY_ANGLE
 
     def _add_to(self, draft: Draft, rng: Rng) -> None:
-        draft.degrade(blurs.Line(self.border, draw_number(self.length, rng), draw_number(self.angle, rng)))
+        draft.degrade(blurs.LineBlur(self.border, draw_number(self.length, rng), draw_number(self.angle, rng)))
 
 
 @dataclass(frozen=True, repr=False)
@@ -128,7 +127,7 @@ class DefocusBlur(_Blur):
     radius: Annotated[Range, numbers(0, MAX_KERNEL_SIDE // 2)] = (1, 5)
 
     def _add_to(self, draft: Draft, rng: Rng) -> None:
-        draft.degrade(blurs.Disk(self.border, draw_number(self.radius, rng)))
+        draft.degrade(blurs.DiskBlur(self.border, draw_number(self.radius, rng)))
 
 
 def _kernels(name: str, value: Any) -> Any:
@@ -160,7 +159,7 @@ class KernelBlur(_Blur):
     recenter: Annotated[bool, checks.flag] = True
 
     def _add_to(self, draft: Draft, rng: Rng) -> None:
-        draft.degrade(blurs.Measured(self.border, pick(self.kernel, rng), self.recenter), author=self)
+        draft.degrade(blurs.MeasuredBlur(self.border, pick(self.kernel, rng), self.recenter), author=self)
 
 
 @dataclass(frozen=True, repr=False)

@@ -8,8 +8,8 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Annotated
 
 from srdata._base.rng import Rng
-from srdata._filters.colour import has_colour
-from srdata._plan import codecs, resampling, values
+from srdata._plan.steps import codecs, resampling, values
+from srdata._tables.colour import has_colour
 from srdata.transforms._base import Builtin
 from srdata.transforms._draft import Draft
 from srdata.transforms._ranges import Choice, Range, draw_integer, integers, names, pick

@@ -7,11 +7,10 @@ from typing import Annotated, Any
 
 from srdata._base import checks
 from srdata._base.rng import Rng
-from srdata._plan.codecs import Function, check_name
-from srdata.transforms._base import Builtin, Group, Transform, check_transforms
+from srdata._plan.steps.codecs import Function, check_name
+from srdata.transforms._base import Builtin, Group, Targeted, Transform, check_transforms
 from srdata.transforms._draft import Draft
 from srdata.transforms._ranges import check_weights, optional
-from srdata.transforms._tone import Targeted
 
 
 def _unchecked(name: str, value: Any) -> Any:
@@ -29,7 +28,7 @@ class Compose(Builtin):
         return Group(self.transforms)
 
     def _add_to(self, draft: Draft, rng: Rng) -> None:
-        draft.run_all(self._group, rng)
+        self._group.run(draft, rng)
 
 
 @dataclass(frozen=True, repr=False)
@@ -45,7 +44,7 @@ class OneOf(Compose):
         object.__setattr__(self, "weights", check_weights("OneOf: weights", self.weights, len(self.transforms)))
 
     def _add_to(self, draft: Draft, rng: Rng) -> None:
-        draft.run(*rng.choice(self._group.members, self.weights), rng)
+        self._group.run(draft, rng, [rng.choice(self._group.members, self.weights)])
 
 
 @dataclass(frozen=True, repr=False)
@@ -59,19 +58,19 @@ class RandomOrder(Compose):
         super().__post_init__()
         name = "RandomOrder: keep_order"
         if not isinstance(self.keep_order, (list, tuple)):
-            raise TypeError(f"{name} is {checks.shown(self.keep_order)}. Give a list of positions, counted from 0.")
+            raise TypeError(f"{name} is {checks.brief(self.keep_order)}. Give a list of positions, counted from 0.")
         positions = {checks.integer(name, position, 0, len(self.transforms) - 1) for position in self.keep_order}
         object.__setattr__(self, "keep_order", tuple(sorted(positions)))
 
     def _add_to(self, draft: Draft, rng: Rng) -> None:
         kept = iter(self.keep_order)
-        for position in rng.shuffled(range(len(self.transforms))):
-            draft.run(*self._group.members[next(kept) if position in self.keep_order else position], rng)
+        order = [next(kept) if at in self.keep_order else at for at in rng.shuffled(range(len(self.transforms)))]
+        self._group.run(draft, rng, [self._group.members[position] for position in order])
 
 
 def _callable(name: str, value: Any) -> Any:
     if not callable(value):
-        raise TypeError(f"{name} is {checks.shown(value)}. Give a function that takes an image and returns one.")
+        raise TypeError(f"{name} is {checks.brief(value)}. Give a function that takes an image and returns one.")
     return value
 
 
@@ -91,5 +90,5 @@ class Apply(Targeted):
     def _add_to(self, draft: Draft, rng: Rng) -> None:
         name = self.name or getattr(self.fn, "__name__", type(self.fn).__name__)
         draft.begin_degrading()
-        draft.make_whole(self.on)
+        draft.make_integral(self.on)
         draft.degrade(Function(name, rng.bits() >> 32 if self.seeded else None, self.fn), self.on)

@@ -10,9 +10,9 @@ from srdata._base import checks
 from srdata._base.errors import ImageError
 from srdata._base.limits import MAX_SIDE
 from srdata._base.rng import Rng
-from srdata._plan.geometry import Size, shown
+from srdata._plan.geometry import Size, format_size
 from srdata._plan.ledger import BOTH, LR
-from srdata._plan.moves import Orient
+from srdata._plan.steps.moves import Orient
 from srdata.transforms._base import Builtin
 from srdata.transforms._draft import Draft, indivisible
 from srdata.transforms._ranges import LogUniform, Range, draw_number, largest, numbers
@@ -33,7 +33,7 @@ def _make_room(author: Builtin, draft: Draft, size: Size, pad: bool) -> None:
         return
     if not pad:
         raise ImageError(
-            f"{author} needs {shown(size)}, but the image is {height}x{width} by then. "
+            f"{author} needs {format_size(size)}, but the image is {height}x{width} by then. "
             "Use a smaller crop, leave the image out, or pass pad=True to extend it by reflection."
         )
     draft.pad((max(height, size[0]), max(width, size[1])))
@@ -129,8 +129,8 @@ class RandomResizedCrop(Resizer):
         tall = min(math.sqrt(draw_number(self.area, rng) * height * width / aspect), height, width / aspect)
         _cut_anywhere(draft, (max(1, round(tall / unit)) * unit, max(1, round(tall * aspect / unit)) * unit), unit, rng)
         method = self._method(rng)
-        on_hr = resample_step(size, method, draft.hr_whole)
-        draft.add_pair(on_hr, resample_step(draft.to_lr(size), method, draft.lr_whole), self)
+        on_hr = resample_step(size, method, draft.hr_integral)
+        draft.add_pair(on_hr, resample_step(draft.to_lr(size), method, draft.lr_integral), self)
         draft.fix_size(self)
 
 
@@ -164,7 +164,7 @@ class ScaledCrop(Resizer):
         size = _scaled(lr_size, draw_number(self.scale, rng))
         _make_room(self, draft, size if self.pad else _scaled(lr_size, largest(self.scale)), self.pad)
         _cut_anywhere(draft, size, 1, rng)
-        draft.degrade(resample_step(lr_size, self._method(rng), draft.lr_whole), LR, self)
+        draft.degrade(resample_step(lr_size, self._method(rng), draft.lr_integral), LR, self)
         draft.fix_size(self)
         draft.lr_sized_by = self
 

@@ -6,15 +6,14 @@ from fractions import Fraction
 from typing import Any
 
 from srdata._base.errors import AlignmentError, ImageError
-from srdata._base.rng import Item, Rng, derive
-from srdata._plan.geometry import Size, shown
-from srdata._plan.graph import Pixels
+from srdata._base.rng import Item, Rng
+from srdata._plan.geometry import Size, format_size
 from srdata._plan.ledger import BOTH, HR, LR, Ledger
-from srdata._plan.moves import Pad, Window
+from srdata._plan.pixels import PixelFormat
 from srdata._plan.plan import Plan
 from srdata._plan.step import Step
-from srdata._plan.values import Quantize
-from srdata.transforms._base import Group, Transform
+from srdata._plan.steps.moves import Pad, Window
+from srdata._plan.steps.values import Quantize
 
 
 class Redraw(Exception):
@@ -25,30 +24,20 @@ class Redraw(Exception):
 
 
 class Draft(Ledger):
-    def __init__(self, shape: tuple[int, ...], pixels: Pixels, lr_shape: Any, multiple: int) -> None:
+    def __init__(self, shape: tuple[int, ...], pixels: PixelFormat, lr_shape: Any, multiple: int) -> None:
         super().__init__(shape, pixels, lr_shape)
         self.multiple = multiple
         self.common_multiple = 1  # of all the scales that might have been drawn, for advice that suits each
-        self.rescaled_by: Transform | None = None  # set while LR has an arbitrary size
-        self.cropped_by: Transform | None = None  # the crop whose size the user expects the pair to have
-        self.lr_sized_by: Transform | None = None  # set once LR has the size that the user asked for
+        self.rescaled_by: object = None  # set while LR has an arbitrary size
+        self.cropped_by: object = None  # the crop whose size the user expects the pair to have
+        self.lr_sized_by: object = None  # set once LR has the size that the user asked for
         self._is_degraded = False
-        self._broken_crop: tuple[Transform, Size] | None = None
+        self._broken_crop: tuple[object, Size] | None = None
 
     def new_rng(self, key: int) -> Rng:
         return Rng(key)
 
-    def run(self, transform: Transform, salt: int, parent: Rng) -> None:
-        rng = self.new_rng(derive(derive(parent._key, 0), salt))
-        # The gate has a stream of its own, so that changing p changes no parameter.
-        if transform.p >= 1 or self.new_rng(derive(rng._key, -1)).chance(transform.p):
-            transform._add_to(self, rng)
-
-    def run_all(self, group: Group, parent: Rng) -> None:
-        for transform, salt in group.members:
-            self.run(transform, salt, parent)
-
-    def degrade(self, step: Step, target: str = LR, author: Transform | None = None) -> None:
+    def degrade(self, step: Step, target: str = LR, author: object = None) -> None:
         self.begin_degrading()
         self.add(step, target, author)
 
@@ -58,7 +47,7 @@ class Draft(Ledger):
             self._is_degraded = True
             self.trim(self.multiple)
 
-    def prepare_downscale(self, author: Transform, scale: Fraction) -> Size:
+    def prepare_downscale(self, author: object, scale: Fraction) -> Size:
         """Make HR divisible by `scale`, and return LR's size at that scale."""
         if self.lr_shape is not None:
             raise ValueError(
@@ -109,20 +98,20 @@ class Draft(Ledger):
         hr, lr = self.hr.size[0], self.lr.size[0]
         return size[0] * lr // hr, size[1] * lr // hr
 
-    def add_pair(self, on_hr: Step, on_lr: Step, author: Transform | None = None) -> None:
+    def add_pair(self, on_hr: Step, on_lr: Step, author: object = None) -> None:
         if on_hr == on_lr:
             self.add(on_hr, BOTH, author)
         else:
             self.add(on_hr, HR, author)
             self.add(on_lr, LR, author)
 
-    def fix_size(self, author: Transform | None) -> None:
+    def fix_size(self, author: object) -> None:
         """Note that a crop has set the pair's size, so that any earlier crop was only a frame."""
         self.cropped_by, self._broken_crop = author, None
 
-    def make_whole(self, target: str) -> None:
+    def make_integral(self, target: str) -> None:
         """Round what is not yet whole of an integer image."""
-        hr, lr = target != LR and not self.hr_whole, target != HR and not self.lr_whole
+        hr, lr = target != LR and not self.hr_integral, target != HR and not self.lr_integral
         if self.is_integer and (hr or lr):
             self.add(Quantize(int(self.pixels.white)), BOTH if hr and lr else HR if hr else LR)
 
@@ -134,16 +123,17 @@ class Draft(Ledger):
                 f"{self.rescaled_by} leaves LR at an arbitrary size. Follow it with Downscale(scale), which sets the "
                 "final size, or use DownUp, which comes back to the same size."
             )
-        self.make_whole(BOTH)
+        self.make_integral(BOTH)
         return Plan(self, allow_shift)
 
 
-def indivisible(author: Transform, size: Size, multiple: int) -> AlignmentError:
+def indivisible(author: object, size: Size, multiple: int) -> AlignmentError:
     side = next(side for side in size if side % multiple)
     below = side - side % multiple
     nearest = f"{below} or {below + multiple}" if below else str(multiple)
     return AlignmentError(
-        f"{author} cuts {shown(size)}, but the scale needs multiples of {multiple}. Use {nearest} in place of {side}."
+        f"{author} cuts {format_size(size)}, but the scale needs multiples of {multiple}. "
+        f"Use {nearest} in place of {side}."
     )
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from srdata._base import checks
 from srdata._base.rng import Rng
-from srdata._plan import values
+from srdata._plan.steps import values
 from srdata.transforms._base import Builtin
 from srdata.transforms._draft import Draft
 from srdata.transforms._ranges import Range, draw_number, numbers, probability
@@ -37,7 +37,7 @@ class _Normal(Builtin):
         key, sigma, kind = rng.bits(), draw_number(self.sigma, rng), rng.uniform()
         correlated = self.gray <= kind < self.gray + self.correlated and draft.pixels.channels >= 3
         mix = _random_mix(rng) if correlated else None
-        draft.degrade(values.Normal(key, kind < self.gray, self.clip, sigma, speckle, mix))
+        draft.degrade(values.GaussianNoise(key, kind < self.gray, self.clip, sigma, speckle, mix))
 
 
 def _random_mix(rng: Rng) -> tuple[tuple[float, ...], ...]:
@@ -82,7 +82,7 @@ class PoissonNoise(Builtin):
 
     def _add_to(self, draft: Draft, rng: Rng) -> None:
         key, gain, peak = rng.bits(), draw_number(self.gain, rng), draw_number(self.peak, rng)
-        draft.degrade(values.Poisson(key, rng.chance(self.gray), self.clip, gain, peak))
+        draft.degrade(values.PoissonNoise(key, rng.chance(self.gray), self.clip, gain, peak))
 
 
 @dataclass(frozen=True, repr=False)
@@ -96,4 +96,4 @@ class SaltAndPepper(Builtin):
 
     def _add_to(self, draft: Draft, rng: Rng) -> None:
         key, amount, salt = rng.bits(), draw_number(self.amount, rng), draw_number(self.salt, rng)
-        draft.degrade(values.Impulse(key, rng.chance(self.gray), False, amount, salt))
+        draft.degrade(values.ImpulseNoise(key, rng.chance(self.gray), False, amount, salt))

@@ -53,10 +53,10 @@ def check_weights(name: str, weights: Any, count: int) -> tuple[float, ...] | No
     if weights is None:
         return None
     if isinstance(weights, str) or not hasattr(weights, "__len__") or len(weights) != count:
-        raise ValueError(f"{name} is {checks.shown(weights)}. Give {count} numbers, one for each option.")
+        raise ValueError(f"{name} is {checks.brief(weights)}. Give {count} numbers, one for each option.")
     plain = tuple(checks.number(name, weight, 0, 1e30) for weight in weights)
     if not any(plain):
-        raise ValueError(f"{name} is {checks.shown(weights)}. Make at least one of them positive.")
+        raise ValueError(f"{name} is {checks.brief(weights)}. Make at least one of them positive.")
     return plain
 
 
@@ -80,10 +80,10 @@ def ranges(check: Check, *, continuous: bool = True) -> Check:
         if not isinstance(value, (tuple, list)) and getattr(value, "ndim", 0) == 0:
             return check(name, value)
         if len(value) != 2:
-            raise ValueError(f"{name} is {checks.shown(value)}. Give a number, a range (low, high), or a Choice.")
+            raise ValueError(f"{name} is {checks.brief(value)}. Give a number, a range (low, high), or a Choice.")
         low, high = check(name, value[0]), check(name, value[1])
         if low > high:
-            raise ValueError(f"{name} is the reversed range {checks.shown(value)}. Give ({high}, {low}).")
+            raise ValueError(f"{name} is the reversed range {checks.brief(value)}. Give ({high}, {low}).")
         return low, high
 
     return choices(check_range)

@@ -10,11 +10,11 @@ from srdata._base import checks
 from srdata._base.errors import AlignmentError
 from srdata._base.limits import MAX_KERNEL_SIDE
 from srdata._base.rng import Rng
-from srdata._filters import borders, conventions, kernels
-from srdata._filters.conventions import Method
 from srdata._plan.geometry import Size
 from srdata._plan.ledger import LR
-from srdata._plan.resampling import Resample, Subsample
+from srdata._plan.steps.resampling import Resample, Subsample
+from srdata._tables import borders, conventions, kernels
+from srdata._tables.conventions import Method
 from srdata.transforms._base import Builtin
 from srdata.transforms._draft import Draft
 from srdata.transforms._ranges import Choice, Range, choices, draw_number, leaves, names, numbers, optional, pick
@@ -51,7 +51,7 @@ def _as_fraction(scale: float) -> Fraction:
 def check_scale(name: str, value: Any) -> float:
     if isinstance(value, (tuple, list)):
         raise TypeError(
-            f"{name} is {checks.shown(value)}. Give one number, a Choice of scales, or use ScaledCrop for a range."
+            f"{name} is {checks.brief(value)}. Give one number, a Choice of scales, or use ScaledCrop for a range."
         )
     scale = checks.number(name, value, 0, 1000, above=True)
     if scale < 1:
@@ -84,10 +84,10 @@ class Downscale(Resizer):
         if self.rounding:
             method = method._replace(rounding=self.rounding)
             if self.rounding == "each":
-                draft.make_whole(LR)
-        draft.degrade(resample_step(size, method, draft.lr_whole), LR, self)
+                draft.make_integral(LR)
+        draft.degrade(resample_step(size, method, draft.lr_integral), LR, self)
         if self.rounding == "once":
-            draft.make_whole(LR)
+            draft.make_integral(LR)
 
 
 def _times(size: tuple[float, float], factor: float) -> Size:
@@ -162,4 +162,4 @@ class BlurSubsample(Builtin):
             raise ValueError(f"{self} needs LR at full size. Put it before any Rescale, and use it without Downscale.")
         sigma = draw_number(self.sigma, rng)
         side = self.size or 2 * math.ceil(3 * sigma) + 2 - self.scale % 2
-        draft.degrade(Subsample(self.scale, sigma, side, self.border, rounds=draft.lr_whole))
+        draft.degrade(Subsample(self.scale, sigma, side, self.border, rounds=draft.lr_integral))

@@ -1,25 +1,17 @@
 """Changes of tone and colour. Each clips its result, and changes HR too if told `on="both"`."""
 
-from dataclasses import KW_ONLY, dataclass
-from functools import partial
+from dataclasses import dataclass
 from typing import Annotated
 
-from srdata._base import checks
 from srdata._base.rng import Rng
-from srdata._plan import values
-from srdata._plan.ledger import BOTH, LR
-from srdata.transforms._base import Builtin
+from srdata._plan.steps import values
+from srdata.transforms._base import Targeted
 from srdata.transforms._draft import Draft
 from srdata.transforms._ranges import Range, draw_number, numbers
 
 
 @dataclass(frozen=True, repr=False)
-class Targeted(Builtin):
-    """A transform that applies to `lr` or to `both`."""
-
-    _: KW_ONLY
-    on: Annotated[str, partial(checks.one_of, known=(LR, BOTH))] = LR
-
+class _Toning(Targeted):
     def _add_tone(
         self, draft: Draft, saturation: float = 1, gain: float = 1, offset: float = 0, gamma: float = 1
     ) -> None:
@@ -27,7 +19,7 @@ class Targeted(Builtin):
 
 
 @dataclass(frozen=True, repr=False)
-class Gray(Targeted):
+class Gray(_Toning):
     """Replace each colour channel by the BT.601 luma. The number of channels stays."""
 
     def _add_to(self, draft: Draft, rng: Rng) -> None:
@@ -35,7 +27,7 @@ class Gray(Targeted):
 
 
 @dataclass(frozen=True, repr=False)
-class Saturation(Targeted):
+class Saturation(_Toning):
     """Multiply each colour's distance from gray by `gain`."""
 
     gain: Annotated[Range, numbers(0, 100)] = (0.7, 1.3)
@@ -45,7 +37,7 @@ class Saturation(Targeted):
 
 
 @dataclass(frozen=True, repr=False)
-class Brightness(Targeted):
+class Brightness(_Toning):
     """Multiply the values by `gain`."""
 
     gain: Annotated[Range, numbers(0, 1e4)] = (0.8, 1.2)
@@ -55,7 +47,7 @@ class Brightness(Targeted):
 
 
 @dataclass(frozen=True, repr=False)
-class Contrast(Targeted):
+class Contrast(_Toning):
     """Multiply the distance from mid-gray by `gain`. The image's own mean would make a patch differ from the whole."""
 
     gain: Annotated[Range, numbers(0, 1e4)] = (0.8, 1.2)
@@ -66,7 +58,7 @@ class Contrast(Targeted):
 
 
 @dataclass(frozen=True, repr=False)
-class Gamma(Targeted):
+class Gamma(_Toning):
     """Raise the values, as shares of white, to the power `gamma`. Above 1 darkens."""
 
     gamma: Annotated[Range, numbers(0.01, 100)] = (0.8, 1.25)

@@ -6,9 +6,9 @@ import tensorflow as tf
 import torch
 
 import srdata
-from srdata._filters.borders import BORDERS
-from srdata._filters.conventions import GRIDS, LIBRARIES
-from srdata._filters.kernels import RADIUS
+from srdata._tables.borders import BORDERS
+from srdata._tables.conventions import GRIDS, LIBRARIES
+from srdata._tables.kernels import RADIUS
 from srdata.tf import pixel_shuffle, pixel_unshuffle, resize
 
 # Both sides sum up to some tens of float32 products of about 1, in different orders.

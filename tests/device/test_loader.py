@@ -6,16 +6,18 @@ import torch
 
 from srdata import ImageError, Pipeline, recipes, resize
 from srdata import transforms as T
-from srdata.torch import _loader, loader
+from srdata._plan import ops
+from srdata.torch import _feeder, loader
+from srdata.torch._feeder import Feeder
 from tests.reference import textured_image
 
 IMAGES = [textured_image((60 + 9 * seed, 96 - 6 * seed, 3), seed=seed) for seed in range(5)]
 
 
-def on_device(source, pipeline, device, **options):
-    with pytest.MonkeyPatch.context() as patch:  # or `loader` would prefer the compiled CPU kernels
-        patch.setattr(_loader, "_HOST", ())
-        return loader(source, pipeline, 3, device=device, **options)
+def on_device(source, pipeline, device, batch_size=3, **options):
+    made = loader(source, pipeline, batch_size, device=device, **options)
+    assert isinstance(made.dataset._finish, Feeder)  # also on the CPU, since the fixture names a backend
+    return made
 
 
 @pytest.mark.filterwarnings("ignore:.*cannot run on the device")
@@ -40,6 +42,32 @@ def test_batches_equal_those_of_the_cpu(source, transforms, options, device):
             for role in ("hr", "lr"):
                 assert type(batch[role]) is type(expected[role]) and batch[role][0].device.type == device.type
                 assert all(torch.equal(a.cpu(), b) for a, b in zip(batch[role], expected[role], strict=True))
+
+
+@pytest.mark.filterwarnings("ignore:.*cannot run on the device")
+@pytest.mark.parametrize("host_step", [T.WebP(p=0.5), T.Apply(np.sqrt, on="both", p=0.5)], ids=repr)
+def test_a_sample_does_not_depend_on_its_batch_mates(host_step, device):
+    source = [textured_image((24, 24, 3), np.float32, seed) for seed in range(7)] + [IMAGES[0][:24, :24] / 255]
+    blur = T.GaussianBlur((0.3, 0.6), isotropic=False)
+    pipeline = Pipeline(
+        [blur, T.Gamma(), T.Downscale(2), T.Clip(), host_step, T.UnsharpMask(0.5), T.RandomCrop(16)], seed=1
+    )
+    assert 0 < sum("webp" in (text := str(pipeline.plan((24, 24, 3), index=i))) or "sqrt" in text for i in range(8)) < 8
+    (together,) = on_device(source, pipeline, device, 8, shuffle=False)
+    (on_cpu,) = loader(source, pipeline, 8, shuffle=False)
+    for role in ("hr", "lr"):
+        alone = torch.cat([batch[role] for batch in on_device(source, pipeline, device, 1, shuffle=False)])
+        assert torch.equal(together[role], alone)
+        torch.testing.assert_close(alone.cpu(), on_cpu[role], rtol=0, atol=1e-5)
+
+
+def test_an_operation_with_two_inputs_can_need_the_host(device, monkeypatch):
+    pipeline = Pipeline([T.UnsharpMask(1, on="both"), T.Downscale(2), T.RandomCrop(16)], seed=0)
+    monkeypatch.setattr(ops.MarkEdges, "on_host", True)
+    with pytest.warns(RuntimeWarning, match="mark_edges cannot run on the device"):
+        monkeypatch.setattr(_feeder, "_told", set())
+        batch = next(iter(on_device(IMAGES, pipeline, device)))
+    assert (batch["hr"].cpu() - next(iter(loader(IMAGES, pipeline, 3)))["hr"]).abs().max() < 1.01 / 255
 
 
 def test_an_error_names_the_item(device):

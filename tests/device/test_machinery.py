@@ -12,8 +12,10 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from srdata import Pipeline, recipes
 from srdata import transforms as T
-from srdata.torch import _device, degrade, loader, pixel_shuffle, pixel_unshuffle, resize
-from srdata.torch._batch.program import compile_plans
+from srdata._gpu import dispatch
+from srdata._gpu.program import compile_graphs
+from srdata._plan.lowering import graph_of
+from srdata.torch import degrade, loader, pixel_shuffle, pixel_unshuffle, resize
 
 needs_card = pytest.mark.skipif(not torch.cuda.is_available(), reason="this needs a CUDA card")
 
@@ -29,9 +31,9 @@ class CountOperations(TorchDispatchMode):
 @pytest.mark.parametrize("recipe", [recipes.realesrgan, recipes.bsrgan, recipes.bsrgan_plus])
 def test_launches_follow_the_chain_and_not_the_batch(recipe):
     pipeline = Pipeline([recipe(4), T.RandomCrop(256), T.RandomFlip()], seed=0)
-    plans = [pipeline.plan((400, 400, 3), index=index) for index in range(512)]
-    longest = max(len(compile_plans([plan], whole_sources=True).launches) for plan in plans[:64])
-    counts = {size: len(compile_plans(plans[:size], whole_sources=True).launches) for size in (8, 64, 512)}
+    plans = [graph_of(pipeline.plan((400, 400, 3), index=index), for_device=True) for index in range(512)]
+    longest = max(len(compile_graphs([plan], full_sources=True)[0].launches) for plan in plans[:64])
+    counts = {size: len(compile_graphs(plans[:size], full_sources=True)[0].launches) for size in (8, 64, 512)}
     # A larger batch holds more of the orders that a chain can take, so the count creeps up to a ceiling.
     assert counts[64] < 2 * counts[8] and max(counts.values()) < 4 * longest
 
@@ -112,7 +114,7 @@ def test_a_faulty_kernel_is_replaced_with_one_warning(fault, monkeypatch):
     images = torch.rand(2, 3, 16, 16)
     expected = resize(images, factor=0.5)
     faulty = types.SimpleNamespace(resize_launch=resize_launch)
-    monkeypatch.setattr(_device, "triton_kernels", lambda device: faulty)
+    monkeypatch.setattr(dispatch, "triton_kernels", lambda device: faulty)
     with pytest.warns(RuntimeWarning, match="kernel for resize on cpu failed.*plain torch") as warnings:
         assert all(torch.equal(resize(images, factor=0.5), expected) for _ in range(2))
     assert len(warnings) == 1
@@ -121,9 +123,9 @@ def test_a_faulty_kernel_is_replaced_with_one_warning(fault, monkeypatch):
 def test_triton_is_not_imported_after_a_tensorflow_that_it_would_abort():
     program = """
 import sys, types, torch
-from srdata.torch import _device
+from srdata._gpu import dispatch
 sys.modules["tensorflow"] = types.SimpleNamespace(__version__="2.21.0")
-assert _device.triton_kernels(torch.device("cuda")) is None and "triton" not in sys.modules
+assert dispatch.triton_kernels(torch.device("cuda")) is None and "triton" not in sys.modules
 """
     pytest.importorskip("triton")
     assert (

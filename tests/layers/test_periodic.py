@@ -7,11 +7,11 @@ import pytest
 
 from srdata._base.arrays import UINT8
 from srdata._base.limits import MAX_SIDE
-from srdata._filters.borders import BORDERS
-from srdata._filters.conventions import LIBRARIES, axes, resolve
-from srdata._filters.kernels import RADIUS
-from srdata._filters.periodic import Operations, repeating, table_of
-from srdata._filters.resampling import passes
+from srdata._tables.borders import BORDERS
+from srdata._tables.conventions import LIBRARIES, axes, resolve
+from srdata._tables.kernels import RADIUS
+from srdata._tables.periodic import Operations, repeating, table_of
+from srdata._tables.resampling import passes
 
 NUMPY = Operations(np.arange, lambda array, index: array[index], lambda table: table.sum(1, keepdims=True), np.where)
 

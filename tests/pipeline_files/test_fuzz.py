@@ -7,9 +7,9 @@ import tracemalloc
 from pathlib import Path
 
 from srdata import Pipeline
-from srdata._pipeline.stored_form import from_text, to_text
-from srdata._pipeline.stored_form.vocabulary import RANGES, TRANSFORMS
+from srdata._pipeline.file.vocabulary import RANGES, TRANSFORMS
 from tests.pipeline_files.examples import EXAMPLES
+from tests.pipeline_files.texts import from_text, to_text
 
 ROUNDS = 1200
 TEXTS = [

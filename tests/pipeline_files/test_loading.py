@@ -7,8 +7,9 @@ import pytest
 
 from srdata import AlignmentError, Pipeline, recipes
 from srdata import transforms as T
-from srdata._pipeline.stored_form import from_text, syntax
-from srdata._pipeline.stored_form.vocabulary import MAX_BYTES
+from srdata._pipeline.file import syntax
+from srdata._pipeline.file.vocabulary import MAX_BYTES
+from tests.pipeline_files.texts import from_text
 
 SAMPLE = Path(__file__).with_name("version1.yaml")
 HEAD = "version: 1\ntransforms:\n"

@@ -6,9 +6,9 @@ import yaml
 
 from srdata import Pipeline, recipes
 from srdata import transforms as T
-from srdata._pipeline import stored_form
-from srdata._pipeline.stored_form import from_text, to_text
+from srdata._pipeline import file
 from tests.pipeline_files.examples import EXAMPLES
+from tests.pipeline_files.texts import from_text, to_text
 
 NOT_IN_FILES = {"Apply", "Rng", "Transform"}
 
@@ -53,27 +53,26 @@ def test_a_saved_file_reads_as_a_person_would_write_it():
         "version: 1",
         "seed: 1",
         "transforms:",
-        "  - OneOf:",
-        "      weights: [3, 1]",
-        "      p: 0.5",
-        "      transforms:",
-        "        - KernelBlur:",
-        "            kernel:",
-        "              - [0.0, 1.0, 0.0]",
-        "              - [1.0, 4.0, 1.0]",
-        "        - MotionBlur: {length: 5, angle: [-180, 180]}",
-        "  - bd: {scale: 3}",
-        "  - Compose:",
-        "      - PoissonNoise: {gain: 1.0, peak: {LogUniform: [10, 10000.0]}}",
-        '      - JPEG: {quality: 90, subsampling: "4:4:4"}',
-        "  - RandomFlip",
+        "- OneOf:",
+        "    weights: [3, 1]",
+        "    p: 0.5",
+        "    transforms:",
+        "    - KernelBlur:",
+        "        kernel:",
+        "        - [0.0, 1.0, 0.0]",
+        "        - [1.0, 4.0, 1.0]",
+        "    - MotionBlur:",
+        "        length: 5",
+        "        angle: [-180, 180]",
+        "- bd: {scale: 3}",
+        "- Compose:",
+        "  - PoissonNoise:",
+        "      gain: 1.0",
+        "      peak:",
+        "        LogUniform: [10, 10000.0]",
+        "  - JPEG: {quality: 90, subsampling: '4:4:4'}",
+        "- RandomFlip",
     ]
-
-
-def test_long_lines_break_between_arguments():
-    lines = to_text(Pipeline(recipes.realesrgan().transforms)).splitlines()
-    assert max(map(len, lines)) <= 120
-    assert all(line.count("[") == line.count("]") and line.count("{") == line.count("}") for line in lines)
 
 
 class Haze(T.Transform):
@@ -100,7 +99,7 @@ def test_what_could_not_be_loaded_is_not_saved(tmp_path, monkeypatch):
         nested = T.Compose([nested], p=0.5)
     with pytest.raises(ValueError, match=r"not saved, since it could not be loaded again.*levels deep"):
         Pipeline(nested).save(tmp_path / "deep.yaml")
-    monkeypatch.setattr(stored_form, "MAX_BYTES", 500)
+    monkeypatch.setattr(file, "MAX_BYTES", 500)
     with pytest.raises(ValueError, match=r"not saved.*500 bytes"):
         Pipeline(T.KernelBlur(np.ones((15, 15)))).save(tmp_path / "large.yaml")
     assert not list(tmp_path.iterdir())

@@ -8,7 +8,7 @@ import pytest
 
 import srdata
 from srdata import recipes
-from srdata._quality.report import as_json, as_text
+from srdata._quality.check.report import as_json, as_text
 from tests.quality.pictures import check, degrade, faults, leaves, shrink, write_set
 
 SIZE = 384, 480

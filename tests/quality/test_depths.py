@@ -8,8 +8,8 @@ import tifffile
 
 import srdata
 from srdata import metrics
-from srdata._quality.page import write_page
-from srdata._quality.report import as_text
+from srdata._quality.check.page import write_page
+from srdata._quality.check.report import as_text
 from tests.quality.pictures import check, degrade, faults, leaves, shrink, write_set
 
 

@@ -42,7 +42,7 @@ def generate(
     """Make aligned HR and LR pairs from images. The same command again resumes or updates the dataset."""
     import srdata
     from srdata._cli.progress import progress_bar
-    from srdata._offline.generate import UnusableSources
+    from srdata._generate.generate import UnusableSources
     from srdata._pipeline.named import pipeline_named
 
     # Typer has no option whose value may be left out, so the address is parsed as a last argument.

@@ -16,14 +16,14 @@ def pack(
     pages: Pages = None,
 ) -> None:
     """Store images or pairs as raw pixels, so that training reads only the patch that it needs."""
-    from srdata._base.text import counted, format_size
+    from srdata._base.wording import counted, format_bytes
     from srdata._cli.progress import progress_bar
-    from srdata._io.packing import check_target, pack_source, prepare_pack
-    from srdata._io.sources import open_source
+    from srdata._sources.make_pack import check_target, pack_source, prepare_pack
+    from srdata._sources.open import open_source
 
     check_target(out)
     source = open_source(src, lr, mode, pages=pages)
-    size = format_size(prepare_pack(source, out))
+    size = format_bytes(prepare_pack(source, out))
     print(f"Packing {counted(len(source), 'pair' if source.headers(0)[1] else 'image')} into {size}.", flush=True)
     with progress_bar("Packing") as report:
         pack_source(source, out, report)

@@ -27,7 +27,7 @@ def preview(
     black_level: BlackLevel = None,
 ) -> None:
     """Save a labelled contact sheet of what a recipe does to your images."""
-    from srdata._base.text import counted
+    from srdata._base.wording import counted
     from srdata._showcase.preview import write_preview
 
     settings: dict[str, Any] = {"seed": seed, "alpha": alpha, "white_level": white_level, "black_level": black_level}

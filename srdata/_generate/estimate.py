@@ -1,0 +1,66 @@
+"""A dry run: counts from every header, and sizes from a few sources that are made in memory."""
+
+from pathlib import Path
+
+from srdata._base.telling import Tally
+from srdata._base.threads import Progress
+from srdata._base.wording import format_bytes
+from srdata._generate.layout import draws
+from srdata._generate.pairs import make_record, refused
+from srdata._generate.report import Report, report_of
+from srdata._generate.settings import Settings
+from srdata._sources.files import file_facts
+from srdata._sources.make_pack import free_space
+from srdata._sources.manifest import Place, SourceRecord
+from srdata._version import VERSION
+
+_SAMPLES = 8
+
+
+def estimate(settings: Settings, root: Path, names: list[str], out: Path, progress: Progress) -> Report:
+    report = Report(_is_estimate=True)
+    raw_sizes = {}
+    for name in names:
+        counts = _count(settings, root, name)
+        report += counts
+        if counts.pairs:
+            raw_sizes[name] = counts.size
+        progress(report.sources, len(names))
+
+    usable, count = list(raw_sizes), min(_SAMPLES, len(raw_sizes))
+    sample = [usable[(2 * number + 1) * len(usable) // (2 * count)] for number in range(count)]
+    raw = encoded = 0
+    for name in sample:
+        record = make_record(settings, root, name, name, lambda name, _: Place(name), Tally())
+        if not record.error:
+            raw += raw_sizes[name]
+            encoded += report_of(record, settings).size
+    if raw:
+        report.size = report.size * encoded // raw
+
+    if settings.skip_flat:
+        report._notes.append("The count includes flat tiles, which only their pixels can show.")
+    needed = report.size * (2 if settings.output.is_gathered else 1)
+    if needed > report.size:
+        report._notes.append(f"While the pairs are gathered, they take about {format_bytes(needed)}.")
+    free = free_space(out)[1]
+    report._notes.append(f"The disk has {format_bytes(free)} free{', which is too little' if free < needed else ''}.")
+    return report
+
+
+def _count(settings: Settings, root: Path, name: str) -> Report:
+    """Its size is that of the raw pixels."""
+    counts = Report(sources=1)
+    try:
+        first = file_facts(root / name, settings.reading)
+        for notice in first.notices:
+            counts._notices.add(notice, name)
+        for page in range(first.pages):
+            facts = file_facts(root / name, settings.reading, page) if page else first
+            for draw in draws(settings, name, facts, page):
+                counts.pairs += len(draw.tiles)
+                counts.size += len(draw.tiles) * draw.values_per_tile * facts.header.dtype.itemsize
+                counts.padded |= draw.is_padded
+    except (ValueError, OSError) as error:
+        return report_of(refused(settings, SourceRecord(name, name, VERSION), root / name, error), settings)
+    return counts

@@ -1,0 +1,174 @@
+"""Making a dataset of pairs on disk."""
+
+import contextlib
+import errno
+import functools
+import os
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+from srdata._base import checks
+from srdata._base.errors import ImageError, require
+from srdata._generate.estimate import estimate
+from srdata._generate.executors import run_on_threads
+from srdata._generate.finish import finish
+from srdata._generate.inputs import find_sources, is_behind_broken_link
+from srdata._generate.jobs import Run, SourceJob
+from srdata._generate.naming import assign_stems, folded, tell_of_shared_base_names
+from srdata._generate.on_ray import run_on_ray
+from srdata._generate.records import Records
+from srdata._generate.report import Report
+from srdata._generate.settings import Settings, check_settings
+from srdata._generate.shards import ShardLock, check_shard
+from srdata._generate.workspace import PRIVATE, check_output, prepare
+from srdata._images.images import as_path
+from srdata._pipeline.pipeline import Pipeline
+from srdata._sources.faults import Faults
+
+
+class UnusableSources(ImageError):
+    """The run has come to its end, but some sources gave no pairs."""
+
+
+def generate(
+    src: str | os.PathLike[str],
+    out: str | os.PathLike[str],
+    pipeline: Pipeline | Sequence[Pipeline],
+    *,
+    copies: int = 1,
+    tile: int | Sequence[int] | None = None,
+    stride: int | Sequence[int] | None = None,
+    skip_flat: float | None = None,
+    small: str = "error",
+    mode: str | None = None,
+    pages: str | None = None,
+    format: str = "png",
+    file_size: float = 256,
+    workers: int | None = None,
+    shard: str | tuple[int, int] | None = None,
+    ray: bool | str = False,
+    prune: bool = False,
+    dry_run: bool = False,
+    progress: Callable[[int, int], None] | None = None,
+) -> Report:
+    """Write aligned pairs, such as `out/hr/a.png` with `out/lr_x4/a.png`, and a manifest. Returns the counts.
+
+    The same call again resumes a run that was stopped, and redoes sources that have changed.
+
+    Args:
+        src: A folder of images (with its subfolders), a list file or one image.
+        out: A new or empty folder, or one that was generated with the same settings.
+        pipeline: A pipeline, or one for each scale; those share one HR. Without a seed, it gets the seed 0.
+        copies: How many draws to make of each image.
+        tile: Cut each pair into tiles of this size in HR pixels, which cover it to its edges.
+        stride: The step between tiles; by default, their size.
+        skip_flat: Leave out tiles whose neighbouring HR values differ by less on average, in 1/255 of white.
+        small: For an image smaller than a tile or a crop: "error", "skip" or, with tiles, "pad".
+        mode: "rgb", "rgba" or "gray" converts, as `read_image` does. By default, channels are kept, and alpha is
+            premultiplied in files that declare it, unless the pipeline has an `alpha` of its own.
+        pages: For stacks and animations: "items", "channels" or "first", as for `open_source`.
+        format: "png", "webp" or "tiff" for folders; "lmdb", "webdataset", "tfrecord" or "pack".
+        file_size: The megabytes after which a tar or TFRecord file ends and the next begins.
+        workers: How many images to work on at once; by default, one for each usable core.
+        shard: `(i, n)` or "i/n" does one of n shares of the work. The last run to end finishes the dataset.
+        ray: True runs on the Ray that this process has joined, or else on a local one. An address joins that cluster.
+        prune: Remove the pairs of sources that are no longer in `src`, in place of refusing to go on. A source that
+            cannot be read always keeps its pairs.
+        dry_run: Write nothing; count the pairs and estimate their size.
+        progress: Called as `progress(done, total)` after each source.
+
+    Raises:
+        ImageError: Some sources could not be used. It names them, and comes after all the others are done.
+    """
+    settings = check_settings(
+        pipeline,
+        copies=copies,
+        tile=tile,
+        stride=stride,
+        skip_flat=skip_flat,
+        small=small,
+        mode=mode,
+        format=format,
+        file_size=file_size,
+        pages=pages,
+    )
+    workers = None if workers is None else checks.integer("workers", workers, 1)
+    share, prune, dry_run = check_shard(shard), checks.flag("prune", prune), checks.flag("dry_run", dry_run)
+    if progress is not None and not callable(progress):
+        raise TypeError(f"progress is {checks.brief(progress)}. Give a function of (done, total).")
+    show = progress or (lambda done, total: None)
+    if not isinstance(ray, bool) and not (isinstance(ray, str) and ray):
+        raise TypeError(f"ray is {checks.brief(ray)}. Give True, or a cluster's address.")
+    run = functools.partial(run_on_ray, None if ray is True else ray) if ray else run_on_threads
+    if settings.output.needs:
+        require(settings.output.needs, extra=settings.output.needs, purpose=f"The format {format}")
+
+    src, out = as_path("src", src), as_path("out", out)
+    root, names = find_sources(src, out)
+    settings, folder = check_output(out, settings), out.absolute()
+    if dry_run:
+        return _checked(src, estimate(settings, root, list(filter(share.holds, names)), folder, show))
+
+    report = Report()
+
+    def done(counts: Report) -> None:
+        nonlocal report
+        report += counts
+        show(report.sources, len(mine))
+
+    try:
+        with contextlib.closing(ShardLock(folder / PRIVATE, share)) as claim:
+            with claim.entering():
+                prepare(folder, settings)
+            records = Records(folder, settings)
+            # Sources behind a broken link are not gone, so they stay in the list, and fail by name.
+            names = sorted(names + [name for name in records.orphans(names) if is_behind_broken_link(root, name)])
+            mine = list(filter(share.holds, names))
+            jobs = _jobs(src, out, settings, records, names, mine, prune=prune)
+            show(0, len(mine))
+            run(Run(settings, root, folder, prune=prune), jobs, workers, done)
+            with claim.leaving() as is_last:
+                report.finished = is_last and finish(folder, settings, names, prune=prune)
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO):  # LMDB gives the last
+            raise
+        raise OSError(
+            error.errno,
+            f"{out} cannot be written ({error.strerror}). See that its disk has room, and run the same command again: "
+            "it goes on from here.",
+        ) from error
+    if not report.finished:
+        report._notes.append(f"This was {share}. The last shard to end finishes the dataset.")
+    return _checked(src, report)
+
+
+def _jobs(
+    src: Path, out: Path, settings: Settings, records: Records, names: list[str], mine: list[str], *, prune: bool
+) -> Iterator[SourceJob]:
+    if (orphans := records.orphans(names)) and not prune:
+        raise ValueError(
+            f"{out} has pairs from {len(orphans):,} source(s) that are not in {src}, such as {orphans[0]}. "
+            "Check the path of the sources, give another output, or set `prune` to remove those pairs."
+        )
+    earlier = {name: known.stem for name, known in records.known.items() if known.has_pairs}
+    stems = assign_stems(names, earlier, settings.output.suffixes)
+    if not settings.output.is_gathered:
+        tell_of_shared_base_names(stems.values(), out)
+    pruned = {folded(earlier[name]): name for name in orphans}
+
+    def job(name: str) -> SourceJob:
+        inherited = records.files(pruned[key]) if (key := folded(stems[name])) in pruned else set()
+        return SourceJob(name, stems[name], records.published(name), records.receipt(name), inherited)
+
+    return map(job, mine)
+
+
+def _checked(src: Path, report: Report) -> Report:
+    report._notices.warn(src)
+    if report._errors:
+        faults = Faults()
+        faults.add(
+            "These give no new pairs. Mend or remove them, and run the same command again:", sorted(report._errors)
+        )
+        raise UnusableSources(f"{report}\n{faults.report(src)}")
+    return report

@@ -1,0 +1,71 @@
+"""What pairs are called. No two get the same name, even on a file system that ignores case."""
+
+import itertools
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Collection, Iterator, Mapping
+
+from srdata._base.telling import Notice
+from srdata._generate.settings import Settings
+from srdata._sources.folders import suffix_of
+
+# These would break a line of a list file, or be a separator on Windows.
+_UNFIT = re.compile(r"[\x00-\x1f\x7f\\]")
+_SHARED_BASE_NAME = Notice(
+    "BasicSR finds the LR of a line in meta_info.txt by its base name, and so would pair the wrong files for",
+    "For BasicSR, generate with the format lmdb. srdata itself reads them rightly.",
+)
+
+
+def assign_stems(names: list[str], earlier: Mapping[str, str], suffixes: tuple[str, ...]) -> dict[str, str]:
+    """For each source, what the names of its pairs begin with: as a rule, its name without the extension.
+
+    A source keeps its `earlier` stem, so that a newcomer renames nothing. The result does not depend on which of
+    these same stems are already among the earlier ones, so every shard comes to the same.
+    """
+    stems: dict[str, str] = {}
+    # The folder `a.png` leaves no room for a file of that name.
+    folders = {name[: match.start()] for name in names for match in re.finditer("/", name)}
+    taken = {folded(_without_suffix(folder)) for folder in folders if suffix_of(folder) in suffixes}
+
+    def claim(name: str, stem: str) -> bool:
+        if is_free := folded(stem) not in taken:
+            taken.add(folded(stem))
+            stems[name] = stem
+        return is_free
+
+    for name in names:
+        if name in earlier:
+            claim(name, earlier[name])
+    for name in sorted(names, key=lambda name: suffix_of(name) != suffixes[0]):
+        if name not in stems:
+            next(stem for stem in _candidates(name) if claim(name, stem))
+    return stems
+
+
+def pair_name(settings: Settings, stem: str, page: int, copy: int, tile: int) -> str:
+    """Pages and tiles are counted from 1, as ImageJ and BasicSR count them; copies from 0, since each is an epoch."""
+    stem += f"_p{page + 1:03d}" if settings.pages == "items" else ""
+    return stem + (f"_c{copy}" if settings.copies > 1 else "") + (f"_s{tile + 1:03d}" if settings.tile else "")
+
+
+def tell_of_shared_base_names(stems: Collection[str], out: object) -> None:
+    counts = Counter(stem.rpartition("/")[2] for stem in stems)
+    if shared := [stem for stem in stems if counts[stem.rpartition("/")[2]] > 1]:
+        _SHARED_BASE_NAME.warn(len(shared), out, min(shared))
+
+
+def _candidates(name: str) -> Iterator[str]:
+    name = _UNFIT.sub("_", name)
+    yield _without_suffix(name)
+    yield name
+    yield from (f"{name}~{number}" for number in itertools.count(2))
+
+
+def _without_suffix(name: str) -> str:
+    return name[: name.rfind(".")] if suffix_of(name) else name
+
+
+def folded(name: str) -> str:
+    return unicodedata.normalize("NFD", name).casefold()

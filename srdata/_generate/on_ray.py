@@ -1,0 +1,107 @@
+"""Running jobs as Ray tasks. Ray places them, and retries those whose worker or node dies."""
+
+import contextlib
+import logging
+import os
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from typing import Any
+
+from srdata._base.errors import require
+from srdata._base.threads import usable_cores
+from srdata._generate.executors import as_they_end
+from srdata._generate.jobs import Run, SourceJob
+from srdata._generate.report import Report
+
+_RETRIES = 3
+
+
+def run_on_ray(
+    address: str | None, work: Run, jobs: Iterator[SourceJob], workers: int | None, done: Callable[[Report], None]
+) -> None:
+    with _joined(address, workers) as ray:
+        task, shared = ray.remote(num_cpus=1, max_retries=_RETRIES)(_do), ray.put(work)
+        running: dict[str, Any] = {}
+
+        def submit(job: SourceJob) -> "Future[Report]":
+            running[job.name] = task.remote(shared, job)
+            return running[job.name].future()
+
+        def capacity() -> int:
+            # More than can run, so that no core waits, and so that an autoscaler sees a demand.
+            return workers or 2 * int(ray.cluster_resources().get("CPU", 0)) + 2
+
+        try:
+            for job, future in as_they_end(jobs, submit, capacity):
+                del running[job.name]
+                done(_outcome(ray, work, job, future))
+        finally:
+            for reference in running.values():
+                ray.cancel(reference, force=True)
+
+
+def _do(work: Run, job: SourceJob) -> Report:
+    return work.do(job)
+
+
+def _outcome(ray: Any, work: Run, job: SourceJob, future: "Future[Report]") -> Report:
+    errors = ray.exceptions
+    try:
+        return future.result()
+    except errors.RayTaskError as error:
+        raise error.cause from error  # what a thread would have raised
+    except (errors.WorkerCrashedError, errors.NodeDiedError, errors.OutOfMemoryError) as error:
+        return work.give_up(job, f"lost its worker on every try ({type(error).__name__}). It may need more memory.")
+    except errors.RayError as error:
+        raise OSError(f"Ray failed on {job.name}: {error}\nThe same command goes on from here.") from error
+
+
+@contextlib.contextmanager
+def _joined(address: str | None, workers: int | None) -> Iterator[Any]:
+    ray = require("ray", extra="ray", purpose="Generating on Ray")
+    if ray.is_initialized():
+        if address is not None:
+            raise ValueError(f"ray is {address!r}, but this process has already joined a cluster. Give ray=True.")
+        yield ray
+        return
+    try:
+        if address is None:
+            with self_contained():
+                ray.init(
+                    "local",
+                    num_cpus=workers or usable_cores(),
+                    include_dashboard=False,
+                    object_store_memory=2**28,  # only names and counts pass through it
+                    logging_level=logging.WARNING,
+                )
+        else:
+            ray.init(address, logging_level=logging.WARNING)
+        yield ray
+    finally:
+        ray.shutdown()
+
+
+@contextlib.contextmanager
+def self_contained() -> Iterator[None]:
+    """A Ray node that is started in this block listens only on loopback, and asks nothing of any other host.
+
+    Ray has no settings for all of this. Even without its dashboard and usage statistics, it starts a process that asks
+    the metadata servers of three clouds which one it is on; and its search for accelerators may ask Google's.
+    """
+    from unittest import mock
+
+    from ray._private import accelerators, node, ray_constants
+
+    # Despite its name, the second keeps Ray on loopback on every system, and from probing for an outside address.
+    environment = {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
+    replacements = [
+        (ray_constants, "ENABLE_RAY_CLUSTER", False),
+        (node.Node, "start_api_server", lambda *_, **__: None),
+        (accelerators, "get_all_accelerator_resource_names", set),
+    ]
+    if not all(hasattr(owner, name) for owner, name, _ in replacements):
+        raise ValueError("This version of Ray cannot be kept to this machine. Start it yourself, and give its address.")
+    with mock.patch.dict(os.environ, environment), contextlib.ExitStack() as patches:
+        for owner, name, replacement in replacements:
+            patches.enter_context(mock.patch.object(owner, name, replacement))
+        yield

@@ -1,0 +1,68 @@
+"""What a run did, or would do."""
+
+from dataclasses import dataclass, field
+
+from srdata._base.telling import Tally
+from srdata._base.wording import counted, format_bytes
+from srdata._generate.settings import Settings
+from srdata._sources.manifest import MANIFEST, SourceRecord
+
+_COUNTS = "sources", "pairs", "size", "reused", "skipped", "padded", "flat_tiles", "_other_format", "_with_alpha"
+
+
+@dataclass
+class Report:
+    """Counts for the sources of this run: all of them, or one shard's. Print it to read them."""
+
+    sources: int = 0
+    pairs: int = 0  # an HR image with its LR at every scale counts once
+    size: int = 0  # of their images, in bytes
+    reused: int = 0  # sources whose pairs an earlier run had made
+    skipped: int = 0  # sources that were too small
+    padded: int = 0  # sources
+    flat_tiles: int = 0  # left out
+    finished: bool = False  # whether the whole dataset is ready to read
+    _other_format: int = field(default=0, repr=False)
+    _with_alpha: int = field(default=0, repr=False)
+    _notices: Tally = field(default_factory=Tally, repr=False, compare=False)
+    _errors: list[str] = field(default_factory=list, repr=False)
+    _notes: list[str] = field(default_factory=list, repr=False)
+    _is_estimate: bool = field(default=False, repr=False)
+
+    def __iadd__(self, other: "Report") -> "Report":
+        for name in _COUNTS:
+            setattr(self, name, getattr(self, name) + getattr(other, name))
+        self._errors += other._errors
+        self._notices.update(other._notices)
+        return self
+
+    def __str__(self) -> str:
+        used = self.sources - self.skipped - len(self._errors)
+        made = f"{counted(self.pairs, 'pair')} from {counted(used, 'image')}"
+        size = format_bytes(self.size)
+        details = [
+            ("Already made, and verified", self.reused, "image"),
+            (f"Too small, so left out (marked in {MANIFEST})", self.skipped, "image"),
+            ("Too small, so padded by reflection", self.padded, "image"),
+            ("Flat, so left out", self.flat_tiles, "tile"),
+            ("With alpha, which was premultiplied and got no noise, tone or codec", self._with_alpha, "pair"),
+            ("Written in another format, to keep their channels and depth", self._other_format, "pair"),
+        ]
+        head = f"Would make {made}, about {size}." if self._is_estimate else f"{made}, {size}."
+        counts = [f"{what}: {counted(count, noun)}." for what, count, noun in details if count]
+        return "\n".join([head, *counts, *self._notes])
+
+
+def report_of(record: SourceRecord, settings: Settings, *, reused: bool = False) -> Report:
+    return Report(
+        sources=1,
+        pairs=len(record.pairs),
+        size=sum(image.size for pair in record.pairs for image in pair.images.values()),
+        reused=int(reused),
+        skipped=int(record.skipped),
+        padded=int(record.padded),
+        flat_tiles=record.flat_tiles,
+        _other_format=sum(pair.suffix != settings.output.suffixes[0] for pair in record.pairs),
+        _with_alpha=sum(bool(pair.bands and pair.bands.alpha) for pair in record.pairs),
+        _errors=[record.error] if record.error else [],
+    )

@@ -1,0 +1,189 @@
+"""Everything that decides a dataset's content, checked before any file is touched."""
+
+import hashlib
+import json
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from fractions import Fraction
+from functools import cached_property
+from typing import Any
+
+from srdata._base import checks
+from srdata._base.arrays import FLOAT32
+from srdata._base.errors import AlignmentError
+from srdata._base.limits import MAX_PAIRS_OF_A_SOURCE
+from srdata._generate.writers import FORMATS, OutputFormat
+from srdata._images.decoding import Reading, check_reading
+from srdata._images.formats.stored import Bands
+from srdata._pipeline.file.writing import to_text
+from srdata._pipeline.pipeline import STAND_IN_SIDE, Pipeline, arguments, is_random, rehearse, with_settings
+from srdata._pipeline.pipeline import settings as settings_of
+from srdata._plan.geometry import Size, format_size
+from srdata._plan.ledger import LR
+from srdata._plan.plan import Plan, ledger_of
+from srdata._plan.step import Step
+from srdata.transforms import ModCrop
+
+_STAND_IN = (STAND_IN_SIDE, STAND_IN_SIDE, 3), FLOAT32
+_DEFAULTS: dict[str, Any] = {"seed": 0}  # a run that is resumed or shared must draw the same again
+
+
+@dataclass(frozen=True)
+class Settings:
+    pipelines: dict[str, Pipeline]  # by the name of the LR that each makes
+    copies: int
+    tile: Size | None
+    stride: Size | None
+    skip_flat: float | None
+    small: str
+    mode: str | None
+    format: str
+    file_size: float
+    pages: str | None
+    # None in a dataset that was begun before alpha and bands were told apart. It goes on as it began.
+    channels: str | None = "declared"
+
+    @property
+    def reading(self) -> Reading:
+        return Reading(self.mode, self.pages)
+
+    @property
+    def output(self) -> OutputFormat:
+        return FORMATS[self.format]
+
+    def plain(self) -> dict[str, Any]:
+        """As the dataset's description holds them."""
+        pipelines = {name: _plain_pipeline(pipeline) for name, pipeline in self.pipelines.items()}
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        return json.loads(json.dumps(values | {"pipelines": pipelines}))
+
+    def for_bands(self, declared: Bands | None, channels: int) -> tuple[dict[str, Pipeline], Bands | None]:
+        """The pipelines for an image, and what the channels of its pairs are. A pipeline's own `alpha` decides."""
+        alpha = next(iter(self.pipelines.values())).alpha
+        if self.channels is None or channels in (1, 3):
+            return self.pipelines, None
+        if alpha == "premultiply":
+            return self.pipelines, Bands(channels - 1, True)
+        if alpha == "band":
+            return self.pipelines, Bands(3 if declared and declared.colours == 3 else channels, False)
+        return self._premultiplying if declared == (channels - 1, True) else self.pipelines, declared
+
+    @cached_property
+    def _premultiplying(self) -> dict[str, Pipeline]:
+        return {name: with_settings(pipeline, alpha="premultiply") for name, pipeline in self.pipelines.items()}
+
+
+def check_settings(
+    pipeline: Pipeline | Sequence[Pipeline],
+    *,
+    copies: int,
+    tile: int | Sequence[int] | None,
+    stride: int | Sequence[int] | None,
+    skip_flat: float | None,
+    small: str,
+    mode: str | None,
+    format: str,
+    file_size: float,
+    pages: str | None,
+) -> Settings:
+    by_scale = _by_scale(pipeline)
+    unit = math.lcm(*(scale.numerator for scale in by_scale))
+    trim = [ModCrop(unit)] if len(by_scale) > 1 else []
+    pipelines = {
+        f"lr_x{float(scale):g}": Pipeline([*trim, *each.transforms], **_DEFAULTS | settings_of(each))
+        for scale, each in sorted(by_scale.items())
+    }
+    if trim:
+        for index in range(8):
+            check_one_hr({name: each.plan(*_STAND_IN, index=index) for name, each in pipelines.items()})
+    if len({(each.alpha, each.black_level) for each in pipelines.values()}) > 1:
+        raise ValueError("The pipelines differ in alpha or black_level, and share one HR. Give them all the same.")
+    if checks.integer("copies", copies, 1, MAX_PAIRS_OF_A_SOURCE) > 1 and not any(map(is_random, pipelines.values())):
+        raise ValueError(f"copies is {copies}, but the pipeline is not random, so all would be alike. Leave it out.")
+
+    checks.one_of("small", small, ("error", "pad", "skip"))
+    if tile is None:
+        for name, value in (("stride", stride), ("skip_flat", skip_flat), ("small", "pad" if small == "pad" else None)):
+            if value is not None:
+                raise ValueError(f"{name} is {checks.brief(value)}, which applies only to tiles. Give tile too.")
+        size = step = None
+    else:
+        size = _on_grid("tile", tile, unit)
+        step = size if stride is None else _on_grid("stride", stride, unit)
+        if step[0] > size[0] or step[1] > size[1]:
+            raise ValueError(
+                f"stride is {format_size(step)}, which leaves gaps between tiles. Give at most {format_size(size)}."
+            )
+    return Settings(
+        pipelines,
+        int(copies),
+        size,
+        step,
+        None if skip_flat is None else float(checks.number("skip_flat", skip_flat, 0, 255, above=True)),
+        small,
+        check_reading(mode).mode,
+        checks.one_of("format", format, FORMATS),
+        float(checks.number("file_size", file_size, 0, above=True)),
+        check_reading(None, pages).pages,
+    )
+
+
+def hr_steps(plan: Plan) -> list[Step]:
+    """Two plans with the same such steps make the same HR of a source. With none, HR is the source."""
+    return [step for target, step in ledger_of(plan).steps if target != LR]
+
+
+def check_one_hr(plans: dict[str, Plan]) -> None:
+    first, *others = plans
+    for other in others:
+        if hr_steps(plans[other]) != hr_steps(plans[first]):
+            raise ValueError(
+                f"The pipelines for {first} and {other} make different HR images, and a dataset has one for all its "
+                "scales. Give them one seed and the same crops and flips, listed first, or generate them apart."
+            )
+
+
+def _by_scale(pipeline: Any) -> dict[Fraction, Pipeline]:
+    given = pipeline if isinstance(pipeline, (list, tuple)) else [pipeline]
+    if not given or not all(isinstance(each, Pipeline) for each in given):
+        raise TypeError(
+            f"pipeline is {checks.brief(pipeline)}. Give a Pipeline, such as srdata.Pipeline(recipes.bicubic(4)), "
+            "or a list with one for each scale."
+        )
+    by_scale = {}
+    for each in given:
+        scale, *others = sorted({Fraction(plan.hr_shape[0], plan.lr_shape[0]) for plan in rehearse(each, *_STAND_IN)})
+        if others:
+            raise ValueError(
+                f"The pipeline's scale varies, from {float(scale):g} to {float(others[-1]):g}, and a dataset keeps "
+                "each scale apart. Give a list of pipelines, with one fixed scale each."
+            )
+        if scale in by_scale:
+            raise ValueError(f"The scale {float(scale):g} is given twice. Give each once; copies makes more draws.")
+        by_scale[scale] = each
+    return by_scale
+
+
+def _on_grid(name: str, value: Any, unit: int) -> Size:
+    size = checks.size(name, value)
+    for side in size:
+        if side % unit:
+            below = side - side % unit
+            nearest = f"{below} or {below + unit}" if below else unit
+            raise AlignmentError(
+                f"{name} is {format_size(size)}, but HR and LR can be cut together only at multiples of {unit}. "
+                f"Use {nearest} in place of {side}."
+            )
+    return size
+
+
+def _plain_pipeline(pipeline: Pipeline) -> dict[str, Any]:
+    plain = {"seed": pipeline.seed, "summary": re.sub(r" at 0x[0-9a-fA-F]+", "", repr(pipeline))}
+    try:
+        return plain | {"yaml": to_text(arguments(pipeline))}
+    except ValueError:
+        # It holds the user's code, which cannot be stored. What it draws still tells it from most other pipelines.
+        draws = "".join(plan.to_json() for plan in rehearse(pipeline, *_STAND_IN))
+        return plain | {"yaml": None, "draws_sha256": hashlib.sha256(draws.encode()).hexdigest()}

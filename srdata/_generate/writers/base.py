@@ -1,0 +1,69 @@
+"""What a writer is, and what several of them share."""
+
+import contextlib
+import hashlib
+import urllib.parse
+from collections.abc import Callable
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+from srdata._images.formats.stored import channels_of
+from srdata._sources.manifest import PairRecord, Place
+from srdata._sources.names import encode_name
+
+
+class Target(NamedTuple):
+    folder: Path  # empty; whatever is in it at the end moves into the dataset, so a writer need not be atomic
+    lr_names: list[str]
+    file_bytes: float
+
+
+# Takes a pair and the bytes of its images, by role ("hr", "lr_x4"), and says where it has put each.
+Add = Callable[[PairRecord, dict[str, bytes]], dict[str, Place]]
+# A writer is given at least one pair, always in the same order and from one thread.
+Writer = Callable[[Target], contextlib.AbstractContextManager[Add]]
+
+_MAX_KEY = 500  # LMDB allows 511 bytes
+
+
+def key_of(name: str) -> str:
+    """A name in ASCII and without dots: BasicSR and WebDataset both end a key at its first dot."""
+    key = urllib.parse.quote(encode_name(name)).replace(".", "%2E")
+    if key.startswith("__"):  # WebDataset passes over such names
+        key = f"%5F{key[1:]}"
+    return key if len(key) <= _MAX_KEY else f"{key[:400]}%%{hashlib.sha256(key.encode()).hexdigest()}"
+
+
+def meta_info(name: str, shape: tuple[int, ...]) -> str:
+    """An image as BasicSR's lists give it."""
+    return f"{name} ({shape[0]},{shape[1]},{channels_of(shape)})"
+
+
+class NumberedFiles:
+    """`shards/000000.tar` and onwards, each begun once the last has reached its size."""
+
+    def __init__(self, target: Target, suffix: str, ending: bytes = b"") -> None:
+        self._target, self._suffix, self._ending = target, suffix, ending
+        self._count = 0
+        self._name = ""
+        self._file: BinaryIO | None = None
+        (target.folder / "shards").mkdir()
+
+    def begin_pair(self) -> None:
+        if self._file is None or self._file.tell() >= self._target.file_bytes:
+            self.close()
+            self._name = f"shards/{self._count:06d}{self._suffix}"
+            self._file = (self._target.folder / self._name).open("wb")
+            self._count += 1
+
+    def write(self, data: bytes) -> Place:
+        assert self._file is not None
+        place = Place(self._name, self._file.tell())
+        self._file.write(data)
+        return place
+
+    def close(self) -> None:
+        if self._file is not None:
+            with self._file as file:
+                self._file = None
+                file.write(self._ending)

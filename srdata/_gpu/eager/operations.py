@@ -1,0 +1,136 @@
+"""Each operation in eager torch, under its name.
+
+They only gather, multiply and add, so neither TF32 nor autocast changes them.
+"""
+
+import numpy as np
+import torch
+
+from srdata._gpu import jobs
+from srdata._gpu.eager.jpeg import jpeg, jpeg_blocks  # noqa: F401  (`run` finds these by name)
+from srdata._gpu.eager.lanes import Lanes
+from srdata._gpu.eager.noise import gaussian_noise, impulse_noise, poisson_noise  # noqa: F401
+from srdata._gpu.jobs import FIRST, HEIGHT, SECOND, THIRD, WEIGHTS, WIDTH, Launch, place_of
+from srdata._plan import ops
+from srdata._tables.borders import EXTENSIONS
+from srdata._tables.colour import luma_weights
+from srdata._tables.taps import HALF_UP
+
+
+def run(launch: Launch) -> None:
+    lanes = Lanes(launch)
+    lanes.write(globals()[launch.op.name](lanes), planar=launch.op is ops.JpegBlocks)
+
+
+def _fold(index: torch.Tensor, length: torch.Tensor, border: torch.Tensor) -> torch.Tensor:
+    mirror = (border == EXTENSIONS.index("mirror")).long()
+    period = (2 * (length - mirror)).clamp(min=1)
+    turn = index % period
+    reflected = turn.minimum(period - 1 + mirror - turn)
+    return torch.where(border == EXTENSIONS.index("replicate"), index.clamp(min=0).minimum(length - 1), reflected)
+
+
+def extend(lanes: Lanes) -> torch.Tensor:
+    y = _fold(lanes.y + lanes.field(jobs.TOP), lanes.field(jobs.FULL_HEIGHT), lanes["border"])
+    x = _fold(lanes.x + lanes.field(jobs.LEFT), lanes.field(jobs.FULL_WIDTH), lanes["border"])
+    return lanes.read(FIRST, y - lanes.field(jobs.IN_TOP), x - lanes.field(jobs.IN_LEFT))
+
+
+def resample_pass(lanes: Lanes) -> torch.Tensor:
+    axis, count, tables = lanes["axis"], lanes.field(jobs.TAPS), lanes.launch.tables
+    pool = tables.doubles if lanes.launch.op is ops.ExactPass else tables.floats
+    output = torch.where(axis == 1, lanes.x, lanes.y)
+    origin = torch.where(axis == 1, lanes.field(jobs.IN_LEFT), lanes.field(jobs.IN_TOP))
+    first = tables.integers[lanes.field(jobs.TABLE) + output] - origin
+    y, x = torch.where(axis == 1, lanes.y, first), torch.where(axis == 1, first, lanes.x)
+    total = pool.new_zeros(())
+    for tap in range(lanes.launch.rows[:, jobs.TAPS].max()):
+        held = (count - 1).clamp(max=tap)  # a job with fewer taps reads its last one again, with weight zero
+        weight = pool[lanes.field(WEIGHTS) + output * count + held] * (tap < count)
+        total = total + lanes.read(FIRST, y + held * (1 - axis), x + held * axis) * weight
+    return total
+
+
+def exact_pass(lanes: Lanes) -> torch.Tensor:
+    total = resample_pass(lanes)
+    return torch.where(lanes["rounds"] == 1, (total + HALF_UP).floor().clamp(0, lanes.white), total)
+
+
+def correlate(lanes: Lanes) -> torch.Tensor:
+    tall, wide = lanes["tall"], lanes["wide"]
+    sides = lanes.launch.rows[:, [place_of(ops.Correlate, "tall"), place_of(ops.Correlate, "wide")]]
+    tallest, widest = sides.max(axis=0).tolist()
+    y = lanes.count(lanes.height + tallest - 1, 1).minimum(lanes.field(HEIGHT) + tall - 2)
+    x = lanes.count(lanes.width + widest - 1, 2).minimum(lanes.field(WIDTH) + wide - 2)
+    image = lanes.read(FIRST, y, x)
+    y, x = lanes.count(tallest, 1), lanes.count(widest, 2)
+    inside = (y < tall) & (x < wide)
+    weights = lanes.launch.tables.floats[lanes.field(WEIGHTS) + (y * wide + x) * inside] * inside
+    total = image.new_zeros(len(image), lanes.height, lanes.width, lanes.channels)
+    for row in range(tallest):
+        for column in range(np.max(sides[:, 1] * (row < sides[:, 0]))):
+            window = image[:, row : row + lanes.height, column : column + lanes.width]
+            total.addcmul_(window, weights[:, row, column, None, None])
+    return total
+
+
+def quantize(lanes: Lanes) -> torch.Tensor:
+    levels = lanes["levels"]
+    level = ((lanes.read() * lanes["to_levels"]).clamp(min=0).minimum(levels) + 0.5).floor()
+    value = level / levels * lanes.white
+    return torch.where(lanes["integral"] == 1, (value + 0.5).floor(), value)
+
+
+def tone(lanes: Lanes) -> torch.Tensor:
+    saturation, gain, offset, gamma = lanes["saturation"], lanes["gain"], lanes["offset"], lanes["gamma"]
+    image = lanes.read()
+    gray = lanes.luma(image)
+    saturates = (saturation != 1) & (lanes.channel < len(luma_weights(lanes.channels)))
+    image = (torch.where(saturates, gray + saturation * (image - gray), image) * gain + offset).clamp(0, lanes.white)
+    return torch.where(gamma == 1, image, (image / lanes.white) ** gamma * lanes.white)
+
+
+def clip(lanes: Lanes) -> torch.Tensor:
+    return lanes.read().clamp(0, lanes.white)
+
+
+def mark_edges(lanes: Lanes) -> torch.Tensor:
+    return (lanes.read() - lanes.read(SECOND)).abs() > lanes["threshold"]
+
+
+def boost_edges(lanes: Lanes) -> torch.Tensor:
+    image = lanes.read()
+    boosted = (image + lanes["amount"] * (image - lanes.read(SECOND))).clamp(0, lanes.white)
+    return image + lanes.read(THIRD) * (boosted - image)
+
+
+def swap_chroma(lanes: Lanes) -> torch.Tensor:
+    image, smooth = lanes.read(), lanes.read(SECOND)
+    return torch.where(lanes.channel < 3, (smooth + lanes.luma(image - smooth)).clamp(0, lanes.white), image)
+
+
+def offset(lanes: Lanes) -> torch.Tensor:
+    return lanes.read() + lanes["amount"]
+
+
+def premultiply(lanes: Lanes) -> torch.Tensor:
+    image = lanes.read()
+    colours = image * _opacity(lanes, image)
+    colours = torch.where(lanes["rounds"] == 1, (colours + 0.5).floor(), colours)
+    return torch.where(lanes.channel < lanes.channels - 1, colours, image)
+
+
+def unpremultiply(lanes: Lanes) -> torch.Tensor:
+    image, bias = lanes.read(), lanes["bias"]
+    share = _opacity(lanes, image)
+    image = torch.where((share > 0) & (lanes.channel < lanes.channels - 1), image / share, image).clamp(0, lanes.white)
+    return torch.where(bias > 0, (image + bias).floor(), image)
+
+
+def _opacity(lanes: Lanes, image: torch.Tensor) -> torch.Tensor:
+    return image[..., -1:] / image.new_full((), lanes.white)  # by a plain number, torch multiplies with its reciprocal
+
+
+def keep_alpha(lanes: Lanes) -> torch.Tensor:
+    alpha = lanes.read(SECOND)[..., -1:]
+    return torch.where(lanes.channel < lanes.channels - 1, torch.where(alpha > 0, lanes.read(), 0), alpha)

@@ -1,0 +1,66 @@
+"""`srdata.torch.resize`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+
+from srdata._base.limits import check_pixels
+from srdata._gpu import dispatch, tracing
+from srdata._gpu.inputs import DTYPES, check_images, outside_compiled_graphs
+from srdata._gpu.separable import run_passes
+from srdata._tables import conventions
+from srdata._tables.periodic import repeating
+from srdata._tables.resampling import passes
+
+
+def resize(
+    images: torch.Tensor,
+    size: Sequence[int] | None = None,
+    *,
+    factor: float | Sequence[float] | None = None,
+    kernel: str = "bicubic",
+    like: str = "matlab",
+    antialias: bool | None = None,
+    border: str | None = None,
+    grid: str | None = None,
+    rounding: str | None = None,
+) -> torch.Tensor:
+    """`srdata.resize`, with the same options and results, for (N, C, H, W) or (C, H, W) on any device.
+
+    The dtype and a channels-last layout are kept. Floats are differentiable, and half precision is summed in float32.
+    """
+    options = kernel, like, antialias, border, grid, rounding
+    if torch.compiler.is_dynamo_compiling():
+        from srdata._gpu import dynamo  # noqa: F401
+
+        if not all(isinstance(each, (int, float, type(None))) for each in _flat(size, factor)):
+            # Values in arrays are not known until the graph runs.
+            return outside_compiled_graphs(_resize)(images, size, factor, *options)
+    return _resize(images, size, factor, *options)
+
+
+@tracing.taken_whole
+def _resize(images: torch.Tensor, size: Any, factor: Any, *options: Any) -> torch.Tensor:
+    check_images("images", images)
+    method, dtype = conventions.resolve(*options), DTYPES[images.dtype]
+    batch = images if images.ndim == 4 else images[None]
+    if dispatch.is_traced(images):
+        batch = tracing.fixed(batch, *_flat(size, factor))
+        size, factor = tracing.number((size, factor))
+    size, factor = conventions.check_target(size, factor)
+    sides = batch.shape[2:]  # symbols or tensors, where a graph may be run at other sizes
+    periods = repeating(factor, method, dtype) if factor and not all(type(side) is int for side in sides) else None
+    if periods is not None and not any(period.slips for _, period in periods):  # slips overwhelm torch's solver
+        result = tracing.run_passes(batch, periods)
+    else:
+        rows, columns = map(int, tracing.number(sides))
+        height, width = conventions.axes((rows, columns), size, factor, method)
+        channels = 1 if isinstance(batch.shape[1], torch.SymInt) else int(batch.shape[1])
+        check_pixels("The result of the resize", height.length_out, width.length_out, channels)
+        result = run_passes(tracing.fixed(batch, *sides), passes(height, width, method, dtype))
+    return result if images.ndim == 4 else result[0]
+
+
+def _flat(*values: Any) -> list[Any]:
+    return [each for value in values for each in (value if isinstance(value, (tuple, list)) else [value])]

@@ -1,0 +1,112 @@
+"""Weighted sums along the height and the width of a batch, by srdata's tables, with gradients."""
+
+from typing import Any
+
+import torch
+
+from srdata._gpu import dispatch, tracing
+from srdata._gpu.inputs import bounds
+from srdata._gpu.tables import table_on
+from srdata._tables.resampling import Pass
+from srdata._tables.taps import HALF_UP
+
+# The plain path works in strips of about this many values, so that it needs little memory beside its result.
+_STRIP_VALUES = 2**22
+
+
+def run_passes(images: torch.Tensor, passes: tuple[Pass, ...]) -> torch.Tensor:
+    """Apply at most one pass for each axis to (N, C, H, W). The dtype and a channels-last layout are kept."""
+    if not passes or dispatch.is_traced(images):
+        return tracing.run_passes(images, [(step, None) for step in passes])
+    return _Passes.apply(images, passes)
+
+
+class _Passes(torch.autograd.Function):
+    """The sums are linear, so the gradient needs only the transposed tables: no activations, and no atomic adds."""
+
+    @staticmethod
+    def forward(images: torch.Tensor, passes: tuple[Pass, ...]) -> torch.Tensor:
+        if not dispatch.has_memory(images):
+            with torch.enable_grad():  # see `has_memory`
+                return tracing.run_passes(images, [(step, None) for step in passes])
+        return _forward(images, passes)
+
+    @staticmethod
+    def setup_context(context: Any, inputs: tuple[Any, ...], output: Any) -> None:
+        context.passes = inputs[1]
+
+    @staticmethod
+    def backward(context: Any, gradient: torch.Tensor) -> tuple[torch.Tensor, None]:
+        return run_passes(
+            gradient, tuple(step._replace(taps=step.taps.transposed) for step in context.passes[::-1])
+        ), None
+
+    @staticmethod
+    def jvp(context: Any, tangent: torch.Tensor, _: None) -> torch.Tensor:
+        return run_passes(tangent, context.passes)
+
+    @staticmethod
+    def vmap(_: Any, dims: Any, images: torch.Tensor, passes: tuple[Pass, ...]) -> tuple[torch.Tensor, int]:
+        images = images.movedim(dims[0], 0)
+        return run_passes(images.flatten(0, 1), passes).unflatten(0, images.shape[:2]), 0
+
+
+def _forward(images: torch.Tensor, passes: tuple[Pass, ...]) -> torch.Tensor:
+    size = list(images.shape)
+    for step in passes:
+        size[2 + step.axis] = step.taps.length_out
+    interleaved = tracing.is_interleaved(images)
+    layout = torch.channels_last if interleaved else torch.contiguous_format
+    result = torch.empty(size, dtype=images.dtype, device=images.device, memory_format=layout)
+    if not len(images):
+        return result
+    if kernels := dispatch.triton_kernels(images.device):
+        if passes[0].axis == 1 and passes[0].rounds and len(passes) == 2:  # the kernel takes the height first
+            return _forward(_forward(images, passes[:1]), passes[1:])
+        launch = kernels.resize_launch(images, result, passes, interleaved)
+        if launch and dispatch.attempt(
+            "resize", launch.variant, images.device, launch, lambda: _error(images, result, passes)
+        ):
+            return result
+    _plain(images, result, passes)
+    return result
+
+
+def _error(images: torch.Tensor, result: torch.Tensor, passes: tuple[Pass, ...]) -> float:
+    """Compare the last rows of the last image: the place that a wrong offset or mask shows first."""
+    low = max(0, result.shape[2] - 24)
+    expected = _strip(images[-1:], passes, low, result.shape[2])
+    return dispatch.relative_error(result[-1:, :, low:], expected.to(images.dtype))
+
+
+def _plain(images: torch.Tensor, result: torch.Tensor, passes: tuple[Pass, ...]) -> None:
+    count, channels, height, width = map(int, result.shape)
+    row_values = channels * max(width, int(images.shape[3])) * max(1, int(images.shape[2]) // height)
+    # A strip's temporaries are several times its size, and wider than bytes.
+    budget = min(_STRIP_VALUES, max(_STRIP_VALUES // 64, max(result.nbytes, images.nbytes) // 128))
+    rows = min(height, max(1, budget // row_values))
+    together = max(1, budget // (rows * row_values))
+    for first in range(0, count, together):
+        for low in range(0, height, rows):
+            high = min(low + rows, height)
+            result[first : first + together, :, low:high] = _strip(images[first : first + together], passes, low, high)
+
+
+def _strip(images: torch.Tensor, passes: tuple[Pass, ...], low: int, high: int) -> torch.Tensor:
+    """Output rows low..high-1, by gathering, multiplying and adding, which neither TF32 nor autocast touch."""
+    origin, end = next((step.taps.span(low, high) for step in passes if step.axis == 0), (low, high))
+    values = images[:, :, origin:end].to(tracing.sum_dtype(images, passes[0]))
+    for axis, taps, _, rounds in passes:
+        start, weights = table_on(taps, images.device, values.dtype)
+        if axis == 0:
+            start, weights = start[low:high] - origin, weights[:, low:high, None]
+        total = _take(values, axis, start).mul_(weights[0])
+        for tap in range(1, taps.count):
+            total.addcmul_(_take(values.narrow(2 + axis, tap, values.shape[2 + axis] - tap), axis, start), weights[tap])
+        values = total.add_(HALF_UP).floor_().clamp_(*bounds(images.dtype)) if rounds else total
+    return values
+
+
+def _take(values: torch.Tensor, axis: int, index: torch.Tensor) -> torch.Tensor:
+    # index_select is slow along the last axis of a CPU tensor.
+    return values.gather(3, index.expand(*values.shape[:3], -1)) if axis else values.index_select(2, index)

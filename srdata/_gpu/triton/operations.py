@@ -1,0 +1,160 @@
+"""Each operation as a Triton function, under its name. It gives the values at (y, x, channel) of a job's result."""
+
+import triton
+import triton.language as tl
+
+from srdata._gpu.triton.fields import (
+    FIRST,
+    FULL_HEIGHT,
+    FULL_WIDTH,
+    IN_LEFT,
+    IN_TOP,
+    LEFT,
+    SECOND,
+    TABLE,
+    TAPS,
+    THIRD,
+    TOP,
+    field,
+    integers_of,
+    limit,
+    luma,
+    luma_weight,
+    number,
+    places,
+    read,
+    weights_of,
+    white_of,
+)
+from srdata._gpu.triton.jpeg import jpeg  # noqa: F401  (`job_launch` finds these by name)
+from srdata._gpu.triton.noise import gaussian_noise, impulse_noise, poisson_noise  # noqa: F401
+from srdata._plan import ops
+from srdata._tables.borders import EXTENSIONS
+from srdata._tables.taps import HALF_UP
+
+_MIRROR, _REPLICATE = (tl.constexpr(EXTENSIONS.index(name)) for name in ("mirror", "replicate"))
+_EXCESS = tl.constexpr(HALF_UP - 0.5)
+
+(_BORDER,) = places(ops.Extend, "border")
+_AXIS, _ROUNDS = places(ops.ResamplePass, "axis rounds")
+_INTEGRAL, _TO_LEVELS, _LEVELS = places(ops.Quantize, "integral to_levels levels")
+_SATURATION, _GAIN, _OFFSET, _GAMMA = places(ops.Tone, "saturation gain offset gamma")
+(_THRESHOLD,), (_BOOST,) = places(ops.MarkEdges, "threshold"), places(ops.BoostEdges, "amount")
+(_AMOUNT,), (_ROUNDS_COLOURS,) = places(ops.Offset, "amount"), places(ops.Premultiply, "rounds")
+(_BIAS,) = places(ops.Unpremultiply, "bias")
+
+
+@triton.jit
+def _fold(index, length, border):
+    mirror = (border == _MIRROR).to(tl.int32)
+    period = tl.maximum(2 * (length - mirror), 1)
+    turn = tl.where(index < 0, mirror - 1 - index, index) % period
+    reflected = tl.minimum(turn, period - 1 + mirror - turn)
+    return tl.where(border == _REPLICATE, limit(index, 0, length - 1), reflected)
+
+
+@triton.jit
+def extend(job, y, x, channel, CHANNELS: tl.constexpr, COLOURS: tl.constexpr):
+    y = _fold(y + field(job, TOP), field(job, FULL_HEIGHT), field(job, _BORDER)) - field(job, IN_TOP)
+    x = _fold(x + field(job, LEFT), field(job, FULL_WIDTH), field(job, _BORDER)) - field(job, IN_LEFT)
+    return read(job, FIRST, y, x, channel)
+
+
+@triton.jit
+def _sum(job, weights, y, x, channel):
+    axis, count = field(job, _AXIS), field(job, TAPS)
+    output, origin = tl.where(axis == 1, x, y), tl.where(axis == 1, field(job, IN_LEFT), field(job, IN_TOP))
+    first = tl.load(integers_of(job) + field(job, TABLE) + output).to(tl.int32) - origin
+    y, x = tl.where(axis == 1, y, first), tl.where(axis == 1, first, x)
+    total = tl.zeros(y.shape, weights.dtype.element_ty)
+    for tap in range(count):
+        value = read(job, FIRST, y + tap * (1 - axis), x + tap * axis, channel)
+        total += value.to(total.dtype) * tl.load(weights + output * count + tap)
+    return total
+
+
+@triton.jit
+def resample_pass(job, y, x, channel, CHANNELS: tl.constexpr, COLOURS: tl.constexpr):
+    return _sum(job, weights_of(job), y, x, channel)
+
+
+@triton.jit
+def exact_pass(job, y, x, channel, CHANNELS: tl.constexpr, COLOURS: tl.constexpr):
+    total = _sum(job, weights_of(job, True), y, x, channel)
+    rounded = limit(tl.floor(total + 0.5 + _EXCESS).to(tl.float32), 0.0, white_of(job))
+    return tl.where(field(job, _ROUNDS) == 1, rounded, total.to(tl.float32))
+
+
+@triton.jit
+def quantize(job, y, x, channel, CHANNELS: tl.constexpr, COLOURS: tl.constexpr):
+    levels = number(job, _LEVELS)
+    level = tl.floor(limit(read(job, FIRST, y, x, channel) * number(job, _TO_LEVELS), 0.0, levels) + 0.5)
+    value = tl.div_rn(level, levels) * white_of(job)
+    return tl.where(field(job, _INTEGRAL) == 1, tl.floor(value + 0.5), value)
+
+
+@triton.jit
+def tone(job, y, x, channel, CHANNELS: tl.constexpr, COLOURS: tl.constexpr):
+    saturation, gamma, white = number(job, _SATURATION), number(job, _GAMMA), white_of(job)
+    value = read(job, FIRST, y, x, channel)
+    if saturation != 1:
+        gray = luma(job, y, x, COLOURS)
+        value = tl.where(channel < COLOURS, gray + saturation * (value - gray), value)
+    value = limit(value * number(job, _GAIN) + number(job, _OFFSET), 0.0, white)
+    if gamma != 1:
+        value = tl.where(value > 0, tl.exp2(gamma * tl.log2(tl.maximum(value / white, 1e-37))) * white, 0.0)
+    return value
+
+
+@triton.jit
+def clip(job, y, x, channel, CHANNELS: tl.constexpr, COLOURS: tl.constexpr):
+    return limit(read(job, FIRST, y, x, channel), 0.0, white_of(job))
+
+
+@triton.jit
+def mark_edges(job, y, x, channel, CHANNELS: tl.constexpr, COLOURS: tl.constexpr):
+    detail = read(job, FIRST, y, x, channel) - read(job, SECOND, y, x, channel)
+    return tl.where(tl.abs(detail) > number(job, _THRESHOLD), 1.0, 0.0)
+
+
+@triton.jit
+def boost_edges(job, y, x, channel, CHANNELS: tl.constexpr, COLOURS: tl.constexpr):
+    value = read(job, FIRST, y, x, channel)
+    boosted = limit(value + number(job, _BOOST) * (value - read(job, SECOND, y, x, channel)), 0.0, white_of(job))
+    return value + read(job, THIRD, y, x, channel) * (boosted - value)
+
+
+@triton.jit
+def swap_chroma(job, y, x, channel, CHANNELS: tl.constexpr, COLOURS: tl.constexpr):
+    detail = tl.zeros(y.shape, tl.float32)
+    for colour in tl.static_range(3):
+        detail += (read(job, FIRST, y, x, colour) - read(job, SECOND, y, x, colour)) * luma_weight(job, colour)
+    swapped = limit(read(job, SECOND, y, x, channel) + detail, 0.0, white_of(job))
+    return tl.where(channel < 3, swapped, read(job, FIRST, y, x, channel))
+
+
+@triton.jit
+def offset(job, y, x, channel, CHANNELS: tl.constexpr, COLOURS: tl.constexpr):
+    return read(job, FIRST, y, x, channel) + number(job, _AMOUNT)
+
+
+@triton.jit
+def premultiply(job, y, x, channel, CHANNELS: tl.constexpr, COLOURS: tl.constexpr):
+    value = read(job, FIRST, y, x, channel)
+    colour = value * tl.div_rn(read(job, FIRST, y, x, CHANNELS - 1), white_of(job))
+    colour = tl.where(field(job, _ROUNDS_COLOURS) == 1, tl.floor(colour + 0.5), colour)
+    return tl.where(channel < CHANNELS - 1, colour, value)
+
+
+@triton.jit
+def unpremultiply(job, y, x, channel, CHANNELS: tl.constexpr, COLOURS: tl.constexpr):
+    share, bias = tl.div_rn(read(job, FIRST, y, x, CHANNELS - 1), white_of(job)), number(job, _BIAS)
+    share = tl.where((share > 0) & (channel < CHANNELS - 1), share, 1.0)
+    value = limit(tl.div_rn(read(job, FIRST, y, x, channel), share), 0.0, white_of(job))
+    return tl.where(bias > 0, tl.floor(value + bias), value)
+
+
+@triton.jit
+def keep_alpha(job, y, x, channel, CHANNELS: tl.constexpr, COLOURS: tl.constexpr):
+    alpha = read(job, SECOND, y, x, CHANNELS - 1)
+    return tl.where(channel < CHANNELS - 1, tl.where(alpha > 0, read(job, FIRST, y, x, channel), 0.0), alpha)

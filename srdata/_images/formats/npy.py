@@ -1,0 +1,52 @@
+"""NumPy's .npy."""
+
+import functools
+import io
+import math
+from typing import BinaryIO
+
+import numpy as np
+
+from srdata._base.arrays import WHITE, is_channels_first
+from srdata._images.formats.stored import CUT_SHORT, PAGES_REMEDY, Stack, Stored, Unreadable, read_at, size_of
+
+
+def read(file: BinaryIO) -> Stored:
+    npy = np.lib.format
+    read_header = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
+    shape, is_fortran, stored_dtype = read_header(file)
+    dtype, start = stored_dtype.newbyteorder("="), file.tell()
+    if dtype not in WHITE:
+        raise Unreadable(f"has dtype {dtype}. Save it as uint8, uint16, int16, float32 or float64.")
+    if start + math.prod(shape) * dtype.itemsize > size_of(file):
+        raise Unreadable(CUT_SHORT)
+
+    @functools.cache
+    def decode() -> np.ndarray:
+        file.seek(0)
+        return npy.read_array(file, allow_pickle=False).astype(dtype, copy=False)
+
+    def page(number: int) -> Stored:
+        size = math.prod(shape[1:]) * dtype.itemsize
+
+        def decode_page() -> np.ndarray:
+            if is_fortran:
+                return decode()[number]
+            return (
+                np.frombuffer(read_at(file, start + number * size, size), stored_dtype).astype(dtype).reshape(shape[1:])
+            )
+
+        return Stored(shape[1:], dtype, decode_page, is_bare_array=True)
+
+    stack = None
+    if len(shape) == 4 or (len(shape) == 3 and shape[2] > 4):  # up to four channels, it is plainly one image
+        is_refused = len(shape) == 4 or is_channels_first(shape)
+        reason = f"has shape {shape}, which looks channels-first, or like a stack. {PAGES_REMEDY}"
+        stack = Stack(shape[0], page, reason if is_refused else None) if shape[0] else None
+    return Stored(shape, dtype, decode, stack=stack, is_bare_array=True)
+
+
+def encode(image: np.ndarray) -> bytes:
+    file = io.BytesIO()
+    np.save(file, image, allow_pickle=False)
+    return file.getvalue()

@@ -1,0 +1,110 @@
+"""Reading and writing image files."""
+
+import io
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from srdata._base.arrays import as_image
+from srdata._base.errors import ImageError, suggestion
+from srdata._base.files import write_atomically
+from srdata._base.telling import Told
+from srdata._images.decoding import Header, Picture, check_reading, decode, inspect
+from srdata._images.formats import BY_SUFFIX, WRITTEN
+from srdata._images.formats.stored import Bands, channels_of, open_view
+
+# In lower case, with the dot. A folder gives only the formats that srdata also writes; a list may name any.
+IMAGE_SUFFIXES, FOLDER_SUFFIXES = frozenset(BY_SUFFIX), frozenset(WRITTEN)
+_TOLD = Told()
+
+
+def read_image(path: str | os.PathLike[str], *, mode: str | None = None, pages: str | None = None) -> np.ndarray:
+    """Read an image file as an upright (H, W) or (H, W, C) array.
+
+    It reads PNG, JPEG, WebP, AVIF, HEIC, BMP, TIFF, .npy, GIF, PBM, PGM, PPM, TGA and JPEG XL. Depth is kept: up to
+    8 bits give uint8 and up to 16 give uint16, both scaled to the dtype's range; int16 and floats stay as they are.
+    Palettes, CMYK and Lab become RGB. Gray and RGB values are never changed by an ICC profile.
+
+    Args:
+        path: The file. Its content decides the format, not its extension.
+        mode: None keeps the stored channels, with straight alpha last. "rgb" gives (H, W, 3) and "gray" gives
+            (H, W), by BT.601's weights; both lay transparent pixels on white. "rgba" gives (H, W, 4).
+        pages: Of a stack or an animation, "first" reads the first page, and "channels" all, as one image's channels.
+            By default the first is read, with a warning.
+
+    Raises:
+        ImageError: The file is empty, cut short, damaged, of an unknown kind, or above the pixel limit.
+    """
+    reading, file_path = check_reading(mode, pages), as_path("path", path)
+    if pages == "items":
+        raise ValueError('pages is "items", and read_image gives one image. Use open_source(path, pages="items").')
+    with file_path.open("rb") as file:
+        return _told(decode(file, os.fspath(path), reading), os.fspath(path))
+
+
+def write_image(path: str | os.PathLike[str], image: Any) -> None:
+    """Write an array or PIL image in the format that the extension names. No reader ever sees half a file.
+
+    Every format but JPEG is written losslessly. An image that the format cannot hold, such as floats in a PNG, is
+    refused with `ImageError`; TIFF and .npy hold any image.
+    """
+    target = as_path("path", path)
+    data = encode_image(image, target.suffix, name=str(target))
+    if not target.parent.is_dir():
+        raise FileNotFoundError(f"{target} cannot be written: there is no folder {target.parent}. Create it first.")
+    write_atomically(target, data)
+
+
+def read_header(path: str | os.PathLike[str], *, mode: str | None = None) -> Header:
+    """What `read_image` would return, without decoding. A file that is cut short is refused here too."""
+    with as_path("path", path).open("rb") as file:
+        return inspect(file, os.fspath(path), check_reading(mode)).header
+
+
+def decode_image(data: bytes, name: str, *, mode: str | None = None) -> np.ndarray:
+    """`read_image` for a file's bytes. Errors call it `name`."""
+    return _told(decode(io.BytesIO(data), name, check_reading(mode)), name)
+
+
+def decode_header(data: bytes | memoryview, name: str, *, mode: str | None = None) -> Header:
+    """`read_header` for a file's bytes."""
+    return inspect(open_view(data), name, check_reading(mode)).header
+
+
+def encode_image(image: Any, suffix: str, *, name: str = "The image", bands: Bands | None = None) -> bytes:
+    """The bytes that `write_image` writes: always the same ones for the same pixels."""
+    pixels = as_image(image)
+    format = WRITTEN.get(suffix.lower())
+    if format is None:
+        raise ValueError(
+            f"{name} has the extension {suffix!r}, which names no format that is written. {suggestion(suffix, WRITTEN)}"
+        )
+    if lost := format.cannot_hold(pixels.shape, pixels.dtype, bands):
+        raise ImageError(
+            f"{name} cannot be written: it is {pixels.dtype} of shape {pixels.shape}, and {format.name} does not "
+            f"hold {lost}. Convert the image, or use .tif or .npy, which hold any."
+        )
+    if channels_of(pixels.shape) == 1 and format.name != "NumPy":
+        pixels = pixels.reshape(pixels.shape[:2])
+    return format.encode(np.ascontiguousarray(pixels), bands)
+
+
+def can_hold(suffix: str, header: Header, bands: Bands | None = None) -> bool:
+    """Whether `encode_image` accepts such an image for this format."""
+    return WRITTEN[suffix.lower()].cannot_hold(*header, bands) is None
+
+
+def as_path(name: str, value: Any) -> Path:
+    if not isinstance(value, (str, os.PathLike)):
+        raise TypeError(f"{name} is of type {type(value).__name__}. Give a path, as a str or a pathlib.Path.")
+    return Path(value)
+
+
+def _told(picture: Picture, name: str) -> np.ndarray:
+    """Files that are read one by one have no source, so their folder stands for it."""
+    for notice in picture.facts.notices:
+        if _TOLD.is_new(notice, about=str(Path(name).absolute().parent)):
+            notice.warn(1, example=name, bound="at least")
+    return picture.pixels

@@ -1,0 +1,79 @@
+"""What an image's channels are, and turning them into gray, RGB or RGBA."""
+
+from typing import Any
+
+import numpy as np
+
+from srdata._base import checks
+from srdata._base.arrays import UINT8, WHITE
+from srdata._base.errors import ImageError
+from srdata._base.telling import Notice
+from srdata._images.colour import over_white, to_gray
+from srdata._images.formats.stored import Bands, channels_of
+
+MODES = {"rgb": (3,), "rgba": (4,), "gray": ()}  # with the shape of a pixel
+RGBA = Bands(3, True)
+
+ON_WHITE = Notice(
+    "Transparent pixels are laid on white in",
+    'Give mode="rgba" to keep alpha, or mode=None to keep every channel, as for a band that is only tagged as alpha.',
+)
+BANDS_LEFT_OUT = Notice("Bands beyond the colours are left out of", "Give mode=None to keep them.")
+
+
+def check_mode(mode: Any) -> str | None:
+    return None if mode is None else checks.one_of("mode", mode, MODES)
+
+
+def usual_bands(shape: tuple[int, ...]) -> Bands:
+    alpha = channels_of(shape) in (2, 4)
+    return Bands(channels_of(shape) - alpha, alpha)
+
+
+def worth_noting(bands: Bands, shape: tuple[int, ...]) -> Bands | None:
+    """The bands, unless the number of channels leaves no doubt about them."""
+    return None if bands == usual_bands(shape) and not bands.alpha else bands
+
+
+def bands_of_array(image: np.ndarray) -> Bands | None:
+    """For an array that does not say. A deep last channel that is nowhere even half opaque is no alpha."""
+    if usual_bands(image.shape).alpha and image.dtype != UINT8 and image[..., -1].max() < WHITE[image.dtype] / 2:
+        return Bands(image.shape[2], False)
+    return None
+
+
+def shape_in_mode(shape: tuple[int, ...], mode: str | None, name: str, bands: Bands | None) -> tuple[int, ...]:
+    """The shape that `to_mode` gives, or an error where the bands are not colours."""
+    if mode is None:
+        return shape
+    if (bands or usual_bands(shape)).colours not in (1, 3):
+        raise ImageError(
+            f"{name} has {channels_of(shape)} bands that are neither gray nor RGB, so it cannot be read with "
+            f"mode={mode!r}. Use mode=None, which keeps them all."
+        )
+    return shape[:2] + MODES[mode]
+
+
+def to_mode(image: np.ndarray, mode: str | None, bands: Bands | None) -> tuple[np.ndarray, bool]:
+    """An image that `shape_in_mode` has accepted, and whether laying it on white changed it.
+
+    Where no arithmetic is needed, it is a view.
+    """
+    if mode is None:
+        return image, False
+    colours, alpha = bands or usual_bands(image.shape)
+    image, white = np.atleast_3d(image)[..., : colours + alpha], WHITE[image.dtype]
+    if mode == "rgba":
+        if (colours, alpha) == RGBA:
+            return image, False
+        opacity = image[..., -1] if alpha else np.full(image.shape[:2], white, image.dtype)
+        return np.dstack([np.broadcast_to(image[..., :colours], (*image.shape[:2], 3)), opacity]), False
+    is_changed = False
+    if alpha:
+        under, image = image, image[..., :-1]
+        if not (under[..., -1] == white).all():
+            image = over_white(under)
+            is_changed = not np.array_equal(image, under[..., :-1])
+    if mode == "gray":
+        return to_gray(image) if colours == 3 else image[..., 0], is_changed
+    return image if colours == 3 else np.broadcast_to(image, (*image.shape[:2], 3)), is_changed

@@ -1,1 +1,0 @@
-"""Image files, and the folders, lists, databases and packs that hold many of them."""

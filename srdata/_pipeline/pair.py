@@ -1,0 +1,61 @@
+"""A pair, and making one from a plan."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from srdata._base.arrays import as_image, channels_first_notice, looks_channels_first
+from srdata._base.errors import ImageError
+from srdata._base.levels import check_values
+from srdata._base.telling import Tell, Told
+from srdata._cpu.run import run_graph
+from srdata._plan.geometry import Box
+from srdata._plan.lowering import graph_of
+from srdata._plan.plan import Plan, clips_lr_alone, ledger_of
+
+_told = Told()
+
+
+@dataclass(frozen=True, eq=False)
+class Pair:
+    """An HR image, the LR image that goes with it, and the plan that made them. Both arrays are the caller's own."""
+
+    hr: np.ndarray
+    lr: np.ndarray
+    plan: Plan
+
+    def __repr__(self) -> str:
+        return f"<Pair of {self.hr.dtype}: hr {self.hr.shape}, lr {self.lr.shape}>"
+
+
+def apply(plan: Plan, image: Any, lr: Any = None) -> Pair:
+    """Run a plan on the image, or ready-made pair, that it was drawn for. Only the pixels that it needs are read."""
+    if not isinstance(plan, Plan):
+        raise TypeError(f"plan is of type {type(plan).__name__}. Pass a Plan, such as Plan.from_json(text).")
+    sources = [as_image(image)] if lr is None else [as_image(image), as_image(lr, "lr")]
+    ledger = ledger_of(plan)
+    expected = [(shape, plan.dtype.name) for shape in (ledger.shape, ledger.lr_shape) if shape]
+    if (given := [(source.shape, source.dtype.name) for source in sources]) != expected:
+        raise ImageError(f"The plan was drawn for {expected}, and got {given}. Pass the same source, or draw again.")
+    return run(plan, sources, _told)
+
+
+def check_window(plan: Plan, source: np.ndarray, box: Box, tell: Tell) -> None:
+    """Refuse, or tell of, what the plan would ruin in this part of a source."""
+    pixels = ledger_of(plan).pixels
+    if looks_channels_first(source.shape):
+        tell(channels_first_notice(source.shape))
+    beyond = check_values(source[box[0] : box[1], box[2] : box[3]], pixels.dtype, pixels.levels)
+    if beyond and clips_lr_alone(plan):
+        tell(beyond)
+
+
+def run(plan: Plan, sources: list[np.ndarray], tell: Tell) -> Pair:
+    """`apply`, for sources that are known to fit the plan."""
+    graph = graph_of(plan)
+    tasks = graph.tasks()
+    for source, task in zip(sources, tasks, strict=False):
+        check_window(plan, source, task.box, tell)
+    hr, lr = run_graph(graph, tasks, sources)
+    return Pair(hr, lr, plan) if sources[0].ndim == 3 else Pair(hr[..., 0], lr[..., 0], plan)

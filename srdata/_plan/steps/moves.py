@@ -1,0 +1,66 @@
+"""Steps that rearrange pixels."""
+
+from dataclasses import dataclass
+
+from srdata._base import checks
+from srdata._base.limits import MAX_SIDE
+from srdata._plan import ops
+from srdata._plan.geometry import Frame, Size, format_size
+from srdata._plan.graph import Graph, Node
+from srdata._plan.pixels import PixelFormat
+from srdata._plan.step import Step, stored
+from srdata._tables.borders import EXTENSIONS
+
+
+@dataclass(frozen=True)
+class Window(Step, kind="window"):
+    top: int = stored(checks.integer, 0, MAX_SIDE)
+    left: int = stored(checks.integer, 0, MAX_SIDE)
+    size: Size = stored(checks.size)
+    moves_only = True
+
+    def move(self, frame: Frame) -> Frame:
+        return frame.window(self.top, self.top + self.size[0], self.left, self.left + self.size[1], self.size)
+
+    def check(self, frame: Frame, integral: bool, pixels: PixelFormat) -> None:
+        if self.top + self.size[0] > frame.size[0] or self.left + self.size[1] > frame.size[1]:
+            raise ValueError(f"it leaves an image of {format_size(frame.size)}. Keep the window inside the image.")
+
+    def lower(self, graph: Graph, image: Node) -> Node:
+        return graph.add(ops.View((ops.SHIFT, self.top, self.left, 0, 0, 0, 0)), image, size=self.size)
+
+
+@dataclass(frozen=True)
+class Pad(Step, kind="pad"):
+    """Grow to `size` at the bottom and right, by reflection about the edge: the one axis that HR and LR share."""
+
+    size: Size = stored(checks.size)
+    moves_only = True
+
+    def move(self, frame: Frame) -> Frame:
+        return frame.window(0, self.size[0], 0, self.size[1], self.size)
+
+    def lower(self, graph: Graph, image: Node) -> Node:
+        return graph.add(ops.Extend(EXTENSIONS.index("symmetric")), image, size=self.size)
+
+
+@dataclass(frozen=True)
+class Orient(Step, kind="orient"):
+    """Swap the axes if asked, and then reverse the order of the rows or the columns."""
+
+    transpose: bool = stored(checks.flag)
+    flip_rows: bool = stored(checks.flag)
+    flip_columns: bool = stored(checks.flag)
+    moves_only = True
+
+    def move(self, frame: Frame) -> Frame:
+        size, rows, columns, transposed = frame
+        if self.transpose:
+            size, rows, columns, transposed = size[::-1], columns, rows, not transposed
+        return Frame(
+            size, rows[::-1] if self.flip_rows else rows, columns[::-1] if self.flip_columns else columns, transposed
+        )
+
+    def lower(self, graph: Graph, image: Node) -> Node:
+        turn = ops.View((ops.TURN, self.transpose, self.flip_rows, self.flip_columns, 0, 0, 0))
+        return graph.add(turn, image, size=image.size[::-1] if self.transpose else image.size)

@@ -1,0 +1,148 @@
+"""Steps that change each pixel's value by itself."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from srdata._base import checks
+from srdata._plan import ops
+from srdata._plan.geometry import Frame
+from srdata._plan.graph import Graph, Node
+from srdata._plan.pixels import PixelFormat
+from srdata._plan.step import ColourStep, matrix, stored
+
+MAX_PEAK = 1e6  # counts stay exact in float32
+
+
+@dataclass(frozen=True)
+class Noise(ColourStep):
+    """Random values that depend only on `key` and the pixel's position. `gray` noise is the same in all channels."""
+
+    key: int = stored(checks.integer, 0, 2**64 - 1)
+    gray: bool = stored(checks.flag)
+    clip: bool = stored(checks.flag)
+    unprinted = ("key",)
+
+    @property
+    def clips(self) -> bool:
+        return self.clip
+
+    def _shared(self, white: float) -> tuple[int, int, bool, float, float]:
+        """The fields that all operations of noise begin with."""
+        low, high = (0.0, white) if self.clip else (-math.inf, math.inf)
+        return self.key & 0xFFFFFFFF, self.key >> 32, self.gray, low, high
+
+
+def _mixing(name: str, value: Any) -> tuple[tuple[float, ...], ...] | None:
+    if value is None:
+        return None
+    rows = matrix(name, value, 3)
+    if len(rows) != 3 or len(rows[0]) != 3 or max(abs(entry) for row in rows for entry in row) > 100:
+        raise ValueError(f"{name} is {checks.brief(value)}. Give three rows of three numbers within ±100, or null.")
+    return rows
+
+
+@dataclass(frozen=True)
+class GaussianNoise(Noise, kind="gaussian_noise"):
+    """`sigma` is in 1/255 of white, or of the pixel's own value for `speckle`. `mix` correlates three channels."""
+
+    sigma: float = stored(checks.number, 0, 1e4)
+    speckle: bool = stored(checks.flag)
+    mix: tuple[tuple[float, ...], ...] | None = stored(_mixing)
+
+    def lower(self, graph: Graph, image: Node) -> Node:
+        white, mix = graph.pixels.white, np.array(self.mix, np.float32) if self.mix else None
+        sigma = self.sigma / 255 * (1 if self.speckle else white)
+        return graph.add(ops.GaussianNoise(*self._shared(white), sigma, self.speckle, bool(self.mix), mix), image)
+
+    def caption(self) -> str:
+        colour = "correlated " if self.mix else "gray " if self.gray else ""
+        return f"{colour}{'speckle' if self.speckle else 'noise'} {self.sigma:.1f}"
+
+    def check(self, frame: Frame, integral: bool, pixels: PixelFormat) -> None:
+        if self.mix and (self.gray or pixels.channels < 3):
+            raise ValueError("it mixes three channels of noise, which it does not have. Set mix to null.")
+
+
+@dataclass(frozen=True)
+class PoissonNoise(Noise, kind="poisson_noise"):
+    """Shot noise of a sensor that counts `peak` photons at white, multiplied by `gain`."""
+
+    gain: float = stored(checks.number, 0, 1e4)
+    peak: float = stored(checks.number, 1e-3, MAX_PEAK)
+
+    def lower(self, graph: Graph, image: Node) -> Node:
+        white, peak = graph.pixels.white, self.peak
+        return graph.add(ops.PoissonNoise(*self._shared(white), peak / white, self.gain * white / peak, peak), image)
+
+    def caption(self) -> str:
+        gain = "" if self.gain == 1 else f" gain {self.gain:.1f}"
+        return f"{'gray ' * self.gray}Poisson peak {self.peak:.0f}{gain}"
+
+
+@dataclass(frozen=True)
+class ImpulseNoise(Noise, kind="salt_and_pepper"):
+    """Set a share `amount` of the values to black or, with probability `salt`, to white."""
+
+    amount: float = stored(checks.number, 0, 1)
+    salt: float = stored(checks.number, 0, 1)
+
+    def lower(self, graph: Graph, image: Node) -> Node:
+        noise = ops.ImpulseNoise(*self._shared(graph.pixels.white), self.amount, self.amount * self.salt)
+        return graph.add(noise, image)
+
+    def caption(self) -> str:
+        return f"salt and pepper {100 * self.amount:.2g}%"
+
+
+@dataclass(frozen=True)
+class Tone(ColourStep, kind="tone"):
+    """Scale the distance from luma, apply gain and offset (a share of white), clip, and raise to `gamma`."""
+
+    saturation: float = stored(checks.number, 0, 100)
+    gain: float = stored(checks.number, 0, 1e4)
+    offset: float = stored(checks.number, -1e4, 1e4)
+    gamma: float = stored(checks.number, 0.01, 100)
+
+    def lower(self, graph: Graph, image: Node) -> Node:
+        return graph.add(ops.Tone(self.saturation, self.gain, self.offset * graph.pixels.white, self.gamma), image)
+
+    def caption(self) -> str:
+        changes = {"saturation": self.saturation, "contrast" if self.offset else "gain": self.gain, "gamma": self.gamma}
+        changed = ", ".join(f"{name} {value:.2f}" for name, value in changes.items() if value != 1)
+        return (changed or "same tone") if self.saturation else "gray"
+
+
+@dataclass(frozen=True)
+class Clip(ColourStep, kind="clip"):
+    """Limit to the range from black to white."""
+
+    def leaves_integral(self, integral: bool, pixels: PixelFormat) -> bool:
+        return integral
+
+    def spares_alpha(self, pixels: PixelFormat) -> bool:
+        return False
+
+    def lower(self, graph: Graph, image: Node) -> Node:
+        return graph.add(ops.Clip(), image)
+
+
+@dataclass(frozen=True)
+class Quantize(ColourStep, kind="quantize"):
+    """Clip, and round half up to `levels` equal steps from black to white. An integer image ends whole."""
+
+    levels: int = stored(checks.integer, 1, 65535)
+
+    def leaves_integral(self, integral: bool, pixels: PixelFormat) -> bool:
+        return True
+
+    def spares_alpha(self, pixels: PixelFormat) -> bool:
+        return not (pixels.is_integer and self.levels == pixels.white)  # plain rounding is for every channel
+
+    def lower(self, graph: Graph, image: Node) -> Node:
+        return graph.add(ops.Quantize(graph.pixels.is_integer, self.levels / graph.pixels.white, self.levels), image)
+
+    def caption(self) -> str:
+        return f"{self.levels + 1} levels"

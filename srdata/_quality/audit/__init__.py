@@ -1,0 +1,1 @@
+"""Finding out what someone else's resize function does."""

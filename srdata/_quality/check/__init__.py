@@ -1,0 +1,1 @@
+"""`srdata check`."""

@@ -1,0 +1,145 @@
+"""Examining a paired dataset, for `srdata check`."""
+
+import functools
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from srdata._base import checks
+from srdata._base.errors import ImageError
+from srdata._base.levels import check_levels
+from srdata._base.threads import Progress, in_threads, worker_count
+from srdata._quality.check import findings
+from srdata._quality.check.accepting import accepted_kinds, judged
+from srdata._quality.check.alignment import TOLERANCE, alignment_findings, bound, pooled
+from srdata._quality.check.examine import Examined, examine
+from srdata._quality.check.ranges import Ranges, ranges_of
+from srdata._quality.check.records import record_findings
+from srdata._quality.check.report import CheckReport, Origin
+from srdata._quality.matching import Matched, is_generated, match, open_paired
+from srdata._quality.resizers import KNOWN
+from srdata._quality.shift.measure import Shift
+from srdata._sources.manifest import read_description
+
+_SAMPLED_PAIRS = 12  # are tried against every known resizer, and the rest against those that fit one of them
+_NEARLY_EXACT = 0.02  # the share of values that differ
+
+
+class _Set(NamedTuple):
+    label: str
+    matched: Matched
+    known: list[findings.Finding]  # before any pair is decoded
+    generated: bool
+
+
+def check_dataset(
+    hr: Path,
+    lr: Path | None,
+    *,
+    patch: int | None = None,
+    accept: str | Iterable[str] = (),
+    white_level: float | None = None,
+    black_level: float | None = None,
+    pages: str | None = None,
+    workers: int | None = None,
+    progress: Progress | None = None,
+) -> list[CheckReport]:
+    """A report for each set of pairs. Only a generated dataset can hold several."""
+    accepted = accepted_kinds(accept)
+    patch = None if patch is None else checks.integer("patch", patch, 1)
+    threads, levels = worker_count(workers), check_levels(black_level, white_level)
+    try:
+        sets = _open_sets(hr, lr, pages)
+    except ImageError as error:  # a list with missing files, a damaged pack, an unfinished dataset
+        first, *rest = str(error).splitlines()
+        fault = findings.Finding("unreadable", first, "Mend this, and check again.", [(line, "") for line in rest])
+        # Nothing was checked, so this one cannot be accepted.
+        return [CheckReport(str(hr), None, [], None, Shift(), {}, [], [fault])]
+    return [
+        _report(opened, ranges_of(opened.matched, _sample(opened.matched), *levels), patch, accepted, threads, progress)
+        for opened in sets
+    ]
+
+
+def _open_sets(hr: Path, lr: Path | None, pages: str | None) -> list[_Set]:
+    if not is_generated(hr):
+        matched = open_paired(hr, pages=pages) if lr is None else match(hr, lr, pages)
+        label = str(hr) if lr is None else f"{hr} with {lr}"
+        return [_Set(label, matched, list(findings.name_findings(matched.pairing)), generated=False)]
+    if lr is not None:
+        raise ValueError(f"{hr} is a generated dataset, which holds its LR images. Give it alone, without {lr}.")
+    names = read_description(hr).lr_names
+    return [
+        _Set(f"{hr}, {name}", open_paired(hr, name, pages), list(record_findings(hr, names, name)), generated=True)
+        for name in names
+    ]
+
+
+def _report(
+    opened: _Set, ranges: Ranges, patch: int | None, accepted: Collection[str], workers: int, progress: Progress | None
+) -> CheckReport:
+    label, matched, known, generated = opened
+    pairs, unreadable = [], []
+    for done, (index, result) in enumerate(_examine_all(matched, ranges, workers), 1):
+        if isinstance(result, str):
+            unreadable.append((matched.names(index)[0], result))
+        else:
+            pairs.append(result)
+        if progress:
+            progress(done, len(matched.hr))
+    pairs.sort(key=lambda pair: pair.index)
+    votes = Counter(pair.scale for pair in pairs if pair.scale)
+    scale = max(votes, key=votes.__getitem__, default=None)
+    comparable = [pair for pair in pairs if scale and pair.scale == scale and not pair.unrelated]
+    shift = pooled(comparable)
+    found = [
+        *known,
+        *findings.about("unreadable", sorted(unreadable), "These pairs cannot be read.", "Replace or remove them."),
+        *findings.size_findings(pairs, scale, patch),
+        *findings.format_findings(pairs, generated=generated),
+        *findings.copy_findings(pairs, generated=generated),
+        *findings.colour_findings(pairs),
+        *alignment_findings(comparable, shift, float(scale or 1)),
+    ]
+    found = sorted((judged(finding, accepted) for finding in found), key=lambda f: (not f.fault, f.accepted))
+    bounds = {kind: bound(comparable, kind) for kind in TOLERANCE}
+    return CheckReport(label, matched, pairs, scale, shift, bounds, list(_origins(pairs)), found)
+
+
+def _sample(matched: Matched) -> list[int]:
+    count = len(matched.hr)
+    return np.linspace(0, count - 1, min(count, _SAMPLED_PAIRS)).round().astype(int).tolist()
+
+
+def _examine_all(matched: Matched, ranges: Ranges, workers: int) -> Iterator[tuple[int, Examined | str]]:
+    count, sample = len(matched.hr), _sample(matched)
+    seen: set[str] = set()
+    results = in_threads(functools.partial(examine, matched, ranges=ranges, resizers=KNOWN), sample, workers)
+    for index, result in zip(sample, results, strict=True):
+        if isinstance(result, Examined) and result.match:
+            seen.update(result.match.names)
+        yield index, result
+    rest = [index for index in range(count) if index not in sample]
+    work = functools.partial(examine, matched, ranges=ranges, resizers=[name for name in KNOWN if name in seen])
+    yield from zip(rest, in_threads(work, rest, workers), strict=True)
+
+
+def _origins(pairs: list[Examined]) -> Iterator[Origin]:
+    """The fewest resizers that account for every pair that one reproduces, the commonest first."""
+    matches = [pair.match for pair in pairs if pair.match]
+    # The edges of a plain tile can fit some border rule by chance, so edges count only if most of them fit.
+    edges = sum(bool(found.with_edges) for found in matches) > 0.8 * len(matches)
+    if edges:
+        matches = [found._replace(names=found.with_edges or found.names) for found in matches]
+    while matches:
+        votes = Counter(name for found in matches for name in found.names)
+        winner = max(KNOWN, key=votes.__getitem__)
+        explained = [found for found in matches if winner in found.names]
+        alike = [name for name in KNOWN if all(name in found.names for found in explained)]
+        differing = float(np.mean([found.differing for found in explained]))
+        if differing < _NEARLY_EXACT or len(explained) > len(pairs) / 2:  # a similar kernel fits the smoothest pairs
+            yield Origin(alike, len(explained), differing, edges)
+        matches = [found for found in matches if winner not in found.names]

@@ -1,0 +1,161 @@
+"""The result of `srdata check` as one HTML page, with no script and nothing to fetch."""
+
+import base64
+import html
+import math
+import re
+from collections.abc import Iterator
+from pathlib import Path
+
+from srdata._base.arrays import WHITE
+from srdata._base.files import write_atomically
+from srdata._base.wording import printable
+from srdata._images.images import encode_image
+from srdata._quality.check.alignment import TOLERANCE, excess, in_pixels, is_off
+from srdata._quality.check.examine import Examined
+from srdata._quality.check.findings import Finding
+from srdata._quality.check.overlay import overlay
+from srdata._quality.check.report import CheckReport
+
+_OVERLAYS = 6
+_FILES_OPEN, _FILES_LISTED = 8, 1000
+_MOST_DOTS = 2000
+# The caption of each plot, and the kinds whose values go down and across it.
+_PLOTS = {
+    "Shift: x across, y down": ("shift",),
+    "Drift: x across, y down": ("drift",),
+    "At the corners: rotation across, shear down": ("shear", "rotation"),
+}
+
+_HEAD = """<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
+<title>srdata check</title>
+<style>
+:root { color-scheme: light dark; --good: #2a9150; --bad: #d6403a; --warn: #c08a12; --faint: #8883; }
+body { font: 16px/1.5 system-ui, sans-serif; max-width: 60rem; margin: 2rem auto; padding: 0 1rem;
+       overflow-wrap: anywhere; }
+h1 { font-size: 1.5rem; margin-bottom: 0; color: var(--tone); }
+h2 { font-size: 1.15rem; margin: 2rem 0 .25rem; }
+p, ul { margin: .25rem 0; }
+dl { display: grid; grid-template-columns: max-content 1fr; gap: .15rem 1rem; }
+dt, figcaption, .note { opacity: .75; }
+dd, figure { margin: 0; }
+.good { --tone: var(--good); } .bad { --tone: var(--bad); } .warn { --tone: var(--warn); }
+article { border-left: 4px solid var(--tone); padding: .25rem 1rem; margin: 1rem 0; }
+.figures { display: grid; grid-template-columns: repeat(auto-fill, minmax(16rem, 1fr)); gap: 1.25rem;
+           margin-top: .75rem; }
+figcaption { font-size: .85rem; }
+img, svg { width: 100%; display: block; }
+svg { font-size: 11px; fill: currentColor; }
+svg path { stroke: var(--faint); fill: none; }
+svg rect { fill: var(--good); opacity: .2; }
+circle { fill: var(--tone); opacity: .7; }
+</style>"""
+
+
+def check_page_path(path: Path) -> None:
+    """Refuse a path that cannot take the page, before the work is done."""
+    if path.suffix.lower() not in (".html", ".htm") or path.is_dir():
+        raise ValueError(f"--html is {path}. Give the name of a file to write, such as report.html.")
+    if not path.parent.is_dir():
+        raise FileNotFoundError(f"{path} cannot be written: there is no folder {path.parent}. Create it first.")
+
+
+def write_page(path: Path, reports: list[CheckReport]) -> None:
+    parts = [_HEAD, *(part for report in reports for part in _section(report)), "</html>\n"]
+    write_atomically(path, "\n".join(parts).encode())
+
+
+def _text(text: str) -> str:
+    return html.escape(printable(text))
+
+
+def _section(report: CheckReport) -> Iterator[str]:
+    pinned = all(bound.pairs for bound in report.bounds.values())
+    tone = "bad" if not report.ok else "good" if pinned else "warn"
+    yield f'<h1 class="{tone}">{_text(report.headline)}</h1><p class="note">{_text(report.label)}</p>'
+    yield f"<p>{_text(' '.join(report.qualifications()))}</p>"
+    yield "<dl>" + "".join(f"<dt>{title}</dt><dd>{_text(text)}</dd>" for title, text in report.summary()) + "</dl>"
+    yield from map(_finding, report.findings)
+    if measured := [pair for pair in report.pairs if pair.shift.reliable]:
+        yield '<h2>Alignment</h2><p class="note">A dot for each pair that measures reliably, in HR pixels. '
+        yield 'The green square is the tolerance.</p><div class="figures">'
+        yield "".join(_plot(measured, caption, kinds) for caption, kinds in _PLOTS.items()) + "</div>"
+    if worst := sorted((pair for pair in report.pairs if pair.scale), key=_badness, reverse=True)[:_OVERLAYS]:
+        yield '<h2>The worst pairs</h2><p class="note">HR is magenta and LR is green, so they are gray where they '
+        yield "agree. A shift gives an edge one colour and the opposite edge the other.</p>"
+        yield '<div class="figures">' + "".join(_overlay(report, pair) for pair in worst) + "</div>"
+
+
+def _finding(finding: Finding) -> str:
+    files = finding.files
+    items = [f"<li><code>{_text(name)}</code> {_text(detail)}</li>" for name, detail in files[:_FILES_LISTED]]
+    if len(files) > _FILES_LISTED:
+        items.append(f"<li>and {len(files) - _FILES_LISTED:,} more, which --json lists</li>")
+    listing = f"<ul>{''.join(items)}</ul>" if items else ""
+    if len(files) > _FILES_OPEN:
+        listing = f"<details><summary>{len(files):,} files</summary>{listing}</details>"
+    remedy = re.sub("`(.*?)`", r"<code>\1</code>", _text(finding.remedy))
+    tone, title = ("bad", "Fault") if finding.fault else ("warn", "Accepted" if finding.accepted else "Warning")
+    return (
+        f'<article class="{tone}"><p><strong>{title}: {_text(finding.message)}</strong></p>'
+        f"<p>{remedy}</p>{listing}</article>"
+    )
+
+
+def _badness(pair: Examined) -> tuple[bool, float]:
+    # A drift moves each edge by half its size.
+    moves = (excess(pair.shift, kind, pair.radius, 2) / (2 if kind == "drift" else 1) for kind in TOLERANCE)
+    return pair.unrelated, max(moves)
+
+
+def _point(pair: Examined, kinds: tuple[str, ...]) -> list[float]:
+    return [value for kind in kinds for value, _ in in_pixels(pair.shift, kind, pair.radius)]
+
+
+def _plot(pairs: list[Examined], caption: str, kinds: tuple[str, ...]) -> str:
+    """A scatter plot, with y downwards as in the images."""
+    pairs = [pair for pair in pairs if math.isfinite(sum(_point(pair, kinds)))]
+    if not pairs:
+        return ""
+    ranked = sorted(pairs, key=lambda pair: -max(excess(pair.shift, kind, pair.radius) for kind in kinds))
+    step = math.ceil(len(ranked) / _MOST_DOTS)
+    shown = ranked[:100] + ranked[100::step]
+    points = [_point(pair, kinds) for pair in shown]
+    reach = 2.0 ** math.ceil(math.log2(max(0.5, 1.05 * max(abs(value) for point in points for value in point))))
+    unit = 100 / reach
+    down, across = TOLERANCE[kinds[0]] * unit, TOLERANCE[kinds[-1]] * unit
+    ticks = "".join(
+        f'<text x="{at}" y="116" text-anchor="middle">{at / unit:g}</text>'
+        f'<text x="-105" y="{at + 4}" text-anchor="end">{at / unit:g}</text>'
+        f'<path d="M{at} -100V100M-100 {at}H100"/>'
+        for at in range(-100, 101, 50)
+    )
+    dots = "".join(
+        f'<circle class="{"bad" if any(is_off(pair, kind) for kind in kinds) else "good"}" '
+        f'cx="{x * unit:.1f}" cy="{y * unit:.1f}" r="3"><title>{_text(pair.name)}</title></circle>'
+        for pair, (y, x) in zip(shown, points, strict=True)
+    )
+    thinned = f", {len(shown):,} of {len(pairs):,} pairs" if len(shown) < len(pairs) else ""
+    return (
+        f'<figure><svg viewBox="-140 -108 255 230" role="img" aria-label="{caption}">{ticks}'
+        f'<rect x="{-across:.1f}" y="{-down:.1f}" width="{2 * across:.1f}" height="{2 * down:.1f}"/>{dots}</svg>'
+        f"<figcaption>{caption}{thinned}</figcaption></figure>"
+    )
+
+
+def _overlay(report: CheckReport, pair: Examined) -> str:
+    assert report.matched is not None and pair.scale is not None
+    hr, lr = report.matched.read(pair.index)
+    near_corner = any(is_off(pair, kind) for kind in TOLERANCE if kind != "shift")
+    used = pair.levels.span / WHITE[pair.hr.dtype]
+    picture, (top, left) = overlay(hr, lr, float(pair.scale), near_corner=near_corner, used=used)
+    data = base64.b64encode(encode_image(picture, ".png")).decode()
+    return (
+        f'<figure><img src="data:image/png;base64,{data}" alt="HR and LR of {_text(pair.name)}, overlaid">'
+        f"<figcaption><strong>{_text(pair.name)}</strong> from row {top}, column {left}<br>"
+        f"{_text(str(pair.shift))}</figcaption></figure>"
+    )

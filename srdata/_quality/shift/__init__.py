@@ -1,0 +1,1 @@
+"""Measuring how one image lies on another."""

@@ -1,0 +1,61 @@
+"""Gray float32 planes, and reading them between their pixels."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from srdata._base.arrays import FLOAT32, INT16, WHITE
+from srdata._cpu.resample import resample
+from srdata._tables import kernels
+from srdata._tables.colour import has_colour, luma_weights
+from srdata._tables.resampling import Pass
+from srdata._tables.taps import Taps
+
+
+class Kernel(NamedTuple):
+    """One of the resampling kernels, or `normal` for a Gaussian, widened `width` times."""
+
+    name: str
+    width: float
+
+    def at(self, positions: np.ndarray, length: int) -> Taps:
+        """The table that reads an axis of `length` pixels at these positions. Pixel centres are whole."""
+        radius = math.ceil(self.width * (3 if self.name == "normal" else kernels.RADIUS[self.name]))
+        first = np.floor(positions).astype(np.int64) - radius
+        distance = ((first - positions)[:, None] + np.arange(2 * radius + 1)) / self.width
+        weights = np.exp(-0.5 * distance**2) if self.name == "normal" else kernels.evaluate(self.name, distance)
+        return Taps.bordered(length, first, weights, "symmetric")
+
+
+def filtered(image: np.ndarray, rows: Taps, columns: Taps) -> np.ndarray:
+    """A plane or (H, W, C) image passed through one table for each axis, as floats."""
+    result = np.atleast_3d(image)[slice(*rows.span(0, rows.length_out)), slice(*columns.span(0, columns.length_out))]
+    if result.dtype == INT16:  # the kernels take no signed integers
+        result = result.astype(FLOAT32)
+    for axis, taps in enumerate((rows, columns)):
+        result = resample(result, Pass(axis, taps, exact=False, rounds=False), 0, taps.length_out, FLOAT32, 1)
+    return result if image.ndim == 3 else result[..., 0]
+
+
+def positions(length: int, spacing: float, shift: float = 0, drift: float = 0) -> np.ndarray:
+    """Where along one axis of HR each LR pixel's content comes from. HR's pixel centres are whole."""
+    centres = np.arange(length) + 0.5
+    return centres * spacing - 0.5 + shift + drift * (centres / length - 0.5)
+
+
+def gray_pair(hr: np.ndarray, lr: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Both images as planes with white at 1. Two colour images give the same planes if red and blue are swapped."""
+    hr, lr = np.atleast_3d(hr), np.atleast_3d(lr)
+    in_colour = has_colour(hr.shape[2]) and has_colour(lr.shape[2])
+    return _gray(hr, in_colour), _gray(lr, in_colour)
+
+
+def _gray(image: np.ndarray, symmetric: bool) -> np.ndarray:
+    weights = luma_weights(image.shape[2])
+    if symmetric:
+        weights = (weights + weights[::-1]) / 2
+    plane = np.zeros(image.shape[:2], FLOAT32)
+    for channel, weight in enumerate(weights):
+        plane += image[..., channel] * np.float32(weight / WHITE[image.dtype])
+    return plane

@@ -1,0 +1,34 @@
+"""Collecting what is wrong with a dataset, to name it all in one error."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from srdata._base.wording import counted
+
+_MAX_LINES = 1000  # of each kind
+
+
+class Faults:
+    """Names, or whole sentences, grouped under the reason that they share."""
+
+    def __init__(self) -> None:
+        self._by_reason: defaultdict[str, list[str]] = defaultdict(list)
+
+    def add(self, reason: str, lines: Iterable[str]) -> None:
+        for line in lines:
+            self._by_reason[reason].append(line)
+
+    def update(self, other: "Faults") -> None:
+        for reason, lines in other._by_reason.items():
+            self.add(reason, lines)
+
+    def __len__(self) -> int:
+        return sum(map(len, self._by_reason.values()))
+
+    def report(self, subject: object) -> str:
+        text = [f"{subject} has {counted(len(self), 'fault')}."]
+        for reason, lines in self._by_reason.items():
+            text += [reason, *(f"  {line}" for line in lines[:_MAX_LINES])]
+            if len(lines) > _MAX_LINES:
+                text.append(f"  and {len(lines) - _MAX_LINES:,} more")
+        return "\n".join(text)

@@ -1,0 +1,94 @@
+"""Finding the images in a folder."""
+
+import heapq
+import os
+from pathlib import Path
+
+from srdata._base.telling import Notice, Tally
+from srdata._images.images import FOLDER_SUFFIXES, IMAGE_SUFFIXES
+
+_LISTED_SUFFIXES = IMAGE_SUFFIXES - FOLDER_SUFFIXES
+# Anything else might hold pictures, and so is not left out without a word.
+_NO_PICTURES = frozenset(
+    """.aae .bat .bib .caption .cff .cfg .cls .conf .crc .csv .db .desktop .dvc .htm .html .ini .ipynb .json .jsonl .lnk
+    .lock .log .lst .m .md .md5 .prj .py .pyc .rst .sfv .sh .sha1 .sha256 .tfw .toml .tsv .txt .url .xml .xmp .yaml .yml
+    authors changelog citation copying licence license makefile md5sums notice readme sha256sums""".split()
+)
+_LISTED_ONLY = Notice(
+    "A folder does not give GIF, PPM, TGA or JPEG XL, which leaves out",
+    "To read them, give a list file that names every image, one to a line.",
+    noun="file",
+)
+_NOT_READ = Notice(
+    "srdata does not read, and so leaves out,",
+    "If they hold pictures, unpack them or convert them to PNG or TIFF. If not, move them, or give a list file.",
+    noun="file",
+)
+_BROKEN = Notice(
+    "Nothing lies behind",
+    "If a broken link should lead to images, mount or restore them; if not, remove it.",
+    noun="link",
+)
+_WALKED = Notice(
+    "Each folder is read once, which leaves out",
+    "They lead to a folder that has been read, or that lies above. Remove them; `repeats` visits images more often.",
+    noun="link",
+)
+
+
+def list_images(folder: str | os.PathLike[str]) -> list[str]:
+    """The sorted, relative, slash-separated names of the images in a folder and its subfolders.
+
+    Hidden files and folders are ignored. Links are followed, but each folder is read once. A broken link with an
+    image's name is listed, so that reading it fails by name. A folder that cannot be read raises OSError.
+    """
+    root, real_root = os.fspath(folder), os.path.realpath(folder)
+    names, left_out, walked = [], Tally(), set()
+    # Links wait until no folder is left, so that an image keeps its own name. Each goes with its real path.
+    folders = [("", real_root)]
+    links: list[tuple[str, str]] = []
+    while folders or links:
+        prefix, real = folders.pop() if folders else heapq.heappop(links)
+        if real in walked or (prefix and real_root.startswith(real.rstrip(os.sep) + os.sep)):
+            left_out.add(_WALKED, prefix[:-1])
+            continue
+        walked.add(real)
+        with os.scandir(f"{root}/{prefix}") as entries:
+            for entry in entries:
+                name = entry.name
+                if name[0] == ".":
+                    continue
+                suffix, is_link = name[name.rfind(".") :].lower(), entry.is_symlink()
+                # Unlike paths, an entry raises for a link to itself, so it is asked only about what is no link.
+                if suffix in FOLDER_SUFFIXES and (_is_file_or_broken(entry.path) if is_link else entry.is_file()):
+                    names.append(prefix + name)
+                elif not is_link and entry.is_dir():
+                    folders.append((f"{prefix}{name}/", real.rstrip(os.sep) + os.sep + name))
+                elif is_link and Path(entry.path).is_dir():
+                    heapq.heappush(links, (f"{prefix}{name}/", os.path.realpath(entry.path)))
+                elif is_link and not Path(entry.path).exists():
+                    left_out.add(_BROKEN, prefix + name)
+                elif (suffix if "." in name else name.lower()) not in _NO_PICTURES:
+                    left_out.add(_LISTED_ONLY if suffix in _LISTED_SUFFIXES else _NOT_READ, prefix + name)
+    left_out.warn(root)
+    return sorted(names)
+
+
+def require_images(folder: Path) -> list[str]:
+    """As `list_images`, but a folder without any is an error."""
+    if not (names := list_images(folder)):
+        raise ValueError(
+            f"{folder} holds no images. Give a folder with files of: {' '.join(sorted(FOLDER_SUFFIXES))}; "
+            f"or a list file, which may also name: {' '.join(sorted(_LISTED_SUFFIXES))}"
+        )
+    return names
+
+
+def suffix_of(name: str) -> str:
+    """A name's extension in lower case, with the dot. Path.suffix would take seconds over a million names."""
+    dot = name.rfind(".")
+    return name[dot:].lower() if dot > name.rfind("/") + 1 else ""
+
+
+def _is_file_or_broken(link: str) -> bool:
+    return os.path.isfile(link) or not os.path.exists(link)  # noqa: PTH110, PTH113 (a Path for each would be slow)

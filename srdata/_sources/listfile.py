@@ -1,0 +1,208 @@
+"""List files: one image, or one pair, on each line."""
+
+import contextlib
+import csv
+import functools
+import itertools
+import logging
+import os
+import re
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from srdata._base.errors import ImageError
+from srdata._base.wording import marked_encoding
+from srdata._images.images import IMAGE_SUFFIXES
+from srdata._sources.faults import Faults
+from srdata._sources.folders import suffix_of
+from srdata._sources.manifest import DESCRIPTION, HR, refuse_unfinished
+
+MAX_LINE = 10_000  # characters
+
+_log = logging.getLogger("srdata")
+
+_SUFFIX = "|".join(sorted(re.escape(suffix) for suffix in IMAGE_SUFFIXES))
+_SEPARATORS = " \t\u00a0,;|"
+# A name runs to its closing quote, or else to the first image extension, so spaces and commas in it need no quotes.
+_NAME = re.compile(
+    rf"""[{_SEPARATORS}]*(?![{_SEPARATORS}#])
+    (?: "([^"]*(?:{_SUFFIX}))[ ]*" | '(.*?(?:{_SUFFIX}))' | ([^"].*?(?:{_SUFFIX})) )
+    (?=[{_SEPARATORS}]|$)""",
+    re.IGNORECASE | re.VERBOSE,
+)
+# What may follow the names: BasicSR's shape and compression level, a numeric label, a comment.
+_REST = re.compile(rf'[{_SEPARATORS}()"\d.x-]*(?:#.*)?')
+_META_INFO = re.compile(rf"(.+(?:{_SUFFIX})) \(\d+,\d+,\d+\)", re.IGNORECASE)
+# The titles of a column of HR images, of LR images, and of images with no stated role.
+_TITLES = (
+    re.compile(r"(hr|hq|gt|high|target)([-_ ]?(path|file|name|image|res))*"),
+    re.compile(r"(lr|lq|low|input)([-_ ]?(path|file|name|image|res))*"),
+    re.compile(r"([-_ ]?(path|file|name|image|img)s?)+"),
+)
+_FORM = "Give one image's path on each line, or an HR and an LR path with a comma between; start other lines with #."
+
+
+class Listed(NamedTuple):
+    hr: list[str]
+    lr: list[str]  # empty, or as long as `hr`
+    is_titled: bool = False  # whether a first line says which column is which
+
+
+class _Table(NamedTuple):
+    """How to read the rows under a spreadsheet's row of titles."""
+
+    delimiter: str
+    columns: list[int]  # of hr, then of lr if there is one
+
+    def names(self, line: str) -> list[str]:
+        cells = _cells(line, self.delimiter)
+        names = [cells[column].replace("\\", "/") if column < len(cells) else "" for column in self.columns]
+        return names if all(suffix_of(name) in IMAGE_SUFFIXES for name in names) else []
+
+
+def read_list(path: Path) -> Listed:
+    """The names in a list file, in its order and with its repeats."""
+    hr: list[str] = []
+    lr: list[str] = []
+    table = None
+    nearby = functools.cache(lambda: [folder for folder in (path.absolute().parent, *_nearby(path)) if folder.is_dir()])
+    header = functools.cache(lambda: _header_number(path))
+    for number, line in _lines(path):
+        is_comment = line.lstrip().startswith("#")
+        names = [] if is_comment else table.names(line) if table else _names(line)
+        # BasicSR's lists have no quotes, so a name may look like a comment or a pair. Its file settles that.
+        if not lr and (whole := _META_INFO.fullmatch(line)) and names != [whole[1]]:
+            names = [whole[1]] if any(os.path.lexists(folder / whole[1]) for folder in nearby()) else names
+        if is_comment and not names:
+            continue
+        if not (names or hr or table) and (table := _table(line)):
+            continue
+        if not (names or hr or table) and (line.startswith("sep=") or number < header()):  # "sep=" is Excel's
+            continue
+        if len(names) not in (1, 2):
+            raise ValueError(f"{path}, line {number}, is {line[:200]!r}, which is not one image or one pair. {_FORM}")
+        if hr and (len(names) == 2) != bool(lr):
+            raise ValueError(
+                f"{path}, line {number}, is {line[:200]!r}, which has {len(names)} name(s) where the lines before it "
+                f"have {3 - len(names)}. List only pairs, or only single images."
+            )
+        hr.append(names[0])
+        lr += names[1:]
+    if not hr:
+        raise ValueError(f"{path} lists no images. {_FORM}")
+    return Listed(hr, lr, table is not None)
+
+
+def locate(path: Path, listed: Listed) -> tuple[Path, Listed]:
+    """The folder that a list's names start from, and the names as its files spell them. Raises if any are missing."""
+    names = listed.hr + listed.lr
+    root = _find_root(path, names[:: max(1, len(names) // 8)])
+    refuse_unfinished(root / names[0])
+    respelled = {name: _spelling(root, name) for name in _not_seen(root, names)}
+    faults = Faults()
+    faults.add(
+        f"These are not in {root}. Move the list into the folder that its names start from, or correct them:",
+        (name for name, spelling in respelled.items() if spelling is None),
+    )
+    if faults:
+        raise ImageError(faults.report(path))
+    hr, lr = ([respelled.get(name) or name for name in side] for side in (listed.hr, listed.lr))
+    return root, listed._replace(hr=hr, lr=lr)
+
+
+def _lines(path: Path) -> Iterator[tuple[int, str]]:
+    """The numbered lines that are not blank."""
+    with path.open("rb") as file:
+        encoding = marked_encoding(file.read(4))
+    # Bytes that are not UTF-8 are kept, as they are in the names of files.
+    with path.open(encoding=encoding or "utf-8", errors="replace" if encoding else "surrogateescape") as text:
+        for number, line in enumerate(iter(lambda: text.readline(MAX_LINE + 1), ""), 1):
+            if "\0" in line or len(line) > MAX_LINE:
+                raise ValueError(
+                    f"{path} is not an image, a pack or a list: line {number} is binary or longer than {MAX_LINE:,} "
+                    "characters. Unpack an archive first, and save a list as UTF-8 text."
+                )
+            line = line.strip("\n\ufeff\x1a")
+            if line.strip(f'{_SEPARATORS}"'):
+                yield number, line
+
+
+def _header_number(path: Path) -> int:
+    """The line that titles the columns, above which a spreadsheet may have a heading. 0 if there is none."""
+    above_names = itertools.takewhile(lambda numbered: not _names(numbered[1]), itertools.islice(_lines(path), 20))
+    return next((number for number, line in above_names if _table(line)), 0)
+
+
+def _names(line: str) -> list[str]:
+    """The names on a line, or none if it also holds something else."""
+    names, position = [], 0
+    while position < len(line) and (match := _NAME.match(line, position)):
+        names.append((match[1] or match[2] or match[3]).replace("\\", "/"))
+        position = match.end()
+    return names if position == len(line) or _REST.fullmatch(line, position) else []
+
+
+def _table(line: str) -> _Table | None:
+    """The columns that hold images, if the line is a row of titles."""
+    delimiter = max(",;\t|", key=line.count)
+    titles = [cell[:50].lower() for cell in _cells(line, delimiter)]
+    hr, lr, plain = ([column for column, title in enumerate(titles) if pattern.fullmatch(title)] for pattern in _TITLES)
+    hr = hr or plain
+    return _Table(delimiter, hr + lr) if len(hr) == 1 and len(lr) <= 1 else None
+
+
+def _cells(line: str, delimiter: str) -> list[str]:
+    return [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))]
+
+
+def _find_root(path: Path, sample: list[str]) -> Path:
+    """The list's own folder, or else the one nearby that holds the names: BasicSR keeps lists apart from images."""
+
+    def holds(folder: Path) -> bool:
+        return any(_spelling(folder, name) for name in sample)
+
+    root = path.absolute().parent
+    if holds(root):
+        return root
+    if (root / DESCRIPTION).exists() and holds(root / HR):  # its LR folders have the same names
+        return root / HR
+    found = list(dict.fromkeys(folder.resolve() for folder in _nearby(path) if holds(folder)))
+    if len(found) > 1:
+        raise ValueError(
+            f"{path} lists names such as {sample[0]}, which are not beside it but are in each of "
+            f"{', '.join(map(str, found))}. Move the list into the folder that it describes."
+        )
+    if found:
+        _log.info("The names in %s start from %s.", path, found[0])
+    return found[0] if found else root
+
+
+def _nearby(path: Path) -> list[Path]:
+    beside = path.absolute().parent
+    return [beside.parent, Path.cwd(), *sorted(beside.iterdir())]
+
+
+def _spelling(folder: Path, name: str) -> str | None:
+    """The name under which a listed file exists. macOS and Windows programs each write accents their own way."""
+    spellings = [name]
+    if not name.isascii():
+        spellings += [unicodedata.normalize("NFC", name), unicodedata.normalize("NFD", name)]
+        spellings.append(name.encode("utf-8", "surrogateescape").decode("cp1252", "replace"))
+    # Unlike Path.exists, lexists takes a name that is too long for a missing one.
+    return next((spelling for spelling in spellings if os.path.lexists(folder / spelling)), None)
+
+
+def _not_seen(root: Path, names: list[str]) -> Iterator[str]:
+    """The names that need a look-up of their own. Where a folder has many, one listing settles most for less."""
+    by_folder = defaultdict(list)
+    for name in dict.fromkeys(names):
+        by_folder[name[: name.rfind("/") + 1]].append(name)
+    for folder, group in by_folder.items():
+        listing = set()
+        if len(group) > 100:
+            with contextlib.suppress(OSError), os.scandir(root / folder) as entries:
+                listing = {entry.name for entry in entries}
+        yield from (name for name in group if name[len(folder) :] not in listing)

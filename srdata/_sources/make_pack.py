@@ -1,0 +1,57 @@
+"""Making a pack of a source."""
+
+import logging
+import shutil
+from functools import partial
+from pathlib import Path
+
+from srdata._base.files import real_path
+from srdata._base.threads import Progress, in_threads, worker_count
+from srdata._base.wording import format_bytes
+from srdata._images.images import IMAGE_SUFFIXES
+from srdata._sources.folders import suffix_of
+from srdata._sources.pack import is_pack, pack_size, write_pack
+from srdata._sources.source import Source, check_source, pictures_of
+
+_log = logging.getLogger("srdata")
+
+
+def check_target(out: Path) -> None:
+    """Refuse a path at which a pack would destroy something, or be taken for an image."""
+    if real_path(out).is_dir():
+        raise ValueError(f"{out} is a folder, and a pack is one file. Give a name such as {out / 'images.pack'}.")
+    if out.exists() and not (out.is_file() and is_pack(out)):
+        raise ValueError(f"{out} exists and is not a pack, so it will not be replaced. Give another name.")
+    if suffix_of(out.name) in IMAGE_SUFFIXES:
+        raise ValueError(f"{out} has the extension of an image. Give a name such as {out.with_suffix('.pack')}.")
+
+
+def prepare_pack(source: Source, out: Path) -> int:
+    """The size in bytes that the pack will have, once every header is known to be sound and the disk to have room."""
+    found = check_source(source)
+    size = pack_size((source.name(index), found.distinct[place]) for index, place in enumerate(found.which))
+    disk, free = free_space(out.absolute().parent)
+    if size > free:
+        raise OSError(
+            f"{out} would take {format_bytes(size)}, but {disk} has only {format_bytes(free)} free. "
+            "Make room, or write to another disk."
+        )
+    if found.with_alpha:
+        _log.info("Some images have alpha, which is kept. If training is in RGB, --mode rgb makes reading faster.")
+    return size
+
+
+def pack_source(source: Source, out: Path, report: Progress) -> None:
+    """Write every item of a source to a pack, calling `report(done, total)` after each."""
+    out.parent.mkdir(parents=True, exist_ok=True)
+    with write_pack(out) as writer:
+        for index, item in enumerate(in_threads(partial(pictures_of, source), range(len(source)), worker_count())):
+            images = tuple(picture.pixels for picture in item)
+            writer.add(source.name(index), images, [picture.facts.bands for picture in item])
+            report(index + 1, len(source))
+
+
+def free_space(path: Path) -> tuple[Path, int]:
+    """The nearest folder that exists at or above an absolute path, and the bytes that are free there."""
+    folder = next(folder for folder in (path, *path.parents) if folder.exists())
+    return folder, shutil.disk_usage(folder).free

@@ -1,0 +1,1 @@
+"""The numbers that all backends share, in plain NumPy: weights, kernels and constants."""

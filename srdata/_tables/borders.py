@@ -1,0 +1,19 @@
+"""What a filter reads beyond the edge of an image."""
+
+import numpy as np
+
+# Left of `a b c d`, these put `b a`, `c b` and `a a`.
+EXTENSIONS = ("symmetric", "mirror", "replicate")
+# `renormalize` reads nothing outside, and scales the remaining weights to sum 1.
+BORDERS = (*EXTENSIONS, "renormalize")
+
+
+def fold(index: np.ndarray, length: int, border: str) -> np.ndarray:
+    """The pixel inside 0..length-1 that stands in for each index."""
+    if border == "symmetric":
+        index = index % (2 * length)
+        return np.minimum(index, 2 * length - 1 - index)
+    if border == "mirror" and length > 1:
+        index = index % (2 * length - 2)
+        return np.minimum(index, 2 * length - 2 - index)
+    return np.minimum(np.maximum(index, 0), length - 1)

@@ -1,0 +1,105 @@
+"""Stops a run before each of its changes to the disk in turn, resumes it, and prints how many such moments there were.
+
+It is a program of its own, since an audit hook cannot be removed, and a fork is safe only where no framework is loaded.
+"""
+
+import errno
+import itertools
+import os
+import shutil
+import signal
+import sys
+from pathlib import Path
+
+import srdata
+from tests.generate.support import noisy, picture, put, snapshot
+
+CHANGES = {"os.rename", "os.remove", "os.rmdir", "os.mkdir"}
+
+
+def kill():
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
+def fill_the_disk():
+    raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+
+def stopped_at(moment, stop, run):
+    """Whether the run got as far as that moment."""
+    if child := os.fork():
+        status = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
+        assert status in (0, 3, -signal.SIGKILL), status
+        return status != 0
+    changes = itertools.count()
+
+    def hook(event, arguments):
+        if (event in CHANGES or (event == "open" and arguments[2] & os.O_CREAT)) and next(changes) == moment:
+            stop()
+
+    sys.addaudithook(hook)
+    try:
+        run()
+    except OSError as error:
+        os._exit(3 if "disk has room" in str(error) else 1)
+    except BaseException:
+        sys.excepthook(*sys.exc_info())
+        os._exit(1)
+    os._exit(3 if next(changes) > moment else 0)
+
+
+def views(out):
+    """What each way of opening the dataset gives. None where it is refused as unfinished, or is not there."""
+    ways = [("",), ("hr", "lr_x4"), ("meta_info.txt", "lr_x4"), ("hr.lmdb", "lr_x4.lmdb"), ("lr_x4.pack",)]
+    seen = {}
+    for names in (names for names in ways if (out / "srdata-dataset.json").exists() and (out / names[0]).exists()):
+        try:
+            seen[names] = [
+                hr.tobytes() + lr.tobytes() for hr, lr in srdata.open_source(*(out / name for name in names))
+            ]
+        except srdata.ImageError as error:
+            assert "is not finished" in str(error), error
+            seen[names] = None
+    return seen
+
+
+def main(folder, format, stop, step):
+    src, out = folder / "src", folder / "out"
+
+    def run():
+        srdata.generate(src, out, noisy(), tile=32, format=format, file_size=0.001, workers=1, prune=True)
+
+    def sweep(start):
+        run()
+        whole = snapshot(out)
+        allowed = {*whole.items(), *snapshot(start).items()}
+        states = [views(start), views(out)]
+        for moment in itertools.count(0, step):
+            shutil.rmtree(out)
+            shutil.copytree(start, out)
+            if not stopped_at(moment, stop, run):
+                return moment
+            for name, checksum in snapshot(out).items():
+                is_final = not name.startswith(".") and "/." not in name and name != "srdata-dataset.json"
+                assert not is_final or (name, checksum) in allowed, (moment, name)
+            if (out / "srdata-dataset.json").exists():
+                for place, seen in views(out).items():
+                    assert seen is None or seen in (state.get(place) for state in states), (moment, place)
+            run()
+            assert snapshot(out) == whole, moment
+
+    put(src, "a.png", picture((32, 48, 3), seed=0))
+    put(src, "b/c.png", picture((32, 32, 3), seed=1))
+    put(src, "d.png", picture((32, 32, 3), seed=2))
+    (folder / "nothing").mkdir()
+    fresh = sweep(folder / "nothing")
+
+    shutil.copytree(out, folder / "earlier")
+    put(src, "a.png", picture((32, 32, 3), seed=3))
+    (src / "b/c.png").unlink()
+    put(src, "e/f.png", picture((32, 32, 3), seed=4))
+    print(fresh, sweep(folder / "earlier"))
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), sys.argv[2], {"kill": kill, "full": fill_the_disk}[sys.argv[3]], int(sys.argv[4]))

@@ -1,0 +1,11 @@
+from srdata import Pipeline
+from srdata._pipeline import file
+from srdata._pipeline.pipeline import arguments
+
+
+def from_text(text, name):
+    return file.from_text(text, name, Pipeline)
+
+
+def to_text(pipeline):
+    return file.to_text(arguments(pipeline))
