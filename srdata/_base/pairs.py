@@ -2,7 +2,10 @@
 
 from fractions import Fraction
 
-from srdata._base.errors import AlignmentError
+import numpy as np
+
+from srdata._base.arrays import INT16
+from srdata._base.errors import AlignmentError, ImageError
 
 # Any two squares have one ratio, but 403 over 101 is a mistake and not a scale.
 MAX_SCALE_DENOMINATOR = 10
@@ -23,3 +26,10 @@ def pair_scale(hr_shape: tuple[int, ...], lr_shape: tuple[int, ...]) -> Fraction
     if hr_shape[2:] != lr_shape[2:]:
         raise AlignmentError(f"HR has shape {hr_shape} and LR {lr_shape}. Give both the same channels.")
     return scale
+
+
+def pair_dtype(hr: np.dtype, lr: np.dtype) -> np.dtype:
+    """The deeper of the two. Each image is scaled by its own white."""
+    if hr != lr and INT16 in (hr, lr):
+        raise ImageError(f"HR is {hr} and LR is {lr}, and int16 has no white of its own. Give both the same dtype.")
+    return hr if hr.itemsize >= lr.itemsize else lr

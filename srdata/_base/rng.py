@@ -10,6 +10,7 @@ Item = TypeVar("Item")
 
 _MASK = 2**64 - 1
 _GOLDEN = 0x9E3779B97F4A7C15
+_STEP = 2.0**-53
 
 
 def derive(key: int, salt: int) -> int:
@@ -41,19 +42,22 @@ class Rng:
 
     def bits(self) -> int:
         """64 random bits, fit to seed another generator."""
-        self._count += 1
-        return derive(self._key, self._count)
+        self._count = count = self._count + 1
+        return derive(self._key, count)
 
     def uniform(self, low: float = 0.0, high: float = 1.0) -> float:
         """A number from `low` up to `high`."""
-        return low + (high - low) * ((self.bits() >> 11) / 2**53)
+        self._count = count = self._count + 1
+        return low + (high - low) * ((derive(self._key, count) >> 11) * _STEP)
 
     def integer(self, low: int, high: int) -> int:
         """A whole number from `low` to `high`, both included."""
-        low, high = operator.index(low), operator.index(high)  # NumPy's integers would overflow
+        if type(low) is not int or type(high) is not int:  # NumPy's integers would overflow
+            low, high = operator.index(low), operator.index(high)
         if low > high:
             raise ValueError(f"rng.integer got the reversed range ({low}, {high}). Give ({high}, {low}).")
-        return low + ((self.bits() * (high - low + 1)) >> 64)
+        self._count = count = self._count + 1
+        return low + ((derive(self._key, count) * (high - low + 1)) >> 64)
 
     def chance(self, p: float) -> bool:
         """True with probability `p`."""

@@ -67,6 +67,7 @@ def _run_in_strips(graph: Graph, sources: list[np.ndarray], strips: int) -> list
 
 def _owned(image: np.ndarray, dtype: np.dtype, others: list[np.ndarray]) -> np.ndarray:
     """A contiguous, writable array that shares no memory with the others."""
-    if image.dtype == dtype and image.flags.c_contiguous and not any(np.may_share_memory(image, o) for o in others):
+    shared = (type(other) is not np.ndarray or np.may_share_memory(image, other) for other in others)
+    if image.dtype == dtype and image.flags.c_contiguous and not any(shared):
         return image
     return np.array(image, dtype, order="C")

@@ -13,9 +13,11 @@ from srdata._base.telling import Tell
 from srdata._cpu.planes import to_planes
 from srdata._feeding.sampler import Key
 from srdata._images.images import read_image
-from srdata._pipeline.pipeline import Pipeline, is_random, make_pair, told_by
+from srdata._pipeline.pair import as_sources, run
+from srdata._pipeline.pipeline import Pipeline, is_random, planner, told_by
 from srdata._plan.plan import ledger_of
 from srdata._sources.source import Source, pictures_of, tell
+from srdata.transforms._draft import Variant
 
 
 class Sample(NamedTuple):
@@ -80,7 +82,8 @@ def _is_path(image: Any) -> bool:
 
 
 def _sample(pipeline: Pipeline, tell: Tell, hr: Any, lr: Any = None, *, epoch: int, index: int | None) -> Sample:
-    pair = make_pair(pipeline, hr, lr, index, epoch, tell)
+    sources = as_sources(hr, lr)
+    pair = run(planner(pipeline, sources, index, epoch)(Variant()), sources, tell)
     ledger = ledger_of(pair.plan)
     return Sample(np.atleast_3d(pair.hr), np.atleast_3d(pair.lr), ledger.pixels.levels, index, ledger.shape[:2])
 

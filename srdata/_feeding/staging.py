@@ -19,11 +19,12 @@ from srdata._feeding.sampler import Key
 from srdata._feeding.samples import named_error, read_item
 from srdata._gpu.program import Program, compile_graphs
 from srdata._pipeline.pair import check_window
-from srdata._pipeline.pipeline import plan_for
+from srdata._pipeline.pipeline import planner
 from srdata._plan.geometry import Box
 from srdata._plan.graph import Graph, Node
 from srdata._plan.lowering import graph_of
 from srdata._plan.plan import Plan, ledger_of
+from srdata.transforms._draft import Variant
 
 
 class Windows:
@@ -64,7 +65,7 @@ def stage_keys(feed: Feed, keys: list[Key]) -> tuple[list[Staged], list[int]]:
     try:
         for at, (epoch, index) in enumerate(keys):
             items.append(item := read_item(feed.source, index))
-            plans.append(plan_for(feed.pipeline, item[0], index, epoch))
+            plans.append(planner(feed.pipeline, item[0], index, epoch)(Variant()))
             formats[ledger_of(plans[-1]).pixels].append(at)
         staged = [stage(plans, places, sources_of, on_device=False) for places in formats.values()]
     except Exception as error:

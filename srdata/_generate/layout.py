@@ -1,6 +1,5 @@
 """The plans and tiles of one source. They need only its header."""
 
-import copy
 import math
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -13,8 +12,7 @@ from srdata._images.decoding import Facts, Header
 from srdata._images.formats.stored import Bands, channels_of
 from srdata._pipeline.pipeline import STAND_IN_SIDE, Pipeline
 from srdata._plan.geometry import Size, format_size
-from srdata._plan.ledger import HR, LR
-from srdata._plan.plan import Plan, ledger_of
+from srdata._plan.plan import Plan, extended
 from srdata._plan.steps.moves import Pad, Window
 
 
@@ -53,7 +51,7 @@ def draws(settings: Settings, name: str, facts: Facts, page: int) -> Iterator[Dr
                     f"It is {height}x{width} by then, and a tile is {format_size(tile)}. "
                     "Use a smaller tile, or set `small` to pad or skip, with a new output folder."
                 )
-            plans = {role: _padded(settings.pipelines[role], plan, size) for role, plan in plans.items()}
+            plans = {role: _padded(plan, size) for role, plan in plans.items()}
         tops, lefts = map(_starts, size, tile, stride)
         if (count := len(tops) * len(lefts) * settings.copies * facts.pages) > MAX_PAIRS_OF_A_SOURCE:
             raise ImageError(
@@ -70,9 +68,9 @@ def on_lr(tile: Window, plan: Plan) -> Window:
     return Window(top, left, (height, width))
 
 
-def plan_of_tile(pipeline: Pipeline, plan: Plan, tile: Window) -> Plan:
+def plan_of_tile(plan: Plan, tile: Window) -> Plan:
     """A plan that makes this tile alone from the source."""
-    return plan if tile.size == plan.hr_shape[:2] else _extended(pipeline, plan, tile, on_lr(tile, plan))
+    return plan if tile.size == plan.hr_shape[:2] else extended(plan, tile, on_lr(tile, plan))
 
 
 def _plan(pipeline: Pipeline, header: Header, index: int, epoch: int) -> Plan:
@@ -91,13 +89,5 @@ def _starts(length: int, tile: int, stride: int) -> list[int]:
     return [*range(0, length - tile, stride), length - tile]
 
 
-def _padded(pipeline: Pipeline, plan: Plan, size: Size) -> Plan:
-    return _extended(pipeline, plan, Pad(size), Pad(on_lr(Window(0, 0, size), plan).size))
-
-
-def _extended(pipeline: Pipeline, plan: Plan, hr_step: Window | Pad, lr_step: Window | Pad) -> Plan:
-    ledger = copy.copy(ledger_of(plan))
-    ledger.steps = list(ledger.steps)
-    ledger.add(hr_step, HR)
-    ledger.add(lr_step, LR)
-    return Plan(ledger, pipeline.allow_shift)
+def _padded(plan: Plan, size: Size) -> Plan:
+    return extended(plan, Pad(size), Pad(on_lr(Window(0, 0, size), plan).size))

@@ -141,7 +141,7 @@ class _Maker:
                 plans = {}
                 for role, plan in draw.plans.items():
                     encoded[role] = _encode(_cut(lrs[role], on_lr(tile, plan)), suffix, draw.bands)
-                    plans[role] = plan_of_tile(settings.pipelines[role], plan, tile).to_json()
+                    plans[role] = plan_of_tile(plan, tile).to_json()
                 images, page = self._store(name + suffix, encoded), self._page if settings.pages == "items" else None
                 yield PairRecord(name, suffix, copy, hr.dtype.name, images, plans, draw.bands, page)
 

@@ -1,15 +1,19 @@
 """A pair, and making one from a plan."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from srdata._base.arrays import as_image, channels_first_notice, looks_channels_first
+from srdata._base.arrays import channels_first_notice, looks_channels_first
 from srdata._base.errors import ImageError
 from srdata._base.levels import check_values
+from srdata._base.pairs import pair_dtype
 from srdata._base.telling import Tell, Told
+from srdata._base.windowed import as_windowed, deepened
 from srdata._cpu.run import run_graph
+from srdata._pipeline.following import companions, follow
 from srdata._plan.geometry import Box
 from srdata._plan.lowering import graph_of
 from srdata._plan.plan import Plan, clips_lr_alone, ledger_of
@@ -24,21 +28,45 @@ class Pair:
     hr: np.ndarray
     lr: np.ndarray
     plan: Plan
+    extras: Mapping[str, np.ndarray] = field(default_factory=dict)  # its masks and guides
 
     def __repr__(self) -> str:
         return f"<Pair of {self.hr.dtype}: hr {self.hr.shape}, lr {self.lr.shape}>"
 
 
-def apply(plan: Plan, image: Any, lr: Any = None) -> Pair:
+def apply(
+    plan: Plan,
+    image: Any,
+    lr: Any = None,
+    *,
+    masks: Mapping[str, Any] | None = None,
+    guides: Mapping[str, Any] | None = None,
+) -> Pair:
     """Run a plan on the image, or ready-made pair, that it was drawn for. Only the pixels that it needs are read."""
     if not isinstance(plan, Plan):
         raise TypeError(f"plan is of type {type(plan).__name__}. Pass a Plan, such as Plan.from_json(text).")
-    sources = [as_image(image)] if lr is None else [as_image(image), as_image(lr, "lr")]
+    sources = as_sources(image, lr)
     ledger = ledger_of(plan)
     expected = [(shape, plan.dtype.name) for shape in (ledger.shape, ledger.lr_shape) if shape]
     if (given := [(source.shape, source.dtype.name) for source in sources]) != expected:
         raise ImageError(f"The plan was drawn for {expected}, and got {given}. Pass the same source, or draw again.")
-    return run(plan, sources, _told)
+    return with_extras(run(plan, sources, _told), masks, guides)
+
+
+def as_sources(image: Any, lr: Any = None) -> list[Any]:
+    """An image, or a pair in the deeper of its two dtypes."""
+    if lr is None:
+        return [as_windowed(image)]
+    pair = as_windowed(image), as_windowed(lr, "lr")
+    dtype = pair_dtype(pair[0].dtype, pair[1].dtype)
+    return [deepened(each, dtype) for each in pair]
+
+
+def with_extras(pair: Pair, masks: Mapping[str, Any] | None, guides: Mapping[str, Any] | None) -> Pair:
+    if masks is None and guides is None:
+        return pair
+    extras = {name: follow(pair.plan, name, *companion) for name, companion in companions(masks, guides).items()}
+    return Pair(pair.hr, pair.lr, pair.plan, extras)
 
 
 def check_window(plan: Plan, source: np.ndarray, box: Box, tell: Tell) -> None:

@@ -1,27 +1,28 @@
 """What users compose."""
 
+import functools
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from srdata._base import checks
-from srdata._base.arrays import FLOAT32, as_image, check_shape, image_dtype
-from srdata._base.errors import ImageError
+from srdata._base.arrays import FLOAT32, check_shape, image_dtype
 from srdata._base.levels import check_levels
 from srdata._base.limits import MAX_SIDE
 from srdata._base.rng import Rng, derive, fresh_key
-from srdata._base.telling import Tell, Told
-from srdata._pipeline.pair import Pair, run
+from srdata._base.telling import Told
+from srdata._pipeline.pair import Pair, as_sources, run, with_extras
 from srdata._plan.pixels import check_alpha, pixel_format
 from srdata._plan.plan import Plan
 from srdata.transforms._base import Group, Transform, check_transforms
-from srdata.transforms._draft import Draft, Redraw, Rehearsal
+from srdata.transforms._draft import Draft, Redraw, Rehearsal, Variant
 
 SETTINGS = ("seed", "white_level", "black_level", "alpha", "allow_shift")
 _LARGEST = 2**64 - 1
 _REHEARSALS = 32
+_USUAL = Variant()
 STAND_IN_SIDE = 720720  # larger than any crop, and divisible by every scale up to 16
 
 
@@ -95,21 +96,28 @@ class Pipeline:
     def allow_shift(self) -> bool:
         return self._allow_shift
 
-    def __call__(self, image: Any, lr: Any = None, *, index: int | None = None, epoch: int = 0) -> Pair:
-        """Make a pair from an image, or from a ready-made `(hr, lr)`, whose sizes give the scale."""
-        return self._make(image, lr, index, epoch, self._told)
+    def __call__(
+        self,
+        image: Any,
+        lr: Any = None,
+        *,
+        index: int | None = None,
+        epoch: int = 0,
+        masks: Mapping[str, Any] | None = None,
+        guides: Mapping[str, Any] | None = None,
+    ) -> Pair:
+        """Make a pair from an image, or from a ready-made `(hr, lr)`, whose sizes give the scale.
 
-    def _make(self, image: Any, lr: Any, index: int | None, epoch: int, tell: Tell) -> Pair:
-        sources = [as_image(image)]
-        if lr is not None:
-            sources.append(as_image(lr, "lr"))
-        return run(self._plan_for(sources, index, epoch), sources, tell)
+        `masks` and `guides` are arrays by name, which follow HR's crops, flips and resizes into `pair.extras`, and are
+        never degraded. A mask holds labels, and is never interpolated.
+        """
+        sources = as_sources(image, lr)
+        plan = self._plan_for(sources, self._key(index, epoch), _USUAL)
+        return with_extras(run(plan, sources, self._told), masks, guides)
 
-    def _plan_for(self, sources: list[np.ndarray], index: int | None, epoch: int) -> Plan:
+    def _plan_for(self, sources: list[Any], key: int, variant: Variant) -> Plan:
         hr, lr = sources[0], sources[-1]
-        if lr.dtype != hr.dtype:
-            raise ImageError(f"HR is {hr.dtype} and LR is {lr.dtype}. Give both the same dtype.")
-        return self._draw(Draft, hr.shape, hr.dtype, lr.shape if len(sources) > 1 else None, self._key(index, epoch))[1]
+        return self._draw(Draft, hr.shape, hr.dtype, lr.shape if len(sources) > 1 else None, key, variant)[1]
 
     def plan(
         self,
@@ -151,11 +159,13 @@ class Pipeline:
             )
         return derive(derive(derive(self._seed, 0), epoch), index or 0)
 
-    def _draw(self, kind: Any, shape: tuple[int, ...], dtype: np.dtype, lr_shape: Any, key: int) -> tuple[Any, Plan]:
-        multiple = self._multiple
+    def _draw(
+        self, kind: Any, shape: tuple[int, ...], dtype: np.dtype, lr_shape: Any, key: int, variant: Variant = _USUAL
+    ) -> tuple[Any, Plan]:
+        multiple = self._multiple if lr_shape is None else 1
         pixels = pixel_format((*shape, 1)[2], dtype, self._black_level, self._white_level, self._alpha)
         while True:
-            draft = kind(shape, pixels, lr_shape, multiple if lr_shape is None else 1)
+            draft = kind(shape, pixels, lr_shape, multiple, variant)
             try:
                 self._group.run(draft, Rng(key))
             except Redraw as redraw:
@@ -163,10 +173,12 @@ class Pipeline:
             else:
                 return draft, draft.finish(self._allow_shift)
 
-    def _rehearse(self, shape: tuple[int, ...], dtype: np.dtype, lr_shape: Any) -> list[tuple[Rehearsal, Plan]]:
-        first = self._draw(Rehearsal, shape, dtype, lr_shape, 0)
+    def _rehearse(
+        self, shape: tuple[int, ...], dtype: np.dtype, lr_shape: Any, variant: Variant = _USUAL
+    ) -> list[tuple[Rehearsal, Plan]]:
+        first = self._draw(Rehearsal, shape, dtype, lr_shape, 0, variant)
         keys = range(1, _REHEARSALS if first[0].was_random else 1)
-        return [first, *(self._draw(Rehearsal, shape, dtype, lr_shape, key) for key in keys)]
+        return [first, *(self._draw(Rehearsal, shape, dtype, lr_shape, key, variant) for key in keys)]
 
     def _identity(self) -> tuple[Any, ...]:
         return self._transforms, self._seed, self._white_level, self._black_level, self._alpha, self._allow_shift
@@ -202,14 +214,9 @@ def with_settings(pipeline: Pipeline, **changes: Any) -> Pipeline:
     return Pipeline(pipeline.transforms, **settings(pipeline) | given) if given else pipeline
 
 
-def make_pair(pipeline: Pipeline, image: Any, lr: Any, index: int | None, epoch: int, tell: Tell) -> Pair:
-    """Call a pipeline, and hand its notices to a caller that knows the image's name."""
-    return pipeline._make(image, lr, index, epoch, tell)
-
-
-def plan_for(pipeline: Pipeline, images: list[np.ndarray], index: int | None, epoch: int) -> Plan:
-    """The plan for an image, or a pair, that is known to be one."""
-    return pipeline._plan_for(images, index, epoch)
+def planner(pipeline: Pipeline, sources: list[Any], index: int | None, epoch: int) -> Callable[[Variant], Plan]:
+    """A function that draws one sample's plans, for what `as_sources` gave. They share a draw even without a seed."""
+    return functools.partial(pipeline._plan_for, sources, pipeline._key(index, epoch))
 
 
 def told_by(pipeline: Pipeline) -> Told:
@@ -221,10 +228,14 @@ def is_random(pipeline: Pipeline) -> bool:
 
 
 def rehearse(
-    pipeline: Pipeline, shape: tuple[int, ...], dtype: np.dtype, lr_shape: tuple[int, ...] | None = None
+    pipeline: Pipeline,
+    shape: tuple[int, ...],
+    dtype: np.dtype,
+    lr_shape: tuple[int, ...] | None = None,
+    variant: Variant = _USUAL,
 ) -> list[Plan]:
     """Plans that cover the pipeline's branches for such a source. It raises what some sample would raise."""
-    return [plan for _, plan in pipeline._rehearse(shape, dtype, lr_shape)]
+    return [plan for _, plan in pipeline._rehearse(shape, dtype, lr_shape, variant)]
 
 
 def _shape(name: str, shape: Any) -> tuple[int, ...]:

@@ -24,23 +24,30 @@ class Ledger:
         self.is_integer = self.hr_integral = self.lr_integral = pixels.is_integer
         self.is_one_image = lr_shape is None  # until a step treats the two differently
         self.steps: list[tuple[str, Step]] = []
+        self.label: str | None = None  # for the steps that are added from now on
+        self.labels: dict[int, str] = {}  # by a step's place
         self._culprit: object = None
 
     def add(self, step: Step, target: str, author: object = None) -> None:
         """Append a step. `author` is what to blame, in place of the step, if it is the one that misaligns."""
-        if len(self.steps) == MAX_STEPS:
+        steps, pixels = self.steps, self.pixels
+        if len(steps) == MAX_STEPS:
             raise ValueError(f"The plan has more than {MAX_STEPS} steps. Use fewer transforms.")
-        self.steps.append((target, step))
-        hr, lr = self.hr, self.lr
+        if self.label:
+            self.labels[len(steps)] = self.label
+        steps.append((target, step))
         if target != LR:
-            self.hr = step.move(hr)
-            self.hr_integral = self.is_integer and step.leaves_integral(self.hr_integral, self.pixels)
+            self.hr_integral = self.is_integer and step.leaves_integral(self.hr_integral, pixels)
         if target != HR:
-            self.lr = self.hr if target == BOTH and lr is hr else step.move(lr)
-            self.lr_integral = self.is_integer and step.leaves_integral(self.lr_integral, self.pixels)
-        if not step.moves_only and (self.hr[1:] != hr[1:] or self.lr[1:] != lr[1:]):
-            self._culprit = author or step
-        self.is_one_image = self.is_one_image and target == BOTH
+            self.lr_integral = self.is_integer and step.leaves_integral(self.lr_integral, pixels)
+        if target != BOTH:
+            self.is_one_image = False
+        if step.may_move:
+            hr, lr = self.hr, self.lr
+            self.hr = hr if target == LR else step.move(hr)
+            self.lr = lr if target == HR else self.hr if target == BOTH and lr is hr else step.move(lr)
+            if not step.moves_only and (self.hr[1:] != hr[1:] or self.lr[1:] != lr[1:]):
+                self._culprit = author or step
 
     def check_alignment(self, allow_shift: bool) -> None:
         hr, lr = self.hr, self.lr

@@ -1,13 +1,16 @@
 """The plan of one sample."""
 
+import copy
 from collections.abc import Callable, Mapping
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
 
-from srdata._plan import stored_form
+from srdata._plan import stored_form, truth
 from srdata._plan.geometry import format_size
-from srdata._plan.ledger import LR, Ledger
+from srdata._plan.ledger import HR, LR, Ledger
+from srdata._plan.step import Step, odd_side
 from srdata._plan.steps.codecs import Function
 
 
@@ -61,6 +64,27 @@ class Plan:
         """Whether `shift` and `drift` are proven. They are not for a supplied LR, or after a user's function."""
         return self._ledger.lr_shape is None and not any(isinstance(step, Function) for _, step in self._ledger.steps)
 
+    @property
+    def steps(self) -> tuple[truth.PlanStep, ...]:
+        """Every step, with its `kind`, the image that it is `on`, its `label` and its `values`."""
+        return truth.steps_of(self._ledger)
+
+    @property
+    def params(self) -> Mapping[str, Any]:
+        """What labelled transforms drew, as in `params["noise1.sigma"]`. JSON holds no labels."""
+        return MappingProxyType(truth.params_of(self._ledger))
+
+    def kernel(self, side: int = 21) -> np.ndarray:
+        """The point-spread function of the blurs before LR's first resize, as it applies to the delivered HR.
+
+        It is float32 of shape (side, side), sums to 1, and is to be convolved with, not correlated.
+        """
+        full = truth.point_spread(self._ledger)
+        kernel, outside = truth.in_square(full, odd_side("side", side))
+        if outside > truth.MOST_OUTSIDE:
+            raise ValueError(f"side is {side}, which leaves out {outside:.0%} of the kernel. Give {max(full.shape)}.")
+        return kernel
+
     def to_json(self) -> str:
         """The plan as one line of versioned JSON."""
         return stored_form.dump(self._ledger, self._allow_shift)
@@ -104,3 +128,12 @@ def ledger_of(plan: Plan) -> Ledger:
 def clips_lr_alone(plan: Plan) -> bool:
     """Whether a value beyond black or white would be cut off in LR, and stay in HR."""
     return {target for target, step in plan._ledger.steps if step.clips} == {LR}
+
+
+def extended(plan: Plan, on_hr: Step, on_lr: Step) -> Plan:
+    """The plan with one more step for each image, such as a window."""
+    ledger = copy.copy(plan._ledger)
+    ledger.steps = list(ledger.steps)
+    ledger.add(on_hr, HR)
+    ledger.add(on_lr, LR)
+    return Plan(ledger, plan._allow_shift)

@@ -18,9 +18,12 @@ class Step:
 
     kind: ClassVar[str]
     moves_only: ClassVar[bool] = False  # rearranges pixels, and changes no value
+    may_move: ClassVar[bool] = False  # whether it defines `move`
+    parameters: ClassVar[tuple[str, ...]] = ()  # the fields that a label names
     unprinted: ClassVar[tuple[str, ...]] = ()  # fields that tell a person nothing
 
     def __init_subclass__(cls, kind: str | None = None) -> None:
+        cls.may_move = cls.move is not Step.move
         if kind:
             cls.kind = kind
             KINDS[kind] = cls
@@ -79,7 +82,8 @@ def stored(check: Callable[..., Any], *limits: Any, default: Any = dataclasses.M
     A field that a step gains needs a `default`. That value is left out of the JSON, so earlier plans stay as they are.
     """
     checked = {"check": lambda name, value: check(name, value, *limits, **options)}
-    return dataclasses.field(default=default, kw_only=default is not dataclasses.MISSING, metadata=checked)
+    names = {"names": tuple(limits[0])} if check is checks.one_of else {}
+    return dataclasses.field(default=default, kw_only=default is not dataclasses.MISSING, metadata=checked | names)
 
 
 def stored_defaults(step: Any) -> dict[str, Any]:

@@ -7,6 +7,8 @@ import numpy as np
 
 from srdata._tables.conventions import TENSORFLOW, Axis, Method
 
+SNAPPING = ("nearest", "box")  # the kernels that take whole pixels or leave them
+
 
 class Grid(NamedTuple):
     """Output pixel i lies at (2·p·i + offset) / (2·q), where source pixel centres are whole and p/q is the spacing."""
@@ -39,7 +41,7 @@ def displacement(axis: Axis, method: Method) -> tuple[Fraction, Fraction] | None
 
     None means not at all. A kernel's wobble about the sample position averages to zero, and does not count.
     """
-    if method.grid == "center" and method.kernel not in ("nearest", "box"):
+    if method.grid == "center" and method.kernel not in SNAPPING:
         return None
     if _is_pooled(method):
         return None
@@ -54,7 +56,7 @@ def _snap_bias(grid: Grid, method: Method) -> Fraction:
     p, q, offset = grid
     if method.kernel == "nearest" and method.grid == "origin":
         return Fraction(1 - q, 2 * q)  # rounds down rather than to the nearest
-    if method.kernel not in ("nearest", "box"):
+    if method.kernel not in SNAPPING:
         return Fraction(0)
     half_width = p if method.kernel == "box" and method.antialias and p > q else q
     return Fraction(1, 2 * q) if (offset + half_width) % 2 == 0 else Fraction(0)

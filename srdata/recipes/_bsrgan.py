@@ -19,20 +19,20 @@ def bsrgan(scale: int = 4) -> T.Compose:
     scale = whole_scale("bsrgan", scale)
     middle = _shuffled(scale, left=scale)
     if scale == 4:
-        halve = T.OneOf([T.Rescale(0.5, kernel=RESIZERS, like="opencv"), T.Rescale(0.5)])
+        halve = T.OneOf([T.Rescale(0.5, kernel=RESIZERS, like="opencv"), T.Rescale(0.5)], label="halve")
         middle = T.OneOf([T.Compose([halve, T.Clip(), _shuffled(scale, left=2)]), middle], weights=[0.25, 0.75])
-    return recipe("bsrgan", {"scale": scale}, [middle, T.JPEG(_QUALITY)])
+    return recipe("bsrgan", {"scale": scale}, [middle, T.JPEG(_QUALITY, label="jpeg2")])
 
 
 def bsrgan_plus(scale: int = 4, *, sharpen: bool = False) -> T.Compose:
     """BSRGAN's operations in Real-ESRGAN's two rounds, with Poisson and speckle noise. One draw in ten is shuffled."""
     scale, sharpen = whole_scale("bsrgan_plus", scale), checks.flag("bsrgan_plus: sharpen", sharpen)
-    blur, jpeg = _blur(scale), T.JPEG(_QUALITY)
+    blur, jpeg = _blur(scale, "blur"), T.JPEG(_QUALITY, label="jpeg")
     resize = _resize(T.Choice([(1, 2), (0.5 / scale, 1), 1], weights=[0.2, 0.7, 0.1]))
     noises = [
-        _normal(T.GaussianNoise),
-        T.PoissonNoise(peak=T.LogUniform(1e2, 1e4), gray=0.5, p=0.1),
-        T.Compose([T.Clip(), _normal(T.SpeckleNoise)], p=0.1),
+        _normal(T.GaussianNoise, "noise"),
+        T.PoissonNoise(peak=T.LogUniform(1e2, 1e4), gray=0.5, p=0.1, label="poisson"),
+        T.Compose([T.Clip(), _normal(T.SpeckleNoise, "speckle")], p=0.1),
     ]
     usual = T.Compose([blur, resize, T.RandomOrder(noises), jpeg, blur, resize, T.RandomOrder(noises)])
     shuffled = T.RandomOrder([blur, resize, *noises, jpeg, blur, resize, *noises])
@@ -45,33 +45,41 @@ def _shuffled(scale: int, left: int) -> T.Transform:
     # A bilinear sample from the middle of each block equals the release's moved kernel and stride.
     sample = T.Compose(
         [
-            T.GaussianBlur(sigma=(0.1, 0.6 * left), size=25),
-            T.Rescale(1 / left, kernel="bilinear", like="opencv"),
+            T.GaussianBlur(sigma=(0.1, 0.6 * left), size=25, label="sample_blur"),
+            T.Rescale(1 / left, kernel="bilinear", like="opencv", label="resize"),
             T.Clip(),
         ]
     )
     first_down = T.OneOf([_resize(divisor=(1, 2 * left)), sample], weights=[0.75, 0.25])
     second_down = T.Compose([_final_size(scale), T.Clip()])
-    others = [_blur(left), _blur(left), _normal(T.GaussianNoise), T.JPEG(_QUALITY, p=0.9)]
+    others = [
+        _blur(left, "blur1"),
+        _blur(left, "blur2"),
+        _normal(T.GaussianNoise, "noise"),
+        T.JPEG(_QUALITY, p=0.9, label="jpeg1"),
+    ]
     return T.RandomOrder([first_down, second_down, *others], keep_order=[0, 1])
 
 
-def _blur(left: int) -> T.Transform:
+def _blur(left: int, label: str) -> T.Transform:
     return T.OneOf(
         [
             T.GaussianBlur(sigma=(0, 2 + 0.2 * left), size=(7, 25)),
             T.GaussianBlur(variance=(0, 4 + left), isotropic=False, angle=(0, 180), size=(7, 25)),
-        ]
+        ],
+        label=label,
     )
 
 
 def _resize(factor: Range | None = None, divisor: Range | None = None) -> T.Transform:
-    return T.Compose([T.Rescale(factor, divisor=divisor, kernel=RESIZERS, like="opencv"), T.Clip()])
+    return T.Compose([T.Rescale(factor, divisor=divisor, kernel=RESIZERS, like="opencv", label="resize"), T.Clip()])
 
 
 def _final_size(scale: int) -> T.Transform:
-    return T.Downscale(scale, kernel=RESIZERS, like="opencv", rounding="never")
+    return T.Downscale(scale, kernel=RESIZERS, like="opencv", rounding="never", label="final_resize")
 
 
-def _normal(kind: type[T.GaussianNoise] | type[T.SpeckleNoise]) -> T.Transform:
-    return T.OneOf([kind(sigma=T.Choice(range(2, 26)), gray=0.5), kind(sigma=25, correlated=1)], weights=[0.8, 0.2])
+def _normal(kind: type[T.GaussianNoise] | type[T.SpeckleNoise], label: str) -> T.Transform:
+    return T.OneOf(
+        [kind(sigma=T.Choice(range(2, 26)), gray=0.5), kind(sigma=25, correlated=1)], weights=[0.8, 0.2], label=label
+    )

@@ -1,5 +1,7 @@
 """The degradations of the classical benchmarks. BI, BD and DN follow Zhang et al., "Residual Dense Network" (2018)."""
 
+import dataclasses
+
 from srdata import transforms as T
 from srdata.recipes._recipe import recipe, whole_scale
 from srdata.transforms._ranges import Range
@@ -19,19 +21,23 @@ def bicubic(
     step = T.Downscale(
         scale, kernel=kernel, like=like, antialias=antialias, border=border, grid=grid, rounding=rounding
     )
-    return recipe("bicubic", step._arguments(), [step])
+    return recipe("bicubic", step._arguments(), [dataclasses.replace(step, label="resize")])
 
 
 def bd(scale: int = 3) -> T.Compose:
     """BD: a Gaussian of σ 1.6, sampled at the middle of each block. Its side is 7 at odd scales, 12 at even ones."""
     scale = whole_scale("bd", scale)
-    return recipe("bd", {"scale": scale}, [T.BlurSubsample(scale, sigma=1.6, size=7 if scale % 2 else 12)])
+    return recipe(
+        "bd", {"scale": scale}, [T.BlurSubsample(scale, sigma=1.6, size=7 if scale % 2 else 12, label="blur")]
+    )
 
 
 def dn(scale: int = 3) -> T.Compose:
     """DN: BI, then Gaussian noise of σ 30."""
     scale = whole_scale("dn", scale)
-    return recipe("dn", {"scale": scale}, [T.Downscale(scale), T.GaussianNoise(sigma=30)])
+    return recipe(
+        "dn", {"scale": scale}, [T.Downscale(scale, label="resize"), T.GaussianNoise(sigma=30, label="noise")]
+    )
 
 
 def classical(scale: int, *, blur: Range | None = None, noise: Range = (0, 25)) -> T.Compose:
@@ -43,9 +49,9 @@ def classical(scale: int, *, blur: Range | None = None, noise: Range = (0, 25)) 
     round_blur, oval_blur = (
         T.GaussianBlur((0.2, scale) if blur is None else blur, isotropic=isotropic) for isotropic in (True, False)
     )
-    add_noise = T.GaussianNoise(noise)
+    add_noise = T.GaussianNoise(noise, label="noise")
     return recipe(
         "classical",
         {"scale": scale, "blur": round_blur.sigma, "noise": add_noise.sigma},
-        [T.OneOf([round_blur, oval_blur]), T.Downscale(scale), add_noise],
+        [T.OneOf([round_blur, oval_blur], label="blur"), T.Downscale(scale, label="resize"), add_noise],
     )

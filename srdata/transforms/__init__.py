@@ -1,7 +1,8 @@
 """The parts of a pipeline. A transform holds ranges and probabilities, and never sees pixels.
 
 Where a parameter is drawn, it may be a number, a `(low, high)` range, a `Choice` or a `LogUniform`. Every transform
-takes `p`, the probability that it applies. Degradations change LR alone, and crops and flips change both images.
+takes `p`, the probability that it applies, and `label`, the name of its drawn values in `plan.params`.
+Degradations change LR alone, and crops and flips change both images.
 """
 
 from srdata._base.rng import Rng

@@ -2,6 +2,7 @@
 
 import dataclasses
 import functools
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import partial
@@ -11,7 +12,7 @@ from srdata._base import checks
 from srdata._base.rng import Rng, derive, text_key
 from srdata._plan.ledger import BOTH, LR
 from srdata.transforms._draft import Draft
-from srdata.transforms._ranges import probability
+from srdata.transforms._ranges import optional, probability
 
 
 class Transform:
@@ -28,6 +29,7 @@ class Transform:
     """
 
     p: float = 1.0
+    _label: Any = None
     _salt_name: ClassVar[str] = "Transform"
 
     def __init_subclass__(cls, salt: str | None = None, **options: Any) -> None:
@@ -46,6 +48,12 @@ class Transform:
         return f"{type(self).__name__}()"
 
 
+def _check_label(name: str, value: Any) -> str:
+    if not (isinstance(value, str) and re.fullmatch(r"[\w-]{1,100}", value)):
+        raise ValueError(f"{name} is {checks.brief(value)}. Give a name of letters, digits, _ and -, such as 'noise1'.")
+    return value
+
+
 @dataclass(frozen=True, repr=False)
 class Builtin(Transform):
     """A transform that draws steps itself. Its fields are its whole state, so it can be compared and saved.
@@ -55,6 +63,7 @@ class Builtin(Transform):
 
     _: KW_ONLY
     p: Annotated[float, probability] = 1.0
+    label: Annotated[str | None, optional(_check_label)] = None
 
     def __post_init__(self) -> None:
         for field in dataclasses.fields(self):
@@ -62,13 +71,14 @@ class Builtin(Transform):
             object.__setattr__(
                 self, field.name, check(f"{type(self).__name__}: {field.name}", getattr(self, field.name))
             )
+        object.__setattr__(self, "_label", self.label)  # a user's own transform may mean something else by `label`
 
     def draw(self, rng: Rng) -> Transform | Sequence[Transform]:
         return self
 
     def _arguments(self) -> dict[str, Any]:
         """The arguments that make this transform again: the positional ones, and the options that are not defaults."""
-        fields = sorted(dataclasses.fields(self), key=lambda field: (field.kw_only, field.name == "p"))
+        fields = sorted(dataclasses.fields(self), key=lambda field: (field.kw_only, field.name in ("p", "label")))
         values = [(field, getattr(self, field.name)) for field in fields]
         return {f.name: value for f, value in values if value != f.default or not (f.kw_only or value is None)}
 
@@ -113,7 +123,12 @@ class Group:
             own = derive(key, salt)
             # The gate has a stream of its own, so that changing p changes no parameter.
             if transform.p >= 1 or new_rng(derive(own, -1)).chance(transform.p):
+                if transform._label is None:
+                    transform._add_to(draft, new_rng(own))
+                    continue
+                outer, draft.label = draft.label, transform._label
                 transform._add_to(draft, new_rng(own))
+                draft.label = outer
 
 
 _salt = functools.lru_cache(maxsize=256)(text_key)

@@ -31,7 +31,7 @@ def _make_room(author: Builtin, draft: Draft, size: Size, pad: bool) -> None:
     height, width = draft.hr.size
     if height >= size[0] and width >= size[1]:
         return
-    if not pad:
+    if not (pad or draft.variant.pads):
         raise ImageError(
             f"{author} needs {format_size(size)}, but the image is {height}x{width} by then. "
             "Use a smaller crop, leave the image out, or pass pad=True to extend it by reflection."
@@ -40,7 +40,7 @@ def _make_room(author: Builtin, draft: Draft, size: Size, pad: bool) -> None:
 
 
 def _cut_anywhere(draft: Draft, size: Size, unit: int, rng: Rng) -> None:
-    height, width = draft.hr.size
+    (height, width), rng = draft.hr.size, draft.rng_for_place(rng)
     draft.window(
         unit * rng.integer(0, (height - size[0]) // unit), unit * rng.integer(0, (width - size[1]) // unit), size
     )
@@ -103,7 +103,7 @@ class RandomFlip(Builtin):
     transpose: Annotated[bool, checks.flag] = True
 
     def _add_to(self, draft: Draft, rng: Rng) -> None:
-        bits = rng.bits()
+        bits = draft.rng_for_place(rng).bits()
         moves = self.transpose and bits & 1 > 0, self.vertical and bits & 2 > 0, self.horizontal and bits & 4 > 0
         if any(moves):
             draft.add(Orient(*moves), BOTH)

@@ -3,10 +3,10 @@
 import math
 from collections.abc import Sequence
 from fractions import Fraction
-from typing import Any
+from typing import Any, NamedTuple
 
 from srdata._base.errors import AlignmentError, ImageError
-from srdata._base.rng import Item, Rng
+from srdata._base.rng import Item, Rng, derive
 from srdata._plan.geometry import Size, format_size
 from srdata._plan.ledger import BOTH, HR, LR, Ledger
 from srdata._plan.pixels import PixelFormat
@@ -23,10 +23,22 @@ class Redraw(Exception):
         self.multiple = multiple
 
 
+class Variant(NamedTuple):
+    """Which of a sample's plans to draw. All have the same degradation."""
+
+    patch: int = 0  # any other than 0 has crops and flips of its own
+    pads: bool = False  # whether every crop pads an image that is too small
+
+
 class Draft(Ledger):
-    def __init__(self, shape: tuple[int, ...], pixels: PixelFormat, lr_shape: Any, multiple: int) -> None:
+    new_rng: Any = Rng
+
+    def __init__(
+        self, shape: tuple[int, ...], pixels: PixelFormat, lr_shape: Any, multiple: int, variant: Variant
+    ) -> None:
         super().__init__(shape, pixels, lr_shape)
-        self.multiple = multiple
+        self.multiple, self.variant = multiple, variant
+        self._is_elsewhere = False  # whether a crop or flip has set this patch apart from patch 0
         self.common_multiple = 1  # of all the scales that might have been drawn, for advice that suits each
         self.rescaled_by: object = None  # set while LR has an arbitrary size
         self.cropped_by: object = None  # the crop whose size the user expects the pair to have
@@ -34,8 +46,21 @@ class Draft(Ledger):
         self._is_degraded = False
         self._broken_crop: tuple[object, Size] | None = None
 
-    def new_rng(self, key: int) -> Rng:
-        return Rng(key)
+    def rng_for_place(self, rng: Rng) -> Rng:
+        """The stream from which a crop takes its position, or a flip its moves."""
+        if not self.variant.patch:
+            return rng
+        self._is_elsewhere = True
+        return self.new_rng(derive(derive(rng._key, -2), self.variant.patch))
+
+    def noise_key(self, rng: Rng) -> int:
+        """Noise follows positions in its own image, so patches that were cut before it would all get the same."""
+        return derive(rng.bits(), self.variant.patch) if self._is_elsewhere else rng.bits()
+
+    def _add_unlabelled(self, step: Step, target: str, author: object = None) -> None:
+        label, self.label = self.label, None
+        self.add(step, target, author)
+        self.label = label
 
     def degrade(self, step: Step, target: str = LR, author: object = None) -> None:
         self.begin_degrading()
@@ -49,7 +74,7 @@ class Draft(Ledger):
 
     def prepare_downscale(self, author: object, scale: Fraction) -> Size:
         """Make HR divisible by `scale`, and return LR's size at that scale."""
-        if self.lr_shape is not None:
+        if self.lr_shape is not None and self.lr_shape[:2] != self.shape[:2]:
             raise ValueError(
                 f"{author} makes LR, but a ready-made LR was supplied. Pass HR alone, or take that transform out."
             )
@@ -82,7 +107,9 @@ class Draft(Ledger):
                 raise ImageError(f"The image is {height}x{width}, and the scale needs at least {multiple} a side.")
             if self.cropped_by:
                 self._broken_crop = self.cropped_by, self.hr.size
+            label, self.label = self.label, None
             self.window(0, 0, (height - height % multiple, width - width % multiple))
+            self.label = label
 
     def window(self, top: int, left: int, size: Size) -> None:
         """Cut both images. The numbers are HR pixels, and cover whole LR pixels."""
@@ -103,7 +130,7 @@ class Draft(Ledger):
             self.add(on_hr, BOTH, author)
         else:
             self.add(on_hr, HR, author)
-            self.add(on_lr, LR, author)
+            self._add_unlabelled(on_lr, LR, author)
 
     def fix_size(self, author: object) -> None:
         """Note that a crop has set the pair's size, so that any earlier crop was only a frame."""
@@ -113,7 +140,7 @@ class Draft(Ledger):
         """Round what is not yet whole of an integer image."""
         hr, lr = target != LR and not self.hr_integral, target != HR and not self.lr_integral
         if self.is_integer and (hr or lr):
-            self.add(Quantize(int(self.pixels.white)), BOTH if hr and lr else HR if hr else LR)
+            self._add_unlabelled(Quantize(int(self.pixels.white)), BOTH if hr and lr else HR if hr else LR)
 
     def finish(self, allow_shift: bool) -> Plan:
         if self._broken_crop:

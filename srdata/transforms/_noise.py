@@ -34,7 +34,7 @@ class _Normal(Builtin):
             )
 
     def _add_normal(self, draft: Draft, rng: Rng, speckle: bool) -> None:
-        key, sigma, kind = rng.bits(), draw_number(self.sigma, rng), rng.uniform()
+        key, sigma, kind = draft.noise_key(rng), draw_number(self.sigma, rng), rng.uniform()
         correlated = self.gray <= kind < self.gray + self.correlated and draft.pixels.channels >= 3
         mix = _random_mix(rng) if correlated else None
         draft.degrade(values.GaussianNoise(key, kind < self.gray, self.clip, sigma, speckle, mix))
@@ -81,7 +81,7 @@ class PoissonNoise(Builtin):
     clip: Annotated[bool, checks.flag] = True
 
     def _add_to(self, draft: Draft, rng: Rng) -> None:
-        key, gain, peak = rng.bits(), draw_number(self.gain, rng), draw_number(self.peak, rng)
+        key, gain, peak = draft.noise_key(rng), draw_number(self.gain, rng), draw_number(self.peak, rng)
         draft.degrade(values.PoissonNoise(key, rng.chance(self.gray), self.clip, gain, peak))
 
 
@@ -95,5 +95,5 @@ class SaltAndPepper(Builtin):
     gray: Annotated[float, probability] = 1.0
 
     def _add_to(self, draft: Draft, rng: Rng) -> None:
-        key, amount, salt = rng.bits(), draw_number(self.amount, rng), draw_number(self.salt, rng)
+        key, amount, salt = draft.noise_key(rng), draw_number(self.amount, rng), draw_number(self.salt, rng)
         draft.degrade(values.ImpulseNoise(key, rng.chance(self.gray), False, amount, salt))

@@ -119,11 +119,13 @@ def pick(value: Any, rng: Rng) -> Any:
 
 
 def draw_number(value: Any, rng: Rng) -> float:
-    value = pick(value, rng)
+    if isinstance(value, Choice):
+        value = pick(value, rng)
+    if isinstance(value, tuple):
+        low, high = value
+        return low if low == high else rng.uniform(low, high)
     if isinstance(value, LogUniform):
         return min(value.low * (value.high / value.low) ** rng.uniform(), value.high)
-    if isinstance(value, tuple):
-        return value[0] if value[0] == value[1] else rng.uniform(*value)
     return value
 
 

@@ -232,7 +232,7 @@ def test_users_can_write_transforms():
         (lambda: Pipeline([])(np.full((4, 4), np.nan)), "NaN"),
         (lambda: Pipeline([], white_level=4095)(np.full((4, 4), 5000, np.uint16)), "5000, above white_level=4095"),
         (lambda: Pipeline([], white_level=4095)(IMAGE), "uint8 image cannot hold"),
-        (lambda: Pipeline([])(IMAGE, IMAGE.astype(np.uint16)), "same dtype"),
+        (lambda: Pipeline([])(IMAGE, IMAGE.astype(np.int16)), "same dtype"),
         (lambda: Pipeline([])(IMAGE, index=-1), "index is -1"),
         (lambda: Pipeline(T.Apply(lambda image: image[1:]))(IMAGE), r"shape \(95, 120, 3\)"),
         (lambda: Pipeline(T.Apply(lambda image: image / 255))(IMAGE), "returned float64"),

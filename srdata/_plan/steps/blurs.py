@@ -55,6 +55,7 @@ class BellBlur(Blur, kind="bell_blur"):
     sigma_y: float = stored(checks.number, 0, 1e3)
     angle: float = stored(checks.number)
     beta: float = stored(checks.number, 0.01, 16)
+    parameters = ("sigma_x", "sigma_y", "angle", "beta", "side", "profile")
 
     @property
     def _is_separable(self) -> bool:
@@ -90,6 +91,7 @@ def _separated_gaussian(side: int, sigma: float, for_device: bool) -> list[np.nd
 class SincBlur(Blur, kind="sinc_blur"):
     side: int = stored(odd_side)
     cutoff: float = stored(checks.number, 0, math.pi, above=True)
+    parameters = ("cutoff", "side")
 
     def kernels(self) -> list[np.ndarray]:
         return [blurs.sinc(self.side, self.cutoff)]
@@ -105,6 +107,7 @@ class SincBlur(Blur, kind="sinc_blur"):
 class LineBlur(Blur, kind="motion_blur"):
     length: float = stored(checks.number, 0, MAX_KERNEL_SIDE - 5)
     angle: float = stored(checks.number)
+    parameters = ("length", "angle")
 
     def kernels(self) -> list[np.ndarray]:
         return [blurs.line(self.length, self.angle)]
@@ -116,6 +119,7 @@ class LineBlur(Blur, kind="motion_blur"):
 @dataclass(frozen=True)
 class DiskBlur(Blur, kind="defocus_blur"):
     radius: float = stored(checks.number, 0, MAX_KERNEL_SIDE // 2)
+    parameters = ("radius",)
 
     def kernels(self) -> list[np.ndarray]:
         return [blurs.disk(self.radius)]
@@ -163,6 +167,7 @@ class Sharpen(ColourStep, kind="sharpen"):
     sigma: float = stored(checks.number, 0, 1e3)
     amount: float = stored(checks.number, 0, 100)
     threshold: float = stored(checks.number, 0, 255)
+    parameters = ("amount", "sigma", "threshold", "side")
 
     @property
     def clips(self) -> bool:

@@ -32,6 +32,7 @@ class Codec(ColourStep):
 @dataclass(frozen=True)
 class Jpeg(Codec, kind="jpeg"):
     subsampling: str = stored(checks.one_of, SUBSAMPLINGS)
+    parameters = ("quality", "subsampling")
 
     def check(self, frame: Frame, integral: bool, pixels: PixelFormat) -> None:
         if self.subsampling != "4:4:4" and not has_colour(pixels.channels):
@@ -47,6 +48,8 @@ class Jpeg(Codec, kind="jpeg"):
 
 @dataclass(frozen=True)
 class WebP(Codec, kind="webp"):
+    parameters = ("quality",)
+
     def lower(self, graph: Graph, image: Node) -> Node:
         return graph.add(ops.Webp(self.quality, self.keep_depth), image)
 

@@ -18,6 +18,7 @@ class Window(Step, kind="window"):
     left: int = stored(checks.integer, 0, MAX_SIDE)
     size: Size = stored(checks.size)
     moves_only = True
+    parameters = ("top", "left", "size")
 
     def move(self, frame: Frame) -> Frame:
         return frame.window(self.top, self.top + self.size[0], self.left, self.left + self.size[1], self.size)
@@ -52,6 +53,7 @@ class Orient(Step, kind="orient"):
     flip_rows: bool = stored(checks.flag)
     flip_columns: bool = stored(checks.flag)
     moves_only = True
+    parameters = ("transpose", "flip_rows", "flip_columns")
 
     def move(self, frame: Frame) -> Frame:
         size, rows, columns, transposed = frame

@@ -30,12 +30,15 @@ class Resample(Step, kind="resample"):
     border: str = stored(checks.one_of, borders.BORDERS)
     grid: str = stored(checks.one_of, conventions.GRIDS)
     rounding: str = stored(checks.one_of, (*conventions.ROUNDINGS, "never"))
+    parameters = ("size", "kernel")
 
     @property
     def method(self) -> Method:
         return Method(self.kernel, self.like, self.antialias, self.border, self.grid, self.rounding)
 
     def move(self, frame: Frame) -> Frame:
+        if self.grid == "center" and self.kernel not in grids.SNAPPING:
+            return frame.resized(self.size)
         (height, width), method = frame.size, self.method
         rows = grids.displacement(Axis(height, self.size[0]), method)
         columns = grids.displacement(Axis(width, self.size[1]), method)
@@ -76,6 +79,7 @@ class Subsample(Step, kind="subsample"):
     side: int = stored(checks.integer, 1, MAX_KERNEL_SIDE)
     border: str = stored(checks.one_of, borders.BORDERS)
     rounds: bool = stored(checks.flag)
+    parameters = ("sigma", "stride", "side")
 
     def move(self, frame: Frame) -> Frame:
         return frame.resized((frame.size[0] // self.stride, frame.size[1] // self.stride))
@@ -104,6 +108,7 @@ class Chroma(Step, kind="chroma"):
     """Average the colour over blocks and interpolate it again, sited at their centres. Luma stays."""
 
     subsampling: str = stored(checks.one_of, CHROMA_STRIDES)
+    parameters = ("subsampling",)
 
     def check(self, frame: Frame, integral: bool, pixels: PixelFormat) -> None:
         if not has_colour(pixels.channels):

@@ -51,6 +51,7 @@ class GaussianNoise(Noise, kind="gaussian_noise"):
     sigma: float = stored(checks.number, 0, 1e4)
     speckle: bool = stored(checks.flag)
     mix: tuple[tuple[float, ...], ...] | None = stored(_mixing)
+    parameters = ("sigma", "gray", "speckle")
 
     def lower(self, graph: Graph, image: Node) -> Node:
         white, mix = graph.pixels.white, np.array(self.mix, np.float32) if self.mix else None
@@ -72,6 +73,7 @@ class PoissonNoise(Noise, kind="poisson_noise"):
 
     gain: float = stored(checks.number, 0, 1e4)
     peak: float = stored(checks.number, 1e-3, MAX_PEAK)
+    parameters = ("gain", "peak", "gray")
 
     def lower(self, graph: Graph, image: Node) -> Node:
         white, peak = graph.pixels.white, self.peak
@@ -88,6 +90,7 @@ class ImpulseNoise(Noise, kind="salt_and_pepper"):
 
     amount: float = stored(checks.number, 0, 1)
     salt: float = stored(checks.number, 0, 1)
+    parameters = ("amount", "salt", "gray")
 
     def lower(self, graph: Graph, image: Node) -> Node:
         noise = ops.ImpulseNoise(*self._shared(graph.pixels.white), self.amount, self.amount * self.salt)
@@ -105,6 +108,7 @@ class Tone(ColourStep, kind="tone"):
     gain: float = stored(checks.number, 0, 1e4)
     offset: float = stored(checks.number, -1e4, 1e4)
     gamma: float = stored(checks.number, 0.01, 100)
+    parameters = ("saturation", "gain", "offset", "gamma")
 
     def lower(self, graph: Graph, image: Node) -> Node:
         return graph.add(ops.Tone(self.saturation, self.gain, self.offset * graph.pixels.white, self.gamma), image)
@@ -134,6 +138,7 @@ class Quantize(ColourStep, kind="quantize"):
     """Clip, and round half up to `levels` equal steps from black to white. An integer image ends whole."""
 
     levels: int = stored(checks.integer, 1, 65535)
+    parameters = ("levels",)
 
     def leaves_integral(self, integral: bool, pixels: PixelFormat) -> bool:
         return True

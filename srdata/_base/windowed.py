@@ -1,0 +1,52 @@
+"""Images that are read, or converted, only under the window that a plan needs."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from srdata._base.arrays import WHITE, as_image, check_shape, image_dtype
+
+
+class Windowed:
+    """It has a shape and a dtype, and gives an array for two slices."""
+
+    def __init__(self, shape: tuple[int, ...], dtype: np.dtype, read: Callable[[slice, slice], Any]) -> None:
+        self.shape, self.dtype, self.ndim, self._read = shape, dtype, len(shape), read
+        self._last: tuple[Any, Any] = None, None  # a window is checked, and then used
+
+    def __getitem__(self, window: tuple[slice, slice]) -> np.ndarray:
+        last, pixels = self._last
+        if last != window:
+            self._last = window, (pixels := np.asarray(self._read(*window)).astype(self.dtype, copy=False))
+        return pixels
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.array(self._read(slice(None), slice(None)), dtype or self.dtype)
+
+
+def is_chunked(array: Any) -> bool:
+    """Whether it is an array of zarr, h5py or dask, which is worth slicing before it is read."""
+    return all(hasattr(array, name) for name in ("chunks", "shape", "dtype", "__getitem__"))
+
+
+def as_windowed(image: Any, name: str = "image") -> Any:
+    """As `as_image`, but an array that lies on a disk stays there."""
+    if type(image) is np.ndarray or not (isinstance(image, Windowed) or is_chunked(image)):
+        return as_image(image, name)
+    check_shape(shape := tuple(image.shape), name)
+    if isinstance(image, Windowed):
+        return image
+    return Windowed(shape, image_dtype(image.dtype, name), lambda rows, columns: image[rows, columns])
+
+
+def deepened(image: Any, dtype: np.dtype) -> Any:
+    """The image in a deeper dtype, with its white at that dtype's."""
+    if image.dtype == dtype:
+        return image
+
+    def read(rows: slice, columns: slice) -> np.ndarray:
+        window = image[rows, columns].astype(dtype)
+        return window / dtype.type(WHITE[image.dtype]) if dtype.kind == "f" else window * dtype.type(257)
+
+    return Windowed(image.shape, dtype, read)

@@ -1,0 +1,106 @@
+"""What a plan says about its degradation: the drawn values under their labels, and the blur kernel."""
+
+import dataclasses
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from types import MappingProxyType
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from srdata._plan.ledger import LR, Ledger
+from srdata._plan.step import Step, stored_fields
+from srdata._plan.steps.blurs import Blur
+from srdata._plan.steps.moves import Orient
+from srdata._plan.steps.resampling import Resample, Subsample
+
+APPLIED = "applied"
+MOST_OUTSIDE = 0.01  # of a kernel's weight
+
+
+class PlanStep(NamedTuple):
+    """One step of a plan, with the kind and the values that its JSON has."""
+
+    kind: str
+    on: str  # "hr", "lr" or "both"
+    label: str | None
+    values: Mapping[str, Any]
+
+
+def steps_of(ledger: Ledger) -> tuple[PlanStep, ...]:
+    return tuple(
+        PlanStep(
+            step.kind, on, ledger.labels.get(at), MappingProxyType({n: getattr(step, n) for n in stored_fields(step)})
+        )
+        for at, (on, step) in enumerate(ledger.steps)
+    )
+
+
+def drawn_values(ledger: Ledger) -> Iterator[tuple[str, Any, tuple[str, ...] | None]]:
+    """`label.name` and the value, for each parameter of each labelled step; and the names that a text may be."""
+    for place, label in ledger.labels.items():
+        step: Any = ledger.steps[place][1]
+        known = {field.name: field.metadata.get("names") for field in dataclasses.fields(step)}
+        for name in step.parameters:
+            if name == "size":
+                yield from ((f"{label}.height", step.size[0], None), (f"{label}.width", step.size[1], None))
+            else:
+                yield f"{label}.{name}", getattr(step, name), known[name]
+
+
+def flags(ledger: Ledger) -> Iterator[str]:
+    """Which labels were applied, and with which kinds of step."""
+    for place, label in ledger.labels.items():
+        yield from (f"{label}.{APPLIED}", f"{label}.{ledger.steps[place][1].kind}")
+
+
+def numbered(names: Iterable[str]) -> Iterator[str]:
+    """Where a label has one name several times, the later ones end in _2, _3 and so on."""
+    seen: Counter[str] = Counter()
+    for name in names:
+        seen[name] += 1
+        yield name if seen[name] == 1 else f"{name}_{seen[name]}"
+
+
+def params_of(ledger: Ledger) -> dict[str, Any]:
+    drawn = list(drawn_values(ledger))
+    values = zip(numbered(name for name, _, _ in drawn), (value for _, value, _ in drawn), strict=True)
+    return dict.fromkeys(flags(ledger), True) | dict(values)
+
+
+def point_spread(ledger: Ledger) -> np.ndarray:
+    """The blurs of LR before its first resize, as one kernel that is turned as the delivered HR is."""
+    kernel, is_resized = np.ones((1, 1)), False
+    for target, step in ledger.steps:
+        if isinstance(step, Orient):
+            kernel = (kernel.T if step.transpose else kernel)[:: 1 - 2 * step.flip_rows, :: 1 - 2 * step.flip_columns]
+        elif isinstance(step, Blur) and not is_resized:
+            for part in step.kernels():
+                kernel = _convolved(kernel, part)
+        elif isinstance(step, (Resample, Subsample)):
+            if target != LR and kernel.size > 1:
+                raise ValueError("HR is resized after LR is blurred, so no kernel applies to it. Resize it first.")
+            is_resized |= target == LR and not _is_twin(ledger, step)
+    return kernel
+
+
+def in_square(kernel: np.ndarray, side: int) -> tuple[np.ndarray, float]:
+    """The middle `side` × `side` of a kernel, as float32 that sums to 1; and the share of its weight outside."""
+    padded = np.pad(kernel, [(max(side - length, 0) // 2,) * 2 for length in kernel.shape])
+    top, left = ((length - side) // 2 for length in padded.shape)
+    middle = padded[top : top + side, left : left + side]
+    return (middle / middle.sum()).astype(np.float32), 1 - np.abs(middle).sum() / np.abs(kernel).sum()
+
+
+def _convolved(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    small, large = sorted((first, second), key=np.size)
+    result = np.zeros(np.add(first.shape, second.shape) - 1)
+    for (y, x), weight in np.ndenumerate(small):
+        result[y : y + large.shape[0], x : x + large.shape[1]] += weight * large
+    return result
+
+
+def _is_twin(ledger: Ledger, step: Step) -> bool:
+    """Whether this resize of LR only follows the same one of HR, which directly precedes it."""
+    place = next(at for at, (_, each) in enumerate(ledger.steps) if each is step)
+    return place > 0 and ledger.steps[place - 1][0] == "hr" and isinstance(ledger.steps[place - 1][1], Resample)
