@@ -13,6 +13,8 @@ os.environ.update(
     HF_HUB_OFFLINE="1",
     HF_HUB_DISABLE_TELEMETRY="1",
     TF_CPP_MIN_LOG_LEVEL="2",
+    AWS_EC2_METADATA_DISABLED="true",
+    XDG_CACHE_HOME=str(Path(__file__).parents[1] / ".pytest_cache" / "user"),  # for the index of headers
 )
 
 

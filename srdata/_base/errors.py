@@ -25,6 +25,10 @@ class SetupError(RuntimeError):
     """The environment keeps srdata from working. No file is at fault, so it is never counted as a file's fault."""
 
 
+class Unreachable(OSError):
+    """A remote file cannot be fetched. The file itself may be sound."""
+
+
 def suggestion(word: object, known: Iterable[str]) -> str:
     """A sentence that offers the nearest known word, or lists them all."""
     by_lower_case = {name.lower(): name for name in known}

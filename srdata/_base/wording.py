@@ -1,29 +1,18 @@
 """Text: files as any editor saves them, and quantities as messages word them."""
 
-import codecs
+import math
 
-# UTF-32 comes first, since one of its marks begins with one of UTF-16's.
-_ENCODING_BY_MARK = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
-
-
-def marked_encoding(start: bytes) -> str | None:
-    """UTF-16 or UTF-32, if a file's first four bytes hold the byte-order mark of one."""
-    return next((encoding for mark, encoding in _ENCODING_BY_MARK.items() if start.startswith(mark)), None)
+_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]  # the last is what Excel and older Notepads save
 
 
 def decode_text(data: bytes, name: str) -> str:
-    try:
-        return data.decode(marked_encoding(data) or "utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise ValueError(
-            f"{name}, line {line}: the byte {data[error.start]:#x} is not UTF-8. Save the file as UTF-8."
-        ) from None
+    import charset_normalizer
+
+    # Its own ranking judges prose, and would misread a caption that is one symbol.
+    readings = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf)
+    if not readings:
+        raise ValueError(f"{name} is not text in an encoding that is known. Save it as UTF-8.")
+    return str(min(readings, key=lambda reading: reading.encoding == "cp1252"))
 
 
 def counted(count: int, noun: str) -> str:

@@ -1,6 +1,10 @@
 """Options that several commands share."""
 
-from typing import Annotated
+import functools
+import inspect
+import json
+from collections.abc import Callable
+from typing import Annotated, Any
 
 from typer import Option
 
@@ -11,8 +15,64 @@ def level(text: str) -> float:
 
 
 Mode = Annotated[str | None, Option(help="Convert to rgb, rgba or gray. By default, channels are kept.")]
-Pages = Annotated[str | None, Option(help="What the pages of a stack are: items, channels, or only the first.")]
+Lr = Annotated[str | None, Option(help="Ready-made LR images, paired with those of SRC by name or by pattern.")]
 WhiteLevel = Annotated[float | None, Option(parser=level, help="The value of white, such as 4095 for 12 bits.")]
 BlackLevel = Annotated[float | None, Option(parser=level, help="The value of black. int16 images need it.")]
 Alpha = Annotated[str | None, Option(help="premultiply takes the last channel for alpha, and band does not.")]
 Threads = Annotated[int | None, Option(help="Threads. By default, one for each core, up to 8.")]
+
+SOURCE = "A folder, pattern, list, archive, Parquet file, LMDB, pack, generated dataset or URL."
+
+
+def _opening(
+    pages: Annotated[
+        str | None, Option(help="What the pages of a stack are: items, channels, or only the first.")
+    ] = None,
+    root: Annotated[str | None, Option(help="The place that a list file's names start from.")] = None,
+    trim: Annotated[bool, Option("--trim", help="Trim HR to a whole multiple of LR's size.")] = False,
+    split: Annotated[str | None, Option(help="hr|lr or lr|hr, for pairs that lie side by side in one image.")] = None,
+    storage_options: Annotated[str | None, Option(metavar="JSON", help="What fsspec needs to reach a URL.")] = None,
+    cache: Annotated[str | None, Option(help="A local folder for remote files.")] = None,
+    cache_size: Annotated[float, Option(help="The megabytes that they may take there.")] = 20_000,
+) -> dict[str, Any]:
+    options = dict(locals())
+    try:
+        storage = json.loads(storage_options or "{}")
+    except ValueError:
+        storage = None
+    if not isinstance(storage, dict):  # the text may hold a key, so it is not shown
+        raise ValueError("""--storage-options is not a JSON object. Give one such as '{"anon": true}'.""")
+    return options | {"storage_options": storage}
+
+
+def _columns(
+    meta: Annotated[str | None, Option(help="The extension of sidecar files, or a metadata.jsonl or CSV file.")] = None,
+    masks: Annotated[list[str] | None, Option(metavar="NAME=PLACE", help="Labels that follow each image.")] = None,
+    guides: Annotated[list[str] | None, Option(metavar="NAME=PLACE", help="Depth or other maps that do.")] = None,
+) -> dict[str, Any]:
+    def by_name(texts: list[str] | None) -> dict[str, str]:
+        return {name: place or name for name, _, place in (text.partition("=") for text in texts or ())}
+
+    return {"meta": meta, "masks": by_name(masks), "guides": by_name(guides)}
+
+
+def _with_flags_of(*groups: Callable[..., dict[str, Any]]) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Typer has no groups of options. A command gets theirs, and takes what they return as `**source_options`."""
+
+    def decorate(command: Callable[..., None]) -> Callable[..., None]:
+        @functools.wraps(command)
+        def run(**given: Any) -> None:
+            for group in groups:
+                given |= group(**{name: given.pop(name) for name in inspect.signature(group).parameters})
+            command(**given)
+
+        flags = [each for function in (command, *groups) for each in inspect.signature(function).parameters.values()]
+        flags = [each.replace(kind=each.KEYWORD_ONLY) for each in flags if each.kind != each.VAR_KEYWORD]
+        vars(run)["__signature__"] = inspect.Signature(flags)
+        run.__annotations__ = {each.name: each.annotation for each in flags}
+        return run
+
+    return decorate
+
+
+opens_images, opens_images_and_columns = _with_flags_of(_opening), _with_flags_of(_opening, _columns)

@@ -7,6 +7,7 @@ from fractions import Fraction
 import numpy as np
 
 from srdata._base.arrays import FLOAT32
+from srdata._base.pairs import pair_dtype
 from srdata._base.telling import Notice
 from srdata._feeding.delivery import ROLES, check_delivery
 from srdata._images.decoding import Header
@@ -29,9 +30,8 @@ def checked_shapes(source: Source, pipeline: Pipeline, dtype: np.dtype) -> Shape
     rehearsed: defaultdict[object, list[tuple[int, ...]]] = defaultdict(list)
 
     def accept(hr: Header, lr: Header | None) -> None:
+        hr = hr._replace(dtype=pair_dtype(hr.dtype, lr.dtype)) if lr else hr
         check_delivery(hr.dtype, dtype)
-        if lr and lr.dtype != hr.dtype:
-            raise ValueError(f"HR is {hr.dtype} and LR is {lr.dtype}. Give both the same dtype.")
         lr_shape = lr.shape if lr else None
         alike = rehearsed[hr.dtype, hr.shape[2:], lr and Fraction(hr.shape[0], lr.shape[0])]
         # What fits an image fits a larger one, so one draw will do. Photos from the web come in a myriad of sizes.

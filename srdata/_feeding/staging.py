@@ -18,7 +18,7 @@ from srdata._feeding.feed import Feed
 from srdata._feeding.sampler import Key
 from srdata._feeding.samples import named_error, read_item
 from srdata._gpu.program import Program, compile_graphs
-from srdata._pipeline.pair import check_window
+from srdata._pipeline.pair import as_sources, check_window
 from srdata._pipeline.pipeline import planner
 from srdata._plan.geometry import Box
 from srdata._plan.graph import Graph, Node
@@ -64,8 +64,9 @@ def stage_keys(feed: Feed, keys: list[Key]) -> tuple[list[Staged], list[int]]:
 
     try:
         for at, (epoch, index) in enumerate(keys):
-            items.append(item := read_item(feed.source, index))
-            plans.append(planner(feed.pipeline, item[0], index, epoch)(Variant()))
+            images, tell = read_item(feed.source, index)
+            items.append((as_sources(*images), tell))
+            plans.append(planner(feed.pipeline, items[-1][0], index, epoch)(Variant()))
             formats[ledger_of(plans[-1]).pixels].append(at)
         staged = [stage(plans, places, sources_of, on_device=False) for places in formats.values()]
     except Exception as error:

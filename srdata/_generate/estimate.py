@@ -5,11 +5,11 @@ from pathlib import Path
 from srdata._base.telling import Tally
 from srdata._base.threads import Progress
 from srdata._base.wording import format_bytes
+from srdata._generate.item import Item
 from srdata._generate.layout import draws
 from srdata._generate.pairs import make_record, refused
 from srdata._generate.report import Report, report_of
 from srdata._generate.settings import Settings
-from srdata._sources.files import file_facts
 from srdata._sources.make_pack import free_space
 from srdata._sources.manifest import Place, SourceRecord
 from srdata._version import VERSION
@@ -17,23 +17,23 @@ from srdata._version import VERSION
 _SAMPLES = 8
 
 
-def estimate(settings: Settings, root: Path, names: list[str], out: Path, progress: Progress) -> Report:
+def estimate(settings: Settings, items: list[Item], out: Path, progress: Progress) -> Report:
     report = Report(_is_estimate=True)
     raw_sizes = {}
-    for name in names:
-        counts = _count(settings, root, name)
+    for place, item in enumerate(items):
+        counts = _count(settings, item)
         report += counts
         if counts.pairs:
-            raw_sizes[name] = counts.size
-        progress(report.sources, len(names))
+            raw_sizes[place] = counts.size
+        progress(report.sources, len(items))
 
     usable, count = list(raw_sizes), min(_SAMPLES, len(raw_sizes))
     sample = [usable[(2 * number + 1) * len(usable) // (2 * count)] for number in range(count)]
     raw = encoded = 0
-    for name in sample:
-        record = make_record(settings, root, name, name, lambda name, _: Place(name), Tally())
+    for place in sample:
+        record = make_record(settings, items[place], items[place].name, lambda name, _: Place(name), Tally())
         if not record.error:
-            raw += raw_sizes[name]
+            raw += raw_sizes[place]
             encoded += report_of(record, settings).size
     if raw:
         report.size = report.size * encoded // raw
@@ -48,19 +48,19 @@ def estimate(settings: Settings, root: Path, names: list[str], out: Path, progre
     return report
 
 
-def _count(settings: Settings, root: Path, name: str) -> Report:
+def _count(settings: Settings, item: Item) -> Report:
     """Its size is that of the raw pixels."""
-    counts = Report(sources=1)
+    counts, name = Report(sources=1), item.name
     try:
-        first = file_facts(root / name, settings.reading)
-        for notice in first.notices:
+        first = item.facts()
+        for notice in first[0].notices:
             counts._notices.add(notice, name)
-        for page in range(first.pages):
-            facts = file_facts(root / name, settings.reading, page) if page else first
+        for page in range(first[0].pages):
+            facts = item.facts(page) if page else first
             for draw in draws(settings, name, facts, page):
                 counts.pairs += len(draw.tiles)
-                counts.size += len(draw.tiles) * draw.values_per_tile * facts.header.dtype.itemsize
+                counts.size += len(draw.tiles) * draw.values_per_tile * facts[0].header.dtype.itemsize
                 counts.padded |= draw.is_padded
-    except (ValueError, OSError) as error:
-        return report_of(refused(settings, SourceRecord(name, name, VERSION), root / name, error), settings)
+    except ValueError as error:
+        return report_of(refused(settings, SourceRecord(name, name, VERSION), item, error), settings)
     return counts

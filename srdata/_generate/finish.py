@@ -76,7 +76,7 @@ def _write(out: Path, settings: Settings, names: list[str], records: Records) ->
         add = None
         for record in filter(None, map(records.latest, names)):
             if record.pairs:
-                target = Target(out / NEXT, list(settings.pipelines), settings.file_size * 1e6)
+                target = Target(out / NEXT, list(settings.pipelines), settings.file_size * 1e6, settings.columns or {})
                 add = add or stack.enter_context(output.writer(target))  # no writer has to cope with no pairs
                 record = record._replace(pairs=tuple(moved(add, pair) for pair in record.pairs))
             manifest.write(record.to_bytes())
@@ -92,7 +92,7 @@ def _unlisted(written: Iterable[str], kept: "array.array[int]") -> Iterator[str]
 
 
 def _partial_files(out: Path, settings: Settings) -> Iterator[str]:
-    for role in (HR, *settings.pipelines):
+    for role in settings.roles:
         for folder, _, files in os.walk(out / role):
             yield from (
                 Path(folder, file).relative_to(out).as_posix() for file in files if PARTIAL_NAME.fullmatch(file)
@@ -104,6 +104,6 @@ def _seal(out: Path, settings: Settings) -> None:
     for name in staged_names(out):
         with (out / NEXT / name).open("r+b") as file:
             os.fsync(file.fileno())  # what it was made from is about to be deleted
-            if name.partition("/")[0] not in (HR, *settings.pipelines):  # the manifest has the sizes of images
+            if name.partition("/")[0] not in settings.roles:  # the manifest has the sizes of images
                 sizes[name] = os.fstat(file.fileno()).st_size
     describe(out, read_description(out)._replace(files=sizes), out / NEXT)

@@ -6,13 +6,15 @@ import functools
 import os
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 from srdata._base import checks
 from srdata._base.errors import ImageError, require
 from srdata._generate.estimate import estimate
 from srdata._generate.executors import run_on_threads
 from srdata._generate.finish import finish
-from srdata._generate.inputs import find_sources, is_behind_broken_link
+from srdata._generate.inputs import Inputs, find_inputs
+from srdata._generate.item import Item
 from srdata._generate.jobs import Run, SourceJob
 from srdata._generate.naming import assign_stems, folded, tell_of_shared_base_names
 from srdata._generate.on_ray import run_on_ray
@@ -23,7 +25,10 @@ from srdata._generate.shards import ShardLock, check_shard
 from srdata._generate.workspace import PRIVATE, check_output, prepare
 from srdata._images.images import as_path
 from srdata._pipeline.pipeline import Pipeline
+from srdata._sources.carrying import carried_columns
 from srdata._sources.faults import Faults
+from srdata._sources.sides import as_place, check_opening
+from srdata._sources.source import Source, in_reading_order, label_of, shards_of
 
 
 class UnusableSources(ImageError):
@@ -31,10 +36,11 @@ class UnusableSources(ImageError):
 
 
 def generate(
-    src: str | os.PathLike[str],
+    src: str | os.PathLike[str] | Sequence[Any],
     out: str | os.PathLike[str],
-    pipeline: Pipeline | Sequence[Pipeline],
+    pipeline: Pipeline | Sequence[Pipeline] | None = None,
     *,
+    lr: str | os.PathLike[str] | None = None,
     copies: int = 1,
     tile: int | Sequence[int] | None = None,
     stride: int | Sequence[int] | None = None,
@@ -50,15 +56,18 @@ def generate(
     prune: bool = False,
     dry_run: bool = False,
     progress: Callable[[int, int], None] | None = None,
+    **source_options: Any,
 ) -> Report:
     """Write aligned pairs, such as `out/hr/a.png` with `out/lr_x4/a.png`, and a manifest. Returns the counts.
 
     The same call again resumes a run that was stopped, and redoes sources that have changed.
 
     Args:
-        src: A folder of images (with its subfolders), a list file or one image.
+        src: Whatever `open_source` takes or gives.
         out: A new or empty folder, or one that was generated with the same settings.
         pipeline: A pipeline, or one for each scale; those share one HR. Without a seed, it gets the seed 0.
+            Ready-made pairs need none.
+        lr: Ready-made LR images, as for `open_source`. The pairs are tiled, converted or degraded further.
         copies: How many draws to make of each image.
         tile: Cut each pair into tiles of this size in HR pixels, which cover it to its edges.
         stride: The step between tiles; by default, their size.
@@ -76,12 +85,21 @@ def generate(
             cannot be read always keeps its pairs.
         dry_run: Write nothing; count the pairs and estimate their size.
         progress: Called as `progress(done, total)` after each source.
+        source_options: Those of `open_source`, such as `trim`, `meta`, `masks` and `cache`. Metadata, masks and guides
+            are stored with the pairs.
 
     Raises:
         ImageError: Some sources could not be used. It names them, and comes after all the others are done.
     """
+    out = as_path("out", out)
+    if isinstance(src, Source) and mode is not None:
+        raise TypeError("src is open already, so mode would do nothing. Give it to open_source.")
+    place = src if hasattr(src, "__getitem__") and not isinstance(src, (str, bytes)) else as_place("src", src)
+    inputs = find_inputs(place, lr, check_opening(mode, pages, **source_options), out)
     settings = check_settings(
         pipeline,
+        inputs.scale,
+        carried_columns(inputs.source),
         copies=copies,
         tile=tile,
         stride=stride,
@@ -103,11 +121,11 @@ def generate(
     if settings.output.needs:
         require(settings.output.needs, extra=settings.output.needs, purpose=f"The format {format}")
 
-    src, out = as_path("src", src), as_path("out", out)
-    root, names = find_sources(src, out)
+    label, names = label_of(inputs.source), list(inputs.indices)
     settings, folder = check_output(out, settings), out.absolute()
     if dry_run:
-        return _checked(src, estimate(settings, root, list(filter(share.holds, names)), folder, show))
+        items = [Item(inputs.source, inputs.indices[name], name) for name in filter(share.holds, names)]
+        return _checked(label, estimate(settings, items, folder, show))
 
     report = Report()
 
@@ -122,11 +140,11 @@ def generate(
                 prepare(folder, settings)
             records = Records(folder, settings)
             # Sources behind a broken link are not gone, so they stay in the list, and fail by name.
-            names = sorted(names + [name for name in records.orphans(names) if is_behind_broken_link(root, name)])
+            names = sorted(names + list(filter(inputs.is_behind_broken_link, records.orphans(names))))
             mine = list(filter(share.holds, names))
-            jobs = _jobs(src, out, settings, records, names, mine, prune=prune)
+            jobs = _jobs(inputs, out, settings, records, names, mine, prune=prune)
             show(0, len(mine))
-            run(Run(settings, root, folder, prune=prune), jobs, workers, done)
+            run(Run(settings, inputs.source, folder, prune=prune), jobs, workers, done)
             with claim.leaving() as is_last:
                 report.finished = is_last and finish(folder, settings, names, prune=prune)
     except OSError as error:
@@ -139,16 +157,16 @@ def generate(
         ) from error
     if not report.finished:
         report._notes.append(f"This was {share}. The last shard to end finishes the dataset.")
-    return _checked(src, report)
+    return _checked(label, report)
 
 
 def _jobs(
-    src: Path, out: Path, settings: Settings, records: Records, names: list[str], mine: list[str], *, prune: bool
+    inputs: Inputs, out: Path, settings: Settings, records: Records, names: list[str], mine: list[str], *, prune: bool
 ) -> Iterator[SourceJob]:
     if (orphans := records.orphans(names)) and not prune:
         raise ValueError(
-            f"{out} has pairs from {len(orphans):,} source(s) that are not in {src}, such as {orphans[0]}. "
-            "Check the path of the sources, give another output, or set `prune` to remove those pairs."
+            f"{out} has pairs from {len(orphans):,} source(s) that are not in {label_of(inputs.source)}, such as "
+            f"{orphans[0]}. Check the path of the sources, give another output, or set `prune` to remove those pairs."
         )
     earlier = {name: known.stem for name, known in records.known.items() if known.has_pairs}
     stems = assign_stems(names, earlier, settings.output.suffixes)
@@ -158,12 +176,17 @@ def _jobs(
 
     def job(name: str) -> SourceJob:
         inherited = records.files(pruned[key]) if (key := folded(stems[name])) in pruned else set()
-        return SourceJob(name, stems[name], records.published(name), records.receipt(name), inherited)
+        return SourceJob(
+            name, inputs.indices.get(name), stems[name], records.published(name), records.receipt(name), inherited
+        )
 
-    return map(job, mine)
+    turns = (
+        {index: turn for turn, index in enumerate(in_reading_order(inputs.source))} if shards_of(inputs.source) else {}
+    )
+    return map(job, sorted(mine, key=lambda name: turns.get(inputs.indices.get(name, -1), 0)))
 
 
-def _checked(src: Path, report: Report) -> Report:
+def _checked(src: str, report: Report) -> Report:
     report._notices.warn(src)
     if report._errors:
         faults = Faults()

@@ -3,7 +3,6 @@
 import contextlib
 import errno
 import functools
-import hashlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -12,17 +11,20 @@ from srdata._base.errors import ImageError
 from srdata._base.files import write_atomically
 from srdata._base.telling import Tally
 from srdata._base.wording import counted
+from srdata._generate.item import Item
 from srdata._generate.pairs import Put, make_record
 from srdata._generate.report import Report, report_of
 from srdata._generate.settings import Settings
 from srdata._generate.workspace import append_names, journal_name, read_names, receipt_name, spool_name
 from srdata._sources.generated import Store
 from srdata._sources.manifest import DESCRIPTION, MANIFEST, Place, SourceRecord, read_description
+from srdata._sources.source import Source, folder_of
 from srdata._version import VERSION
 
 
 class SourceJob(NamedTuple):
     name: str
+    position: int | None  # in the source
     stem: str
     published: SourceRecord | None  # as the manifest has it
     receipt: SourceRecord | None  # made since
@@ -32,24 +34,25 @@ class SourceJob(NamedTuple):
 class Run:
     """What all the jobs of a run share."""
 
-    def __init__(self, settings: Settings, root: Path, out: Path, *, prune: bool) -> None:
-        self._settings, self._root, self._out, self._prune = settings, root, out, prune
+    def __init__(self, settings: Settings, source: Source, out: Path, *, prune: bool) -> None:
+        self._settings, self._source, self._out, self._prune = settings, source, out, prune
         self._store = Store(out)
         self._is_update = read_description(out).files is not None or (out / MANIFEST).exists()
 
     def do(self, job: SourceJob) -> Report:
-        for path in (self._root, self._out / DESCRIPTION):
+        item = Item(self._source, job.position, job.name)
+        for path in filter(None, (folder_of(self._source), self._out / DESCRIPTION)):
             if not path.exists():
                 raise FileNotFoundError(
                     f"A worker cannot see {path}. Every node needs the sources and the output, under the same paths."
                 )
         for earlier in filter(None, (job.receipt, job.published)):
-            if earlier.stem == job.stem and self._is_unchanged(earlier) and self._is_intact(earlier):
+            if earlier.stem == job.stem and self._is_unchanged(item, earlier) and self._is_intact(earlier):
                 self._write_receipt(job, earlier)
                 return report_of(earlier, self._settings, reused=True)
         notices = Tally()
         with self._storing(job) as put:
-            record = make_record(self._settings, self._root, job.name, job.stem, put, notices)
+            record = make_record(self._settings, item, job.stem, put, notices)
         report = self._settle(job, record)
         report._notices = notices
         return report
@@ -57,11 +60,11 @@ class Run:
     def give_up(self, job: SourceJob, reason: str) -> Report:
         return self._settle(job, SourceRecord(job.name, job.stem, VERSION, error=f"{job.name} {reason}"))
 
-    def _is_unchanged(self, record: SourceRecord) -> bool:
+    def _is_unchanged(self, item: Item, record: SourceRecord) -> bool:
         """Only checksums are trusted: dates change in a copy, and a power cut can leave a file of the right size."""
         try:
-            return record.sha256 is not None and record.sha256 == _sha256(self._root / record.source)
-        except OSError:
+            return record.sha256 is not None and record.sha256 == item.checksum(self._settings)
+        except ValueError:
             return False
 
     def _is_intact(self, record: SourceRecord) -> bool:
@@ -138,11 +141,3 @@ def _as_fault_of_name(name: str) -> Iterator[None]:
         if error.errno not in (errno.ENAMETOOLONG, errno.EILSEQ, errno.EINVAL):
             raise
         raise ImageError(f"The name {name} cannot be written ({error.strerror}). Rename the source.") from None
-
-
-def _sha256(path: Path) -> str:
-    digest = hashlib.sha256()
-    with path.open("rb") as file:
-        while block := file.read(2**20):
-            digest.update(block)
-    return digest.hexdigest()

@@ -2,18 +2,21 @@
 
 import math
 from collections.abc import Iterator
+from fractions import Fraction
 from typing import NamedTuple
 
-from srdata._base.errors import ImageError
+from srdata._base.errors import AlignmentError, ImageError
 from srdata._base.limits import MAX_PAIRS_OF_A_SOURCE
+from srdata._base.pairs import pair_dtype
 from srdata._base.rng import text_key
 from srdata._generate.settings import Settings, check_one_hr
-from srdata._images.decoding import Facts, Header
+from srdata._images.decoding import Facts
 from srdata._images.formats.stored import Bands, channels_of
 from srdata._pipeline.pipeline import STAND_IN_SIDE, Pipeline
 from srdata._plan.geometry import Size, format_size
 from srdata._plan.plan import Plan, extended
 from srdata._plan.steps.moves import Pad, Window
+from srdata._sources.source import headers_in
 
 
 class TooSmall(ImageError):
@@ -36,10 +39,12 @@ class Draw(NamedTuple):
         return sum(math.prod(size + first.hr_shape[2:]) for size in sizes)
 
 
-def draws(settings: Settings, name: str, facts: Facts, page: int) -> Iterator[Draw]:
+def draws(settings: Settings, name: str, both: tuple[Facts, ...], page: int) -> Iterator[Draw]:
+    """`both` has the facts of HR, and of a ready-made LR."""
+    facts = both[0]
     pipelines, bands = settings.for_bands(facts.bands, channels_of(facts.header.shape))
     for number in range(settings.copies):
-        plans = {role: _plan(each, facts.header, text_key(name) + page, number) for role, each in pipelines.items()}
+        plans = {role: _plan(each, both, text_key(name) + page, number) for role, each in pipelines.items()}
         check_one_hr(plans)
         height, width = next(iter(plans.values())).hr_shape[:2]
         tile = settings.tile or (height, width)
@@ -68,17 +73,39 @@ def on_lr(tile: Window, plan: Plan) -> Window:
     return Window(top, left, (height, width))
 
 
+def on_companion(tile: Window, name: str, shape: tuple[int, ...], hr_shape: tuple[int, ...]) -> Window:
+    scale, lengths = Fraction(hr_shape[0], shape[0]), (tile.top, tile.left, *tile.size)
+    if any(length % scale for length in lengths):
+        raise AlignmentError(
+            f"{name} has one pixel for every {scale} of HR, and a tile would cut one. Give it HR's size."
+        )
+    top, left, height, width = (length // scale for length in lengths)
+    return Window(top, left, (height, width))
+
+
 def plan_of_tile(plan: Plan, tile: Window) -> Plan:
     """A plan that makes this tile alone from the source."""
     return plan if tile.size == plan.hr_shape[:2] else extended(plan, tile, on_lr(tile, plan))
 
 
-def _plan(pipeline: Pipeline, header: Header, index: int, epoch: int) -> Plan:
+def _plan(pipeline: Pipeline, both: tuple[Facts, ...], index: int, epoch: int) -> Plan:
+    hr, lr = headers_in(both)
+    dtype = pair_dtype(hr.dtype, lr.dtype) if lr else hr.dtype
+
+    def enlarged(times: int) -> Plan:
+        shape, lr_shape = (
+            each and (each.shape[0] * times, each.shape[1] * times, *each.shape[2:]) for each in (hr, lr)
+        )
+        return pipeline.plan(shape, dtype, index=index, epoch=epoch, lr_shape=lr_shape)  # type: ignore[arg-type]
+
     try:
-        return pipeline.plan(*header, index=index, epoch=epoch)
+        return enlarged(1)
     except ImageError as error:
         # This raises in its turn if the size was not the trouble.
-        pipeline.plan((STAND_IN_SIDE, STAND_IN_SIDE, *header.shape[2:]), header.dtype, index=index, epoch=epoch)
+        if lr:
+            enlarged(-(-STAND_IN_SIDE // max(hr.shape[:2])))
+        else:
+            pipeline.plan((STAND_IN_SIDE, STAND_IN_SIDE, *hr.shape[2:]), dtype, index=index, epoch=epoch)
         raise TooSmall(
             f"{error} To leave out all such images, set `small` to skip, with a new output folder."
         ) from None

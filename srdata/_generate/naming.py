@@ -11,7 +11,8 @@ from srdata._generate.settings import Settings
 from srdata._sources.folders import suffix_of
 
 # These would break a line of a list file, or be a separator on Windows.
-_UNFIT = re.compile(r"[\x00-\x1f\x7f\\]")
+# A member of an archive may also be called `../a` or `/a`.
+_UNFIT = re.compile(r"[\x00-\x1f\x7f\\]|(?<![^/])(/|\.\.?(?=/|$))|/$")
 _SHARED_BASE_NAME = Notice(
     "BasicSR finds the LR of a line in meta_info.txt by its base name, and so would pair the wrong files for",
     "For BasicSR, generate with the format lmdb. srdata itself reads them rightly.",

@@ -1,12 +1,11 @@
-"""From one source file to its encoded pairs."""
+"""From one item of a source to its encoded pairs."""
 
 import contextlib
 import hashlib
-import io
+import itertools
 import math
 import threading
 from collections.abc import Callable, Iterator
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -15,19 +14,24 @@ from srdata._base.arrays import WHITE
 from srdata._base.errors import ImageError
 from srdata._base.rng import text_key
 from srdata._base.telling import Notice, Tally, Tell
-from srdata._generate.layout import Draw, TooSmall, draws, on_lr, plan_of_tile
+from srdata._generate.item import Item
+from srdata._generate.layout import Draw, TooSmall, draws, on_companion, on_lr, plan_of_tile
 from srdata._generate.naming import pair_name
 from srdata._generate.settings import Settings, hr_steps
-from srdata._images.decoding import Header, decode
+from srdata._images.decoding import Header, in_memory
 from srdata._images.formats.png import is_plain_png
 from srdata._images.formats.stored import Bands, channels_of, shape_of
 from srdata._images.images import can_hold, decode_header, encode_image
-from srdata._pipeline.pair import run
+from srdata._images.labels import npy_bytes
+from srdata._pipeline.following import follow
+from srdata._pipeline.pair import as_sources, run
 from srdata._plan.plan import ledger_of
 from srdata._plan.step import Step
 from srdata._plan.steps.moves import Window
-from srdata._sources.files import file_facts
+from srdata._sources.carrying import arrays_of, fields_of
+from srdata._sources.encoded import Held, each_file_read_once
 from srdata._sources.manifest import HR, RAW, ImageRecord, PairRecord, Place, SourceRecord
+from srdata._sources.source import MASK, folder_of
 from srdata._version import VERSION
 
 Put = Callable[[str, bytes], Place]  # stores an image, given the name that it would have in a folder
@@ -47,65 +51,65 @@ class _Encoded(NamedTuple):
     shape: tuple[int, ...]
 
 
-def make_record(settings: Settings, root: Path, name: str, stem: str, put: Put, notices: Tally) -> SourceRecord:
+def make_record(settings: Settings, item: Item, stem: str, put: Put, notices: Tally) -> SourceRecord:
     """Make a source's pairs, and hand each image to `put`. A fault of the source goes into the record."""
-    blank, path = SourceRecord(name, stem, VERSION), root / name
+    blank = SourceRecord(name := item.name, stem, VERSION)
     found: dict[str, Notice] = {}  # a source counts once, however many of its pages and copies give a notice
     try:
-        with _reading(name):
-            facts = file_facts(path, settings.reading)
+        facts = item.facts()
         next(draws(settings, name, facts, 0))  # refuses an unfit image before it is decoded
-        with _one_huge_image if math.prod(facts.header.shape) > _HUGE_VALUES else contextlib.nullcontext():
-            with _reading(name):
-                data = path.read_bytes()
-            record = blank._replace(sha256=hashlib.sha256(data).hexdigest(), sample_index=text_key(name))
-            for page in range(facts.pages):
-                maker = _Maker(settings, record, data, page, put, lambda notice: found.update({notice.what: notice}))
-                data = data if page + 1 < facts.pages else b""
+        is_huge = math.prod(facts[0].header.shape) > _HUGE_VALUES
+        with _one_huge_image if is_huge else contextlib.nullcontext(), each_file_read_once() as files:
+            record = blank._replace(sha256=item.checksum(settings), sample_index=text_key(name))
+            for page in range(facts[0].pages):
+                maker = _Maker(settings, record, item, files, page, put, lambda each: found.update({each.what: each}))
+                if page + 1 == facts[0].pages:
+                    files.clear()
                 record = maker.make()
     except MemoryError:
         return blank._replace(error=f"{name} does not fit in memory. Use fewer workers, or cut it into parts.")
     except ValueError as error:
-        return refused(settings, blank, path, error)
+        return refused(settings, blank, item, error)
     for notice in found.values():
         notices.add(notice, name)
     return record
 
 
-def refused(settings: Settings, blank: SourceRecord, path: Path, error: Exception) -> SourceRecord:
+def refused(settings: Settings, blank: SourceRecord, item: Item, error: Exception) -> SourceRecord:
     if isinstance(error, TooSmall) and settings.small == "skip":
         return blank._replace(skipped=True)
-    reason = str(error).replace(str(path), blank.source)  # a manifest holds no path of this machine
-    return blank._replace(error=reason if reason.startswith(f"{blank.source} ") else f"{blank.source}: {reason}")
-
-
-@contextlib.contextmanager
-def _reading(name: str) -> Iterator[None]:
-    """A source that cannot be read is one fault among many, while a failure to write stops the run."""
-    try:
-        yield
-    except OSError as error:
-        raise ImageError(f"{name} cannot be read ({error.strerror}). Replace it, or remove it.") from None
+    reason = str(error)
+    if (folder := folder_of(item.source)) and item.position is not None:  # a manifest holds no path of this machine
+        reason = reason.replace(str(folder / item.source.name(item.position)), item.name)
+    return blank._replace(error=reason if reason.startswith(f"{item.name} ") else f"{item.name}: {reason}")
 
 
 class _Maker:
     """Holds the large things of one image, and lets go of each as early as it can."""
 
-    def __init__(self, settings: Settings, record: SourceRecord, data: bytes, page: int, put: Put, tell: Tell) -> None:
+    def __init__(
+        self, settings: Settings, record: SourceRecord, item: Item, files: Held, page: int, put: Put, tell: Tell
+    ) -> None:
         self._settings, self._record, self._page, self._put, self._tell = settings, record, page, put, tell
-        image, self._facts = decode(io.BytesIO(data), record.source, settings.reading, page)
-        self._image: np.ndarray | None = image
-        pipelines, bands = settings.for_bands(self._facts.bands, channels_of(image.shape))
-        for notice in self._facts.notices:
+        with item.reading() as index:
+            pictures = item.source._pictures(index, page)
+            self._fields = fields_of(item.source, index, settings.columns or {})
+            self._arrays = arrays_of(item.source, index, settings.columns or {})
+        self._images = as_sources(*(in_memory(picture.pixels) for picture in pictures))
+        self._facts, image = tuple(picture.facts for picture in pictures), self._images[0]
+        pipelines, bands = settings.for_bands(self._facts[0].bands, channels_of(image.shape))
+        for notice in itertools.chain(*(facts.notices for facts in self._facts)):
             tell(notice)
         if pipelines is not settings.pipelines and _is_mostly_translucent(image):
             tell(_NO_ALPHA)
         # The encoded HR tiles that these steps give, None if flat. As a rule, all copies have the same HR.
         self._hr_steps: list[Step] = []
         self._hr_tiles: dict[Window, _Encoded | None] = {}
-        is_png = settings.output.suffixes[0] == ".png" and can_hold(".png", self._facts.header, bands)
+        is_png = settings.output.suffixes[0] == ".png" and can_hold(".png", self._facts[0].header, bands)
+        data = next(iter(files.values()), b"") if len(pictures) == 1 else b""
         if is_png and not settings.tile and _is_png_of(data, image.shape):
-            self._hr_tiles[Window(0, 0, image.shape[:2])] = _Encoded(data, str(record.sha256), image.shape)
+            sha256 = hashlib.sha256(data).hexdigest() if settings.columns else str(record.sha256)
+            self._hr_tiles[Window(0, 0, image.shape[:2])] = _Encoded(data, sha256, image.shape)
 
     def make(self) -> SourceRecord:
         """The record, with this image's pairs added."""
@@ -126,8 +130,10 @@ class _Maker:
         if hr_steps(first) != self._hr_steps:
             self._hr_steps, self._hr_tiles = hr_steps(first), {}
         hr, lrs = self._degrade(draw)
+        kinds = settings.columns or {}
+        arrays = {name: follow(first, name, array, kinds[name] == MASK) for name, array in self._arrays.items()}
         if is_last := copy == settings.copies - 1:
-            self._image = None
+            self._images = []
         header = Header(draw.tiles[0].size + hr.shape[2:], hr.dtype)
         suffix = next(each for each in settings.output.suffixes if each == RAW or can_hold(each, header, draw.bands))
         for number, tile in enumerate(draw.tiles):
@@ -142,25 +148,29 @@ class _Maker:
                 for role, plan in draw.plans.items():
                     encoded[role] = _encode(_cut(lrs[role], on_lr(tile, plan)), suffix, draw.bands)
                     plans[role] = plan_of_tile(plan, tile).to_json()
-                images, page = self._store(name + suffix, encoded), self._page if settings.pages == "items" else None
-                yield PairRecord(name, suffix, copy, hr.dtype.name, images, plans, draw.bands, page)
+                extras = {}
+                for role, array in arrays.items():
+                    part = _cut(array, on_companion(tile, role, array.shape, hr.shape))
+                    extras[role], encoded[role] = _encode_companion(part, is_raw=suffix == RAW)
+                page = self._page if settings.pages == "items" else None
+                pair = PairRecord(name, suffix, copy, hr.dtype.name, {}, plans, draw.bands, page, extras or None)
+                yield pair._replace(images=self._store(pair, encoded), fields=self._fields or None)
 
     def _degrade(self, draw: Draw) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-        assert self._image is not None
         lrs = {}
         for role, plan in draw.plans.items():
             pair = None  # frees the last scale's HR before the same is made again
-            pair = run(plan, [self._image], self._tell)
+            pair = run(plan, self._images, self._tell)
             lrs[role] = pair.lr
         assert pair is not None
         return pair.hr, lrs
 
-    def _store(self, file_name: str, encoded: dict[str, _Encoded]) -> dict[str, ImageRecord]:
+    def _store(self, pair: PairRecord, encoded: dict[str, _Encoded]) -> dict[str, ImageRecord]:
         size, limit = sum(len(each.data) for each in encoded.values()), self._settings.output.max_pair_bytes
         if size > limit:
             raise ImageError(f"A pair takes {size:,} bytes, and {self._settings.format} holds {limit:,}. Set `tile`.")
         return {
-            role: ImageRecord(self._put(f"{role}/{file_name}", data), len(data), sha256, shape)
+            role: ImageRecord(self._put(f"{role}/{pair.name}{pair.suffix_of(role)}", data), len(data), sha256, shape)
             for role, (data, sha256, shape) in encoded.items()
         }
 
@@ -194,3 +204,11 @@ def _encode(image: np.ndarray, suffix: str, bands: Bands | None) -> _Encoded:
         data = encode_image(image, suffix, bands=bands)
     shape = shape_of(image.shape[0], image.shape[1], channels_of(image.shape))
     return _Encoded(data, hashlib.sha256(data).hexdigest(), shape)
+
+
+def _encode_companion(array: np.ndarray, *, is_raw: bool) -> tuple[str, _Encoded]:
+    """A suffix, and a mask or guide as PNG where that gives it back as it is."""
+    if not is_raw and array.dtype.name in ("uint8", "uint16") and array.shape[2:] in ((), (3,)):
+        return ".png", _encode(array, ".png", None)
+    data = npy_bytes(array)
+    return ".npy", _Encoded(data, hashlib.sha256(data).hexdigest(), array.shape)

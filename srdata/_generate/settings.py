@@ -15,7 +15,7 @@ from srdata._base.arrays import FLOAT32
 from srdata._base.errors import AlignmentError
 from srdata._base.limits import MAX_PAIRS_OF_A_SOURCE
 from srdata._generate.writers import FORMATS, OutputFormat
-from srdata._images.decoding import Reading, check_reading
+from srdata._images.decoding import check_reading
 from srdata._images.formats.stored import Bands
 from srdata._pipeline.file.writing import to_text
 from srdata._pipeline.pipeline import STAND_IN_SIDE, Pipeline, arguments, is_random, rehearse, with_settings
@@ -24,10 +24,19 @@ from srdata._plan.geometry import Size, format_size
 from srdata._plan.ledger import LR
 from srdata._plan.plan import Plan, ledger_of
 from srdata._plan.step import Step
+from srdata._sources.manifest import HR
+from srdata._sources.source import META
 from srdata.transforms import ModCrop
 
-_STAND_IN = (STAND_IN_SIDE, STAND_IN_SIDE, 3), FLOAT32
 _DEFAULTS: dict[str, Any] = {"seed": 0}  # a run that is resumed or shared must draw the same again
+
+
+@dataclass(frozen=True)
+class ByKind:
+    """The command line's default, which only opening the source can settle."""
+
+    images: Sequence[Pipeline]
+    pairs: Pipeline
 
 
 @dataclass(frozen=True)
@@ -44,10 +53,13 @@ class Settings:
     pages: str | None
     # None in a dataset that was begun before alpha and bands were told apart. It goes on as it began.
     channels: str | None = "declared"
+    source_scale: str | None = None  # of ready-made pairs
+    columns: dict[str, str] | None = None  # the kind of each field, mask and guide
 
     @property
-    def reading(self) -> Reading:
-        return Reading(self.mode, self.pages)
+    def roles(self) -> list[str]:
+        """What a pair has an image for."""
+        return [HR, *self.pipelines, *(name for name, kind in (self.columns or {}).items() if kind != META)]
 
     @property
     def output(self) -> OutputFormat:
@@ -55,7 +67,7 @@ class Settings:
 
     def plain(self) -> dict[str, Any]:
         """As the dataset's description holds them."""
-        pipelines = {name: _plain_pipeline(pipeline) for name, pipeline in self.pipelines.items()}
+        pipelines = {name: _plain_pipeline(pipeline, self.source_scale) for name, pipeline in self.pipelines.items()}
         values = {field.name: getattr(self, field.name) for field in fields(self)}
         return json.loads(json.dumps(values | {"pipelines": pipelines}))
 
@@ -76,7 +88,9 @@ class Settings:
 
 
 def check_settings(
-    pipeline: Pipeline | Sequence[Pipeline],
+    pipeline: Pipeline | Sequence[Pipeline] | ByKind | None,
+    source_scale: Fraction | None = None,
+    columns: dict[str, str] | None = None,
     *,
     copies: int,
     tile: int | Sequence[int] | None,
@@ -88,7 +102,9 @@ def check_settings(
     file_size: float,
     pages: str | None,
 ) -> Settings:
-    by_scale = _by_scale(pipeline)
+    if isinstance(pipeline, ByKind):
+        pipeline = pipeline.pairs if source_scale else pipeline.images
+    by_scale = _by_scale(Pipeline([]) if pipeline is None and source_scale else pipeline, source_scale)
     unit = math.lcm(*(scale.numerator for scale in by_scale))
     trim = [ModCrop(unit)] if len(by_scale) > 1 else []
     pipelines = {
@@ -97,7 +113,10 @@ def check_settings(
     }
     if trim:
         for index in range(8):
-            check_one_hr({name: each.plan(*_STAND_IN, index=index) for name, each in pipelines.items()})
+            shape, dtype, lr_shape = _stand_in(source_scale)
+            check_one_hr(
+                {name: each.plan(shape, dtype, index=index, lr_shape=lr_shape) for name, each in pipelines.items()}
+            )
     if len({(each.alpha, each.black_level) for each in pipelines.values()}) > 1:
         raise ValueError("The pipelines differ in alpha or black_level, and share one HR. Give them all the same.")
     if checks.integer("copies", copies, 1, MAX_PAIRS_OF_A_SOURCE) > 1 and not any(map(is_random, pipelines.values())):
@@ -127,6 +146,8 @@ def check_settings(
         checks.one_of("format", format, FORMATS),
         float(checks.number("file_size", file_size, 0, above=True)),
         check_reading(None, pages).pages,
+        source_scale=None if source_scale is None else str(source_scale),
+        columns=columns or None,
     )
 
 
@@ -145,7 +166,14 @@ def check_one_hr(plans: dict[str, Plan]) -> None:
             )
 
 
-def _by_scale(pipeline: Any) -> dict[Fraction, Pipeline]:
+def _stand_in(source_scale: Fraction | str | None) -> tuple[Any, ...]:
+    """The shape, dtype and LR shape of a source, on which to try a pipeline."""
+    scale = Fraction(source_scale or 1)
+    side = STAND_IN_SIDE - STAND_IN_SIDE % scale.numerator
+    return (side, side, 3), FLOAT32, (side // scale, side // scale, 3) if source_scale else None
+
+
+def _by_scale(pipeline: Any, source_scale: Fraction | None) -> dict[Fraction, Pipeline]:
     given = pipeline if isinstance(pipeline, (list, tuple)) else [pipeline]
     if not given or not all(isinstance(each, Pipeline) for each in given):
         raise TypeError(
@@ -154,7 +182,9 @@ def _by_scale(pipeline: Any) -> dict[Fraction, Pipeline]:
         )
     by_scale = {}
     for each in given:
-        scale, *others = sorted({Fraction(plan.hr_shape[0], plan.lr_shape[0]) for plan in rehearse(each, *_STAND_IN)})
+        scale, *others = sorted(
+            {Fraction(plan.hr_shape[0], plan.lr_shape[0]) for plan in rehearse(each, *_stand_in(source_scale))}
+        )
         if others:
             raise ValueError(
                 f"The pipeline's scale varies, from {float(scale):g} to {float(others[-1]):g}, and a dataset keeps "
@@ -179,11 +209,11 @@ def _on_grid(name: str, value: Any, unit: int) -> Size:
     return size
 
 
-def _plain_pipeline(pipeline: Pipeline) -> dict[str, Any]:
+def _plain_pipeline(pipeline: Pipeline, source_scale: str | None) -> dict[str, Any]:
     plain = {"seed": pipeline.seed, "summary": re.sub(r" at 0x[0-9a-fA-F]+", "", repr(pipeline))}
     try:
         return plain | {"yaml": to_text(arguments(pipeline))}
     except ValueError:
         # It holds the user's code, which cannot be stored. What it draws still tells it from most other pipelines.
-        draws = "".join(plan.to_json() for plan in rehearse(pipeline, *_STAND_IN))
+        draws = "".join(plan.to_json() for plan in rehearse(pipeline, *_stand_in(source_scale)))
         return plain | {"yaml": None, "draws_sha256": hashlib.sha256(draws.encode()).hexdigest()}

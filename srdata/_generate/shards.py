@@ -1,21 +1,15 @@
-"""Dividing the work among runs, and keeping two runs off the same share.
-
-The locks are the system's own, so those of a killed run are free at once, and nothing has to guess at its age.
-"""
+"""Dividing the work among runs, and keeping two runs off the same shard."""
 
 import contextlib
-import errno
-import functools
 import logging
 import math
 import re
-import sys
-import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
 from srdata._base import checks
+from srdata._base.locks import locked, try_lock
 from srdata._base.rng import text_key
 
 _log = logging.getLogger("srdata")
@@ -48,31 +42,31 @@ def check_shard(shard: Any) -> Shard:
 
 
 class ShardLock:
-    """A run's hold on its share. Runs come and go one at a time, through a gate."""
+    """A run's lock on its shard. A second lock lets only one run at a time start or end."""
 
-    def __init__(self, folder: Path, share: Shard) -> None:
-        self._folder, self._share = folder, share
-        self._path = folder / f"{share.number}-of-{share.total}.lock"
+    def __init__(self, folder: Path, shard: Shard) -> None:
+        self._folder, self._shard = folder, shard
+        self._path = folder / f"{shard.number}-of-{shard.total}.lock"
         self._file: BinaryIO | None = None
 
     @contextlib.contextmanager
     def entering(self) -> Iterator[None]:
-        """Take the share, and hold the gate for the block."""
-        with self._gate():
+        """Take the shard. No other run starts or ends during the block."""
+        with self._alone():
             for other in self._live_shards():
-                if other.overlaps(self._share):
+                if other.overlaps(self._shard):
                     raise ValueError(
                         f"Another run is at work on {other} in {self._folder.parent}, and this one would do "
-                        f"{self._share}. Wait for it to end or stop it, or give each run its own shard of one N."
+                        f"{self._shard}. Wait for it to end or stop it, or give each run its own shard of one N."
                     )
             self._file = self._path.open("ab")
-            _try_lock(self._file)
+            try_lock(self._file)
             yield
 
     @contextlib.contextmanager
     def leaving(self) -> Iterator[bool]:
-        """Give the share up, and hold the gate for the block. Yields whether this run is the last to leave."""
-        with self._gate():
+        """Give the shard up. Yields whether this run is the last to end; no other starts or ends meanwhile."""
+        with self._alone():
             self.close()
             yield not self._live_shards()
 
@@ -80,49 +74,17 @@ class ShardLock:
         if self._file:
             self._file.close()
 
-    @contextlib.contextmanager
-    def _gate(self) -> Iterator[None]:
+    def _alone(self) -> contextlib.AbstractContextManager[None]:
         self._folder.mkdir(parents=True, exist_ok=True)
-        with (self._folder / "gate").open("ab") as file:
-            tries = 0
-            while not _try_lock(file):
-                if (tries := tries + 1) == 100:
-                    _log.info("Waiting for another run, which is finishing %s.", self._folder.parent)
-                time.sleep(0.05)
-            yield
+        return locked(self._folder / "gate", lambda: _log.info("Waiting for another run in %s.", self._folder.parent))
 
     def _live_shards(self) -> list[Shard]:
-        shares = []
+        shards = []
         for path in list(self._folder.glob("*-of-*.lock")):
             with path.open("ab") as file:
-                is_free = _try_lock(file)
+                is_free = try_lock(file)
             if is_free:
                 path.unlink(missing_ok=True)
             else:
-                shares.append(Shard(*map(int, path.stem.split("-of-"))))
-        return shares
-
-
-def _try_lock(file: BinaryIO) -> bool:
-    """Lock a file until it is closed, unless another holds it."""
-    try:
-        if sys.platform == "win32":
-            import msvcrt
-
-            msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1)
-        else:
-            import fcntl
-
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except (BlockingIOError, PermissionError):
-        return False
-    except OSError as error:
-        if error.errno not in (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP, errno.ENOTSUP):
-            raise
-        _warn_of_no_locks()
-    return True
-
-
-@functools.cache
-def _warn_of_no_locks() -> None:
-    _log.warning("The output's file system has no locks, so srdata cannot keep runs apart. Run one at a time.")
+                shards.append(Shard(*map(int, path.stem.split("-of-"))))
+        return shards

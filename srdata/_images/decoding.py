@@ -9,7 +9,7 @@ import numpy as np
 
 from srdata._base import checks
 from srdata._base.arrays import channels_first_notice, check_shape, looks_channels_first
-from srdata._base.errors import ImageError, SetupError
+from srdata._base.errors import ImageError, SetupError, Unreachable
 from srdata._base.limits import MAX_CHANNELS, check_pixels
 from srdata._base.telling import Notice
 from srdata._images import modes
@@ -92,7 +92,7 @@ def inspect(file: BinaryIO, name: str, reading: Reading, page: int = 0) -> Facts
 def decode(file: BinaryIO, name: str, reading: Reading, page: int = 0, bands: Bands | None = None) -> Picture:
     """The upright picture. `bands` takes the place of what the file says. Errors call it `name`."""
     stored, facts = _inspect(file, name, reading, page, bands)
-    with _blaming(name):
+    with blaming(name):
         image = _pixels(stored)
     bands = stored.bands
     if stored.is_bare_array and bands is None and (bands := modes.bands_of_array(image)):
@@ -100,7 +100,18 @@ def decode(file: BinaryIO, name: str, reading: Reading, page: int = 0, bands: Ba
     image, facts = picture_in_mode(image, bands, reading.mode, facts)
     swap, down, across = _UPRIGHT.get(stored.orientation, _AS_STORED)
     image = (image.swapaxes(0, 1) if swap else image)[::down, ::across]
-    return Picture(np.require(image, requirements=("C_CONTIGUOUS", "WRITEABLE")), facts)
+    return Picture(image if _is_mapped(image) else np.require(image, requirements=("C_CONTIGUOUS", "WRITEABLE")), facts)
+
+
+def in_memory(pixels: Any) -> np.ndarray:
+    """Pixels that are `Windowed` or mapped from a file, as an array of the caller's own. Others stay as they are."""
+    return pixels if type(pixels) is np.ndarray and not _is_mapped(pixels) else np.array(pixels, order="C")
+
+
+def _is_mapped(image: Any) -> bool:
+    while type(image) is np.ndarray:
+        image = image.base
+    return isinstance(image, np.memmap)
 
 
 def _inspect(
@@ -110,7 +121,7 @@ def _inspect(
     format = recognise(start)
     if format is None:
         raise ImageError(f"{name} {_why_unknown(start)}")
-    with _blaming(name):
+    with blaming(name):
         whole = format.read(file)
         stored, notices = _chosen_pages(whole, reading.pages, page)
         shape = tuple(map(int, stored.shape))
@@ -173,7 +184,7 @@ def _pixels(stored: Stored) -> np.ndarray:
 
 
 @contextlib.contextmanager
-def _blaming(name: str) -> Iterator[None]:
+def blaming(name: str) -> Iterator[None]:
     """Turn whatever a codec raises, which on a damaged file can be anything, into an error that names the file."""
     try:
         yield
@@ -181,7 +192,7 @@ def _blaming(name: str) -> Iterator[None]:
         raise ImageError(f"{name} {reason}") from None
     except (ModuleNotFoundError, ImageError) as error:
         raise ImageError(f"{name} cannot be read. {error}") from error
-    except (MemoryError, SetupError):
+    except (MemoryError, SetupError, Unreachable):
         raise
     except Exception as error:
         detail = str(error).strip().rstrip(".")[:300] or type(error).__name__

@@ -3,7 +3,7 @@
 import io
 import os
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from srdata._base.arrays import as_image
 from srdata._base.errors import ImageError, suggestion
 from srdata._base.files import write_atomically
 from srdata._base.telling import Told
-from srdata._images.decoding import Header, Picture, check_reading, decode, inspect
+from srdata._images.decoding import Header, Picture, check_reading, decode, in_memory, inspect
 from srdata._images.formats import BY_SUFFIX, WRITTEN
 from srdata._images.formats.stored import Bands, channels_of, open_view
 
@@ -20,7 +20,9 @@ IMAGE_SUFFIXES, FOLDER_SUFFIXES = frozenset(BY_SUFFIX), frozenset(WRITTEN)
 _TOLD = Told()
 
 
-def read_image(path: str | os.PathLike[str], *, mode: str | None = None, pages: str | None = None) -> np.ndarray:
+def read_image(
+    path: str | os.PathLike[str] | bytes | BinaryIO, *, mode: str | None = None, pages: str | None = None
+) -> np.ndarray:
     """Read an image file as an upright (H, W) or (H, W, C) array.
 
     It reads PNG, JPEG, WebP, AVIF, HEIC, BMP, TIFF, .npy, GIF, PBM, PGM, PPM, TGA and JPEG XL. Depth is kept: up to
@@ -28,7 +30,7 @@ def read_image(path: str | os.PathLike[str], *, mode: str | None = None, pages: 
     Palettes, CMYK and Lab become RGB. Gray and RGB values are never changed by an ICC profile.
 
     Args:
-        path: The file. Its content decides the format, not its extension.
+        path: A path, the file's bytes, or the file opened as binary. Its content decides the format, not its extension.
         mode: None keeps the stored channels, with straight alpha last. "rgb" gives (H, W, 3) and "gray" gives
             (H, W), by BT.601's weights; both lay transparent pixels on white. "rgba" gives (H, W, 4).
         pages: Of a stack or an animation, "first" reads the first page, and "channels" all, as one image's channels.
@@ -37,10 +39,15 @@ def read_image(path: str | os.PathLike[str], *, mode: str | None = None, pages: 
     Raises:
         ImageError: The file is empty, cut short, damaged, of an unknown kind, or above the pixel limit.
     """
-    reading, file_path = check_reading(mode, pages), as_path("path", path)
+    reading = check_reading(mode, pages)
     if pages == "items":
         raise ValueError('pages is "items", and read_image gives one image. Use open_source(path, pages="items").')
-    with file_path.open("rb") as file:
+    if isinstance(path, (bytes, bytearray, memoryview)) or hasattr(path, "read"):
+        name, data = str(getattr(path, "name", "The data")), path.read() if hasattr(path, "read") else path
+        if isinstance(data, str):
+            raise TypeError(f"{name} was opened as text. Open it with the mode 'rb'.")
+        return _told(decode(io.BytesIO(data), name, reading), name)
+    with as_path("path", path).open("rb") as file:
         return _told(decode(file, os.fspath(path), reading), os.fspath(path))
 
 
@@ -107,4 +114,4 @@ def _told(picture: Picture, name: str) -> np.ndarray:
     for notice in picture.facts.notices:
         if _TOLD.is_new(notice, about=str(Path(name).absolute().parent)):
             notice.warn(1, example=name, bound="at least")
-    return picture.pixels
+    return in_memory(picture.pixels)

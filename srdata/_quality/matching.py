@@ -3,15 +3,14 @@
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from srdata._images.decoding import Facts, Reading, check_reading
-from srdata._sources.files import Files
-from srdata._sources.manifest import DESCRIPTION, check_finished
+from srdata._images.decoding import Facts
+from srdata._sources.containers.storage import without_credentials
+from srdata._sources.manifest import check_finished
 from srdata._sources.match_names import Pairing
-from srdata._sources.open import open_place, open_source
-from srdata._sources.pack import Pack
-from srdata._sources.pages import PageItems
-from srdata._sources.pairs import Pairs, match_by_name, split_by_role
-from srdata._sources.source import Source, facts_of
+from srdata._sources.open import in_pages
+from srdata._sources.pairs import Pairs, split_by_role
+from srdata._sources.sides import Opening, holds_pairs, is_generated, open_sides
+from srdata._sources.source import Source, facts_of, label_of
 
 
 class Matched(NamedTuple):
@@ -42,59 +41,41 @@ class Matched(NamedTuple):
         return images[0] if self.lr is None else tuple(images)
 
 
-def match(hr_path: Path, lr_path: Path, pages: str | None = None) -> Matched:
-    """Pair by name as `open_source` does, with the channels as stored."""
-    hr, lr, pairing = _match_files(hr_path, lr_path, check_reading(None, pages))
-    if pages == "items":
-        PageItems(Pairs(hr, lr))  # refuses stacks of different lengths
-        return Matched(PageItems(hr), PageItems(lr), pairing)
-    return Matched(hr, lr, pairing)
+def match(hr: str, lr: str | None, opening: Opening) -> Matched:
+    """Pair as `open_source` does. Without `lr`, the place must pair its own images, if only by names like 1_HR."""
+    if lr is not None and is_generated(hr) and lr not in lr_names_of(hr):
+        raise _holds_pairs(hr)
+    sides = open_sides(hr, lr, opening, repeats=False)
+    if sides.lr is None and not holds_pairs(sides.hr):
+        if split_by_role(sides.hr)[0] is sides.hr:
+            raise ValueError(
+                f"{label_of(sides.hr)} holds single images, not pairs. Give the LR images too: srdata check HR LR"
+            )
+        sides = open_sides(hr, hr, opening, repeats=False)
+    if sides.lr is None:
+        return Matched(in_pages(sides.hr, opening), None, sides.pairing)
+    if opening.reading.pages == "items":
+        in_pages(Pairs(sides.hr, sides.lr), opening)  # refuses stacks of different lengths
+    return Matched(in_pages(sides.hr, opening), in_pages(sides.lr, opening), sides.pairing)
 
 
-def _match_files(hr_path: Path, lr_path: Path, reading: Reading) -> tuple[Source, Source, Pairing]:
-    hr = _open_files(hr_path, reading)
-    lr = hr if lr_path.exists() and hr_path.samefile(lr_path) else _open_files(lr_path, reading)
-    if len(hr) == len(lr) == 1 and hr_path.is_file() and lr_path.is_file():  # the caller has paired these
-        return hr, lr, Pairing([(hr.name(0), lr.name(0))], [], [], [])
-    hr_is_list, lr_is_list = (isinstance(s, Files) and path.is_file() for s, path in ((hr, hr_path), (lr, lr_path)))
-    if hr is lr:
-        hr, lr = split_by_role(hr)
-    return match_by_name(hr, lr, hr_is_list=hr_is_list, lr_is_list=lr_is_list, repeats=False)
+def lr_names_of(place: str) -> list[str]:
+    """The scales of a generated dataset. An unfinished one is refused, which matters more than how it was given."""
+    return check_finished(Path(place)).lr_names
 
 
-def open_single(path: Path, pages: str | None = None) -> Source:
+def open_single(place: str, opening: Opening) -> Source:
     """A source of single images."""
-    files = _open_files(path, check_reading(None, pages))
-    return PageItems(files) if pages == "items" else files
+    if (
+        (is_generated(place) and lr_names_of(place))
+        or (sides := open_sides(place, None, opening)).lr
+        or holds_pairs(sides.hr)
+    ):
+        raise _holds_pairs(place)
+    return in_pages(sides.hr, opening)
 
 
-def _open_files(path: Path, reading: Reading) -> Source:
-    if is_generated(path) or _holds_pairs(source := open_place(path, reading)):
-        raise ValueError(f"{path} holds pairs. Give a set of single images here, such as one folder of them.")
-    return source
-
-
-def open_paired(path: Path, lr_name: str | None = None, pages: str | None = None) -> Matched:
-    """A source that pairs its own images: a generated dataset, a list, a pack, or names like 1_HR and 1_LR."""
-    reading, generated = check_reading(None, pages), is_generated(path)
-    source = open_source(path, lr_name, None) if generated else open_place(path, reading)
-    if _holds_pairs(source):
-        has_stacks = pages == "items" and not (generated or isinstance(source, Pack))
-        return Matched(PageItems(source) if has_stacks else source, None, Pairing([], [], [], []))
-    if split_by_role(source)[0] is source:
-        raise ValueError(f"{path} holds single images, not pairs. Give the LR images too: srdata check HR LR")
-    return match(path, path, pages)
-
-
-def is_generated(path: Path) -> bool:
-    """An unfinished dataset is refused here, since that matters more than how it was given."""
-    if found := (path / DESCRIPTION).exists():
-        check_finished(path)
-    return found
-
-
-def _holds_pairs(source: Source) -> bool:
-    try:
-        return source.headers(0)[1] is not None
-    except (ValueError, OSError):  # sources of pairs vouch for their headers on opening, so this is a single file
-        return False
+def _holds_pairs(place: str) -> ValueError:
+    return ValueError(
+        f"{without_credentials(place)} holds pairs. Give a set of single images here, such as one folder of them."
+    )

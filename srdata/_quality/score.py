@@ -19,6 +19,7 @@ from srdata._quality.check.findings import name_findings
 from srdata._quality.check.report import json_number
 from srdata._quality.matching import match, open_single
 from srdata._sources.faults import Faults
+from srdata._sources.sides import as_place, check_opening
 from srdata._tables.colour import has_colour
 from srdata._tables.luma import studio_luma
 from srdata._tables.taps import HALF_UP
@@ -88,20 +89,21 @@ class Scores(NamedTuple):
 
 
 def score_dataset(
-    hr: Path,
-    sr: Path | None,
+    hr: str | Path,
+    sr: str | Path | None,
     protocol: Protocol,
     *,
-    pages: str | None = None,
     workers: int | None = None,
     progress: Progress | None = None,
+    **source_options: Any,
 ) -> Scores:
     """Score results against HR, or without them, bicubic. A mean must leave nothing out, so any fault is an error."""
     checks.integer("scale", protocol.scale, 1)
     checks.integer("shave", protocol.shave, 0)
     check_levels(protocol.black_level, protocol.white_level)
-    matched = None if sr is None else match(hr, sr, pages)
-    source = open_single(hr, pages) if matched is None else matched.hr
+    hr, opening = as_place("HR", hr), check_opening(**source_options)
+    matched = None if sr is None else match(hr, as_place("SR", sr), opening)
+    source = open_single(hr, opening) if matched is None else matched.hr
     faults = Faults()
     for finding in name_findings(matched.pairing, "SR") if matched else ():
         faults.add(f"{finding.message} {finding.remedy}", (printable(" ".join(file)) for file in finding.files))

@@ -32,14 +32,14 @@ class Example(NamedTuple):
 
 
 def write_preview(
-    src: Path,
+    src: str | Path,
     out: Path,
     *,
     recipe: str | None = None,
     scale: float | None = None,
-    lr: Path | None = None,
+    lr: str | Path | None = None,
     mode: str | None = None,
-    pages: str | None = None,
+    source_options: dict[str, Any] | None = None,
     count: int = 9,
     size: int = 192,
     **settings: Any,
@@ -51,8 +51,8 @@ def write_preview(
             f"--draws is {count} and --size is {size}, which make too large a sheet. "
             f"Ask for fewer draws, at most {MAX_SHOWN // size**2}, or for a smaller size."
         )
-    source = open_source(src, lr, mode, pages=pages)
-    _check_target(out, source, [src] if lr is None else [src, lr])
+    source = open_source(src, lr, mode, **source_options or {})
+    _check_target(out, source, [Path(each) for each in (src, lr) if each])
 
     if recipe is None and scale is None and source.headers(0)[1] is not None:
         recipe, pipeline = "Ready-made pairs", Pipeline([], **settings)

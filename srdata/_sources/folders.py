@@ -2,6 +2,8 @@
 
 import heapq
 import os
+import re
+from collections.abc import Iterable
 from pathlib import Path
 
 from srdata._base.telling import Notice, Tally
@@ -14,14 +16,15 @@ _NO_PICTURES = frozenset(
     .lock .log .lst .m .md .md5 .prj .py .pyc .rst .sfv .sh .sha1 .sha256 .tfw .toml .tsv .txt .url .xml .xmp .yaml .yml
     authors changelog citation copying licence license makefile md5sums notice readme sha256sums""".split()
 )
+_HIDDEN = re.compile(r"(^|/)(\.(?!\./)|__MACOSX/)")
 _LISTED_ONLY = Notice(
     "A folder does not give GIF, PPM, TGA or JPEG XL, which leaves out",
-    "To read them, give a list file that names every image, one to a line.",
+    "To read them, give a pattern such as {name}.ppm, or a list file that names every image.",
     noun="file",
 )
 _NOT_READ = Notice(
     "srdata does not read, and so leaves out,",
-    "If they hold pictures, unpack them or convert them to PNG or TIFF. If not, move them, or give a list file.",
+    "If they hold pictures, open them alone, or convert them to PNG or TIFF. If not, give a pattern or a list file.",
     noun="file",
 )
 _BROKEN = Notice(
@@ -74,14 +77,32 @@ def list_images(folder: str | os.PathLike[str]) -> list[str]:
     return sorted(names)
 
 
-def require_images(folder: Path) -> list[str]:
-    """As `list_images`, but a folder without any is an error."""
-    if not (names := list_images(folder)):
-        raise ValueError(
-            f"{folder} holds no images. Give a folder with files of: {' '.join(sorted(FOLDER_SUFFIXES))}; "
-            f"or a list file, which may also name: {' '.join(sorted(_LISTED_SUFFIXES))}"
-        )
-    return names
+def images_among(names: Iterable[str], where: object) -> list[str]:
+    """Those files of an archive or a bucket that a folder would give."""
+    images, left_out = [], Tally()
+    for name in visible(names):
+        if (suffix := suffix_of(name)) in FOLDER_SUFFIXES:
+            images.append(name)
+        elif (suffix or name.rpartition("/")[2].lower()) not in _NO_PICTURES:
+            left_out.add(_LISTED_ONLY if suffix in _LISTED_SUFFIXES else _NOT_READ, name)
+    left_out.warn(where)
+    return images
+
+
+def visible(names: Iterable[str]) -> list[str]:
+    return [name for name in names if not _HIDDEN.search(name)]
+
+
+def no_images(where: object, names: Iterable[str]) -> ValueError:
+    """`names` are of the files that it does hold."""
+    for name in names:
+        if (suffix := suffix_of(name)) in (".tar", ".parquet", ".zip"):
+            glob = re.sub(r"[0-9][^/]*$", f"*{suffix}", name) if suffix != ".zip" else name
+            return ValueError(f"{where} holds no images, but {suffix} files. Name them, as in {f'{where}/{glob}'!r}.")
+    return ValueError(
+        f"{where} holds no images. Give a folder with files of: {' '.join(sorted(FOLDER_SUFFIXES))}; "
+        f"or a list file or a pattern, which may also name: {' '.join(sorted(_LISTED_SUFFIXES))}"
+    )
 
 
 def suffix_of(name: str) -> str:

@@ -15,7 +15,8 @@ from srdata._base.errors import ImageError, require
 from srdata._images.decoding import Facts, Header, Picture, Reading, decode, facts_in_mode
 from srdata._images.formats.stored import Bands
 from srdata._images.images import as_path
-from srdata._sources.lmdb import DATA_FILE, connect
+from srdata._images.labels import read_labels
+from srdata._sources.containers.lmdb import DATA_FILE, connect
 from srdata._sources.manifest import (
     HR,
     MANIFEST,
@@ -28,7 +29,7 @@ from srdata._sources.manifest import (
 )
 from srdata._sources.names import Names
 from srdata._sources.pack import Pack
-from srdata._sources.source import Source
+from srdata._sources.source import META, Source
 
 _REMEDY = "Run the same `srdata generate` again, or copy the dataset again."
 _CLOCK_TICK = 0.02  # seconds
@@ -37,7 +38,7 @@ _CLOCK_TICK = 0.02  # seconds
 def open_generated(path: Path, *, lr: str | os.PathLike[str] | None = None, mode: str | None = "rgb") -> Source:
     """The pairs of one scale. Where there are several, `lr` names one, as "lr_x2" or as that folder's path."""
     description = check_finished(path)
-    role = _chosen(path, description.lr_names, lr)
+    role = chosen_lr(path, description.lr_names, lr)
     manifest = path / MANIFEST
     if not manifest.is_file() or manifest.stat().st_size != (description.files or {}).get(MANIFEST):
         raise ImageError(f"{manifest} is missing, cut short or edited. {_REMEDY}")
@@ -50,13 +51,13 @@ def open_generated(path: Path, *, lr: str | os.PathLike[str] | None = None, mode
         if not (pack := path / first.images[role].place.file).is_file():
             raise ImageError(f"{pack} is missing. {_REMEDY}")
         return Pack(pack, mode)
-    source = Generated(path, pairs, role, mode)
+    source = Generated(path, pairs, role, mode, description.columns)
     if len(source) == 0:
         raise ImageError(f"{path} holds no pairs, since every source or tile was left out. {MANIFEST} says why.")
     return source
 
 
-def _chosen(path: Path, lr_names: list[str], lr: Any) -> str:
+def chosen_lr(path: Path, lr_names: list[str], lr: Any) -> str:
     if lr is None and len(lr_names) == 1:
         return lr_names[0]
     if lr is not None:
@@ -124,10 +125,12 @@ def _read_range(path: Path, offset: int, size: int) -> bytes:
 class Generated(Source):
     """Pairs in the manifest's order. It gives their headers too, so no image is opened before it is needed."""
 
-    def __init__(self, folder: Path, pairs: Iterator[PairRecord], role: str, mode: str | None) -> None:
+    def __init__(
+        self, folder: Path, pairs: Iterator[PairRecord], role: str, mode: str | None, columns: dict[str, str]
+    ) -> None:
         super().__init__(folder)
         self._store, self._opened = Store(folder), time.time()
-        self._mode = mode
+        self._mode, self._columns = mode, columns
         self._rows = Names.of(_row(pair, role) for pair in pairs)
 
     def __len__(self) -> int:
@@ -137,29 +140,42 @@ class Generated(Source):
         return json.loads(self._rows[index])[0]
 
     def _facts(self, index: int, page: int = 0) -> tuple[Facts, ...]:
-        name, dtype, bands, *images = json.loads(self._rows[index])
+        name, dtype, bands, _, *images = json.loads(self._rows[index])
         headers = (Header(tuple(shape), np.dtype(dtype)) for *_, shape in images)
         return tuple(facts_in_mode(header, bands and Bands(*bands), self._mode, name) for header in headers)
 
     def _pictures(self, index: int, page: int = 0) -> tuple[Picture, ...]:
-        name, _, bands, *images = json.loads(self._rows[index])
+        name, _, bands, _, *images = json.loads(self._rows[index])
         pictures = []
-        for (place, size, checksum, _), facts in zip(images, self._facts(index), strict=True):
-            label = f"{name} in {Path(self._label, place[0].partition('/')[0])}"
-            data = self._store.read(place := Place(*place), size)
-            # An update may have come between HR and LR. Only then is the checksum worth its time.
-            if self._store.changed_since(place, self._opened) and not hashlib.sha256(data).hexdigest().startswith(
-                checksum
-            ):
-                raise ImageError(f"{label} has changed since the dataset was opened. Open it again.")
-            picture = decode(io.BytesIO(data), label, Reading(self._mode), bands=bands and Bands(*bands))
+        for image, facts in zip(images, self._facts(index), strict=True):
+            file, label = self._read(name, *image[:3])
+            picture = decode(file, label, Reading(self._mode), bands=bands and Bands(*bands))
             if (found := picture.facts.header) != facts.header:
                 raise ImageError(f"{label} is {found.dtype} of shape {found.shape}, unlike its record. {_REMEDY}")
             pictures.append(Picture(picture.pixels, picture.facts._replace(bands=facts.bands)))
         return tuple(pictures)
 
+    def _value(self, index: int, column: str) -> Any:
+        name, _, _, values, *_ = json.loads(self._rows[index])
+        if self._columns[column] == META or column not in values:
+            return values.get(column)
+        return read_labels(*self._read(name, *values[column][:3]), self._columns[column])
+
+    def _has(self, index: int, column: str) -> bool:
+        return column in json.loads(self._rows[index])[3]
+
+    def _read(self, name: str, where: list[Any], size: int, checksum: str) -> tuple[io.BytesIO, str]:
+        label = f"{name} in {Path(self._label, where[0].partition('/')[0])}"
+        data = self._store.read(place := Place(*where), size)
+        # An update may have come between HR and LR. Only then is the checksum worth its time.
+        if self._store.changed_since(place, self._opened) and not hashlib.sha256(data).hexdigest().startswith(checksum):
+            raise ImageError(f"{label} has changed since the dataset was opened. Open it again.")
+        return io.BytesIO(data), label
+
 
 def _row(pair: PairRecord, role: str) -> str:
     """What reading a pair needs of its record, which is mostly plans and checksums."""
-    images = [(each.place, each.size, each.sha256[:12], each.shape) for each in (pair.images[HR], pair.images[role])]
-    return json.dumps([pair.name + pair.suffix, pair.dtype, pair.bands, *images], separators=(",", ":"))
+    images = {name: (each.place, each.size, each.sha256[:12], each.shape) for name, each in pair.images.items()}
+    values = (pair.fields or {}) | {name: images[name] for name in pair.extras or ()}
+    row = [pair.name + pair.suffix, pair.dtype, pair.bands, values, images[HR], images[role]]
+    return json.dumps(row, separators=(",", ":"))

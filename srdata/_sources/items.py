@@ -1,5 +1,6 @@
 """Any Python sequence as a source."""
 
+import io
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -7,33 +8,50 @@ from typing import Any
 
 import numpy as np
 
-from srdata._base.arrays import as_image, channels_first_notice, looks_channels_first
-from srdata._images.decoding import Facts, Header, Picture, Reading
-from srdata._sources.files import file_facts, file_picture
-from srdata._sources.source import Source
+from srdata._base.arrays import channels_first_notice, looks_channels_first
+from srdata._base.windowed import as_windowed, is_chunked
+from srdata._images.decoding import Facts, Header, Picture, Reading, decode, facts_in_mode, inspect, picture_in_mode
+from srdata._images.labels import as_labels
+from srdata._sources.source import META, Source
 
 _PATHS = (str, os.PathLike)
+_IMAGES = ("hr", "image", "lr")
 
 
 class Items(Source):
-    """A sequence of arrays, PIL images or paths, or of (hr, lr) pairs of those. Only files get a mode."""
+    """A sequence of images, of (hr, lr) pairs, or of dicts with `image` or `hr`, and perhaps `lr`.
 
-    def __init__(self, items: Any, reading: Reading) -> None:
+    An image is an array, a PIL image, a path or a file's bytes. Files get a mode, and so do PIL images in dicts.
+    `companions` gives, for each mask and guide, its kind and its key.
+    """
+
+    def __init__(self, items: Any, reading: Reading, companions: Mapping[str, tuple[str, str]] | None = None) -> None:
         super().__init__("The sequence")
-        if isinstance(items, (Mapping, bytes)) or not (hasattr(items, "__len__") and hasattr(items, "__getitem__")):
+        has_length = hasattr(items, "__len__") or is_chunked(items)
+        if isinstance(items, (Mapping, bytes)) or not (has_length and hasattr(items, "__getitem__")):
             raise TypeError(
                 f"source is of type {type(items).__name__}. Give a path, or a sequence such as a list of images."
             )
         shape = tuple(getattr(items, "shape", ())) if hasattr(items, "dtype") else ()
         if len(shape) in (2, 3) and (len(shape) == 2 or shape[2] <= 4) and np.dtype(items.dtype).kind in "uif":
             raise TypeError(f"source has shape {shape}, so it is one image. Put it in a list: [image].")
-        if len(items) == 0:
+        self._items, self._reading, self._length = items, reading, shape[0] if shape else len(items)
+        if self._length == 0:
             raise ValueError("source is an empty sequence. Give at least one image.")
-        self._items = items
-        self._reading = reading
+        self._last: tuple[int, Any] = -1, None  # a row may be decoded each time that it is asked for
+        self._keys = {name: key for name, (_, key) in (companions or {}).items()}
+        self._columns = {name: kind for name, (kind, _) in (companions or {}).items()}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_last": (-1, None)}
 
     def __len__(self) -> int:
-        return len(self._items)
+        return self._length
+
+    def _learn_columns(self) -> None:
+        if isinstance(row := self._item(0), Mapping):
+            others = (key for key in row if key not in (*_IMAGES, *self._keys.values()) and isinstance(key, str))
+            self._columns = dict.fromkeys(others, META) | self._columns
 
     def _name(self, index: int) -> str:
         # Other sequences may have to decode an item to give it.
@@ -41,20 +59,55 @@ class Items(Source):
         return os.fspath(hr) if isinstance(hr, _PATHS) else f"item {index}"
 
     def _facts(self, index: int, page: int = 0) -> tuple[Facts, ...]:
-        # This also loads a lazily opened PIL image, whose file position forked workers would otherwise share.
-        return tuple(
-            file_facts(Path(part), self._reading) if isinstance(part, _PATHS) else _in_memory(part, index).facts
-            for part in self._parts(index)
-        )
+        return tuple(self._facts_of(part, index) for part in self._parts(index))
 
     def _pictures(self, index: int, page: int = 0) -> tuple[Picture, ...]:
-        return tuple(
-            file_picture(Path(part), self._reading) if isinstance(part, _PATHS) else _in_memory(part, index)
-            for part in self._parts(index)
-        )
+        return tuple(self._picture_of(part, index) for part in self._parts(index))
+
+    def _value(self, index: int, column: str) -> Any:
+        row = self._item(index)
+        value = row.get(self._keys.get(column, column)) if isinstance(row, Mapping) else None
+        if value is None or self._columns[column] == META:
+            return value
+        return as_labels(_file_in(value), f"{column} of item {index}", self._columns[column])
+
+    def _facts_of(self, part: Any, index: int) -> Facts:
+        if not isinstance(part, _PATHS):
+            # This also loads a lazily opened PIL image, whose file position forked workers would otherwise share.
+            return self._picture_of(part, index).facts
+        with Path(part).open("rb") as file:
+            status = os.fstat(file.fileno())
+            return inspect(file, os.fspath(part), self._reading)._replace(
+                identity=(status.st_dev, status.st_ino or os.fspath(part))
+            )
+
+    def _picture_of(self, part: Any, index: int) -> Picture:
+        name = os.fspath(part) if isinstance(part, _PATHS) else f"item {index}"
+        if isinstance(part, (bytes, *_PATHS)):
+            with io.BytesIO(part) if isinstance(part, bytes) else Path(part).open("rb") as file:
+                return decode(file, name, self._reading)
+        pixels = as_windowed(part, name)
+        header, mode = Header(pixels.shape, pixels.dtype), self._reading.mode
+        if hasattr(part, "getbands") and isinstance(self._item(index), Mapping):
+            return picture_in_mode(pixels, None, mode, facts_in_mode(header, None, mode, name))
+        notices = (channels_first_notice(pixels.shape),) if looks_channels_first(pixels.shape) else ()
+        return Picture(pixels, Facts(header, notices=notices))
+
+    def _item(self, index: int) -> Any:
+        last, item = self._last
+        if last != index:
+            item = self._items[index]
+            self._last = (index, item) if isinstance(item, Mapping) else (-1, None)
+        return item
 
     def _parts(self, index: int) -> tuple[Any, ...]:
-        item = self._items[index]
+        item = self._item(index)
+        if isinstance(item, Mapping):
+            hr = item.get("hr", item.get("image"))
+            if hr is None:
+                raise ValueError(f"item {index} has the keys {list(item)}. Give its image under 'image' or 'hr'.")
+            item = (hr,) if item.get("lr") is None else (hr, item["lr"])
+            return tuple(map(_file_in, item))
         if not isinstance(item, (tuple, list)):
             return (item,)
         if len(item) != 2:
@@ -62,7 +115,6 @@ class Items(Source):
         return tuple(item)
 
 
-def _in_memory(image: Any, index: int) -> Picture:
-    pixels = as_image(image, f"item {index}")
-    notices = (channels_first_notice(pixels.shape),) if looks_channels_first(pixels.shape) else ()
-    return Picture(pixels, Facts(Header(pixels.shape, pixels.dtype), notices=notices))
+def _file_in(value: Any) -> Any:
+    """Hugging Face gives an image that it has not decoded as a dict."""
+    return value.get("bytes") or value.get("path") if isinstance(value, Mapping) else value

@@ -14,13 +14,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from srdata._base.errors import ImageError
-from srdata._base.wording import marked_encoding
+from srdata._base.wording import decode_text
 from srdata._images.images import IMAGE_SUFFIXES
 from srdata._sources.faults import Faults
 from srdata._sources.folders import suffix_of
 from srdata._sources.manifest import DESCRIPTION, HR, refuse_unfinished
 
-MAX_LINE = 10_000  # characters
+MAX_LINE, MAX_BYTES = 10_000, 2**29  # characters of a line, and the size of the file
+_BINARY = re.compile(rb"\0{8}|^\x1f\x8b")  # not even UTF-32 has such a run; gzip
 
 _log = logging.getLogger("srdata")
 
@@ -63,14 +64,15 @@ class _Table(NamedTuple):
         return names if all(suffix_of(name) in IMAGE_SUFFIXES for name in names) else []
 
 
-def read_list(path: Path) -> Listed:
-    """The names in a list file, in its order and with its repeats."""
+def read_list(path: Path, data: bytes | None = None) -> Listed:
+    """The names in a list file, or in its `data`, in its order and with its repeats."""
     hr: list[str] = []
     lr: list[str] = []
     table = None
     nearby = functools.cache(lambda: [folder for folder in (path.absolute().parent, *_nearby(path)) if folder.is_dir()])
-    header = functools.cache(lambda: _header_number(path))
-    for number, line in _lines(path):
+    lines = _lines(path, data)
+    header = functools.cache(lambda: _header_number(lines))
+    for number, line in lines:
         is_comment = line.lstrip().startswith("#")
         names = [] if is_comment else table.names(line) if table else _names(line)
         # BasicSR's lists have no quotes, so a name may look like a comment or a pair. Its file settles that.
@@ -96,15 +98,15 @@ def read_list(path: Path) -> Listed:
     return Listed(hr, lr, table is not None)
 
 
-def locate(path: Path, listed: Listed) -> tuple[Path, Listed]:
+def locate(path: Path, listed: Listed, root: Path | None = None) -> tuple[Path, Listed]:
     """The folder that a list's names start from, and the names as its files spell them. Raises if any are missing."""
     names = listed.hr + listed.lr
-    root = _find_root(path, names[:: max(1, len(names) // 8)])
+    root = root or _find_root(path, names[:: max(1, len(names) // 8)])
     refuse_unfinished(root / names[0])
     respelled = {name: _spelling(root, name) for name in _not_seen(root, names)}
     faults = Faults()
     faults.add(
-        f"These are not in {root}. Move the list into the folder that its names start from, or correct them:",
+        f"These are not in {root}. Give the folder that they start from as `root`, or correct them:",
         (name for name, spelling in respelled.items() if spelling is None),
     )
     if faults:
@@ -113,26 +115,27 @@ def locate(path: Path, listed: Listed) -> tuple[Path, Listed]:
     return root, listed._replace(hr=hr, lr=lr)
 
 
-def _lines(path: Path) -> Iterator[tuple[int, str]]:
+def _lines(path: Path, data: bytes | None) -> list[tuple[int, str]]:
     """The numbered lines that are not blank."""
-    with path.open("rb") as file:
-        encoding = marked_encoding(file.read(4))
-    # Bytes that are not UTF-8 are kept, as they are in the names of files.
-    with path.open(encoding=encoding or "utf-8", errors="replace" if encoding else "surrogateescape") as text:
-        for number, line in enumerate(iter(lambda: text.readline(MAX_LINE + 1), ""), 1):
-            if "\0" in line or len(line) > MAX_LINE:
-                raise ValueError(
-                    f"{path} is not an image, a pack or a list: line {number} is binary or longer than {MAX_LINE:,} "
-                    "characters. Unpack an archive first, and save a list as UTF-8 text."
-                )
-            line = line.strip("\n\ufeff\x1a")
-            if line.strip(f'{_SEPARATORS}"'):
-                yield number, line
+    if data is None:
+        with path.open("rb") as file:
+            data = file.read(2**16)
+            data += b"" if _BINARY.search(data) else file.read(MAX_BYTES)
+    is_text = len(data) <= MAX_BYTES and not _BINARY.search(data[: 2**16])
+    lines = re.split("\r\n|\r|\n", decode_text(data, str(path))) if is_text else ["\0"]
+    for number, line in enumerate(lines, 1):
+        if "\0" in line or len(line) > MAX_LINE:
+            raise ValueError(
+                f"{path} is not an image, a pack or a list: line {number} is binary or longer than {MAX_LINE:,} "
+                "characters. Save a list as UTF-8 text. Of archives, .zip and plain .tar are read."
+            )
+    stripped = enumerate((line.strip("\ufeff\x1a") for line in lines), 1)
+    return [(number, line) for number, line in stripped if line.strip(f'{_SEPARATORS}"')]
 
 
-def _header_number(path: Path) -> int:
+def _header_number(lines: list[tuple[int, str]]) -> int:
     """The line that titles the columns, above which a spreadsheet may have a heading. 0 if there is none."""
-    above_names = itertools.takewhile(lambda numbered: not _names(numbered[1]), itertools.islice(_lines(path), 20))
+    above_names = itertools.takewhile(lambda numbered: not _names(numbered[1]), lines[:20])
     return next((number for number, line in above_names if _table(line)), 0)
 
 
@@ -173,7 +176,7 @@ def _find_root(path: Path, sample: list[str]) -> Path:
     if len(found) > 1:
         raise ValueError(
             f"{path} lists names such as {sample[0]}, which are not beside it but are in each of "
-            f"{', '.join(map(str, found))}. Move the list into the folder that it describes."
+            f"{', '.join(map(str, found))}. Give the one that it describes as `root`."
         )
     if found:
         _log.info("The names in %s start from %s.", path, found[0])
@@ -182,7 +185,7 @@ def _find_root(path: Path, sample: list[str]) -> Path:
 
 def _nearby(path: Path) -> list[Path]:
     beside = path.absolute().parent
-    return [beside.parent, Path.cwd(), *sorted(beside.iterdir())]
+    return [beside.parent, Path.cwd(), *sorted(beside.iterdir() if beside.is_dir() else ())]
 
 
 def _spelling(folder: Path, name: str) -> str | None:
@@ -190,7 +193,7 @@ def _spelling(folder: Path, name: str) -> str | None:
     spellings = [name]
     if not name.isascii():
         spellings += [unicodedata.normalize("NFC", name), unicodedata.normalize("NFD", name)]
-        spellings.append(name.encode("utf-8", "surrogateescape").decode("cp1252", "replace"))
+        spellings.append(os.fsdecode(name.encode("cp1252", "replace")))  # a name that is not UTF-8 on the disk
     # Unlike Path.exists, lexists takes a name that is too long for a missing one.
     return next((spelling for spelling in spellings if os.path.lexists(folder / spelling)), None)
 

@@ -2,13 +2,16 @@
 
 import logging
 import shutil
-from functools import partial
 from pathlib import Path
+from typing import Any
 
 from srdata._base.files import real_path
 from srdata._base.threads import Progress, in_threads, worker_count
 from srdata._base.wording import format_bytes
+from srdata._images.decoding import in_memory
 from srdata._images.images import IMAGE_SUFFIXES
+from srdata._images.labels import npy_bytes
+from srdata._sources.carrying import arrays_of, carried_columns, fields_of
 from srdata._sources.folders import suffix_of
 from srdata._sources.pack import is_pack, pack_size, write_pack
 from srdata._sources.source import Source, check_source, pictures_of
@@ -27,7 +30,7 @@ def check_target(out: Path) -> None:
 
 
 def prepare_pack(source: Source, out: Path) -> int:
-    """The size in bytes that the pack will have, once every header is known to be sound and the disk to have room."""
+    """The bytes that the pack's images will take, once every header is known to be sound and the disk to have room."""
     found = check_source(source)
     size = pack_size((source.name(index), found.distinct[place]) for index, place in enumerate(found.which))
     disk, free = free_space(out.absolute().parent)
@@ -44,10 +47,16 @@ def prepare_pack(source: Source, out: Path) -> int:
 def pack_source(source: Source, out: Path, report: Progress) -> None:
     """Write every item of a source to a pack, calling `report(done, total)` after each."""
     out.parent.mkdir(parents=True, exist_ok=True)
-    with write_pack(out) as writer:
-        for index, item in enumerate(in_threads(partial(pictures_of, source), range(len(source)), worker_count())):
-            images = tuple(picture.pixels for picture in item)
-            writer.add(source.name(index), images, [picture.facts.bands for picture in item])
+    columns = carried_columns(source)
+
+    def read(index: int) -> tuple[Any, ...]:
+        pictures, arrays = pictures_of(source, index), arrays_of(source, index, columns)
+        values = fields_of(source, index, columns) | {name: npy_bytes(array) for name, array in arrays.items()}
+        return tuple(in_memory(each.pixels) for each in pictures), [each.facts.bands for each in pictures], values
+
+    with write_pack(out, columns) as writer:
+        for index, item in enumerate(in_threads(read, range(len(source)), worker_count())):
+            writer.add(source.name(index), *item)
             report(index + 1, len(source))
 
 

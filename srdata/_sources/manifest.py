@@ -1,7 +1,7 @@
 """What a generated dataset says about itself. docs/generate.md gives the format.
 
-The description holds the settings, and the manifest has one line of JSON for each source. Either may come from a
-stranger, so every field is checked, and no path may lead out of the dataset.
+The description holds the settings, and the manifest has one line of JSON for each source. Either may come from
+anywhere, so every field is checked, and no path may lead out of the dataset.
 """
 
 import json
@@ -15,6 +15,7 @@ from srdata._base.arrays import WHITE
 from srdata._base.errors import ImageError
 from srdata._base.limits import MAX_SIDE
 from srdata._images.formats.stored import Bands, channels_of
+from srdata._sources.source import GUIDE, MASK, META
 
 DESCRIPTION, MANIFEST = "srdata-dataset.json", "manifest.jsonl"
 FORMAT, VERSION = "srdata-dataset", 1
@@ -33,6 +34,11 @@ class Description(NamedTuple):
     @property
     def lr_names(self) -> list[str]:
         return list(self.settings["pipelines"])
+
+    @property
+    def columns(self) -> dict[str, str]:
+        """The kind of each field, mask and guide, by its name."""
+        return self.settings.get("columns") or {}
 
     def to_bytes(self) -> bytes:
         return json.dumps({"format": FORMAT, "version": VERSION, **self._asdict()}, indent=2).encode() + b"\n"
@@ -63,6 +69,11 @@ class PairRecord(NamedTuple):
     # The manifest leaves these out where they are None.
     bands: Bands | None = None
     page: int | None = None
+    extras: dict[str, str] | None = None  # the suffix of each mask and guide, which follow LR in `images`
+    fields: dict[str, Any] | None = None
+
+    def suffix_of(self, role: str) -> str:
+        return (self.extras or {}).get(role, self.suffix)
 
 
 class SourceRecord(NamedTuple):
@@ -122,9 +133,12 @@ def check_finished(folder: Path) -> Description:
 
 
 def read_description(folder: Path) -> Description:
-    path = folder / DESCRIPTION
+    return parse_description((folder / DESCRIPTION).read_bytes(), folder / DESCRIPTION)
+
+
+def parse_description(text: bytes, path: object) -> Description:
     try:
-        document = _parse(path.read_bytes())
+        document = _parse(text)
         checks.one_of("format", document.get("format"), [FORMAT])
         if (version := checks.integer("version", document.get("version"), 1)) <= VERSION:
             return _description(document)
@@ -139,6 +153,8 @@ def _description(document: dict[str, Any]) -> Description:
     lr_names = [name_inside("a pipeline's name", name) for name in _field(settings, "pipelines", dict)]
     if not lr_names or HR in lr_names:
         raise ValueError(f"pipelines has the names {checks.brief(lr_names)}, where those of LR images belong.")
+    for name, kind in (_field(settings, "columns", dict) if settings.get("columns") else {}).items():
+        checks.one_of(f"The kind of {checks.brief(name)}", kind, (META, MASK, GUIDE))
     files = _field(document, "files", dict, optional=True)
     for name, size in (files or {}).items():
         checks.integer(name_inside("a name in files", name), size, 0, _LARGEST)
@@ -175,15 +191,19 @@ def parse_record(line: bytes, lr_names: list[str], where: str = "A record") -> S
 
 def _pair(pair: Any, lr_names: list[str]) -> PairRecord:
     images, plans = _field(pair, "images", dict), _field(pair, "plans", dict)
+    extras = _field(pair, "extras", dict) if "extras" in pair else {}
     return PairRecord(
         name_inside("name", pair.get("name")),
         _field(pair, "suffix", str),
         _count(pair, "copy"),
         checks.one_of("dtype", pair.get("dtype"), _DTYPES),
-        {role: _image(_field(images, role, dict)) for role in (HR, *lr_names)},
+        {role: _image(_field(images, role, dict)) for role in (HR, *lr_names, *extras)},
         {role: _field(plans, role, str) for role in lr_names},
         _bands(_field(pair, "bands", dict), _image(images[HR]).shape) if "bands" in pair else None,
         _count(pair, "page") if "page" in pair else None,
+        {name_inside("a name in extras", role): checks.one_of(role, extras[role], (".png", ".npy")) for role in extras}
+        or None,
+        _field(pair, "fields", dict) if "fields" in pair else None,
     )
 
 

@@ -28,13 +28,21 @@ class Names:
 
     def __getitem__(self, index: int) -> str:
         name = self._block[self._ends[index - 1] if index else 0 : self._ends[index]]
-        try:
-            return str(name, "utf-8", "surrogatepass")
-        except UnicodeDecodeError:  # not written by encode_name
-            return str(name, "utf-8", "replace")
+        return _decoded(name)
 
     def __iter__(self) -> Iterator[str]:
-        return map(self.__getitem__, range(len(self)))
+        block = self._block
+        return (_decoded(block[start:end]) for start, end in itertools.pairwise([0, *self._ends.tolist()]))
+
+    def parts(self) -> tuple[bytes | memoryview, np.ndarray]:
+        return self._block, self._ends
+
+
+def _decoded(name: bytes | memoryview) -> str:
+    try:
+        return str(name, "utf-8", "surrogatepass")
+    except UnicodeDecodeError:  # not written by encode_name
+        return str(name, "utf-8", "replace")
 
 
 def encode_name(name: str) -> bytes:

@@ -1,6 +1,7 @@
 """Packs: raw pixels in one file, read through a memory map. docs/sources.md gives the layout."""
 
 import contextlib
+import json
 import math
 import mmap
 import os
@@ -19,13 +20,14 @@ from srdata._base.limits import MAX_CHANNELS, MAX_SIDE, check_pixels
 from srdata._images.decoding import Facts, Header, Picture, facts_in_mode, picture_in_mode
 from srdata._images.formats.stored import Bands
 from srdata._sources.names import ENDS, Names, encode_name
-from srdata._sources.source import Headers, Source, Survey, survey_items
+from srdata._sources.pack_columns import CELL, ColumnTable, table_head
+from srdata._sources.source import META, FactsTable, Headers, Source
 
 MAGIC = b"\x89SRDPACK"
 VERSION = 2  # a pack that needs nothing of it is written as version 1
 ALIGNMENT = 64  # a cache line, and the widest vector
 
-_PREAMBLE = struct.Struct("<8sIIQQQ20xI")
+_PREAMBLE = struct.Struct("<8sIIQQQQ12xI")
 # Where an image is; its height, width and channels (0 for a 2-D array); its place in _DTYPES; and its Bands, with 0
 # colours where nothing is known of them.
 _RECORD = struct.Struct("<QIIIB?H")
@@ -40,7 +42,8 @@ class _Preamble(NamedTuple):
     items: int
     index_offset: int
     file_size: int
-    checksum: int  # of the fields above and of the index
+    table_offset: int  # of the columns, just before the index; 0 if there are none
+    checksum: int  # of the fields above, of that table and of the index
 
     def checksum_with(self, *index: bytes | bytearray | memoryview) -> int:
         checksum = zlib.crc32(_PREAMBLE.pack(*self)[:-4])
@@ -52,36 +55,54 @@ class _Preamble(NamedTuple):
 class PackWriter:
     """Appends items to a pack. Only the index stays in memory: about 32 bytes and the name for each image."""
 
-    def __init__(self, file: BinaryIO) -> None:
-        self._file = file
-        self._images_per_item, self._version = 0, 1
+    def __init__(self, file: BinaryIO, columns: dict[str, str]) -> None:
+        self._file, self._columns, self._cells = file, columns, bytearray()
+        self._images_per_item, self._version = 0, VERSION if columns else 1
         self._records, self._name_ends, self._names = bytearray(), bytearray(), bytearray()
         file.write(bytes(_PREAMBLE.size))
 
-    def add(self, name: str, item: Any, bands: Sequence[Bands | None] = (None, None)) -> None:
-        """Append an image, or an (hr, lr) tuple, with what is known of the channels of each."""
+    def add(
+        self, name: str, item: Any, bands: Sequence[Bands | None] = (None, None), values: dict[str, Any] | None = None
+    ) -> list[int]:
+        """Append an image, or an (hr, lr) tuple, with what is known of the channels of each.
+
+        In `values`, masks and guides are the bytes of .npy files. Returns the offsets of images, then columns.
+        """
         images = [as_image(image, name) for image in (item if isinstance(item, tuple) else (item,))]
         if len(images) not in ((self._images_per_item,) if self._images_per_item else (1, 2)):
             raise ValueError(f"{name} has {len(images)} image(s). A pack holds only single images, or only pairs.")
         self._images_per_item = len(images)
+        offsets = []
         for image, known in zip(images, bands, strict=False):
             dtype, (colours, alpha) = image.dtype.newbyteorder("<"), known or (0, False)
             layout = *(*image.shape, 0)[:3], _DTYPES.index(dtype), alpha, colours
             self._records += _RECORD.pack(self._file.tell(), *layout)
             if known or image.dtype == INT16:
                 self._version = VERSION
-            self._file.write(np.ascontiguousarray(image, dtype).data)
-            self._file.write(bytes(-image.nbytes % ALIGNMENT))
+            offsets.append(self._write(np.ascontiguousarray(image, dtype).data))
+        for column, kind in self._columns.items():
+            value = (values or {}).get(column)
+            data = b"" if value is None else json.dumps(value).encode() if kind == META else value
+            offsets.append(self._write(memoryview(data)))
+            self._cells += CELL.pack(offsets[-1], len(data))
         self._names += encode_name(name)
         self._name_ends += len(self._names).to_bytes(ENDS.itemsize, "little")
+        return offsets
+
+    def _write(self, data: memoryview) -> int:
+        offset = self._file.tell()
+        self._file.writelines([data, bytes(-data.nbytes % ALIGNMENT)])
+        return offset
 
     def _finish(self) -> None:
         if not self._records:
             raise ValueError("The pack would be empty. Give at least one image.")
-        index, index_offset = (self._records, self._name_ends, self._names), self._file.tell()
+        table = table_head(self._columns) + self._cells if self._columns else b""
+        index, start = (table, self._records, self._name_ends, self._names), self._file.tell()
         self._file.writelines(index)
         items = len(self._name_ends) // ENDS.itemsize
-        preamble = _Preamble(MAGIC, self._version, self._images_per_item, items, index_offset, self._file.tell(), 0)
+        places = start + len(table), self._file.tell(), start if table else 0
+        preamble = _Preamble(MAGIC, self._version, self._images_per_item, items, *places, 0)
         self._file.seek(0)
         self._file.write(_PREAMBLE.pack(*preamble._replace(checksum=preamble.checksum_with(*index))))
         self._file.flush()
@@ -89,16 +110,16 @@ class PackWriter:
 
 
 @contextlib.contextmanager
-def write_pack(path: str | os.PathLike[str]) -> Iterator[PackWriter]:
+def write_pack(path: str | os.PathLike[str], columns: dict[str, str] | None = None) -> Iterator[PackWriter]:
     """Yield a writer. The pack appears under its name, whole, only if the block succeeds."""
     with atomic_path(path) as partial, partial.open("wb") as file:
-        writer = PackWriter(file)
+        writer = PackWriter(file, columns or {})
         yield writer
         writer._finish()
 
 
 def pack_size(items: Iterable[tuple[str, Headers]]) -> int:
-    """The exact size in bytes of a pack of items with these names and headers."""
+    """The exact size in bytes of a pack of items with these names and headers, and no columns."""
     size = _PREAMBLE.size
     for name, headers in items:
         size += ENDS.itemsize + len(encode_name(name))
@@ -122,7 +143,9 @@ class Pack(Source):
         self._mark = FileMark.of(self._open())
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name not in ("_map", "_records", "_names")}
+        return {
+            name: value for name, value in vars(self).items() if name not in ("_map", "_records", "_names", "_cells")
+        }
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -138,6 +161,12 @@ class Pack(Source):
             self._preamble = _read_preamble(file, self._label)
             self._map = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
             self._records, self._names = _read_index(memoryview(self._map), self._preamble, self._label)
+            if start := self._preamble.table_offset:
+                try:
+                    self._cells = ColumnTable(memoryview(self._map), start, self._preamble.index_offset, len(self))
+                except (ValueError, RecursionError):
+                    raise _damaged(self._label, "its table of columns cannot be read") from None
+                self._columns = self._cells.kinds
             return os.fstat(file.fileno())
 
     def _name(self, index: int) -> str:
@@ -152,14 +181,18 @@ class Pack(Source):
     def _pictures(self, index: int, page: int = 0) -> tuple[Picture, ...]:
         return tuple(self._picture(index, *self._record(number)) for number in self._numbers(index))
 
-    def _survey(self) -> Survey:
+    def _table(self, indices: np.ndarray) -> FactsTable:
         """The same as asking every item, but quick on millions."""
-        layouts = np.ascontiguousarray(self._records["layout"]).reshape(len(self), -1)
+        layouts = np.ascontiguousarray(self._records["layout"].reshape(len(self), -1)[indices])
         _, firsts, which = np.unique(layouts.view(f"V{layouts[0].nbytes}"), return_index=True, return_inverse=True)
-        found = survey_items(self, firsts.tolist())
-        if found.faults or found.notices or found.on_white or found.with_alpha:  # these are counted item by item
-            return super()._survey()
-        return found._replace(which=found.which[which.ravel()])
+        table = super()._table(indices[firsts])
+        if table.errors:  # each names its own item
+            return super()._table(indices)
+        numbers = indices * self._preamble.images_per_item + hash(self._mark) // 2
+        return FactsTable(table.distinct, table.which[which.ravel()], {}, np.stack([numbers, 0 * numbers], 1))
+
+    def _value(self, index: int, column: str) -> Any:
+        return self._cells.value(index, column, f"{column} of {self._names[index]} in {self._label}")
 
     def _numbers(self, index: int) -> range:
         return range(index * self._preamble.images_per_item, (index + 1) * self._preamble.images_per_item)
@@ -209,7 +242,7 @@ def _read_index(data: memoryview, preamble: _Preamble, label: str) -> tuple[np.n
     names_start = ends_start + preamble.items * ENDS.itemsize
     if preamble.images_per_item not in (1, 2) or not _PREAMBLE.size < start < ends_start < names_start <= len(data):
         raise _damaged(label, "its index does not fit in the file")
-    if preamble.checksum_with(data[start:]) != preamble.checksum:
+    if preamble.checksum_with(data[preamble.table_offset or start :]) != preamble.checksum:
         raise _damaged(label, "its index does not match its checksum")
 
     records = np.frombuffer(data[start:ends_start], _RECORDS)

@@ -2,61 +2,82 @@
 
 import functools
 from collections import Counter
+from collections.abc import Callable
 from fractions import Fraction
+from typing import Any
 
 import numpy as np
 
 from srdata._base.errors import AlignmentError, ImageError
 from srdata._base.pairs import pair_scale
+from srdata._base.telling import Told
 from srdata._images.decoding import Facts, Header, Picture
 from srdata._sources.faults import Faults
 from srdata._sources.match_names import Pairing, is_lr_name, pair_names, shared_start
 from srdata._sources.roles import tell_of_reversed_roles
-from srdata._sources.source import Headers, Selection, Source, Survey, facts_of, label_of, survey, tell_surveyed
+from srdata._sources.source import (
+    Derived,
+    FactsTable,
+    Selection,
+    Source,
+    Survey,
+    facts_of,
+    label_of,
+    survey,
+    table_of,
+    tell_surveyed,
+)
 
 
 class _RatioError(ImageError, AlignmentError):
     """Faults in a source, among them sizes that fit no scale."""
 
 
-class Pairs(Source):
-    """Two sources of single images, already in matching order."""
+class Pairs(Derived):
+    """Two sources of single images, already in matching order. Names and columns are those of HR."""
 
     def __init__(self, hr: Source, lr: Source) -> None:
-        super().__init__(" with ".join(dict.fromkeys([label_of(hr), label_of(lr)])))
-        self._hr = hr
-        self._lr = lr
-        self._surveyed = super()._survey()  # kept, so that the adapters' check need not open every file again
+        super().__init__(hr)
+        self._label, self._told = " with ".join(dict.fromkeys([label_of(hr), label_of(lr)])), Told()
+        self._hr, self._lr = hr, lr
+        high, low = table_of(hr), table_of(lr)
+        rows, which = np.unique(np.stack([high.which, low.which], 1), axis=0, return_inverse=True)
+        is_read = (rows >= 0).all(1)
+        # It is kept, so that the adapters' check need not look at every file again.
+        self._opened = FactsTable(
+            [high.distinct[a] + low.distinct[b] for a, b in rows[is_read].tolist()],
+            np.where(is_read, is_read.cumsum() - 1, -1)[which.ravel()],
+            low.errors | high.errors,
+            np.stack([high.identities[:, 0], low.identities[:, 0]], 1),
+        )
 
-    def __len__(self) -> int:
-        return len(self._hr)
-
-    def _name(self, index: int) -> str:
-        return self._hr.name(index)
+    def lr_name(self, index: int) -> str:
+        return self._lr._name(index)
 
     def _facts(self, index: int, page: int = 0) -> tuple[Facts, ...]:
         return self._hr._facts(index, page) + self._lr._facts(index, page)
 
     def _pictures(self, index: int, page: int = 0) -> tuple[Picture, ...]:
         pictures = self._hr._pictures(index, page) + self._lr._pictures(index, page)
-        for side, picture, header in zip((self._hr, self._lr), pictures, self._headers_at_opening(index), strict=True):
-            if header and picture.pixels.shape[:2] != header.shape[:2]:
+        at_opening = self._opened.distinct[self._opened.which[index]]
+        for side, picture, (header, *_) in zip((self._hr, self._lr), pictures, at_opening, strict=True):
+            if not page and picture.pixels.shape[:2] != header.shape[:2]:
                 raise ImageError(
                     f"{side.name(index)} in {label_of(side)} is {_size(picture.facts.header)}, where the pair was "
                     f"opened with {_size(header)}. Put the file back, or open the source again."
                 )
         return pictures
 
-    def _headers_at_opening(self, index: int) -> Headers:
-        return self._surveyed.distinct[self._surveyed.which[index]]
+    def _table(self, indices: np.ndarray) -> FactsTable:
+        return self._opened.take(indices)
 
-    def _survey(self) -> Survey:
-        return self._surveyed
+    def _digest(self, index: int, update: Callable[[Any], None]) -> None:
+        self._hr._digest(index, update)
+        self._lr._digest(index, update)
 
 
-def join_in_order(hr: Source, lr: Source, faults: Faults | None = None, *, is_titled: bool = False) -> Source:
+def join_in_order(hr: Source, lr: Source, faults: Faults, *, is_titled: bool, advice: Callable[[], str]) -> Source:
     """Pairs from sources whose order is already known to match. Raises if there are, or already were, faults."""
-    faults = Faults() if faults is None else faults
     pairs = Pairs(hr, lr)
     found = survey(pairs)
     faults.update(found.faults)
@@ -67,7 +88,7 @@ def join_in_order(hr: Source, lr: Source, faults: Faults | None = None, *, is_ti
         reason = orientation_fault(*facts_of(pairs, index)) or reason
         faults.add(reason, [f"{hr.name(index)} ({sizes[0]}) with {lr.name(index)} ({sizes[1]})"])
     if faults:
-        raise (_RatioError if misfits else ImageError)(faults.report(label_of(pairs)))
+        raise (_RatioError if misfits else ImageError)(faults.report(label_of(pairs)) + advice())
     if scale == 1 and not is_titled:
         starts = ["" if label_of(hr) == label_of(lr) else f"{label_of(side)}/" for side in (hr, lr)]
         named = ((starts[0] + hr.name(index), starts[1] + lr.name(index)) for index in range(len(pairs)))
@@ -89,12 +110,6 @@ def orientation_fault(hr: Facts, lr: Facts) -> str | None:
     )
 
 
-def join_by_name(hr: Source, lr: Source, *, hr_is_list: bool, lr_is_list: bool) -> Source:
-    """Pairs from two sources. Raises if there are faults."""
-    hr, lr, pairing = match_by_name(hr, lr, hr_is_list=hr_is_list, lr_is_list=lr_is_list, repeats=True)
-    return join_in_order(hr, lr, _pairing_faults(pairing))
-
-
 def match_by_name(
     hr: Source, lr: Source, *, hr_is_list: bool, lr_is_list: bool, repeats: bool
 ) -> tuple[Source, Source, Pairing]:
@@ -103,7 +118,7 @@ def match_by_name(
     A list file picks its images, so that those it leaves out of a folder are no orphans. With `repeats`, an image
     comes as often as it is listed.
     """
-    hr_names, lr_names = _names(hr), _names(lr)
+    hr_names, lr_names = names_of(hr), names_of(lr)
     pairing = pair_names(hr_names, lr_names)
     if not pairing.pairs and (hr_is_list or lr_is_list):  # as with `train/0001.png` against the folder's `0001x4.png`
         hr_names = _without_shared_folder(hr_names) if hr_is_list else hr_names
@@ -113,22 +128,22 @@ def match_by_name(
         pairing = pairing._replace(lr_orphans=[])
     partners = dict(pairing.pairs)
     paired = [name for name in hr_names if name in partners] if repeats else list(partners)
-    return _select(hr, hr_names, paired), _select(lr, lr_names, [partners[name] for name in paired]), pairing
+    return select(hr, hr_names, paired), select(lr, lr_names, [partners[name] for name in paired]), pairing
 
 
 def split_by_role(source: Source) -> tuple[Source, Source]:
     """The HR and the LR images of a source that holds both, as `1_HR.png` and `1_LR.png`; else the source twice."""
-    is_lr = np.array([is_lr_name(name) for name in _names(source)])
+    is_lr = np.array([is_lr_name(name) for name in names_of(source)])
     if is_lr.all() or not is_lr.any():
         return source, source
     return Selection(source, np.flatnonzero(~is_lr)), Selection(source, np.flatnonzero(is_lr))
 
 
-def _names(source: Source) -> list[str]:
+def names_of(source: Source) -> list[str]:
     return [source.name(index) for index in range(len(source))]
 
 
-def _select(source: Source, names: list[str], chosen: list[str]) -> Source:
+def select(source: Source, names: list[str], chosen: list[str]) -> Source:
     places = {name: index for index, name in enumerate(names)}
     return Selection(source, np.array([places[name] for name in chosen], np.int64))
 
@@ -138,9 +153,11 @@ def _without_shared_folder(names: list[str]) -> list[str]:
     return [name[start:] for name in names]
 
 
-def _pairing_faults(pairing: Pairing) -> Faults:
+def pairing_faults(pairing: Pairing) -> Faults:
     faults = Faults()
-    remedy = "Add, rename or remove them" + ("" if pairing.pairs else ", or give a list file of `hr, lr` lines")
+    remedy = "Add, rename or remove them" + (
+        "" if pairing.pairs else ", or give two patterns, or a list file of `hr, lr` lines"
+    )
     faults.add(f"These HR images have no LR image of a matching name. {remedy}:", pairing.hr_orphans)
     faults.add(f"These LR images have no HR image of a matching name. {remedy}:", pairing.lr_orphans)
     faults.add(
@@ -182,6 +199,6 @@ def _check_scale(usual: Fraction | None, hr: Header, lr: Header | None) -> None:
         raise ValueError("In these pairs HR is smaller than LR. Give the HR images first, and the others as `lr`:")
     expected = "the same multiple of LR's along both axes" if usual is None else f"{float(usual):g} times LR's"
     raise ValueError(
-        f"In these pairs HR's size is not {expected}. If LR was made from a trimmed HR, trim HR's bottom and right "
-        "likewise; if not, make LR again with `srdata generate`:"
+        f"In these pairs HR's size is not {expected}. If LR was made from a trimmed HR, give trim=True to trim "
+        "HR's bottom and right likewise; if not, make LR again with `srdata generate`:"
     )

@@ -6,17 +6,17 @@ from collections.abc import Iterable, Sequence
 
 from srdata._base.telling import Notice, Tally
 
-_CLEAN = frozenset("clean clear gt groundtruth high hq hr norain sharp target".split())
-_DEGRADED = frozenset(
+CLEAN = frozenset("clean clear gt groundtruth high hq hr norain sharp target".split())
+DEGRADED = frozenset(
     "bicubic blur blurred blurry dark degraded haze hazy input low lq lr lrbd lrbi lrdn noisy rain rainy".split()
 )
-_MARKS = _CLEAN | _DEGRADED | {f"{word}{scale}" for word in ("x", "lr", "lrx") for scale in (1, 2, 3, 4, 6, 8, 16)}
+_MARKS = CLEAN | DEGRADED | {f"{word}{scale}" for word in ("x", "lr", "lrx") for scale in (1, 2, 3, 4, 6, 8, 16)}
 _PARTS = re.compile(r"(?:lrx?|x)\d+|[^\W\d_]+|\d+")  # a scale, as in LR4 or 0001x4; a word; a number
 _LEAST_SHARE = 0.1  # low_tide.jpg and high_tide.jpg are no pair, among other photographs
 
 _MIXED = Notice(
     "Names suggest an LR image beside its HR, and both are taken for HR, in",
-    "To train on the pairs, give the LR images as `lr`, which may be this same folder, or list the pairs in a file. "
+    "To train on the pairs, give the LR images as `lr`, which may be this same folder or a pattern. "
     "To make new LR, give a folder or a list of the HR images alone.",
 )
 _REVERSED = Notice(
@@ -38,7 +38,7 @@ def tell_of_mixed_roles(names: Sequence[str], where: object) -> None:
     suspects = []
     for rest, group in groups.items():
         if rest and len({marks for marks, _ in group}) > 1:
-            suspects += [name for marks, name in group if marks and not _CLEAN.intersection(marks)]
+            suspects += [name for marks, name in group if marks and not CLEAN.intersection(marks)]
     if suspects and len(suspects) >= _LEAST_SHARE * len(names):
         _MIXED.warn(len(suspects), where, min(suspects))
 
@@ -49,7 +49,7 @@ def tell_of_reversed_roles(pairs: Iterable[tuple[str, str]], where: object) -> N
     for hr, lr in pairs:
         hr_marks, lr_marks = Counter(_split(hr)[1]), Counter(_split(lr)[1])
         of_hr, of_lr = set(hr_marks - lr_marks), set(lr_marks - hr_marks)
-        if (of_hr & _DEGRADED or of_lr & _CLEAN) and not (of_hr & _CLEAN or of_lr & _DEGRADED):
+        if (of_hr & DEGRADED or of_lr & CLEAN) and not (of_hr & CLEAN or of_lr & DEGRADED):
             tally.add(_REVERSED, f"{hr} with {lr}")
     tally.warn(where)
 

@@ -1,5 +1,6 @@
 """Folders as datasets really lay them out, and files that change once they are open."""
 
+import json
 import os
 import pickle
 
@@ -41,9 +42,11 @@ def test_a_folder_that_holds_both_sides(layout, tmp_path, told):
     try:
         pairs = open_source(tmp_path, tmp_path)
     except ImageError as error:
-        assert "one and the same file" in str(error) and "list file" in str(error)
-    else:
-        assert len(pairs) == 3 and not any(np.array_equal(hr, lr) for hr, lr in pairs)
+        assert "one and the same file" in str(error) and "two patterns pair them all" in str(error)
+        hr, lr = map(json.loads, str(error).rpartition("them all: ")[2].split(", lr="))
+        pairs = open_source(hr, lr)
+        assert pairs.name(0).rpartition("/")[2] == BOTH_IN_ONE[layout][0].format(1, 1).rpartition("/")[2]
+    assert len(pairs) == 3 and not any(np.array_equal(hr, lr) for hr, lr in pairs)
 
 
 def test_ordinary_names_pass_without_a_word(tmp_path, told):

@@ -69,7 +69,7 @@ def test_encodings_and_line_ends(read, encoding, newline):
         ("hr,lr\na.png,", "line 2"),
         ('"a.png (4","4","3)"', "line 1"),
         ("# nothing", "lists no images"),
-        (b"PK\3\4\0\0", "Unpack an archive"),
+        (b"PK\3\4\0\0", "Of archives, .zip"),
         ("a" * MAX_LINE + ".png", "longer than 10,000"),
     ],
     ids=range(10),

@@ -1,16 +1,17 @@
 """`srdata check`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from srdata._cli.options import BlackLevel, Pages, Threads, WhiteLevel
+from srdata._cli.options import BlackLevel, Threads, WhiteLevel, opens_images
 
 
+@opens_images
 def check(
-    hr: Annotated[Path, typer.Argument(help="The HR images; or alone, a generated dataset, pack or list of pairs.")],
-    lr: Annotated[Path | None, typer.Argument(help="The LR images, to be paired with HR by name.")] = None,
+    hr: Annotated[str, typer.Argument(help="The HR images; or alone, a generated dataset, pack or list of pairs.")],
+    lr: Annotated[str | None, typer.Argument(help="The LR images, to be paired with HR by name.")] = None,
     patch: Annotated[int | None, typer.Option(help="Name the pairs too small for this patch, in HR pixels.")] = None,
     accept: Annotated[
         list[str] | None,
@@ -22,8 +23,8 @@ def check(
     html: Annotated[Path | None, typer.Option(help="Also write a page with overlays and plots to this file.")] = None,
     white_level: WhiteLevel = None,
     black_level: BlackLevel = None,
-    pages: Pages = None,
     workers: Threads = None,
+    **source_options: Any,
 ) -> None:
     """Find shifts, rotations and other faults in a paired dataset. The exit status is 1 if there are any."""
     from srdata._cli.progress import progress_bar
@@ -41,9 +42,9 @@ def check(
             accept=accept or (),
             white_level=white_level,
             black_level=black_level,
-            pages=pages,
             workers=workers,
             progress=progress,
+            **source_options,
         )
     print(as_json(reports) if json else "\n\n".join(map(as_text, reports)))
     if html:

@@ -2,19 +2,22 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
 
-from srdata._cli.options import Alpha, BlackLevel, Mode, Pages, WhiteLevel
+from srdata._cli.options import SOURCE, Alpha, BlackLevel, Lr, Mode, WhiteLevel, opens_images_and_columns
 
 
+@opens_images_and_columns
 def generate(
-    src: Annotated[Path, Argument(help="A folder of images, a list file or one image.")],
+    src: Annotated[str, Argument(help=SOURCE)],
     out: Annotated[Path, Argument(help="A new or empty folder, or a dataset to resume or update.")],
     address: Annotated[str | None, Argument(help="Only after --ray: a cluster's address.")] = None,
-    recipe: Annotated[str, Option(help="A built-in recipe, such as realesrgan, or a pipeline file.")] = "bicubic",
+    recipe: Annotated[
+        str | None, Option(help="A built-in recipe or a pipeline file. By default bicubic, and none for pairs.")
+    ] = None,
     scale: Annotated[str | None, Option(help="A scale, or several: 2,3,4. By default 4, or 3 for bd and dn.")] = None,
     seed: Annotated[int | None, Option(help="By default, the pipeline file's own, or 0.")] = None,
     copies: Annotated[int, Option(help="Draws to make of each image.")] = 1,
@@ -24,8 +27,8 @@ def generate(
         float | None, Option(help="Leave out tiles whose neighbouring pixels differ by less on average, out of 255.")
     ] = None,
     small: Annotated[str, Option(help="For images smaller than a tile: error, pad or skip.")] = "error",
+    lr: Lr = None,
     mode: Mode = None,
-    pages: Pages = None,
     alpha: Alpha = None,
     white_level: WhiteLevel = None,
     black_level: BlackLevel = None,
@@ -38,18 +41,25 @@ def generate(
     ] = False,
     prune: Annotated[bool, Option("--prune", help="Remove the pairs of sources that are gone.")] = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Only count the pairs and estimate their size.")] = False,
+    **source_options: Any,
 ) -> None:
     """Make aligned HR and LR pairs from images. The same command again resumes or updates the dataset."""
     import srdata
     from srdata._cli.progress import progress_bar
     from srdata._generate.generate import UnusableSources
+    from srdata._generate.settings import ByKind
     from srdata._pipeline.named import pipeline_named
 
     # Typer has no option whose value may be left out, so the address is parsed as a last argument.
     if address is not None and not ray:
         raise ValueError(f"{address!r} is one argument too many. Give one SRC and one OUT; quote paths with spaces.")
-    settings = {"seed": seed, "alpha": alpha, "white_level": white_level, "black_level": black_level}
-    pipelines = [pipeline_named(recipe, each, **settings) for each in _scales(scale)]
+    settings: dict[str, Any] = {"seed": seed, "alpha": alpha, "white_level": white_level, "black_level": black_level}
+    pipelines: Any = [
+        pipeline_named("bicubic" if recipe is None else recipe, each, **settings) for each in _scales(scale)
+    ]
+    if recipe is None and scale is None:
+        given = {name: value for name, value in settings.items() if value is not None}
+        pipelines = ByKind(images=pipelines, pairs=srdata.Pipeline([], **given))
     try:
         with progress_bar("Counting" if dry_run else "Generating") as progress:
             report = srdata.generate(
@@ -62,7 +72,7 @@ def generate(
                 skip_flat=skip_flat,
                 small=small,
                 mode=mode,
-                pages=pages,
+                lr=lr,
                 format=format,
                 file_size=file_size,
                 workers=workers,
@@ -71,6 +81,7 @@ def generate(
                 prune=prune,
                 dry_run=dry_run,
                 progress=progress,
+                **source_options,
             )
     except UnusableSources as faults:
         print(faults, file=sys.stderr)

@@ -1,19 +1,20 @@
 """`srdata pack`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from srdata._cli.options import Mode, Pages
+from srdata._cli.options import SOURCE, Lr, Mode, opens_images_and_columns
 
 
+@opens_images_and_columns
 def pack(
-    src: Annotated[Path, typer.Argument(help="A folder, list file, LMDB or generated dataset.")],
+    src: Annotated[str, typer.Argument(help=SOURCE)],
     out: Annotated[Path, typer.Argument(help="The file to write, such as photos.pack.")],
-    lr: Annotated[Path | None, typer.Option(help="LR images, to be paired with those of SRC by name.")] = None,
+    lr: Lr = None,
     mode: Mode = None,
-    pages: Pages = None,
+    **source_options: Any,
 ) -> None:
     """Store images or pairs as raw pixels, so that training reads only the patch that it needs."""
     from srdata._base.wording import counted, format_bytes
@@ -22,9 +23,9 @@ def pack(
     from srdata._sources.open import open_source
 
     check_target(out)
-    source = open_source(src, lr, mode, pages=pages)
+    source = open_source(src, lr, mode, **source_options)
     size = format_bytes(prepare_pack(source, out))
     print(f"Packing {counted(len(source), 'pair' if source.headers(0)[1] else 'image')} into {size}.", flush=True)
     with progress_bar("Packing") as report:
         pack_source(source, out, report)
-    print(f"Wrote {out} ({size}).")
+    print(f"Wrote {out} ({format_bytes(out.stat().st_size)}).")

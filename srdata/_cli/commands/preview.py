@@ -5,11 +5,12 @@ from typing import Annotated, Any
 
 import typer
 
-from srdata._cli.options import Alpha, BlackLevel, Mode, Pages, WhiteLevel
+from srdata._cli.options import SOURCE, Alpha, BlackLevel, Lr, Mode, WhiteLevel, opens_images
 
 
+@opens_images
 def preview(
-    src: Annotated[Path, typer.Argument(help="An image, folder, list file, LMDB, pack or generated dataset.")],
+    src: Annotated[str, typer.Argument(help=SOURCE)],
     recipe: Annotated[
         str | None, typer.Option(help="A built-in recipe or a pipeline file. By default bicubic, and none for pairs.")
     ] = None,
@@ -19,12 +20,12 @@ def preview(
     draws: Annotated[int, typer.Option(help="How many pairs to show.")] = 9,
     size: Annotated[int, typer.Option(help="How much of each pair to show, in HR pixels a side.")] = 192,
     plans: Annotated[bool, typer.Option("--plans", help="Print every step of each draw.")] = False,
-    lr: Annotated[Path | None, typer.Option(help="LR images, to be paired with those of SRC by name.")] = None,
+    lr: Lr = None,
     mode: Mode = None,
-    pages: Pages = None,
     alpha: Alpha = None,
     white_level: WhiteLevel = None,
     black_level: BlackLevel = None,
+    **source_options: Any,
 ) -> None:
     """Save a labelled contact sheet of what a recipe does to your images."""
     from srdata._base.wording import counted
@@ -32,7 +33,16 @@ def preview(
 
     settings: dict[str, Any] = {"seed": seed, "alpha": alpha, "white_level": white_level, "black_level": black_level}
     shown = write_preview(
-        src, out, recipe=recipe, scale=scale, lr=lr, mode=mode, pages=pages, count=draws, size=size, **settings
+        src,
+        out,
+        recipe=recipe,
+        scale=scale,
+        lr=lr,
+        mode=mode,
+        source_options=source_options,
+        count=draws,
+        size=size,
+        **settings,
     )
     for draw in shown if plans else ():
         print(f"{draw.label}\n{draw.plan}\n")

@@ -1,16 +1,16 @@
 """`srdata score`."""
 
-from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from srdata._cli.options import BlackLevel, Pages, Threads, WhiteLevel
+from srdata._cli.options import BlackLevel, Threads, WhiteLevel, opens_images
 
 
+@opens_images
 def score(
-    hr: Annotated[Path, typer.Argument(help="The reference images.")],
-    sr: Annotated[Path | None, typer.Argument(help="The results, paired by name. Without them, bicubic.")] = None,
+    hr: Annotated[str, typer.Argument(help="The reference images.")],
+    sr: Annotated[str | None, typer.Argument(help="The results, paired by name. Without them, bicubic.")] = None,
     *,
     scale: Annotated[int, typer.Option(help="HR is trimmed to a multiple of this. Give 1 for restoration.")],
     y: Annotated[bool, typer.Option("--y/--rgb", help="Compare luma, or all channels.")] = True,
@@ -19,8 +19,8 @@ def score(
     json: Annotated[bool, typer.Option("--json", help="Print the scores as JSON.")] = False,
     white_level: WhiteLevel = None,
     black_level: BlackLevel = None,
-    pages: Pages = None,
     workers: Threads = None,
+    **source_options: Any,
 ) -> None:
     """Give PSNR and SSIM as super-resolution papers compute them."""
     from srdata._cli.progress import progress_bar
@@ -28,5 +28,5 @@ def score(
 
     protocol = Protocol(scale, y, scale if shave is None else shave, round_y, white_level, black_level)
     with progress_bar("Scoring") as progress:
-        scores = score_dataset(hr, sr, protocol, pages=pages, workers=workers, progress=progress)
+        scores = score_dataset(hr, sr, protocol, workers=workers, progress=progress, **source_options)
     print(scores.as_json() if json else scores.as_text())

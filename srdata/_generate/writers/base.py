@@ -16,9 +16,10 @@ class Target(NamedTuple):
     folder: Path  # empty; whatever is in it at the end moves into the dataset, so a writer need not be atomic
     lr_names: list[str]
     file_bytes: float
+    columns: dict[str, str]
 
 
-# Takes a pair and the bytes of its images, by role ("hr", "lr_x4"), and says where it has put each.
+# Takes a pair and the bytes of its images, by role ("hr", "lr_x4", a mask's name), and says where it has put each.
 Add = Callable[[PairRecord, dict[str, bytes]], dict[str, Place]]
 # A writer is given at least one pair, always in the same order and from one thread.
 Writer = Callable[[Target], contextlib.AbstractContextManager[Add]]

@@ -13,7 +13,7 @@ def write(target: Target) -> Iterator[Add]:
 
         def add(pair: PairRecord, data: dict[str, bytes]) -> dict[str, Place]:
             print(meta_info(pair.name + pair.suffix, pair.images[HR].shape), file=file)
-            places = {role: Place(f"{role}/{pair.name}{pair.suffix}") for role in data}
+            places = {role: Place(f"{role}/{pair.name}{pair.suffix_of(role)}") for role in data}
             for role, place in places.items():
                 (target.folder / place.file).parent.mkdir(parents=True, exist_ok=True)
                 (target.folder / place.file).write_bytes(data[role])

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from srdata._generate.writers.base import Add, Target, key_of, meta_info
-from srdata._sources.manifest import HR, PairRecord, Place
+from srdata._sources.manifest import PairRecord, Place
 
 # Small, because on Windows the file is as large as its map.
 _FIRST_MAP_BYTES = 2**20
@@ -17,11 +17,16 @@ _COMPRESSION_LEVEL = 1  # the last column of BasicSR's list, which its readers i
 @contextlib.contextmanager
 def write(target: Target) -> Iterator[Add]:
     with contextlib.ExitStack() as stack:
-        databases = {role: _Database(target.folder / f"{role}.lmdb", stack) for role in (HR, *target.lr_names)}
+        databases: dict[str, _Database] = {}
 
         def add(pair: PairRecord, data: dict[str, bytes]) -> dict[str, Place]:
             key = key_of(pair.name)
-            return {role: databases[role].put(key, pair.suffix, pair.images[role].shape, data[role]) for role in data}
+            for role in data.keys() - databases.keys():
+                databases[role] = _Database(target.folder / f"{role}.lmdb", stack)
+            return {
+                role: databases[role].put(key, pair.suffix_of(role), pair.images[role].shape, data[role])
+                for role in data
+            }
 
         yield add
         for database in databases.values():

@@ -1,6 +1,7 @@
 """TFRecord files of `tf.train.Example`s, with the byte features `name`, `hr` and one for each LR."""
 
 import contextlib
+import json
 import struct
 from collections.abc import Iterator
 
@@ -16,6 +17,7 @@ def write(target: Target) -> Iterator[Add]:
 
         def add(pair: PairRecord, data: dict[str, bytes]) -> dict[str, Place]:
             features = {"name": encode_name(pair.name + pair.suffix), **data}
+            features |= {"fields": json.dumps(pair.fields).encode()} if pair.fields else {}
             heads = {key: _feature_head(key, len(value)) for key, value in features.items()}
             parts = [part for key, value in features.items() for part in (heads[key], value)]
             example_head = _field_head(1, sum(map(len, parts)))

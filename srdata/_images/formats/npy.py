@@ -10,6 +10,8 @@ import numpy as np
 from srdata._base.arrays import WHITE, is_channels_first
 from srdata._images.formats.stored import CUT_SHORT, PAGES_REMEDY, Stack, Stored, Unreadable, read_at, size_of
 
+_MAPPED_BYTES = 2**22  # of a larger file, only the pages under a patch are read
+
 
 def read(file: BinaryIO) -> Stored:
     npy = np.lib.format
@@ -23,6 +25,12 @@ def read(file: BinaryIO) -> Stored:
 
     @functools.cache
     def decode() -> np.ndarray:
+        if (
+            size_of(file) > _MAPPED_BYTES
+            and dtype == stored_dtype
+            and isinstance(getattr(file, "raw", None), io.FileIO)
+        ):
+            return np.asarray(np.memmap(file, dtype, "r", start, shape, "F" if is_fortran else "C"))
         file.seek(0)
         return npy.read_array(file, allow_pickle=False).astype(dtype, copy=False)
 

@@ -4,7 +4,7 @@ import functools
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -19,10 +19,11 @@ from srdata._quality.check.examine import Examined, examine
 from srdata._quality.check.ranges import Ranges, ranges_of
 from srdata._quality.check.records import record_findings
 from srdata._quality.check.report import CheckReport, Origin
-from srdata._quality.matching import Matched, is_generated, match, open_paired
+from srdata._quality.matching import Matched, lr_names_of, match
 from srdata._quality.resizers import KNOWN
 from srdata._quality.shift.measure import Shift
-from srdata._sources.manifest import read_description
+from srdata._sources.containers.storage import without_credentials
+from srdata._sources.sides import Opening, as_place, check_opening, is_generated
 
 _SAMPLED_PAIRS = 12  # are tried against every known resizer, and the rest against those that fit one of them
 _NEARLY_EXACT = 0.02  # the share of values that differ
@@ -36,44 +37,45 @@ class _Set(NamedTuple):
 
 
 def check_dataset(
-    hr: Path,
-    lr: Path | None,
+    hr: str | Path,
+    lr: str | Path | None,
     *,
     patch: int | None = None,
     accept: str | Iterable[str] = (),
     white_level: float | None = None,
     black_level: float | None = None,
-    pages: str | None = None,
     workers: int | None = None,
     progress: Progress | None = None,
+    **source_options: Any,
 ) -> list[CheckReport]:
     """A report for each set of pairs. Only a generated dataset can hold several."""
     accepted = accepted_kinds(accept)
     patch = None if patch is None else checks.integer("patch", patch, 1)
     threads, levels = worker_count(workers), check_levels(black_level, white_level)
+    hr, lr = as_place("HR", hr), None if lr is None else as_place("LR", lr)
     try:
-        sets = _open_sets(hr, lr, pages)
+        sets = _open_sets(hr, lr, check_opening(**source_options))
     except ImageError as error:  # a list with missing files, a damaged pack, an unfinished dataset
         first, *rest = str(error).splitlines()
         fault = findings.Finding("unreadable", first, "Mend this, and check again.", [(line, "") for line in rest])
         # Nothing was checked, so this one cannot be accepted.
-        return [CheckReport(str(hr), None, [], None, Shift(), {}, [], [fault])]
+        return [CheckReport(without_credentials(hr), None, [], None, Shift(), {}, [], [fault])]
     return [
         _report(opened, ranges_of(opened.matched, _sample(opened.matched), *levels), patch, accepted, threads, progress)
         for opened in sets
     ]
 
 
-def _open_sets(hr: Path, lr: Path | None, pages: str | None) -> list[_Set]:
+def _open_sets(hr: str, lr: str | None, opening: Opening) -> list[_Set]:
     if not is_generated(hr):
-        matched = open_paired(hr, pages=pages) if lr is None else match(hr, lr, pages)
-        label = str(hr) if lr is None else f"{hr} with {lr}"
+        matched = match(hr, lr, opening)
+        label = " with ".join(map(without_credentials, filter(None, (hr, lr))))
         return [_Set(label, matched, list(findings.name_findings(matched.pairing)), generated=False)]
+    names = lr_names_of(hr)
     if lr is not None:
         raise ValueError(f"{hr} is a generated dataset, which holds its LR images. Give it alone, without {lr}.")
-    names = read_description(hr).lr_names
     return [
-        _Set(f"{hr}, {name}", open_paired(hr, name, pages), list(record_findings(hr, names, name)), generated=True)
+        _Set(f"{hr}, {name}", match(hr, name, opening), list(record_findings(Path(hr), names, name)), generated=True)
         for name in names
     ]
 

@@ -17,11 +17,11 @@ def record_findings(folder: Path, lr_names: list[str], lr_name: str) -> Iterator
         if record.error or record.skipped:
             failed.append((record.source, record.error or "skipped"))
         for pair in record.pairs:
-            for role in (HR, lr_name):
+            for role in (HR, lr_name, *(pair.extras or ())):
                 try:
                     store.read_verified(pair.images[role])
                 except ImageError:
-                    changed.append((pair.name + pair.suffix, f"in {role}"))
+                    changed.append((pair.name + pair.suffix_of(role), f"in {role}"))
     yield from about(
         "changed",
         changed,

@@ -1,23 +1,22 @@
-"""An LMDB of encoded images, as BasicSR makes them, as a source."""
+"""An LMDB of encoded images, as BasicSR makes them."""
 
-import io
+import contextlib
 import os
 import subprocess
 import sys
 import threading
 import weakref
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
+
+import numpy as np
 
 from srdata._base.errors import ImageError, require
 from srdata._base.files import FileMark
-from srdata._images.decoding import Facts, Picture, Reading, decode, inspect
+from srdata._base.rng import text_key
 from srdata._images.formats.stored import open_view
-from srdata._sources.faults import Faults
-from srdata._sources.folders import suffix_of
-from srdata._sources.listfile import read_list
-from srdata._sources.names import Names
-from srdata._sources.source import Source
+from srdata._sources.containers.base import Container
 
 DATA_FILE = "data.mdb"
 _TOUCH_EVERY_VALUE = """
@@ -34,51 +33,54 @@ if hasattr(os, "register_at_fork"):  # a worker must not inherit the lock from a
     os.register_at_fork(before=_opening.acquire, after_in_parent=_opening.release, after_in_child=_opening.release)
 
 
-class Lmdb(Source):
-    """Every image in the database, in the order of its keys, which serve as names."""
+class Lmdb(Container):
+    """Its keys serve as names."""
 
-    def __init__(self, folder: Path, reading: Reading) -> None:
-        super().__init__(folder)
-        self._folder = folder.resolve()
-        self._reading = reading
+    def __init__(self, folder: Path) -> None:
+        self.label, self._folder = str(folder), folder.resolve()
         self._database = connect(self._folder)
         self._mark = FileMark.of((self._folder / DATA_FILE).stat(), dated=False)
-        with self._database.begin() as transaction:
-            keys = [key.decode("utf-8", "surrogateescape") for key in transaction.cursor().iternext(values=False)]
-        if not keys:
-            raise ValueError(f"{folder} is an empty LMDB. Build it again.")
-        _check_against_list(folder, set(keys))
-        self._keys = Names.of(keys)
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_database": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state, _database=connect(state["_folder"]))
-        self._mark.check((self._folder / DATA_FILE).stat(), self._label)
+        self._mark.check((self._folder / DATA_FILE).stat(), self.label)
 
-    def __len__(self) -> int:
-        return len(self._keys)
+    @property
+    def location(self) -> str:
+        return str(self._folder)
 
-    def _name(self, index: int) -> str:
-        return self._keys[index]
-
-    def _facts(self, index: int, page: int = 0) -> tuple[Facts]:
-        with self._database.begin(buffers=True) as transaction:  # a view, so only the header's pages are read
-            data, name = self._value(transaction, index)
-            return (inspect(open_view(data), name, self._reading, page)._replace(identity=(self._mark, index)),)
-
-    def _pictures(self, index: int, page: int = 0) -> tuple[Picture]:
+    def find(self, glob: str) -> list[str]:
         with self._database.begin() as transaction:
-            data, name = self._value(transaction, index)
-        return (decode(io.BytesIO(data), name, self._reading, page),)
+            return [key.decode("utf-8", "surrogateescape") for key in transaction.cursor().iternext(values=False)]
 
-    def _value(self, transaction: Any, index: int) -> tuple[Any, str]:
-        key = self._keys[index]
-        value = transaction.get(key.encode("utf-8", "surrogateescape"))
-        if value is None:
-            raise ImageError(f"{key} is no longer in {self._label}. Open the source again.")
-        return value, f"{key} in {self._label}"
+    def has(self, name: str) -> bool:
+        with self._database.begin(buffers=True) as transaction:
+            return transaction.get(name.encode("utf-8", "surrogateescape")) is not None
+
+    def read(self, name: str) -> bytes:
+        with self._database.begin() as transaction:
+            return self._value(transaction, name)
+
+    def open(self, name: str, *, for_header: bool = False) -> Any:
+        return self._viewed(name) if for_header else super().open(name)
+
+    def stamps(self, names: Sequence[str]) -> np.ndarray:
+        status = (self._folder / DATA_FILE).stat()
+        own, content = hash((status.st_dev, status.st_ino)), hash((status.st_size, status.st_mtime_ns))
+        return np.array([text_key(name) for name in names], np.int64).reshape(-1, 1) ^ [own, content]
+
+    @contextlib.contextmanager
+    def _viewed(self, name: str) -> Iterator[BinaryIO]:
+        with self._database.begin(buffers=True) as transaction:  # so that only the header's pages are read
+            yield open_view(self._value(transaction, name))
+
+    def _value(self, transaction: Any, key: str) -> Any:
+        if (value := transaction.get(key.encode("utf-8", "surrogateescape"))) is None:
+            raise ImageError(f"{key} is no longer in {self.label}. Open the source again.")
+        return value
 
 
 def connect(folder: Path) -> Any:
@@ -106,16 +108,3 @@ def _can_be_read(folder: Path) -> bool:
     """LMDB never writes last pages that are free. Touching one that is in use and missing kills the process."""
     command = [sys.executable, "-c", _TOUCH_EVERY_VALUE, str(folder)]
     return subprocess.run(command, capture_output=True, cwd=Path(sys.prefix), check=False).returncode == 0
-
-
-def _check_against_list(folder: Path, keys: set[str]) -> None:
-    """BasicSR lists each key with an extension added. A build that was stopped lists more than it stored."""
-    listing = folder / "meta_info.txt"
-    if listing.exists():
-        faults = Faults()
-        faults.add(
-            f"These are in {listing.name} but not in the database. Build it again:",
-            (name for name in read_list(listing).hr if not {name, name[: -len(suffix_of(name))]} & keys),
-        )
-        if faults:
-            raise ImageError(faults.report(folder))

@@ -1,0 +1,46 @@
+"""The form in which packs and generated datasets store an item's metadata, masks and guides."""
+
+import json
+from typing import Any
+
+import numpy as np
+
+from srdata._base.errors import ImageError
+from srdata._base.telling import Notice
+from srdata._sources.source import META, Source, columns_of, label_of, value_of
+
+_LEFT_OUT = Notice("A field that JSON cannot hold is not stored for", "Make it text or numbers, if you need it.")
+
+
+def carried_columns(source: Source) -> dict[str, str]:
+    """The kind of each column that can be stored, by its name."""
+    columns = dict(columns_of(source))
+    for name in [name for name, kind in columns.items() if kind == META]:
+        try:
+            json.dumps(source._value(0, name), default=_plain)
+        except TypeError:
+            _LEFT_OUT._replace(detail=columns.pop(name) and name).warn(len(source), label_of(source), source.name(0))
+    return columns
+
+
+def fields_of(source: Source, index: int, columns: dict[str, str]) -> dict[str, Any]:
+    """An item's metadata, as JSON gives it back."""
+    values = {name: source._value(index, name) for name, kind in columns.items() if kind == META}
+    try:
+        return json.loads(
+            json.dumps({name: value for name, value in values.items() if value is not None}, default=_plain)
+        )
+    except TypeError as error:
+        raise ImageError(f"{source.name(index)} has {error} in its metadata. Make that text or numbers.") from None
+
+
+def arrays_of(source: Source, index: int, columns: dict[str, str]) -> dict[str, np.ndarray]:
+    """An item's masks and guides."""
+    return {name: np.asarray(value_of(source, index, name)) for name, kind in columns.items() if kind != META}
+
+
+def _plain(value: Any) -> Any:
+    for method in ("tolist", "isoformat"):
+        if hasattr(value, method):
+            return getattr(value, method)()
+    raise TypeError(f"a value of type {type(value).__name__}")

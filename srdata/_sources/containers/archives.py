@@ -1,0 +1,164 @@
+"""Zip files, and tar files such as WebDataset shards. Nothing is extracted, so a member's name never becomes a path."""
+
+import io
+import posixpath
+import struct
+import tarfile
+import time
+import zipfile
+from collections import Counter
+from collections.abc import Sequence
+from typing import BinaryIO
+
+import imagecodecs
+import numpy as np
+
+from srdata._base.errors import ImageError
+from srdata._base.limits import max_pixels
+from srdata._base.progress import shown_progress
+from srdata._base.rng import text_key
+from srdata._base.telling import Notice, Tally
+from srdata._sources.containers.base import Indexed
+from srdata._sources.containers.cache import index_path, load_index, save_index
+from srdata._sources.containers.storage import BLOCK, Disk, File, without_credentials
+from srdata._sources.names import Names
+
+_IN_TAR, _ENCRYPTED = -1, -2  # beside zip's own methods
+_LOCAL_HEADER = struct.Struct("<4s22xHH")  # its signature, and the lengths of the name and the extras that follow it
+_INFLATED_AT_ONCE = 2**28  # a larger member is read as a stream, so that its header is judged before memory is taken
+_PART_BYTES = 8 * BLOCK
+_WORTH_AN_INDEX = 0.1  # seconds
+_REPLACED = Notice("An archive holds several versions, and the last is read, of", "Pack it anew.", noun="file")
+_LINKED = Notice("Links in an archive are not followed, which leaves out", "Pack it with `tar -h`.", noun="link")
+
+Members = tuple[list[str], np.ndarray]  # with a row for each: offset, stored size, size, method, CRC-32
+
+
+class Archives(Indexed):
+    """The members of one or more archives. Where several have one name, each gets its archive's name as a folder."""
+
+    def __init__(self, files: list[File], storage: Disk, label: str) -> None:
+        self.label, self.is_remote, self._files, self._storage = label, storage.is_remote, files, storage
+        self.is_tar = not files[0].path.lower().endswith(".zip")
+        tally, names, rows = Tally(), [], []
+        for number, file in enumerate(shown_progress(files, f"Listing {label}")):
+            own, table = self._members(file, tally)
+            path_key = text_key(file.path)
+            stamps = table[:, :1] + np.array([path_key // 2, text_key(f"{path_key} {file.version}") // 2])
+            names.append(own)
+            rows.append(np.hstack([stamps, np.full((len(own), 1), number), table]))
+        tally.warn(label)
+        if len(files) > 1 and max(Counter(name for own in names for name in own).values(), default=0) > 1:
+            start = len(posixpath.commonpath([file.path.replace("\\", "/") for file in files])) + 1
+            names = [[f"{file.path[start:]}/{name}" for name in own] for file, own in zip(files, names, strict=True)]
+        super().__init__([name for own in names for name in own], np.vstack(rows))
+
+    @property
+    def location(self) -> str:
+        return without_credentials(f"{self._files[0].path} {len(self._files)}")
+
+    def shards(self, names: Sequence[str]) -> np.ndarray | None:
+        if len(self._files) == 1 and not self.is_remote:
+            return None
+        return self._rows_of(names)[:, 2:4] // (1, _PART_BYTES if len(self._files) == 1 else 2**62)
+
+    def read(self, name: str) -> bytes:
+        with self.open(name) as file:
+            return file.read()
+
+    def open(self, name: str, *, for_header: bool = False) -> BinaryIO:
+        number, offset, stored, size, method, checksum = self._row(name)[2:]
+        file, storage = self._files[number], self._storage
+        if method == _ENCRYPTED:
+            raise ImageError(f"{self.describe(name)} is encrypted. Unpack the archive, and give its folder.")
+        if size > max(4 * max_pixels() + 2**20, stored):
+            raise ImageError(
+                f"{self.describe(name)} would inflate to {size:,} bytes, above the limit of {max_pixels():,} pixels "
+                "can take. If that size is intended, raise the limit with the environment variable SRDATA_MAX_PIXELS."
+            )
+        if method != _IN_TAR:
+            if method not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) or size > max(_INFLATED_AT_ONCE, stored):
+                return self._stream(name, file, offset)
+            signature, *skipped = _LOCAL_HEADER.unpack(storage.read(file, offset, 30).ljust(30))
+            if signature != b"PK\3\4":
+                raise self._damaged(name)
+            offset += _LOCAL_HEADER.size + sum(skipped)
+        if for_header and method != zipfile.ZIP_DEFLATED:
+            return storage.open(file, offset, stored, 2**16 if self.is_remote else 2**13)
+        data = storage.read(file, offset, stored)
+        if method == zipfile.ZIP_DEFLATED and size:
+            try:  # libdeflate is several times as fast as zipfile's zlib
+                data = bytes(imagecodecs.deflate_decode(data, raw=True, out=size))
+            except imagecodecs.DeflateError:
+                raise self._damaged(name) from None
+        if size and (len(data) != size or (method != _IN_TAR and imagecodecs.deflate_crc32(data) != checksum)):
+            raise self._damaged(name)
+        return io.BytesIO(data[:size])
+
+    def _stream(self, name: str, file: File, offset: int) -> BinaryIO:
+        archive = zipfile.ZipFile(self._storage.open(file))
+        try:
+            return archive.open(next(info for info in archive.infolist() if info.header_offset == offset))  # type: ignore[return-value]
+        except (NotImplementedError, zipfile.BadZipFile, RuntimeError) as error:
+            raise ImageError(f"{self.describe(name)} cannot be read ({error}). Unpack the archive.") from None
+
+    def _damaged(self, name: str) -> ImageError:
+        return ImageError(f"{self.describe(name)} is damaged or cut short. Download or copy the archive again.")
+
+    def _members(self, file: File, tally: Tally) -> Members:
+        path = index_path(self._storage.cache, ("members", without_credentials(file.path), file[1:]))
+        if index := load_index(path):
+            return list(Names(index["names"].tobytes(), index["ends"])), index["rows"]
+        start, notices = time.perf_counter(), Tally()
+        try:
+            with self._storage.open(file, ahead=BLOCK if self.is_remote and self.is_tar else 2**13) as opened:
+                found = _tar_members(opened, file.size, notices) if self.is_tar else _zip_members(opened)
+        except (
+            tarfile.TarError,
+            zipfile.BadZipFile,
+            EOFError,
+            NotImplementedError,
+            ValueError,
+            OverflowError,
+        ) as error:
+            raise ImageError(
+                f"{without_credentials(file.path)} is damaged, cut short or compressed as a whole ({error}). "
+                "Download it again; a .tar.gz has to be unzipped to a .tar first."
+            ) from None
+        members: dict[str, tuple[int, ...]] = {}
+        for name, row in found:
+            if (name := name.replace("\\", "/").removeprefix("./").lstrip("/")) in members:
+                notices.add(_REPLACED, name)
+            members[name] = tuple(min(each, 2**62) for each in row)
+        names, rows = list(members), np.array(list(members.values()), np.int64).reshape(-1, 5)
+        if not notices and (self.is_remote or time.perf_counter() - start > _WORTH_AN_INDEX):
+            block, ends = Names.of(names).parts()
+            save_index(path, names=np.frombuffer(block, np.uint8), ends=ends, rows=rows)
+        tally.update(notices)
+        return names, rows
+
+
+def _zip_members(file: BinaryIO) -> list[tuple[str, tuple[int, ...]]]:
+    def row(info: zipfile.ZipInfo) -> tuple[int, ...]:
+        method = _ENCRYPTED if info.flag_bits & 1 else info.compress_type
+        return max(info.header_offset, 0), info.compress_size, info.file_size, method, info.CRC
+
+    return [(info.filename, row(info)) for info in zipfile.ZipFile(file).infolist() if info.filename[-1:] not in "/"]
+
+
+def _tar_members(file: BinaryIO, size: int, notices: Tally) -> list[tuple[str, tuple[int, ...]]]:
+    rows: dict[str, tuple[int, ...]] = {}
+    members = []
+    with tarfile.open(fileobj=file, mode="r:", encoding="utf-8") as archive:
+        for info in archive:
+            if info.isreg() and not info.issparse() and info.size >= 0:
+                rows[info.name] = info.offset_data, info.size, info.size, _IN_TAR, 0
+            elif info.islnk() and info.linkname in rows:  # how tar stores a file that it has met before
+                rows[info.name] = rows[info.linkname]
+            elif not info.isdir():
+                notices.add(_LINKED, info.name)
+            members += [(info.name, rows[info.name])] if info.name in rows else []
+        file.seek(archive.offset)  # tarfile takes a damaged or missing header for the end
+        if archive.offset > size or file.read(tarfile.BLOCKSIZE) != bytes(tarfile.BLOCKSIZE):
+            raise EOFError(f"it breaks off after {len(members):,} files")
+    return members

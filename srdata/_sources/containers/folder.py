@@ -1,0 +1,83 @@
+"""Loose files, on the disk or in a bucket."""
+
+import os
+import zlib
+from collections.abc import Sequence
+from glob import iglob
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+
+from srdata._base.rng import text_key
+from srdata._sources.containers.base import Container, Indexed
+from srdata._sources.containers.storage import File, Remote, without_credentials
+from srdata._sources.names import encode_name
+
+_HEADER_BYTES = 2**16
+
+
+class Folder(Container):
+    """Files named relative to one folder, or absolutely. It is not listed until that is asked for."""
+
+    def __init__(self, root: Path) -> None:
+        self.label, self.root = str(root), root.absolute()  # a worker may run in another directory
+
+    @property
+    def location(self) -> str:
+        return str(self.root)
+
+    def find(self, glob: str) -> list[str]:
+        found = iglob(glob, root_dir=self.root, recursive=True)  # noqa: PTH207 (it follows links)
+        return sorted({name.replace(os.sep, "/") for name in found})
+
+    def has(self, name: str) -> bool:
+        return os.path.lexists(self.root / name)
+
+    def read(self, name: str) -> bytes:
+        return (self.root / name).read_bytes()
+
+    def open(self, name: str, *, for_header: bool = False) -> BinaryIO:
+        return (self.root / name).open("rb")
+
+    def describe(self, name: str) -> str:
+        return str(self.root / name)
+
+    def stamps(self, names: Sequence[str]) -> np.ndarray:
+        stamps, root = np.zeros((len(names), 2), np.int64), f"{self.root}{os.sep}"
+        for place, name in enumerate(names):
+            path = name if os.path.isabs(name) else root + name  # noqa: PTH117 (a Path for each would be slow)
+            try:
+                status = os.stat(path)  # noqa: PTH116
+            except (OSError, ValueError):
+                continue
+            named = zlib.crc32(encode_name(path))  # some network drives number no file
+            content = status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns, named
+            stamps[place] = hash((status.st_dev, status.st_ino or named)), hash(content)
+        return stamps
+
+
+class Bucket(Indexed):
+    """The files under a URL."""
+
+    is_remote = True
+
+    def __init__(self, url: str, storage: Remote) -> None:
+        self.label, self._storage = without_credentials(url), storage
+        self._prefix = storage.path_of(url).rstrip("/") + "/"
+        files = [file for file in storage.find(url) if file.path.startswith(self._prefix) and file.path[-1] != "/"]
+        rows = [(text_key(file.path), file.version ^ text_key(file.path), file.size, file.version) for file in files]
+        super().__init__([file.path[len(self._prefix) :] for file in files], np.array(rows, np.int64).reshape(-1, 4))
+
+    def read(self, name: str) -> bytes:
+        file = self._file(name)
+        return self._storage.read(file, 0, file.size)
+
+    def open(self, name: str, *, for_header: bool = False) -> BinaryIO:
+        return self._storage.open(self._file(name), ahead=_HEADER_BYTES) if for_header else super().open(name)
+
+    def describe(self, name: str) -> str:
+        return f"{self.label.rstrip('/')}/{name}"
+
+    def _file(self, name: str) -> File:
+        return File(self._prefix + name, *self._row(name)[2:])

@@ -1,0 +1,124 @@
+"""Parquet, as Hugging Face writes it: a column of images holds the bytes of files, and perhaps their names."""
+
+import contextlib
+import itertools
+import os
+import threading
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from srdata._base.errors import ImageError, Unreachable, require
+from srdata._base.rng import text_key
+from srdata._sources.containers.base import Container
+from srdata._sources.containers.storage import Disk, File, without_credentials
+from srdata._sources.names import Names
+
+
+class Parquet(Container):
+    """Its names are `column/row`, so that the rows keep their order. The last few row groups stay in memory."""
+
+    shards_at_once = 4
+
+    def __init__(self, files: list[File], storage: Disk, label: str) -> None:
+        self.label, self.is_remote, self._files, self._storage = label, storage.is_remote, files, storage
+        self._held: tuple[int, Any, Any] = 0, None, None
+        groups, schema = [], None
+        for number, file in enumerate(files):
+            with self._opened(number) as opened:
+                schema = schema or opened.schema_arrow
+                if opened.schema_arrow.names != schema.names:
+                    raise ImageError(
+                        f"{self._name(file)} has other columns than {self._name(files[0])}. Open them apart."
+                    )
+                groups += [(number, at, opened.metadata.row_group(at).num_rows) for at in range(opened.num_row_groups)]
+        self._groups = np.array(groups, np.int64).reshape(-1, 3)  # the file, the group's place in it, its rows
+        self._starts = np.cumsum([0, *self._groups[:, 2]])
+        self.images = [field.name for field in schema or () if _holds_files(field.type)]
+        self.others = [field.name for field in schema or () if field.name not in self.images]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_held": (0, None, None)}
+
+    @property
+    def location(self) -> str:
+        return f"{self._name(self._files[0])} {len(self._files)}"
+
+    def column(self, column: str) -> list[str]:
+        return [f"{column}/{row}" for row in range(self._starts[-1])]
+
+    def file_names(self, column: str) -> Names:
+        """What the images were called, if all had a name of their own; otherwise the numbers of their rows."""
+        names: list[Any] = []
+        for number in range(len(self._files)):
+            with self._opened(number) as opened:
+                if f"{column}.path" in (opened.schema.column(at).path for at in range(len(opened.schema))):
+                    cells = opened.read([f"{column}.path"], use_threads=False).column(0).to_pylist()
+                    names += [cell and cell["path"] for cell in cells]
+        is_named = all(names) and len(set(names)) == self._starts[-1]
+        return Names.of(names if is_named else (f"{row:08}" for row in range(self._starts[-1])))
+
+    def find(self, glob: str) -> list[str]:
+        return list(itertools.chain.from_iterable(map(self.column, self.images)))
+
+    def has(self, name: str) -> bool:
+        return False  # nothing lies beside an image
+
+    def read(self, name: str) -> bytes:
+        column, _, row = name.rpartition("/")
+        cell = self.cell(column, int(row))
+        if (data := cell.get("bytes") if isinstance(cell, dict) else cell) is None:
+            raise ImageError(
+                f"{self.describe(name)} is empty, or only names a file. Export it with the images embedded."
+            )
+        return data
+
+    def cell(self, column: str, row: int) -> Any:
+        if self._held[0] != os.getpid():  # a lock does not survive a fork
+            self._held = os.getpid(), threading.Lock(), {}
+        group, (_, lock, columns) = int(self._starts.searchsorted(row, "right")) - 1, self._held
+        with lock:
+            held = columns.setdefault(column, {})
+            if (values := held.pop(group, None)) is None:
+                with self._opened(self._groups[group, 0]) as opened:
+                    values = opened.read_row_group(self._groups[group, 1], [column], use_threads=False).column(0)
+            held[group] = values
+            if len(held) > self.shards_at_once + 1:
+                del held[next(iter(held))]
+        return values[row - int(self._starts[group])].as_py()
+
+    def describe(self, name: str) -> str:
+        column, _, row = name.rpartition("/")
+        return f"Row {row} of the column {column} in {self.label}"
+
+    def stamps(self, names: Sequence[str]) -> np.ndarray:
+        own, content = (text_key(repr(each)) for each in (self.location, self._files))
+        return np.array([text_key(name) for name in names], np.int64).reshape(-1, 1) ^ [own, content]
+
+    def shards(self, names: Sequence[str]) -> np.ndarray | None:
+        rows = np.array([int(name.rpartition("/")[2]) for name in names], np.int64)
+        return self._groups[self._starts.searchsorted(rows, "right") - 1, :2]
+
+    @contextlib.contextmanager
+    def _opened(self, number: int) -> Iterator[Any]:
+        arrow = require("pyarrow", extra="parquet", purpose=f"Reading {self.label}")
+        import pyarrow.parquet
+
+        try:
+            with self._storage.open(self._files[number], ahead=2**16) as file:
+                yield pyarrow.parquet.ParquetFile(file, pre_buffer=False)
+        except (arrow.ArrowException, OSError) as error:
+            if isinstance(error, Unreachable):
+                raise
+            name = self._name(self._files[number])
+            raise ImageError(f"{name} is damaged, or is not Parquet ({error}). Download it again.") from None
+
+    def _name(self, file: File) -> str:
+        return without_credentials(file.path)
+
+
+def _holds_files(kind: Any) -> bool:
+    if str(kind).startswith("struct<"):
+        return "bytes" in (field.name for field in kind)
+    return str(kind) in ("binary", "large_binary", "binary_view")

@@ -1,0 +1,165 @@
+"""Image files in any container, as a source."""
+
+import contextlib
+import io
+import json
+import time
+from collections.abc import Callable, Iterable, Iterator
+from contextvars import ContextVar
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from srdata._base.errors import Unreachable
+from srdata._base.limits import max_pixels
+from srdata._base.progress import shown_progress
+from srdata._base.telling import Notice
+from srdata._base.threads import in_threads
+from srdata._images.decoding import Facts, Header, Picture, Reading, decode, inspect
+from srdata._images.formats.stored import Bands
+from srdata._sources.containers.base import Container
+from srdata._sources.containers.cache import index_path, load_index, save_index
+from srdata._sources.containers.folder import Folder
+from srdata._sources.names import Names
+from srdata._sources.source import FactsTable, Shards, Source
+
+WORTH_AN_INDEX = 0.25  # seconds of reading headers
+_REMOTE_THREADS = 16
+
+Held = dict[tuple[Container, str], bytes]
+_held: ContextVar[Held | None] = ContextVar("held", default=None)
+
+
+@contextlib.contextmanager
+def each_file_read_once() -> Iterator[Held]:
+    """In this block and thread, a checksum and the pixels come from the same bytes, fetched once."""
+    held: Held = {}
+    token = _held.set(held)
+    try:
+        yield held
+    finally:
+        _held.reset(token)
+
+
+class Encoded(Source):
+    """The files `keys` of a container. Items are called by those, less a `prefix`, unless they have `names`."""
+
+    def __init__(
+        self,
+        container: Container,
+        keys: Iterable[str],
+        reading: Reading,
+        label: object,
+        *,
+        cache: Path | None = None,
+        prefix: str = "",
+        names: Names | None = None,
+    ) -> None:
+        super().__init__(label)
+        self.container, self.keys, self.prefix = container, Names.of(keys), prefix
+        self._reading, self._cache, self._names = reading, cache, names
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+    def _name(self, index: int) -> str:
+        return self.keys[index][len(self.prefix) :] if self._names is None else self._names[index]
+
+    def _facts(self, index: int, page: int = 0) -> tuple[Facts]:
+        key = self.keys[index]
+        return (self._inspect(key, page)._replace(identity=int(self.container.stamps([key])[0, 0]) or None),)
+
+    def _pictures(self, index: int, page: int = 0) -> tuple[Picture]:
+        with self._open(key := self.keys[index]) as file:
+            return (decode(file, self.container.describe(key), self._reading, page),)
+
+    def _shards(self) -> Shards | None:
+        codes = self.container.shards(list(self.keys))
+        return None if codes is None else Shards(codes, self.container.shards_at_once)
+
+    def _digest(self, index: int, update: Callable[[Any], None]) -> None:
+        with self._open(self.keys[index]) as file:
+            while block := file.read(2**20):
+                update(block)
+
+    def _folder(self) -> Path | None:
+        return self.container.root / self.prefix if isinstance(self.container, Folder) else None
+
+    def _open(self, key: str) -> BinaryIO:
+        if (held := _held.get()) is None:
+            return self.container.open(key)
+        if (self.container, key) not in held:
+            held[self.container, key] = self.container.read(key)
+        return io.BytesIO(held[self.container, key])
+
+    def _inspect(self, key: str, page: int = 0) -> Facts:
+        with self.container.open(key, for_header=True) as file:
+            return inspect(file, self.container.describe(key), self._reading, page)
+
+    def _table(self, indices: np.ndarray) -> FactsTable:
+        """Headers are read only from files whose stamp is not in the index."""
+        wanted, places = np.unique(indices, return_inverse=True)
+        keys = list(self.keys) if len(wanted) == len(self) else [self.keys[index] for index in wanted.tolist()]
+        identities, stamps = self.container.stamps(keys).T
+        about = self.container.location, self._label, len(self) and self.prefix, self._reading, max_pixels()
+        index = _Index(index_path(self._cache, ("headers", *about)))
+        which, errors, start = index.look_up(stamps), {}, time.perf_counter()
+
+        def header(turn: int) -> Facts | str:
+            try:
+                return self._inspect(keys[turn])
+            except (ValueError, OSError) as error:
+                if isinstance(error, Unreachable):  # the next would wait just as long
+                    raise
+                return str(error)
+
+        unknown = np.flatnonzero(which < 0)
+        if len(unknown) and (shards := self.container.shards([keys[turn] for turn in unknown])) is not None:
+            unknown = unknown[np.lexsort(shards.T[::-1])]
+        turns = unknown.tolist()
+        found = in_threads(header, turns, _REMOTE_THREADS) if self.container.is_remote else map(header, turns)
+        for turn, facts in zip(
+            turns, shown_progress(found, f"Reading the headers in {self._label}", len(turns)), strict=True
+        ):
+            if isinstance(facts, str):
+                errors[turn] = facts
+            else:
+                which[turn] = index.places.setdefault(facts, len(index.places))
+        if turns and (index.exists or self.container.is_remote or time.perf_counter() - start > WORTH_AN_INDEX):
+            index.save(stamps, which, is_all=len(wanted) == len(self))
+        both = np.stack([identities, np.zeros_like(identities)], 1)
+        return FactsTable([(facts,) for facts in index.places], which, errors, both).take(places)
+
+
+class _Index:
+    """The facts of files by their stamps, which change when a file does."""
+
+    def __init__(self, path: Path) -> None:
+        self._path, stored = path, load_index(path)
+        self.exists = stored is not None
+        self._stamps: np.ndarray = stored["stamps"] if stored else np.zeros(0, np.int64)
+        self._which: np.ndarray = stored["which"] if stored else np.zeros(0, np.int64)
+        rows = json.loads(stored["facts"].tobytes()) if stored else []
+        self.places = {_facts_from(*row): place for place, row in enumerate(rows)}
+
+    def look_up(self, stamps: np.ndarray) -> np.ndarray:
+        if not len(self._stamps):
+            return np.full(len(stamps), -1)
+        places = self._stamps.searchsorted(stamps).clip(max=len(self._stamps) - 1)
+        return np.where(self._stamps[places] == stamps, self._which[places], -1)
+
+    def save(self, stamps: np.ndarray, which: np.ndarray, *, is_all: bool) -> None:
+        if not is_all:
+            stamps, which = np.concatenate([stamps, self._stamps]), np.concatenate([which, self._which])
+        is_known = (which >= 0) & (stamps != 0)
+        stamps, first = np.unique(stamps[is_known], return_index=True)
+        rows = json.dumps([(facts.header.shape, facts.header.dtype.name, *facts[1:6]) for facts in self.places])
+        save_index(
+            self._path, stamps=stamps, which=which[is_known][first], facts=np.frombuffer(rows.encode(), np.uint8)
+        )
+
+
+def _facts_from(shape: list[int], dtype: str, bands: Any, notices: list[Any], *others: Any) -> Facts:
+    header = Header(tuple(shape), np.dtype(dtype))
+    return Facts(header, bands and Bands(*bands), tuple(Notice(*notice) for notice in notices), *others)
