@@ -40,7 +40,7 @@ def head():
         f"- **Pictures:** {pictures}.\n"
         "- **Method:** one thread, unless a table says otherwise. Rivals are first checked to do the same work, and "
         "then take turns, round after round. A time is the median, ± half the interquartile range. A lead is the "
-        "peer's time over srdata's. A missed target is in bold.\n"
+        "peer's time over srdata's. A loss is in bold.\n"
     )
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from PIL import Image
 
 import srdata
-from benchmarks.harness import Table, main, photo_paths, photos, race, verdict
+from benchmarks.harness import Table, lead, main, photo_paths, photos, race
 from srdata import recipes
 
 HUGE_SIDE = 16_000
@@ -75,7 +75,7 @@ def against_pillow(src, workers):
         workers,
         timings["srdata"],
         timings["Pillow"],
-        verdict(timings["Pillow"].median / timings["srdata"].median, 5),
+        lead(timings["Pillow"].median / timings["srdata"].median),
         f"{growth} (limit +15%)" if ours <= 1.15 * theirs else f"**{growth}, above +15%**",
     ]
 

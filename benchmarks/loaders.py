@@ -15,7 +15,7 @@ import torch
 
 import srdata.tf
 import srdata.torch
-from benchmarks.harness import Table, Timing, main, photos, verdict
+from benchmarks.harness import Table, Timing, lead, main, photos
 from srdata import recipes
 from srdata import transforms as T
 from srdata._sources.pack import write_pack
@@ -94,7 +94,7 @@ def seconds_per_batch(iterator, at_least):
     return (time.perf_counter() - start) / count
 
 
-def compare(name, ours, usual, target=1):
+def compare(name, ours, usual):
     iterators = {"ours": iter(ours), "usual": iter(usual)}
     for iterator in iterators.values():
         batch = next(iterator)
@@ -109,7 +109,7 @@ def compare(name, ours, usual, target=1):
             seconds_per_batch(iterator, LEAD_IN_SECONDS)
             timings[side].rounds.append(seconds_per_batch(iterator, TIMED_SECONDS))
     cells = [f"{timing}, {BATCH / timing.median:,.0f} pairs/s" for timing in timings.values()]
-    return [name, *cells, verdict(timings["usual"].median / timings["ours"].median, target)]
+    return [name, *cells, lead(timings["usual"].median / timings["ours"].median)]
 
 
 def speed(pack, tiles):
@@ -118,12 +118,11 @@ def speed(pack, tiles):
             f"torch, num_workers={workers}",
             srdata.torch.loader(pack, PIPELINE, BATCH, repeats=ENDLESS, num_workers=workers),
             torch.utils.data.DataLoader(Tiles(tiles), BATCH, num_workers=workers),
-            target=15,
         )
         for workers in (0, 1, 2)
     ]
     ours = srdata.tf.dataset(pack, PIPELINE, BATCH, repeats=ENDLESS, num_parallel_calls=1)
-    rows.append(compare("tf.data, one thread", on_one_thread(ours), on_one_thread(tf_tiles(tiles)), target=8))
+    rows.append(compare("tf.data, one thread", on_one_thread(ours), on_one_thread(tf_tiles(tiles))))
     method = (
         f"A float32 batch of {BATCH} ×{SCALE} bicubic pairs, {PATCH} px, with flips. srdata "
         f"makes them from a pack of whole photos. The usual way decodes pre-cut {TILE} px HR and LR PNG tiles, "

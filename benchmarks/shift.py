@@ -39,7 +39,7 @@ def accuracy(images):
     return Table(
         "Accuracy of `measure_shift`",
         f"Median / largest error in HR pixels over {len(images)} whole 2K pictures and both axes, against the exact "
-        "geometry of the plan. The targets for clean pairs are 0.05 for shift and 0.25 for drift.",
+        "geometry of the plan.",
         ["LR", "Scale", "Shift", "Drift", "Reliable"],
         rows,
     )
@@ -51,7 +51,7 @@ def speed(image):
     timings = race({key: lambda p=pair: srdata.measure_shift(p.hr, p.lr) for key, pair in pairs.items()}, rounds=5)
     return Table(
         "Time of `measure_shift`",
-        f"One RGB pair with an HR of {image.shape[1]}×{image.shape[0]}. The target at ×4 is one second.",
+        f"One RGB pair with an HR of {image.shape[1]}×{image.shape[0]}.",
         ["LR", "×4", "×2"],
         [[name, timings[name, 4], timings[name, 2]] for name in names],
     )

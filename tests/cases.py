@@ -1,4 +1,6 @@
-"""One small pipeline for each built-in degradation and each of its paths, for the contracts that all must keep."""
+"""The built-in transforms. Each in FAMILIES gets the contract tests, a YAML round trip and a gallery picture."""
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -7,6 +9,103 @@ from srdata import transforms as T
 
 LOPSIDED = np.outer([1, 3, 2, 0.5], [0.2, 1, 4, 1, 1, 0.3])
 
+
+def swap_colours(image):
+    return image[..., ::-1]
+
+
+RING = np.exp(-((np.hypot(*np.mgrid[-4:5, -4:5]) - 2.5) ** 2))
+MEASURED, SWAP = T.KernelBlur(RING), T.Apply(swap_colours)
+
+
+class Family(NamedTuple):
+    title: str
+    text: str
+    examples: list[T.Transform]
+    shows: str = "lr"
+    index: int = 0  # picks draws that are easy to see
+
+
+FAMILIES = [
+    Family(
+        "Blur",
+        "Every kernel is centred on its pixel, so nothing moves. `ring` is an array, as a measured kernel would be.",
+        [
+            T.GaussianBlur(1.2),
+            T.GaussianBlur(T.Choice(0.3, 2.5), isotropic=False, angle=0),
+            T.GeneralizedGaussianBlur(1.5, beta=4),
+            T.PlateauBlur(1.5, beta=2),
+            T.SincBlur(1.2, size=21),
+            T.MotionBlur(7, angle=30),
+            T.DefocusBlur(2.5),
+            MEASURED,
+            T.UnsharpMask(1.5, sigma=1.5),
+        ],
+        index=4,
+    ),
+    Family(
+        "Resampling",
+        "A resize without antialiasing, such as OpenCV's, turns the fine rings into false coarse ones.",
+        [
+            T.Downscale(2),
+            T.Downscale(2, kernel="lanczos3"),
+            T.Downscale(2, like="opencv"),
+            T.Downscale(4),
+            T.BlurSubsample(2, sigma=1.2),
+            T.DownUp(0.4),
+            T.Compose([T.Rescale(0.3), T.Downscale(2)]),
+        ],
+    ),
+    Family(
+        "Noise",
+        "`sigma` is in 1/255 of white. Poisson and speckle noise grow with the value, and so spare the shadows.",
+        [
+            T.GaussianNoise(20),
+            T.GaussianNoise(20, gray=1),
+            T.GaussianNoise(30, correlated=1),
+            T.PoissonNoise(peak=40),
+            T.SpeckleNoise(40),
+            T.SaltAndPepper(0.04),
+        ],
+    ),
+    Family(
+        "Codecs",
+        "JPEG and WebP are round trips through the real codecs.",
+        [T.JPEG(15), T.JPEG(15, subsampling="4:4:4"), T.WebP(5), T.ChromaSubsample("4:1:0"), T.BitDepth(2)],
+    ),
+    Family(
+        "Tone",
+        'These change LR alone, or both images with `on="both"`. `Clip` only removes overshoot: here, none.',
+        [T.Gray(), T.Saturation(1.8), T.Brightness(0.6), T.Contrast(0.5), T.Gamma(0.5), T.Clip()],
+    ),
+    Family(
+        "Crops and flips",
+        "These treat both images alike. The pictures show HR.",
+        [
+            T.RandomCrop(64),
+            T.CenterCrop(64),
+            T.ModCrop(40),
+            T.RandomFlip(),
+            T.RandomResizedCrop(96, area=0.3),
+            T.ScaledCrop(32, scale=(2, 3)),
+        ],
+        shows="hr",
+    ),
+    Family(
+        "Combinations",
+        "`Compose` keeps the order, `RandomOrder` shuffles it, `OneOf` picks one, and `Apply` calls your function.",
+        [
+            T.Compose([T.SaltAndPepper(0.1), T.GaussianBlur(1)]),
+            T.RandomOrder([T.BitDepth(2), T.GaussianBlur(1)]),
+            T.OneOf([T.JPEG(10), T.GaussianBlur(2)]),
+            SWAP,
+        ],
+    ),
+]
+
+EXAMPLES = [example for family in FAMILIES for example in family.examples]
+
+# The pipelines of the contract tests. A transform needs a row here only to reach paths that its example does not.
 STEPS = {
     "crop and flip": [T.RandomCrop((20, 28)), T.RandomFlip()],
     "pad": [T.RandomFlip(), T.CenterCrop((90, 58), pad=True)],
@@ -47,5 +146,8 @@ STEPS = {
     "clip": [T.GaussianNoise(60, clip=False), T.Clip(), T.Brightness(0.5)],
     "function": [T.RandomFlip(), T.Apply(np.sort)],
 }
+_COVERED = {type(step) for steps in STEPS.values() for step in steps}
+_COVERED |= {T.Compose, T.OneOf, T.RandomOrder, T.ModCrop}  # these add no kind of step of their own
+STEPS |= {type(example).__name__: [example] for example in EXAMPLES if type(example) not in _COVERED}
 
 RECIPES = {name: getattr(recipes, name) for name in recipes.__all__}

@@ -16,6 +16,11 @@ os.environ.update(
 )
 
 
+def pytest_collection_modifyitems(items):
+    """Start the tests with a time limit of their own first, so that no core is left to end on one of them alone."""
+    items.sort(key=lambda item: item.get_closest_marker("timeout") is None)
+
+
 @pytest.fixture(scope="session")
 def reference_data():
     """The folder of public files that srdata is held against."""

@@ -17,7 +17,7 @@ from srdata._plan.ops import OPS
 from srdata.torch import degrade, filter2d, resize
 from tests.cases import STEPS
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="Triton is made for Linux only")
+pytestmark = [pytest.mark.slow, pytest.mark.skipif(sys.platform != "linux", reason="Triton is made for Linux only")]
 
 
 @pytest.mark.timeout(1800)

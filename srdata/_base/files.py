@@ -1,4 +1,4 @@
-"""Files: writing them so that no reader meets half of one, and knowing them again."""
+"""Atomic writes, and detecting that a file has been replaced."""
 
 import contextlib
 import errno

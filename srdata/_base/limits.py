@@ -1,4 +1,4 @@
-"""Limits that keep a wrong number or a stranger's file from taking all memory or time."""
+"""Limits that keep a wrong number or a malformed file from taking all memory or time."""
 
 import os
 

@@ -1,4 +1,4 @@
-"""Telling the user what srdata leaves out, replaces or reinterprets: once, with a count, an example and a remedy."""
+"""Warnings of what srdata leaves out, replaces or reinterprets: once, with a count, an example and a remedy."""
 
 import atexit
 import logging

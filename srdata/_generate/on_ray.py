@@ -88,8 +88,6 @@ def self_contained() -> Iterator[None]:
     Ray has no settings for all of this. Even without its dashboard and usage statistics, it starts a process that asks
     the metadata servers of three clouds which one it is on; and its search for accelerators may ask Google's.
     """
-    from unittest import mock
-
     from ray._private import accelerators, node, ray_constants
 
     # Despite its name, the second keeps Ray on loopback on every system, and from probing for an outside address.
@@ -101,7 +99,12 @@ def self_contained() -> Iterator[None]:
     ]
     if not all(hasattr(owner, name) for owner, name, _ in replacements):
         raise ValueError("This version of Ray cannot be kept to this machine. Start it yourself, and give its address.")
-    with mock.patch.dict(os.environ, environment), contextlib.ExitStack() as patches:
+    with contextlib.ExitStack() as undo:
+        for name, value in environment.items():
+            undo.callback(os.environ.update, {name: os.environ[name]} if name in os.environ else {})
+            undo.callback(os.environ.pop, name, None)
+            os.environ[name] = value
         for owner, name, replacement in replacements:
-            patches.enter_context(mock.patch.object(owner, name, replacement))
+            undo.callback(setattr, owner, name, getattr(owner, name))
+            setattr(owner, name, replacement)
         yield

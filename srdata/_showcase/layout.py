@@ -42,11 +42,11 @@ def enlarged(pixels: np.ndarray, size: tuple[int, ...]) -> Image.Image:
 def row(pieces: Sequence[Image.Image], gap: int = MARGIN) -> Image.Image:
     """Pieces from left to right, with their tops in line."""
     size = sum(piece.width + gap for piece in pieces) - gap, max(piece.height for piece in pieces)
-    whole, left = Image.new("RGB", size, PAPER), 0
+    canvas, left = Image.new("RGB", size, PAPER), 0
     for piece in pieces:
-        whole.paste(piece, (left, 0))
+        canvas.paste(piece, (left, 0))
         left += piece.width + gap
-    return whole
+    return canvas
 
 
 def column(pieces: Sequence[Image.Image], gap: int = 4) -> Image.Image:
@@ -63,9 +63,9 @@ def page(body: Image.Image, title: str = "", subtitle: str = "") -> Image.Image:
     """`body` inside a margin, under a title if there is one."""
     if title:
         body = column([column([heading(title, body.width, size=22), text(subtitle, body.width, size=14)]), body], 16)
-    whole = Image.new("RGB", (body.width + 2 * MARGIN, body.height + 2 * MARGIN), PAPER)
-    whole.paste(body, (MARGIN, MARGIN))
-    return whole
+    canvas = Image.new("RGB", (body.width + 2 * MARGIN, body.height + 2 * MARGIN), PAPER)
+    canvas.paste(body, (MARGIN, MARGIN))
+    return canvas
 
 
 @functools.cache

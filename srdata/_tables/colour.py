@@ -4,6 +4,8 @@ import functools
 
 import numpy as np
 
+from srdata._tables import luma
+
 
 def has_colour(channels: int) -> bool:
     """Whether the first three channels are taken for red, green and blue."""
@@ -17,5 +19,5 @@ def luma_weights(channels: int) -> np.ndarray:
     The second of two channels and the fourth of four are left out, as they are usually alpha.
     """
     if has_colour(channels):
-        return np.array([0.299, 0.587, 0.114], np.float32)
+        return np.array(luma.DECIMAL, np.float32)
     return np.ones(1, np.float32) if channels == 2 else np.full(channels, 1 / channels, np.float32)

@@ -1,4 +1,4 @@
-"""Luma, as super-resolution papers score it."""
+"""The BT.601 luma weights, in each precision that some reference uses; and luma as papers score it."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -9,8 +9,10 @@ from srdata._base.arrays import FLOAT64
 from srdata._base.errors import ImageError
 from srdata._base.levels import Levels
 
-# Each is scaled first and they are summed in this order, as in MATLAB: the last bit decides how ties round.
-_WEIGHTS = np.array([65.481, 128.553, 24.966]) * (1 / 255)
+DECIMAL = 0.299, 0.587, 0.114  # for degradations
+FIXED_POINT = 19595, 38470, 7471  # libjpeg's and Pillow's. They sum to exactly 2**16, so gray stays the same gray.
+# For scores. Each is scaled first and they are summed in this order, as in MATLAB: the last bit decides how ties round.
+_STUDIO = np.array([65.481, 128.553, 24.966]) * (1 / 255)
 
 
 def studio_luma(image: np.ndarray, levels: Levels, rounded: bool) -> np.ndarray:
@@ -25,6 +27,6 @@ def luma_of_planes(planes: Sequence[Any], levels: Levels) -> Any:
         return planes[0]
     if len(planes) > 4:
         raise ImageError(f"The images have {len(planes)} bands, which give no luma. Compare the bands: use y=False.")
-    red, green, blue = (plane * weight for plane, weight in zip(planes, _WEIGHTS.tolist(), strict=False))
+    red, green, blue = (plane * weight for plane, weight in zip(planes, _STUDIO.tolist(), strict=False))
     # The weights sum to 219/255, so they carry only that much of the black level.
     return red + green + blue + 16 * levels.span / 255 + levels.black * (36 / 255)

@@ -36,7 +36,7 @@ def table_of(taps: Taps) -> Table:
 
 
 class Operations(NamedTuple):
-    """What a framework lends, beside its operators."""
+    """The tensor functions that a framework must supply."""
 
     arange: Callable[[Any], Any]
     rows: Callable[[np.ndarray, Any], Any]  # of a NumPy array, by a tensor of indices
@@ -53,7 +53,7 @@ class Period(NamedTuple):
     border: str
     weight_bits: int | None
     rule: str  # how a length is rounded
-    slips: tuple[tuple[int, int], ...]
+    slips: tuple[tuple[int, int], ...]  # see _slips
 
     def length_out(self, length: Any) -> Any:
         """In 32-bit integers, which is all that TFLite divides."""
@@ -110,7 +110,7 @@ def _period(factor: float, method: Method, dtype: np.dtype) -> Period | None:
     spacing, factor = snapped(factor)
     p, q = spacing.as_integer_ratio()
     library, is_nearest = LIBRARIES[method.like], method.kernel == "nearest"
-    # Samples that are spread over the whole side lie 1/factor apart only where the factor is whole.
+    # Samples that are spread over the whole side lie 1/factor apart only where the factor is an integer.
     spreads = (
         not library.steps_by_factor
         or grids.pooled_ranges(Axis(p, q), method) is not None
@@ -143,6 +143,6 @@ def _slips(factor: float, p: int, q: int, rule: str) -> tuple[tuple[int, int], .
     if abs(error) <= 2**-54 or rule == ("ceil" if error < 0 else "floor"):  # too small to show, or undone by the rule
         return ()
     step = p if p % 2 else p // 2
-    lengths = np.arange(step, MAX_SIDE + 1, step)  # whose exact products are whole, or halves
+    lengths = np.arange(step, MAX_SIDE + 1, step)  # whose exact products are integers, or halves
     changes = np.diff(np.sign(lengths * factor - lengths * q / p), prepend=0)
     return tuple((int(lengths[place]), int(changes[place])) for place in np.flatnonzero(changes))

@@ -14,6 +14,7 @@ from srdata._feeding.elements import Element, parse_element
 from srdata._feeding.sampler import check_count
 from srdata._feeding.samples import Sample, check_pipeline, make_sample, require_count
 from srdata._feeding.shapes import PartialShape, static_shapes
+from srdata._images.formats import recognise
 from srdata._images.images import decode_image
 from srdata._pipeline.pipeline import Pipeline
 from srdata.tf._callback import as_written, call_for_batch
@@ -96,5 +97,6 @@ def _as_image(value: Any) -> Any:
     """Pixels or a path, from what the graph handed over."""
     if not isinstance(value, bytes):
         return value
-    # No path holds a zero byte, and every image file does.
-    return decode_image(value, "An encoded element", mode="rgb") if b"\0" in value else os.fsdecode(value)
+    # A signature alone does not decide, since a path such as BM3D/1.png begins like a BMP. No path holds a zero byte.
+    is_encoded = b"\0" in value or (b"\n" in value and recognise(value))
+    return decode_image(value, "An encoded element", mode="rgb") if is_encoded else os.fsdecode(value)

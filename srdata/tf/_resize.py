@@ -40,17 +40,17 @@ def resize(
     if batch.dtype not in _DTYPES:
         raise ImageError(f"images has dtype {batch.dtype.name}. Cast it to uint8, uint16, int16 or a float.")
     method = conventions.resolve(kernel, like, antialias, border, grid, rounding)
-    is_whole = batch.dtype.is_integer
-    dtype = np.dtype(batch.dtype.name) if is_whole else FLOAT32
-    # A rounding depends on every bit of its sum, so whole numbers are summed in float64.
-    sums = tf.float64 if is_whole or batch.dtype == tf.float64 else tf.float32
+    is_integer = batch.dtype.is_integer
+    dtype = np.dtype(batch.dtype.name) if is_integer else FLOAT32
+    # A rounding depends on every bit of its sum, so integers are summed in float64.
+    sums = tf.float64 if is_integer or batch.dtype == tf.float64 else tf.float32
     tables = tables_for(batch, size, factor, method, dtype, sums)
 
     def in_order(*axes: int) -> tf.Tensor:
         result = tf.cast(batch, sums)
         for axis in axes:
             result = _weighted_sum(result, tables.by_axis[axis], axis + 1)
-            if is_whole and (method.rounding == "each" or axis == axes[-1]):
+            if is_integer and (method.rounding == "each" or axis == axes[-1]):
                 result = tf.clip_by_value(tf.floor(result + HALF_UP), batch.dtype.min, batch.dtype.max)
         return tf.cast(result, batch.dtype)
 

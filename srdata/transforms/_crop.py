@@ -47,9 +47,7 @@ def _cut_anywhere(draft: Draft, size: Size, unit: int, rng: Rng) -> None:
 
 
 @dataclass(frozen=True, repr=False)
-class RandomCrop(Builtin):
-    """A window of `size` at a uniform position. With `pad`, a smaller image is reflected at its bottom and right."""
-
+class _SizedCrop(Builtin):
     size: Annotated[int | Sequence[int], checks.size]
     _: KW_ONLY
     pad: Annotated[bool, checks.flag] = False
@@ -58,25 +56,25 @@ class RandomCrop(Builtin):
         size = cast(Size, self.size)
         unit = _unit(self, draft, size)
         _make_room(self, draft, size, self.pad)
-        _cut_anywhere(draft, size, unit, rng)
+        self._cut(draft, size, unit, rng)
         draft.fix_size(self)
+
+    _cut = staticmethod(_cut_anywhere)
 
 
 @dataclass(frozen=True, repr=False)
-class CenterCrop(Builtin):
+class RandomCrop(_SizedCrop):
+    """A window of `size` at a uniform position. With `pad`, a smaller image is reflected at its bottom and right."""
+
+
+@dataclass(frozen=True, repr=False)
+class CenterCrop(_SizedCrop):
     """The window of `size` nearest to the middle that covers whole LR pixels."""
 
-    size: Annotated[int | Sequence[int], checks.size]
-    _: KW_ONLY
-    pad: Annotated[bool, checks.flag] = False
-
-    def _add_to(self, draft: Draft, rng: Rng) -> None:
-        size = cast(Size, self.size)
-        unit = _unit(self, draft, size)
-        _make_room(self, draft, size, self.pad)
+    @staticmethod
+    def _cut(draft: Draft, size: Size, unit: int, rng: Rng) -> None:
         top, left = ((have - want) // unit // 2 * unit for have, want in zip(draft.hr.size, size, strict=True))
         draft.window(top, left, size)
-        draft.fix_size(self)
 
 
 @dataclass(frozen=True, repr=False)

@@ -37,6 +37,13 @@ def assert_in_order(pairs, source, pipeline, epoch=0, white=255):
         assert_sample(hr, lr, source, pipeline, epoch, index, white)
 
 
+def test_a_file_without_a_zero_byte_is_no_path_and_a_path_with_a_signature_is_no_file(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("BM3D.pgm").write_bytes(content := b"P5\n2 2\n255\n" + bytes([7] * 4))
+    pairs = Dataset.from_tensor_slices([content, b"BM3D.pgm"]).map(map_fn(srdata.Pipeline([]), dtype=tf.uint8))
+    assert as_bytes(pairs) == [(bytes([7] * 12),) * 2] * 2
+
+
 @pytest.mark.parametrize("form", ["image", "path", "bytes", "dict", "dict with index", "image with label"])
 def test_map_gives_the_bytes_of_numpy_with_static_shapes(form, tmp_path):
     source, pipeline = images(), patches()

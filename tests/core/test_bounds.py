@@ -2,17 +2,27 @@
 
 import ctypes
 import mmap
+import os
+import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import srdata
+from srdata._cpu.planes import to_planes
+from srdata._generate.writers.crc32c import crc32c
+from srdata._images.formats import png_filters
+from srdata._quality.shift import warps
 from tests.cases import STEPS
 from tests.reference import noise_image
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="this needs mprotect")
 
+ROOT = Path(__file__).parents[2]
+FENCED = ("srdata._cpu.", "srdata._generate.writers.crc32c", png_filters.__name__, warps.__name__)
+BOUNDS_CHECKED = ("srdata._plan.walk", "srdata._plan.tap_rules", "srdata._plan.quick_blurs", "srdata._gpu.layout")
 SIZES = [(1, 1), (1, 7), (2, 3), (5, 1), (6, 6), (7, 21), (9, 22), (17, 16), (15, 65), (66, 43)]
 
 
@@ -44,7 +54,7 @@ def fenced(request, monkeypatch):
         expected = function(image)  # also compiles, which needs the real NumPy
         with monkeypatch.context() as patch:
             for name, module in list(sys.modules.items()):
-                if name.startswith("srdata._cpu.") and hasattr(module, "np"):
+                if name.startswith(FENCED) and hasattr(module, "np"):
                     patch.setattr(module, "np", FencedNumpy())
             np.testing.assert_array_equal(function(copy(image)), expected)
 
@@ -71,3 +81,46 @@ def test_every_step(name, fenced):
             fenced(lambda image, plan=plan: srdata.apply(plan, image).lr, noise_image((*size, channels), dtype))
             ran += 1
     assert ran
+
+
+@pytest.mark.parametrize("step", [1, 2, 3, 4, 6, 8])
+def test_png_filters(step, fenced):
+    for height, width in SIZES:
+        rows = noise_image((height, 1 + width * step))
+        fenced(lambda rows: png_filters.filter_rows(rows, step), rows[:, 1:].copy())
+        for kind in range(png_filters.PAETH + 1):
+            rows[:, 0] = kind
+            fenced(lambda rows: png_filters.restore_rows(rows, step), rows)
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.uint16, np.float32])
+def test_splitting_into_planes(dtype, fenced):
+    for size in SIZES:
+        fenced(to_planes, noise_image((*size, 3), dtype))
+
+
+def test_crc32c(fenced):
+    for length in range(1, 70):
+        fenced(lambda data: crc32c([data]), noise_image(length))
+
+
+@pytest.mark.parametrize("skew", [0.3, -5, 1e6])
+def test_skewing(skew, fenced):
+    warp = np.array([[0.5, 0, skew], [-2, 0, -skew]])
+    for size in SIZES:
+        fenced(lambda plane: warps.skewed(plane, plane.shape, np.ones(2), warp), noise_image(size, np.float32))
+
+
+@pytest.mark.slow
+def test_the_planners_kernels_under_numbas_bounds_checks(tmp_path):
+    """These index within small tables, where a guard page would not see a wrong column."""
+    environment = os.environ | {"NUMBA_BOUNDSCHECK": "1", "NUMBA_CACHE_DIR": str(tmp_path)}
+    command = [sys.executable, "-m", "tests.core.bounds_checked"]
+    run = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True, check=False)
+    assert run.returncode == 0, run.stderr[-4000:]
+
+
+def test_no_module_of_kernels_is_left_out():
+    paths = [path for path in (ROOT / "srdata").rglob("*.py") if "\n@kernel(" in path.read_text("utf-8")]
+    modules = [".".join(path.relative_to(ROOT).with_suffix("").parts) for path in paths]
+    assert modules and [name for name in modules if not name.startswith(FENCED + BOUNDS_CHECKED)] == []

@@ -11,7 +11,10 @@ import pytest
 import srdata
 from tests.generate.support import FORMATS, ROOT, bicubic, noisy, snapshot, sources
 
-pytestmark = pytest.mark.skipif(os.name != "posix", reason="Ray's clusters are experimental on Windows")
+pytestmark = [
+    pytest.mark.slow,
+    pytest.mark.skipif(os.name != "posix", reason="Ray's clusters are experimental on Windows"),
+]
 
 
 @pytest.fixture

@@ -18,6 +18,7 @@ def python(*arguments):
     return subprocess.run([sys.executable, *map(str, arguments)], capture_output=True, text=True, cwd=ROOT, check=False)
 
 
+@pytest.mark.slow
 @posix_only
 @pytest.mark.parametrize(("format", "stop"), [*((each, "kill") for each in FORMATS), ("png", "full"), ("lmdb", "full")])
 def test_a_stop_at_any_moment(tmp_path, format, stop):

@@ -1,4 +1,4 @@
-"""Transforms with awkward arguments, which cover everything that a file can name."""
+"""Everything that a file can name: the examples in tests/cases.py, and transforms with awkward arguments."""
 
 import math
 
@@ -6,10 +6,12 @@ import numpy as np
 
 from srdata import recipes
 from srdata import transforms as T
+from tests import cases
 
 KERNELS = np.random.default_rng(0).random((3, 4, 5))
 
 EXAMPLES = [
+    *(example for example in cases.EXAMPLES if not isinstance(example, T.Apply)),
     T.JPEG(),
     T.JPEG(T.Choice([(10, 40), 95], weights=[0.7, 0.3]), subsampling=["4:2:0", "4:4:4"], p=1 / 3),
     T.WebP(50),

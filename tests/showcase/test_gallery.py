@@ -29,7 +29,7 @@ def test_every_example_but_clip_changes_the_chart():
 def test_the_script_writes_the_page_that_is_in_the_docs(tmp_path):
     gallery.write_gallery(tmp_path)
     page = (gallery.DOCS / "gallery.md").read_text(encoding="utf-8")
-    assert (tmp_path / "gallery.md").read_text(encoding="utf-8") == page, "Run python docs/gallery.py"
+    assert (tmp_path / "gallery.md").read_text(encoding="utf-8") == page, "Run python -m docs.gallery"
     # Pixels are not compared, since codecs and font rendering differ from version to version.
     for name in re.findall(r"!\[.*?\]\((.*?)\)", page):
         assert read_image(tmp_path / name).shape[1] == read_image(gallery.DOCS / name).shape[1]

@@ -1,4 +1,4 @@
-"""The one EXIF tag that changes pixels."""
+"""The EXIF orientation. `PIL.Image.Exif` would lose it after any earlier entry that points past the block's end."""
 
 import contextlib
 import struct

@@ -22,7 +22,7 @@ _HIGH_DEPTH, _TWELVE_BITS, _MONOCHROME = 0x40, 0x20, 0x10
 
 def read_avif(file: BinaryIO) -> Stored:
     """Pillow knows the orientation, but cuts the depth to 8 bits; imagecodecs keeps the depth."""
-    data = _whole(file)
+    data = _intact(file)
     image = AvifImagePlugin.AvifImageFile(io.BytesIO(data))
     flags = data[data.index(b"av1C") + 6]  # in the codec's configuration box
     bits = 8 if not flags & _HIGH_DEPTH else 12 if flags & _TWELVE_BITS else 10
@@ -44,7 +44,7 @@ def read_avif(file: BinaryIO) -> Stored:
 
 
 def read_heic(file: BinaryIO) -> Stored:
-    container = _pillow_heif().open_heif(_whole(file), convert_hdr_to_8bit=False, hdr_to_16bit=False)
+    container = _pillow_heif().open_heif(_intact(file), convert_hdr_to_8bit=False, hdr_to_16bit=False)
     images = sorted(container, key=lambda image: not image.info["primary"])
     stack = Stack(len(images), lambda number: _heic_image(images[number])) if len(images) > 1 else None
     return replace(_heic_image(images[0]), stack=stack)
@@ -79,7 +79,7 @@ def _pillow_heif() -> ModuleType:
     return require("pillow_heif", extra="heif", purpose="HEIC")
 
 
-def _whole(file: BinaryIO) -> bytes:
+def _intact(file: BinaryIO) -> bytes:
     """The file's bytes, if they hold the pixel data and no box runs past their end."""
     data, offset, kinds = read_at(file, 0), 0, set()
     while offset + 8 <= len(data):

@@ -1,6 +1,6 @@
 """The formats that Pillow reads correctly, and what all readers that use it share.
 
-Its plugin classes are called directly, as `Image.open` would add a pixel limit of its own. Whether a file is whole is
+Its plugin classes are called directly, as `Image.open` would add a pixel limit of its own. Whether a file is intact is
 checked here, as many training scripts turn Pillow's own check off for the whole process.
 """
 

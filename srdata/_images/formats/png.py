@@ -91,7 +91,7 @@ def _check_known(kind: bytes) -> None:
 
 
 def _transparency(content: bytes, layout: _Layout, palette_size: int) -> bytes:
-    """What counts of a tRNS chunk. As in other readers, a surplus is ignored, and so is a colour that is not whole."""
+    """What counts of a tRNS chunk. As in other readers, a surplus is ignored, and so is an incomplete colour."""
     if layout.colour_type == _PALETTE:
         return content[:palette_size]
     size = 2 * _CHANNELS[layout.colour_type]

@@ -32,7 +32,7 @@ class Stack(NamedTuple):
 
 @dataclass(frozen=True)
 class Stored:
-    """A picture as its file holds it. A reader learns all of this, and that the file is whole, without decoding."""
+    """A picture as its file holds it. A reader learns all of this, and that the file is intact, without decoding."""
 
     shape: tuple[int, ...]
     dtype: np.dtype
