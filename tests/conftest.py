@@ -14,6 +14,7 @@ os.environ.update(
     HF_HUB_DISABLE_TELEMETRY="1",
     TF_CPP_MIN_LOG_LEVEL="2",
 )
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin, on the core of another test
 
 
 def pytest_collection_modifyitems(items):

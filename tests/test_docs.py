@@ -5,14 +5,13 @@ import importlib
 import re
 import shlex
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 
 import srdata
 from srdata._showcase.pictures import dead_leaves
+from tests.forking import run_script
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -22,20 +21,29 @@ def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
 
 
-@pytest.fixture
-def workspace(tmp_path):
-    (tmp_path / "photos").mkdir()
+@pytest.fixture(scope="module")
+def photos(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("photos")
     for number in range(1, 5):
-        srdata.write_image(tmp_path / f"photos/{number:04}.png", dead_leaves((480, 640), seed=number))
+        srdata.write_image(folder / f"{number:04}.png", dead_leaves((480, 640), seed=number))
+    return folder
+
+
+@pytest.fixture
+def workspace(photos, tmp_path):
+    shutil.copytree(photos, tmp_path / "photos")
     shutil.copytree(ROOT / "transforms", tmp_path / "transforms")
     return tmp_path
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name)
 def test_python_blocks_run(page, workspace):
-    (workspace / "page.py").write_text("\n".join(blocks(page, "python")), "utf-8")
-    run = subprocess.run([sys.executable, "page.py"], cwd=workspace, capture_output=True, text=True, check=False)
-    assert run.returncode == 0, run.stderr[-4000:]
+    code = "\n".join(blocks(page, "python"))
+    (workspace / "page.py").write_text(code, "utf-8")
+    printed = run_script("page.py", cwd=workspace)
+    # A comment beside a print that begins with a bracket or a call is what it prints.
+    for quoted in re.findall(r"^ *print\(.*\)  # (\w*\(.*?)(?: \.\.\.)?$", code, re.M):
+        assert quoted in printed
 
 
 def test_the_readmes_commands_run(workspace, cli):

@@ -1,6 +1,7 @@
 """What a user's machine may be like: no framework, another processor, a cold or unwritable cache."""
 
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -39,10 +40,22 @@ print(sorted({"torch", "triton", "tensorflow", "albumentations", "ray", "cv2", "
     assert output(python("-c", program)).split() == ["[]", "[]"]
 
 
-def test_many_processes_share_a_cold_cache(tmp_path):
-    racing = [python("-c", RESIZE, NUMBA_CACHE_DIR=str(tmp_path)) for _ in range(4)]
-    results = {output(process) for process in racing}
-    later = output(python("-c", RESIZE, NUMBA_CACHE_DIR=str(tmp_path), NUMBA_DEBUG_CACHE="1"))
+def resize_with_cache(folder):
+    return output(python("-c", RESIZE, NUMBA_CACHE_DIR=str(folder), NUMBA_DEBUG_CACHE="1"))
+
+
+@pytest.fixture(scope="module")
+def raced(tmp_path_factory):
+    """A cache that four processes filled at once, and the set of what they printed."""
+    cache = tmp_path_factory.mktemp("cache")
+    racing = [python("-c", RESIZE, NUMBA_CACHE_DIR=str(cache)) for _ in range(4)]
+    return cache, {output(process) for process in racing}
+
+
+@pytest.mark.slow
+def test_many_processes_share_a_cold_cache(raced):
+    cache, results = raced
+    later = resize_with_cache(cache)
     assert results == {later.splitlines(keepends=True)[-1]} and "data loaded" in later and "data saved" not in later
 
 
@@ -51,27 +64,28 @@ def test_it_runs_where_no_cache_can_be_written():
     assert output(python("-c", no_folder + RESIZE)) == output(python("-c", RESIZE))
 
 
-def test_a_damaged_cache_is_repaired(tmp_path):
-    def run():
-        return output(python("-c", RESIZE, NUMBA_CACHE_DIR=str(tmp_path), NUMBA_DEBUG_CACHE="1"))
-
-    expected = run().splitlines()[-1]
+@pytest.mark.slow
+def test_a_damaged_cache_is_repaired(raced, tmp_path):
+    cache, (expected,) = raced
+    shutil.copytree(cache, tmp_path, dirs_exist_ok=True)
     zeroed, emptied = sorted(tmp_path.rglob("*.nbc"))
     with zeroed.open("r+b") as file:
         file.seek(512)
         file.write(bytes(4096))
     emptied.with_name(emptied.name.replace(".1.nbc", ".nbi")).write_bytes(b"")
-    repairing, later = run(), run()
+    repairing, later = resize_with_cache(tmp_path), resize_with_cache(tmp_path)
     assert repairing.count("data saved") == later.count("data loaded") == 2 and "data saved" not in later
-    assert repairing.splitlines()[-1] == later.splitlines()[-1] == expected
+    assert repairing.splitlines()[-1] == later.splitlines()[-1] == expected.strip()
 
 
+@pytest.mark.slow
 def test_the_command_line_says_when_it_compiles(tmp_path, cli):
     environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
     first, second = (cli("demo", tmp_path / "demo", env=environment) for _ in range(2))
     assert first.stderr.count("Compiling") == 1 and "Compiling" not in second.stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("features", ["", "+sse2", "+sse2,+avx2"], ids=["generic", "sse2", "avx2"])
 def test_other_vector_units_give_the_same_bytes(features, tmp_path):
     from srdata._jit.compiler import CPU_FEATURES
@@ -83,7 +97,7 @@ def test_other_vector_units_give_the_same_bytes(features, tmp_path):
         "tests/core/test_bounds.py",
         "tests/core/test_plans.py",
         "-k",
-        "not fuzzed and not replays",
+        "not fuzzed and not replays and not slow",
     ]
     environment = {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": features, "NUMBA_CACHE_DIR": str(tmp_path)}
     assert " passed" in output(python("-m", "pytest", "-q", "-p", "no:cacheprovider", *tests, **environment))

@@ -27,6 +27,7 @@ def resident_bytes():
     return [int(line.split()[1]) * 1024 for line in lines if line.startswith("VmRSS")]
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
 @pytest.mark.parametrize(
     ("feed", "options"),

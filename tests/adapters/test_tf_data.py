@@ -1,6 +1,4 @@
 import itertools
-import subprocess
-import sys
 import threading
 from pathlib import Path
 
@@ -15,6 +13,7 @@ from srdata import recipes
 from srdata import transforms as T
 from srdata.tf import dataset, map_fn
 from tests.adapters.common import assert_sample, images, patches, write_folder
+from tests.forking import run_script
 
 Dataset = tf.data.Dataset
 SAME_SIZE = [(48, 64)] * 4
@@ -228,13 +227,12 @@ def test_a_snapshot_is_not_served_to_a_changed_pipeline(tmp_path):
         import sys, numpy as np, tensorflow as tf, srdata
         pipeline = srdata.Pipeline(srdata.transforms.Brightness(float(sys.argv[1])))
         data = tf.data.Dataset.from_tensors(np.full((2, 2, 1), 100, np.uint8))
-        pairs = list(data.map(srdata.tf.map_fn(pipeline, dtype=tf.uint8)).snapshot(sys.argv[2]))
-        print(int(pairs[0][0][0, 0, 0]))
+        pairs = list(data.map(srdata.tf.map_fn(pipeline, dtype=tf.uint8)).snapshot("snapshot"))
+        assert pairs[0][0][0, 0, 0] == int(sys.argv[2])
     """
+    (tmp_path / "program.py").write_text(program)
     for gain, expected in ((0.5, 50), (2, 200)):
-        command = [sys.executable, "-c", program, str(gain), str(tmp_path)]
-        done = subprocess.run(command, capture_output=True, text=True, check=True, cwd=Path(__file__).parents[2])
-        assert int(done.stdout) == expected
+        run_script("program.py", gain, expected, cwd=tmp_path)
 
 
 @pytest.mark.parametrize("options", [{}, {"steps_per_epoch": 3}])

@@ -1,8 +1,5 @@
 """srdata's layers in a Keras model, saved in each form and served."""
 
-import subprocess
-import sys
-
 import keras
 import numpy as np
 import pytest
@@ -11,6 +8,7 @@ from ai_edge_litert.interpreter import Interpreter
 
 import srdata.tf
 from srdata.tf.layers import PixelShuffle, PixelUnshuffle, Resize
+from tests.forking import run_script
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -79,7 +77,8 @@ def test_a_keras_file_loads_in_a_new_process(tmp_path):
 import keras, numpy as np, srdata.tf
 np.savez("results.npz", *keras.saving.load_model("model.keras").predict(np.load("images.npy"), verbose=0))
 """
-    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
+    (tmp_path / "load.py").write_text(script)
+    run_script("load.py", cwd=tmp_path)
     with np.load(tmp_path / "results.npz") as results:
         assert_serves(results.values(), layers, images)
 

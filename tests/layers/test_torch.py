@@ -76,6 +76,7 @@ def fresh_compiler():
     torch.compiler.reset()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("function", "size"), [(of_any_size, (37, 26)), (of_one_size, (20, 24))])
 def test_one_compiled_graph_serves_other_shapes(function, size):
     compiled = torch.compile(function, backend="aot_eager", fullgraph=True, dynamic=True)
@@ -84,6 +85,7 @@ def test_one_compiled_graph_serves_other_shapes(function, size):
         assert_same(compiled(batch(5, *size)), function(batch(5, *size)))
 
 
+@pytest.mark.slow
 def test_inductor_gives_the_values_the_layout_and_the_gradients():
     def function(images, kernel):
         return resize(filter2d(images, kernel).contiguous(memory_format=torch.channels_last), factor=1 / 2)
@@ -110,12 +112,13 @@ def test_sizes_in_arrays_and_past_the_compilers_limit_run_outside_the_graph():
             assert_same([compiled(images, size)], [resize(images, size)])
 
 
+@pytest.mark.slow
 def test_the_compiler_is_loaded_only_by_its_user_and_its_first_graph_is_whole():
     script = """
 import sys, torch, srdata.torch
 function = lambda x: srdata.torch.resize(srdata.torch.filter2d(x, [[1.0]]), factor=2)
 function(torch.ones(1, 4, 4))
-assert "_gpu.dynamo" not in sys.modules
+assert "torch._dynamo" not in sys.modules
 torch.compile(function, backend="eager", fullgraph=True)(torch.ones(1, 4, 4))
 """
     subprocess.run([sys.executable, "-c", script], check=True)
@@ -133,11 +136,11 @@ def test_an_exported_program_serves_other_shapes(function, dynamic, size, strict
     assert_same(torch.export.load(file).module()(batch(3, *size)), function(batch(3, *size)))
 
 
-@pytest.mark.parametrize("dynamo", [True, False], ids=["dynamo", "torchscript"])
+@pytest.mark.parametrize("dynamo", [pytest.param(True, marks=pytest.mark.slow), False], ids=["dynamo", "torchscript"])
 def test_onnx_gives_the_same_values_at_other_sizes(dynamo):
     def function(images):
-        whole = (images * 65535 - 32768).to(torch.int16)
-        return *of_any_size(images), pixel_unshuffle(images, 2), resize(whole, factor=(1, 1 / 2), like="opencv")
+        integers = (images * 65535 - 32768).to(torch.int16)
+        return *of_any_size(images), pixel_unshuffle(images, 2), resize(integers, factor=(1, 1 / 2), like="opencv")
 
     run = to_onnx(function, batch(2, 20, 24), dynamo=dynamo)
     for images in (batch(3, 38, 26), batch(1, 2, 6)):

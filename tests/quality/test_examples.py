@@ -1,20 +1,19 @@
 import re
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 
 import srdata
+from tests.forking import run_script
 
 ROOT = Path(__file__).parents[2]
 
 
 def run(example, *arguments):
-    command = [sys.executable, ROOT / "examples" / example, *arguments]
-    return subprocess.run(command, capture_output=True, encoding="utf-8", check=True).stdout
+    return run_script(ROOT / "examples" / example, *arguments)
 
 
+@pytest.mark.slow
 def test_shifted_pairs_train_a_network_that_is_worse_than_bicubic(tmp_path):
     pytest.importorskip("torch")
     printed = run("cost_of_a_shift.py", "--quick", "--picture", tmp_path / "lines.png")

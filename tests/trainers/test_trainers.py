@@ -30,6 +30,7 @@ def test_in_one_process(scenario, tmp_path, caplog):
     assert not [record for record in caplog.records if record.name == "srdata"]
 
 
+@pytest.mark.slow
 def test_on_two_ranks(tmp_path):
     environment = os.environ | {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
     commands = [[sys.executable, "-Wignore", "-m", scenarios.__name__, str(rank), tmp_path] for rank in range(2)]
