@@ -22,7 +22,11 @@ def main():
     test_walk.test_the_walk_covers_what_a_table_reads_and_little_more()
     test_walk.test_quick_blurs_equal_their_definitions_to_float32()
     for steps in [[], *STEPS.values(), *(recipe(2) for recipe in RECIPES.values())]:
-        for channels, options in [(1, {}), (3, {}), (4, {"alpha": "premultiply", "black_level": 1})]:
+        for channels, options in [
+            (1, {}),
+            (3, {}),
+            (4, {"alpha": "premultiply", "black_level": 1, "white_level": 200}),
+        ]:
             pipeline, graphs = Pipeline(steps, seed=0, **options), []
             for index, size in enumerate([*SIZES, (130, 97)]):
                 with contextlib.suppress(ImageError):  # smaller than the crop or the scale

@@ -22,6 +22,7 @@ def test_shifted_pairs_train_a_network_that_is_worse_than_bicubic(tmp_path):
     assert srdata.read_image(tmp_path / "lines.png").std() > 30
 
 
+@pytest.mark.slow
 def test_the_table_in_the_docs_is_what_the_audit_finds(tmp_path):
     published = (ROOT / "docs" / "resizers.md").read_text(encoding="utf-8")
     page = tmp_path / "page.md"

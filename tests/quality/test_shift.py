@@ -27,7 +27,7 @@ CLEAN = {
 }
 
 
-@pytest.fixture(scope="module", params=["drawn", "reference"])
+@pytest.fixture(scope="module", params=["drawn", pytest.param("reference", marks=pytest.mark.slow)])
 def images(request):
     if request.param == "drawn":
         size = 384, 448
