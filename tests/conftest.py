@@ -16,6 +16,12 @@ os.environ.update(
     AWS_EC2_METADATA_DISABLED="true",
     XDG_CACHE_HOME=str(Path(__file__).parents[1] / ".pytest_cache" / "user"),  # for the index of headers
 )
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin, on the core of another test
+
+
+def pytest_collection_modifyitems(items):
+    """Start the tests with a time limit of their own first, so that no core is left to end on one of them alone."""
+    items.sort(key=lambda item: item.get_closest_marker("timeout") is None)
 
 
 @pytest.fixture(scope="session")
