@@ -13,6 +13,7 @@ import hashlib, numpy, srdata
 image = (numpy.arange(30000) ** 2 % 251).astype("uint8").reshape(100, 100, 3)
 print(hashlib.sha256(srdata.resize(image, factor=1 / 3)).hexdigest())
 """
+TELL = "import logging, sys; logging.basicConfig(stream=sys.stdout, level=logging.INFO)"
 
 
 def python(*arguments, **environment):
@@ -42,8 +43,8 @@ print(sorted({"torch", "triton", "tensorflow", "albumentations", "ray", "cv2", "
 def test_many_processes_share_a_cold_cache(tmp_path):
     racing = [python("-c", RESIZE, NUMBA_CACHE_DIR=str(tmp_path)) for _ in range(4)]
     results = {output(process) for process in racing}
-    later = output(python("-c", RESIZE, NUMBA_CACHE_DIR=str(tmp_path), NUMBA_DEBUG_CACHE="1"))
-    assert results == {later.splitlines(keepends=True)[-1]} and "data loaded" in later and "data saved" not in later
+    later = output(python("-c", TELL + RESIZE, NUMBA_CACHE_DIR=str(tmp_path)))
+    assert results == {later}  # with no word of compiling
 
 
 def test_it_runs_where_no_cache_can_be_written():
@@ -53,17 +54,30 @@ def test_it_runs_where_no_cache_can_be_written():
 
 def test_a_damaged_cache_is_repaired(tmp_path):
     def run():
-        return output(python("-c", RESIZE, NUMBA_CACHE_DIR=str(tmp_path), NUMBA_DEBUG_CACHE="1"))
+        return output(python("-c", TELL + RESIZE, NUMBA_CACHE_DIR=str(tmp_path)))
 
-    expected = run().splitlines()[-1]
-    zeroed, emptied = sorted(tmp_path.rglob("*.nbc"))
+    first = run()
+    zeroed, emptied = sorted(tmp_path.rglob("*.kernel"))
     with zeroed.open("r+b") as file:
         file.seek(512)
         file.write(bytes(4096))
-    emptied.with_name(emptied.name.replace(".1.nbc", ".nbi")).write_bytes(b"")
-    repairing, later = run(), run()
-    assert repairing.count("data saved") == later.count("data loaded") == 2 and "data saved" not in later
-    assert repairing.splitlines()[-1] == later.splitlines()[-1] == expected
+    emptied.write_bytes(b"")
+    assert run() == first and "Compiling" in first
+    assert run() == first.splitlines(keepends=True)[-1]
+    emptied.write_bytes(zeroed.read_bytes())  # whole, but another kernel
+    assert run() == first
+
+
+def test_a_changed_kernel_is_compiled_again(tmp_path):
+    source = "from srdata._jit.compiler import kernel\n@kernel(tuple)\ndef f(): return {}\nprint(f()())"
+    for answer in "12":
+        (tmp_path / "program.py").write_text(source.format(answer))
+        assert output(python(tmp_path / "program.py", PYTHONPATH=str(ROOT))).strip() == answer
+
+
+def test_a_warm_start_leaves_the_compiler_unloaded():
+    program = RESIZE + "import sys; print('numba.np.arraymath' in sys.modules)"
+    assert [output(python("-c", program)) for _ in range(2)][-1].endswith("False\n")
 
 
 def test_the_command_line_says_when_it_compiles(tmp_path, cli):

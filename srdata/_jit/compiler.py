@@ -1,22 +1,22 @@
-"""Compiling kernels on first use, and keeping them between processes."""
+"""Compiling kernels on first use."""
 
-import contextlib
 import functools
 import hashlib
 import logging
 import sys
 import types as python_types
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import llvmlite.binding
 import numba
 import numpy as np
-from numba.core import codegen, config, event, types
+from numba.core import codegen, config, types
+from numba.core.compiler_lock import global_compiler_lock
 
 from srdata._base.errors import SetupError
-from srdata._base.files import write_atomically
+from srdata._jit import cache
 
 # No `parallel`, which kills forked workers, and no `fastmath`, which lets a window differ from the whole image.
 # Kernels allocate nothing, so they do without reference counting.
@@ -26,7 +26,7 @@ CPU_FEATURES = frozenset(
     (codegen.get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES).split(",")
 )
 
-# Kernels inline functions and constants from these. Numba itself notices a change only in a kernel's own file.
+# Kernels inline functions and constants from these.
 _COMPILED_FROM = ("_cpu", "_gpu", "_jit", "_plan", "_tables")
 
 _log = logging.getLogger("srdata")
@@ -62,67 +62,36 @@ def kernel(signature: Callable[..., tuple[Any, ...]]) -> Callable[[Callable[...,
 def _compile(function: Any, arguments: tuple[Any, ...]) -> Any:
     if config.DISABLE_JIT:
         raise SetupError("NUMBA_DISABLE_JIT is set, but srdata's kernels exist only as compiled code. Unset it.")
-    # Numba names a cache after the function, and numbers the variants in it without a lock: two processes can give
-    # two variants one number. It also overlooks changes to other files. A name for each variant cures both.
+    # Symbols are named after the function and a counter, which another process may have given to other code.
     variant = python_types.FunctionType(function.__code__, function.__globals__, function.__name__)
-    digest = hashlib.blake2b(repr((arguments, _build())).encode(), digest_size=6).hexdigest()
-    variant.__qualname__ = f"{function.__name__}_{digest}"
+    depends_on = arguments, function.__code__.co_firstlineno, _digest(Path(function.__code__.co_filename)), _build()
+    variant.__qualname__ = f"{function.__name__}_{hashlib.sha256(repr(depends_on).encode()).hexdigest()[:16]}"
     compiled = numba.njit(**_OPTIONS)(variant)
-    with event.install_listener("numba:compile", _NOTICE):
-        try:
-            compiled.enable_caching()
-            with _verified_cache(compiled, f"{variant.__qualname__}.{sys.implementation.cache_tag}"):
-                compiled.compile(arguments)
-        except (RuntimeError, OSError):  # no folder takes a cache
-            compiled = numba.njit(**_OPTIONS)(variant)
+    with global_compiler_lock:
+        if not cache.load(compiled):
+            _give_notice()
             compiled.compile(arguments)
+            cache.save(compiled)
     compiled.disable_compile()
     return compiled
 
 
-@contextlib.contextmanager
-def _verified_cache(compiled: Any, name: str) -> Iterator[None]:
-    """Numba runs whatever its cache files hold, so they get a checksum, and are removed if they do not match it."""
-    folder = Path(compiled.stats.cache_path)
-    record = folder / f"{name}.sha256"
-
-    def files() -> list[Path]:
-        python = "py{}{}".format(*sys.version_info)
-        return sorted(folder.glob(f"*.{compiled.py_func.__qualname__}-*.{python}*.nb[ci]"))
-
-    def checksum() -> bytes:
-        return hashlib.sha256(b"".join(path.read_bytes() for path in files())).hexdigest().encode()
-
-    if not (record.exists() and record.read_bytes() == checksum()):
-        for path in files():
-            path.unlink(missing_ok=True)
-    yield
-    if compiled.stats.cache_misses:
-        with contextlib.suppress(OSError):
-            write_atomically(record, checksum())
+@functools.cache  # once is enough
+def _give_notice() -> None:
+    _log.info("Compiling kernels for this processor. This takes a few seconds, and only the first time.")
 
 
-class _Notice(event.Listener):
-    """Says once that there will be a wait. Loading from the cache raises no event."""
-
-    given = False
-
-    def on_start(self, _: Any) -> None:
-        if not self.given:
-            self.given = True
-            _log.info("Compiling kernels for this processor. This takes a few seconds, and only the first time.")
-
-    def on_end(self, _: Any) -> None:
-        pass
-
-
-_NOTICE = _Notice()
+@functools.cache
+def _digest(source: Path) -> bytes:
+    return hashlib.sha256(source.read_bytes()).digest() if source.is_file() else b""
 
 
 @functools.cache
 def _build() -> tuple[Any, ...]:
-    """All that a compiled kernel depends on, apart from its argument types."""
+    """All that a compiled kernel depends on, apart from its own file and its argument types."""
     package = Path(__file__).parents[1]
     sources = sorted(path for folder in _COMPILED_FROM for path in (package / folder).iterdir() if path.suffix == ".py")
-    digest = hashlib.blake2b(b"".join(path.read_bytes() for path in sources)).hexdigest()
-    return digest, numba.__version__, config.CPU_NAME or llvmlite.binding.get_host_cpu_name(), sorted(CPU_FEATURES)
+    digest = hashlib.sha256(b"".join(map(_digest, sources))).hexdigest()
+    tools = sys.implementation.cache_tag, getattr(sys, "abiflags", ""), numba.__version__, llvmlite.__version__
+    processor = llvmlite.binding.get_process_triple(), config.CPU_NAME or llvmlite.binding.get_host_cpu_name()
+    return digest, tools, processor, sorted(CPU_FEATURES)
