@@ -10,17 +10,19 @@ import numpy as np
 
 from srdata._base.arrays import UINT8
 from srdata._cpu.rows import as_rows
-from srdata._jit import simd
+from srdata._jit import integers, simd
 from srdata._jit.arithmetic import maximum, minimum, to_float, to_integer, where
 from srdata._jit.compiler import inlined, kernel, reads, writes
 from srdata._jit.language import float32, int32, intrinsic, types
 from srdata._jit.simd import row
 from srdata._tables import jpeg
 
-_BLOCK_ROW = simd.Vector(types.int32, 16)  # one row of two blocks side by side
+# One row of a few blocks side by side. The result of every pass fits 16 bits, in which multiplying is fastest.
+_BLOCK_ROW = simd.Vector(types.int16, integers.WORDS.count)
 _LANES = _BLOCK_ROW.lanes
-_TO_Y, _TO_CB, _TO_CR = jpeg.TO_YCBCR
-_TO_RED, _TO_GREEN, _TO_BLUE = jpeg.TO_RGB
+# Floats multiply faster than 32-bit integers, and are exact here: no product or sum reaches 2^24.
+_TO_Y, _TO_CB, _TO_CR = (tuple(map(np.float32, weights)) for weights in jpeg.TO_YCBCR)
+_TO_RED, _TO_GREEN, _TO_BLUE = (tuple(map(np.float32, weights)) for weights in jpeg.TO_RGB)
 
 
 def round_trip(image: np.ndarray, quality: int, subsampled: bool) -> np.ndarray:
@@ -49,7 +51,7 @@ def round_trip(image: np.ndarray, quality: int, subsampled: bool) -> np.ndarray:
 
 @functools.cache
 def _tables(quality: int) -> tuple[np.ndarray, ...]:
-    return tuple(np.tile(jpeg.tables(quality).reshape(2, 8, 8).astype(np.int32), _LANES // 8))
+    return tuple(np.tile(jpeg.tables(quality).reshape(2, 8, 8).astype(np.int16), _LANES // 8))
 
 
 @inlined
@@ -63,7 +65,7 @@ def _to_ycbcr(source: Any, luma: Any, blue: Any, red: Any) -> None:
     for y in range(len(luma)):
         rgb, to_y, to_cb, to_cr = row(source, min(y, len(source) - 1)), row(luma, y), row(blue, y), row(red, y)
         for x in range(width):
-            pixel = rgb[3 * x], rgb[3 * x + 1], rgb[3 * x + 2]
+            pixel = float32(rgb[3 * x]), float32(rgb[3 * x + 1]), float32(rgb[3 * x + 2])
             to_y[x], to_cb[x], to_cr[x] = _weigh(_TO_Y, *pixel), _weigh(_TO_CB, *pixel), _weigh(_TO_CR, *pixel)
         for x in range(width, len(to_y)):
             to_y[x], to_cb[x], to_cr[x] = to_y[x - 1], to_cb[x - 1], to_cr[x - 1]
@@ -71,7 +73,7 @@ def _to_ycbcr(source: Any, luma: Any, blue: Any, red: Any) -> None:
 
 @inlined
 def _tint(weights: Any, luma: Any, blue: Any, red: Any) -> Any:
-    value = int32(luma + (int32(weights[0] * (blue - 128) + weights[1] * (red - 128) + 32768) >> 16))
+    value = int32(luma + (int32(weights[0] * blue + weights[1] * red + float32(32768)) >> 16))
     return min(max(value, int32(0)), int32(255))
 
 
@@ -80,7 +82,7 @@ def _to_rgb(luma: Any, blue: Any, red: Any, target: Any) -> None:
     for y in range(len(target)):
         rgb, of_y, of_cb, of_cr = row(target, y), row(luma, y), row(blue, y), row(red, y)
         for x in range(len(rgb) // 3):
-            pixel = of_y[x], of_cb[x], of_cr[x]
+            pixel = of_y[x], float32(of_cb[x]) - float32(128), float32(of_cr[x]) - float32(128)
             rgb[3 * x], rgb[3 * x + 1], rgb[3 * x + 2] = (
                 _tint(_TO_RED, *pixel),
                 _tint(_TO_GREEN, *pixel),
@@ -116,23 +118,27 @@ def _block_row(typing: Any) -> Any:
     return _BLOCK_ROW(), lambda context, *_: context.get_value_type(_BLOCK_ROW)(None)
 
 
-def _rounded_sum(builder: Any, vectors: list[Any], weights: np.ndarray, shift: int) -> Any:
-    """Of each vector times its row of weights, which has one for each lane or one for all."""
-    kind = vectors[0].type
-    total = kind([1 << (shift - 1)] * _LANES)
-    for vector, lanes in zip(vectors, weights, strict=True):
-        total = builder.add(total, builder.mul(vector, kind(np.resize(lanes, _LANES).tolist())))
-    return builder.ashr(total, kind([shift] * _LANES))
+def _rounded_sums(builder: Any, halves: list[list[Any]], weights: list[np.ndarray], shift: int) -> Any:
+    """For each half of a block's row, four vectors of pairs of values, each times its row of that half's weights."""
+    sums = []
+    for pairs, rows in zip(halves, weights, strict=True):
+        total = integers.SUMS([1 << (shift - 1)] * integers.SUMS.count)
+        for values, lanes in zip(pairs, rows, strict=True):
+            repeated = integers.WORDS(np.resize(lanes, _LANES).tolist())
+            total = builder.add(total, integers.multiply_pairs(builder, values, repeated))
+        sums.append(builder.ashr(total, integers.SUMS([shift] * integers.SUMS.count)))
+    return integers.pack(builder, *sums)
 
 
 def _along_rows(matrix: np.ndarray, shift: int) -> Any:
+    weights = list(matrix.reshape(2, 4, 4, 2).swapaxes(1, 2))  # by half, pair of values, output, and value
+
     @intrinsic
     def transform(typing: Any, values: Any) -> Any:
         def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-            orders = ([lane // 8 * 8 + index for lane in range(_LANES)] for index in range(8))
-            return _rounded_sum(
-                builder, [simd.shuffle(builder, arguments[0], arguments[0], order) for order in orders], matrix.T, shift
-            )
+            orders = ([lane // 8 * 8 + first + lane % 2 for lane in range(_LANES)] for first in range(0, 8, 2))
+            pairs = [simd.shuffle(builder, arguments[0], arguments[0], order) for order in orders]
+            return _rounded_sums(builder, [pairs, pairs], weights, shift)
 
         return values(values), generate
 
@@ -143,8 +149,11 @@ def _along_columns(matrix: np.ndarray, shift: int) -> Any:
     @intrinsic
     def transform(typing: Any, rows: Any) -> Any:
         def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-            vectors = [builder.extract_value(arguments[0], index) for index in range(8)]
-            return context.make_tuple(builder, rows, [_rounded_sum(builder, vectors, each, shift) for each in matrix])
+            lines = [builder.extract_value(arguments[0], index) for index in range(8)]
+            pairs = list(zip(lines[::2], lines[1::2], strict=True))
+            halves = [[simd.interleave(builder, a, b, 8, half) for a, b in pairs] for half in (0, 1)]
+            sums = [_rounded_sums(builder, halves, [weights] * 2, shift) for weights in matrix.reshape(8, 4, 2)]
+            return context.make_tuple(builder, rows, sums)
 
         return rows(rows), generate
 
@@ -170,11 +179,11 @@ def _load(plane: Any, first: int, y: int) -> Any:
 def _quantize(spectrum: Any, table: Any, y: int) -> Any:
     value, divisor = spectrum[y], simd.load(table, y * _LANES, _block_row())
     # The extra half keeps float32's quotient clear of every whole number.
-    steps = to_integer((to_float(maximum(value, 0 - value) + 4 * divisor) + float32(0.5)) / to_float(8 * divisor))
-    return steps * where(value < 0, 0 - divisor, divisor)
+    steps = (to_float(maximum(value, 0 - value) + 4 * divisor) + float32(0.5)) / to_float(8 * divisor)
+    return to_integer(steps, value) * where(value < 0, 0 - divisor, divisor)
 
 
-@kernel(lambda: (writes(UINT8), reads(np.int32, 2, "C")))
+@kernel(lambda: (writes(UINT8), reads(np.int16, 2, "C")))
 def _code_blocks(plane: Any, table: Any) -> None:
     height, width = plane.shape
     for top in range(0, height, 8):

@@ -37,7 +37,8 @@ def extend(op: ops.Extend, task: Task, pixels: PixelFormat, image: Image) -> Ima
 def correlate(op: ops.Correlate, task: Task, pixels: PixelFormat, image: Image) -> Image:
     node, (top, bottom, left, right), needs, _ = task
     padded = top - op.tall // 2, bottom + op.tall // 2, left - op.wide // 2, right + op.wide // 2
-    return correlate_indexed(image, op.kernel, *moves.extended_indices(padded, needs, node.size, EXTENSIONS[op.border]))
+    rows, columns = moves.extended_indices(padded, needs, node.size, EXTENSIONS[op.border])
+    return correlate_indexed(image, op.kernel, rows, columns, needs[2] - padded[2])
 
 
 def resample_pass(op: ops.ResamplePass, task: Task, pixels: PixelFormat, image: Image) -> Image:

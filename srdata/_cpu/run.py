@@ -11,6 +11,10 @@ from srdata._plan.graph import Graph, Node, Task
 # A larger source is worked through in strips of about this many values, so that memory does not grow with it.
 STRIP_VALUES = 2**25
 
+# glibc hands free memory back to the system beyond twice the largest block yet freed, and each pair would fault its
+# pages in again. Freeing one large block, which is never touched, raises that bar for good.
+np.empty(2**24, np.uint8)
+
 
 def run_graph(graph: Graph, tasks: list[Task], sources: list[np.ndarray]) -> list[np.ndarray]:
     """The two outputs, with three axes each. `tasks` are those for the whole of them."""

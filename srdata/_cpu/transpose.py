@@ -8,12 +8,12 @@ from typing import Any
 from srdata._jit import simd
 from srdata._jit.language import intrinsic, types
 
-# Bytes are shuffled cheaply only within groups of 16, and more vectors than that would not stay in registers.
+# Lanes are shuffled cheaply only within groups of 16 bytes, so that is the width of a tile.
 MAX_TILE_COLUMNS = 16
 
 
 def _columns(like: simd.Vector) -> int:
-    return min(like.lanes, MAX_TILE_COLUMNS)
+    return MAX_TILE_COLUMNS * 8 // like.dtype.bitwidth
 
 
 def _transposed(builder: Any, vectors: list[Any]) -> list[Any]:

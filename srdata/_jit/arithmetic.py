@@ -113,10 +113,13 @@ def to_float(typing: Any, vector: Any) -> Any:
 
 
 @intrinsic
-def to_integer(typing: Any, vector: Any) -> Any:
-    """Floats, truncated to int32."""
-    result = Vector(types.int32, vector.lanes)
-    return result(vector), lambda context, builder, _, values: builder.fptosi(values[0], context.get_value_type(result))
+def to_integer(typing: Any, vector: Any, like: Any) -> Any:
+    """Floats, truncated to the integers of `like`, which they must fit."""
+
+    def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
+        return builder.fptosi(arguments[0], context.get_value_type(like))
+
+    return like(vector, like), generate
 
 
 @intrinsic

@@ -81,16 +81,17 @@ def read(context: Any, builder: Any, array_type: Any, array: Any, index: Any, li
         return value
     if isinstance(array_type.dtype, types.Float):
         return builder.fpext(value, context.get_value_type(like))
-    whole = builder.zext(value, ir.VectorType(I32, like.lanes))
-    return builder.sitofp(whole, context.get_value_type(like)) if isinstance(like.dtype, types.Float) else whole
+    if isinstance(like.dtype, types.Float):
+        return builder.sitofp(builder.zext(value, ir.VectorType(I32, like.lanes)), context.get_value_type(like))
+    return builder.zext(value, context.get_value_type(like))
 
 
 def write(context: Any, builder: Any, array_type: Any, array: Any, index: Any, value: Any) -> None:
     lanes = value.type.count
     stored = ir.VectorType(context.get_value_type(array_type.dtype), lanes)
     if stored != value.type:
-        whole = ir.VectorType(I32, lanes)
-        value = builder.trunc(value if value.type == whole else builder.fptosi(value, whole), stored)
+        is_whole = isinstance(value.type.element, ir.IntType)
+        value = builder.trunc(value if is_whole else builder.fptosi(value, ir.VectorType(I32, lanes)), stored)
     builder.store(value, _pointer(context, builder, array_type, array, index, lanes), align=1)
 
 
