@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 import srdata
-from benchmarks.harness import Table, main, photos, race, verdict
+from benchmarks.harness import Table, lead, main, photos, race
 from srdata import transforms as T
 
 
@@ -38,7 +38,24 @@ def blur_table(image, batch):
         "Blur",
         "A 21×21 kernel that is not separable, on 256² RGB float32. srdata's time includes drawing the kernel.",
         [*calls, "Lead over OpenCV"],
-        [[*times.values(), verdict(times["`cv2.filter2D`"].median / times["srdata"].median, 3)]],
+        [[*times.values(), lead(times["`cv2.filter2D`"].median / times["srdata"].median)]],
+    )
+
+
+def sharpening_table(image):
+    def plain():
+        detail = image - cv2.GaussianBlur(image, (51, 51), 0)
+        share = cv2.GaussianBlur((np.abs(detail) > 10 / 255).astype(np.float32), (51, 51), 0)
+        return image + share * ((image + 0.5 * detail).clip(0, 1) - image)
+
+    calls = {"srdata": ours(T.UnsharpMask(0.5, 8, threshold=10, size=51), image), "OpenCV and NumPy": plain}
+    np.testing.assert_allclose(calls["srdata"](), plain(), atol=1e-3)  # a value at the threshold may fall either way
+    times = race(calls)
+    return Table(
+        "Sharpening",
+        "Real-ESRGAN's unsharp mask, with two Gaussian blurs of 51 taps, on 256² RGB float32.",
+        [*calls, "Lead"],
+        [[*times.values(), lead(times["OpenCV and NumPy"].median / times["srdata"].median)]],
     )
 
 
@@ -60,13 +77,13 @@ def noise_table(image, batch):
         "albumentations": lambda: shot(image=image)["image"],
     }
     rows = []
-    for name, calls, target in (("Gaussian", gaussian, 4), ("Poisson", poisson, 10)):
+    for name, calls in (("Gaussian", gaussian), ("Poisson", poisson)):
         results = (calls[library]() for library in ("srdata", "NumPy", "torch"))
         deviations = [float((result - (batch if torch.is_tensor(result) else image)).std()) for result in results]
         assert np.ptp(deviations) < 0.02 * deviations[0]
         times = race(calls)
-        lead = min(times["NumPy"].median, times["torch"].median) / times["srdata"].median
-        rows.append([name, *(times.get(library, "") for library in gaussian), verdict(lead, target)])
+        ratio = min(times["NumPy"].median, times["torch"].median) / times["srdata"].median
+        rows.append([name, *(times.get(library, "") for library in gaussian), lead(ratio)])
     return Table(
         "Noise",
         "Added to 256² RGB float32, and clipped. albumentations' shot noise also linearises the image.",
@@ -81,6 +98,7 @@ def tables():
     image = photos()[0][500:756, 900:1156].astype(np.float32) / 255
     batch = torch.from_numpy(image).permute(2, 0, 1)[None].contiguous()
     yield blur_table(image, batch)
+    yield sharpening_table(image)
     yield noise_table(image, batch)
 
 

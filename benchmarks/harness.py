@@ -55,6 +55,10 @@ def verdict(ratio, target):
     return f"{ratio:.2f}× (target {target:g}×)" if ratio >= target else f"**{ratio:.2f}×, short of {target:g}×**"
 
 
+def lead(ratio):
+    return f"{ratio:.2f}×" if ratio >= 1 else f"**{ratio:.2f}×**"
+
+
 def photo_paths():
     """The reference photographs, or none where SRDATA_REFERENCE_DATA is not set."""
     folder = os.environ.get("SRDATA_REFERENCE_DATA")

@@ -10,7 +10,7 @@ import cv2
 import numpy as np
 
 import srdata
-from benchmarks.harness import Table, main, photos, race, verdict
+from benchmarks.harness import Table, lead, main, photos, race
 from benchmarks.plain_chains import realesrgan_in_opencv
 from srdata import recipes
 from srdata import transforms as T
@@ -49,7 +49,7 @@ def bicubic_table(images, pack):
         "tiles from memory with OpenCV, then cropping and flipping. Copying the HR window is the floor.",
         ["Source", "srdata", "PNG tiles", "Copying the window", "Lead"],
         [
-            [name, times[name], times["tiles"], times["floor"], verdict(times["tiles"].median / times[name].median, 25)]
+            [name, times[name], times["tiles"], times["floor"], lead(times["tiles"].median / times[name].median)]
             for name in calls
         ],
     )
@@ -83,24 +83,52 @@ def real_esrgan_table(images):
         "`[RandomCrop(400), realesrgan(4), RandomCrop(256)]` with sharpening, against the same chain in plain OpenCV "
         f"and NumPy. Each round has {DRAWS} new draws, and both are checked to degrade about as strongly.",
         ["srdata", "OpenCV and NumPy", "Lead"],
-        [[times["ours"], times["plain"], verdict(times["plain"].median / times["ours"].median, 4)]],
+        [[times["ours"], times["plain"], lead(times["plain"].median / times["ours"].median)]],
+    )
+
+
+def patch_table(image):
+    pipeline = srdata.Pipeline([recipes.realesrgan(4), T.RandomCrop(256)], seed=0)
+    small = np.ascontiguousarray(image[:1000, :1000])
+    sources = {"1,000²": small, "8,000²": np.tile(small, (8, 8, 1))}
+
+    def patches(source):
+        epochs = itertools.count()  # so that both sources meet the same draws
+
+        def call():
+            epoch = next(epochs)
+            for index in range(DRAWS):
+                pipeline(source, index=index, epoch=epoch)
+
+        return call
+
+    times = per(DRAWS, race({name: patches(source) for name, source in sources.items()}))
+    return Table(
+        "A Real-ESRGAN patch, cropped last",
+        "`[realesrgan(4), RandomCrop(256)]` gives a crop of the whole degraded image, and computes only the patch.",
+        [*(f"From {name}" for name in sources), "Ratio of the times"],
+        [[*times.values(), f"{times['8,000²'].median / times['1,000²'].median:.2f}"]],
     )
 
 
 def scaling_table(pack):
-    epochs = itertools.count()
-
     def with_pool(pool):
+        epochs = itertools.count()  # so that all pools meet the same draws
         return lambda: list(pool.map(make_pairs, [pack] * 4, itertools.islice(epochs, 4)))
 
-    rows = []
-    spawn = multiprocessing.get_context("spawn")
-    for name, make in (("Threads", ThreadPoolExecutor), ("Workers", lambda count: ProcessPoolExecutor(count, spawn))):
-        with make(1) as one, make(2) as two:
-            times = per(4 * DRAWS, race({1: with_pool(one), 2: with_pool(two)}, rounds=7))
-        rows.append([name, times[1], times[2], verdict(times[1].median / times[2].median, 1.7)])
+    with (
+        ThreadPoolExecutor(1) as one,
+        ThreadPoolExecutor(2) as threads,
+        ProcessPoolExecutor(2, multiprocessing.get_context("spawn")) as processes,
+    ):
+        pools = {"One thread": one, "Two threads": threads, "Two processes": processes}
+        times = per(4 * DRAWS, race({name: with_pool(pool) for name, pool in pools.items()}, rounds=7))
+    alone, threaded, apart = (timing.median for timing in times.values())
     return Table(
-        "Two threads, and two workers", "Time for each Real-ESRGAN pair, as above.", ["", "One", "Two", "Gain"], rows
+        "Two threads, and two processes",
+        "Time for each Real-ESRGAN pair, as above.",
+        [*times, "Gain of two threads", "Their speed, as a share of two processes'"],
+        [[*times.values(), lead(alone / threaded), f"{apart / threaded:.0%}"]],
     )
 
 
@@ -114,6 +142,7 @@ def tables():
         pack = srdata.open_source(Path(folder, "photos.pack"))
         yield bicubic_table(images, pack)
         yield real_esrgan_table(images)
+        yield patch_table(images[0])
         yield scaling_table(pack)
 
 

@@ -8,7 +8,7 @@ import torch
 from PIL import Image
 
 import srdata
-from benchmarks.harness import Table, main, photos, race, verdict
+from benchmarks.harness import Table, lead, main, photos, race
 
 PEERS = ("fast_image_resize", "torch", "pic-scale", "libvips", "Pillow")
 
@@ -68,25 +68,36 @@ def compare(work, image, factor):
     ], leads
 
 
+def square(image, side):
+    top, left = (len(image) - side) // 2, (image.shape[1] - side) // 2
+    return image[top : top + side, left : left + side].copy()
+
+
 def tables():
     torch.set_num_threads(1)
     pyvips.concurrency_set(1)
     pyvips.cache_set_max(0)
     photo = photos()[0]
     large = np.ascontiguousarray(photo[:1356, :2040])
-    images = [np.ascontiguousarray(large[500:756, 900:1156]), large]
+    images = [square(large, 256), large]
     header = ["Work", "srdata", *PEERS]
 
-    rows = [compare("×4 down", image, 1 / 4) for image in images]
+    # Each side is a multiple of the scale, as in a pair.
+    rows = [
+        compare(f"×{scale} down", image, 1 / scale)
+        for scale in (2, 3, 4)
+        for image in (*(square(large, side + -side % scale) for side in (256, 512, 1024)), large)
+    ]
     yield Table(
-        "Bicubic ×4, RGB uint8",
+        "Bicubic at whole scales, RGB uint8",
         "Antialiased, through `srdata.resize`, which also allocates its result. Each peer gets the image in its own "
         "container, and a prepared plan or target where it has one.",
         [*header, "Lead over the best", "Lead over Pillow"],
-        [[*row, verdict(min(leads.values()), 1), verdict(leads["Pillow"], 5)] for row, leads in rows],
+        [[*row, lead(min(leads.values())), lead(leads["Pillow"])] for row, leads in rows],
     )
     cases = [
-        *((f"×{scale} down", image, 1 / scale) for scale in (2, 3, 2.7) for image in images),
+        ("×3 down to 85×85, which is not quite ×3", images[0], 1 / 3),
+        *(("×2.7 down", image, 1 / 2.7) for image in images),
         *(("×4 up", np.ascontiguousarray(image[::4, ::4]), 4) for image in images),
         *(("×4 down, gray", np.ascontiguousarray(image[..., 1]), 1 / 4) for image in images),
         *(("×4 down, uint16", image.astype(np.uint16) * 257, 1 / 4) for image in images),
@@ -95,14 +106,14 @@ def tables():
         "Bicubic at other scales and depths",
         "As above. An empty cell is an image that the library does not take.",
         [*header, "Lead over the best"],
-        [[*row, verdict(min(leads.values()), 0.7)] for row, leads in (compare(*case) for case in cases)],
+        [[*row, lead(min(leads.values()))] for row, leads in (compare(*case) for case in cases)],
     )
     rows = [compare("×4 down", image.astype(np.float32) / 255, 1 / 4) for image in images]
     yield Table(
         "Bicubic, RGB float32",
         "As above.",
         [*header, "Lead over torch"],
-        [[*row, verdict(leads["torch"], 3)] for row, leads in rows],
+        [[*row, lead(leads["torch"])] for row, leads in rows],
     )
 
 

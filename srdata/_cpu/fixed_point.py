@@ -144,6 +144,8 @@ def weighted_sums(
         if reciprocal:
             total = _products(source, index + x, stride, weights, count, sums, like)[2]
             result = _to_bytes(_high_product(maximum(total, 0), reciprocal) >> shift)
+        elif bias == _NO_LOW_PART and count == 16:  # bicubic ×4, the commonest of all, gets its loop unrolled
+            result = _to_bytes(_products(source, index + x, stride, weights, 16, sums, like)[0] >> shift)
         elif bias == _NO_LOW_PART:
             result = _to_bytes(_products(source, index + x, stride, weights, count, sums, like)[0] >> shift)
         else:

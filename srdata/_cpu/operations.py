@@ -26,7 +26,7 @@ def _rounded_dtype(pixels: PixelFormat) -> np.dtype:
 
 
 def view(op: ops.View, task: Task, pixels: PixelFormat, image: Image) -> Image:
-    return image if op.geometry[0] == ops.SHIFT else moves.orient(image, *map(bool, op.geometry[1:4]))
+    return image if op.geometry[0] == ops.SHIFT else moves.orient(image, *op.geometry[1:4])
 
 
 def extend(op: ops.Extend, task: Task, pixels: PixelFormat, image: Image) -> Image:
@@ -42,13 +42,12 @@ def correlate(op: ops.Correlate, task: Task, pixels: PixelFormat, image: Image) 
 
 
 def resample_pass(op: ops.ResamplePass, task: Task, pixels: PixelFormat, image: Image) -> Image:
-    low, high, origin, end = task.box[2:] + task.needs[2:] if op.axis else task.box[:2] + task.needs[:2]
+    _, box, needs, _ = task
+    low, high, origin, end = box[2:] + needs[2:] if op.axis else box[:2] + needs[:2]
     if isinstance(op.taps, TapRule):
         start, weights = op.taps.rows(low, high, origin, end)
         return sum_taps(image, op.axis, start, weights, origin, weights.shape[1], FLOAT32, FLOAT32, 0.0)
-    first, end = op.taps.taps.span(low, high)
-    window = image[:, first - origin : end - origin] if op.axis else image[first - origin : end - origin]
-    return resample(window, op.taps, low, high, _rounded_dtype(pixels), pixels.white)
+    return resample(image, op.taps, low, high, _rounded_dtype(pixels), pixels.white, origin)
 
 
 def gaussian_noise(op: ops.Noise, task: Task, pixels: PixelFormat, image: Image) -> Image:

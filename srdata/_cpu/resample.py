@@ -16,24 +16,30 @@ from srdata._tables.resampling import Pass
 from srdata._tables.taps import HALF_UP
 
 _CACHE_LINE, _CACHED_BYTES = 64, 2**20
-_RUN_BYTES = 256  # of each source row, summed between one round of prefetches and the next
+_RUN_BYTES = 512  # of each source row, summed between one round of prefetches and the next
 _FLOAT_REGISTERS = 4  # independent sums, to cover the latency of an addition
+_NOTHING = {work: np.empty(0, work) for work in (UINT8, FLOAT32, FLOAT64)}
+_OFFSETS = 2, simd.REGISTER_BYTES
 
 
-def resample(image: np.ndarray, step: Pass, low: int, high: int, dtype: np.dtype, top: float) -> np.ndarray:
-    """Compute outputs low..high-1 of a pass over an (H, W, C) window that covers exactly their span.
+def resample(
+    image: np.ndarray, step: Pass, low: int, high: int, dtype: np.dtype, top: float, origin: int | None = None
+) -> np.ndarray:
+    """Compute outputs low..high-1 of a pass over an (H, W, C) window, which begins at `origin` or with their span.
 
     A pass that rounds gives `dtype`, clipped to 0..top.
     """
     axis, taps, exact, rounds = step
-    if rounds and image.dtype == UINT8 and taps.count <= fixed_point.MAX_TAPS:
+    given = image.dtype
+    if rounds and given == UINT8 and taps.count <= fixed_point.MAX_TAPS:
         work, weights = UINT8, fixed_point.table(taps)
-    elif exact or image.dtype == FLOAT64:
+    elif exact or given == FLOAT64:
         work, weights = FLOAT64, taps.weights
     else:
         work, weights = FLOAT32, taps.single
-    origin, end = taps.span(low, high)
-    assert image.shape[axis] == end - origin
+    first, end = taps.span(low, high)
+    origin = first if origin is None else origin
+    assert origin <= first and end - origin <= image.shape[axis]
     result, top = (dtype, float(top)) if rounds else (work, 0.0)
     return sum_taps(image, axis, taps.start[low:high], weights[low:high], origin, taps.count, work, result, top)
 
@@ -50,21 +56,19 @@ def sum_taps(
     top: float,
 ) -> np.ndarray:
     """Sum `count` pixels from each start on, in `work`. The window begins at `origin`, and must hold them all."""
-    variant, table = (image.dtype, result, weights.dtype, work), (start, weights, origin, top)
-    height, width, channels = image.shape
+    (height, width, channels), outputs = image.shape, len(start)
     if axis == 0:
         source = as_rows(image, simd.REGISTER_BYTES)
-        target = np.empty((len(start), source.shape[1]), result)
-        # A patch of a large photo is as unlikely to be in the cache as the photo is.
-        fetched_rows = count if abs(source.strides[0]) * height > _CACHED_BYTES else 0
-        _along_height(*variant)(source, target, *table, np.empty(0, work), fetched_rows)
+        target = np.empty((outputs, source.shape[1]), result)
+        compiled = _along_height(image.dtype, result, weights.dtype, work)
+        compiled(source, target, start, weights, origin, top, _NOTHING[work], count)
         return as_pixels(target, width, channels)
     source = as_rows(image, MAX_TILE_COLUMNS)
-    target = np.empty((height, max(len(start), MAX_TILE_COLUMNS) * channels), result)
+    target = np.empty((height, (outputs if outputs > MAX_TILE_COLUMNS else MAX_TILE_COLUMNS) * channels), result)
     scratch = np.empty((source.shape[1] + MAX_TILE_COLUMNS * channels + 1) * simd.REGISTER_BYTES // work.itemsize, work)
-    offsets = np.empty((2, simd.REGISTER_BYTES), np.intp)
-    _along_width(*variant)(source, target, *table, scratch, offsets, channels)
-    return as_pixels(target, len(start), channels)
+    compiled = _along_width(image.dtype, result, weights.dtype, work)
+    compiled(source, target, start, weights, origin, top, scratch, np.empty(_OFFSETS, np.intp), channels)
+    return as_pixels(target, outputs, channels)
 
 
 def _weighted_sums(
@@ -118,12 +122,15 @@ def _signature(source: np.dtype, target: np.dtype, weights: np.dtype, work: np.d
 
 @kernel(lambda *dtypes: (*_signature(*dtypes), types.intp))
 def _along_height(
-    source: Any, target: Any, start: Any, weights: Any, origin: int, top: float, scratch: Any, fetched_rows: int
+    source: Any, target: Any, start: Any, weights: Any, origin: int, top: float, scratch: Any, count: int
 ) -> None:
-    """`scratch` only gives the dtype to sum in. Up to `fetched_rows` rows are prefetched for the next output row."""
+    """`scratch` only gives the dtype to sum in. Each output row reads `count` rows."""
     like = _height_vector(scratch)
     length, run = target.shape[1], _RUN_BYTES // source.itemsize
     stride = source.strides[0] // source.itemsize
+    line_length = _CACHE_LINE // source.itemsize
+    # A patch of a large photo is as unlikely to be in the cache as the photo is.
+    fetched_rows = count if abs(source.strides[0]) * len(source) > _CACHED_BYTES else 0
     for y in range(len(target)):
         first = (start[y] - origin) * stride
         # The processor's own prefetcher loses track of so many rows.
@@ -132,8 +139,8 @@ def _along_height(
         shares = simd.row(weights, y)
         for x in range(0, length, run):
             for new_row in range(min(fetched_rows, ahead)):
-                for line in range(0, run, _CACHE_LINE // source.itemsize):
-                    simd.prefetch(source, coming + new_row * stride + x + line)
+                for line in range(_RUN_BYTES // _CACHE_LINE):
+                    simd.prefetch(source, coming + new_row * stride + min(x + line * line_length, length))
             _weighted_sums(source, first + x, stride, shares, target, y * length + x, min(run, length - x), like, top)
 
 

@@ -69,9 +69,7 @@ def resize(
         graph.hr = graph.lr = add_resize(graph, graph.hr, steps, method)
         result, steps = run_graph(graph, graph.tasks(), [pixels])[0], ()
     for step in steps:
-        window = slice(*step.taps.span(0, step.taps.length_out))
-        source = result[:, window] if step.axis else result[window]
-        result = resample(source, step, 0, step.taps.length_out, image.dtype, WHITE[image.dtype])
+        result = resample(result, step, 0, step.taps.length_out, image.dtype, WHITE[image.dtype], 0)
     if image is not given:
         result = as_signed(result)
     elif result is pixels:

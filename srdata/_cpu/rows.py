@@ -12,7 +12,8 @@ def as_rows(image: np.ndarray, min_length: int = 1) -> np.ndarray:
     rows = image.reshape(len(image), -1)
     if rows.shape[1] < min_length:
         return np.pad(np.ascontiguousarray(rows), ((0, 0), (0, min_length - rows.shape[1])))
-    if rows.strides[1] != rows.itemsize or rows.strides[0] % rows.itemsize or not rows.flags.aligned:
+    (down, across), size = rows.strides, rows.itemsize
+    if across != size or (size > 1 and (down % size or not rows.flags.aligned)):
         return rows.copy()
     return rows
 

@@ -42,16 +42,17 @@ def run_tasks(
         inputs, function = [], getattr(operations, node.op.name)
         for parent in node.inputs:
             image, have = done[parent]
-            if image.dtype != FLOAT32 and function not in TAKE_ANY_DTYPE:
+            if function not in TAKE_ANY_DTYPE and image.dtype != FLOAT32:
                 if parent not in floats:
                     floats[parent] = image.astype(FLOAT32, order="C")
                 image = floats[parent]
-            inputs.append(cut(image, have, needs))
+            inputs.append(image if have == needs else cut(image, have, needs))
         done[node] = function(node.op, task, graph.pixels, *inputs), box
-        for slot, parent in enumerate(node.inputs):
-            if releases >> slot & 1:
+        for parent in node.inputs:
+            if releases & 1:
                 del done[parent]
                 floats.pop(parent, None)
+            releases >>= 1
     return {node: cut(*done[node], box) for node, box in wanted.items()}
 
 
@@ -71,7 +72,10 @@ def _run_in_strips(graph: Graph, sources: list[np.ndarray], strips: int) -> list
 
 def _owned(image: np.ndarray, dtype: np.dtype, others: list[np.ndarray]) -> np.ndarray:
     """A contiguous, writable array that shares no memory with the others."""
-    shared = (type(other) is not np.ndarray or np.may_share_memory(image, other) for other in others)
-    if image.dtype == dtype and image.flags.c_contiguous and not any(shared):
-        return image
+    if image.dtype == dtype and image.flags.c_contiguous:
+        for other in others:
+            if type(other) is not np.ndarray or np.may_share_memory(image, other):
+                break
+        else:
+            return image
     return np.array(image, dtype, order="C")

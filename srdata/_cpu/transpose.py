@@ -16,7 +16,7 @@ def _columns(like: simd.Vector) -> int:
     return MAX_TILE_COLUMNS * 8 // like.dtype.bitwidth
 
 
-def _transposed(builder: Any, vectors: list[Any]) -> list[Any]:
+def transposed(builder: Any, vectors: list[Any]) -> list[Any]:
     """Transpose each square that a group of lanes forms across the vectors."""
     side = len(vectors)
     for _ in range(side.bit_length() - 1):
@@ -44,7 +44,7 @@ def gather_tile(typing: Any, image: Any, offsets: Any, column: Any, scratch: Any
     def generate(context: Any, builder: Any, _: Any, arguments: Any) -> None:
         start = _row_starts(context, builder, offsets, arguments[1], arguments[2])
         rows = [simd.read(context, builder, image, arguments[0], start(row), part) for row in range(like.lanes)]
-        vectors = _transposed(builder, [simd.concatenate(builder, rows[first::side]) for first in range(side)])
+        vectors = transposed(builder, [simd.concatenate(builder, rows[first::side]) for first in range(side)])
         for index, vector in enumerate(vectors):
             place = builder.add(arguments[4], arguments[4].type(index * like.lanes))
             simd.write(context, builder, scratch, arguments[3], place, vector)
@@ -61,7 +61,7 @@ def scatter_tile(typing: Any, image: Any, offsets: Any, column: Any, scratch: An
         start = _row_starts(context, builder, offsets, arguments[1], arguments[2])
         places = [builder.add(arguments[4], arguments[4].type(index * like.lanes)) for index in range(side)]
         columns = [simd.read(context, builder, scratch, arguments[3], place, like) for place in places]
-        for first, vector in enumerate(_transposed(builder, columns)):
+        for first, vector in enumerate(transposed(builder, columns)):
             for group in range(like.lanes // side):
                 part = simd.piece(builder, vector, group, side)
                 simd.write(context, builder, image, arguments[0], start(group * side + first), part)
