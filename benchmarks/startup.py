@@ -26,9 +26,8 @@ _PATCH = "x = numpy.zeros((400, 400, 3), 'uint8'); hr = x[:256, :256]; "
 FIRST_PAIRS = {
     "srdata": _START + "srdata.Pipeline([recipes.bicubic(4), T.RandomCrop(256)], 0)(x, index=0)",
     "albumentations": "import numpy, albumentations as A; " + _PATCH + "A.Resize(64, 64, 2)(image=hr)",
-    "torch": "import numpy, torch; "
-    + _PATCH
-    + "torch.nn.functional.interpolate(torch.from_numpy(hr).permute(2, 0, 1)[None], 64, mode='bicubic', antialias=True)",
+    "torch": "import numpy, torch; " + _PATCH + "t = torch.from_numpy(hr).permute(2, 0, 1)[None]; "
+    "torch.nn.functional.interpolate(t, 64, mode='bicubic', antialias=True)",
     "OpenCV": "import numpy, cv2; " + _PATCH + "cv2.resize(hr, (64, 64), interpolation=cv2.INTER_CUBIC)",
 }
 

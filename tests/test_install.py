@@ -95,6 +95,7 @@ def test_other_vector_units_give_the_same_bytes(features, tmp_path):
     tests = [
         "tests/core/test_resize.py",
         "tests/core/test_bounds.py",
+        "tests/core/test_kernels.py",
         "tests/core/test_plans.py",
         "-k",
         "not fuzzed and not replays",

@@ -5,8 +5,8 @@ So a weight is split in a high and a low part, of about 30 bits together, and th
 not zero. That is exact for Pillow's weights and at whole scales. Elsewhere, only a sum less than a millionth
 below a tie may round up.
 
-Weights that are small fractions of one denominator, as the 81sts at a scale of 3, are quicker still: their numerators
-are multiplied as bytes and summed in 16 bits, and the sum is divided exactly.
+Bytes multiply faster still, if their sums fit 16 bits. That serves weights of 12 bits, in two parts, and small
+fractions of one denominator, as the 81sts at a scale of 3, whose sum is then divided exactly.
 """
 
 from typing import Any
@@ -22,10 +22,12 @@ from srdata._tables.taps import Taps
 
 MAX_TAPS = 256  # the sum of the low parts must fit 32 bits
 _LOW_BITS = 15
-# A row of the table: these four, then the pairs of high parts or of numerators, then the pairs of low parts.
-_COUNT, _SHIFT, _BIAS, _RECIPROCAL, _PAIRS = range(5)
-_NO_LOW_PART = -1
+_HIGH_BYTE_BITS, _LOW_BYTE_BITS = 7, 5
+_MID_GRAY = 128  # taken from a sum of high bytes, so that it fits a signed word
 _DENOMINATORS = np.arange(2, 128)
+# A row of the table: these five, then the pairs of high parts or of numerators, then the pairs of low parts.
+_FORM, _COUNT, _SHIFT, _BIAS, _RECIPROCAL, _PAIRS = range(6)
+_FRACTION, _TWO_BYTES, _ONE_WORD, _TWO_WORDS = range(4)
 
 
 def table(taps: Taps) -> np.ndarray:
@@ -34,7 +36,8 @@ def table(taps: Taps) -> np.ndarray:
         weights[:, -taps.count :] = taps.weights
         head = np.zeros((taps.length_out, _PAIRS), np.int32)
         head[:, _COUNT] = taps.count
-        taps.derived["fixed point"] = np.hstack([head, *(_fractions(weights, head) or _parts(weights, head))])
+        parts = _as_fractions(weights, head) or _as_bytes(weights, head) or _as_words(weights, head)
+        taps.derived["fixed point"] = np.hstack([head, *parts])
     return taps.derived["fixed point"]
 
 
@@ -42,21 +45,40 @@ def _is_whole(values: np.ndarray) -> np.ndarray:
     return (np.abs(values - np.rint(values)) < 1e-12).all(axis=-1)
 
 
-def _fractions(weights: np.ndarray, head: np.ndarray) -> list[np.ndarray]:
-    """The pairs of numerators, if there is a denominator that keeps every sum within 16 bits. Fills in the head."""
-    for denominator in _DENOMINATORS[_is_whole(_DENOMINATORS[:, None] * weights[[0, len(weights) // 2]].ravel())][:4]:
-        if _is_whole((weights * denominator).ravel()):
-            numerators = np.rint(weights * denominator)
-            if np.abs(numerators).sum(axis=1).max() > 127:
-                break
-            shift = int(denominator - 1).bit_length() - 1
-            head[:, _SHIFT:] = shift, denominator // 2, -(-(2 ** (16 + shift)) // denominator)
-            return [np.tile(numerators.astype(np.int8).reshape(len(head), -1, 2), 2).view(np.int32)[..., 0]]
+def _byte_pairs(numbers: np.ndarray) -> np.ndarray:
+    return np.tile(numbers.astype(np.int8).reshape(len(numbers), -1, 2), 2).view(np.int32)[..., 0]
+
+
+# Each of these gives the pairs and fills in the head, or gives nothing if its form cannot hold the weights.
+
+
+def _as_fractions(weights: np.ndarray, head: np.ndarray) -> list[np.ndarray]:
+    sample = weights[[0, len(weights) // 2]].ravel()
+    for denominator in _DENOMINATORS[_is_whole(_DENOMINATORS[:, None] * sample)][:4].tolist():
+        numerators = np.rint(weights * denominator)
+        if _is_whole((weights * denominator).ravel()) and np.abs(numerators).sum(axis=1).max() <= 127:
+            shift = (denominator - 1).bit_length() - 1
+            head[:, _FORM], head[:, _SHIFT], head[:, _BIAS] = _FRACTION, shift, denominator // 2
+            head[:, _RECIPROCAL] = -(-(2 ** (16 + shift)) // denominator)  # exact for any sum below 2^15
+            return [_byte_pairs(numerators)]
     return []
 
 
-def _parts(weights: np.ndarray, head: np.ndarray) -> list[np.ndarray]:
-    """The pairs of high parts, and those of low parts. Fills in the head."""
+def _as_bytes(weights: np.ndarray, head: np.ndarray) -> list[np.ndarray]:
+    scaled = weights * 2**_HIGH_BYTE_BITS
+    high = np.rint(scaled)
+    low = (scaled - high) * 2**_LOW_BYTE_BITS
+    if (low != np.rint(low)).any():
+        return []
+    for part, most, least in ((high, 187, 59), (low, 128, 128)):  # times 255, and with the offsets, these fit a word
+        for share, limit in ((part.clip(min=0), most), (-part.clip(max=0), least)):
+            if share.sum(axis=1).max() > limit or share.reshape(-1, 2).sum(axis=1).max() > 127:
+                return []
+    head[:, _FORM], head[:, _BIAS] = _TWO_BYTES, (1 - 2 * _MID_GRAY) << (_HIGH_BYTE_BITS - 1)
+    return [_byte_pairs(high), _byte_pairs(low)]
+
+
+def _as_words(weights: np.ndarray, head: np.ndarray) -> list[np.ndarray]:
     high_bits = min(21, int(np.log2(32766 / np.abs(weights).max())))
     scaled = weights * 2.0 ** (high_bits + _LOW_BITS)
     whole = np.rint(scaled).astype(np.int64)
@@ -64,7 +86,8 @@ def _parts(weights: np.ndarray, head: np.ndarray) -> list[np.ndarray]:
     low = whole - (high << _LOW_BITS)
     # The most that rounding the weights can take from a sum. Adding it keeps a true tie from rounding down.
     bias = np.ceil(255 * np.maximum(scaled - whole, 0).sum(axis=1))
-    head[:, _SHIFT], head[:, _BIAS] = high_bits, np.where(low.any(axis=1) | (bias > 0), bias, _NO_LOW_PART)
+    head[:, _FORM] = np.where(low.any(axis=1) | (bias > 0), _TWO_WORDS, _ONE_WORD)
+    head[:, _SHIFT], head[:, _BIAS] = high_bits, bias
     return [part.astype(np.int16).view(np.int32) for part in (high, low)]
 
 
@@ -116,39 +139,48 @@ def _high_product(typing: Any, words: Any, factor: Any) -> Any:
     return words(words, types.uint16), generate
 
 
-@inlined
-def _products(source: Any, index: int, stride: int, weights: Any, count: int, sums: Any, like: Any) -> Any:
-    """Add to `sums` the products with the high parts, the low parts and the numerators. Unused ones are not compiled."""
-    (high, low, narrow), pairs = sums, (count + 1) >> 1
-    simd.assume(pairs > 0)
-    following = index + (0 if count & 1 else stride)  # an odd count takes the first vector twice
-    for pair in range(_PAIRS, _PAIRS + pairs):
-        first, second = simd.load(source, index, like), simd.load(source, following, like)
-        high += _wide_products(first, second, simd.item(weights, pair))
-        low += _wide_products(first, second, simd.item(weights, pair + pairs))
-        narrow += _narrow_products(first, second, simd.item(weights, pair))
-        index, following = following + stride, following + 2 * stride
-    return high, low, narrow
+def _summing(products: Any) -> Any:
+    @inlined
+    def sums(source: Any, index: int, stride: int, weights: Any, count: int, like: Any, high: Any, low: Any) -> Any:
+        """Add the products with the high parts to `high`, and with the low parts to `low`. An unused sum is dropped."""
+        pairs = (count + 1) >> 1
+        simd.assume(pairs > 0)
+        following = index + (0 if count & 1 else stride)  # an odd count takes the first vector twice
+        for pair in range(_PAIRS, _PAIRS + pairs):
+            first, second = simd.load(source, index, like), simd.load(source, following, like)
+            high += products(first, second, simd.item(weights, pair))
+            low += products(first, second, simd.item(weights, pair + pairs))
+            index, following = following + stride, following + 2 * stride
+        return high, low
+
+    return sums
+
+
+_wide_sums, _narrow_sums = _summing(_wide_products), _summing(_narrow_products)
 
 
 def weighted_sums(
     source: Any, index: int, stride: int, weights: Any, target: Any, place: int, length: int, like: Any, top: float
 ) -> None:
     """`resample._weighted_sums` for bytes. `weights` is one row of a `table`."""
-    count, shift, bias, reciprocal = weights[_COUNT], weights[_SHIFT], weights[_BIAS], weights[_RECIPROCAL]
-    nothing, lanes = _wide_products(like, like, 0), simd.lanes_of(like)
-    sums = nothing + ((1 << shift) >> 1), nothing + bias, _narrow_products(like, like, 0) + bias
+    form, count, shift, bias = weights[_FORM], weights[_COUNT], weights[_SHIFT], weights[_BIAS]
+    wide, narrow, lanes = _wide_products(like, like, 0), _narrow_products(like, like, 0), simd.lanes_of(like)
+    half, reciprocal = wide + ((1 << shift) >> 1), weights[_RECIPROCAL]
     x = -lanes
     while x < length - lanes:
         x = min(x + lanes, length - lanes)
-        if reciprocal:
-            total = _products(source, index + x, stride, weights, count, sums, like)[2]
+        if form == _TWO_BYTES:
+            if count == 16:  # bicubic ×4, the commonest of all, gets its loop unrolled
+                upper, lower = _narrow_sums(source, index + x, stride, weights, 16, like, narrow + bias, narrow)
+            else:
+                upper, lower = _narrow_sums(source, index + x, stride, weights, count, like, narrow + bias, narrow)
+            result = _to_bytes(((upper + (lower >> _LOW_BYTE_BITS)) >> _HIGH_BYTE_BITS) + _MID_GRAY)
+        elif form == _FRACTION:
+            total = _narrow_sums(source, index + x, stride, weights, count, like, narrow + bias, narrow)[0]
             result = _to_bytes(_high_product(maximum(total, 0), reciprocal) >> shift)
-        elif bias == _NO_LOW_PART and count == 16:  # bicubic ×4, the commonest of all, gets its loop unrolled
-            result = _to_bytes(_products(source, index + x, stride, weights, 16, sums, like)[0] >> shift)
-        elif bias == _NO_LOW_PART:
-            result = _to_bytes(_products(source, index + x, stride, weights, count, sums, like)[0] >> shift)
+        elif form == _ONE_WORD:
+            result = _to_bytes(_wide_sums(source, index + x, stride, weights, count, like, half, wide)[0] >> shift)
         else:
-            high, low, _ = _products(source, index + x, stride, weights, count, sums, like)
+            high, low = _wide_sums(source, index + x, stride, weights, count, like, half, wide + bias)
             result = _to_bytes((high + (low >> _LOW_BITS)) >> shift)
         simd.store(target, place + x, minimum(result, top))

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from srdata._base.arrays import UINT8
+from srdata._base.limits import MAX_KERNEL_SIDE
 from srdata._cpu.transpose import transposed
 from srdata._jit import simd
 from srdata._jit.compiler import inlined, kernel, reads, writes
@@ -143,8 +144,22 @@ def extended_indices(box: Box, have: Box, size: Size, border: str) -> tuple[np.n
 
 @functools.lru_cache(maxsize=64)
 def _indices(low: int, high: int, first: int, end: int, length: int, border: str) -> np.ndarray:
-    if first <= low and high <= end:
-        return np.arange(low - first, high - first, dtype=np.int64)
-    index = fold(np.arange(low, high, dtype=np.int64), length, border)
-    assert first <= index.min() and index.max() < end  # kernels trust this instead of checking each read
+    index = np.arange(low - first, high - first, dtype=np.int64)
+    before, after = max(-low, 0), max(high - length, 0)
+    # Kernels trust these assertions instead of checking each read.
+    if max(before, after) < min(end - first, high - low - before - after, MAX_KERNEL_SIDE):  # one reflection at most
+        assert first <= low + before and high - after <= end
+        if before:
+            index[:before] = _outwards(border)[before - 1 :: -1]
+        if after:
+            index[-after:] = length - 1 - first - _outwards(border)[:after]
+        return index
+    index = fold(index + first, length, border)
+    assert first <= index.min() and index.max() < end
     return index - first
+
+
+@functools.cache
+def _outwards(border: str) -> np.ndarray:
+    """For each pixel beyond an edge, how far inside it the one lies that stands in for it."""
+    return fold(-1 - np.arange(MAX_KERNEL_SIDE), MAX_KERNEL_SIDE + 1, border)

@@ -4,12 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from srdata._base.arrays import FLOAT32
+from srdata._base.arrays import FLOAT32, UINT8
 from srdata._cpu.colour import luma_row
 from srdata._cpu.rows import as_rows
 from srdata._jit.compiler import inlined, kernel, reads, writes
 from srdata._jit.language import float32, int32, types
-from srdata._jit.simd import row
+from srdata._jit.simd import prefetch, row
 from srdata._plan.ops import Tone
 from srdata._tables.colour import luma_weights
 
@@ -26,6 +26,23 @@ def _run(compiled: Any, images: tuple[np.ndarray, ...], *parameters: Any, dtype:
 def limit(value: Any, low: Any, high: Any) -> Any:
     value = value if value > float32(low) else float32(low)
     return value if value < float32(high) else float32(high)
+
+
+def to_floats(image: np.ndarray) -> np.ndarray:
+    """Any image as float32."""
+    if image.dtype != UINT8 or image.strides[1:] != (image.shape[2], 1):
+        return image.astype(FLOAT32, order="C", copy=False)
+    return _run(_to_floats(), (image,))
+
+
+@kernel(lambda: (reads(UINT8), _RESULT))
+def _to_floats(source: Any, target: Any) -> None:
+    for y in range(len(source)):
+        before, after = row(source, y), row(target, y)
+        for x in range(0, len(before), 64):  # a window of a photo is seldom in the cache
+            prefetch(before, 2 * source.strides[0] + x)
+        for x in range(len(after)):
+            after[x] = before[x]
 
 
 def quantize(image: np.ndarray, white: float, levels: float, top: float, dtype: np.dtype) -> np.ndarray:

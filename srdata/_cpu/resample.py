@@ -37,11 +37,15 @@ def resample(
         work, weights = FLOAT64, taps.weights
     else:
         work, weights = FLOAT32, taps.single
-    first, end = taps.span(low, high)
-    origin = first if origin is None else origin
-    assert origin <= first and end - origin <= image.shape[axis]
+    start = taps.start
+    if origin != 0 or image.shape[axis] != taps.length_in:  # the whole axis holds any span
+        first, end = taps.span(low, high)
+        origin = first if origin is None else origin
+        assert origin <= first and end - origin <= image.shape[axis]
+    if high - low != taps.length_out:
+        start, weights = start[low:high], weights[low:high]
     result, top = (dtype, float(top)) if rounds else (work, 0.0)
-    return sum_taps(image, axis, taps.start[low:high], weights[low:high], origin, taps.count, work, result, top)
+    return sum_taps(image, axis, start, weights, origin, taps.count, work, result, top)
 
 
 def sum_taps(

@@ -54,22 +54,21 @@ def resize(
         alpha = "premultiply"
     given = as_image(image)
     image = as_unsigned(given)
-    if looks_channels_first(image.shape) and _told.is_new(
-        notice := channels_first_notice(image.shape), str(len(image))
-    ):
+    shape, dtype = image.shape, image.dtype
+    if looks_channels_first(shape) and _told.is_new(notice := channels_first_notice(shape), str(shape[0])):
         notice.warn(1, bound="at least")
     method = conventions.resolve(kernel, like, antialias, border, grid, rounding)
-    height, width = conventions.axes(image.shape[:2], *conventions.check_target(size, factor), method)
+    height, width = conventions.axes(shape[:2], *conventions.check_target(size, factor), method)
     result = pixels = image if image.ndim == 3 else image[..., None]
     check_pixels("The result of the resize", height.length_out, width.length_out, pixels.shape[2])
-    steps = passes(height, width, method, image.dtype)
-    if alpha and (values := pixel_format(pixels.shape[2], image.dtype, None, None, alpha)).has_alpha:
-        check_values(pixels, image.dtype, values.levels)
-        graph = Graph(values, [image.shape[:2]])
+    steps = passes(height, width, method, dtype)
+    if alpha and (values := pixel_format(pixels.shape[2], dtype, None, None, alpha)).has_alpha:
+        check_values(pixels, dtype, values.levels)
+        graph = Graph(values, [shape[:2]])
         graph.hr = graph.lr = add_resize(graph, graph.hr, steps, method)
         result, steps = run_graph(graph, graph.tasks(), [pixels])[0], ()
     for step in steps:
-        result = resample(result, step, 0, step.taps.length_out, image.dtype, WHITE[image.dtype], 0)
+        result = resample(result, step, 0, step.taps.length_out, dtype, WHITE[dtype], 0)
     if image is not given:
         result = as_signed(result)
     elif result is pixels:

@@ -5,6 +5,7 @@ import numpy as np
 from srdata._base.arrays import FLOAT32
 from srdata._cpu import operations
 from srdata._cpu.operations import TAKE_ANY_DTYPE, cut
+from srdata._cpu.pointwise import to_floats
 from srdata._plan.geometry import Box, full_box
 from srdata._plan.graph import Graph, Node, Task
 
@@ -44,7 +45,7 @@ def run_tasks(
             image, have = done[parent]
             if function not in TAKE_ANY_DTYPE and image.dtype != FLOAT32:
                 if parent not in floats:
-                    floats[parent] = image.astype(FLOAT32, order="C")
+                    floats[parent] = to_floats(image)
                 image = floats[parent]
             inputs.append(image if have == needs else cut(image, have, needs))
         done[node] = function(node.op, task, graph.pixels, *inputs), box
