@@ -14,6 +14,7 @@ import hashlib, numpy, srdata
 image = (numpy.arange(30000) ** 2 % 251).astype("uint8").reshape(100, 100, 3)
 print(hashlib.sha256(srdata.resize(image, factor=1 / 3)).hexdigest())
 """
+TELL = "import logging, sys; logging.basicConfig(stream=sys.stdout, level=logging.INFO)"
 
 
 def python(*arguments, **environment):
@@ -40,23 +41,12 @@ print(sorted({"torch", "triton", "tensorflow", "albumentations", "ray", "cv2", "
     assert output(python("-c", program)).split() == ["[]", "[]"]
 
 
-def resize_with_cache(folder):
-    return output(python("-c", RESIZE, NUMBA_CACHE_DIR=str(folder), NUMBA_DEBUG_CACHE="1"))
-
-
-@pytest.fixture(scope="module")
-def raced(tmp_path_factory):
-    """A cache that four processes filled at once, and the set of what they printed."""
-    cache = tmp_path_factory.mktemp("cache")
-    racing = [python("-c", RESIZE, NUMBA_CACHE_DIR=str(cache)) for _ in range(4)]
-    return cache, {output(process) for process in racing}
-
-
 @pytest.mark.slow
-def test_many_processes_share_a_cold_cache(raced):
-    cache, results = raced
-    later = resize_with_cache(cache)
-    assert results == {later.splitlines(keepends=True)[-1]} and "data loaded" in later and "data saved" not in later
+def test_many_processes_share_a_cold_cache(tmp_path):
+    racing = [python("-c", RESIZE, NUMBA_CACHE_DIR=str(tmp_path)) for _ in range(4)]
+    results = {output(process) for process in racing}
+    later = output(python("-c", TELL + RESIZE, NUMBA_CACHE_DIR=str(tmp_path)))
+    assert results == {later}  # with no word of compiling
 
 
 def test_it_runs_where_no_cache_can_be_written():
@@ -65,17 +55,32 @@ def test_it_runs_where_no_cache_can_be_written():
 
 
 @pytest.mark.slow
-def test_a_damaged_cache_is_repaired(raced, tmp_path):
-    cache, (expected,) = raced
-    shutil.copytree(cache, tmp_path, dirs_exist_ok=True)
-    zeroed, emptied = sorted(tmp_path.rglob("*.nbc"))
+def test_a_damaged_cache_is_repaired(tmp_path):
+    def run():
+        return output(python("-c", TELL + RESIZE, NUMBA_CACHE_DIR=str(tmp_path)))
+
+    first = run()
+    zeroed, emptied = sorted(tmp_path.rglob("*.kernel"))
     with zeroed.open("r+b") as file:
         file.seek(512)
         file.write(bytes(4096))
-    emptied.with_name(emptied.name.replace(".1.nbc", ".nbi")).write_bytes(b"")
-    repairing, later = resize_with_cache(tmp_path), resize_with_cache(tmp_path)
-    assert repairing.count("data saved") == later.count("data loaded") == 2 and "data saved" not in later
-    assert repairing.splitlines()[-1] == later.splitlines()[-1] == expected.strip()
+    emptied.write_bytes(b"")
+    assert run() == first and "Compiling" in first
+    assert run() == first.splitlines(keepends=True)[-1]
+    emptied.write_bytes(zeroed.read_bytes())  # whole, but another kernel
+    assert run() == first
+
+
+def test_a_changed_kernel_is_compiled_again(tmp_path):
+    source = "from srdata._jit.compiler import kernel\n@kernel(tuple)\ndef f(): return {}\nprint(f()())"
+    for answer in "12":
+        (tmp_path / "program.py").write_text(source.format(answer))
+        assert output(python(tmp_path / "program.py", PYTHONPATH=str(ROOT))).strip() == answer
+
+
+def test_a_warm_start_leaves_the_compiler_unloaded():
+    program = RESIZE + "import sys; print('numba.np.arraymath' in sys.modules)"
+    assert [output(python("-c", program)) for _ in range(2)][-1].endswith("False\n")
 
 
 @pytest.mark.slow
@@ -95,6 +100,7 @@ def test_other_vector_units_give_the_same_bytes(features, tmp_path):
     tests = [
         "tests/core/test_resize.py",
         "tests/core/test_bounds.py",
+        "tests/core/test_kernels.py",
         "tests/core/test_plans.py",
         "-k",
         "not fuzzed and not replays and not slow",

@@ -5,11 +5,16 @@ import numpy as np
 from srdata._base.arrays import FLOAT32
 from srdata._cpu import operations
 from srdata._cpu.operations import TAKE_ANY_DTYPE, cut
+from srdata._cpu.pointwise import to_floats
 from srdata._plan.geometry import Box, full_box
 from srdata._plan.graph import Graph, Node, Task
 
 # A larger source is worked through in strips of about this many values, so that memory does not grow with it.
 STRIP_VALUES = 2**25
+
+# glibc hands free memory back to the system beyond twice the largest block yet freed, and each pair would fault its
+# pages in again. Freeing one large block, which is never touched, raises that bar for good.
+np.empty(2**24, np.uint8)
 
 
 def run_graph(graph: Graph, tasks: list[Task], sources: list[np.ndarray]) -> list[np.ndarray]:
@@ -38,16 +43,17 @@ def run_tasks(
         inputs, function = [], getattr(operations, node.op.name)
         for parent in node.inputs:
             image, have = done[parent]
-            if image.dtype != FLOAT32 and function not in TAKE_ANY_DTYPE:
+            if function not in TAKE_ANY_DTYPE and image.dtype != FLOAT32:
                 if parent not in floats:
-                    floats[parent] = image.astype(FLOAT32, order="C")
+                    floats[parent] = to_floats(image)
                 image = floats[parent]
-            inputs.append(cut(image, have, needs))
+            inputs.append(image if have == needs else cut(image, have, needs))
         done[node] = function(node.op, task, graph.pixels, *inputs), box
-        for slot, parent in enumerate(node.inputs):
-            if releases >> slot & 1:
+        for parent in node.inputs:
+            if releases & 1:
                 del done[parent]
                 floats.pop(parent, None)
+            releases >>= 1
     return {node: cut(*done[node], box) for node, box in wanted.items()}
 
 
@@ -67,7 +73,10 @@ def _run_in_strips(graph: Graph, sources: list[np.ndarray], strips: int) -> list
 
 def _owned(image: np.ndarray, dtype: np.dtype, others: list[np.ndarray]) -> np.ndarray:
     """A contiguous, writable array that shares no memory with the others."""
-    shared = (type(other) is not np.ndarray or np.may_share_memory(image, other) for other in others)
-    if image.dtype == dtype and image.flags.c_contiguous and not any(shared):
-        return image
+    if image.dtype == dtype and image.flags.c_contiguous:
+        for other in others:
+            if type(other) is not np.ndarray or np.may_share_memory(image, other):
+                break
+        else:
+            return image
     return np.array(image, dtype, order="C")
