@@ -1,5 +1,7 @@
 """Running a program on a device."""
 
+import itertools
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -7,28 +9,40 @@ import torch
 
 from srdata._gpu import dispatch
 from srdata._gpu.eager import operations as eager
-from srdata._gpu.jobs import HEIGHT, OUT, WIDTH, Launch, Tables
+from srdata._gpu.jobs import HEIGHT, OUT, WIDTH, Launch, Tables, Work
 from srdata._gpu.program import Program
 from srdata._gpu.tables import widest_float
 from srdata._plan.ops import OPS
 
 
-def new_arena(program: Program, device: torch.device) -> torch.Tensor:
+def execute(program: Program, sources: torch.Tensor, made: torch.Tensor | None, dtype: torch.dtype) -> dict[str, Any]:
+    """Run a program on its flat inputs. `hr` and `lr` are NCHW, or lists where their sizes differ."""
+    launches = launches_of(program, sources, made)
+    run(launches)
+    return _results(program, launches[0].work.arena, dtype)
+
+
+def launches_of(program: Program, sources: torch.Tensor, made: torch.Tensor | None) -> list[Launch]:
     # The spare last value takes what the eager operations compute beyond a job's size.
-    return torch.empty(program.arena_size + 1, dtype=torch.float32, device=device)
+    arena = sources.new_empty(program.arena_size + 1, dtype=torch.float32)
+    if made is not None:
+        arena[: program.made_values] = made
+    # Bytes are widened as they are read. Other types are too rare to compile kernels for.
+    sources = arena if not len(sources) else sources if sources.dtype == torch.uint8 else sources.float()
+    work = Work(sources, arena, _upload(program.tables, arena.device), program.tables.jobs, program.pixels)
+    starts = itertools.accumulate((size for _, size, _ in program.launches), initial=0)
+    return [
+        Launch(OPS[kind], start, size, from_sources, work)
+        for start, (kind, size, from_sources) in zip(starts, program.launches, strict=False)
+    ]
 
 
-def execute(program: Program, arena: torch.Tensor, dtype: torch.dtype) -> dict[str, Any]:
-    """Run a program whose inputs are in the arena. `hr` and `lr` are NCHW, or lists where their sizes differ."""
-    tables = _upload(program.tables, arena.device)
-    kernels = dispatch.triton_kernels(arena.device)
-    first = 0
-    for kind, count in program.launches:
-        jobs = slice(first, first := first + count)
-        launch = Launch(OPS[kind], tables.jobs[jobs], program.tables.jobs[jobs], arena, tables, program.pixels)
-        if not (kernels and _attempt(kernels, launch)):
+def run(launches: list[Launch]) -> None:
+    device = launches[0].work.arena.device
+    kernels = dispatch.triton_kernels(device)
+    for launch, fast in itertools.zip_longest(launches, kernels.job_launches(launches) if kernels else ()):
+        if not (fast and dispatch.attempt(launch.op.name, fast.variant, device, fast, partial(_error, launch))):
             eager.run(launch)
-    return _results(program, arena, dtype)
 
 
 def _results(program: Program, arena: torch.Tensor, dtype: torch.dtype) -> dict[str, Any]:
@@ -36,7 +50,7 @@ def _results(program: Program, arena: torch.Tensor, dtype: torch.dtype) -> dict[
     black, span = (levels.black, levels.span) if dtype.is_floating_point else (0, 1)
     # A tensor, since torch would multiply by the reciprocal of a number, and differ from the CPU in the last bit.
     divisor = arena.new_full((), span)
-    start = program.input_values
+    start = program.made_values
     batch: dict[str, Any] = {}
     for role, sizes in (("hr", program.hr_sizes), ("lr", program.lr_sizes)):
         counts = [height * width * channels for height, width in sizes]
@@ -66,18 +80,13 @@ def _upload(tables: Tables, device: torch.device) -> Tables:
     )
 
 
-def _attempt(kernels: Any, launch: Launch) -> bool:
-    fast = kernels.job_launch(launch)
-
-    def error() -> float:
-        last = launch._replace(jobs=launch.jobs[-1:], rows=launch.rows[-1:])
-        row = last.rows[0]
-        written = launch.arena[row[OUT] : row[OUT] + row[HEIGHT] * row[WIDTH] * launch.pixels.channels]
-        result = written.clone()
-        eager.run(last)
-        # A last bit can tip a rounding or a count, so a rare difference proves nothing.
-        share = float((~((result - written).abs() <= 1e-4 * launch.pixels.white)).float().mean())
-        written.copy_(result)
-        return share / 1e-3
-
-    return dispatch.attempt(launch.op.name, fast.variant, launch.arena.device, fast, error)
+def _error(launch: Launch) -> float:
+    """How far a launch's last job is from the eager result."""
+    last, (_, arena, _, rows, pixels) = launch.start + launch.size - 1, launch.work
+    written = arena[rows[last, OUT] :][: rows[last, HEIGHT] * rows[last, WIDTH] * pixels.channels]
+    result = written.clone()
+    eager.run(launch._replace(start=last, size=1))
+    # A last bit can tip a rounding or a count, so a rare difference proves nothing.
+    share = float((~((result - written).abs() <= 1e-4 * pixels.white)).float().mean())
+    written.copy_(result)
+    return share / 1e-3

@@ -11,12 +11,15 @@ from srdata._plan import ops, walk
 
 _ALIGNMENT = 32  # values, so that each image begins on a cache line
 _EXTEND, _CORRELATE, _JPEG, _BLOCKS = (op.kind for op in (ops.Extend, ops.Correlate, ops.Jpeg, ops.JpegBlocks))
+_CLIP, _IS_TAIL = ops.Clip.kind, np.array([op in job.TAILS for op in ops.OPS])
 _INTEGER_COUNTS = np.array([len(op.integers) for op in ops.OPS])
-# A node's view: its first pixel, the steps down and across, and its block or -1; and where it is wanted as a result.
+# A node's view: its first pixel, the steps down and across, and its block; and where it is wanted as a result.
 _FIRST, _DOWN, _ACROSS, _BLOCK, _RESULT = range(5)
-# A block of the arena: where it begins, its size, and how many views use it. The last row holds the arena's size, the
-# first block of this sample, and the number of blocks.
-_START, _SIZE, _USERS = range(3)
+_SOURCES = -2  # in place of a block. Other inputs, and results, have -1.
+# A block of the arena: where it begins, its size, how many views use it, and the job that wrote it, or -1 once another
+# has read it. The last row holds the arena's size, the first block of this sample, and the number of blocks.
+_START, _SIZE, _USERS, _WRITER = range(4)
+_KINDS = 256  # jobs share a launch if they agree in kind + _KINDS · (a bit for each input that is a source)
 
 
 def lay_out(
@@ -28,18 +31,18 @@ def lay_out(
     places: np.ndarray,
     numbers: np.ndarray,
     channels: int,
-) -> tuple[np.ndarray, list[tuple[int, int]], int]:
+) -> tuple[np.ndarray, list[tuple[int, int, int]], int]:
     """The jobs in the order of their launches, the launches, and the arena's size.
 
     `firsts` are the samples' first nodes, and `places` has a row for each node that is computed.
     """
     most, samples = 2 * len(nodes) + len(outputs), len(firsts) - 1
-    views, heap = np.full((len(nodes), 5), -1), np.zeros((most + 1, 3), np.int64)
+    views, heap = np.full((len(nodes), 5), -1), np.zeros((most + 1, 4), np.int64)
     jobs, kinds = np.zeros((most, job.FIELDS), np.int64), np.empty(most, np.int64)
     ends, results = np.zeros(samples + 1, np.int64), np.empty(len(outputs), np.int64)
-    _place_ends()(found, given, outputs, views, results, heap, channels)
+    _place_ends()(nodes, found, given, outputs, views, results, heap, channels)
     _chains()(nodes, found, firsts, outputs, results, places, numbers, views, heap, jobs, kinds, ends, channels)
-    order, launches = np.empty(ends[-1], np.int64), np.empty((ends[-1], 2), np.int64)
+    order, launches = np.empty(ends[-1], np.int64), np.empty((ends[-1], 3), np.int64)
     count = _schedule()(kinds, ends[:-1].copy(), ends[1:], order, launches)
     return jobs[order], list(map(tuple, launches[:count].tolist())), int(heap[-1, 0])
 
@@ -48,28 +51,38 @@ _LIST, _ROWS = reads(np.int64, 1, "C"), reads(np.int64, 2, "C")
 _NEW_LIST, _NEW_ROWS = writes(np.int64, 1), writes(np.int64)
 
 
-@kernel(lambda: (_ROWS, _LIST, _LIST, _NEW_ROWS, _NEW_LIST, _NEW_ROWS, types.int64))
-def _place_ends(found: Any, given: Any, outputs: Any, views: Any, results: Any, heap: Any, channels: int) -> None:
-    """The inputs and the results, one directly after another."""
+@kernel(lambda: (_ROWS, _ROWS, _LIST, _LIST, _NEW_ROWS, _NEW_LIST, _NEW_ROWS, types.int64))
+def _place_ends(
+    nodes: Any, found: Any, given: Any, outputs: Any, views: Any, results: Any, heap: Any, channels: int
+) -> None:
+    """The sources in their buffer, and the other inputs and the results in the arena, one directly after another."""
+    sources = 0
     for turn in range(len(given) + len(outputs)):
         index = given[turn] if turn < len(given) else outputs[turn - len(given)]
         box, view = found[index], views[index]
-        if turn < len(given):
-            view[_FIRST], view[_DOWN], view[_ACROSS] = heap[-1, 0], (box[3] - box[2]) * channels, channels
-        else:
+        count = (box[1] - box[0]) * (box[3] - box[2]) * channels
+        if turn >= len(given):
             results[turn - len(given)] = view[_RESULT] = heap[-1, 0]
-        heap[-1, 0] += (box[1] - box[0]) * (box[3] - box[2]) * channels
+            heap[-1, 0] += count
+            continue
+        view[_DOWN], view[_ACROSS] = (box[3] - box[2]) * channels, channels
+        if nodes[index, walk.INPUTS] == 0:
+            view[_FIRST], view[_BLOCK] = sources, _SOURCES
+            sources += count
+        else:
+            view[_FIRST] = heap[-1, 0]
+            heap[-1, 0] += count
 
 
 @inlined
 def _allocate(heap: Any, count: int) -> int:
     """Samples run side by side, so each reuses only its own blocks."""
-    size, first, blocks = heap[-1]
+    size, first, blocks, _ = heap[-1]
     for block in range(first, blocks):
         if heap[block, _USERS] == 0 and heap[block, _SIZE] >= count:
             heap[block, _USERS] = 1
             return block
-    # A little to spare lets the block serve again for the same image with a border.
+    # A little to spare lets the block serve again for an image that JPEG has padded.
     heap[blocks, _START], heap[blocks, _SIZE], heap[blocks, _USERS] = size + -size % _ALIGNMENT, count + count // 6, 1
     heap[-1, 0], heap[-1, 2] = heap[blocks, _START] + heap[blocks, _SIZE], blocks + 1
     return blocks
@@ -81,9 +94,9 @@ def _set_result(row: Any, out: int, top: int, left: int, height: int, width: int
 
 
 @inlined
-def _set_inputs(row: Any, nodes: Any, found: Any, views: Any, index: int) -> None:
-    """The views of a node's inputs, from the first pixel that it needs."""
-    needs, first = found[index, walk.NEEDS :], nodes[index - nodes[index, walk.INPUTS]]
+def _set_inputs(row: Any, nodes: Any, found: Any, views: Any, index: int) -> int:
+    """The views of a node's inputs, from the first pixel that it needs. Returns a bit for each that is a source."""
+    needs, first, from_sources = found[index, walk.NEEDS :], nodes[index - nodes[index, walk.INPUTS]], 0
     row[job.IN_TOP], row[job.IN_HEIGHT], row[job.FULL_HEIGHT] = needs[0], needs[1] - needs[0], first[walk.HEIGHT]
     row[job.IN_LEFT], row[job.IN_WIDTH], row[job.FULL_WIDTH] = needs[2], needs[3] - needs[2], first[walk.WIDTH]
     for slot in range(walk.MAX_INPUTS):
@@ -92,6 +105,27 @@ def _set_inputs(row: Any, nodes: Any, found: Any, views: Any, index: int) -> Non
             view, have, at = views[index - above], found[index - above], job.FIRST + 3 * slot
             row[at] = view[_FIRST] + (needs[0] - have[0]) * view[_DOWN] + (needs[2] - have[2]) * view[_ACROSS]
             row[at + 1], row[at + 2] = view[_DOWN], view[_ACROSS]
+            from_sources |= (view[_BLOCK] == _SOURCES) << slot
+    return from_sources
+
+
+@inlined
+def _set_numbers(row: Any, kind: int, numbers: Any, start: int) -> None:
+    for own in range(_INTEGER_COUNTS[kind]):
+        row[job.INTEGERS + own] = numbers[start + own]
+    row[job.FLOATS] = start + _INTEGER_COUNTS[kind]
+
+
+@inlined
+def _can_be_tail(jobs: Any, row: Any, node: Any, box: Any, heap: Any, block: int, channels: int) -> bool:
+    """Whether a node takes just what a job writes to `block`, and nothing else has read that, or will."""
+    if not _IS_TAIL[node[walk.KIND]] or block < 0 or heap[block, _WRITER] < 0:
+        return False
+    writer, height, width = jobs[heap[block, _WRITER]], box[1] - box[0], box[3] - box[2]
+    written = writer[job.OUT], writer[job.WIDTH] * channels, channels, writer[job.HEIGHT], writer[job.WIDTH]
+    is_whole = written == (row[job.FIRST], row[job.FIRST + 1], row[job.FIRST + 2], height, width)
+    is_last = heap[block, _USERS] == 1 and box[walk.RELEASES] == 1
+    return is_whole and is_last and (writer[job.TAIL] == 0 or writer[job.TAIL] == _CLIP)
 
 
 @inlined
@@ -108,20 +142,14 @@ def _see_through(view: Any, row: Any, node: Any, height: int, width: int) -> Non
 @inlined
 def _prepare(jobs: Any, kinds: Any, at: int, node: Any, heap: Any, channels: int) -> int:
     """If the job at `at` needs another before it, move it on by one. Returns the block between the two, or -1."""
-    first, row, kind = jobs[at], jobs[at + 1], kinds[at]
-    top, left, height, width = first[job.IN_TOP], first[job.IN_LEFT], first[job.IN_HEIGHT], first[job.IN_WIDTH]
-    if kind == _CORRELATE:  # reads rows that are contiguous, and hold their borders
-        rows, columns = node[walk.REACH], node[walk.REACH + 1]
-        padded = (
-            first[job.TOP] - rows,
-            first[job.LEFT] - columns,
-            first[job.HEIGHT] + 2 * rows,
-            first[job.WIDTH] + 2 * columns,
-        )
-        if padded == (top, left, height, width) and first[job.FIRST + 2] == channels:
-            return -1
-        top, left, height, width = padded
+    first, row, kind = jobs[at], jobs[at + 1], kinds[at] % _KINDS
+    rows, columns = node[walk.REACH], node[walk.REACH + 1]
+    if kind == _CORRELATE and (rows >= first[job.FULL_HEIGHT] or columns >= first[job.FULL_WIDTH]):
+        # A correlation reflects at the borders as it reads, but only once.
+        top, left = first[job.TOP] - rows, first[job.LEFT] - columns
+        height, width = first[job.HEIGHT] + 2 * rows, first[job.WIDTH] + 2 * columns
     elif kind == _JPEG:
+        top, left, height, width = first[job.IN_TOP], first[job.IN_LEFT], first[job.IN_HEIGHT], first[job.IN_WIDTH]
         height, width = height + -height % job.JPEG_GRID, width + -width % job.JPEG_GRID
     else:
         return -1
@@ -129,8 +157,13 @@ def _prepare(jobs: Any, kinds: Any, at: int, node: Any, heap: Any, channels: int
         row[field] = first[field]
     block, view = _allocate(heap, height * width * channels), job.SECOND if kind == _JPEG else job.FIRST
     _set_result(first, heap[block, _START], top, left, height, width)
-    kinds[at], kinds[at + 1] = _BLOCKS if kind == _JPEG else _EXTEND, kind
     row[view], row[view + 1], row[view + 2] = heap[block, _START], width * channels, channels
+    if kind == _JPEG:
+        kinds[at], kinds[at + 1] = kinds[at] - kind + _BLOCKS, kinds[at]
+    else:
+        kinds[at], kinds[at + 1] = kinds[at] - kind + _EXTEND, kind
+        row[job.TOP], row[job.LEFT], row[job.IN_TOP], row[job.IN_LEFT] = rows, columns, 0, 0
+        row[job.FULL_HEIGHT], row[job.FULL_WIDTH] = height, width
     return block
 
 
@@ -172,26 +205,41 @@ def _chains(
                 continue
             height, width, place = box[1] - box[0], box[3] - box[2], places[computed]
             computed += 1
-            _set_inputs(row, nodes, found, views, index)
+            from_sources = _set_inputs(row, nodes, found, views, index)
+            block = views[index - node[walk.INPUTS], _BLOCK]
             if node[walk.FORM] == ops.SHIFT or node[walk.FORM] == ops.TURN:
                 _see_through(view, row, node, height, width)
-                view[_BLOCK] = views[index - node[walk.INPUTS], _BLOCK]
-                if view[_BLOCK] >= 0:
-                    heap[view[_BLOCK], _USERS] += 1
+                view[_BLOCK] = block
+                if block >= 0:
+                    heap[block, _USERS] += 1
+            elif _can_be_tail(jobs, row, node, box, heap, block, channels):
+                writer = jobs[heap[block, _WRITER]]
+                writer[job.TAIL] = node[walk.KIND]
+                _set_numbers(writer[job.TAIL_SHIFT :], node[walk.KIND], numbers, place[0])
+                if view[_RESULT] >= 0:
+                    writer[job.OUT] = view[_RESULT]
+                else:
+                    view[_BLOCK] = block
+                    heap[block, _USERS] += 1
+                view[_FIRST], view[_DOWN], view[_ACROSS] = writer[job.OUT], width * channels, channels
             else:
                 view[_BLOCK] = -1 if view[_RESULT] >= 0 else _allocate(heap, height * width * channels)
                 view[_FIRST] = view[_RESULT] if view[_RESULT] >= 0 else heap[view[_BLOCK], _START]
-                view[_DOWN], view[_ACROSS], kinds[count] = width * channels, channels, node[walk.KIND]
+                view[_DOWN], view[_ACROSS] = width * channels, channels
+                kinds[count] = node[walk.KIND] + _KINDS * from_sources
                 _set_result(row, view[_FIRST], box[0], box[2], height, width)
-                integers = _INTEGER_COUNTS[node[walk.KIND]]
-                for own in range(integers):
-                    row[job.INTEGERS + own] = numbers[place[0] + own]
-                row[job.FLOATS], row[job.TABLE] = place[0] + integers, place[1]
-                row[job.WEIGHTS], row[job.TAPS] = place[2], place[3]
+                _set_numbers(row, node[walk.KIND], numbers, place[0])
+                row[job.TABLE], row[job.WEIGHTS], row[job.TAPS] = place[1], place[2], place[3]
                 between = _prepare(jobs, kinds, count, node, heap, channels)
                 if between >= 0:
                     heap[between, _USERS] = 0
                 count += 2 if between >= 0 else 1
+                for slot in range(walk.MAX_INPUTS):  # an unused slot names the node itself
+                    block = views[index - node[walk.INPUTS + slot], _BLOCK]
+                    if block >= 0:
+                        heap[block, _WRITER] = -1
+                if view[_BLOCK] >= 0:
+                    heap[view[_BLOCK], _WRITER] = count - 1
             for slot in range(walk.MAX_INPUTS):
                 block = views[index - node[walk.INPUTS + slot], _BLOCK]
                 if box[walk.RELEASES] >> slot & 1 and block >= 0:
@@ -202,11 +250,11 @@ def _chains(
                 jobs[count],
                 nodes[outputs[turn], walk.HEIGHT : walk.FORM],
             )
-            if view[_FIRST] != results[turn]:
+            if view[_FIRST] != results[turn] or view[_BLOCK] == _SOURCES:
                 _set_result(row, results[turn], 0, 0, height, width)
                 row[job.FIRST], row[job.FIRST + 1], row[job.FIRST + 2] = view[_FIRST], view[_DOWN], view[_ACROSS]
                 row[job.IN_TOP], row[job.IN_LEFT], row[job.FULL_HEIGHT], row[job.FULL_WIDTH] = 0, 0, height, width
-                kinds[count] = _EXTEND
+                kinds[count] = _EXTEND + _KINDS * (view[_BLOCK] == _SOURCES)
                 count += 1
         ends[sample + 1] = count
 
@@ -230,6 +278,6 @@ def _schedule(kinds: Any, heads: Any, ends: Any, order: Any, launches: Any) -> i
                 order[done] = heads[sample]
                 heads[sample] += 1
                 done += 1
-        launches[count, 0], launches[count, 1] = kind, done - before
+        launches[count, 0], launches[count, 1], launches[count, 2] = kind % _KINDS, done - before, kind // _KINDS
         count += 1
     return count

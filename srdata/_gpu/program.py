@@ -22,14 +22,14 @@ _MOST_VALUES = 2**30  # offsets within one image are 32-bit
 
 
 class Program(NamedTuple):
-    """The arena holds the inputs in order, then every HR result, every LR result, and working space."""
+    """The arena holds the inputs that the host has made, then every HR result, every LR result, and working space."""
 
     pixels: PixelFormat
-    input_values: int
+    made_values: int
     hr_sizes: list[Size]
     lr_sizes: list[Size]
     arena_size: int
-    launches: list[tuple[int, int]]  # each is a kind of operation, and takes the next so many jobs
+    launches: list[tuple[int, int, int]]  # a kind of operation, how many jobs it takes next, and their `from_sources`
     tables: Tables
 
 
@@ -72,7 +72,8 @@ def compile_graphs(graphs: Sequence[Graph], *, full_sources: bool) -> tuple[Prog
         table, found, np.array(firsts), given, np.array(outputs), places, pools.jobs, pixels.channels
     )
     sizes = [graph.hr.size for graph in graphs], [graph.lr.size for graph in graphs]
-    return Program(pixels, int(counts[given].sum()), *sizes, arena_size, launches, pools._replace(jobs=jobs)), inputs
+    made = int(counts[is_given & ~is_source].sum())
+    return Program(pixels, made, *sizes, arena_size, launches, pools._replace(jobs=jobs)), inputs
 
 
 def _pools(nodes: list[Node], found: np.ndarray, channels: int) -> tuple[np.ndarray, Tables]:

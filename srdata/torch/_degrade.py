@@ -13,7 +13,6 @@ from srdata._base.levels import check_values
 from srdata._feeding.delivery import check_delivery, check_dtype
 from srdata._feeding.samples import check_pipeline, require_count
 from srdata._feeding.staging import stage
-from srdata._gpu.execute import new_arena
 from srdata._gpu.inputs import DTYPES, check_images, outside_compiled_graphs
 from srdata._pipeline.pipeline import Pipeline, told_by
 from srdata._plan.plan import Plan, clips_lr_alone, ledger_of
@@ -55,12 +54,12 @@ def degrade(
         return [(hr[number].float() if source == FLOAT32 else hr[number]).permute(1, 2, 0).numpy(force=True)]
 
     staged = stage(plans, list(range(count)), on_host, on_device=True)
-    arena = new_arena(staged.program, hr.device)
-    images = arena[: hr.numel()].view(count, height, width, channels).copy_(hr.detach().permute(0, 2, 3, 1))
+    held = torch.uint8 if hr.dtype == torch.uint8 else torch.float32
+    images = hr.detach().to(held, memory_format=torch.channels_last).permute(0, 2, 3, 1).contiguous().view(-1)
     if hr.device.type == "cpu" or _range_checked.get((id(pipeline), hr.dtype)) is not pipeline:
         _check_range(images, plans, pipeline)  # this waits for the device, so only a pipeline's first batch pays
         _range_checked[id(pipeline), hr.dtype] = pipeline
-    batch = run_staged(staged, arena, dtype)
+    batch = run_staged(staged, images, dtype)
     return batch if indices is None else batch | {"index": torch.tensor(numbers, dtype=torch.int64, device="cpu")}
 
 
@@ -73,6 +72,6 @@ def _listed(indices: Any) -> list[Any]:
 
 def _check_range(images: torch.Tensor, plans: list[Plan], pipeline: Pipeline) -> None:
     pixels = ledger_of(plans[0]).pixels
-    beyond = check_values(np.array(torch.stack(images.aminmax()).tolist()), pixels.dtype, pixels.levels)
+    beyond = check_values(np.array(torch.stack(images.aminmax()).float().tolist()), pixels.dtype, pixels.levels)
     if beyond and any(map(clips_lr_alone, plans)):
         told_by(pipeline)(beyond)

@@ -11,13 +11,13 @@ import torch
 from srdata._feeding.delivery import ROLES, check_delivery, check_stackable
 from srdata._feeding.passes import Batch
 from srdata._feeding.staging import Staged, Windows
-from srdata._gpu.execute import execute, new_arena
+from srdata._gpu.execute import execute
 
 _told: set[str] = set()
 
 
-def run_staged(staged: Staged, arena: torch.Tensor, dtype: torch.dtype) -> Batch:
-    """Sources that were on the device already must be in the arena."""
+def run_staged(staged: Staged, sources: torch.Tensor, dtype: torch.dtype) -> Batch:
+    """`sources` is flat, and on the device."""
     for name in staged.host_steps - _told:
         _told.add(name)
         warnings.warn(
@@ -25,10 +25,7 @@ def run_staged(staged: Staged, arena: torch.Tensor, dtype: torch.dtype) -> Batch
             RuntimeWarning,
             stacklevel=2,
         )
-    for windows, end in ((staged.sources, staged.sources.size), (staged.made, staged.program.input_values)):
-        if windows.size:
-            arena[end - windows.size : end] = _send(windows, arena.device)
-    return execute(staged.program, arena, dtype)
+    return execute(staged.program, sources, _send(staged.made, sources.device) if staged.made.size else None, dtype)
 
 
 def _send(windows: Windows, device: torch.device) -> torch.Tensor:
@@ -56,7 +53,7 @@ class Feeder:
         parts, indices = work
         self._check(parts)
         with self._side_stream():
-            results = [run_staged(part, new_arena(part.program, self._device), self._dtype) for part in parts]
+            results = [run_staged(part, _send(part.sources, self._device), self._dtype) for part in parts]
             batch = {role: self._joined(role, parts, results) for role in ROLES}
         if self._is_cuda:
             for role in ROLES:

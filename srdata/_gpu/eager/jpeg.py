@@ -24,7 +24,7 @@ def jpeg_blocks(lanes: Lanes) -> torch.Tensor:
         total = sum(planes_at(y + dy, 2 * lanes.x + dx) for dy in (0, 1) for dx in (0, 1)) + 1 + (lanes.x.int() & 1)
         planes = torch.where(_is_chroma(lanes) & (subsampled == 1), total >> 2, planes)
 
-    integers = lanes.launch.tables.integers
+    integers = lanes.tables.integers
     matrix = integers[:64].view(8, 8).int()
     divisors = integers[tables + 64 * _is_chroma(lanes) + (lanes.y & 7) * 8 + (lanes.x & 7)].int()
     spectrum = _transform(_transform(planes - 128, 2, matrix, DCT_SHIFTS[0]), 1, matrix, DCT_SHIFTS[1])

@@ -11,7 +11,7 @@ def gaussian_noise(lanes: Lanes) -> torch.Tensor:
     image, field, sigma = lanes.read(), _gaussian(_bits(lanes)), lanes["sigma"]
     if lanes.channels >= 3:
         (a, b, c), mixed = field[..., :3].split(1, dim=3), lanes["mixed"]
-        mix = [lanes.launch.tables.floats[(lanes.field(WEIGHTS) + entry) * mixed] for entry in range(9)]
+        mix = [lanes.tables.floats[(lanes.field(WEIGHTS) + entry) * mixed] for entry in range(9)]
         blend = torch.cat([mix[row] * a + mix[row + 1] * b + mix[row + 2] * c for row in (0, 3, 6)], dim=3)
         field[..., :3] = torch.where(mixed == 1, blend, field[..., :3])
     return _limited(lanes, image + field * torch.where(lanes["speckle"] == 1, sigma * image, sigma))

@@ -19,7 +19,12 @@ from srdata._tables.taps import HALF_UP
 
 def run(launch: Launch) -> None:
     lanes = Lanes(launch)
-    lanes.write(globals()[launch.op.name](lanes), planar=launch.op is ops.JpegBlocks)
+    values = globals()[launch.op.name](lanes).float()
+    for op in jobs.TAILS:
+        if op.kind in lanes.rows[:, jobs.TAIL]:
+            is_used = lanes.field(jobs.TAIL) == op.kind
+            values = torch.where(is_used, globals()[op.name](lanes.tail(op, values, is_used)), values)
+    lanes.write(values, planar=launch.op is ops.JpegBlocks)
 
 
 def _fold(index: torch.Tensor, length: torch.Tensor, border: torch.Tensor) -> torch.Tensor:
@@ -31,20 +36,24 @@ def _fold(index: torch.Tensor, length: torch.Tensor, border: torch.Tensor) -> to
 
 
 def extend(lanes: Lanes) -> torch.Tensor:
-    y = _fold(lanes.y + lanes.field(jobs.TOP), lanes.field(jobs.FULL_HEIGHT), lanes["border"])
-    x = _fold(lanes.x + lanes.field(jobs.LEFT), lanes.field(jobs.FULL_WIDTH), lanes["border"])
+    return _continued(lanes, lanes.y, lanes.x)
+
+
+def _continued(lanes: Lanes, y: torch.Tensor, x: torch.Tensor) -> torch.Tensor:
+    y = _fold(y + lanes.field(jobs.TOP), lanes.field(jobs.FULL_HEIGHT), lanes["border"])
+    x = _fold(x + lanes.field(jobs.LEFT), lanes.field(jobs.FULL_WIDTH), lanes["border"])
     return lanes.read(FIRST, y - lanes.field(jobs.IN_TOP), x - lanes.field(jobs.IN_LEFT))
 
 
 def resample_pass(lanes: Lanes) -> torch.Tensor:
-    axis, count, tables = lanes["axis"], lanes.field(jobs.TAPS), lanes.launch.tables
-    pool = tables.doubles if lanes.launch.op is ops.ExactPass else tables.floats
+    axis, count, tables = lanes["axis"], lanes.field(jobs.TAPS), lanes.tables
+    pool = tables.doubles if lanes.op is ops.ExactPass else tables.floats
     output = torch.where(axis == 1, lanes.x, lanes.y)
     origin = torch.where(axis == 1, lanes.field(jobs.IN_LEFT), lanes.field(jobs.IN_TOP))
     first = tables.integers[lanes.field(jobs.TABLE) + output] - origin
     y, x = torch.where(axis == 1, lanes.y, first), torch.where(axis == 1, first, lanes.x)
     total = pool.new_zeros(())
-    for tap in range(lanes.launch.rows[:, jobs.TAPS].max()):
+    for tap in range(lanes.rows[:, jobs.TAPS].max()):
         held = (count - 1).clamp(max=tap)  # a job with fewer taps reads its last one again, with weight zero
         weight = pool[lanes.field(WEIGHTS) + output * count + held] * (tap < count)
         total = total + lanes.read(FIRST, y + held * (1 - axis), x + held * axis) * weight
@@ -58,14 +67,14 @@ def exact_pass(lanes: Lanes) -> torch.Tensor:
 
 def correlate(lanes: Lanes) -> torch.Tensor:
     tall, wide = lanes["tall"], lanes["wide"]
-    sides = lanes.launch.rows[:, [place_of(ops.Correlate, "tall"), place_of(ops.Correlate, "wide")]]
+    sides = lanes.rows[:, [place_of(ops.Correlate, "tall"), place_of(ops.Correlate, "wide")]]
     tallest, widest = sides.max(axis=0).tolist()
     y = lanes.count(lanes.height + tallest - 1, 1).minimum(lanes.field(HEIGHT) + tall - 2)
     x = lanes.count(lanes.width + widest - 1, 2).minimum(lanes.field(WIDTH) + wide - 2)
-    image = lanes.read(FIRST, y, x)
+    image = _continued(lanes, y - tall // 2, x - wide // 2)
     y, x = lanes.count(tallest, 1), lanes.count(widest, 2)
     inside = (y < tall) & (x < wide)
-    weights = lanes.launch.tables.floats[lanes.field(WEIGHTS) + (y * wide + x) * inside] * inside
+    weights = lanes.tables.floats[lanes.field(WEIGHTS) + (y * wide + x) * inside] * inside
     total = image.new_zeros(len(image), lanes.height, lanes.width, lanes.channels)
     for row in range(tallest):
         for column in range(np.max(sides[:, 1] * (row < sides[:, 0]))):

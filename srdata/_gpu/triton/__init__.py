@@ -4,7 +4,7 @@ Batch kernels sum in the same order as the CPU's, and fuse a multiply with an ad
 """
 
 from srdata._gpu.triton.filter import filter_launch
-from srdata._gpu.triton.jobs import job_launch
+from srdata._gpu.triton.jobs import job_launches
 from srdata._gpu.triton.resize import resize_launch
 
-__all__ = ["filter_launch", "job_launch", "resize_launch"]
+__all__ = ["filter_launch", "job_launches", "resize_launch"]

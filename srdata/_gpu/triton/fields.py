@@ -1,6 +1,7 @@
 """Reading a job inside a kernel. `_gpu.jobs` describes its row.
 
-A job is passed as a tuple: its row, the arena, the pools of integers, doubles and floats, and the value of white.
+A job is passed as a tuple: its row, the arena, the pools of integers, doubles and floats, the value of white, and the
+buffer of each input. A tail has one more item: the values that it takes, in place of reading them.
 """
 
 import triton
@@ -14,6 +15,7 @@ FLOATS, TABLE, WEIGHTS, TAPS = map(tl.constexpr, (jobs.FLOATS, jobs.TABLE, jobs.
 FIRST, SECOND, THIRD, FIELDS = map(tl.constexpr, (jobs.FIRST, jobs.SECOND, jobs.THIRD, jobs.FIELDS))
 IN_TOP, IN_LEFT, IN_HEIGHT, IN_WIDTH = map(tl.constexpr, (jobs.IN_TOP, jobs.IN_LEFT, jobs.IN_HEIGHT, jobs.IN_WIDTH))
 FULL_HEIGHT, FULL_WIDTH = map(tl.constexpr, (jobs.FULL_HEIGHT, jobs.FULL_WIDTH))
+TAIL, _TAIL_SHIFT = map(tl.constexpr, (jobs.TAIL, jobs.TAIL_SHIFT))
 
 
 def places(op: type[Op], names: str) -> list[tl.constexpr]:
@@ -32,8 +34,18 @@ def number(job, place):
 
 
 @triton.jit
-def start_of(job, view):
-    return job[1] + tl.load(job[0] + view)
+def result_of(job):
+    return job[1] + tl.load(job[0] + OUT)
+
+
+@triton.jit
+def start_of(job, VIEW: tl.constexpr):
+    return job[6][(VIEW - FIRST) // 3] + tl.load(job[0] + VIEW)
+
+
+@triton.jit
+def tail_of(job, values):
+    return job[0] + _TAIL_SHIFT, job[1], job[2], job[3], job[4], job[5], job[6], values
 
 
 @triton.jit
@@ -52,8 +64,12 @@ def white_of(job):
 
 
 @triton.jit
-def read(job, view, y, x, channel):
-    return tl.load(start_of(job, view) + (y * field(job, view + 1) + x * field(job, view + 2) + channel))
+def read(job, VIEW: tl.constexpr, y, x, channel):
+    if len(job) > 7:
+        value = job[7]
+    else:
+        value = tl.load(start_of(job, VIEW) + (y * field(job, VIEW + 1) + x * field(job, VIEW + 2) + channel))
+    return value.to(tl.float32)
 
 
 @triton.jit

@@ -26,13 +26,13 @@ from srdata._gpu.triton.fields import (
     weights_of,
     white_of,
 )
-from srdata._gpu.triton.jpeg import jpeg  # noqa: F401  (`job_launch` finds these by name)
+from srdata._gpu.triton.jpeg import jpeg  # noqa: F401  (`job_launches` finds these by name)
 from srdata._gpu.triton.noise import gaussian_noise, impulse_noise, poisson_noise  # noqa: F401
 from srdata._plan import ops
 from srdata._tables.borders import EXTENSIONS
 from srdata._tables.taps import HALF_UP
 
-_MIRROR, _REPLICATE = (tl.constexpr(EXTENSIONS.index(name)) for name in ("mirror", "replicate"))
+MIRROR, REPLICATE = (tl.constexpr(EXTENSIONS.index(name)) for name in ("mirror", "replicate"))
 _EXCESS = tl.constexpr(HALF_UP - 0.5)
 
 (_BORDER,) = places(ops.Extend, "border")
@@ -46,11 +46,11 @@ _SATURATION, _GAIN, _OFFSET, _GAMMA = places(ops.Tone, "saturation gain offset g
 
 @triton.jit
 def _fold(index, length, border):
-    mirror = (border == _MIRROR).to(tl.int32)
+    mirror = (border == MIRROR).to(tl.int32)
     period = tl.maximum(2 * (length - mirror), 1)
     turn = tl.where(index < 0, mirror - 1 - index, index) % period
     reflected = tl.minimum(turn, period - 1 + mirror - turn)
-    return tl.where(border == _REPLICATE, limit(index, 0, length - 1), reflected)
+    return tl.where(border == REPLICATE, limit(index, 0, length - 1), reflected)
 
 
 @triton.jit

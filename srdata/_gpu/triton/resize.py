@@ -9,7 +9,8 @@ but it compiles to warp shuffles that are several times slower, and spill for wi
 """
 
 import functools
-from typing import NamedTuple
+from collections.abc import Hashable
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -18,14 +19,13 @@ import triton.language as tl
 
 from srdata._gpu.inputs import bounds
 from srdata._gpu.tables import FIXED_BITS, table_on
-from srdata._gpu.triton.launch import KernelLaunch
+from srdata._gpu.triton.launch import KernelLaunch, LoopingLaunch, multiprocessors_of, traits
 from srdata._tables.resampling import Pass
 from srdata._tables.taps import HALF_UP, Taps
 
 _ALIGNMENT = tl.constexpr(16)  # tiles begin on a multiple of this, which lets the compiler load whole vectors
 _TILE_VALUES, _MAX_OUTPUTS = 2048, 256
-_WARPS_PER_MULTIPROCESSOR = 48
-_REGISTERS = 168  # left to choose, the assembler spills one or two to fit another block on a multiprocessor
+_WARPS_PER_MULTIPROCESSOR = 32  # at most: a launch has no more than the registers allow
 _FIXED_BITS, _FIXED_HALF, _EXCESS = map(tl.constexpr, (FIXED_BITS, 2 ** (FIXED_BITS - 1), HALF_UP - 0.5))
 
 
@@ -38,7 +38,7 @@ def _finish(total, ROUNDS: tl.constexpr, BOTTOM: tl.constexpr, TOP: tl.constexpr
     return total
 
 
-@triton.jit(do_not_specialize=["planes", "row_taps", "column_taps", "tiles_across", "tiles"])
+@triton.jit(do_not_specialize=["planes", "height", "row_taps", "column_taps", "tiles_across", "tiles"])
 def _resize(
     source,
     target,
@@ -48,16 +48,16 @@ def _resize(
     column_starts,
     column_weights,
     origins,
-    planes,
     image_stride,
     plane_stride,
     row_stride,
     length_in,
-    height,
     width,
+    tile_length,
+    planes,
+    height,
     row_taps,
     column_taps,
-    tile_length,
     tiles_across,
     tiles,
     CHANNELS: tl.constexpr,
@@ -68,7 +68,7 @@ def _resize(
     BOTTOM: tl.constexpr,
     TOP: tl.constexpr,
 ):
-    own = buffer + (tl.program_id(0) * ROWS + tl.arange(0, ROWS)) * SPAN
+    own = buffer + tl.program_id(0) * ROWS * SPAN + tl.arange(0, ROWS)  # column by column: one load takes all rows
     tiles_down, length = tl.cdiv(height, ROWS), width * CHANNELS
     for tile in range(tl.program_id(0), tiles, tl.num_programs(0)):
         across, band = tile % tiles_across, tile // tiles_across
@@ -81,13 +81,13 @@ def _resize(
         first = source + plane // planes * image_stride + plane % planes * plane_stride
         values = first + (tl.load(row_starts + row) * row_stride)[:, None] + span[None, :]
         middle = tl.zeros((ROWS, SPAN), row_weights.dtype.element_ty)
-        for tap in range(row_taps):
+        for tap in tl.range(row_taps, loop_unroll_factor=2):
             weight = tl.load(row_weights + tap * height + row)
             middle += tl.load(values, mask=(span < length_in)[None, :], other=0).to(weight.dtype) * weight[:, None]
             values += row_stride
         middle = _finish(middle, ROUNDS_FIRST, BOTTOM, TOP).to(buffer.dtype.element_ty)
         tl.debug_barrier()  # the last tile's reads are over
-        tl.store(own[:, None] + tl.arange(0, SPAN)[None, :], middle)
+        tl.store(own[:, None] + tl.arange(0, SPAN)[None, :] * ROWS, middle)
         tl.debug_barrier()
 
         x = across * tile_length + tl.arange(0, OUTPUTS)
@@ -97,8 +97,8 @@ def _resize(
         index = tl.load(column_starts + column).to(tl.int32) * CHANNELS + output % CHANNELS - origin
         total = tl.zeros((OUTPUTS, ROWS), column_weights.dtype.element_ty)  # neighbouring threads, neighbouring values
         for tap in range(column_taps):
-            share = tl.load(column_weights + tap * width + column)
-            total += tl.load(own[None, :] + (index + tap * CHANNELS)[:, None]).to(share.dtype) * share[:, None]
+            share = tl.load(column_weights + tap * width + column[:, None])
+            total += tl.load(own[None, :] + (index + tap * CHANNELS)[:, None] * ROWS).to(share.dtype) * share
         result = tl.trans(_finish(total, TOP > 0, BOTTOM, TOP).to(target.dtype.element_ty))
         places = target + ((plane * height + y) * length)[:, None] + x[None, :]
         tl.store(places, result, mask=(y < height)[:, None] & (x < end)[None, :])
@@ -110,49 +110,76 @@ class _Tiling(NamedTuple):
     origins: torch.Tensor  # each tile's first source value, over _ALIGNMENT
 
 
+class _Prepared(NamedTuple):
+    """All of a launch that does not change from one call to the next."""
+
+    programs: int
+    warps: int
+    buffer_size: int
+    buffer_dtype: torch.dtype
+    arguments: tuple[Any, ...]
+    constants: dict[str, Any]
+    variant: Hashable
+
+
 def resize_launch(
     images: torch.Tensor, result: torch.Tensor, passes: tuple[Pass, ...], interleaved: bool
 ) -> KernelLaunch | None:
     """The pass along the height comes first. None where one output needs more of a row than a tile holds."""
-    count, channels, height, width = result.shape
-    planes, lanes = (1, channels) if interleaved else (channels, 1)
-    by_axis = {step.axis: step.taps for step in passes}
-    rows, columns = (by_axis.get(axis) or _identity(images.shape[2 + axis]) for axis in (0, 1))
-    tiling = _tiling(columns, lanes, 512 if images.dtype == torch.uint8 else 256, images.device)
-    if tiling is None:
-        return None
     if not interleaved and images.stride(3) != 1:
         images = images.contiguous()
+    ready = _prepare(images.shape, images.stride(), images.dtype, images.device, passes, interleaved)
+    if ready is None:
+        return None
+    tensors = images, result, images.new_empty(ready.buffer_size, dtype=ready.buffer_dtype)
+    variant = ready.variant, traits(*tensors)
+    arguments = tensors + ready.arguments
+    return LoopingLaunch(_resize, ready.programs, arguments, ready.constants, variant, ready.warps, True)
+
+
+@functools.lru_cache(maxsize=256)
+def _prepare(
+    shape: torch.Size,
+    steps: tuple[int, ...],
+    dtype: torch.dtype,
+    device: torch.device,
+    passes: tuple[Pass, ...],
+    interleaved: bool,
+) -> _Prepared | None:
+    count, channels, *sides = shape
+    planes, lanes = (1, channels) if interleaved else (channels, 1)
+    by_axis = {step.axis: step.taps for step in passes}
+    rows, columns = (by_axis.get(axis) or _identity(sides[axis]) for axis in (0, 1))
+    height, width = rows.length_out, columns.length_out
+    tiling = _tiling(columns, lanes, 512 if dtype == torch.uint8 else 256, device)
+    if tiling is None:
+        return None
 
     exact = passes[0].exact
     rounds_first = all(step.rounds for step in passes)
-    if rounds_first and images.dtype == torch.uint8 and _fits_fixed_point(rows) and _fits_fixed_point(columns):
+    if rounds_first and dtype == torch.uint8 and _fits_fixed_point(rows) and _fits_fixed_point(columns):
         sums, warps = torch.int32, 2
     else:
-        sums, warps = torch.float64 if exact or images.dtype == torch.float64 else torch.float32, 4
+        sums, warps = torch.float64 if exact or dtype == torch.float64 else torch.float32, 4
     outputs = max(32, triton.next_power_of_2(tiling.length))
     tall = _TILE_VALUES // max(tiling.span, outputs)
     tiles = count * planes * triton.cdiv(height, tall) * len(tiling.origins)
 
-    held = images.dtype if rounds_first else sums
-    affordable = max(images.nbytes, result.nbytes) // 8 // (tall * tiling.span * held.itemsize)
-    multiprocessors = _multiprocessors(images.device)
+    held = dtype if rounds_first else sums
+    largest = count * channels * max(sides[0] * sides[1], height * width) * dtype.itemsize
+    affordable = largest // 8 // (tall * tiling.span * held.itemsize)
+    multiprocessors = multiprocessors_of(device)
     programs = min(tiles, multiprocessors * _WARPS_PER_MULTIPROCESSOR // warps, max(multiprocessors, affordable))
-    buffer = images.new_empty(programs * tall * tiling.span, dtype=held)
-    tables = *table_on(rows, images.device, sums), *table_on(columns, images.device, sums), tiling.origins
+    tables = *table_on(rows, device, sums), *table_on(columns, device, sums), tiling.origins
     # A stride that is not used must still be aligned, or the compiler gives up loading whole vectors.
-    strides = images.stride(0), 0 if interleaved else images.stride(1), images.stride(2)
-    sizes = planes, *strides, images.shape[3] * lanes, height, width, rows.count, columns.count
-    shape = {"CHANNELS": lanes, "ROWS": tall, "SPAN": tiling.span, "OUTPUTS": outputs}
-    bottom, top = bounds(images.dtype) if exact else (0, 0)
-    rounding = {"ROUNDS_FIRST": rounds_first, "BOTTOM": float(bottom), "TOP": top}
-    arguments = images, result, buffer, *tables, *sizes, tiling.length, len(tiling.origins), tiles
-    return KernelLaunch(_resize, (programs,), arguments, shape | rounding, warps, fuses=True, registers=_REGISTERS)
-
-
-@functools.cache
-def _multiprocessors(device: torch.device) -> int:
-    return torch.cuda.get_device_properties(device).multi_processor_count if device.type == "cuda" else 1
+    strides = steps[0], 0 if interleaved else steps[1], steps[2]
+    sizes = *strides, sides[1] * lanes, width, tiling.length
+    counts = planes, height, rows.count, columns.count, len(tiling.origins), tiles
+    bottom, top = bounds(dtype) if exact else (0, 0)
+    constants = {"CHANNELS": lanes, "ROWS": tall, "SPAN": tiling.span, "OUTPUTS": outputs}
+    constants |= {"ROUNDS_FIRST": rounds_first, "BOTTOM": float(bottom), "TOP": top}
+    variant = warps, *constants.values(), traits(*tables, *sizes), tiles < 2**31
+    return _Prepared(programs, warps, programs * tall * tiling.span, held, tables + sizes + counts, constants, variant)
 
 
 @functools.lru_cache(maxsize=64)
