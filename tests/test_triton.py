@@ -1,10 +1,8 @@
 """The Triton kernels without a card: interpreted on the CPU, and compiled for real ones."""
 
 import os
-import re
 import subprocess
 import sys
-import warnings
 from pathlib import Path
 
 import numpy as np
@@ -12,78 +10,107 @@ import pytest
 import torch
 
 from srdata import Pipeline
-from srdata._gpu import dispatch
-from srdata._plan.ops import OPS
+from srdata import transforms as T
 from srdata.torch import degrade, filter2d, resize
-from tests.cases import STEPS
+from tests.device.test_kernels import ON_DEVICE, case_for, dtype_for
 
-pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="Triton is made for Linux only")
+if sys.platform != "linux":
+    pytest.skip("Triton is made for Linux only", allow_module_level=True)
+
+from benchmarks.kernels import compile_for, inner_loops, launches_of, resources
+from srdata._gpu.triton import launch as launching
 
 
-@pytest.mark.timeout(1800)
-@pytest.mark.parametrize("module", sorted(path.name for path in Path(__file__).with_name("device").glob("test_*.py")))
-def test_the_device_tests_pass_with_interpreted_kernels(module):
+def interpret(*modules, only="interpreted"):
     # A kernel that was defined for the interpreter cannot be compiled, so this takes a process of its own.
     environment = os.environ | {"TRITON_INTERPRET": "1", "SRDATA_TEST_BACKENDS": "interpreted"}
-    path = Path(__file__).with_name("device") / module
-    command = [sys.executable, "-m", "pytest", "-q", "-k", "interpreted", "-p", "no:cacheprovider", path]
+    paths = [Path(__file__).with_name("device") / f"test_{module}.py" for module in modules]
+    command = [sys.executable, "-m", "pytest", "-q", "-k", only, "-p", "no:cacheprovider", *paths]
     run = subprocess.run(command, env=environment, capture_output=True, text=True, check=False)
     assert run.returncode == 0, run.stdout[-5000:]
 
 
-@pytest.fixture(scope="module")
-def launches():
-    """One launch of each variant that a spread of calls would make."""
-    from srdata._gpu.triton.launch import KernelLaunch
-
-    found = {}
-
-    def record(name, variant, device, launch, error):
-        assert isinstance(launch, KernelLaunch)
-        found[name, variant] = launch
-        return False
-
-    with pytest.MonkeyPatch.context() as patch, warnings.catch_warnings():
-        warnings.filterwarnings("ignore", ".*cannot run on the device")
-        patch.setenv("SRDATA_TORCH_BACKEND", "triton")
-        patch.setattr(dispatch, "attempt", record)
-        for steps in STEPS.values():
-            for channels in (1, 3):
-                degrade(Pipeline(steps, seed=0), torch.zeros(2, channels, 48, 48, dtype=torch.uint8), indices=[0, 1])
-        with_alpha = Pipeline([*STEPS["bicubic x2"], *STEPS["gray"]], alpha="premultiply", black_level=-1)
-        degrade(with_alpha, torch.zeros(2, 4, 48, 48))
-        for dtype in (torch.uint8, torch.int16, torch.float16, torch.float32, torch.float64):
-            images = torch.zeros(1, 3, 64, 1024, dtype=dtype)
-            filter2d(images, np.ones((3, 3)))
-            for factor in (1 / 64, 1 / 3, 1 / 2, 4):
-                resize(images, factor=factor)
-                resize(images.contiguous(memory_format=torch.channels_last), factor=factor)
-    return found
+def test_each_kernel_is_right_in_the_interpreter():
+    interpret("kernels")
 
 
-@pytest.mark.parametrize("capability", [80, 90])
-def test_every_kernel_compiles_without_spills(capability, launches, tmp_path):
-    import triton
-    from triton.backends.compiler import GPUTarget
-    from triton.compiler import ASTSource
-    from triton.runtime.jit import mangle_type
+@pytest.mark.slow
+def test_more_device_tests_pass_in_the_interpreter():
+    interpret("filter", "resize", "degrade", only="XXX")
 
-    assert {name for name, _ in launches} == {"resize", "filter2d", *(op.name for op in OPS if not op.on_host)} - {
-        "input",
-        "view",
-    }
+
+def each_operation():
+    for op in ON_DEVICE:
+        pipeline, shape = case_for(op)
+        images = torch.from_numpy(np.zeros((2, *shape), dtype_for(shape))).permute(0, 3, 1, 2)
+        degrade(pipeline, images, indices=[5, 6], epoch=2)
+    filter2d(torch.zeros(1, 3, 64, 1024), np.ones((3, 3)))
+    resize(torch.zeros(1, 3, 64, 1024, dtype=torch.uint8), factor=1 / 4)
+
+
+def other_variants():
+    steps = [T.GaussianBlur(), T.Downscale(2), T.Saturation(), T.PoissonNoise(), T.JPEG()]
+    degrade(Pipeline(steps, seed=0), torch.zeros(2, 1, 48, 48), indices=[0, 1])
+    filter2d(torch.zeros(1, 3, 64, 1024, dtype=torch.float64), np.ones((1, 3)))
+    for dtype in (torch.uint8, torch.int16, torch.float16, torch.float32, torch.float64):
+        images = torch.zeros(1, 3, 64, 1024, dtype=dtype)
+        for factor in (1 / 64, 1 / 3, 1 / 2, 4):
+            resize(images, factor=factor)
+            resize(images.contiguous(memory_format=torch.channels_last), factor=factor)
+
+
+def check_compiled(card, launches):
     for key, launch in launches.items():
-        signature = dict(zip(launch.kernel.arg_names, map(mangle_type, launch.arguments), strict=False))
-        aligned = {  # as a real launch would find them
-            (number,): [["tt.divisibility", 16]]
-            for number, (value, parameter) in enumerate(zip(launch.arguments, launch.kernel.params, strict=False))
-            if torch.is_tensor(value) or (type(value) is int and value % 16 == 0 and not parameter.do_not_specialize)
-        }
-        signature |= dict.fromkeys(launch.constants, "constexpr")
-        source = ASTSource(launch.kernel, signature, launch.constants, aligned)
-        compiled = triton.compile(source, target=GPUTarget("cuda", capability, 32), options=launch.options)
-        (tmp_path / "kernel.cubin").write_bytes(compiled.asm["cubin"])
-        command = [triton.knobs.nvidia.cuobjdump.path, "-res-usage", tmp_path / "kernel.cubin"]
-        usage = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-        assert re.search(r"STACK:(\d+).*LOCAL:(\d+)", usage).groups() == ("0", "0"), (key, usage)
-        assert "mma" not in compiled.asm["ptx"]  # the matrix units would round to TF32
+        compiled = compile_for(card, launch)
+        assert resources(compiled)[1] == 0, f"{key} spills"
+        code = compiled.asm.get("ptx") or compiled.asm["amdgcn"]
+        assert "mma" not in code and "mfma" not in code  # the matrix units would round to TF32
+
+
+@pytest.mark.parametrize(
+    "card", ["sm_90", *(pytest.param(card, marks=pytest.mark.slow) for card in ("sm_80", "gfx942"))]
+)
+def test_each_kernel_compiles_without_spills(card):
+    launches = launches_of(each_operation)
+    assert {name for name, _ in launches} == {"resize", "filter2d", *(op.name for op in ON_DEVICE)}
+    check_compiled(card, launches)
+
+
+@pytest.mark.slow
+def test_other_variants_compile_without_spills():
+    check_compiled("sm_90", launches_of(other_variants))
+
+
+def test_the_hot_loops_stay_lean():
+    for (name, _), launch in launches_of(each_operation).items():
+        if name in ("correlate", "filter2d", "resize"):
+            _, loops = inner_loops(compile_for("sm_90", launch))
+            hottest = max(loops, key=lambda loop: loop["multiply-adds"])
+            assert hottest["instructions"] <= (3 if name == "resize" else 2) * hottest["multiply-adds"]
+            assert not any(loop["barriers"] for loop in loops)
+
+
+def test_launches_that_share_a_variant_share_a_binary():
+    """The first-use check, and the cache of binaries, both go by the variant."""
+    binaries, memory = {}, torch.zeros(2**16)
+    for height, width, offset in [(64, 64, 0), (32, 128, 0), (64, 66, 0), (34, 70, 0), (64, 64, 1), (2, 64, 0)]:
+        images = memory[offset : offset + 2 * height * width].view(2, 1, height, width)
+        for key, launch in launches_of(lambda x=images: resize(x, factor=1 / 2)).items():
+            assert binaries.setdefault(key, binary := compile_for("sm_90", launch).hash) == binary
+    assert 1 < len(binaries) < 6
+
+
+def test_a_later_launch_gives_its_binary_every_argument_in_order(monkeypatch):
+    class Binary:
+        n_regs = 96
+
+        def __getitem__(self, grid):
+            return lambda *arguments: calls.append((grid, arguments))
+
+    for (_, variant), launch in launches_of(each_operation).items():
+        calls, key = [], (id(launch.kernel), variant, torch.device("cpu"))
+        monkeypatch.setitem(launching._binaries, key, Binary())
+        launch()
+        assert launch.kernel.arg_names[len(launch.arguments) :] == list(launch.constants)
+        ((grid, arguments),) = calls
+        assert 0 < grid[0] <= launch.grid[0] and len(arguments) == len(launch.kernel.arg_names)

@@ -45,6 +45,11 @@ def _load(backend: str) -> Any:
             raise ImportError(
                 f"importing Triton after TensorFlow {version} aborts Python; use TensorFlow 2.22 or later"
             )
+        version = importlib.import_module("triton").__version__
+        if tuple(map(int, version.split(".")[:2])) < (3, 4):
+            raise ImportError(
+                f"srdata's kernels need Triton 3.4 or later, which comes with torch 2.8; this is {version}"
+            )
         return importlib.import_module("srdata._gpu.triton")
     except Exception as error:
         _fall_back("Triton", error)
@@ -60,12 +65,12 @@ def attempt(
     first of its kind that the kernel meets.
     """
     key = name, variant, device
-    if _verdicts.get(key) is False:
+    if (verdict := _verdicts.get(key)) is False:
         return False
     try:
         with torch.cuda.device(device.index if device.type == "cuda" else -1):
             launch()
-        if key not in _verdicts and not error() <= 1:
+        if verdict is None and not error() <= 1:
             raise ArithmeticError("its result differs from that of plain operations")
     except torch.cuda.OutOfMemoryError:
         raise

@@ -3,6 +3,7 @@
 from typing import Any
 
 import torch
+from torch.autograd.forward_ad import unpack_dual
 
 from srdata._gpu import dispatch, tracing
 from srdata._gpu.inputs import bounds
@@ -18,14 +19,37 @@ def run_passes(images: torch.Tensor, passes: tuple[Pass, ...]) -> torch.Tensor:
     """Apply at most one pass for each axis to (N, C, H, W). The dtype and a channels-last layout are kept."""
     if not passes or dispatch.is_traced(images):
         return tracing.run_passes(images, [(step, None) for step in passes])
-    return _Passes.apply(images, passes)
+    if torch._C._are_functorch_transforms_active():
+        return _Transformed.apply(images, passes)
+    is_recorded = images.requires_grad and torch.is_grad_enabled()
+    if is_recorded or not dispatch.has_memory(images) or unpack_dual(images).tangent is not None:
+        return _Passes.apply(images, passes)
+    return _forward(images, passes)  # autograd's wrapping would cost a small image more than its kernel
 
 
 class _Passes(torch.autograd.Function):
     """The sums are linear, so the gradient needs only the transposed tables: no activations, and no atomic adds."""
 
     @staticmethod
-    def forward(images: torch.Tensor, passes: tuple[Pass, ...]) -> torch.Tensor:
+    def forward(context: Any, images: torch.Tensor, passes: tuple[Pass, ...]) -> torch.Tensor:
+        context.passes = passes
+        return _Transformed.forward(images, passes)
+
+    @staticmethod
+    def backward(context: Any, gradient: torch.Tensor) -> tuple[torch.Tensor, None]:
+        back = tuple(Pass(axis, taps.transposed, *rounding) for axis, taps, *rounding in context.passes[::-1])
+        return run_passes(gradient, back), None
+
+    @staticmethod
+    def jvp(context: Any, tangent: torch.Tensor, _: None) -> torch.Tensor:
+        return run_passes(tangent, context.passes)
+
+
+class _Transformed(_Passes):
+    """The form that torch.func needs. It is kept apart because torch inspects its signature at every call."""
+
+    @staticmethod
+    def forward(images: torch.Tensor, passes: tuple[Pass, ...]) -> torch.Tensor:  # type: ignore[override]
         if not dispatch.has_memory(images):
             with torch.enable_grad():  # see `has_memory`
                 return tracing.run_passes(images, [(step, None) for step in passes])
@@ -34,16 +58,6 @@ class _Passes(torch.autograd.Function):
     @staticmethod
     def setup_context(context: Any, inputs: tuple[Any, ...], output: Any) -> None:
         context.passes = inputs[1]
-
-    @staticmethod
-    def backward(context: Any, gradient: torch.Tensor) -> tuple[torch.Tensor, None]:
-        return run_passes(
-            gradient, tuple(step._replace(taps=step.taps.transposed) for step in context.passes[::-1])
-        ), None
-
-    @staticmethod
-    def jvp(context: Any, tangent: torch.Tensor, _: None) -> torch.Tensor:
-        return run_passes(tangent, context.passes)
 
     @staticmethod
     def vmap(_: Any, dims: Any, images: torch.Tensor, passes: tuple[Pass, ...]) -> tuple[torch.Tensor, int]:
@@ -58,7 +72,7 @@ def _forward(images: torch.Tensor, passes: tuple[Pass, ...]) -> torch.Tensor:
     interleaved = tracing.is_interleaved(images)
     layout = torch.channels_last if interleaved else torch.contiguous_format
     result = torch.empty(size, dtype=images.dtype, device=images.device, memory_format=layout)
-    if not len(images):
+    if not size[0]:
         return result
     if kernels := dispatch.triton_kernels(images.device):
         if passes[0].axis == 1 and passes[0].rounds and len(passes) == 2:  # the kernel takes the height first

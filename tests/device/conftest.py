@@ -6,6 +6,7 @@ cuda         the Triton kernels on a card
 cuda-plain   torch operations on a card
 """
 
+import dataclasses
 import os
 
 import pytest
@@ -30,3 +31,21 @@ def device(request, monkeypatch):
 def is_interpreted():
     """Whether a test should use its smallest sizes."""
     return os.environ.get("TRITON_INTERPRET") == "1"
+
+
+@pytest.fixture(autouse=True)
+def quicker_interpreter(is_interpreted, monkeypatch):
+    """Two thirds of its time go on overflow checks that only debug mode reports, and on patching `tl` at every call."""
+    if not is_interpreted:
+        return
+    from triton.runtime import interpreter
+
+    builder, call = interpreter.interpreter_builder, interpreter.InterpretedFunction.__call__
+
+    def direct(function, *values, **named):
+        if function.fn.__module__.startswith("srdata"):  # the launch has patched all that these use
+            return function.rewrite()(*values, **named)
+        return call(function, *values, **named)
+
+    monkeypatch.setattr(builder, "options", dataclasses.replace(builder.options, sanitize_overflow=False))
+    monkeypatch.setattr(interpreter.InterpretedFunction, "__call__", direct)

@@ -1,5 +1,6 @@
 """Launch counts, waiting, memory, and the fallback for a kernel that fails."""
 
+import functools
 import subprocess
 import sys
 import types
@@ -28,14 +29,17 @@ class CountOperations(TorchDispatchMode):
         return function(*arguments, **(options or {}))
 
 
-@pytest.mark.parametrize("recipe", [recipes.realesrgan, recipes.bsrgan, recipes.bsrgan_plus])
-def test_launches_follow_the_chain_and_not_the_batch(recipe):
+@pytest.mark.parametrize(
+    ("recipe", "most"), [(recipes.realesrgan, 40), (recipes.bsrgan, 54), (recipes.bsrgan_plus, 58)]
+)
+def test_launches_follow_the_chain_and_not_the_batch(recipe, most):
     pipeline = Pipeline([recipe(4), T.RandomCrop(256), T.RandomFlip()], seed=0)
     plans = [graph_of(pipeline.plan((400, 400, 3), index=index), for_device=True) for index in range(512)]
     longest = max(len(compile_graphs([plan], full_sources=True)[0].launches) for plan in plans[:64])
     counts = {size: len(compile_graphs(plans[:size], full_sources=True)[0].launches) for size in (8, 64, 512)}
     # A larger batch holds more of the orders that a chain can take, so the count creeps up to a ceiling.
-    assert counts[64] < 2 * counts[8] and max(counts.values()) < 4 * longest
+    assert counts[64] <= 1.6 * counts[8] and counts[512] <= 1.3 * counts[64]
+    assert max(counts.values()) <= min(most, 3 * longest)
 
 
 def test_a_fixed_chain_takes_the_same_operations_at_batch_8_and_64(device):
@@ -132,6 +136,14 @@ assert dispatch.triton_kernels(torch.device("cuda")) is None and "triton" not in
         "use TensorFlow 2.22"
         in subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stderr
     )
+
+
+def test_an_old_triton_gets_one_clear_message(monkeypatch):
+    monkeypatch.setitem(sys.modules, "triton", types.SimpleNamespace(__version__="3.3.1", __spec__=object()))
+    monkeypatch.setattr(dispatch, "_load", functools.cache(dispatch._load.__wrapped__))
+    with pytest.warns(RuntimeWarning, match=r"need Triton 3\.4 or later.*this is 3\.3\.1") as warnings:
+        assert [dispatch.triton_kernels(torch.device("cuda")) for _ in range(2)] == [None, None]
+    assert len(warnings) == 1
 
 
 @pytest.mark.parametrize("order", ["torch", "tensorflow"])

@@ -40,11 +40,7 @@ class Lanes:
     def __getitem__(self, name: str) -> torch.Tensor:
         """One of the operation's own numbers."""
         place = place_of(self.op, name)
-        return (
-            self.field(place)
-            if name in self.op.integers
-            else self.tables.floats[self.field(FLOATS) + place]
-        )
+        return self.field(place) if name in self.op.integers else self.tables.floats[self.field(FLOATS) + place]
 
     def read(self, view: int = FIRST, y: torch.Tensor | None = None, x: torch.Tensor | None = None) -> torch.Tensor:
         if self.held is not None:

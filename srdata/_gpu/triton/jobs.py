@@ -61,7 +61,11 @@ def _axis(job, axis, CHANNELS: tl.constexpr):
     """The height (0) or the width (1), as `correlate` takes it. Each of the width's fields follows the height's."""
     taps, kind = field(job, _TALL + axis), field(job, _BORDER)
     steps = tl.where(axis == 0, field(job, _WIDE), 1), tl.where(axis == 0, field(job, WIDTH), 1) * CHANNELS
-    first, origin, length = field(job, TOP + axis) - taps // 2, field(job, IN_TOP + axis), field(job, FULL_HEIGHT + axis)
+    first, origin, length = (
+        field(job, TOP + axis) - taps // 2,
+        field(job, IN_TOP + axis),
+        field(job, FULL_HEIGHT + axis),
+    )
     edges = border(first, origin, length, (kind != REPLICATE).to(tl.int32), (kind != MIRROR).to(tl.int32))
     return field(job, HEIGHT + axis), taps, field(job, FIRST + 1 + axis), steps[0], steps[1], edges
 
