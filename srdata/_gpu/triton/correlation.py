@@ -56,15 +56,16 @@ def correlate(image, weights, result, block, along, other, is_down, job, FINISH:
     count = runs * groups * CHANNELS
     if block * LANES < count:
         # Neighbouring threads take neighbouring places in a row of the image, whichever axis that is.
-        lane = block * LANES + tl.arange(0, LANES)[None, :]
+        # The lines are not a second dimension, since Tritons differ in which one they spread over the threads.
+        lane, number = block * LANES + (tl.arange(0, LINES * LANES) & (LANES - 1)), tl.arange(0, LINES * LANES) // LANES
         held, across = tl.minimum(lane, count - 1), tl.where(is_down, groups, runs)
         channel, column, row = held % CHANNELS, held // CHANNELS % across, held // CHANNELS // across
-        start, number = tl.where(is_down, row, column) * RUN, tl.arange(0, LINES)[:, None]
+        start = tl.where(is_down, row, column) * RUN
         line = tl.where(is_down, column + number * groups, row * LINES + number)
 
         totals = ()
         for _ in tl.static_range(RUN):
-            totals = totals + (tl.zeros((LINES, LANES), weights.dtype.element_ty),)
+            totals = totals + (tl.zeros((LINES * LANES,), weights.dtype.element_ty),)
         for outer in range(other[1]):
             lines, own = image + (_offset(line + outer, other) + channel), weights + outer * other[3]
             window = ()

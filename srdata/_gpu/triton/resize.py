@@ -81,7 +81,7 @@ def _resize(
         first = source + plane // planes * image_stride + plane % planes * plane_stride
         values = first + (tl.load(row_starts + row) * row_stride)[:, None] + span[None, :]
         middle = tl.zeros((ROWS, SPAN), row_weights.dtype.element_ty)
-        for tap in tl.range(row_taps, loop_unroll_factor=2):
+        for tap in range(row_taps):
             weight = tl.load(row_weights + tap * height + row)
             middle += tl.load(values, mask=(span < length_in)[None, :], other=0).to(weight.dtype) * weight[:, None]
             values += row_stride
