@@ -1,4 +1,4 @@
-"""A small case for each kernel and each of its paths. `test_triton.py` runs these in the interpreter, so they are few."""
+"""A small case for each kernel and each of its paths. They are few, since `test_triton.py` interprets them."""
 
 import numpy as np
 import pytest

@@ -7,6 +7,8 @@ An axis is a tuple: the count of results; the count of taps; the steps of the im
 `border`, unless the kernel fits wholly.
 """
 
+# ruff: noqa: RUF005  (Triton cannot unpack a tuple into another)
+
 from typing import Any
 
 import triton
@@ -18,7 +20,7 @@ RUN, LINES, LANES = map(tl.constexpr, (9, 4, 128))
 
 @triton.jit
 def border(first, origin, length, reflects, repeats_edge):
-    """For an axis whose first result reads from `first` on, and whose view begins at `origin`. It reflects only once."""
+    """The first result reads from `first` on, and the view begins at `origin`. It reflects only once."""
     low = -origin * (1 + reflects) - repeats_edge * reflects
     high = (length - 1 - origin) * (1 + reflects) + repeats_edge * reflects
     return first - origin, reflects, low, high

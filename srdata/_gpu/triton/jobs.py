@@ -118,7 +118,8 @@ def job_launches(launches: list[jobs.Launch]) -> Iterator[KernelLaunch]:
 
     heights, widths, wide = work.rows[:, [jobs.HEIGHT, jobs.WIDTH, _WIDE.value]].T
     slides = np.where(wide > 1, blocks_for(widths, heights, channels), blocks_for(heights, widths, channels))
-    most = np.maximum.reduceat([heights * widths * channels, slides], [launch.start for launch in launches], axis=1)
+    spans = [end for launch in launches for end in (launch.start, launch.start + launch.size)]
+    most = np.maximum.reduceat(np.c_[[heights * widths * channels, slides], [0, 0]], spans, axis=1)[:, ::2]
     for launch, (values, blocks) in zip(launches, most.T.tolist(), strict=True):
         if launch.op is ops.Correlate:
             fill = {"FILL": _correlate, "VALUES": None}

@@ -46,7 +46,7 @@ def multiprocessors_of(device: torch.device) -> int:
 
 
 def traits(*arguments: Any) -> tuple[Hashable, ...]:
-    """All that Triton specialises a kernel on, of these tensors and integers. Only on ROCm does a tensor's size count."""
+    """All that Triton specialises on, of these tensors and integers. A tensor's size counts only on ROCm."""
     return tuple(
         (each == 1, each % 16 == 0, each < 2**31)
         if isinstance(each, int)
