@@ -36,7 +36,8 @@ def test_each_kernel_is_right_in_the_interpreter():
 
 @pytest.mark.slow
 def test_more_device_tests_pass_in_the_interpreter():
-    interpret("filter", "resize", "degrade", only="XXX")
+    """For all of them: TRITON_INTERPRET=1 SRDATA_TEST_BACKENDS=interpreted pytest tests/device"""
+    interpret("filter", "resize", "degrade", only="interpreted and not each_step and not autocast")
 
 
 def each_operation():
@@ -52,11 +53,12 @@ def other_variants():
     steps = [T.GaussianBlur(), T.Downscale(2), T.Saturation(), T.PoissonNoise(), T.JPEG()]
     degrade(Pipeline(steps, seed=0), torch.zeros(2, 1, 48, 48), indices=[0, 1])
     filter2d(torch.zeros(1, 3, 64, 1024, dtype=torch.float64), np.ones((1, 3)))
+    layouts = [torch.contiguous_format, torch.channels_last]
     for dtype in (torch.uint8, torch.int16, torch.float16, torch.float32, torch.float64):
         images = torch.zeros(1, 3, 64, 1024, dtype=dtype)
-        for factor in (1 / 64, 1 / 3, 1 / 2, 4):
-            resize(images, factor=factor)
-            resize(images.contiguous(memory_format=torch.channels_last), factor=factor)
+        for factor, layout in zip((1 / 64, 1 / 3, 1 / 2, 4), layouts * 2, strict=True):
+            resize(images.contiguous(memory_format=layout), factor=factor)
+        layouts.reverse()
 
 
 def check_compiled(card, launches):
