@@ -8,6 +8,7 @@ An axis is a tuple: the count of results; the count of taps; the steps of the im
 """
 
 # ruff: noqa: RUF005  (Triton cannot unpack a tuple into another)
+# mypy: disable-error-code="assignment"
 
 from typing import Any
 

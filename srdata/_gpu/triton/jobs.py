@@ -129,5 +129,5 @@ def job_launches(launches: list[jobs.Launch]) -> Iterator[KernelLaunch]:
             fill = {"FILL": _by_value, "VALUES": getattr(operations, launch.op.name)}
             blocks = -(-values // _VALUES.value)
         arguments = work.arena, *launch.inputs, *work.tables, white, launch.start, blocks
-        variant = launch.op, launch.from_sources, shared
+        variant = launch.op.kind, launch.from_sources, shared
         yield KernelLaunch(_run, blocks * launch.size, arguments, fill | shape, variant, 4, False)

@@ -24,7 +24,7 @@ from srdata._tables.resampling import Pass
 from srdata._tables.taps import HALF_UP, Taps
 
 _ALIGNMENT = tl.constexpr(16)  # tiles begin on a multiple of this, which lets the compiler load whole vectors
-_TILE_VALUES, _MAX_OUTPUTS = 2048, 256
+_TILE_VALUES, _MAX_OUTPUTS, _VECTOR_BYTES = 2048, 256, 16
 _WARPS_PER_MULTIPROCESSOR = 32  # at most: a launch has no more than the registers allow
 _FIXED_BITS, _FIXED_HALF, _EXCESS = map(tl.constexpr, (FIXED_BITS, 2 ** (FIXED_BITS - 1), HALF_UP - 0.5))
 
@@ -162,10 +162,12 @@ def _prepare(
     else:
         sums, warps = torch.float64 if exact or dtype == torch.float64 else torch.float32, 4
     outputs = max(32, triton.next_power_of_2(tiling.length))
-    tall = _TILE_VALUES // max(tiling.span, outputs)
+    held, longest = dtype if rounds_first else sums, max(tiling.span, outputs)
+    # If one load could not take a column's rows, threads would share them, and trade weights through barriers.
+    tall = min(_TILE_VALUES // longest, _VECTOR_BYTES // held.itemsize)
+    warps = max(1, warps * tall * longest // _TILE_VALUES)
     tiles = count * planes * triton.cdiv(height, tall) * len(tiling.origins)
 
-    held = dtype if rounds_first else sums
     largest = count * channels * max(sides[0] * sides[1], height * width) * dtype.itemsize
     affordable = largest // 8 // (tall * tiling.span * held.itemsize)
     multiprocessors = multiprocessors_of(device)
