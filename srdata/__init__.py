@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from srdata import metrics, recipes, transforms
     from srdata._cpu.resize import resize
     from srdata._feeding.batches import batches
+    from srdata._feeding.mixing import mix
     from srdata._generate.generate import generate
     from srdata._images.images import read_image, write_image
     from srdata._pipeline.pair import Pair, apply
@@ -35,6 +36,7 @@ __all__ = [
     "generate",
     "measure_shift",
     "metrics",
+    "mix",
     "open_source",
     "read_image",
     "recipes",
@@ -53,6 +55,7 @@ _HOMES = {
     "batches": "_feeding.batches",
     "generate": "_generate.generate",
     "measure_shift": "_quality.shift.measure",
+    "mix": "_feeding.mixing",
     "open_source": "_sources.open",
     "read_image": "_images.images",
     "resize": "_cpu.resize",

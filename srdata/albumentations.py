@@ -15,6 +15,7 @@ from srdata._base.errors import AlignmentError, require
 from srdata._base.rng import Rng
 from srdata._feeding.sampler import check_count
 from srdata._feeding.samples import check_pipeline, require_count
+from srdata._pipeline.following import follow
 from srdata._pipeline.pair import apply
 from srdata._pipeline.pipeline import Pipeline
 from srdata._quality.shift.probe import check_stays_in_place
@@ -32,11 +33,13 @@ _SIZE_BLIND = frozenset(
     {"HorizontalFlip", "VerticalFlip", "Transpose", "RandomRotate90", "D4", "SquareSymmetry"}
     | {"Normalize", "ToFloat", "FromFloat", "ToTensorV2"}
 )
-_OTHER_TARGETS = ("images", "mask", "masks", "bboxes", "keypoints", "volume", "volumes", "mask3d", "masks3d")
+_OTHER_TARGETS = ("images", "bboxes", "keypoints", "volume", "volumes", "mask3d", "masks3d")
 
 
 class PairTransform(A.BasicTransform):
     """A pipeline as a step of `A.Compose`. It takes `image`, and perhaps `lr`; it gives HR as `image`, and `lr`.
+
+    `mask`, `masks` and additional targets of the type mask follow HR as masks; those of the type image, as guides.
 
     Only flips, quarter turns, `Normalize`, `ToFloat`, `FromFloat` and `ToTensorV2` may follow it, and they need
     `additional_targets={"lr": "image"}`. Anything else is an error, since it would set the two images apart.
@@ -55,7 +58,7 @@ class PairTransform(A.BasicTransform):
     @property
     def targets(self) -> dict[str, Any]:
         """The keys that a strict Compose lets through. `apply_with_params` handles them all at once."""
-        return dict.fromkeys(("image", "lr", "index", "epoch"), self.apply)
+        return dict.fromkeys(("image", "lr", "mask", "masks", "index", "epoch"), self.apply)
 
     def get_params_dependent_on_data(self, params: dict[str, Any], data: dict[str, Any]) -> dict[str, Any]:
         index, epoch, lr = data.get("index"), data.get("epoch", self.epoch), data.get("lr")
@@ -66,12 +69,19 @@ class PairTransform(A.BasicTransform):
         return {"plan": self.pipeline.plan(image.shape, image.dtype, index=index, epoch=epoch or 0, lr_shape=lr_shape)}
 
     def apply_with_params(self, params: dict[str, Any], *args: Any, **data: Any) -> dict[str, Any]:
-        others = [*_OTHER_TARGETS, *(key for key in self._additional_targets if key != "lr")]
-        if left_behind := [key for key in others if data.get(key) is not None]:
+        kinds = {key: key for key in ("mask", "masks", *_OTHER_TARGETS)} | self._additional_targets
+        kinds = {key: kind for key, kind in kinds.items() if key not in ("image", "lr") and data.get(key) is not None}
+        if left_behind := [key for key, kind in kinds.items() if kind in _OTHER_TARGETS]:
             raise AlignmentError(f"PairTransform would move image and lr, but not {left_behind[0]}. Leave that out.")
         for neighbour in _neighbours(self, also_earlier=data.get("lr") is not None):
             _check_neighbour(neighbour)
         pair = apply(params["plan"], data["image"], data.get("lr"))
+        for key, kind in kinds.items():
+            if kind == "masks":
+                followed = [follow(pair.plan, key, mask, True) for mask in data[key]]
+                data[key] = np.stack(followed) if isinstance(data[key], np.ndarray) else followed
+            else:
+                data[key] = follow(pair.plan, key, data[key], kind == "mask")
         return data | {"image": pair.hr, "lr": pair.lr}
 
     def add_targets(self, additional_targets: dict[str, str]) -> None:

@@ -1,7 +1,6 @@
 """What a user's machine may be like: no framework, another processor, a cold or unwritable cache."""
 
 import os
-import shutil
 import subprocess
 import sys
 from pathlib import Path

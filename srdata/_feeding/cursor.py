@@ -11,6 +11,7 @@ from srdata._feeding.sampler import Sampler, check_count
 
 STATE_VERSION = 1
 _SETTINGS = ("length", "batch_size", "shuffle", "repeats", "drop_last", "world_size", "seed", "epoch")
+_OPTIONAL = {"order": None, "patches": 1}  # a state leaves out these values
 
 
 class Cursor:
@@ -74,15 +75,15 @@ class Cursor:
     def state_dict(self) -> dict[str, Any]:
         sampler, named = self.sampler(), self._named_step()
         state = {"version": STATE_VERSION, "step": self._step if named is None else named}
-        state |= {name: getattr(sampler, name) for name in _SETTINGS}
+        state |= {name: value for name, value in _settings(sampler).items() if (name, value) not in _OPTIONAL.items()}
         return state | {"world_size": self._saved_world_size or sampler.world_size}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         if isinstance(state, Mapping) and state.get("version", 1) != STATE_VERSION:
             raise ValueError(f"The state has version {checks.brief(state['version'])}. Upgrade srdata to load it.")
-        if not isinstance(state, Mapping) or set(state) - {"version"} != {"step", *_SETTINGS}:
+        if not isinstance(state, Mapping) or set(state) - {"version", *_OPTIONAL} != {"step", *_SETTINGS}:
             raise ValueError(f"state is {checks.brief(state)}. Give what a loader's state_dict() returned.")
-        own = {name: getattr(self.sampler(), name) for name in _SETTINGS}
+        own, state = _settings(self.sampler()), _OPTIONAL | dict(state)
         if not self._place():  # the process group may be yet to start
             del own["world_size"]
         if changed := {name: value for name, value in own.items() if state[name] != value}:
@@ -118,6 +119,11 @@ class Cursor:
 
     def _trainers_lag(self, epoch: int) -> int:
         return max(self._following_step() // self.sampler().steps_per_epoch - epoch, 0) if self._may_lag else self._lag
+
+
+def _settings(sampler: Sampler) -> dict[str, Any]:
+    order = sampler.order.name if sampler.order else None
+    return {name: getattr(sampler, name) for name in _SETTINGS} | {"order": order, "patches": sampler.patches}
 
 
 def _other_settings(saved: Mapping[str, Any], own: dict[str, Any]) -> ValueError:

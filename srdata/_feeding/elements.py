@@ -52,8 +52,8 @@ def refuse_left_behind(entries: Any, size: tuple[int, ...], name: str = "") -> N
     if any(_is_map_of(sides, size) for sides in itertools.pairwise(shape)):
         raise ImageError(
             f"item{name} has shape {shape}, like its image of {size[0]}x{size[1]}, and the pipeline crops, flips or "
-            "resizes that image, so the two would no longer fit. Leave the entry out, or stack it on to the image as "
-            "further channels."
+            "resizes that image, so the two would no longer fit. Name its key in masks or guides, as in "
+            "Collate(pipeline, masks=['seg']), or leave it out."
         )
 
 

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 from srdata._feeding.cursor import Cursor
+from srdata._feeding.delivery import Batch
 from srdata._feeding.sampler import Key, Sampler
 
-Batch = dict[str, Any]
 Make = Callable[[Iterable[list[Key]]], Iterator[Batch]]  # it may work ahead, and ends its workers when it is dropped
 
 

@@ -1,15 +1,13 @@
 """Which samples make up each step of training."""
 
-import math
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from srdata._base import checks
 from srdata._base.rng import derive
+from srdata._feeding.orders import Order, permuted
 
 MAX_COUNT = 2**63 - 1  # frameworks hold indices, epochs and steps as int64
-_ROUNDS = 8
-_MIN_SIDE = 4  # a smaller square mixes unevenly
 
 
 class Key(NamedTuple):
@@ -39,6 +37,8 @@ class Sampler:
     seed: int | None = None  # None orders as 0 does, since ranks and resumed runs must agree
     epoch: int | None = None
     padding: str = "spread"
+    order: Order | None = None  # of one repeat. Without it, all repeats are shuffled together
+    patches: int = 1  # the rows of a batch that each sample gives
 
     def __post_init__(self) -> None:
         world_size = checks.integer("world_size", self.world_size, 1)
@@ -84,11 +84,17 @@ class Sampler:
         epoch, batch = divmod(step, self.steps_per_epoch)
         if self.epoch is not None:
             epoch = self.epoch
-        total, order = self.total, derive(derive(self.seed or 0, 1), epoch)  # samples draw from branch 0 of the seed
+        total, key = self.total, derive(derive(self.seed or 0, 1), epoch)  # samples draw from branch 0 of the seed
         laps = (divmod(position, total) for position in self._positions(batch))
         return [
-            Key(epoch, lap * total + (_permuted(place, total, order) if self.shuffle else place)) for lap, place in laps
+            Key(epoch, lap * total + (self._shuffled(place, key) if self.shuffle else place)) for lap, place in laps
         ]
+
+    def _shuffled(self, place: int, key: int) -> int:
+        if self.order is None:
+            return permuted(place, self.total, key)
+        repeat, place = divmod(place, self.length)
+        return repeat * self.length + self.order.item(place, derive(key, repeat))
 
     def _samples_of(self, rank: int) -> int:
         if self.drop_last:
@@ -107,18 +113,3 @@ class Sampler:
 def check_count(name: str, value: object) -> int:
     """An index, an epoch or a step."""
     return checks.integer(name, value, 0, MAX_COUNT)
-
-
-def _permuted(place: int, count: int, key: int) -> int:
-    """What a shuffle of range(count) puts at `place`.
-
-    A Feistel network permutes the cells of a square just large enough, and is applied again to a result past the end.
-    """
-    side = max(_MIN_SIDE, math.isqrt(count - 1) + 1)
-    while True:
-        row, column = divmod(place, side)
-        for turn in range(_ROUNDS):
-            row, column = column, (row + derive(key, column * _ROUNDS + turn)) % side
-        place = row * side + column
-        if place < count:
-            return place

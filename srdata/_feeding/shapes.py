@@ -7,13 +7,16 @@ from fractions import Fraction
 import numpy as np
 
 from srdata._base.arrays import FLOAT32
+from srdata._base.errors import ImageError
+from srdata._base.limits import MAX_SIDE
 from srdata._base.pairs import pair_dtype
 from srdata._base.telling import Notice
 from srdata._feeding.delivery import ROLES, check_delivery
 from srdata._images.decoding import Header
-from srdata._pipeline.pipeline import STAND_IN_SIDE, Pipeline, rehearse
+from srdata._pipeline.pipeline import STAND_IN_SIDE, Pipeline, first_draw, rehearse
 from srdata._plan.plan import Plan, ledger_of
-from srdata._sources.source import Source, check_source, is_news, label_of
+from srdata._sources.source import Source, check_source, is_news, label_of, survey
+from srdata.transforms._draft import Variant
 
 Shapes = dict[str, set[tuple[int, ...]]]  # the (H, W, C) that `hr` and `lr` can have
 PartialShape = tuple[int | None, ...]
@@ -24,7 +27,7 @@ _ALPHA_AS_BAND = Notice(
 )
 
 
-def checked_shapes(source: Source, pipeline: Pipeline, dtype: np.dtype) -> Shapes:
+def checked_shapes(source: Source, pipeline: Pipeline, dtype: np.dtype, variant: Variant) -> Shapes:
     """The shapes made from a source. One ImageError names every item that the pipeline cannot use."""
     shapes: Shapes = {role: set() for role in ROLES}
     rehearsed: defaultdict[object, list[tuple[int, ...]]] = defaultdict(list)
@@ -36,9 +39,9 @@ def checked_shapes(source: Source, pipeline: Pipeline, dtype: np.dtype) -> Shape
         alike = rehearsed[hr.dtype, hr.shape[2:], lr and Fraction(hr.shape[0], lr.shape[0])]
         # What fits an image fits a larger one, so one draw will do. Photos from the web come in a myriad of sizes.
         if any(height <= hr.shape[0] and width <= hr.shape[1] for height, width in alike):
-            plans = [pipeline.plan(hr.shape, hr.dtype, index=0, lr_shape=lr_shape)]
+            plans = [first_draw(pipeline, hr.shape, hr.dtype, lr_shape, variant)]
         else:
-            plans = rehearse(pipeline, hr.shape, hr.dtype, lr_shape)
+            plans = rehearse(pipeline, hr.shape, hr.dtype, lr_shape, variant)
             alike.append(hr.shape[:2])
         for role, found in _shapes_of(plans).items():
             shapes[role] |= found
@@ -47,6 +50,31 @@ def checked_shapes(source: Source, pipeline: Pipeline, dtype: np.dtype) -> Shape
     if with_alpha and pipeline.alpha is None and _changes_values(pipeline) and is_news(source, _ALPHA_AS_BAND):
         _ALPHA_AS_BAND.warn(len(with_alpha), label_of(source), source.name(with_alpha[0]))
     return shapes
+
+
+def too_small(source: Source, pipeline: Pipeline) -> list[int]:
+    """The items that the pipeline would take if only they were larger. Other faults are left to `checked_shapes`."""
+
+    def accept(hr: Header, lr: Header | None) -> None:
+        def fits(times: int) -> bool:
+            shape, lr_shape = (
+                each and (each.shape[0] * times, each.shape[1] * times, *each.shape[2:]) for each in (hr, lr)
+            )
+            try:
+                return bool(rehearse(pipeline, shape, hr.dtype, lr_shape))  # type: ignore[arg-type]
+            except ValueError:
+                return False
+
+        alike = fitting[hr.shape[2:], hr.dtype, lr and Fraction(hr.shape[0], lr.shape[0])]
+        if any(height <= hr.shape[0] and width <= hr.shape[1] for height, width in alike):
+            return
+        if fits(1):
+            alike.append(hr.shape[:2])
+        elif fits(min(-(-STAND_IN_SIDE // min(hr.shape[:2])), MAX_SIDE // max(hr.shape[:2]))):
+            raise ImageError
+
+    fitting: defaultdict[object, list[tuple[int, ...]]] = defaultdict(list)
+    return [index for index, _ in survey(source).refusals(accept)]
 
 
 def static_shapes(

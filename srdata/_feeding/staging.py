@@ -7,24 +7,22 @@ So a sample's values never depend on its batch-mates.
 import itertools
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from srdata._base.arrays import FLOAT32, FLOAT64
 from srdata._base.telling import Tell
 from srdata._cpu.run import run_tasks
-from srdata._feeding.feed import Feed
+from srdata._feeding.feed import Feed, with_flat_draws
 from srdata._feeding.sampler import Key
-from srdata._feeding.samples import named_error, read_item
+from srdata._feeding.samples import fields_in_planes, named_error
 from srdata._gpu.program import Program, compile_graphs
-from srdata._pipeline.pair import as_sources, check_window
-from srdata._pipeline.pipeline import planner
+from srdata._pipeline.pair import check_window
 from srdata._plan.geometry import Box
 from srdata._plan.graph import Graph, Node
 from srdata._plan.lowering import graph_of
 from srdata._plan.plan import Plan, ledger_of
-from srdata.transforms._draft import Variant
 
 
 class Windows:
@@ -49,29 +47,35 @@ class Staged(NamedTuple):
     host_steps: set[str]
 
 
-def stage_keys(feed: Feed, keys: list[Key]) -> tuple[list[Staged], list[int]]:
-    """A batch of a source, and its indices."""
-    items: list[tuple[list[np.ndarray], Tell]] = []
+Row = tuple[int, dict[str, Any] | None]  # a sample's index, and its fields
+
+
+def stage_keys(feed: Feed, keys: list[Key]) -> tuple[list[Staged], list[Row]]:
+    """A batch of a source."""
+    items: list[tuple[Key, list[np.ndarray], Tell]] = []
     plans: list[Plan] = []
-    formats, at = defaultdict(list), 0  # `at` is the sample to blame for an error
+    rows: list[Row] = []
+    formats, blamed = defaultdict(list), keys[0]
 
     def sources_of(place: int, boxes: dict[int, Box]) -> list[np.ndarray]:
-        nonlocal at
-        at, (images, tell) = place, items[place]
+        nonlocal blamed
+        blamed, images, tell = items[place]
         for number, box in boxes.items():
             check_window(plans[place], images[number], box, tell)
         return images
 
     try:
-        for at, (epoch, index) in enumerate(keys):
-            images, tell = read_item(feed.source, index)
-            items.append((as_sources(*images), tell))
-            plans.append(planner(feed.pipeline, items[-1][0], index, epoch)(Variant()))
-            formats[ledger_of(plans[-1]).pixels].append(at)
-        staged = [stage(plans, places, sources_of, on_device=False) for places in formats.values()]
+        for blamed in keys:
+            images, drawn, tell, column = feed.read(blamed)
+            for plan, flat in drawn:
+                formats[ledger_of(plan).pixels].append(len(plans))
+                items.append((blamed, images, tell))
+                plans.append(plan)
+                fields = feed.fields.of(plan, images, None, with_flat_draws(column, flat)) if feed.fields else None
+                rows.append((blamed.index, fields_in_planes(fields)))
+        return [stage(plans, places, sources_of, on_device=False) for places in formats.values()], rows
     except Exception as error:
-        raise named_error(error, feed.source.name(keys[at].index % len(feed.source)), *keys[at]) from error
-    return staged, [key.index for key in keys]
+        raise named_error(error, feed.name(blamed), *blamed) from error
 
 
 def stage(

@@ -12,6 +12,7 @@ import numpy as np
 
 from srdata._base.arrays import WHITE
 from srdata._base.errors import ImageError
+from srdata._base.flatness import detail
 from srdata._base.rng import text_key
 from srdata._base.telling import Notice, Tally, Tell
 from srdata._generate.item import Item
@@ -173,14 +174,6 @@ class _Maker:
             role: ImageRecord(self._put(f"{role}/{pair.name}{pair.suffix_of(role)}", data), len(data), sha256, shape)
             for role, (data, sha256, shape) in encoded.items()
         }
-
-
-def detail(image: np.ndarray, white: float) -> float:
-    """The mean absolute difference between neighbouring values, down and across, in 1/255 of white."""
-    values = image if image.dtype.kind == "f" else image.astype(np.int32)
-    steps = [np.abs(np.diff(values, axis=axis)) for axis in (0, 1)]
-    total = sum(float(each.sum(dtype=np.float64)) for each in steps)
-    return total / max(1, sum(each.size for each in steps)) * 255 / white
 
 
 def _is_mostly_translucent(image: np.ndarray) -> bool:

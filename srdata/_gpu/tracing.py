@@ -16,7 +16,7 @@ TAKEN_WHOLE: list[Callable[..., torch.Tensor]] = []
 
 
 def taken_whole(function: Callable[..., torch.Tensor]) -> Callable[..., torch.Tensor]:
-    """List a function for `_dynamo`, which its caller must import while Dynamo traces."""
+    """List a function for the module `dynamo`, which its caller must import while Dynamo traces."""
     TAKEN_WHOLE.append(function)
     return function
 

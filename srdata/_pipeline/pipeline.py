@@ -219,6 +219,11 @@ def planner(pipeline: Pipeline, sources: list[Any], index: int | None, epoch: in
     return functools.partial(pipeline._plan_for, sources, pipeline._key(index, epoch))
 
 
+def first_draw(pipeline: Pipeline, shape: tuple[int, ...], dtype: np.dtype, lr_shape: Any, variant: Variant) -> Plan:
+    """One plan for such a source, where `rehearse` would cost too much."""
+    return pipeline._draw(Draft, shape, dtype, lr_shape, 0, variant)[1]
+
+
 def told_by(pipeline: Pipeline) -> Told:
     return pipeline._told
 

@@ -1,5 +1,6 @@
 """Calling a pipeline from a graph."""
 
+import json
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -7,26 +8,87 @@ import numpy as np
 import tensorflow as tf
 
 from srdata._base.rng import text_key
-from srdata._feeding.delivery import stack
+from srdata._feeding.delivery import ROLES, Delivery, to_arrays
+from srdata._feeding.fields import Fields, is_scaled
 from srdata._feeding.samples import Sample
-
-_KERAS_ORDER = ("lr", "hr")
+from srdata._feeding.shapes import PartialShape
+from srdata._plan.plan import Plan
+from srdata._sources.names import encode_name
+from srdata._sources.source import MASK, META
 
 # AutoGraph would rewrite all the code that tracing reaches, the planner included, and none of it branches on tensors.
 as_written = tf.autograph.experimental.do_not_convert
 
+Specs = dict[str, Any]  # a TensorSpec for each entry of one sample
+
+
+def specs_of(
+    shapes: dict[str, PartialShape], delivery: Delivery, fields: Fields | None, example: Callable[[str], tf.TensorSpec]
+) -> Specs:
+    """`example(name)` describes a column as its source holds it."""
+    specs: Specs = {role: tf.TensorSpec(shapes[role], delivery.name) for role in ROLES}
+    if fields is None:
+        return specs
+    of_the_plan = {
+        "params": fields.params and {key: tf.TensorSpec((), dtype) for key, dtype in fields.params.dtypes.items()},
+        "kernel": tf.TensorSpec((fields.kernel_size,) * 2, tf.float32),
+        "plan": tf.TensorSpec((), tf.string),
+        "lr_up": specs["hr"],
+        "hr_plain": specs["hr"],
+    }
+    specs |= {"index": tf.TensorSpec((), tf.int64)} | {name: of_the_plan.get(name) for name in fields.names}
+    for name, kind in fields.kinds.items():
+        spec = example(name)
+        if kind != META:
+            channels = tuple(spec.shape[2:]) or (() if kind == MASK else (1,))
+            scaled = kind != MASK and "float" in delivery.name and is_scaled(np.dtype(spec.dtype.as_numpy_dtype))
+            spec = tf.TensorSpec((None, None, *channels), delivery.name if scaled else spec.dtype)
+        specs[name] = spec
+    return specs
+
 
 def call_for_batch(
-    make: Callable[..., Sequence[Sample]], inputs: list[Any], dtype: np.dtype, shapes: dict[str, Any], settings: object
-) -> tuple[tf.Tensor, tf.Tensor]:
-    """The `(lr, hr)` batch of the samples that `make(*inputs)` gives. `settings` is all else that they depend on."""
+    make: Callable[..., Sequence[Sample]],
+    inputs: list[Any],
+    delivery: Delivery,
+    specs: Specs,
+    rows: int | None,
+    settings: object,
+) -> dict[str, Any]:
+    """The batch of the samples that `make(*inputs)` gives. `settings` is all else that they depend on."""
+    flat = tf.nest.flatten(specs)
+    # Halves pass through the call as float32, which costs less than NumPy's own conversion.
+    dtypes = [tf.float32 if spec.dtype in (tf.float16, tf.bfloat16) else spec.dtype for spec in flat]
 
     def run(_: np.ndarray, *arrays: Any) -> list[np.ndarray]:
-        samples = make(*arrays)
-        return [stack(samples, role, dtype) for role in _KERAS_ORDER]
+        batch = to_arrays(make(*arrays), delivery, lambda array, _: array)
+        arrays_only = {name: _as_array(batch[name], spec) for name, spec in specs.items()}
+        return [
+            each.astype(dtype.as_numpy_dtype, casting="same_kind", copy=False)
+            for each, dtype in zip(tf.nest.flatten(arrays_only), dtypes, strict=True)
+        ]
 
     # A snapshot's fingerprint ignores Python code. With this constant, a changed pipeline is not served the old data.
-    fingerprint = tf.constant(text_key(repr(settings)), tf.int64)
+    fingerprint = tf.constant(text_key(repr((settings, delivery))), tf.int64)
     # A stateful call would forbid checkpoints of the iterator, and run serially under enable_op_determinism.
-    lr, hr = tf.numpy_function(run, [fingerprint, *inputs], [tf.as_dtype(dtype)] * 2, stateful=False, name="srdata")
-    return tf.ensure_shape(lr, shapes["lr"]), tf.ensure_shape(hr, shapes["hr"])
+    tensors = tf.numpy_function(run, [fingerprint, *inputs], dtypes, stateful=False, name="srdata")
+    shaped = [
+        tf.cast(tf.ensure_shape(each, (rows, *spec.shape)), spec.dtype)
+        for each, spec in zip(tensors, flat, strict=True)
+    ]
+    return tf.nest.pack_sequence_as(specs, shaped)
+
+
+def _as_array(values: Any, spec: Any) -> Any:
+    """A graph holds no objects, so what is not text or numbers becomes JSON."""
+    if getattr(spec, "dtype", None) != tf.string:
+        return values
+    texts = (
+        each
+        if isinstance(each, (str, bytes))
+        else each.to_json()
+        if isinstance(each, Plan)
+        else json.dumps(each, default=str)
+        for each in (values.tolist() if isinstance(values, np.ndarray) else values)
+    )
+    return np.array([encode_name(text) if isinstance(text, str) else text for text in texts], object)

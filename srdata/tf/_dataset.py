@@ -1,7 +1,8 @@
 """`srdata.tf.dataset`."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,11 +11,13 @@ import tensorflow as tf
 from srdata._feeding.cursor import Cursor
 from srdata._feeding.delivery import check_dtype
 from srdata._feeding.feed import Feed
+from srdata._feeding.fields import OF_THE_VISIT
 from srdata._feeding.ranks import tell_of_unknown_rank
 from srdata._feeding.samples import Sample
 from srdata._feeding.shapes import PartialShape, common_shape, static_shapes
 from srdata._pipeline.pipeline import Pipeline
-from srdata.tf._callback import as_written, call_for_batch
+from srdata._sources.source import META, in_reading_order, value_of
+from srdata.tf._callback import as_written, call_for_batch, specs_of
 
 
 class _Unsaid(int):
@@ -26,7 +29,7 @@ _FIRST, _ALONE = _Unsaid(0), _Unsaid(1)
 
 def dataset(
     source: Any,
-    pipeline: Pipeline,
+    pipeline: Pipeline | None = None,
     batch_size: int = 1,
     *,
     shuffle: bool = True,
@@ -37,6 +40,12 @@ def dataset(
     rank: int = _FIRST,
     world_size: int = _ALONE,
     even: bool | None = None,
+    fields: Sequence[str] | None = None,
+    kernel_size: int = 21,
+    patches: int = 1,
+    skip_flat: float | None = None,
+    small: str = "error",
+    value_range: tuple[float, float] | None = None,
     dtype: Any = tf.float32,
     check: bool = True,
     num_parallel_calls: int = tf.data.AUTOTUNE,
@@ -48,25 +57,37 @@ def dataset(
     Args:
         start_step: how many batches to skip, across epochs, at no cost. Passes keep their length, as Keras needs.
         rank, world_size: this process's share. By default it gets every sample, for a distribution strategy to split.
-        dtype: tf.float32, with black at 0 and white at 1; or the source's own tf.uint8, tf.uint16 or tf.int16.
+        fields: with these, a batch is a dict, as from `srdata.batches`. A plan, a list or a dict comes as JSON.
         num_parallel_calls: how many batches are made at once, by threads.
     """
-    feed = Feed(source, pipeline, check_dtype(dtype, "tf"), allow_ragged=False)
+    feed = Feed(
+        source,
+        pipeline,
+        check_dtype(dtype, "tf", value_range),
+        fields,
+        kernel_size,
+        patches,
+        skip_flat,
+        small,
+        allow_ragged=False,
+    )
     if isinstance(world_size, _Unsaid) and "TF_CONFIG" not in os.environ:
         tell_of_unknown_rank("Unless a distribution strategy splits them, give rank= and world_size=.")
     cursor = Cursor(feed.sampler(batch_size, shuffle, repeats, drop_last, epoch), rank, world_size, even, start_step)
     sampler = cursor.sampler()
     passes = _StepCounter(cursor.begin().start, sampler.batches_per_epoch)
-    count = None if sampler.samples_per_epoch % sampler.batch_size else sampler.batch_size
-    shapes = {role: (count, *shape) for role, shape in _shapes(feed, check, sampler.batch_size).items()}
+    count = None if sampler.samples_per_epoch % sampler.batch_size else sampler.batch_size * feed.patches
+    specs = specs_of(_shapes(feed, check, batch_size), feed.delivery, feed.fields, partial(_column_spec, feed))
+    settings = [(each.source, each.pipeline) for each in feed.strands], sampler, fields, skip_flat, small
 
     def make(number: np.int64) -> list[Sample]:
         epoch, batch = divmod(int(number), sampler.batches_per_epoch)
         return feed.samples(sampler.keys(epoch * sampler.steps_per_epoch + batch))
 
     @as_written
-    def batch_at(step: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        return call_for_batch(make, [step], feed.dtype, shapes, (feed.source, pipeline, sampler))
+    def batch_at(step: tf.Tensor) -> Any:
+        batch = call_for_batch(make, [step], feed.delivery, specs, count, settings)
+        return batch if feed.fields else (batch["lr"], batch["hr"])
 
     batches = passes.dataset(lambda steps: steps.map(batch_at, num_parallel_calls, deterministic=True))
     if sampler.world_size > 1:
@@ -104,6 +125,22 @@ def _call_for_step(function: Callable[[int], int], number: tf.Tensor) -> tf.Tens
 def _shapes(feed: Feed, check: bool, batch_size: int) -> dict[str, PartialShape]:
     if found := feed.check(check, batch_size):
         return {role: common_shape(shapes) for role, shapes in found.items()}
-    hr, lr = feed.source.headers(0)
-    any_size = (None, None, (*hr.shape, 1)[2])
-    return static_shapes(feed.pipeline, any_size, lr and any_size, hr.dtype)
+    each = []
+    for strand in feed.strands:
+        hr, lr = strand.source.headers(0)
+        any_size = (None, None, (*hr.shape, 1)[2])
+        each.append(static_shapes(strand.pipeline, any_size, lr and any_size, hr.dtype))
+    return {role: common_shape({shapes[role] for shapes in each}) for role in each[0]}  # type: ignore[misc]
+
+
+def _column_spec(feed: Feed, name: str) -> tf.TensorSpec:
+    if name in OF_THE_VISIT:
+        return tf.TensorSpec((), tf.int64 if name == "flat_draws" else tf.string)
+    first = value_of(feed.strands[0].source, 0, name)
+    if feed.fields and feed.fields.kinds[name] != META:
+        return tf.TensorSpec(first.shape, first.dtype)
+    if not isinstance(first, (int, float, np.number, np.ndarray)):
+        return tf.TensorSpec((), tf.string)
+    sources = [strand.source for strand in feed.strands] if type(first) is int else []  # JSON writes 5.0 as 5
+    is_float = any(isinstance(each._value(index, name), float) for each in sources for index in in_reading_order(each))
+    return tf.TensorSpec(np.shape(first), tf.float64 if is_float else np.asarray(first).dtype)

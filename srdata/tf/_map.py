@@ -1,23 +1,23 @@
 """`srdata.tf.map_fn`."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
-import numpy as np
 import tensorflow as tf
 
 from srdata._base.arrays import FLOAT32, image_dtype
 from srdata._base.errors import ImageError
-from srdata._feeding.delivery import check_delivery, check_dtype
+from srdata._feeding.delivery import Delivery, check_delivery, check_dtype
 from srdata._feeding.elements import Element, parse_element
+from srdata._feeding.fields import Fields, fields_of_elements
 from srdata._feeding.sampler import check_count
 from srdata._feeding.samples import Sample, check_pipeline, make_sample, require_count
 from srdata._feeding.shapes import PartialShape, static_shapes
 from srdata._images.formats import recognise
 from srdata._images.images import decode_image
 from srdata._pipeline.pipeline import Pipeline
-from srdata.tf._callback import as_written, call_for_batch
+from srdata.tf._callback import as_written, call_for_batch, specs_of
 
 _REMEDIES = {
     "index": "Put .enumerate() before .map(), or give dict elements the key 'index'; use srdata.tf.dataset, which "
@@ -28,8 +28,16 @@ _REMEDIES = {
 
 
 def map_fn(
-    pipeline: Pipeline, epoch: Any = None, *, dtype: Any = tf.float32
-) -> Callable[..., tuple[tf.Tensor, tf.Tensor]]:
+    pipeline: Pipeline,
+    epoch: Any = None,
+    *,
+    masks: Sequence[str] = (),
+    guides: Sequence[str] = (),
+    fields: Sequence[str] | None = None,
+    kernel_size: int = 21,
+    value_range: tuple[float, float] | None = None,
+    dtype: Any = tf.float32,
+) -> Callable[..., Any]:
     """A function for `Dataset.map` that turns an element into `(lr, hr)`, as HWC tensors with static shapes.
 
     An element is an image, a path, the bytes of a file, `(hr, lr)`, or a dict with `image` or `hr`, and perhaps `lr`,
@@ -37,42 +45,56 @@ def map_fn(
 
     Args:
         epoch: a number, a tensor or a `tf.Variable`. A seeded random pipeline needs it, unless elements carry theirs.
-        dtype: tf.float32, with black at 0 and white at 1; or the source's own tf.uint8, tf.uint16 or tf.int16.
+        masks, guides: the keys of a dict element that follow its image. With these or `fields`, the result is a dict,
+            which also has the element's other entries.
+        fields, kernel_size, value_range, dtype: as for `dataset`.
     """
     check_pipeline(pipeline)
-    delivered = check_dtype(dtype, "tf")
+    delivery, asked = (
+        check_dtype(dtype, "tf", value_range),
+        fields_of_elements(pipeline, fields, masks, guides, kernel_size),
+    )
     if epoch is not None and not tf.is_tensor(epoch):
         epoch = check_count("epoch", epoch)
 
     @as_written
-    def to_pair(*parts: Any) -> tuple[tf.Tensor, tf.Tensor]:
+    def to_pair(*parts: Any) -> Any:
         element = parse_element(parts, _is_integer)
-        return _to_pair(pipeline, element if element.epoch is not None else element._replace(epoch=epoch), delivered)
+        return _to_pair(
+            pipeline, element if element.epoch is not None else element._replace(epoch=epoch), delivery, asked
+        )
 
     return to_pair
 
 
-def _to_pair(pipeline: Pipeline, element: Element, dtype: np.dtype) -> tuple[tf.Tensor, tf.Tensor]:
+def _to_pair(pipeline: Pipeline, element: Element, delivery: Delivery, fields: Fields | None) -> Any:
     for what, remedies in _REMEDIES.items():
         require_count(pipeline, what, getattr(element, what), remedies)
     parts = {name: getattr(element, name) for name in ("hr", "lr", "epoch", "index")}
+    for name in fields.kinds if fields else ():
+        if name not in element.others:
+            raise ValueError(
+                f"An element has no {name}. Give dicts with that key, or leave it out of masks and guides."
+            )
+        parts[name] = element.others[name]
     given = {name: tf.convert_to_tensor(part) for name, part in parts.items() if part is not None}
 
     hr, lr = given["hr"], given.get("lr")
     source_dtype = FLOAT32  # a file's is not known yet, and floats suit any white level
     if hr.dtype != tf.string:
         source_dtype = image_dtype(hr.dtype.as_numpy_dtype, "The element's image")
-        check_delivery(source_dtype, dtype)
+        check_delivery(source_dtype, delivery.dtype)
     shapes = static_shapes(pipeline, _shape(hr), None if lr is None else _shape(lr), source_dtype)
 
     def make(*arrays: Any) -> list[Sample]:
         values = dict(zip(given, arrays, strict=True))
         hr, lr = (_as_image(values.get(name)) for name in ("hr", "lr"))
-        return [make_sample(pipeline, hr, lr, values.get("epoch"), values.get("index"))]
+        return [make_sample(pipeline, hr, lr, values.get("epoch"), values.get("index"), fields, values)]
 
-    batch_shapes = {role: (1, *shape) for role, shape in shapes.items()}
-    lr, hr = call_for_batch(make, list(given.values()), dtype, batch_shapes, pipeline)
-    return tf.squeeze(lr, 0), tf.squeeze(hr, 0)
+    specs = specs_of(shapes, delivery, fields, lambda name: tf.TensorSpec.from_tensor(given[name]))
+    batch = call_for_batch(make, list(given.values()), delivery, specs, 1, (pipeline, fields and fields.names))
+    row = tf.nest.map_structure(lambda tensor: tf.squeeze(tensor, 0), batch)
+    return element.others | row if fields else (row["lr"], row["hr"])
 
 
 def _is_integer(value: Any) -> bool:

@@ -9,7 +9,7 @@ import sys
 from collections.abc import Iterator
 from typing import Any
 
-from srdata._feeding.passes import Batch
+from srdata._feeding.delivery import Batch
 from srdata._feeding.ranks import RankAndSize
 from srdata._feeding.sampler import Sampler
 
@@ -39,7 +39,8 @@ class PreparedPass:
 
     def __init__(self, sampler: Sampler) -> None:
         self.end_of_dataloader = False
-        self.remainder = -1 if sampler.drop_last else sampler.total % (sampler.batch_size * sampler.world_size)
+        left = sampler.total % (sampler.batch_size * sampler.world_size)
+        self.remainder = -1 if sampler.drop_last else left * sampler.patches
 
     def deliver(self, batches: Iterator[Batch], count: int) -> Iterator[Batch]:
         accelerate: Any = sys.modules["accelerate"]

@@ -11,16 +11,17 @@ from srdata._base import checks
 from srdata._base.errors import ImageError
 from srdata._base.telling import Notice, Told
 from srdata._feeding.cursor import Cursor
-from srdata._feeding.delivery import ROLES, check_dtype
+from srdata._feeding.delivery import check_dtype
 from srdata._feeding.elements import Element, parse_element, refuse_left_behind
 from srdata._feeding.feed import Feed
+from srdata._feeding.fields import fields_of_elements
 from srdata._feeding.sampler import Key, check_count
 from srdata._feeding.samples import Sample, channels_first, check_pipeline, make_sample, require_count
 from srdata._feeding.shapes import moves_hr, ragged_role
 from srdata._pipeline.pipeline import Pipeline, is_random
 from srdata.torch import _accelerate
 from srdata.torch._samplers import KeySampler
-from srdata.torch._tensors import to_batch
+from srdata.torch._tensors import first_row, to_batch
 
 _UNTOLD = -1
 # Places in the memory that workers share: the epoch; how far accelerate's count lies behind it; the calls of
@@ -41,8 +42,8 @@ class _Adapter:
 
     _remedies = "use srdata.torch.loader, which counts for you; pass a fixed epoch=0, as for validation"
 
-    def __init__(self, pipeline: Pipeline, epoch: int | None, dtype: torch.dtype, watched: int = 0) -> None:
-        self._pipeline, self._dtype = check_pipeline(pipeline), check_dtype(dtype, "torch")
+    def __init__(self, pipeline: Pipeline, epoch: int | None, watched: int = 0) -> None:
+        self._pipeline = check_pipeline(pipeline)
         self._is_fixed = epoch is not None
         self._shared = torch.zeros(_ITEMS + watched, dtype=torch.int64, device="cpu").share_memory_()
         self._shared[_EPOCH] = _UNTOLD if epoch is None else check_count("epoch", epoch)
@@ -73,9 +74,9 @@ class PairDataset(_Adapter, Dataset[dict[str, Any]]):
     """A dataset of dicts with `hr` and `lr`, as CHW tensors, and `index`. It works with default collation.
 
     Args:
-        source: a path, a result of `open_source`, or a sequence of arrays, PIL images, paths or (hr, lr) tuples.
         epoch: a fixed epoch, as for validation. In training, use `sampler`, or call `set_epoch` before each epoch.
-        dtype, check: as for `loader`.
+
+    The other arguments are those of `srdata.batches`.
     """
 
     _remedies = f"give the DataLoader sampler=dataset.sampler(), as under Lightning; {_Adapter._remedies}"
@@ -83,25 +84,32 @@ class PairDataset(_Adapter, Dataset[dict[str, Any]]):
     def __init__(
         self,
         source: Any,
-        pipeline: Pipeline,
+        pipeline: Pipeline | None = None,
         epoch: int | None = None,
         *,
+        fields: Sequence[str] | None = None,
+        kernel_size: int = 21,
+        skip_flat: float | None = None,
+        small: str = "error",
+        value_range: tuple[float, float] | None = None,
         dtype: torch.dtype = torch.float32,
         check: bool = True,
     ) -> None:
-        self._feed, self._told = Feed(source, pipeline, check_dtype(dtype, "torch"), allow_ragged=False), Told()
-        may_repeat = epoch is None and pipeline.seed is not None and is_random(pipeline)
-        super().__init__(pipeline, epoch, dtype, min(len(self), _MOST_WATCHED) if may_repeat else 0)
+        delivery, self._told = check_dtype(dtype, "torch", value_range), Told()
+        self._feed = Feed(source, pipeline, delivery, fields, kernel_size, 1, skip_flat, small, allow_ragged=False)
+        seeded = [each for each in self._feed.pipelines if each.seed is not None and is_random(each)]
+        watched = min(len(self), _MOST_WATCHED) if seeded and epoch is None else 0
+        super().__init__((seeded or self._feed.pipelines)[0], epoch, watched)
         self._feed.check(check, 1)
 
     def __len__(self) -> int:
-        return len(self._feed.source)
+        return self._feed.length
 
     def __getitem__(self, index: int | Key) -> dict[str, Any]:
         key = index if isinstance(index, Key) else self._key(index)
         (sample,) = self._feed.samples([key])
-        batch = to_batch([channels_first(sample)], self._dtype, ragged=None)
-        return {role: batch[role][0] for role in ROLES} | {"index": key.index}
+        row: dict[str, Any] = first_row(to_batch([channels_first(sample)], self._feed.delivery)) | {"index": key.index}
+        return row | {"plan": row["plan"].to_json()} if "plan" in row else row  # default collation takes no objects
 
     def sampler(
         self,
@@ -137,7 +145,7 @@ class PairDataset(_Adapter, Dataset[dict[str, Any]]):
             shared[_REPEATS] += shared[_ITEMS + key.index] == shared[_CALLS]
             shared[_ITEMS + key.index] = shared[_CALLS]
             if shared[_REPEATS] > _IDLE_REPEATS and self._told.is_new(_REPEATED):
-                _REPEATED.warn(int(shared[_REPEATS]), None, self._feed.source.name(key.index), "at least")
+                _REPEATED.warn(int(shared[_REPEATS]), None, self._feed.name(key), "at least")
         return key
 
 
@@ -145,20 +153,33 @@ class Collate(_Adapter):
     """A `collate_fn` that makes a batch of pairs from a dataset of images of any sizes.
 
     An item is an image (an HWC array, a PIL image, a CHW tensor or a path), `(hr, lr)`, `(image, label)`, or a dict
-    with `image` or `hr`, and perhaps `lr`. A label and a dict's other entries are collated as usual, but a mask
-    or other image among them is refused if a crop or flip would leave it behind. A seeded random
-    pipeline needs each item's index, as `(index, item)` or under the key `index`; without one, `index` is -1.
+    with `image` or `hr`, and perhaps `lr`. A label and a dict's other entries are collated as usual. Those that `masks`
+    and `guides` name follow the image; any other image among them is refused if a crop or flip would leave it behind.
+    A seeded random pipeline needs each item's index, as `(index, item)` or under the key `index`; without one,
+    `index` is -1.
 
-    `epoch`, `set_epoch` and `dtype` are those of `PairDataset`. A dict may also carry its own `epoch`.
+    `set_epoch` and the other arguments are those of `PairDataset`. A dict may also carry its own `epoch`.
     """
 
-    def __init__(self, pipeline: Pipeline, epoch: int | None = None, *, dtype: torch.dtype = torch.float32) -> None:
-        super().__init__(pipeline, epoch, dtype)
-        self._ragged, self._moves = ragged_role(pipeline), moves_hr(pipeline)
+    def __init__(
+        self,
+        pipeline: Pipeline,
+        epoch: int | None = None,
+        *,
+        masks: Sequence[str] = (),
+        guides: Sequence[str] = (),
+        fields: Sequence[str] | None = None,
+        kernel_size: int = 21,
+        value_range: tuple[float, float] | None = None,
+        dtype: torch.dtype = torch.float32,
+    ) -> None:
+        super().__init__(pipeline, epoch)
+        self._delivery = check_dtype(dtype, "torch", value_range)._replace(ragged=ragged_role(pipeline))
+        self._fields, self._moves = fields_of_elements(pipeline, fields, masks, guides, kernel_size), moves_hr(pipeline)
 
     def __call__(self, items: Sequence[Any]) -> dict[str, Any]:
         elements = [parse_element(item, _is_integer) for item in items]
-        batch = to_batch([self._sample(element) for element in elements], self._dtype, self._ragged)
+        batch = to_batch([self._sample(element) for element in elements], self._delivery)
         return batch | default_collate([element.others for element in elements])
 
     def _sample(self, element: Element) -> Sample:
@@ -172,7 +193,11 @@ class Collate(_Adapter):
         index = None if element.index is None else check_count("index", element.index)
         epoch = self._epoch() if element.epoch is None else check_count("epoch", element.epoch)
         hr, lr = _channels_last(element.hr), _channels_last(element.lr)
-        sample = make_sample(self._pipeline, hr, lr, epoch, index)
+        entries = {
+            name: _channels_last(element.others.pop(name, None))
+            for name in (self._fields.kinds if self._fields else ())
+        }
+        sample = make_sample(self._pipeline, hr, lr, epoch, index, self._fields, entries)
         if self._moves or sample.hr.shape[:2] != sample.source_size:
             refuse_left_behind(element.others, sample.source_size)
         return channels_first(sample)

@@ -47,7 +47,7 @@ def degrade(
             f"hr has {count} images and indices has {len(numbers)}. Give one index for each, at least one."
         )
     source = FLOAT32 if hr.is_floating_point() else DTYPES[hr.dtype]
-    check_delivery(source, check_dtype(dtype, "torch"))
+    check_delivery(source, check_dtype(dtype, "torch").dtype)
     plans = [pipeline.plan((height, width, channels), source, index=index, epoch=epoch) for index in numbers]
 
     def on_host(number: int, _: object) -> list[np.ndarray]:

@@ -2,16 +2,18 @@
 
 import contextlib
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
-import numpy as np
 import torch
 
-from srdata._feeding.delivery import ROLES, check_delivery, check_stackable
-from srdata._feeding.passes import Batch
-from srdata._feeding.staging import Staged, Windows
+from srdata._feeding.delivery import ROLES, Batch, Delivery, check_delivery, check_stackable, field_arrays
+from srdata._feeding.fields import Layer
+from srdata._feeding.staging import Row, Staged, Windows
 from srdata._gpu.execute import execute
+from srdata._gpu.resize import resize
+from srdata.torch._tensors import adopt
 
 _told: set[str] = set()
 
@@ -35,31 +37,64 @@ def _send(windows: Windows, device: torch.device) -> torch.Tensor:
     return tensor.to(device, non_blocking=is_cuda)
 
 
+def _enlarged(staged: Staged, result: Batch) -> Any:
+    """LR at HR's size. Integers are resized as such, as on the CPU."""
+    dtype, _, levels, _ = staged.program.pixels
+
+    def enlarged(lr: torch.Tensor, hr: torch.Tensor) -> torch.Tensor:
+        if dtype.kind == "f" or not lr.is_floating_point():
+            return resize(lr, hr.shape[-2:])
+        stored = (lr * levels.span + levels.black).round().to(getattr(torch, dtype.name))
+        return (resize(stored, hr.shape[-2:]).float() - levels.black) / lr.new_full((), levels.span)
+
+    if isinstance(result["hr"], list) or isinstance(result["lr"], list):
+        images = list(map(enlarged, result["lr"], result["hr"]))
+        return images if isinstance(result["hr"], list) else torch.stack(images)
+    return enlarged(result["lr"], result["hr"])
+
+
+def _each(function: Callable[[torch.Tensor], Any], images: Any) -> Any:
+    return list(map(function, images)) if isinstance(images, list) else function(images)
+
+
 class Feeder:
     """Finishes batches on a device. On CUDA it never waits: work is queued on a stream beside the training's own."""
 
-    def __init__(self, device: Any, dtype: torch.dtype, delivered: np.dtype, ragged: str | None) -> None:
+    def __init__(self, device: Any, delivery: Delivery, *, with_lr_up: bool) -> None:
         try:
             self._device = torch.empty(0, device=device).device
         except (RuntimeError, AssertionError, TypeError) as error:
             raise ValueError(
                 f"device is {device!r}, which torch cannot use ({error}). Leave it out for the CPU."
             ) from None
-        self._dtype, self._delivered, self._ragged = dtype, delivered, ragged
+        self._delivery, self._ragged, self._with_lr_up = delivery, delivery.ragged, with_lr_up
+        self._dtype = getattr(torch, delivery.dtype.name)
         self._is_cuda = self._device.type == "cuda"
         self._stream: torch.cuda.Stream | None = None
 
-    def __call__(self, work: tuple[list[Staged], list[int]]) -> Batch:
-        parts, indices = work
+    def __call__(self, work: tuple[list[Staged], list[Row]]) -> Batch:
+        parts, rows = work
         self._check(parts)
+        others = field_arrays(rows, self._delivery, partial(adopt, self._delivery))
         with self._side_stream():
             results = [run_staged(part, _send(part.sources, self._device), self._dtype) for part in parts]
-            batch = {role: self._joined(role, parts, results) for role in ROLES}
+            images = {role: self._joined(role, parts, results) for role in ROLES}
+            if self._with_lr_up:
+                results = [{"hr": _enlarged(part, result)} for part, result in zip(parts, results, strict=True)]
+                images["lr_up"] = self._joined("hr", parts, results)
+            images = {name: _each(self._delivered, value) for name, value in images.items()}
+            layers = (name for name, value in (rows[0][1] or {}).items() if isinstance(value, Layer))
+            images |= {name: _each(self._sent, others[name]) for name in layers}
         if self._is_cuda:
-            for role in ROLES:
-                for tensor in batch[role] if role == self._ragged else [batch[role]]:
-                    tensor.record_stream(torch.cuda.current_stream(self._device))  # or its memory could be reused early
-        return batch | {"index": torch.tensor(indices, device="cpu")}
+            for value in images.values():  # or their memory could be reused early
+                _each(lambda tensor: tensor.record_stream(torch.cuda.current_stream(self._device)), value)
+        return {role: images[role] for role in ROLES} | others | images
+
+    def _delivered(self, images: torch.Tensor) -> torch.Tensor:
+        return self._delivery.in_range(images).to(getattr(torch, self._delivery.name))
+
+    def _sent(self, tensor: torch.Tensor) -> torch.Tensor:
+        return tensor.pin_memory().to(self._device, non_blocking=True) if self._is_cuda else tensor.to(self._device)
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_stream": None}
@@ -67,7 +102,7 @@ class Feeder:
     def _check(self, parts: list[Staged]) -> None:
         programs = [part.program for part in parts]
         for program in programs:
-            check_delivery(program.pixels.dtype, self._delivered)
+            check_delivery(program.pixels.dtype, self._delivery.dtype)
         for role in set(ROLES) - {self._ragged}:
             check_stackable(
                 role, {(*size, p.pixels.channels) for p in programs for size in getattr(p, f"{role}_sizes")}

@@ -1,6 +1,6 @@
 """`srdata.torch.loader`."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
@@ -9,9 +9,9 @@ from torch.utils.data import DataLoader, Dataset, get_worker_info
 
 from srdata._base import checks
 from srdata._feeding.cursor import Cursor
-from srdata._feeding.delivery import check_dtype
+from srdata._feeding.delivery import Batch, check_dtype
 from srdata._feeding.feed import Feed
-from srdata._feeding.passes import Batch, Passes
+from srdata._feeding.passes import Passes
 from srdata._feeding.sampler import Key
 from srdata._feeding.samples import Sample, channels_first
 from srdata._feeding.staging import stage_keys
@@ -20,13 +20,13 @@ from srdata._pipeline.pipeline import Pipeline
 from srdata.torch import _accelerate
 from srdata.torch._feeder import Feeder
 from srdata.torch._samplers import KeySampler, Request, StepSampler
-from srdata.torch._tensors import to_batch
+from srdata.torch._tensors import first_row, to_batch
 from srdata.torch._workers import Work, Workers
 
 
 def loader(
     source: Any,
-    pipeline: Pipeline,
+    pipeline: Pipeline | None = None,
     batch_size: int = 1,
     *,
     shuffle: bool = True,
@@ -37,6 +37,12 @@ def loader(
     rank: int | None = None,
     world_size: int | None = None,
     even: bool | None = None,
+    fields: Sequence[str] | None = None,
+    kernel_size: int = 21,
+    patches: int = 1,
+    skip_flat: float | None = None,
+    small: str = "error",
+    value_range: tuple[float, float] | None = None,
     dtype: torch.dtype = torch.float32,
     device: torch.device | str | int | None = None,
     check: bool = True,
@@ -51,11 +57,12 @@ def loader(
     those of `srdata.batches`.
 
     Args:
-        dtype: torch.float32, with black at 0 and white at 1; or the source's own uint8, uint16 or int16.
-        device: where to degrade and deliver `hr` and `lr`. Workers then only draw plans and cut windows.
+        device: where to degrade and deliver the images. Workers then only draw plans and cut windows.
         num_workers, persistent_workers, prefetch_factor, multiprocessing_context: as for a DataLoader.
     """
-    feed = Feed(source, pipeline, check_dtype(dtype, "torch"))
+    feed = Feed(
+        source, pipeline, check_dtype(dtype, "torch", value_range), fields, kernel_size, patches, skip_flat, small
+    )
     cursor = Cursor(feed.sampler(batch_size, shuffle, repeats, drop_last, epoch), rank, world_size, even, start_step)
     workers = Workers(num_workers, prefetch_factor, multiprocessing_context)
     feed.check(check, batch_size)
@@ -63,9 +70,12 @@ def loader(
     finish: Callable[[Any], Batch]
     if device is None or prefers_cpu_kernels(device):
         # The parent makes the floats, so that only a quarter of their bytes pass between processes.
-        work, finish = partial(_make_planes, feed), partial(to_batch, dtype=feed.dtype, ragged=feed.ragged)
+        work, finish = partial(_make_planes, feed), partial(to_batch, delivery=feed.delivery)
     else:
-        work, finish = partial(stage_keys, feed), Feeder(device, dtype, feed.dtype, feed.ragged)
+        work, finish = (
+            partial(stage_keys, feed),
+            Feeder(device, feed.delivery, with_lr_up="lr_up" in (feed.fields.names if feed.fields else ())),
+        )
     return Loader(_Steps(cursor, workers, work, finish, checks.flag("persistent_workers", persistent_workers)))
 
 
@@ -92,7 +102,7 @@ class _Steps(Dataset[Batch]):
         if not 0 <= checks.integer("index", index) < len(self):
             raise IndexError(f"index is {index}, but an epoch has {len(self):,} samples.")
         batch = self.__getitems__([Key(self.cursor.sampler().epoch or 0, int(index))])
-        return {name: values[0] for name, values in batch.items()}
+        return first_row(batch)
 
     def __getitems__(self, keys: list[Key]) -> Batch:
         if isinstance(keys, Request):

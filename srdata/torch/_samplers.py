@@ -8,7 +8,7 @@ from typing import Any
 from torch.utils.data import BatchSampler, DistributedSampler
 
 from srdata._feeding.cursor import Cursor
-from srdata._feeding.passes import Batch
+from srdata._feeding.delivery import Batch
 from srdata._feeding.sampler import Key
 from srdata.torch import _accelerate
 

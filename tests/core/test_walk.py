@@ -9,6 +9,7 @@ import pytest
 
 from srdata import ImageError, Pipeline, recipes
 from srdata import transforms as T
+from srdata._feeding.delivery import Delivery
 from srdata._feeding.feed import Feed
 from srdata._feeding.sampler import Key
 from srdata._feeding.staging import stage_keys
@@ -87,7 +88,7 @@ def test_a_patch_of_a_huge_source_is_not_refused_for_what_is_never_computed():
 
 def test_planning_a_sample_takes_few_calls():
     pipeline = Pipeline([T.RandomCrop(400), recipes.realesrgan(4), T.RandomCrop(256)], seed=0)
-    feed = Feed([np.zeros((480, 480, 3), np.uint8)], pipeline, np.dtype("f4"))
+    feed = Feed([np.zeros((480, 480, 3), np.uint8)], pipeline, Delivery())
     stage_keys(feed, [Key(1, index) for index in range(64)])
     with cProfile.Profile() as profile:
         stage_keys(feed, [Key(0, index) for index in range(64)])

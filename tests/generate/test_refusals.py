@@ -104,13 +104,11 @@ def test_unfit_paths(src, out, tmp_path):
     srdata.generate(src, out, bicubic(), format="pack")
     (tmp_path / "empty").mkdir()
     put(tmp_path, "used/mine.png", picture())
-    (src / "pairs.txt").write_text("0.png, 2.png\n")
     for source, target, message in [
         ("missing", "new", "does not exist"),
         ("empty", "new", "holds no images"),
-        ("out", "new", "is a generated dataset"),
-        ("out/lr_x4.pack", "new", "made from image files"),
-        ("src/pairs.txt", "new", "lists ready-made pairs"),
+        ("out", "new", "a ready-made LR was supplied"),
+        ("out", "out", "lies inside"),
         ("src", "used", "holds mine.png, and is no generated dataset"),
         ("src", "used/mine.png", "is a file"),
     ]:

@@ -1,0 +1,102 @@
+"""What a sample has beside HR and LR."""
+
+import copy
+from collections.abc import Callable, Iterable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from srdata._base import checks
+from srdata._base.arrays import UINT8, UINT16, WHITE
+from srdata._base.errors import suggestion
+from srdata._base.levels import Levels
+from srdata._cpu.resize import resize
+from srdata._cpu.run import run_graph
+from srdata._pipeline.following import follow
+from srdata._pipeline.labels import ParamTable
+from srdata._pipeline.pipeline import Pipeline
+from srdata._plan.ledger import LR
+from srdata._plan.lowering import graph_of
+from srdata._plan.plan import Plan, ledger_of
+from srdata._plan.steps.blurs import Sharpen, odd_side
+from srdata._sources.columns import check_companions
+from srdata._sources.source import MASK, META
+
+OF_THE_PLAN = ("params", "kernel", "plan", "lr_up", "hr_plain")
+OF_THE_VISIT = ("name", "source", "flat_draws")
+
+
+class Layer(NamedTuple):
+    """An array that lies over the pair."""
+
+    pixels: np.ndarray
+    levels: Levels | None  # if it is scaled where floats are delivered
+    has_channels: bool = True
+    is_picture: bool = False  # so that it is delivered exactly as HR is
+
+
+class Fields:
+    """The checked `fields` of an adapter. `columns` has the kind of each name that a source or a caller supplies."""
+
+    def __init__(self, names: Any, columns: Mapping[str, str], pipelines: list[Pipeline], kernel_size: int) -> None:
+        known = [*OF_THE_PLAN, *columns]
+        if isinstance(names, str) or not isinstance(names, Iterable):
+            raise TypeError(f"fields is {checks.brief(names)}. Give a list, such as ['name', 'params'].")
+        self.names = [name for name in dict.fromkeys(names) if name not in ("hr", "lr", "index")]
+        if unknown := [name for name in self.names if name not in known]:
+            raise ValueError(
+                f"fields has {unknown[0]!r}, which is not known here. {suggestion(str(unknown[0]), known)} "
+                "Captions, masks and guides come from open_source's meta, masks and guides."
+            )
+        self.kinds = {name: columns[name] for name in self.names if name not in OF_THE_PLAN}
+        self.kernel_size = odd_side("kernel_size", kernel_size)
+        self.params = ParamTable(pipelines) if "params" in self.names else None
+        if self.params and not self.params.dtypes:
+            raise ValueError('fields has "params", but no step has a label. Give one, as in T.JPEG(label="jpeg").')
+
+    def of(self, plan: Plan, images: list[Any], lr: np.ndarray | None, column: Callable[[str], Any]) -> dict[str, Any]:
+        """Without `lr`, which a device has yet to make, `lr_up` is left out."""
+        levels, values = ledger_of(plan).pixels.levels, dict[str, Any]()
+        for name in self.names:
+            if name in self.kinds:
+                kind = self.kinds[name]
+                values[name] = column(name) if kind == META else _layer(plan, name, column(name), kind == MASK)
+            elif self.params and name == "params":
+                values[name] = self.params.row(plan)
+            elif name == "kernel":
+                values[name] = plan.kernel(self.kernel_size)
+            elif name == "plan":
+                values[name] = plan
+            elif name == "hr_plain":
+                values[name] = Layer(_unsharpened(plan, images), levels, is_picture=True)
+            elif lr is not None:
+                values[name] = Layer(resize(lr, plan.hr_shape[:2]), levels, is_picture=True)
+        return values
+
+
+def fields_of_elements(pipeline: Pipeline, fields: Any, masks: Any, guides: Any, kernel_size: int) -> Fields | None:
+    """For a user's own dataset, whose dicts hold the masks and guides under these keys."""
+    kinds = {name: kind for name, (kind, _) in check_companions(masks, guides).items()}
+    if fields is None and not kinds:
+        return None
+    return Fields([*(fields or ()), *kinds] if not isinstance(fields, str) else fields, kinds, [pipeline], kernel_size)
+
+
+def is_scaled(guide: np.dtype) -> bool:
+    """Whether a guide is an image, with a white of its own."""
+    return guide in (UINT8, UINT16)
+
+
+def _layer(plan: Plan, name: str, array: Any, is_mask: bool) -> Layer:
+    pixels = follow(plan, name, array, is_mask)
+    if is_mask:
+        return Layer(pixels, None, has_channels=pixels.ndim == 3)
+    return Layer(np.atleast_3d(pixels), Levels(0, WHITE[pixels.dtype]) if is_scaled(pixels.dtype) else None)
+
+
+def _unsharpened(plan: Plan, images: list[Any]) -> np.ndarray:
+    ledger = copy.copy(ledger_of(plan))
+    ledger.steps = [(target, step) for target, step in ledger.steps if target != LR and not isinstance(step, Sharpen)]
+    graph = graph_of(Plan(ledger, True))
+    graph.lr = graph.hr
+    return run_graph(graph, graph.tasks(), images)[0]
