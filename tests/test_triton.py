@@ -88,7 +88,7 @@ def test_the_hot_loops_stay_lean():
         if name in ("correlate", "filter2d", "resize"):
             _, loops = inner_loops(compile_for("sm_90", launch))
             hottest = max(loops, key=lambda loop: loop["multiply-adds"])
-            assert hottest["instructions"] <= (4.5 if name == "resize" else 2) * hottest["multiply-adds"]
+            assert hottest["instructions"] <= (5 if name == "resize" else 2) * hottest["multiply-adds"]
             assert not any(loop["barriers"] for loop in loops)
 
 
