@@ -72,7 +72,8 @@ def check_compiled(card, launches):
 @pytest.mark.parametrize(
     "card", ["sm_90", *(pytest.param(card, marks=pytest.mark.slow) for card in ("sm_80", "gfx942"))]
 )
-def test_each_kernel_compiles_without_spills(card):
+def test_each_kernel_compiles_without_spills(card, monkeypatch):
+    monkeypatch.setattr(torch.version, "hip", "6.4" if card.startswith("gfx") else None)
     launches = launches_of(each_operation)
     assert {name for name, _ in launches} == {"resize", "filter2d", *(op.name for op in ON_DEVICE)}
     check_compiled(card, launches)

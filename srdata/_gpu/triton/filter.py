@@ -34,4 +34,8 @@ def filter_launch(images: torch.Tensor, weights: torch.Tensor, result: torch.Ten
     blocks = blocks_for(height, width, 1) if is_down else blocks_for(width, height, 1)
     arguments = images, weights, result, channels, height, width, tall, wide, blocks
     variant = is_down, traits(images, weights, result)
-    return KernelLaunch(_filter, count * channels * blocks, arguments, {"IS_DOWN": is_down}, variant, 4, True)
+    launch = KernelLaunch(_filter, count * channels * blocks, arguments, {"IS_DOWN": is_down}, variant, 4, True)
+    # Left to choose, NVIDIA's assembler spills a register or two to fit another block. ROCm has no such option.
+    if result.dtype == torch.float32 and not torch.version.hip:
+        launch.options["maxnreg"] = 168
+    return launch
