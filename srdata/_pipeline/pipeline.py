@@ -139,6 +139,16 @@ class Pipeline:
 
         return file.read(path, cls)
 
+    @classmethod
+    def from_basicsr(cls, path: str | os.PathLike[str]) -> "Pipeline":
+        """Read a training file of BasicSR or Real-ESRGAN. Nothing in it is run or imported.
+
+        One warning names every option about data that the pipeline does not follow, with what to do in its place.
+        """
+        from srdata._pipeline.file import basicsr, read
+
+        return read(path, cls, basicsr.from_text)
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the pipeline as YAML. One that holds a function, or a transform of your own, cannot be saved."""
         from srdata._pipeline import file

@@ -4,7 +4,7 @@
 
 from srdata import transforms as T
 from srdata._base import checks
-from srdata.recipes._realesrgan import RESIZERS, sharpen_both
+from srdata.recipes._realesrgan import RESIZERS, sharpening
 from srdata.recipes._recipe import recipe, whole_scale
 from srdata.transforms._ranges import Range
 
@@ -37,7 +37,7 @@ def bsrgan_plus(scale: int = 4, *, sharpen: bool = False) -> T.Compose:
     usual = T.Compose([blur, resize, T.RandomOrder(noises), jpeg, blur, resize, T.RandomOrder(noises)])
     shuffled = T.RandomOrder([blur, resize, *noises, jpeg, blur, resize, *noises])
     chain = [T.OneOf([usual, shuffled], weights=[0.9, 0.1]), _final_size(scale), jpeg]
-    return recipe("bsrgan_plus", {"scale": scale, "sharpen": sharpen}, [sharpen_both(), *chain] if sharpen else chain)
+    return recipe("bsrgan_plus", {"scale": scale, "sharpen": sharpen}, [sharpening(), *chain] if sharpen else chain)
 
 
 def _shuffled(scale: int, left: int) -> T.Transform:

@@ -1,70 +1,144 @@
 """Wang, Xie, Dong and Shan, "Real-ESRGAN" (ICCV Workshops 2021), with the numbers of its released training code."""
 
+from collections.abc import Sequence
+from functools import partial
 from math import pi
+from typing import Any
 
 from srdata import transforms as T
 from srdata._base import checks
-from srdata.recipes._recipe import recipe, whole_scale
+from srdata._plan.step import odd_side
+from srdata.recipes._recipe import checked_options, recipe, whole_scale
+from srdata.transforms._ranges import Check, Range, check_weights, integers, numbers, probability
 
 # The resizers of OpenCV and torch, without antialiasing.
 RESIZERS = T.Choice("area", "bilinear", "bicubic")
-_SIDES = (7, 21)
+_KERNELS = ("iso", "aniso", "generalized_iso", "generalized_aniso", "plateau_iso", "plateau_aniso")
+_SHARES = (0.45, 0.25, 0.12, 0.03, 0.12, 0.03)
 
 
-def sharpen_both() -> T.Transform:
-    return T.UnsharpMask(amount=0.5, sigma=8, size=51, threshold=10, on="both", label="sharpen")
+def sharpening(on: str = "both") -> T.Transform:
+    return T.UnsharpMask(amount=0.5, sigma=8, size=51, threshold=10, on=on, label="sharpen")
 
 
-def realesrgan(scale: int = 4, sharpen: bool = True) -> T.Compose:
+def realesrgan(
+    scale: int = 4,
+    sharpen: bool = True,
+    *,
+    blur_kernel_size: int = 21,
+    kernel_list: Sequence[str] = _KERNELS,
+    kernel_prob: Sequence[float] = _SHARES,
+    sinc_prob: float = 0.1,
+    blur_sigma: Range = (0.2, 3),
+    betag_range: Sequence[float] = (0.5, 4),
+    betap_range: Sequence[float] = (1, 2),
+    resize_prob: Sequence[float] = (0.2, 0.7, 0.1),
+    resize_range: Sequence[float] = (0.15, 1.5),
+    gaussian_noise_prob: float = 0.5,
+    noise_range: Range = (1, 30),
+    poisson_scale_range: Range = (0.05, 3),
+    gray_noise_prob: float = 0.4,
+    jpeg_range: Range = (30, 95),
+    second_blur_prob: float = 0.8,
+    blur_kernel_size2: int = 21,
+    kernel_list2: Sequence[str] = _KERNELS,
+    kernel_prob2: Sequence[float] = _SHARES,
+    sinc_prob2: float = 0.1,
+    blur_sigma2: Range = (0.2, 1.5),
+    betag_range2: Sequence[float] = (0.5, 4),
+    betap_range2: Sequence[float] = (1, 2),
+    resize_prob2: Sequence[float] = (0.3, 0.4, 0.3),
+    resize_range2: Sequence[float] = (0.3, 1.2),
+    gaussian_noise_prob2: float = 0.5,
+    noise_range2: Range = (1, 25),
+    poisson_scale_range2: Range = (0.05, 2.5),
+    gray_noise_prob2: float = 0.4,
+    jpeg_range2: Range = (30, 95),
+    final_sinc_prob: float = 0.8,
+) -> T.Compose:
     """Two rounds of blur, resize, noise and JPEG. `sharpen` first sharpens the image, and so the target too.
 
-    As published, it runs between two crops: `[RandomCrop(400), realesrgan(4), RandomCrop(256)]`.
+    As published, it runs between two crops: `[RandomCrop(400), realesrgan(4), RandomCrop(256)]`. The options have the
+    names and the meanings of the published training files. Those that end in 2 are for the second round.
     """
+    options, changed = checked_options(realesrgan, locals(), _CHECKS)
     scale, sharpen = whole_scale("realesrgan", scale), checks.flag("realesrgan: sharpen", sharpen)
-    jpeg1, jpeg2 = (T.JPEG(quality=(30, 95), label=label) for label in ("jpeg1", "jpeg2"))
-    first_round = [
-        _blur("blur1", sigma=(0.2, 3)),
-        T.Rescale(
-            T.Choice([(1, 1.5), (0.15, 1), 1], weights=[0.2, 0.7, 0.1]), kernel=RESIZERS, like="opencv", label="resize1"
-        ),
-        _noise("noise1", sigma=(1, 30), gain=(0.05, 3)),
-        jpeg1,
-    ]
-    second_round = [
-        _blur("blur2", sigma=(0.2, 1.5), p=0.8),
-        T.Rescale(
-            T.Choice([(1, 1.2), (0.3, 1), 1], weights=[0.3, 0.4, 0.3]),
-            scale=scale,
-            kernel=RESIZERS,
-            like="opencv",
-            label="resize2",
-        ),
-        _noise("noise2", sigma=(1, 25), gain=(0.05, 2.5)),
-    ]
+    one, two = ({name: options.get(name + end) for name in _CHECKS} for end in ("", "2"))
+    for end, each in (("", one), ("2", two)):
+        check_weights(f"realesrgan: kernel_prob{end}", each["kernel_prob"], len(each["kernel_list"]))
+    jpeg1, jpeg2 = T.JPEG(one["jpeg_range"], label="jpeg1"), T.JPEG(two["jpeg_range"], label="jpeg2")
+    first_round = [_blur("blur1", one), _resize("resize1", one), _noise("noise1", one), jpeg1]
+    second_round = [_blur("blur2", two, second_blur_prob), _resize("resize2", two, scale), _noise("noise2", two)]
     final_size = [
         T.Downscale(scale, kernel=RESIZERS, like="opencv", rounding="never", label="resize3"),
-        T.SincBlur(cutoff=(pi / 3, pi), size=_SIDES, p=0.8, label="sinc"),
+        T.SincBlur(cutoff=(pi / 3, pi), size=(7, 21), p=final_sinc_prob, label="sinc"),
     ]
     ending = T.OneOf([T.Compose([*final_size, jpeg2]), T.Compose([jpeg2, *final_size, T.Clip()])])
-    chain = [*first_round, *second_round, ending]
-    return recipe("realesrgan", {"scale": scale, "sharpen": sharpen}, [sharpen_both(), *chain] if sharpen else chain)
+    chain = [*[sharpening()] * sharpen, *first_round, *second_round, ending]
+    return recipe("realesrgan", {"scale": scale, "sharpen": sharpen} | changed, chain)
 
 
-def _blur(label: str, sigma: tuple[float, float], p: float = 1) -> T.Transform:
-    sinc = T.OneOf(
-        [T.SincBlur(cutoff=(pi / 3, pi), size=(7, 11)), T.SincBlur(cutoff=(pi / 5, pi), size=(13, 21))], weights=[3, 5]
-    )
-    shape, plateau = T.Choice([(0.5, 1), (1, 4)]), T.Choice([1, (1, 2)])
-    shares = {
-        T.GaussianBlur(sigma, size=_SIDES): 0.45,
-        T.GaussianBlur(sigma, size=_SIDES, isotropic=False): 0.25,
-        T.GeneralizedGaussianBlur(sigma, shape, size=_SIDES): 0.12,
-        T.GeneralizedGaussianBlur(sigma, shape, size=_SIDES, isotropic=False): 0.03,
-        T.PlateauBlur(sigma, plateau, size=_SIDES): 0.12,
-        T.PlateauBlur(sigma, plateau, size=_SIDES, isotropic=False): 0.03,
+def _blur(label: str, options: dict[str, Any], p: float = 1) -> T.Transform:
+    sigma, side, share = options["blur_sigma"], options["blur_kernel_size"], options["sinc_prob"]
+    sinc: T.Transform = T.SincBlur(cutoff=(pi / 3, pi), size=(7, min(side, 11)))
+    if side > 11:  # every side is equally likely
+        sinc = T.OneOf([sinc, T.SincBlur(cutoff=(pi / 5, pi), size=(13, side))], weights=[3, (side - 11) // 2])
+    families: dict[str, Any] = {
+        "": T.GaussianBlur,
+        "generalized": partial(T.GeneralizedGaussianBlur, beta=T.Choice(_around_one(options["betag_range"]))),
+        "plateau": partial(T.PlateauBlur, beta=T.Choice(_around_one(options["betap_range"]))),
     }
-    return T.OneOf([sinc, T.OneOf(list(shares), list(shares.values()))], weights=[0.1, 0.9], p=p, label=label)
+    names = (name.rpartition("_") for name in options["kernel_list"])
+    bells = [families[family](sigma, size=(7, side), isotropic=form == "iso") for family, _, form in names]
+    return T.OneOf([sinc, T.OneOf(bells, options["kernel_prob"])], weights=[share, 1 - share], p=p, label=label)
 
 
-def _noise(label: str, sigma: tuple[float, float], gain: tuple[float, float]) -> T.Transform:
-    return T.OneOf([T.GaussianNoise(sigma, gray=0.4), T.PoissonNoise(gain, peak=256, gray=0.4)], label=label)
+def _resize(label: str, options: dict[str, Any], scale: int | None = None) -> T.Transform:
+    down, up = _around_one(options["resize_range"])
+    factor = T.Choice([up, down, 1], weights=options["resize_prob"])
+    return T.Rescale(factor, scale=scale, kernel=RESIZERS, like="opencv", label=label)
+
+
+def _noise(label: str, options: dict[str, Any]) -> T.Transform:
+    gray, share = options["gray_noise_prob"], options["gaussian_noise_prob"]
+    normal = T.GaussianNoise(options["noise_range"], gray=gray)
+    poisson = T.PoissonNoise(options["poisson_scale_range"], peak=256, gray=gray)
+    return T.OneOf([normal, poisson], None if share == 0.5 else [share, 1 - share], label=label)
+
+
+def _around_one(ends: tuple[float, float]) -> list[Any]:
+    """The release draws between 1 and either end of such a range, even if both lie on one side of 1."""
+    return [1 if end == 1 else (min(end, 1), max(end, 1)) for end in ends]
+
+
+def _ends(low: float, high: float) -> Check:
+    def check(name: str, value: Any) -> Any:
+        if not isinstance(ends := numbers(low, high)(name, value), tuple):
+            raise ValueError(f"{name} is {checks.brief(value)}. Give a range (low, high).")
+        return ends
+
+    return check
+
+
+def _list_of(check: Check) -> Check:
+    def check_list(name: str, value: Any) -> tuple[Any, ...]:
+        if not (isinstance(value, (list, tuple)) or getattr(value, "ndim", 0) == 1) or not len(value):
+            raise ValueError(f"{name} is {checks.brief(value)}. Give a list with an entry for each kind of kernel.")
+        return tuple(check(name, each) for each in value)
+
+    return check_list
+
+
+_CHECKS: dict[str, Check] = {
+    "blur_kernel_size": lambda name, value: odd_side(name, checks.integer(name, value, 7)),
+    "kernel_list": _list_of(partial(checks.one_of, known=_KERNELS)),
+    "kernel_prob": _list_of(partial(checks.number, low=0)),
+    "blur_sigma": numbers(0, 40),
+    "resize_prob": partial(check_weights, count=3),
+    "resize_range": _ends(1e-3, 16),
+    "jpeg_range": integers(1, 100),
+    **dict.fromkeys(("betag_range", "betap_range"), _ends(0.01, 16)),
+    **dict.fromkeys(("noise_range", "poisson_scale_range"), numbers(0, 1e4)),
+    **dict.fromkeys(("sinc_prob", "gaussian_noise_prob", "gray_noise_prob"), probability),
+    **dict.fromkeys(("second_blur_prob", "final_sinc_prob"), probability),
+}

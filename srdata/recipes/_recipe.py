@@ -1,9 +1,11 @@
 """A Compose that remembers the call that made it, so that it prints and saves as that call."""
 
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from srdata._base import checks
 from srdata.transforms import Compose, Transform
+from srdata.transforms._ranges import Check
 
 
 class Recipe(Compose, salt="Recipe"):
@@ -25,3 +27,12 @@ def recipe(name: str, arguments: dict[str, Any], transforms: list[Transform]) ->
 
 def whole_scale(name: str, scale: Any) -> int:
     return checks.integer(f"{name}: scale", int(scale) if isinstance(scale, float) and scale % 1 == 0 else scale, 1, 16)
+
+
+def checked_options(
+    maker: Callable[..., Any], given: Mapping[str, Any], check_of: Mapping[str, Check]
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """A recipe's keyword-only options in their plain form; and those that are not defaults, which it prints."""
+    defaults = maker.__kwdefaults__ or {}
+    options = {name: check_of[name.removesuffix("2")](f"{maker.__name__}: {name}", given[name]) for name in defaults}
+    return options, {name: value for name, value in options.items() if value != defaults[name]}

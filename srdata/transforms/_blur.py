@@ -10,6 +10,7 @@ import numpy as np
 from srdata._base import checks
 from srdata._base.limits import MAX_KERNEL_SIDE
 from srdata._base.rng import Rng
+from srdata._plan.ledger import LR, TARGETS
 from srdata._plan.step import odd_side
 from srdata._plan.steps import blurs
 from srdata._tables.borders import EXTENSIONS
@@ -166,12 +167,13 @@ class KernelBlur(_Blur):
 class UnsharpMask(Targeted):
     """Add `amount` times the detail that a Gaussian of `sigma` removes, faded in where it exceeds `threshold`.
 
-    `threshold` is in 1/255 of white. `on="both"` sharpens the target too.
+    `threshold` is in 1/255 of white. `on="both"` sharpens the target too, and `on="hr"` only the target.
     """
 
     amount: Annotated[Range, numbers(0, 100)] = 0.5
     sigma: Annotated[Range, _SIGMAS] = (1.0, 3.0)
     _: KW_ONLY
+    on: Annotated[str, partial(checks.one_of, known=TARGETS)] = LR
     threshold: Annotated[Range, numbers(0, 255)] = 0
     size: Annotated[Range | None, optional(_SIDES)] = None
 

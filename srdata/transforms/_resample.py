@@ -69,14 +69,20 @@ class Downscale(Resizer):
 
     Where `scale` does not divide the image, both are trimmed at the bottom and right before the first degradation.
     By default, an LR that holds whole numbers is rounded as `like` would round it, and one that does not stays
-    unrounded. `rounding` may be `each`, `once` or `never`.
+    unrounded. `rounding` may be `each`, `once` or `never`. With `keep_lr`, a ready-made LR of this scale stays as
+    it is, so that one pipeline serves pairs and single images.
     """
 
     scale: Annotated[float | Choice, choices(check_scale)]
     _: KW_ONLY
     rounding: Annotated[str | None, optional(_one_of((*conventions.ROUNDINGS, "never")))] = None
+    keep_lr: Annotated[bool, checks.flag] = False
 
     def _add_to(self, draft: Draft, rng: Rng) -> None:
+        if self.keep_lr and draft.lr_shape is not None:
+            if (scale := Fraction(*draft.ratio(self))) not in map(_as_fraction, leaves(self.scale)):
+                raise AlignmentError(f"The pair has scale {scale}, which {self} does not. Give it pairs of its scale.")
+            return
         if isinstance(self.scale, Choice):
             draft.common_multiple = math.lcm(*(_as_fraction(scale).numerator for scale in leaves(self.scale)))
         size = draft.prepare_downscale(self, _as_fraction(pick(self.scale, rng)))

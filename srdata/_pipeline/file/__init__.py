@@ -12,10 +12,10 @@ from srdata._pipeline.file.vocabulary import MAX_BYTES
 from srdata._pipeline.file.writing import to_text
 
 
-def read(path: str | os.PathLike[str], make: Callable[..., Any]) -> Any:
+def read(path: str | os.PathLike[str], make: Callable[..., Any], reader: Callable[..., Any] = from_text) -> Any:
     """What `make` gives for the file's transforms and settings."""
     with Path(path).open("rb") as file:
-        return _from_bytes(file.read(MAX_BYTES + 1), str(path), make)
+        return _from_bytes(file.read(MAX_BYTES + 1), str(path), make, reader)
 
 
 def write(path: str | os.PathLike[str], arguments: dict[str, Any], make: Callable[..., Any]) -> None:
@@ -27,10 +27,10 @@ def write(path: str | os.PathLike[str], arguments: dict[str, Any], make: Callabl
     write_atomically(path, data)
 
 
-def _from_bytes(data: bytes, name: str, make: Callable[..., Any]) -> Any:
+def _from_bytes(data: bytes, name: str, make: Callable[..., Any], reader: Callable[..., Any] = from_text) -> Any:
     if len(data) > MAX_BYTES:
         raise ValueError(
             f"{name} is larger than the {MAX_BYTES:,} bytes that a pipeline file may have. "
             "Check the path, or add large sets of kernels in Python."
         )
-    return from_text(decode_text(data, name), name, make)
+    return reader(decode_text(data, name), name, make)

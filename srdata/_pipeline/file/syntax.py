@@ -23,12 +23,12 @@ _LOOKALIKES = {
 }
 
 
-def parse(text: str, name: str) -> yaml.Node | None:
-    """The root of the document, or None if it has none."""
+def parse(text: str, name: str, tags: tuple[str, ...] = ()) -> yaml.Node | None:
+    """The root of the document, or None if it has none. It may hold these of YAML's own `tags`."""
     text = text.replace("\xa0", " ")  # a no-break space, which no name or value can hold
     text = _INDENT_OR_TAB.sub(lambda found: found[1] or " ", text)  # YAML allows these tabs, and PyYAML does not
     try:
-        composer = _Composer(text)
+        composer = _Composer(text, tags)
     except yaml.reader.ReaderError as error:
         line = text.count("\n", 0, error.position) + 1
         raise ValueError(
@@ -77,8 +77,9 @@ class _Refusal(Exception):
 class _Composer(yaml.BaseLoader):
     """Refuses tags, and a tree that is too deep or too large once its aliases are expanded."""
 
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, tags: tuple[str, ...]) -> None:
         super().__init__(text)
+        self._tags = [f"tag:yaml.org,2002:{tag}" for tag in tags]
         self._depth = self._deepest = self._count = 0
         self._extents: dict[str, tuple[int, int]] = {}  # the levels and the values under each finished anchor
 
@@ -89,9 +90,14 @@ class _Composer(yaml.BaseLoader):
 
     def compose_node(self, parent: Any, index: Any) -> Any:
         event = self.peek_event()
-        if tag := getattr(event, "tag", None):
+        if (tag := getattr(event, "tag", None)) and tag not in self._tags:
             tag = checks.brief(tag.replace("tag:yaml.org,2002:", "!!"))
-            raise _Refusal(event.start_mark, f"a pipeline file holds no tags, such as {tag}. Remove it.")
+            rule = (
+                "nothing is evaluated, so the file may not hold"
+                if self._tags
+                else "a pipeline file holds no tags, such as"
+            )
+            raise _Refusal(event.start_mark, f"{rule} {tag}. Remove it.")
         is_alias = isinstance(event, yaml.AliasEvent)
         if is_alias and event.anchor not in self._extents:
             raise _Refusal(event.start_mark, f"*{event.anchor:.40} names nothing that ends above it. Define it first.")
