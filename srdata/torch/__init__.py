@@ -6,6 +6,7 @@ require("torch", extra="torch", purpose="srdata.torch")
 
 from srdata._gpu.filter import filter2d  # noqa: E402
 from srdata._gpu.metrics import psnr, ssim  # noqa: E402
+from srdata._gpu.mixing import cutblur, cutmix, mixup  # noqa: E402
 from srdata._gpu.resize import resize  # noqa: E402
 from srdata._gpu.shuffle import pixel_shuffle, pixel_unshuffle  # noqa: E402
 from srdata.torch._dataset import Collate, PairDataset  # noqa: E402
@@ -15,9 +16,12 @@ from srdata.torch._loader import loader  # noqa: E402
 __all__ = [
     "Collate",
     "PairDataset",
+    "cutblur",
+    "cutmix",
     "degrade",
     "filter2d",
     "loader",
+    "mixup",
     "pixel_shuffle",
     "pixel_unshuffle",
     "psnr",
