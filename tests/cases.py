@@ -144,6 +144,11 @@ STEPS = {
     "tone": [T.Saturation(), T.Contrast(on="both"), T.Brightness()],
     "gamma": [T.Gamma((0.4, 2.5))],
     "clip": [T.GaussianNoise(60, clip=False), T.Clip(), T.Brightness(0.5)],
+    "camera noise": [T.CameraNoise(demosaic=["malvar", "bilinear"])],
+    "sensor noise": [T.SensorNoise((1, 4), read_noise=3)],
+    "dither bits": [T.Dither(size=T.Choice(2, 4, 8, 16))],
+    "diffused bits": [T.Dither(method=["floyd_steinberg", "jarvis"])],
+    "tone with cast and hue": [T.Brightness(cast=(-20, 20)), T.Saturation(hue=(-90, 90))],
     "function": [T.RandomFlip(), T.Apply(np.sort)],
 }
 _COVERED = {type(step) for steps in STEPS.values() for step in steps}

@@ -6,6 +6,7 @@ from numpy import ndarray as Image
 from srdata._base.arrays import FLOAT32, FLOAT64, INT16, UINT16
 from srdata._cpu import codecs, moves, noise, pointwise
 from srdata._cpu.correlate import correlate as correlate_indexed
+from srdata._cpu.general import add, curve, error_diffusion, mask, matrix  # noqa: F401  (found by name)
 from srdata._cpu.resample import resample, sum_taps
 from srdata._plan import ops
 from srdata._plan.geometry import Box
@@ -72,9 +73,9 @@ def mark_edges(op: ops.MarkEdges, task: Task, pixels: PixelFormat, image: Image,
 
 
 def boost_edges(
-    op: ops.BoostEdges, task: Task, pixels: PixelFormat, image: Image, blurred: Image, mask: Image
+    op: ops.BoostEdges, task: Task, pixels: PixelFormat, image: Image, blurred: Image, share: Image
 ) -> Image:
-    return pointwise.boost_edges(image, blurred, mask, op.amount, pixels.white)
+    return pointwise.boost_edges(image, blurred, share, op.amount, pixels.white)
 
 
 def swap_chroma(op: ops.SwapChroma, task: Task, pixels: PixelFormat, image: Image, smooth: Image) -> Image:

@@ -308,3 +308,66 @@ class Call(Op):
     ndim: int
     on_host = True
     reach = WHOLE, 0, 0, 0, 0, 0, 0
+
+
+@operation
+@dataclass(slots=True)
+class Matrix(Op):
+    """Mix the first three channels by three float32 rows of three. Any other channel stays."""
+
+    rows: np.ndarray
+
+    def tables(self, box: Box, needs: Box) -> Tables:
+        return None, self.rows
+
+
+@operation
+@dataclass(slots=True)
+class Curve(Op):
+    """Clip, and interpolate in `shares` of white: one float32 row, for equal steps from black to white."""
+
+    to_index: float
+    shares: np.ndarray
+
+    def tables(self, box: Box, needs: Box) -> Tables:
+        return None, self.shares
+
+
+@operation
+@dataclass(slots=True)
+class Mask(Op):
+    """Multiply by a float32 `pattern`, or add it. It repeats from the image's corner, and across the channels."""
+
+    adds: bool
+    tall: int
+    wide: int
+    deep: int
+    pattern: np.ndarray
+
+    @classmethod
+    def of(cls, pattern: np.ndarray, *, adds: bool = False) -> "Mask":
+        tall, wide, deep = pattern.shape
+        return cls(adds, tall, wide, deep, pattern.astype(np.float32, copy=False))
+
+    def tables(self, box: Box, needs: Box) -> Tables:
+        return None, self.pattern
+
+
+@operation
+@dataclass(slots=True)
+class Add(Op):
+    """Of two images: their sum, with these weights."""
+
+    first: float
+    second: float
+
+
+@operation
+@dataclass(slots=True)
+class ErrorDiffusion(Op):
+    """Clip, and round to `levels` steps, handing each error on to later pixels as `method` of DIFFUSIONS does."""
+
+    levels: int
+    method: str
+    on_host = True
+    reach = WHOLE, 0, 0, 0, 0, 0, 0

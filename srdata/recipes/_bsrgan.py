@@ -6,22 +6,25 @@ from srdata import transforms as T
 from srdata._base import checks
 from srdata.recipes._realesrgan import RESIZERS, sharpening
 from srdata.recipes._recipe import recipe, whole_scale
-from srdata.transforms._ranges import Range
+from srdata.transforms._ranges import Range, probability
 
 _QUALITY = (30, 95)
 
 
-def bsrgan(scale: int = 4) -> T.Compose:
+def bsrgan(scale: int = 4, *, camera: float = 0) -> T.Compose:
     """Two blurs, two resizes, noise and JPEG in random order, and then JPEG again.
 
-    As published, it runs between two crops: `[RandomCrop(320), bsrgan(4), RandomCrop(288)]`.
+    As published, it runs between two crops: `[RandomCrop(320), bsrgan(4), RandomCrop(288)]`. `camera` is the
+    probability of camera noise: 0.25 in the paper, and 0 in the release, which lacks the camera model.
     """
-    scale = whole_scale("bsrgan", scale)
-    middle = _shuffled(scale, left=scale)
+    scale, camera = whole_scale("bsrgan", scale), probability("bsrgan: camera", camera)
+    middle = _shuffled(scale, scale, camera)
     if scale == 4:
         halve = T.OneOf([T.Rescale(0.5, kernel=RESIZERS, like="opencv"), T.Rescale(0.5)], label="halve")
-        middle = T.OneOf([T.Compose([halve, T.Clip(), _shuffled(scale, left=2)]), middle], weights=[0.25, 0.75])
-    return recipe("bsrgan", {"scale": scale}, [middle, T.JPEG(_QUALITY, label="jpeg2")])
+        middle = T.OneOf([T.Compose([halve, T.Clip(), _shuffled(scale, 2, camera)]), middle], weights=[0.25, 0.75])
+    return recipe(
+        "bsrgan", {"scale": scale} | ({"camera": camera} if camera else {}), [middle, T.JPEG(_QUALITY, label="jpeg2")]
+    )
 
 
 def bsrgan_plus(scale: int = 4, *, sharpen: bool = False) -> T.Compose:
@@ -40,7 +43,7 @@ def bsrgan_plus(scale: int = 4, *, sharpen: bool = False) -> T.Compose:
     return recipe("bsrgan_plus", {"scale": scale, "sharpen": sharpen}, [sharpening(), *chain] if sharpen else chain)
 
 
-def _shuffled(scale: int, left: int) -> T.Transform:
+def _shuffled(scale: int, left: int, camera: float) -> T.Transform:
     """The middle of the recipe, when LR is still `left` times its final size."""
     # A bilinear sample from the middle of each block equals the release's moved kernel and stride.
     sample = T.Compose(
@@ -58,6 +61,9 @@ def _shuffled(scale: int, left: int) -> T.Transform:
         _normal(T.GaussianNoise, "noise"),
         T.JPEG(_QUALITY, p=0.9, label="jpeg1"),
     ]
+    if camera:  # a step that never applies would still change the shuffle
+        gains = (1.2, 2.4)
+        others.append(T.CameraNoise(T.LogUniform(167, 1e4), red_gain=gains, blue_gain=gains, p=camera, label="camera"))
     return T.RandomOrder([first_down, second_down, *others], keep_order=[0, 1])
 
 

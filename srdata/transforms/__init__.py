@@ -17,7 +17,8 @@ from srdata.transforms._blur import (
     SincBlur,
     UnsharpMask,
 )
-from srdata.transforms._codecs import JPEG, BitDepth, ChromaSubsample, WebP
+from srdata.transforms._camera import CameraNoise, SensorNoise
+from srdata.transforms._codecs import JPEG, BitDepth, ChromaSubsample, Dither, WebP
 from srdata.transforms._compose import Apply, Compose, OneOf, RandomOrder
 from srdata.transforms._crop import CenterCrop, ModCrop, RandomCrop, RandomFlip, RandomResizedCrop, ScaledCrop
 from srdata.transforms._noise import GaussianNoise, PoissonNoise, SaltAndPepper, SpeckleNoise
@@ -31,6 +32,7 @@ __all__ = [
     "BitDepth",
     "BlurSubsample",
     "Brightness",
+    "CameraNoise",
     "CenterCrop",
     "Choice",
     "ChromaSubsample",
@@ -38,6 +40,7 @@ __all__ = [
     "Compose",
     "Contrast",
     "DefocusBlur",
+    "Dither",
     "DownUp",
     "Downscale",
     "Gamma",
@@ -61,6 +64,7 @@ __all__ = [
     "SaltAndPepper",
     "Saturation",
     "ScaledCrop",
+    "SensorNoise",
     "SincBlur",
     "SpeckleNoise",
     "Transform",

@@ -8,11 +8,11 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Annotated
 
 from srdata._base.rng import Rng
-from srdata._plan.steps import codecs, resampling, values
+from srdata._plan.steps import codecs, colours, resampling, values
 from srdata._tables.colour import has_colour
 from srdata.transforms._base import Builtin
 from srdata.transforms._draft import Draft
-from srdata.transforms._ranges import Choice, Range, draw_integer, integers, names, pick
+from srdata.transforms._ranges import Choice, Range, choices, draw_integer, integers, names, pick
 
 
 def _is_deep(draft: Draft) -> bool:
@@ -66,3 +66,20 @@ class BitDepth(Builtin):
 
     def _add_to(self, draft: Draft, rng: Rng) -> None:
         draft.degrade(values.Quantize(2 ** draw_integer(self.bits, rng) - 1))
+
+
+@dataclass(frozen=True, repr=False)
+class Dither(Builtin):
+    """Leave each channel with `levels` values from black to white, arranged so that the mean tone stays.
+
+    `method` is "ordered", with Bayer's pattern of side `size`, or an error diffusion: "floyd_steinberg", "jarvis",
+    "stucki", "burkes" or "sierra". Those run on the CPU and need their whole input, so crop before them for speed.
+    """
+
+    levels: Annotated[Range, integers(2, 65536)] = (2, 10)
+    _: KW_ONLY
+    method: Annotated[str | Choice, names(colours.DITHERS)] = "ordered"
+    size: Annotated[int | Choice, choices(colours.pattern_side)] = 8
+
+    def _add_to(self, draft: Draft, rng: Rng) -> None:
+        draft.degrade(colours.Dither(draw_integer(self.levels, rng), pick(self.method, rng), pick(self.size, rng)))

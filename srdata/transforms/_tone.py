@@ -1,13 +1,14 @@
 """Changes of tone and colour. Each clips its result, and changes HR too if told `on="both"`."""
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import Annotated
 
 from srdata._base.rng import Rng
-from srdata._plan.steps import values
+from srdata._plan.steps import colours, values
+from srdata._tables.colour import has_colour
 from srdata.transforms._base import Targeted
 from srdata.transforms._draft import Draft
-from srdata.transforms._ranges import Range, draw_number, numbers
+from srdata.transforms._ranges import Range, draw_number, numbers, optional
 
 
 @dataclass(frozen=True, repr=False)
@@ -28,22 +29,30 @@ class Gray(_Toning):
 
 @dataclass(frozen=True, repr=False)
 class Saturation(_Toning):
-    """Multiply each colour's distance from gray by `gain`."""
+    """Multiply each colour's distance from gray by `gain`, and turn it about gray by `hue` degrees. Luma stays."""
 
     gain: Annotated[Range, numbers(0, 100)] = (0.7, 1.3)
+    _: KW_ONLY
+    hue: Annotated[Range | None, optional(numbers(-360, 360))] = None
 
     def _add_to(self, draft: Draft, rng: Rng) -> None:
         self._add_tone(draft, saturation=draw_number(self.gain, rng))
+        if self.hue is not None and has_colour(draft.pixels.channels):
+            draft.degrade(colours.Hue(draw_number(self.hue, rng)), self.on)
 
 
 @dataclass(frozen=True, repr=False)
 class Brightness(_Toning):
-    """Multiply the values by `gain`."""
+    """Multiply the values by `gain`. Red, green and blue then each get their own draw of `cast`, in 1/255 of white."""
 
     gain: Annotated[Range, numbers(0, 1e4)] = (0.8, 1.2)
+    _: KW_ONLY
+    cast: Annotated[Range | None, optional(numbers(-255, 255))] = None
 
     def _add_to(self, draft: Draft, rng: Rng) -> None:
         self._add_tone(draft, gain=draw_number(self.gain, rng))
+        if self.cast is not None and has_colour(draft.pixels.channels):
+            draft.degrade(colours.Cast(*(draw_number(self.cast, rng) for _ in range(3))), self.on)
 
 
 @dataclass(frozen=True, repr=False)

@@ -62,6 +62,11 @@ def _polynomial(coefficients: tuple[float, ...], x: torch.Tensor) -> torch.Tenso
     return value
 
 
+def _root(x: torch.Tensor) -> torch.Tensor:
+    """On a CPU, torch's float32 root may be off in the last bit, which can tip a count."""
+    return x.double().sqrt().float() if x.is_cpu else x.sqrt()
+
+
 def _uniform(bits: torch.Tensor) -> torch.Tensor:
     return (_shifted(bits, 9).float() + 0.5) * 2.0**-23
 
@@ -70,12 +75,12 @@ def _gaussian(bits: torch.Tensor) -> torch.Tensor:
     tail = (_shifted(bits, 1).float() + 0.5).view(torch.int32)
     mantissa = ((tail & 0x7FFFFF) | 0x3F800000).view(torch.float32)
     depth = (159 - (tail >> 23)).float() - _polynomial(noise.LOG2, mantissa - 1.5)
-    value = _polynomial(noise.NORMAL, depth.sqrt() - 3)
+    value = _polynomial(noise.NORMAL, _root(depth) - 3)
     return torch.where(bits & 1 == 1, -value, value)
 
 
 def _large_count(rate: torch.Tensor, z: torch.Tensor) -> torch.Tensor:
-    root, square = rate.sqrt(), z * z
+    root, square = _root(rate), z * z
     second = 1 / 3 + square * (1 / 6)
     third = z * (-1 / 36 - square * (1 / 72))
     fourth = -8 / 405 + square * (7 / 810 + square * (1 / 270))

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 
 from srdata._gpu import jobs
+from srdata._gpu.eager.general import add, curve, mask, matrix  # noqa: F401
 from srdata._gpu.eager.jpeg import jpeg, jpeg_blocks  # noqa: F401  (`run` finds these by name)
 from srdata._gpu.eager.lanes import Lanes
 from srdata._gpu.eager.noise import gaussian_noise, impulse_noise, poisson_noise  # noqa: F401

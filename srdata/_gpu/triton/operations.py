@@ -26,6 +26,7 @@ from srdata._gpu.triton.fields import (
     weights_of,
     white_of,
 )
+from srdata._gpu.triton.general import add, curve, mask, matrix  # noqa: F401
 from srdata._gpu.triton.jpeg import jpeg  # noqa: F401  (`job_launches` finds these by name)
 from srdata._gpu.triton.noise import gaussian_noise, impulse_noise, poisson_noise  # noqa: F401
 from srdata._plan import ops

@@ -88,7 +88,7 @@ class _Reader:
         if kind not in (_SYNTHETIC, *_PAIRED):
             raise ValueError(
                 f"type is {checks.brief(kind)}, and only {_SYNTHETIC}, {' and '.join(_PAIRED)} are read. "
-                "Compose the pipeline from srdata.recipes and srdata.transforms."
+                "Compose the pipeline from srdata.transforms and srdata.recipes, where `face` has GFPGAN's options."
             )
         scale = checks.integer("scale", self._take("scale", None, top, train), 1, 16)
         size = self._take("gt_size", None, *((top, train) if kind == _SYNTHETIC else (train, top)))

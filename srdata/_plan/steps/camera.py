@@ -1,0 +1,115 @@
+"""Steps that imitate a sensor."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from srdata._base import checks
+from srdata._base.rng import derive
+from srdata._plan import ops
+from srdata._plan.graph import Graph, Node
+from srdata._plan.step import ColourStep, matrix, stored
+from srdata._plan.steps.values import MAX_PEAK
+from srdata._tables import camera
+from srdata._tables.borders import EXTENSIONS
+from srdata._tables.colour import has_colour
+
+_SUM_OF_COLOURS = ops.Matrix(np.ones((3, 3), np.float32))
+_MIRROR = EXTENSIONS.index("mirror")  # the only border that continues a mosaic
+
+
+def _shot_and_read(graph: Graph, image: Node, key: int, photon: float, sigma: float) -> Node:
+    """Unclipped noise. `photon` and `sigma` are in the image's units."""
+    shot, read = ((*divmod(derive(key, salt), 2**32), False, -math.inf, math.inf) for salt in (0, 1))
+    image = graph.add(ops.PoissonNoise(*shot, 1 / photon, photon, graph.pixels.white / photon), image)
+    return graph.add(ops.GaussianNoise(*read, sigma, False, False, None), image) if sigma else image
+
+
+@dataclass(frozen=True)
+class SensorNoise(ColourStep, kind="sensor_noise"):
+    """Noise of variance gain · (count − offset) + read_noise². Counts start at black, and one is `unit` large."""
+
+    key: int = stored(checks.integer, 0, 2**64 - 1)
+    gain: float = stored(checks.number, 0.01, 1e6)
+    read_noise: float = stored(checks.number, 0, 1e6)
+    offset: float = stored(checks.number, -1e9, 1e9)
+    unit: float = stored(checks.number, 1e-20, 1)
+    parameters = ("gain", "read_noise", "offset")
+    unprinted = ("key", "unit")
+
+    def lower(self, graph: Graph, image: Node) -> Node:
+        offset = self.offset * self.unit
+        light = graph.add(ops.Offset(-offset), image) if offset else image
+        noisy = _shot_and_read(graph, light, self.key, self.gain * self.unit, self.read_noise * self.unit)
+        return graph.add(ops.Clip(), graph.add(ops.Offset(offset), noisy) if offset else noisy)
+
+    def caption(self) -> str:
+        return f"sensor gain {self.gain:.2g}, read {self.read_noise:.2g}"
+
+
+def _invertible(name: str, value: Any) -> tuple[tuple[float, ...], ...]:
+    rows = matrix(name, value, 3)
+    if np.shape(rows) != (3, 3) or np.abs(rows).max() > 10 or abs(np.linalg.det(rows)) < 1e-3:
+        raise ValueError(f"{name} is {checks.brief(value)}. Give three independent rows of three numbers within ±10.")
+    return rows
+
+
+@dataclass(frozen=True)
+class CameraNoise(ColourStep, kind="camera_noise"):
+    """To raw, through a noisy mosaic, and back. Deviations are in 1/255 of the sensor's full scale.
+
+    `colours` takes linear sRGB to the camera's, and the gains are its white balance.
+    """
+
+    key: int = stored(checks.integer, 0, 2**64 - 1)
+    peak: float = stored(checks.number, 1, MAX_PEAK)
+    read_noise: float = stored(checks.number, 0, 1e4)
+    row_noise: float = stored(checks.number, 0, 1e5)
+    red_gain: float = stored(checks.number, 0.1, 10)
+    blue_gain: float = stored(checks.number, 0.1, 10)
+    pattern: str = stored(checks.one_of, camera.PATTERNS)
+    demosaic: str = stored(checks.one_of, camera.DEMOSAICS)
+    colours: tuple[tuple[float, ...], ...] = stored(_invertible)
+    parameters = ("peak", "read_noise", "row_noise", "red_gain", "blue_gain", "pattern", "demosaic")
+    unprinted = ("key", "colours")
+
+    def lower(self, graph: Graph, image: Node) -> Node:
+        add, white = graph.add, graph.pixels.white
+        to_light, to_screen = (ops.Curve(camera.CURVE_STEPS / white, shares) for shares in camera.curves())
+        clean = add(to_light, image)
+        if has_colour(graph.pixels.channels):
+            to_raw = np.array(self.colours) / [[self.red_gain], [1], [self.blue_gain]]
+            raw = self._sensed(graph, add(ops.Matrix(to_raw.astype(np.float32)), clean))
+            seen = add(ops.Matrix(np.linalg.inv(self.colours).astype(np.float32)), self._developed(graph, raw))
+        else:
+            seen = self._sensed(graph, clean)
+        # The curve is bent, so noise would darken the mid-tones. Half the difference between what the camera's error
+        # gives and what its opposite would give is as large, and has no mean.
+        change = add(ops.Add(0.5, -0.5), add(to_screen, seen), add(to_screen, add(ops.Add(2, -1), clean, seen)))
+        return add(ops.Clip(), add(ops.Add(1, 1), image, change))
+
+    def _sensed(self, graph: Graph, raw: Node) -> Node:
+        white = graph.pixels.white
+        raw = _shot_and_read(graph, raw, self.key, white / self.peak, self.read_noise / 255 * white)
+        if not self.row_noise:
+            return raw
+        rows = camera.row_noise(derive(self.key, 2), raw.size[0]) * (self.row_noise / 255 * white)
+        return graph.add(ops.Mask.of(rows[:, None, None], adds=True), raw)
+
+    def _developed(self, graph: Graph, raw: Node) -> Node:
+        """White is balanced first, since Malvar's filters take one colour's detail for another's."""
+        gains = np.array([[[self.red_gain, 1, self.blue_gain, 1][: graph.pixels.channels]]])
+        if min(raw.size) < 2:  # a single row or column would lack a colour
+            return graph.add(ops.Mask.of(gains), raw)
+        measured, filters = camera.demosaicing(self.pattern, self.demosaic, graph.pixels.channels)
+        result = graph.add(ops.Mask.of(measured * gains), raw)
+        mosaic = graph.add(_SUM_OF_COLOURS, result)
+        for kernel, places in filters:
+            guess = graph.add(ops.Correlate(_MIRROR, len(kernel), kernel.shape[1], kernel), mosaic)
+            result = graph.add(ops.Add(1, 1), result, graph.add(ops.Mask.of(places), guess))
+        return result
+
+    def caption(self) -> str:
+        return f"camera peak {self.peak:.0f}, read {self.read_noise:.2g}"

@@ -1,0 +1,69 @@
+"""The noise of sensors. Like all noise here, it keeps the mean except where it is clipped at black or white."""
+
+import math
+from dataclasses import KW_ONLY, dataclass
+from statistics import NormalDist
+from typing import Annotated
+
+from srdata._base.rng import Rng
+from srdata._plan.steps import camera as steps
+from srdata._plan.steps.values import MAX_PEAK
+from srdata._tables import camera
+from srdata.transforms._base import Builtin
+from srdata.transforms._draft import Draft
+from srdata.transforms._ranges import Choice, LogUniform, Range, draw_number, names, numbers, optional, pick
+
+_PEAKS, _ANY_PATTERN = LogUniform(83, 10_000), Choice(camera.PATTERNS)
+
+
+@dataclass(frozen=True, repr=False)
+class CameraNoise(Builtin):
+    """Take LR back to raw, add a sensor's noise to its Bayer mosaic, and develop it again (Brooks et al., 2019).
+
+    The sensor counts `peak` photons at full scale. `read_noise` is a deviation in 1/255 of that scale; by default it
+    follows `peak` as in real cameras. Each row gets an offset whose deviation is `row_share` of it. The gains are the
+    white balance, and `demosaic` is "malvar" or "bilinear". An image without colour gets no mosaic.
+    """
+
+    peak: Annotated[Range, numbers(1, MAX_PEAK)] = _PEAKS
+    _: KW_ONLY
+    read_noise: Annotated[Range | None, optional(numbers(0, 1e4))] = None
+    row_share: Annotated[Range, numbers(0, 10)] = (0.1, 0.3)
+    red_gain: Annotated[Range, numbers(0.1, 10)] = (1.9, 2.4)
+    blue_gain: Annotated[Range, numbers(0.1, 10)] = (1.5, 1.9)
+    pattern: Annotated[str | Choice, names(camera.PATTERNS)] = _ANY_PATTERN
+    demosaic: Annotated[str | Choice, names(camera.DEMOSAICS)] = "malvar"
+
+    def _add_to(self, draft: Draft, rng: Rng) -> None:
+        key, colours = draft.noise_key(rng), camera.to_camera([rng.uniform(1e-6, 1) for _ in range(4)])
+        peak, share, red, blue = (
+            draw_number(each, rng) for each in (self.peak, self.row_share, self.red_gain, self.blue_gain)
+        )
+        layout = pick(self.pattern, rng), pick(self.demosaic, rng)
+        if self.read_noise is None:  # the paper's line for the logarithm of the variance
+            level = NormalDist(1.2 - 2.18 * math.log(peak), 0.26).inv_cdf(rng.uniform(1e-9, 1 - 1e-9))
+            read = round(255 * math.exp(level / 2), 6)
+        else:
+            read = draw_number(self.read_noise, rng)
+        draft.degrade(steps.CameraNoise(key, peak, read, share * read, red, blue, *layout, colours))
+
+
+@dataclass(frozen=True, repr=False)
+class SensorNoise(Builtin):
+    """Shot and read noise in a sensor's counts, of variance `gain` · (count − `offset`) + `read_noise`².
+
+    `gain` is in counts an electron. `offset` is the count of darkness, which the image already holds: by default its
+    black level. Counts are the image's own values, but floats whose white is at most 1 span 65,535 from black.
+    """
+
+    gain: Annotated[Range, numbers(0.01, 1e6)] = 1.0
+    _: KW_ONLY
+    read_noise: Annotated[Range, numbers(0, 1e6)] = 2.0
+    offset: Annotated[Range | None, optional(numbers(-1e6, 1e6))] = None
+
+    def _add_to(self, draft: Draft, rng: Rng) -> None:
+        key, gain, read = draft.noise_key(rng), draw_number(self.gain, rng), draw_number(self.read_noise, rng)
+        black, white = draft.pixels.levels
+        black, unit = (black, 1.0) if draft.is_integer or white > 1 else (0, min(1, (white - black) / 65535))
+        offset = 0 if self.offset is None else draw_number(self.offset, rng) - black
+        draft.degrade(steps.SensorNoise(key, gain, read, offset, unit))
