@@ -30,7 +30,7 @@ def add(op: ops.Add, task: Task, pixels: PixelFormat, first: Image, second: Imag
 
 def mask(op: ops.Mask, task: Task, pixels: PixelFormat, image: Image) -> Image:
     top, bottom, left, right = task.box
-    rows = op.pattern.take(range(top, top + min(op.tall, bottom - top)), 0, mode="wrap")
+    rows = op.pattern.take(np.arange(top, min(top + op.tall, bottom)) % op.tall, 0)
     rows = rows.take(np.arange(pixels.channels) % op.deep, 2).take(np.arange(left, right) % op.wide, 1)
     return _run(_mask(), image, as_rows(rows), op.adds)
 

@@ -19,7 +19,7 @@ _SRGB_TO_CAMERAS = np.array(_XYZ_TO_CAMERAS) @ np.array(_SRGB_TO_XYZ)
 
 # The lower right quarter of each filter, in eighths: for green; for a colour that lies beside the pixel; and for one
 # that lies on its diagonals. The first set is that of Malvar, He and Cutler (ICASSP 2004).
-DEMOSAICS = {
+DEMOSAICS: dict[str, tuple[list[list[float]], ...]] = {
     "malvar": (
         [[4, 2, -1], [2, 0, 0], [-1, 0, 0]],
         [[5, 4, -1], [0, -1, 0], [0.5, 0, 0]],

@@ -38,7 +38,7 @@ def face(
         T.Saturation((0, 1.5), label="saturation"),
         T.Saturation(1, hue=(-36, 36), label="hue"),
     ]
-    chain = [
+    chain: list[T.Transform] = [
         T.OneOf([T.GaussianBlur(blur_sigma, isotropic=each, size=41) for each in (True, False)], label="blur"),
         T.Rescale(divisor=downsample_range, kernel="bilinear", like="opencv", label="resize"),
         T.GaussianNoise(noise_range, label="noise"),

@@ -63,7 +63,7 @@ def realesrgan(
     """
     options, changed = checked_options(realesrgan, locals(), _CHECKS)
     scale, sharpen = whole_scale("realesrgan", scale), checks.flag("realesrgan: sharpen", sharpen)
-    one, two = ({name: options.get(name + end) for name in _CHECKS} for end in ("", "2"))
+    one, two = ({name: options[name + end] for name in _CHECKS if name + end in options} for end in ("", "2"))
     for end, each in (("", one), ("2", two)):
         check_weights(f"realesrgan: kernel_prob{end}", each["kernel_prob"], len(each["kernel_list"]))
     jpeg1, jpeg2 = T.JPEG(one["jpeg_range"], label="jpeg1"), T.JPEG(two["jpeg_range"], label="jpeg2")
