@@ -31,7 +31,7 @@ def resample(
     """
     axis, taps, exact, rounds = step
     given = image.dtype
-    if rounds and given == UINT8 and taps.count <= fixed_point.MAX_TAPS:
+    if rounds and given == dtype == UINT8 and taps.count <= fixed_point.MAX_TAPS:
         work, weights = UINT8, fixed_point.table(taps)
     elif exact or given == FLOAT64:
         work, weights = FLOAT64, taps.weights

@@ -105,3 +105,9 @@ def test_a_thin_enlargement_is_refused_before_its_tables_are_made(size, like):
 def test_the_image_between_the_passes_counts_too():
     with pytest.raises(ImageError, match="between the two passes"):
         srdata.resize(np.zeros((100_000, 1), np.uint8), (1, 100_000), like="torch")
+
+
+def test_a_codecs_bytes_can_be_resized_in_a_deeper_dtype():
+    image, chain = textured_image((32, 24, 3)), [T.JPEG(70), T.Downscale(2)]
+    deep = Pipeline(chain, white_level=255)(image.astype(np.uint16)).lr
+    np.testing.assert_array_equal(deep, Pipeline(chain)(image).lr)
