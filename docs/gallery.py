@@ -18,7 +18,13 @@ SIDE, TILE, COLUMNS = 96, 192, 4
 LABELS = {MEASURED: "KernelBlur(ring)", SWAP: "Apply(swap_colours)"}
 
 FIXED_RECIPES = [recipes.bicubic(4), recipes.bd(3), recipes.dn(3)]
-RANDOM_RECIPES = [recipes.classical(4), recipes.realesrgan(4), recipes.bsrgan(4), recipes.bsrgan_plus(4)]
+RANDOM_RECIPES = [
+    recipes.classical(4),
+    recipes.realesrgan(4),
+    recipes.bsrgan(4),
+    recipes.bsrgan_plus(4),
+    recipes.face(),
+]
 
 # What a pipeline file is shown on, where that is not the chart.
 SUBJECTS = {
