@@ -116,6 +116,8 @@ def markdown():
                 "HR and three draws of LR, for each of the [pipeline files](pipeline-files.md) in `transforms/`.",
                 [f"[{path.name}](../transforms/{path.name})" for path in sorted(PIPELINE_FILES.glob("*.yaml"))],
             ),
+            "## Clips\n\n`VideoCodec()`, `RandomReverse()`, `MirrorTime()` and `realbasicvsr()` work across frames, "
+            "which a picture\ncannot show. See [Video](video.md).\n",
         ]
     )
 

@@ -150,4 +150,5 @@ _COVERED = {type(step) for steps in STEPS.values() for step in steps}
 _COVERED |= {T.Compose, T.OneOf, T.RandomOrder, T.ModCrop}  # these add no kind of step of their own
 STEPS |= {type(example).__name__: [example] for example in EXAMPLES if type(example) not in _COVERED}
 
-RECIPES = {name: getattr(recipes, name) for name in recipes.__all__}
+# realbasicvsr needs PyAV, and its bytes depend on the codecs' versions. tests/video holds it to these contracts.
+RECIPES = {name: getattr(recipes, name) for name in recipes.__all__ if name != "realbasicvsr"}

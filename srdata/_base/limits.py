@@ -8,6 +8,7 @@ DEFAULT_MAX_PIXELS = 10**9
 MAX_SIDE = 2**24  # positions stay exact in float32, and table arithmetic within int64
 MAX_CHANNELS = 4096
 MAX_KERNEL_SIDE = 255
+MAX_FRAMES = 10_000  # of one clip
 MAX_STEPS = 1000
 MAX_NESTING = 32
 MAX_PAIRS_OF_A_SOURCE = 10**6  # copies times tiles, whose records are all in memory at once

@@ -4,9 +4,9 @@ import numpy as np
 
 from srdata._base.arrays import FLOAT32, UINT8
 from srdata._base.errors import ImageError
-from srdata._cpu import jpeg
+from srdata._cpu import jpeg, video
 from srdata._cpu.pointwise import quantize
-from srdata._plan.ops import Call, Codec, Jpeg
+from srdata._plan.ops import Call, Codec, Jpeg, VideoCodec
 from srdata._plan.pixels import PixelFormat
 from srdata._tables.colour import has_colour
 
@@ -34,6 +34,8 @@ def round_trip(image: np.ndarray, op: Codec, pixels: PixelFormat) -> np.ndarray:
 def _code(image: np.ndarray, op: Codec) -> np.ndarray:
     if isinstance(op, Jpeg):
         return jpeg.round_trip(image, op.quality, op.subsampled)
+    if isinstance(op, VideoCodec):
+        return video.round_trip(image.reshape(op.frames, -1, *image.shape[1:]), op).reshape(image.shape)
     import imagecodecs
 
     height, width, channels = image.shape

@@ -106,4 +106,5 @@ def call(op: ops.Call, task: Task, pixels: PixelFormat, image: Image) -> Image:
 
 
 exact_pass, poisson_noise, impulse_noise, webp = resample_pass, gaussian_noise, gaussian_noise, jpeg
+video_codec = jpeg
 TAKE_ANY_DTYPE = {view, extend, resample_pass, clip, offset, jpeg, call}  # the others are given float32

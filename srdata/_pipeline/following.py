@@ -13,7 +13,7 @@ from srdata._base.windowed import Windowed, is_chunked
 from srdata._cpu.resize import resize
 from srdata._plan.geometry import Size, format_size
 from srdata._plan.ledger import LR
-from srdata._plan.plan import Plan, ledger_of
+from srdata._plan.plan import ClipPlan, Plan, ledger_of
 from srdata._plan.steps.moves import Orient, Pad, Window
 from srdata._plan.steps.resampling import Resample
 
@@ -52,6 +52,10 @@ def companion_scale(name: str, shape: tuple[int, ...], hr_shape: tuple[int, ...]
 
 def follow(plan: Plan, name: str, array: Any, is_mask: bool) -> np.ndarray:
     """The part of a companion that lies under the plan's HR, at its own scale, in its own dtype."""
+    if isinstance(plan, ClipPlan):
+        if len(shape := np.shape(array)) not in (3, 4) or shape[0] != plan.length:
+            raise ImageError(f"{name} has shape {shape}. Give (T, H, W) or (T, H, W, C), with {plan.length} frames.")
+        return np.stack([follow(plan.frames[0], name, array[number], is_mask) for number in plan.order])
     ledger = ledger_of(plan)
     array = array if isinstance(array, Windowed) or is_chunked(array) else np.asarray(array)
     if array.dtype.kind not in "biuf":

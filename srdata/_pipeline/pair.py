@@ -8,15 +8,17 @@ import numpy as np
 
 from srdata._base.arrays import channels_first_notice, looks_channels_first
 from srdata._base.errors import ImageError
+from srdata._base.frames import Frames, frames_of, is_clip
 from srdata._base.levels import check_values
 from srdata._base.pairs import pair_dtype
 from srdata._base.telling import Tell, Told
 from srdata._base.windowed import as_windowed, deepened
 from srdata._cpu.run import run_graph
+from srdata._pipeline.clips import check_lengths, run_clip
 from srdata._pipeline.following import companions, follow
 from srdata._plan.geometry import Box
 from srdata._plan.lowering import graph_of
-from srdata._plan.plan import Plan, clips_lr_alone, ledger_of
+from srdata._plan.plan import ClipPlan, Plan, clips_lr_alone, ledger_of
 
 _told = Told()
 
@@ -47,14 +49,19 @@ def apply(
         raise TypeError(f"plan is of type {type(plan).__name__}. Pass a Plan, such as Plan.from_json(text).")
     sources = as_sources(image, lr)
     ledger = ledger_of(plan)
-    expected = [(shape, plan.dtype.name) for shape in (ledger.shape, ledger.lr_shape) if shape]
+    length = (plan.length,) if isinstance(plan, ClipPlan) else ()
+    expected = [(length + shape, plan.dtype.name) for shape in (ledger.shape, ledger.lr_shape) if shape]
     if (given := [(source.shape, source.dtype.name) for source in sources]) != expected:
         raise ImageError(f"The plan was drawn for {expected}, and got {given}. Pass the same source, or draw again.")
     return with_extras(run(plan, sources, _told), masks, guides)
 
 
 def as_sources(image: Any, lr: Any = None) -> list[Any]:
-    """An image, or a pair in the deeper of its two dtypes."""
+    """An image or a clip, or a pair in the deeper of its two dtypes."""
+    if is_clip(image):
+        check_lengths(tuple(image.shape), None if lr is None else tuple(np.shape(lr)))
+        clips = [frames_of(clip, name) for clip, name in ((image, "image"), (lr, "lr")) if clip is not None]
+        return [Frames(frames) for frames in zip(*map(as_sources, *clips), strict=True)]
     if lr is None:
         return [as_windowed(image)]
     pair = as_windowed(image), as_windowed(lr, "lr")
@@ -81,6 +88,8 @@ def check_window(plan: Plan, source: np.ndarray, box: Box, tell: Tell) -> None:
 
 def run(plan: Plan, sources: list[np.ndarray], tell: Tell) -> Pair:
     """`apply`, for sources that are known to fit the plan."""
+    if isinstance(plan, ClipPlan):
+        return Pair(*run_clip(plan, sources, check_window, tell), plan)
     graph = graph_of(plan)
     tasks = graph.tasks()
     for source, task in zip(sources, tasks, strict=False):

@@ -13,6 +13,7 @@ from srdata._base.levels import check_levels
 from srdata._base.limits import MAX_SIDE
 from srdata._base.rng import Rng, derive, fresh_key
 from srdata._base.telling import Told
+from srdata._pipeline.clips import check_lengths, draw_clip
 from srdata._pipeline.pair import Pair, as_sources, run, with_extras
 from srdata._plan.pixels import check_alpha, pixel_format
 from srdata._plan.plan import Plan
@@ -108,6 +109,8 @@ class Pipeline:
     ) -> Pair:
         """Make a pair from an image, or from a ready-made `(hr, lr)`, whose sizes give the scale.
 
+        An array of (T, H, W, C) is a clip. Its frames share one crop, flip and draw, and each gets noise of its own.
+
         `masks` and `guides` are arrays by name, which follow HR's crops, flips and resizes into `pair.extras`, and are
         never degraded. A mask holds labels, and is never interpolated.
         """
@@ -162,6 +165,8 @@ class Pipeline:
     def _draw(
         self, kind: Any, shape: tuple[int, ...], dtype: np.dtype, lr_shape: Any, key: int, variant: Variant = _USUAL
     ) -> tuple[Any, Plan]:
+        if len(shape) == 4:
+            return self._draw_clip(kind, shape, dtype, lr_shape, key, variant)
         multiple = self._multiple if lr_shape is None else 1
         pixels = pixel_format((*shape, 1)[2], dtype, self._black_level, self._white_level, self._alpha)
         while True:
@@ -172,6 +177,16 @@ class Pipeline:
                 multiple = redraw.multiple
             else:
                 return draft, draft.finish(self._allow_shift)
+
+    def _draw_clip(
+        self, kind: Any, shape: tuple[int, ...], dtype: np.dtype, lr_shape: Any, key: int, variant: Variant
+    ) -> tuple[Any, Plan]:
+        check_lengths(shape, lr_shape)
+
+        def draw_frame(kind: Any, variant: Variant) -> tuple[Any, Plan]:
+            return self._draw(kind, shape[1:], dtype, lr_shape and lr_shape[1:], key, variant)
+
+        return draw_clip(draw_frame, shape[0], variant, rehearses=kind is Rehearsal)
 
     def _rehearse(
         self, shape: tuple[int, ...], dtype: np.dtype, lr_shape: Any, variant: Variant = _USUAL
@@ -247,5 +262,5 @@ def _shape(name: str, shape: Any) -> tuple[int, ...]:
     if not isinstance(shape, Sequence):
         raise TypeError(f"{name} is of type {type(shape).__name__}. Give (H, W) or (H, W, C), such as image.shape.")
     checked = tuple(checks.integer(name, side, 0, MAX_SIDE) for side in shape)
-    check_shape(checked, name)
+    check_shape(checked[len(checked) == 4 :], name)
     return checked

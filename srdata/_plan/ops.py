@@ -299,6 +299,19 @@ class Webp(Codec):
 
 @operation
 @dataclass(slots=True)
+class VideoCodec(Codec):
+    """`quality` is the CRF, unless there is a `bitrate`. The image holds so many `frames`, one below the other."""
+
+    codec: str
+    bitrate: int
+    fps: int
+    frames: int = 1
+    on_host = True
+    reach = WHOLE, 0, 0, 0, 0, 0, 0
+
+
+@operation
+@dataclass(slots=True)
 class Call(Op):
     """A user's `function`, of an image with `ndim` axes, and of `seed` if that is not None."""
 

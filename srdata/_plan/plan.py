@@ -1,13 +1,13 @@
 """The plan of one sample."""
 
 import copy
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any
 
 import numpy as np
 
-from srdata._plan import stored_form, truth
+from srdata._plan import clip_form, stored_form, truth
 from srdata._plan.geometry import format_size
 from srdata._plan.ledger import HR, LR, Ledger
 from srdata._plan.step import Step, odd_side
@@ -92,7 +92,10 @@ class Plan:
     @classmethod
     def from_json(cls, text: str | bytes, *, functions: Mapping[str, Callable[..., Any]] | None = None) -> "Plan":
         """Read and check a plan. `functions` supplies, by name, any that `T.Apply` put in it."""
-        return cls(*stored_form.load(text, functions or {}))
+        if clip := clip_form.load(text, functions or {}):
+            length, order, ledgers = clip
+            return ClipPlan(length, order, [Plan(*each) for each in ledgers])
+        return Plan(*stored_form.load(text, functions or {}))
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Plan) and self._identity() == other._identity()
@@ -118,6 +121,41 @@ class Plan:
     def _identity(self) -> tuple[Any, ...]:
         ledger = self._ledger
         return ledger.shape, ledger.lr_shape, ledger.pixels, self._allow_shift, tuple(ledger.steps)
+
+
+class ClipPlan(Plan):
+    """The plan of a clip: for each frame that it makes, the source's frame in `order` and a plan in `frames`.
+
+    `steps`, `params` and `kernel` are those of the first frame.
+    """
+
+    __slots__ = ("frames", "length", "order")
+
+    def __init__(self, length: int, order: Sequence[int], frames: Sequence[Plan]) -> None:
+        """`frames` may be one plan, for all of them."""
+        self._ledger, self._allow_shift = frames[0]._ledger, frames[0]._allow_shift
+        clip_form.check_frames([plan._ledger for plan in frames])
+        self.length, self.order, self.frames = length, tuple(order), tuple(frames) * (len(order) // len(frames))
+
+    @property
+    def hr_shape(self) -> tuple[int, ...]:
+        return len(self.order), *self.frames[0].hr_shape
+
+    @property
+    def lr_shape(self) -> tuple[int, ...]:
+        return len(self.order), *self.frames[0].lr_shape
+
+    def to_json(self) -> str:
+        return clip_form.dump(self.length, self.order, [plan.to_json() for plan in self.frames])
+
+    def __str__(self) -> str:
+        return f"Frames {' '.join(map(str, self.order))} of {self.length}. The first:\n{self.frames[0]}"
+
+    def _sizes(self) -> str:
+        return f"{len(self.order)} frames, {self.frames[0]._sizes()}"
+
+    def _identity(self) -> tuple[Any, ...]:
+        return self.length, self.order, self.frames
 
 
 def ledger_of(plan: Plan) -> Ledger:

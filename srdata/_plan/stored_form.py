@@ -53,7 +53,7 @@ def load(text: str | bytes, functions: Mapping[str, Callable[..., Any]]) -> tupl
     try:
         if checks.integer("version", document.get("version"), 1) > VERSION:
             raise ValueError(f"version is {document['version']}, and this srdata reads up to {VERSION}. Upgrade it.")
-        _check_keys(document, _KEYS, optional=("black_level", "alpha"))
+        check_keys(document, _KEYS, optional=("black_level", "alpha"))
         shape = _shape("shape", document["shape"])
         pixels = pixel_format(
             (*shape, 1)[2],
@@ -82,7 +82,7 @@ def _add_step(ledger: Ledger, entry: Any, functions: Mapping[str, Callable[..., 
         raise ValueError(f"it is {checks.brief(entry)}. Give an object.")
     kind = KINDS[checks.one_of("step", entry.get("step"), KINDS)]
     fields, defaults = stored_fields(kind), stored_defaults(kind)
-    _check_keys(entry, ("step", "on", *(name for name in fields if name not in defaults)), optional=defaults)
+    check_keys(entry, ("step", "on", *(name for name in fields if name not in defaults)), optional=defaults)
     target = checks.one_of("on", entry["on"], TARGETS)
     step = kind(**{name: check(name, entry[name]) for name, check in fields.items() if name in entry})
     if isinstance(step, codecs.Function):
@@ -94,7 +94,7 @@ def _add_step(ledger: Ledger, entry: Any, functions: Mapping[str, Callable[..., 
     ledger.add(step, target)
 
 
-def _check_keys(entry: dict[str, Any], required: Collection[str], optional: Collection[str]) -> None:
+def check_keys(entry: dict[str, Any], required: Collection[str], optional: Collection[str]) -> None:
     known = [*required, *optional]
     for key in entry:
         if key not in known:

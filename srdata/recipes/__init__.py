@@ -2,6 +2,7 @@
 
 from srdata.recipes._bsrgan import bsrgan, bsrgan_plus
 from srdata.recipes._classic import bd, bicubic, classical, dn
+from srdata.recipes._realbasicvsr import realbasicvsr
 from srdata.recipes._realesrgan import realesrgan
 
-__all__ = ["bd", "bicubic", "bsrgan", "bsrgan_plus", "classical", "dn", "realesrgan"]
+__all__ = ["bd", "bicubic", "bsrgan", "bsrgan_plus", "classical", "dn", "realbasicvsr", "realesrgan"]

@@ -1,7 +1,7 @@
 """The parts of a pipeline. A transform holds ranges and probabilities, and never sees pixels.
 
-Where a parameter is drawn, it may be a number, a `(low, high)` range, a `Choice` or a `LogUniform`. Every transform
-takes `p`, the probability that it applies, and `label`, the name of its drawn values in `plan.params`.
+Where a parameter is drawn, it may be a number, a `(low, high)` range, a `Choice`, a `LogUniform` or a `Drift`. Every
+transform takes `p`, the probability that it applies, and `label`, the name of its drawn values in `plan.params`.
 Degradations change LR alone, and crops and flips change both images.
 """
 
@@ -21,9 +21,10 @@ from srdata.transforms._codecs import JPEG, BitDepth, ChromaSubsample, WebP
 from srdata.transforms._compose import Apply, Compose, OneOf, RandomOrder
 from srdata.transforms._crop import CenterCrop, ModCrop, RandomCrop, RandomFlip, RandomResizedCrop, ScaledCrop
 from srdata.transforms._noise import GaussianNoise, PoissonNoise, SaltAndPepper, SpeckleNoise
-from srdata.transforms._ranges import Choice, LogUniform
+from srdata.transforms._ranges import Choice, Drift, LogUniform
 from srdata.transforms._resample import BlurSubsample, Downscale, DownUp, Rescale
 from srdata.transforms._tone import Brightness, Clip, Contrast, Gamma, Gray, Saturation
+from srdata.transforms._video import MirrorTime, RandomReverse, VideoCodec
 
 __all__ = [
     "JPEG",
@@ -40,6 +41,7 @@ __all__ = [
     "DefocusBlur",
     "DownUp",
     "Downscale",
+    "Drift",
     "Gamma",
     "GaussianBlur",
     "GaussianNoise",
@@ -47,6 +49,7 @@ __all__ = [
     "Gray",
     "KernelBlur",
     "LogUniform",
+    "MirrorTime",
     "ModCrop",
     "MotionBlur",
     "OneOf",
@@ -56,6 +59,7 @@ __all__ = [
     "RandomFlip",
     "RandomOrder",
     "RandomResizedCrop",
+    "RandomReverse",
     "Rescale",
     "Rng",
     "SaltAndPepper",
@@ -65,5 +69,6 @@ __all__ = [
     "SpeckleNoise",
     "Transform",
     "UnsharpMask",
+    "VideoCodec",
     "WebP",
 ]

@@ -1,7 +1,7 @@
 """A plan in the making, as transforms see it."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from fractions import Fraction
 from typing import Any, NamedTuple
 
@@ -28,10 +28,12 @@ class Variant(NamedTuple):
 
     patch: int = 0  # any other than 0 has crops and flips of its own
     pads: bool = False  # whether every crop pads an image that is too small
+    frame: int = 0  # of a clip; any other than 0 has noise of its own, and its parameters may have drifted
 
 
 class Draft(Ledger):
     new_rng: Any = Rng
+    time_moves: tuple[Callable[[list[int]], list[int]], ...] = ()  # each picks from the frames of a clip
 
     def __init__(
         self, shape: tuple[int, ...], pixels: PixelFormat, lr_shape: Any, multiple: int, variant: Variant
@@ -55,7 +57,12 @@ class Draft(Ledger):
 
     def noise_key(self, rng: Rng) -> int:
         """Noise follows positions in its own image, so patches that were cut before it would all get the same."""
-        return derive(rng.bits(), self.variant.patch) if self._is_elsewhere else rng.bits()
+        key = derive(rng.bits(), self.variant.patch) if self._is_elsewhere else rng.bits()
+        return derive(derive(key, -2), self.variant.frame) if self.variant.frame else key
+
+    def stream_size(self) -> Size:
+        """The size at which a video codec takes LR now: the one that it has in the first frame."""
+        return self.lr.size
 
     def _add_unlabelled(self, step: Step, target: str, author: object = None) -> None:
         label, self.label = self.label, None

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from srdata._base import checks
-from srdata._base.rng import Rng
+from srdata._base.rng import Rng, derive
 
 Check = Callable[[str, Any], Any]
 
@@ -46,7 +46,40 @@ class LogUniform:
         object.__setattr__(self, "high", checks.number("LogUniform: high", self.high, self.low))
 
 
-Range = float | Sequence[float] | Choice | LogUniform
+@dataclass(frozen=True)
+class Drift:
+    """A parameter that wanders through a clip. The first frame, like a still, draws it from the range `start`.
+
+    Each later frame adds up to ±`step`, and stays between the least and the most that `start` can give.
+    """
+
+    start: Any
+    step: float
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "step", checks.number("Drift: step", self.step, 0))
+
+
+class FrameRng(Rng):
+    """The stream of a transform for one frame of a clip. `walks` holds each drift's values for the frames so far."""
+
+    __slots__ = ("_drifts", "_frame", "_walks")
+
+    def __init__(self, key: int, frame: int, walks: dict[Any, list[float]]) -> None:
+        super().__init__(key)
+        self._frame, self._walks, self._drifts = frame, walks, 0
+
+    def _drifted(self, drift: Drift, start: float, unit: int | None) -> float:
+        self._drifts += 1
+        key = derive(derive(self._key, -3), self._drifts)  # a stream of its own, so that a drift changes no other draw
+        low, high, *values = walk = self._walks.get(key) or self._walks.setdefault(key, [*bounds(drift), start])
+        for frame in range(len(values), self._frame + 1):
+            step = Rng(derive(key, frame)).uniform(-drift.step, drift.step)
+            walk.append(min(max(walk[-1] + (unit * round(step / unit) if unit else step), low), high))
+        return walk[2 + self._frame]
+
+
+Range = float | Sequence[float] | Choice | LogUniform | Drift
 
 
 def check_weights(name: str, weights: Any, count: int) -> tuple[float, ...] | None:
@@ -75,6 +108,11 @@ def ranges(check: Check, *, continuous: bool = True) -> Check:
     """Let a number that passes `check` also be a range, or a Choice among numbers and ranges."""
 
     def check_range(name: str, value: Any) -> Any:
+        if isinstance(value, Drift):
+            drift = Drift(choices(check_range)(name, value.start), value.step)
+            if len(set(bounds(drift))) == 1:
+                raise ValueError(f"{name} is {checks.brief(value)}, which has no room to move. Start it from a range.")
+            return drift
         if isinstance(value, LogUniform) and continuous:
             return LogUniform(check(name, value.low), check(name, value.high))
         if not isinstance(value, (tuple, list)) and getattr(value, "ndim", 0) == 0:
@@ -126,6 +164,9 @@ def draw_number(value: Any, rng: Rng) -> float:
         return low if low == high else rng.uniform(low, high)
     if isinstance(value, LogUniform):
         return min(value.low * (value.high / value.low) ** rng.uniform(), value.high)
+    if isinstance(value, Drift):
+        start = draw_number(value.start, rng)
+        return rng._drifted(value, start, None) if isinstance(rng, FrameRng) else start
     return value
 
 
@@ -134,6 +175,9 @@ def draw_integer(value: Any, rng: Rng, step: int = 1) -> int:
     value = pick(value, rng)
     if isinstance(value, tuple):
         return value[0] if value[0] == value[1] else value[0] + step * rng.integer(0, (value[1] - value[0]) // step)
+    if isinstance(value, Drift):
+        start = draw_integer(value.start, rng, step)
+        return int(rng._drifted(value, start, step)) if isinstance(rng, FrameRng) else start
     return value
 
 
@@ -142,8 +186,15 @@ def leaves(value: Any) -> list[Any]:
     return [leaf for each in value.values for leaf in leaves(each)] if isinstance(value, Choice) else [value]
 
 
+def bounds(value: Any) -> tuple[float, float]:
+    """The least and the most that might be drawn."""
+    ends: list[float] = []
+    for each in leaves(value):
+        if isinstance(each, (Drift, LogUniform)):
+            each = bounds(each.start) if isinstance(each, Drift) else (each.low, each.high)
+        ends += each if isinstance(each, tuple) else [each]
+    return min(ends), max(ends)
+
+
 def largest(value: Any) -> float:
-    return max(
-        each.high if isinstance(each, LogUniform) else each[1] if isinstance(each, tuple) else each
-        for each in leaves(value)
-    )
+    return bounds(value)[1]

@@ -28,7 +28,7 @@ def shift_field(pair):
 
 def without_noise_and_codecs(plan):
     document = json.loads(plan.to_json())
-    document["steps"] = [step for step in document["steps"] if not step["step"].endswith(("noise", "jpeg"))]
+    document["steps"] = [step for step in document["steps"] if not step["step"].endswith(("noise", "jpeg", "codec"))]
     return srdata.Plan.from_json(json.dumps(document))
 
 

@@ -7,7 +7,7 @@ from srdata import Pipeline, read_image, recipes
 from srdata import transforms as T
 from srdata._showcase import pictures
 
-NOT_TRANSFORMS = {"Choice", "LogUniform", "Rng", "Transform"}
+NOT_TRANSFORMS = {"Choice", "Drift", "LogUniform", "Rng", "Transform"}
 
 
 def test_every_transform_and_recipe_is_shown():

@@ -33,4 +33,4 @@ def _choice(values: Any, weights: Any = None) -> transforms.Choice:
     return transforms.Choice(values, weights=weights)
 
 
-RANGES: Makers = {"Choice": _choice, "LogUniform": transforms.LogUniform}
+RANGES: Makers = {"Choice": _choice, "LogUniform": transforms.LogUniform, "Drift": transforms.Drift}

@@ -6,7 +6,7 @@ import yaml
 
 from srdata._pipeline.file.vocabulary import TRANSFORMS, VERSION
 from srdata.recipes._recipe import Recipe
-from srdata.transforms import Choice, LogUniform, Transform
+from srdata.transforms import Choice, Drift, LogUniform, Transform
 from srdata.transforms._base import Builtin
 
 
@@ -25,6 +25,8 @@ def _plain(value: Any) -> Any:
         return {"Choice": {"values": values, "weights": list(value.weights)} if value.weights else values}
     if isinstance(value, LogUniform):
         return {"LogUniform": [value.low, value.high]}
+    if isinstance(value, Drift):
+        return {"Drift": {"start": _plain(value.start), "step": value.step}}
     if isinstance(value, tuple):
         return list(map(_plain, value))
     return value

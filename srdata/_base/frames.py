@@ -1,0 +1,43 @@
+"""What counts as a clip in memory."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from srdata._base.errors import ImageError
+from srdata._base.windowed import as_windowed, is_chunked
+
+
+class Frames:
+    """A clip whose frames lie apart, as in a pack, so that only a window of each need be read."""
+
+    ndim = 4
+
+    def __init__(self, frames: Sequence[Any]) -> None:
+        self._frames = frames
+        for number, frame in enumerate(frames):
+            if (frame.shape, frame.dtype) != (frames[0].shape, frames[0].dtype):
+                raise ImageError(
+                    f"Frame {number} of the clip is {frame.dtype} of shape {frame.shape}, and the first is "
+                    f"{frames[0].dtype} of shape {frames[0].shape}. Make all frames of a sequence alike."
+                )
+        self.shape, self.dtype = (len(frames), *frames[0].shape), frames[0].dtype
+
+    def __len__(self) -> int:
+        return len(self._frames)
+
+    def __getitem__(self, number: int) -> Any:
+        return self._frames[number]
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.stack([np.asarray(frame) for frame in self._frames], dtype=dtype)
+
+
+def is_clip(image: Any) -> bool:
+    return getattr(image, "ndim", 0) == 4
+
+
+def frames_of(clip: Any, name: str) -> list[Any]:
+    clip = clip if isinstance(clip, Frames) or is_chunked(clip) else np.asarray(clip)
+    return [as_windowed(clip[number], f"Each frame of {name}") for number in range(clip.shape[0])]

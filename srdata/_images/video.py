@@ -1,0 +1,157 @@
+"""The frames of a video file, by number and exactly."""
+
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from srdata._base.errors import ImageError
+from srdata._base.limits import check_pixels
+from srdata._base.pyav import converted, load_av
+from srdata._base.telling import Notice
+from srdata._images.decoding import Facts, Header
+
+VIDEO_SUFFIXES = frozenset(
+    ".264 .265 .3gp .avi .flv .h264 .h265 .hevc .ivf .m2ts .m2v .m4v .mkv .mov .mp4 .mpeg .mpg .mts .mxf .nut .ogv .ts "
+    ".webm .wmv .y4m".split()
+)
+_UNTAGGED = 2
+_SLACK = 0.25  # seconds by which a whole file may end before the end that it declares
+_REMEDY = "Copy it again, or leave it out."
+_ALPHA = Notice("A video's alpha is not read, which leaves it out of", "To keep it, extract PNG frames.", noun="clip")
+
+
+class Video:
+    """Frames are numbered from 0 as they are shown. Nothing stays open, so threads and processes can share it."""
+
+    def __init__(self, open_file: Callable[[], Any], name: str) -> None:
+        self._open_file, self.name = open_file, name
+        self._times: np.ndarray | None = None  # of each frame, where they can be trusted
+        with self._opened() as (container, stream):
+            check_pixels(name, stream.height, stream.width)
+            times, keys = self._scan(container, stream)
+            # AVI stores no times. Like raw streams, it gets them in the order of decoding.
+            is_guess = stream.codec_context.has_b_frames and (container.format.name == "avi" or _ascends(times))
+        if keys and None not in times and len(set(times)) == len(times) and not is_guess:
+            # What precedes the first keyframe refers to pictures that the file does not hold.
+            self._times, self._keys = np.sort([time for time in times if time >= keys[0]]), np.sort(keys)
+        self.count = len(self._times) if self._times is not None else sum(1 for _ in self._decoded(None))
+        with contextlib.closing(self._decoded(None)) as frames:
+            if not self.count or (first := next(frames, None)) is None:
+                raise ImageError(f"{name} holds no frame that can be decoded. {_REMEDY}")
+            pixels = _rgb(load_av(name).video.reformatter.VideoReformatter(), first, name)
+        has_alpha = any(component.is_alpha for component in first.format.components)
+        self.facts = Facts(Header(pixels.shape, pixels.dtype), notices=(_ALPHA,) * has_alpha)
+
+    def frames(self, numbers: Sequence[int]) -> Iterator[np.ndarray]:
+        """These frames, which ascend, as upright RGB: uint8, or uint16 for a deeper video."""
+        reformatter = load_av(self.name).video.reformatter.VideoReformatter()
+        done = 0
+        for start in self._starts(numbers[0]):
+            with contextlib.closing(self._decoded(start)) as frames:
+                for count, frame in enumerate(frames):
+                    wanted = numbers[done] if self._times is None else self._times[numbers[done]]
+                    now = count if self._times is None else frame.pts
+                    if now is None or now > wanted:
+                        break
+                    if now == wanted:
+                        yield self._checked(_rgb(reformatter, frame, self.name), numbers[done])
+                        if (done := done + 1) == len(numbers):
+                            return
+        raise ImageError(f"{self.name} is damaged: its frame {numbers[done]} cannot be decoded. {_REMEDY}")
+
+    def _starts(self, number: int) -> list[tuple[int, int] | None]:
+        """Where to seek, and the keyframe to decode from: the last one *shown* by then, which also suits open GOPs.
+
+        Some containers seek past the mark, and some keyframes need earlier ones, so there are fallbacks.
+        """
+        if self._times is None:
+            return [None]
+        at = int(np.searchsorted(self._keys, self._times[number], "right")) - 1
+        tries = [(at, at), (at - 1, at), (at - 3, at - 2)]
+        return [*((int(self._keys[seek]), int(self._keys[key])) for seek, key in tries if seek > 0), None]
+
+    def _decoded(self, start: tuple[int, int] | None) -> Any:
+        with self._opened() as (container, stream):
+            stream.codec_context.thread_count = 1
+            if stream.codec_context.name == "hevc":  # the others mark the frames in which they paint over damage
+                stream.codec_context.options = {"err_detect": "explode"}
+            if start:
+                try:
+                    container.seek(start[0], stream=stream)
+                except load_av(self.name).FFmpegError:
+                    return
+            first = None
+            for packet in container.demux(stream):
+                if first is None and packet.is_keyframe and (not start or (packet.pts or 0) >= start[1]):
+                    first = packet
+                    if start and packet.pts != start[1]:
+                        return
+                if first is None:
+                    continue
+                for frame in packet.decode():
+                    if self._times is not None and frame.pts is not None and frame.pts < first.pts:
+                        continue
+                    if frame.is_corrupt:
+                        raise ImageError(f"{self.name} is damaged at {frame.time or 0:.2f} s. {_REMEDY}")
+                    yield frame
+
+    def _scan(self, container: Any, stream: Any) -> tuple[list[Any], list[Any]]:
+        """The times of the frames and of the keyframes, from their packets."""
+        times, keys, end, is_cut = [], [], 0.0, False
+        for packet in container.demux():
+            if not packet.size:
+                continue
+            if (time := packet.dts if packet.pts is None else packet.pts) is not None:
+                end = max(end, (time + (packet.duration or 0)) * float(packet.time_base))
+            if packet.stream.index == stream.index:
+                is_cut |= packet.is_corrupt
+                keys += [packet.pts] * packet.is_keyframe
+                times += [packet.pts] * (not packet.is_discard)
+        declared = (container.duration or 0) / 1e6 + min(container.start_time or 0, 0) / 1e6
+        if container.format.name == "avi":  # its duration is reckoned from the size of the file
+            declared = stream.frames * float(stream.time_base)
+        if is_cut or (end and end < declared - _SLACK - 1 / float(stream.average_rate or 25)):
+            raise ImageError(f"{self.name} is cut short or damaged: it has {end:.2f} of {declared:.2f} s. {_REMEDY}")
+        return times, keys
+
+    @contextlib.contextmanager
+    def _opened(self) -> Iterator[tuple[Any, Any]]:
+        av = load_av(f"Reading {self.name}")
+        # A file may be a playlist in disguise, which must not lead to other files or to the network.
+        options = {"container_options": {"protocol_whitelist": "none"}, "metadata_errors": "ignore"}
+        with self._open_file() as file:
+            try:
+                with av.open(file, "r", **options) as container:
+                    if (stream := container.streams.best("video")) is None or stream.codec_context is None:
+                        raise ImageError(
+                            f"{self.name} holds no video that PyAV can decode. Convert it, or leave it out."
+                        )
+                    yield container, stream
+            except (av.FFmpegError, OSError) as error:
+                reason = error.strerror or error
+                raise ImageError(f"{self.name} is damaged, cut short or no video ({reason}). {_REMEDY}") from None
+
+    def _checked(self, pixels: np.ndarray, number: int) -> np.ndarray:
+        if (pixels.shape, pixels.dtype) != self.facts.header:
+            raise ImageError(
+                f"{self.name} begins with frames of shape {self.facts.header.shape}, and its frame {number} is "
+                f"{pixels.dtype} of shape {pixels.shape}. Split the file where it changes."
+            )
+        return pixels
+
+
+def _ascends(times: list[Any]) -> bool:
+    return None in times or times == sorted(times)
+
+
+def _rgb(reformatter: Any, frame: Any, name: str) -> np.ndarray:
+    is_deep, matrix = frame.format.components[0].bits > 8, None
+    if frame.colorspace == _UNTAGGED and not frame.format.is_rgb:  # as players guess
+        matrix = "ITU709" if frame.width >= 1280 or frame.height > 576 else "ITU601"
+    try:
+        pixels = converted(reformatter, frame, "rgb48le" if is_deep else "rgb24", src_colorspace=matrix).to_ndarray()
+    except load_av(name).FFmpegError as error:
+        raise ImageError(f"{name} has colours that PyAV cannot convert ({error}). Extract its frames.") from None
+    return np.ascontiguousarray(np.rot90(pixels, round(frame.rotation / 90)))

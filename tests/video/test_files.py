@@ -1,0 +1,154 @@
+"""Reading video files."""
+
+from functools import partial
+
+import numpy as np
+import pytest
+
+import srdata
+from srdata._base.pyav import converted
+from srdata._images.video import Video
+from tests.video.footage import panning, pyav, shifts, smooth_colours, write_video
+
+av = pyav()
+X264 = {"x264-params": "keyint=12:min-keyint=12:scenecut=0:bframes=3:b-adapt=0:open-gop=1"}
+X265 = {"x265-params": "keyint=12:min-keyint=12:scenecut=0:bframes=3:b-adapt=0:open-gop=1:log-level=none:pools=none"}
+MPEG = {"g": "12", "bf": "2"}
+FILES = {
+    "open.mp4": ("libx264", X264),
+    "open.mkv": ("libx264", X264),
+    "open.ts": ("libx264", X264),
+    "open.avi": ("libx264", X264),
+    "open.flv": ("libx264", X264),
+    "raw.h264": ("libx264", X264),
+    "closed.mov": ("libx264", {"g": "12"}),
+    "refresh.mp4": ("libx264", {"x264-params": "keyint=12:intra-refresh=1:bframes=0"}),
+    "hevc.mp4": ("libx265", X265),
+    "hevc.mkv": ("libx265", X265),
+    "vp9.webm": ("libvpx-vp9", {"g": "12", "cpu-used": "8"}),
+    "mpeg2.mpg": ("mpeg2video", MPEG),
+    "mpeg2.ts": ("mpeg2video", MPEG),
+    "mpeg4.avi": ("mpeg4", MPEG),
+    "mpeg4.mp4": ("mpeg4", MPEG),
+    "plain.y4m": ("rawvideo", None),
+}
+
+
+def opened(path):
+    return Video(partial(path.open, "rb"), path.name)
+
+
+def in_order(path, numbers=None):
+    """What a player shows."""
+    reformatter = av.video.reformatter.VideoReformatter()
+    with av.open(str(path)) as container:
+        return [
+            converted(reformatter, frame, "rgb24").to_ndarray() if numbers is None or at in numbers else None
+            for at, frame in enumerate(container.decode(video=0))
+        ]
+
+
+@pytest.mark.parametrize("name", FILES)
+def test_any_frame_is_exactly_that_frame(name, tmp_path):
+    path = write_video(tmp_path / name, panning(50, 32, 128), *FILES[name])
+    video, expected = opened(path), in_order(path)
+    assert video.count == len(expected) == 50
+    for first in np.random.default_rng(0).permutation(50):
+        numbers = range(first, min(first + 4, 50), 2)
+        assert np.array_equal(list(video.frames(numbers)), [expected[at] for at in numbers]), first
+
+
+@pytest.mark.parametrize("name", ["bottle-detection.mp4", "car-detection.mp4"])
+def test_real_footage(name, reference_data):
+    video = opened(path := reference_data / "video" / name)
+    numbers = [video.count - 1, 0, *np.random.default_rng(0).integers(video.count, size=4)]
+    expected = in_order(path, numbers)
+    assert video.count == len(expected)
+    assert all(np.array_equal(next(video.frames([at])), expected[at]) for at in numbers)
+
+
+@pytest.mark.parametrize("suffix", [".mp4", ".mkv"])
+def test_a_file_that_was_cut_from_a_longer_one_without_encoding(suffix, tmp_path):
+    whole = write_video(tmp_path / "whole.mp4", panning(50, 32, 128), *FILES["open.mp4"])
+    with av.open(str(whole)) as source, av.open(str(part := tmp_path / f"part{suffix}"), "w") as target:
+        stream = target.add_stream_from_template(source.streams.video[0])
+        packets = [packet for packet in source.demux() if packet.size]
+        start = [at for at, packet in enumerate(packets) if packet.is_keyframe][1]
+        zero = packets[start].pts + 2 * packets[start].duration  # in mp4, an edit list then hides two frames
+        for packet in packets[start:]:
+            packet.stream, packet.pts, packet.dts = stream, packet.pts - zero, packet.dts - zero
+            target.mux(packet)
+    video, expected = opened(part), in_order(part)
+    assert video.count == len(expected)
+    assert all(np.array_equal(next(video.frames([at])), frame) for at, frame in enumerate(expected))
+
+
+def yuv_frame(rgb, red, blue, *, is_full=False, bits=8, chroma_from=None):
+    """4:2:0 by the textbook: chroma is averaged over pairs of rows, from the even columns of `chroma_from`."""
+    weights, unit = np.array([red, 1 - red - blue, blue]), 2 ** (bits - 8)
+    colour = (rgb if chroma_from is None else chroma_from)[:, ::2] / 255
+    colour = (colour[::2] + colour[1::2]) / 2
+    u, v = ((colour[..., at] - colour @ weights) / (2 - 2 * weights[at]) for at in (2, 0))
+    black, span, chroma_span = (0, 255, 255) if is_full else (16, 219, 224)
+    planes = [black + span * (rgb / 255 @ weights), 128 + chroma_span * u, 128 + chroma_span * v]
+    frame = av.VideoFrame(rgb.shape[1], rgb.shape[0], "yuv420p" if bits == 8 else "yuv420p10le")
+    for plane, values in zip(frame.planes, planes, strict=True):
+        rows = np.frombuffer(plane, np.uint8 if bits == 8 else np.uint16).reshape(plane.height, -1)
+        rows[:, : plane.width] = np.round(values * unit)
+    return frame
+
+
+@pytest.mark.parametrize(
+    ("width", "matrix", "tags"),
+    [
+        (64, (0.299, 0.114), {}),
+        (1280, (0.2126, 0.0722), {}),
+        (64, (0.2126, 0.0722), {"colorspace": 1}),
+        (1280, (0.299, 0.114), {"colorspace": 6}),
+        (64, (0.2627, 0.0593), {"colorspace": 9}),
+        (64, (0.2126, 0.0722), {"colorspace": 1, "color_range": 2}),
+    ],
+)
+@pytest.mark.parametrize("bits", [8, 10])
+def test_matrix_range_depth_and_left_siting(width, matrix, tags, bits, tmp_path):
+    rgb = smooth_colours(48, width)
+    frame = yuv_frame(rgb, *matrix, is_full="color_range" in tags, bits=bits)
+    path = write_video(tmp_path / "a.mp4", [frame], options={"qp": "0"}, pix_fmt=frame.format.name, **tags)
+    (found,) = opened(path).frames([0])
+    assert found.dtype == (np.uint8 if bits == 8 else np.uint16)
+    found = found / (1 if bits == 8 else 257)
+    assert np.abs(found - rgb).mean() < 0.7 and np.abs(shifts(rgb, found)).max() < 0.05
+
+
+def test_centred_chroma(tmp_path):
+    rgb = smooth_colours(48, 64)
+    frame = yuv_frame(rgb, 0.299, 0.114, chroma_from=smooth_colours(48, 64, 0.5))
+    path = write_video(tmp_path / "a.mp4", [frame], options={"qp": "0", "x264-params": "chromaloc=1"})
+    assert np.abs(shifts(rgb, next(opened(path).frames([0])))).max() < 0.05
+
+
+@pytest.mark.parametrize("turns", [1, 2, 3])
+def test_rotation(turns, tmp_path):
+    plain, turned = (write_video(tmp_path / f"{at}.mp4", panning(2), rotation=90 * at) for at in (0, turns))
+    assert np.array_equal(next(opened(turned).frames([1])), np.rot90(in_order(plain)[1], turns))
+
+
+@pytest.mark.parametrize("name", ["open.mp4", "fast.mp4", "open.mkv", "mpeg4.avi"])
+@pytest.mark.parametrize("share", [0, 0.02, 0.6])
+def test_a_file_that_is_cut_short_is_named(name, share, tmp_path):
+    muxer = {"movflags": "faststart"} if name == "fast.mp4" else None
+    path = write_video(tmp_path / name, panning(50, 32, 128), *FILES.get(name, ()), muxer=muxer)
+    path.write_bytes(path.read_bytes()[: int(share * path.stat().st_size)])
+    with pytest.raises(srdata.ImageError, match=name):
+        opened(path)
+
+
+def test_damage_is_named_and_spares_the_other_frames(tmp_path):
+    path = write_video(tmp_path / "a.mp4", panning(50, 32, 128), *FILES["closed.mov"])
+    expected, data = in_order(path), bytearray(path.read_bytes())
+    data[len(data) // 2 : len(data) // 2 + 400] = bytes(400)
+    path.write_bytes(data)
+    video = opened(path)
+    with pytest.raises(srdata.ImageError, match=r"a\.mp4 is damaged"):
+        list(video.frames(range(50)))
+    assert np.array_equal(next(video.frames([49])), expected[49])
