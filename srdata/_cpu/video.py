@@ -12,10 +12,11 @@ from srdata._plan.ops import VideoCodec
 
 _EXACT_MPEG = {"flags": "+bitexact", "dct": "int", "idct": "simple", "strict": "-2"}
 # The encoder, its options, the decoder, and the least height and width that the encoder is given.
-# libx265 corrupts memory on frames that are only one of its 64-pixel blocks wide.
+# libx265 corrupts memory on frames that are only one of its 64-pixel blocks wide, and its bytes vary on
+# those that are one block tall.
 _CODECS: dict[str, tuple[str, dict[str, str], str, tuple[int, int]]] = {
     "h264": ("libx264", {"x264-params": "cpu-independent=1"}, "h264", (16, 16)),
-    "h265": ("libx265", {"x265-params": "pools=none:frame-threads=1:log-level=none:info=0"}, "hevc", (64, 128)),
+    "h265": ("libx265", {"x265-params": "pools=none:frame-threads=1:log-level=none:info=0"}, "hevc", (72, 136)),
     "vp9": ("libvpx-vp9", {"cpu-used": "4"}, "vp9", (16, 16)),
     "av1": ("libsvtav1", {"preset": "10", "svtav1-params": "lp=1"}, "libdav1d", (64, 64)),
     "mpeg2": ("mpeg2video", _EXACT_MPEG, "mpeg2video", (16, 16)),
@@ -28,7 +29,7 @@ def round_trip(frames: np.ndarray, op: VideoCodec) -> np.ndarray:
     av, (count, height, width, channels) = load_av("VideoCodec"), frames.shape
     _, _, decoder_name, least = _CODECS[op.codec]
     tall, wide = (max(side + side % 2, low) for side, low in zip((height, width), least, strict=True))
-    padded = np.pad(frames, [(0, 0), (0, tall - height), (0, wide - width), (0, 0)], "edge").repeat(3 // channels, 3)
+    padded = np.pad(frames, [(0, 0), (0, tall - height), (0, wide - width), (0, 3 - channels)], "edge")
     to_yuv, to_rgb = av.video.reformatter.VideoReformatter(), av.video.reformatter.VideoReformatter()
     try:
         encoder, packets = _encoder(av, op, tall, wide), []

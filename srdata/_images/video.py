@@ -1,7 +1,8 @@
 """The frames of a video file, by number and exactly."""
 
 import contextlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,13 @@ VIDEO_SUFFIXES = frozenset(
 _UNTAGGED = 2
 _SLACK = 0.25  # seconds by which a whole file may end before the end that it declares
 _REMEDY = "Copy it again, or leave it out."
-_ALPHA = Notice("A video's alpha is not read, which leaves it out of", "To keep it, extract PNG frames.", noun="clip")
+_ALPHA = Notice("A video's alpha is not read, which leaves it out of", "To keep it, extract PNG frames.", noun="frame")
+
+_JUMPS = Notice(
+    "Frames are missing or unevenly timed, and are read as if they were even, in the videos that hold",
+    "If a file is damaged, copy it again. If its frame rate varies, `skip_cuts` leaves out the largest jumps.",
+    noun="frame",
+)
 
 
 class Video:
@@ -42,33 +49,41 @@ class Video:
                 raise ImageError(f"{name} holds no frame that can be decoded. {_REMEDY}")
             pixels = _rgb(load_av(name).video.reformatter.VideoReformatter(), first, name)
         has_alpha = any(component.is_alpha for component in first.format.components)
-        self.facts = Facts(Header(pixels.shape, pixels.dtype), notices=(_ALPHA,) * has_alpha)
+        steps = np.diff([] if self._times is None else self._times)
+        jumps = len(steps) > 1 and bool(steps.max() > 1.75 * np.median(steps))
+        self.facts = Facts(Header(pixels.shape, pixels.dtype), notices=(_ALPHA,) * has_alpha + (_JUMPS,) * jumps)
 
-    def frames(self, numbers: Sequence[int]) -> Iterator[np.ndarray]:
-        """These frames, which ascend, as upright RGB: uint8, or uint16 for a deeper video."""
+    def frames_from(self, number: int) -> Generator[Callable[[], np.ndarray], None, None]:
+        """For each frame from this one on, a function that gives it as upright RGB: uint8, or uint16 if it is deeper."""
         reformatter = load_av(self.name).video.reformatter.VideoReformatter()
-        done = 0
-        for start in self._starts(numbers[0]):
+        for start in self._starts(number):
             with contextlib.closing(self._decoded(start)) as frames:
                 for count, frame in enumerate(frames):
-                    wanted = numbers[done] if self._times is None else self._times[numbers[done]]
-                    now = count if self._times is None else frame.pts
+                    now, wanted = (count, number) if self._times is None else (frame.pts, self._times[number])
                     if now is None or now > wanted:
                         break
                     if now == wanted:
-                        yield self._checked(_rgb(reformatter, frame, self.name), numbers[done])
-                        if (done := done + 1) == len(numbers):
+                        yield partial(self._pixels, reformatter, frame, number)
+                        if (number := number + 1) == self.count:
                             return
-        raise ImageError(f"{self.name} is damaged: its frame {numbers[done]} cannot be decoded. {_REMEDY}")
+        raise ImageError(f"{self.name} is damaged: its frame {number} cannot be decoded. {_REMEDY}")
+
+    def is_on_the_way(self, earlier: int, number: int) -> bool:
+        """Whether decoding on from the `earlier` frame is no more work than seeking."""
+        if earlier > number or self._times is None:
+            return earlier <= number
+        return number - earlier < 16 or self._keys[self._key_for(number)] <= self._times[earlier]
+
+    def _key_for(self, number: int) -> int:
+        """The last keyframe that is *shown* by then, which also suits open GOPs."""
+        assert self._times is not None
+        return int(np.searchsorted(self._keys, self._times[number], "right")) - 1
 
     def _starts(self, number: int) -> list[tuple[int, int] | None]:
-        """Where to seek, and the keyframe to decode from: the last one *shown* by then, which also suits open GOPs.
-
-        Some containers seek past the mark, and some keyframes need earlier ones, so there are fallbacks.
-        """
+        """Where to seek, and the keyframe to decode from. Some containers overshoot, so there are fallbacks."""
         if self._times is None:
             return [None]
-        at = int(np.searchsorted(self._keys, self._times[number], "right")) - 1
+        at = self._key_for(number)
         tries = [(at, at), (at - 1, at), (at - 3, at - 2)]
         return [*((int(self._keys[seek]), int(self._keys[key])) for seek, key in tries if seek > 0), None]
 
@@ -133,7 +148,8 @@ class Video:
                 reason = error.strerror or error
                 raise ImageError(f"{self.name} is damaged, cut short or no video ({reason}). {_REMEDY}") from None
 
-    def _checked(self, pixels: np.ndarray, number: int) -> np.ndarray:
+    def _pixels(self, reformatter: Any, frame: Any, number: int) -> np.ndarray:
+        pixels = _rgb(reformatter, frame, self.name)
         if (pixels.shape, pixels.dtype) != self.facts.header:
             raise ImageError(
                 f"{self.name} begins with frames of shape {self.facts.header.shape}, and its frame {number} is "

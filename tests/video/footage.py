@@ -5,6 +5,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
+import srdata
 from tests.reference import textured_image
 
 
@@ -36,6 +37,13 @@ def shifts(expected, found):
         dy, dx, change = (each[..., 4:-4, 4:-4, :].ravel() for each in terms)
         result.append(np.linalg.lstsq(np.stack([dy, dx], 1), change, rcond=None)[0])
     return np.array(result)
+
+
+def write_frames(folder, frames, name="{:08}.png"):
+    folder.mkdir(parents=True)
+    for number, frame in enumerate(frames):
+        srdata.write_image(folder / name.format(number), frame)
+    return folder
 
 
 def write_video(path, frames, codec="libx264", options=None, pix_fmt="yuv420p", muxer=None, rotation=0, **tags):

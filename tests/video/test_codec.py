@@ -57,7 +57,7 @@ def test_libx265_never_sees_a_narrow_frame(monkeypatch):
     encoder, sizes = video._encoder, []
     monkeypatch.setattr(video, "_encoder", lambda *given: sizes.append(given[2:]) or encoder(*given))
     Pipeline(T.VideoCodec("h265"))(panning(1, 128, 48))
-    assert sizes == [(128, 128)]
+    assert sizes == [(128, 136)]
 
 
 def test_frames_are_coded_together_and_a_still_is_a_clip_of_one():

@@ -1,5 +1,6 @@
 """Reading video files."""
 
+import itertools
 from functools import partial
 
 import numpy as np
@@ -38,6 +39,10 @@ def opened(path):
     return Video(partial(path.open, "rb"), path.name)
 
 
+def read(video, first, count=1):
+    return [frame() for frame in itertools.islice(video.frames_from(first), count)]
+
+
 def in_order(path, numbers=None):
     """What a player shows."""
     reformatter = av.video.reformatter.VideoReformatter()
@@ -54,8 +59,7 @@ def test_any_frame_is_exactly_that_frame(name, tmp_path):
     video, expected = opened(path), in_order(path)
     assert video.count == len(expected) == 50
     for first in np.random.default_rng(0).permutation(50):
-        numbers = range(first, min(first + 4, 50), 2)
-        assert np.array_equal(list(video.frames(numbers)), [expected[at] for at in numbers]), first
+        assert np.array_equal(read(video, first, 3), expected[first : first + 3]), first
 
 
 @pytest.mark.parametrize("name", ["bottle-detection.mp4", "car-detection.mp4"])
@@ -64,7 +68,7 @@ def test_real_footage(name, reference_data):
     numbers = [video.count - 1, 0, *np.random.default_rng(0).integers(video.count, size=4)]
     expected = in_order(path, numbers)
     assert video.count == len(expected)
-    assert all(np.array_equal(next(video.frames([at])), expected[at]) for at in numbers)
+    assert all(np.array_equal(read(video, at)[0], expected[at]) for at in numbers)
 
 
 @pytest.mark.parametrize("suffix", [".mp4", ".mkv"])
@@ -80,7 +84,7 @@ def test_a_file_that_was_cut_from_a_longer_one_without_encoding(suffix, tmp_path
             target.mux(packet)
     video, expected = opened(part), in_order(part)
     assert video.count == len(expected)
-    assert all(np.array_equal(next(video.frames([at])), frame) for at, frame in enumerate(expected))
+    assert all(np.array_equal(read(video, at)[0], frame) for at, frame in enumerate(expected))
 
 
 def yuv_frame(rgb, red, blue, *, is_full=False, bits=8, chroma_from=None):
@@ -114,7 +118,7 @@ def test_matrix_range_depth_and_left_siting(width, matrix, tags, bits, tmp_path)
     rgb = smooth_colours(48, width)
     frame = yuv_frame(rgb, *matrix, is_full="color_range" in tags, bits=bits)
     path = write_video(tmp_path / "a.mp4", [frame], options={"qp": "0"}, pix_fmt=frame.format.name, **tags)
-    (found,) = opened(path).frames([0])
+    (found,) = read(opened(path), 0)
     assert found.dtype == (np.uint8 if bits == 8 else np.uint16)
     found = found / (1 if bits == 8 else 257)
     assert np.abs(found - rgb).mean() < 0.7 and np.abs(shifts(rgb, found)).max() < 0.05
@@ -124,13 +128,13 @@ def test_centred_chroma(tmp_path):
     rgb = smooth_colours(48, 64)
     frame = yuv_frame(rgb, 0.299, 0.114, chroma_from=smooth_colours(48, 64, 0.5))
     path = write_video(tmp_path / "a.mp4", [frame], options={"qp": "0", "x264-params": "chromaloc=1"})
-    assert np.abs(shifts(rgb, next(opened(path).frames([0])))).max() < 0.05
+    assert np.abs(shifts(rgb, read(opened(path), 0)[0])).max() < 0.05
 
 
 @pytest.mark.parametrize("turns", [1, 2, 3])
 def test_rotation(turns, tmp_path):
     plain, turned = (write_video(tmp_path / f"{at}.mp4", panning(2), rotation=90 * at) for at in (0, turns))
-    assert np.array_equal(next(opened(turned).frames([1])), np.rot90(in_order(plain)[1], turns))
+    assert np.array_equal(read(opened(turned), 1)[0], np.rot90(in_order(plain)[1], turns))
 
 
 @pytest.mark.parametrize("name", ["open.mp4", "fast.mp4", "open.mkv", "mpeg4.avi"])
@@ -150,5 +154,5 @@ def test_damage_is_named_and_spares_the_other_frames(tmp_path):
     path.write_bytes(data)
     video = opened(path)
     with pytest.raises(srdata.ImageError, match=r"a\.mp4 is damaged"):
-        list(video.frames(range(50)))
-    assert np.array_equal(next(video.frames([49])), expected[49])
+        read(video, 0, 50)
+    assert np.array_equal(read(video, 49)[0], expected[49])

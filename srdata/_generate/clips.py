@@ -1,0 +1,77 @@
+"""Making a dataset of clips on disk, in the layout of REDS: hr/CLIP/00000000.png and lr_x4/CLIP/00000000.png."""
+
+import json
+import secrets
+import shutil
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
+
+from srdata._base.files import real_path, write_atomically
+from srdata._base.threads import in_threads, worker_count
+from srdata._generate.report import Report
+from srdata._images.decoding import Header
+from srdata._images.images import can_hold, encode_image
+from srdata._pipeline.pipeline import Pipeline, with_settings
+from srdata._sources.source import Source, label_of
+
+_SETTINGS, _UNFINISHED = "clips.json", ".unfinished"
+
+
+def generate_clips(
+    clips: Source, out: Path, pipeline: Pipeline, workers: int | None, show: Callable[[int, int], None]
+) -> Report:
+    """Clip `i` gets the draw of index `i`. A clip's HR folder appears last, so one that is there is done."""
+    pipeline = with_settings(pipeline, seed=pipeline.seed or 0)
+    names = _names(clips)
+    _prepare(clips, out, {"version": 1, "pipeline": repr(pipeline), "shape": clips.headers(0)[0].shape, "clips": names})
+
+    def make(index: int) -> Report:
+        if (out / "hr" / names[index]).is_dir():
+            return Report(sources=1, pairs=len(list((out / "hr" / names[index]).iterdir())), reused=1)
+        try:
+            pair = pipeline(*item if isinstance(item := clips[index], tuple) else (item,), index=index)
+        except (ValueError, OSError) as error:
+            return Report(sources=1, _errors=[f"{clips.name(index)}: {error}"])
+        suffix, size = ".png" if can_hold(".png", Header(pair.hr.shape[1:], pair.hr.dtype)) else ".tif", 0
+        for role, frames in ((f"lr_x{pair.plan.scale:g}", pair.lr), ("hr", pair.hr)):
+            partial, final = out / _UNFINISHED / secrets.token_hex(8), out / role / names[index]
+            partial.mkdir(parents=True)
+            for number, frame in enumerate(frames):
+                size += (partial / f"{number:08}{suffix}").write_bytes(encode_image(frame, suffix))
+            shutil.rmtree(final, ignore_errors=True)  # the LR of a run that was stopped just before HR
+            final.parent.mkdir(parents=True, exist_ok=True)
+            partial.rename(final)
+        return Report(sources=1, pairs=len(pair.hr), size=size)
+
+    report = Report(_noun="clip")
+    for counts in in_threads(make, range(len(clips)), worker_count(workers)):
+        report += counts
+        show(report.sources, len(clips))
+    shutil.rmtree(out / _UNFINISHED, ignore_errors=True)
+    report.finished = not report._errors
+    return report
+
+
+def _names(clips: Source) -> list[str]:
+    """A sequence that gives one clip lends it its name. Others are told apart by their first frames."""
+    firsts = [Path(clips.name(index)) for index in range(len(clips))]
+    firsts = [Path(*(part for part in first.parts if part not in (first.anchor, ".."))) for first in firsts]
+    uses = Counter(first.parent for first in firsts)
+    above = {folder for each in uses for folder in each.parents} | {Path()}
+    return [
+        (first.parent if uses[first.parent] == 1 and first.parent not in above else first.with_suffix("")).as_posix()
+        for first in firsts
+    ]
+
+
+def _prepare(clips: Source, out: Path, settings: dict[str, object]) -> None:
+    text, marker = json.dumps(settings), out / _SETTINGS
+    if real_path(out).is_relative_to(real_path(Path(label_of(clips)))):
+        raise ValueError(f"The output {out} lies inside the sources. Write beside that folder instead.")
+    if marker.is_file() and marker.read_text("utf-8") != text:
+        raise ValueError(f"{out} was made from other clips, or with another pipeline. Give a new folder.")
+    if not marker.is_file() and out.exists() and any(out.iterdir()):
+        raise ValueError(f"{out} is not empty, and is no dataset of clips. Give a new or empty folder.")
+    out.mkdir(parents=True, exist_ok=True)
+    write_atomically(marker, text.encode())

@@ -1,0 +1,49 @@
+"""Finding sequences whose LR is a frame early or late."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+import numpy as np
+
+from srdata._base.telling import Tally
+from srdata._cpu.resize import resize
+from srdata._quality.check.examine import Examined
+from srdata._quality.check.findings import Finding, about
+from srdata._quality.matching import Matched
+from srdata._sources.sequences import sequences_in
+
+_PROBES = 3  # frames of each sequence
+_CLEARLY = 0.7  # a neighbour's error, as a share of the frame's own
+_WORDS = {-1: "late: each shows the HR frame before its own", 1: "early: each shows the HR frame after its own"}
+
+
+def timing_findings(matched: Matched, pairs: list[Examined]) -> Iterator[Finding]:
+    found = defaultdict(list)
+    for places in sequences_in((pair.name for pair in pairs), Tally()):
+        run = [pairs[place] for place in places]
+        middles = sorted({1 + (len(run) - 2) * probe // _PROBES for probe in range(_PROBES)}) if len(run) > 2 else []
+        # A pair that a known resizer reproduces is right, and one probe that is right clears the sequence.
+        offsets = (0 if run[at].match or run[at].copied else _offset(matched, run[at - 1 : at + 2]) for at in middles)
+        if (first := next(offsets, 0)) and all(offset == first for offset in offsets):
+            found[first].append((run[0].name, f"and the {len(run) - 1} frames after it"))
+    for offset, sequences in found.items():
+        message = f"In these sequences, LR is a frame {_WORDS[offset]}."
+        yield from about("timing", sequences, message, "Renumber LR, or make it again with `srdata generate`.")
+
+
+def _offset(matched: Matched, three: list[Examined]) -> int:
+    middle = three[1]
+    if not middle.scale or min(middle.leftover) < 0 or any(pair.hr != middle.hr for pair in three):
+        return 0
+    frames = [matched.read(pair.index) for pair in three]
+    lr = _standardised(frames[1][1])
+    height, width = (int(side * middle.scale) for side in lr.shape)
+    errors = [np.abs(resize(_standardised(hr[:height, :width]), lr.shape) - lr).mean() for hr, _ in frames]
+    best = int(np.argmin(errors))
+    return best - 1 if errors[best] < _CLEARLY * errors[1] else 0
+
+
+def _standardised(image: np.ndarray) -> np.ndarray:
+    """Gray, without the depth and tone that the two sides may differ in."""
+    plane = np.atleast_3d(image).mean(2, dtype=np.float32)
+    return (plane - plane.mean()) / (plane.std() or 1)

@@ -1,0 +1,59 @@
+"""Which images follow one another in time: by their names, and by what they show."""
+
+import itertools
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+
+from srdata._base.telling import Notice, Tally
+from srdata._cpu.resize import resize
+
+_NUMBER = re.compile(r"\d{1,30}")
+_GAP = Notice("Frame numbers skip, and no clip spans", "Restore the missing frames, or renumber.", noun="gap")
+USUAL_CUT = 6.0  # in 1/255 of white
+_STANDS_OUT = 2.5  # times the changes around it, which fast motion raises too
+
+
+def sequences_in(names: Iterable[str], gaps: Tally) -> Iterator[list[int]]:
+    """The places of names that share a folder and differ only in numbers, in the order of those. A gap ends one."""
+    groups = defaultdict(list)
+    for place, name in enumerate(names):
+        folder, slash, base = name.rpartition("/")
+        stem = base.rpartition(".")[0] or base
+        numbers = tuple(map(int, _NUMBER.findall(stem)))
+        groups[folder + slash + (_NUMBER.sub("0", stem) if numbers else "")].append((numbers, name, place))
+    for key in sorted(groups, key=_natural):
+        frames = sorted(groups[key])
+        # The counter is the last number that changes: 0001_x4 has another after it.
+        columns = [column for column in zip(*(numbers for numbers, _, _ in frames), strict=True) if len(set(column)) > 1]
+        steps = [after - before for before, after in itertools.pairwise(columns[-1])] if columns else []
+        usual, count = min(Counter(steps).items(), key=lambda item: (-item[1], abs(item[0])), default=(0, 0))
+        is_regular = usual > 0 and (usual == 1 or 2 * count >= len(steps))  # unlike times of day
+        ends = [at for at, step in enumerate(steps, 1) if is_regular and not 0 < step <= 1.5 * usual]
+        for at in ends:
+            gaps.add(_GAP, f"between {frames[at - 1][1]} and {frames[at][1]}")
+        for start, end in itertools.pairwise([0, *ends, len(frames)]):
+            yield [place for _, _, place in frames[start:end]]
+
+
+def thumbnail(image: np.ndarray) -> np.ndarray:
+    """In 1/255 of white."""
+    white = np.iinfo(image.dtype).max if image.dtype.kind != "f" else 1
+    return resize(image, (48, 64), kernel="area").astype(np.float32) * (255 / white)
+
+
+def cuts_in(thumbnails: Iterable[np.ndarray], least: float) -> list[int]:
+    """The frames that begin a new scene."""
+    changes = [float(np.abs(after - before).mean()) for before, after in itertools.pairwise(thumbnails)]
+
+    def stands_out(at: int) -> bool:
+        around = sorted(changes[max(0, at - 2) : at] + changes[at + 1 : at + 3]) or [0]
+        return changes[at] > _STANDS_OUT * around[len(around) // 2]
+
+    return [at + 1 for at, change in enumerate(changes) if change > least and stands_out(at)]
+
+
+def _natural(name: str) -> list[str]:
+    return [part.zfill(30) if part.isdigit() else part for part in re.split(r"(\d+)", name)]
