@@ -2,9 +2,7 @@
 
 import io
 import itertools
-import tempfile
 import time
-from pathlib import Path
 
 import av
 import cv2
@@ -15,7 +13,7 @@ from benchmarks.harness import Table, main, photos
 from benchmarks.plain_chains import RESIZERS, blur_kernel, factor, sinc_kernel
 from srdata import recipes
 from srdata import transforms as T
-from tests.video.footage import panning, shifts, smooth_colours, write_video
+from tests.video.footage import shifts, smooth_colours
 
 FRAMES, SIDE = 15, 256
 
@@ -32,7 +30,12 @@ def realbasicvsr_in_opencv(clip, rng):
         return [cv2.resize(frame, (side, side), interpolation=how) for frame in frames]
 
     def noise(frames, sigma, gain):
-        is_gray, is_normal, sigma, gain = rng.random() < 0.4, rng.random() < 0.5, rng.uniform(1, sigma), rng.uniform(0.05, gain)
+        is_gray, is_normal, sigma, gain = (
+            rng.random() < 0.4,
+            rng.random() < 0.5,
+            rng.uniform(1, sigma),
+            rng.uniform(0.05, gain),
+        )
         for frame in frames:
             light = cv2.cvtColor(frame, cv2.COLOR_RGB2GRAY)[..., None] if is_gray else frame
             if is_normal:
@@ -61,7 +64,11 @@ def realbasicvsr_in_opencv(clip, rng):
 
     def final_size(frames):
         frames = resize(frames, SIDE // 4)
-        return blur(frames, lambda r: sinc_kernel(r, 2 * r.integers(3, 11) + 1, np.pi / 3)) if rng.random() < 0.8 else frames
+        return (
+            blur(frames, lambda r: sinc_kernel(r, 2 * r.integers(3, 11) + 1, np.pi / 3))
+            if rng.random() < 0.8
+            else frames
+        )
 
     def sharpen(frame):
         detail = frame - cv2.GaussianBlur(frame, (51, 51), 8)

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from srdata._plan.plan import Plan
     from srdata._quality.audit.audit import audit
     from srdata._quality.shift.measure import measure_shift
+    from srdata._sources.clips import open_clips
     from srdata._sources.open import open_source
 
 __all__ = [
@@ -37,6 +38,7 @@ __all__ = [
     "measure_shift",
     "metrics",
     "mix",
+    "open_clips",
     "open_source",
     "read_image",
     "recipes",
@@ -56,6 +58,7 @@ _HOMES = {
     "generate": "_generate.generate",
     "measure_shift": "_quality.shift.measure",
     "mix": "_feeding.mixing",
+    "open_clips": "_sources.clips",
     "open_source": "_sources.open",
     "read_image": "_images.images",
     "resize": "_cpu.resize",

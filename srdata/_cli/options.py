@@ -19,9 +19,10 @@ Lr = Annotated[str | None, Option(help="Ready-made LR images, paired with those 
 WhiteLevel = Annotated[float | None, Option(parser=level, help="The value of white, such as 4095 for 12 bits.")]
 BlackLevel = Annotated[float | None, Option(parser=level, help="The value of black. int16 images need it.")]
 Alpha = Annotated[str | None, Option(help="premultiply takes the last channel for alpha, and band does not.")]
+Frames = Annotated[str | None, Option(help="Take clips of so many frames, or with `all` whole sequences.")]
 Threads = Annotated[int | None, Option(help="Threads. By default, one for each core, up to 8.")]
 
-SOURCE = "A folder, pattern, list, archive, Parquet file, LMDB, pack, generated dataset or URL."
+SOURCE = "A folder, pattern, list, archive, Parquet file, LMDB, pack, video, generated dataset or URL."
 
 
 def _opening(

@@ -4,27 +4,40 @@ import json
 import secrets
 import shutil
 from collections import Counter
-from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
+from srdata._base import checks
 from srdata._base.files import real_path, write_atomically
-from srdata._base.threads import in_threads, worker_count
+from srdata._base.threads import Progress, in_threads, worker_count
 from srdata._generate.report import Report
+from srdata._generate.settings import ByKind
 from srdata._images.decoding import Header
 from srdata._images.images import can_hold, encode_image
 from srdata._pipeline.pipeline import Pipeline, with_settings
-from srdata._sources.source import Source, label_of
+from srdata._sources.clips import spacing_of
+from srdata._sources.sides import holds_pairs
+from srdata._sources.source import Source, folder_of, label_of
 
 _SETTINGS, _UNFINISHED = "clips.json", ".unfinished"
 
 
 def generate_clips(
-    clips: Source, out: Path, pipeline: Pipeline, workers: int | None, show: Callable[[int, int], None]
+    clips: Source, out: Path, pipelines: Any, options: set[str], workers: int | None, progress: Progress | None
 ) -> Report:
     """Clip `i` gets the draw of index `i`. A clip's HR folder appears last, so one that is there is done."""
+    if unused := sorted(options - {"workers", "progress"}):
+        raise ValueError(f"A dataset of clips does not take {', '.join(unused)}. Leave that out.")
+    if isinstance(pipelines, ByKind):
+        pipelines = pipelines.pairs if holds_pairs(clips) else pipelines.images
+    pipeline = pipelines[0] if isinstance(pipelines, (list, tuple)) and len(pipelines) == 1 else pipelines
+    if not isinstance(pipeline, Pipeline):
+        raise ValueError(
+            f"pipeline is {checks.brief(pipeline)}, and a dataset of clips has one scale. Give one Pipeline."
+        )
     pipeline = with_settings(pipeline, seed=pipeline.seed or 0)
-    names = _names(clips)
-    _prepare(clips, out, {"version": 1, "pipeline": repr(pipeline), "shape": clips.headers(0)[0].shape, "clips": names})
+    names, lengths = _names(clips), spacing_of(clips)
+    _prepare(clips, out, {"version": 1, "pipeline": repr(pipeline), "frames": lengths, "clips": names})
 
     def make(index: int) -> Report:
         if (out / "hr" / names[index]).is_dir():
@@ -47,7 +60,8 @@ def generate_clips(
     report = Report(_noun="clip")
     for counts in in_threads(make, range(len(clips)), worker_count(workers)):
         report += counts
-        show(report.sources, len(clips))
+        if progress:
+            progress(report.sources, len(clips))
     shutil.rmtree(out / _UNFINISHED, ignore_errors=True)
     report.finished = not report._errors
     return report
@@ -67,7 +81,7 @@ def _names(clips: Source) -> list[str]:
 
 def _prepare(clips: Source, out: Path, settings: dict[str, object]) -> None:
     text, marker = json.dumps(settings), out / _SETTINGS
-    if real_path(out).is_relative_to(real_path(Path(label_of(clips)))):
+    if real_path(out).is_relative_to(real_path(folder_of(clips) or Path(label_of(clips)))):
         raise ValueError(f"The output {out} lies inside the sources. Write beside that folder instead.")
     if marker.is_file() and marker.read_text("utf-8") != text:
         raise ValueError(f"{out} was made from other clips, or with another pipeline. Give a new folder.")

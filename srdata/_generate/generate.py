@@ -10,6 +10,7 @@ from typing import Any
 
 from srdata._base import checks
 from srdata._base.errors import ImageError, require
+from srdata._generate.clips import generate_clips
 from srdata._generate.estimate import estimate
 from srdata._generate.executors import run_on_threads
 from srdata._generate.finish import finish
@@ -26,6 +27,7 @@ from srdata._generate.workspace import PRIVATE, check_output, prepare
 from srdata._images.images import as_path
 from srdata._pipeline.pipeline import Pipeline
 from srdata._sources.carrying import carried_columns
+from srdata._sources.clips import spacing_of
 from srdata._sources.faults import Faults
 from srdata._sources.sides import as_place, check_opening
 from srdata._sources.source import Source, in_reading_order, label_of, shards_of
@@ -63,7 +65,8 @@ def generate(
     The same call again resumes a run that was stopped, and redoes sources that have changed.
 
     Args:
-        src: Whatever `open_source` takes or gives.
+        src: Whatever `open_source` takes or gives. Or a result of `open_clips`, which is written as one folder a clip,
+            and takes only `pipeline`, `workers` and `progress`.
         out: A new or empty folder, or one that was generated with the same settings.
         pipeline: A pipeline, or one for each scale; those share one HR. Without a seed, it gets the seed 0.
             Ready-made pairs need none.
@@ -92,6 +95,11 @@ def generate(
         ImageError: Some sources could not be used. It names them, and comes after all the others are done.
     """
     out = as_path("out", out)
+    if isinstance(src, Source) and spacing_of(src):
+        options = dict(locals())
+        changed = {name for name, usual in (generate.__kwdefaults__ or {}).items() if options[name] != usual}
+        changed |= set(source_options)
+        return _checked(label_of(src), generate_clips(src, out, pipeline, changed, workers, progress))
     if isinstance(src, Source) and mode is not None:
         raise TypeError("src is open already, so mode would do nothing. Give it to open_source.")
     place = src if hasattr(src, "__getitem__") and not isinstance(src, (str, bytes)) else as_place("src", src)

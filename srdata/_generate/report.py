@@ -27,6 +27,7 @@ class Report:
     _notices: Tally = field(default_factory=Tally, repr=False, compare=False)
     _errors: list[str] = field(default_factory=list, repr=False)
     _notes: list[str] = field(default_factory=list, repr=False)
+    _noun: str = field(default="image", repr=False)
     _is_estimate: bool = field(default=False, repr=False)
 
     def __iadd__(self, other: "Report") -> "Report":
@@ -38,10 +39,10 @@ class Report:
 
     def __str__(self) -> str:
         used = self.sources - self.skipped - len(self._errors)
-        made = f"{counted(self.pairs, 'pair')} from {counted(used, 'image')}"
+        made = f"{counted(self.pairs, 'pair')} from {counted(used, self._noun)}"
         size = format_bytes(self.size)
         details = [
-            ("Already made, and verified", self.reused, "image"),
+            ("Already made" + ", and verified" * (self._noun == "image"), self.reused, self._noun),
             (f"Too small, so left out (marked in {MANIFEST})", self.skipped, "image"),
             ("Too small, so padded by reflection", self.padded, "image"),
             ("Flat, so left out", self.flat_tiles, "tile"),

@@ -54,7 +54,7 @@ class Video:
         self.facts = Facts(Header(pixels.shape, pixels.dtype), notices=(_ALPHA,) * has_alpha + (_JUMPS,) * jumps)
 
     def frames_from(self, number: int) -> Generator[Callable[[], np.ndarray], None, None]:
-        """For each frame from this one on, a function that gives it as upright RGB: uint8, or uint16 if it is deeper."""
+        """For each frame from this one on, a function that gives it as upright RGB, in uint8 or uint16."""
         reformatter = load_av(self.name).video.reformatter.VideoReformatter()
         for start in self._starts(number):
             with contextlib.closing(self._decoded(start)) as frames:

@@ -16,6 +16,7 @@ from srdata._showcase import layout
 from srdata._showcase.captions import caption
 from srdata._showcase.saving import check_replaceable, save_marked
 from srdata._showcase.views import Panel, view
+from srdata._sources.clips import clips_for_command
 from srdata._sources.open import open_source
 from srdata._sources.source import Source, label_of
 
@@ -38,6 +39,7 @@ def write_preview(
     recipe: str | None = None,
     scale: float | None = None,
     lr: str | Path | None = None,
+    frames: str | None = None,
     mode: str | None = None,
     source_options: dict[str, Any] | None = None,
     count: int = 9,
@@ -51,7 +53,12 @@ def write_preview(
             f"--draws is {count} and --size is {size}, which make too large a sheet. "
             f"Ask for fewer draws, at most {MAX_SHOWN // size**2}, or for a smaller size."
         )
-    source = open_source(src, lr, mode, **source_options or {})
+    if frames is None:
+        source = open_source(src, lr, mode, **source_options or {})
+    else:
+        source = clips_for_command(src, lr, mode, frames, source_options or {})
+        if (length := source.headers(0)[0].shape[0]) * count * size**2 > 2 * MAX_SHOWN:
+            raise ValueError(f"{count} draws of {length} frames are too many to animate. Lower --frames or --draws.")
     _check_target(out, source, [Path(each) for each in (src, lr) if each])
 
     if recipe is None and scale is None and source.headers(0)[1] is not None:
@@ -64,7 +71,9 @@ def write_preview(
 
     draws = list(draw_samples(source, pipeline, count, size))
     seeded = f", seed {pipeline.seed}" if is_random(pipeline) else ""
-    save_marked(contact_sheet(draws, f"{Path(recipe).name}{seeded}"), out)
+    shown = [draws] if frames is None else _frame_by_frame(draws)
+    first, *others = (contact_sheet(each, f"{Path(recipe).name}{seeded}") for each in shown)
+    save_marked(first, out, others)
     return draws
 
 
@@ -83,6 +92,16 @@ def draw_samples(source: Source, pipeline: Pipeline, count: int, size: int) -> I
             except ValueError as error:
                 raise ValueError(f"{name}: {error}") from None
             yield Example(f"{name}, index {index}, epoch {epoch}", plan, shown)
+
+
+def _frame_by_frame(draws: list[Example]) -> list[list[Example]]:
+    """A clip that is shorter than the others starts again."""
+
+    def at(view: Panel, frame: int) -> Panel:
+        return view._replace(hr=view.hr[frame % len(view.hr)], lr=view.lr[frame % len(view.lr)])
+
+    longest = max(len(draw.view.hr) for draw in draws)
+    return [[draw._replace(view=at(draw.view, frame)) for draw in draws] for frame in range(longest)]
 
 
 def contact_sheet(draws: Sequence[Example], title: str) -> Image.Image:

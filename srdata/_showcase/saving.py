@@ -2,6 +2,7 @@
 
 import io
 import os
+from collections.abc import Sequence
 from pathlib import Path
 
 from PIL import Image, PngImagePlugin
@@ -28,10 +29,10 @@ def check_replaceable(path: Path) -> None:
         )
 
 
-def save_marked(picture: Image.Image, path: Path) -> None:
+def save_marked(picture: Image.Image, path: Path, later_frames: Sequence[Image.Image] = ()) -> None:
     check_replaceable(path)
     notes, data = PngImagePlugin.PngInfo(), io.BytesIO()
     notes.add_text(*_MARK)
-    picture.save(data, "PNG", pnginfo=notes)
+    picture.save(data, "PNG", pnginfo=notes, save_all=bool(later_frames), append_images=later_frames, duration=120)
     path.parent.mkdir(parents=True, exist_ok=True)
     write_atomically(path, data.getvalue())

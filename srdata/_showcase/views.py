@@ -7,7 +7,7 @@ import numpy as np
 
 from srdata._pipeline.pair import apply
 from srdata._plan.ledger import HR, LR, Ledger
-from srdata._plan.plan import Plan, ledger_of
+from srdata._plan.plan import ClipPlan, Plan, ledger_of
 from srdata._plan.steps.moves import Window
 
 _DARK = 1 / 4  # of white; 12-bit data in a 16-bit file would otherwise look black
@@ -26,7 +26,7 @@ def view(plan: Plan, images: tuple[Any, ...], size: int) -> Panel:
     pair = apply(_middle(plan, size), *images)
     hr, lr, notes = np.atleast_3d(pair.hr), np.atleast_3d(pair.lr), []
 
-    channels = hr.shape[2]
+    channels = hr.shape[-1]
     bands = slice(3) if channels >= 3 else 0
     if channels not in (1, 3):
         notes.append(f"first {3 if channels > 3 else 1} of {channels} channels shown")
@@ -44,6 +44,8 @@ def view(plan: Plan, images: tuple[Any, ...], size: int) -> Panel:
 
 def _middle(plan: Plan, size: int) -> Plan:
     """The plan with one more crop, so that only the pixels on show are computed."""
+    if isinstance(plan, ClipPlan):
+        return ClipPlan(plan.length, plan.order, [_middle(frame, size) for frame in plan.frames])
     source = ledger_of(plan)
     ledger = Ledger(source.shape, source.pixels, source.lr_shape)
     for target, step in source.steps:

@@ -22,6 +22,7 @@ from srdata._images.video import VIDEO_SUFFIXES
 from srdata._sources.containers.storage import is_url
 from srdata._sources.faults import Faults
 from srdata._sources.folders import suffix_of
+from srdata._sources.match_names import Pairing
 from srdata._sources.open import Place, joined
 from srdata._sources.places import Places
 from srdata._sources.sequences import USUAL_CUT, cuts_in, sequences_in, thumbnail
@@ -45,6 +46,7 @@ def open_clips(
     trim: bool = False,
     storage_options: Mapping[str, Any] | None = None,
     cache: Place | None = None,
+    cache_size: float = 20_000,
 ) -> Source:
     """Open footage as a sequence of (T, H, W, C) clips, or of (hr, lr) tuples of those. Loaders take it as a source.
 
@@ -58,12 +60,14 @@ def open_clips(
         skip_cuts: Leave out clips that span a change of scene. This decodes every frame once. A number is the least
             mean change that may be one, in 1/255 of white; True means 6.
         root: The place that a list's names start from. By default its folder, or `sequences` or `GT` there.
-        mode, trim, storage_options, cache: As for `open_source`.
+        mode, trim, storage_options, cache, cache_size: As for `open_source`.
     """
     frames = None if frames is None else checks.integer("frames", frames, 1, MAX_FRAMES)
     interval, stride = checks.integer("interval", interval, 1), checks.integer("stride", stride, 1)
     least_cut = USUAL_CUT * skip_cuts if isinstance(skip_cuts, bool) else checks.number("skip_cuts", skip_cuts, 0, 255)
-    opening = check_opening(mode, root=root, trim=trim, storage_options=storage_options, cache=cache)
+    opening = check_opening(
+        mode, root=root, trim=trim, storage_options=storage_options, cache=cache, cache_size=cache_size
+    )
     place, lr_place = as_place("path", path), None if lr is None else as_place("lr", lr)
     listed = _listed_sequences(place, opening)
     source = joined(_open_listed(place, lr_place, listed, opening) if listed else open_sides(place, lr_place, opening))
@@ -89,7 +93,7 @@ class Clips(Derived):
     def __init__(self, source: Source, runs: list[list[int]], frames: int | None, interval: int, stride: int) -> None:
         super().__init__(source)
         sizes = np.array(list(map(len, runs)))
-        self._columns, self._interval, self._stride = {}, interval, stride
+        self._columns, self._frames, self._interval, self._stride = {}, frames, interval, stride
         self._order, self._starts = np.concatenate(runs), np.cumsum([0, *sizes])
         self._lengths = np.full(len(runs), frames) if frames else -(-sizes // interval)
         counts = (sizes - (self._lengths - 1) * interval - 1) // stride + 1 if frames else np.ones_like(sizes)
@@ -132,11 +136,24 @@ class Clips(Derived):
         Source._digest(self, index, update)
 
 
-def holds_clips(source: Source) -> bool:
-    """Whether it is a result of `open_clips`, or a slice of one."""
+def spacing_of(source: Source) -> tuple[int | None, int] | None:
+    """`frames` and `interval`, for a result of `open_clips` or a slice of one. None for stills."""
     while isinstance(source, Derived) and not isinstance(source, Clips):
         source = source._parent
-    return isinstance(source, Clips)
+    return (source._frames, source._interval) if isinstance(source, Clips) else None
+
+
+def clips_for_command(
+    src: Place, lr: Place | None, mode: str | None, frames: str, options: Mapping[str, Any]
+) -> Source:
+    """What `--frames` stands for: clips that do not overlap. `options` are the command's for opening a source."""
+    if frames != "all" and not (frames.isdecimal() and int(frames)):
+        raise ValueError(f"--frames is {frames!r}. Give the length of a clip, or all for whole sequences.")
+    if unused := [name for name in ("pages", "split", "meta", "masks", "guides") if options.get(name)]:
+        raise ValueError(f"--{unused[0]} does not apply to clips. Leave it out, or leave --frames out.")
+    length, known = None if frames == "all" else int(frames), open_clips.__kwdefaults__ or {}
+    given = {name: value for name, value in options.items() if name in known}
+    return open_clips(src, lr, mode, frames=length, stride=length or 1, **given)
 
 
 def _of_clip(facts: Sequence[Facts], length: int) -> tuple[Facts, ...]:
@@ -154,7 +171,9 @@ def _scenes(source: Source, runs: list[list[int]], least: float) -> list[list[in
         cuts = cuts_in((thumbnail(np.asarray(source._pictures(index)[0].pixels)) for index in run), least)
         return [part.tolist() for part in np.split(np.array(run), cuts)]
 
-    found = shown_progress(in_threads(split, runs, worker_count()), f"Looking for cuts in {label_of(source)}", len(runs))
+    found = shown_progress(
+        in_threads(split, runs, worker_count()), f"Looking for cuts in {label_of(source)}", len(runs)
+    )
     return [scene for scenes in found for scene in scenes]
 
 
@@ -188,6 +207,6 @@ def _open_listed(place: str, lr: str | None, listed: list[str], opening: Opening
     if faults:
         raise ImageError(faults.report(place))
     chosen = np.flatnonzero(list(map(is_wanted, names)))
-    pairing = sides.pairing._make([pairs, *([*filter(is_wanted, each)] for each in (hr_orphans, lr_orphans)), ambiguous])
+    pairing = Pairing(pairs, list(filter(is_wanted, hr_orphans)), list(filter(is_wanted, lr_orphans)), ambiguous)
     lr_side = None if sides.lr is None else Selection(sides.lr, chosen)
     return sides._replace(hr=Selection(sides.hr, chosen), lr=lr_side, pairing=pairing)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from srdata._base.telling import Notice, Tally
 from srdata._images.images import FOLDER_SUFFIXES, IMAGE_SUFFIXES
+from srdata._images.video import VIDEO_SUFFIXES
 
 _LISTED_SUFFIXES = IMAGE_SUFFIXES - FOLDER_SUFFIXES
 # Anything else might hold pictures, and so is not left out without a word.
@@ -40,13 +41,13 @@ _WALKED = Notice(
 
 
 def list_images(folder: str | os.PathLike[str]) -> list[str]:
-    """The sorted, relative, slash-separated names of the images in a folder and its subfolders.
+    """The sorted, relative, slash-separated names of the images in a folder and its subfolders; or else, of its videos.
 
     Hidden files and folders are ignored. Links are followed, but each folder is read once. A broken link with an
     image's name is listed, so that reading it fails by name. A folder that cannot be read raises OSError.
     """
     root, real_root = os.fspath(folder), os.path.realpath(folder)
-    names, left_out, walked = [], Tally(), set()
+    names, videos, left_out, walked = [], [], Tally(), set()
     # Links wait until no folder is left, so that an image keeps its own name. Each goes with its real path.
     folders = [("", real_root)]
     links: list[tuple[str, str]] = []
@@ -71,22 +72,31 @@ def list_images(folder: str | os.PathLike[str]) -> list[str]:
                     heapq.heappush(links, (f"{prefix}{name}/", os.path.realpath(entry.path)))
                 elif is_link and not Path(entry.path).exists():
                     left_out.add(_BROKEN, prefix + name)
+                elif suffix in VIDEO_SUFFIXES:
+                    videos.append(prefix + name)
                 elif (suffix if "." in name else name.lower()) not in _NO_PICTURES:
                     left_out.add(_LISTED_ONLY if suffix in _LISTED_SUFFIXES else _NOT_READ, prefix + name)
-    left_out.warn(root)
-    return sorted(names)
+    return sorted(_images_or_videos(names, videos, left_out, root))
 
 
 def images_among(names: Iterable[str], where: object) -> list[str]:
     """Those files of an archive or a bucket that a folder would give."""
-    images, left_out = [], Tally()
+    images, videos, left_out = [], [], Tally()
     for name in visible(names):
         if (suffix := suffix_of(name)) in FOLDER_SUFFIXES:
             images.append(name)
+        elif suffix in VIDEO_SUFFIXES:
+            videos.append(name)
         elif (suffix or name.rpartition("/")[2].lower()) not in _NO_PICTURES:
             left_out.add(_LISTED_ONLY if suffix in _LISTED_SUFFIXES else _NOT_READ, name)
+    return _images_or_videos(images, videos, left_out, where)
+
+
+def _images_or_videos(images: list[str], videos: list[str], left_out: Tally, where: object) -> list[str]:
+    for name in videos if images else ():
+        left_out.add(_NOT_READ, name)
     left_out.warn(where)
-    return images
+    return images or videos
 
 
 def visible(names: Iterable[str]) -> list[str]:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from srdata._base.errors import ImageError, suggestion
 from srdata._base.telling import Notice
 from srdata._images.images import IMAGE_SUFFIXES
+from srdata._images.video import VIDEO_SUFFIXES
 from srdata._sources.containers.archives import Archives
 from srdata._sources.containers.base import Container
 from srdata._sources.containers.folder import Bucket, Folder
@@ -192,6 +193,7 @@ def _matching(container: Container, text: str, label: str) -> Found:
     pattern = Pattern(text[len(fixed) :])
     names = visible(name[len(fixed) :] for name in container.find(Pattern(text).glob) if name.startswith(fixed))
     keys = [fixed + name for name in names if suffix_of(name) in IMAGE_SUFFIXES and pattern.readings(name)]
+    keys = keys or [fixed + name for name in names if suffix_of(name) in VIDEO_SUFFIXES and pattern.readings(name)]
     if not keys:
         example = next((f", which has files such as {name}" for name in container.find(f"{fixed}*")[:1]), "")
         raise FileNotFoundError(

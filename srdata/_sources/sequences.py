@@ -13,7 +13,7 @@ from srdata._cpu.resize import resize
 _NUMBER = re.compile(r"\d{1,30}")
 _GAP = Notice("Frame numbers skip, and no clip spans", "Restore the missing frames, or renumber.", noun="gap")
 USUAL_CUT = 6.0  # in 1/255 of white
-_STANDS_OUT = 2.5  # times the changes around it, which fast motion raises too
+_STANDS_OUT = 2  # times the changes around it, which fast motion raises too
 
 
 def sequences_in(names: Iterable[str], gaps: Tally) -> Iterator[list[int]]:
@@ -27,7 +27,9 @@ def sequences_in(names: Iterable[str], gaps: Tally) -> Iterator[list[int]]:
     for key in sorted(groups, key=_natural):
         frames = sorted(groups[key])
         # The counter is the last number that changes: 0001_x4 has another after it.
-        columns = [column for column in zip(*(numbers for numbers, _, _ in frames), strict=True) if len(set(column)) > 1]
+        columns = [
+            column for column in zip(*(numbers for numbers, _, _ in frames), strict=True) if len(set(column)) > 1
+        ]
         steps = [after - before for before, after in itertools.pairwise(columns[-1])] if columns else []
         usual, count = min(Counter(steps).items(), key=lambda item: (-item[1], abs(item[0])), default=(0, 0))
         is_regular = usual > 0 and (usual == 1 or 2 * count >= len(steps))  # unlike times of day
@@ -49,8 +51,9 @@ def cuts_in(thumbnails: Iterable[np.ndarray], least: float) -> list[int]:
     changes = [float(np.abs(after - before).mean()) for before, after in itertools.pairwise(thumbnails)]
 
     def stands_out(at: int) -> bool:
-        around = sorted(changes[max(0, at - 2) : at] + changes[at + 1 : at + 3]) or [0]
-        return changes[at] > _STANDS_OUT * around[len(around) // 2]
+        # The second largest allows for another cut nearby, and is not fooled by frames that repeat.
+        around = sorted(changes[max(0, at - 4) : at] + changes[at + 1 : at + 5]) or [0]
+        return changes[at] > _STANDS_OUT * around[-2:][0]
 
     return [at + 1 for at, change in enumerate(changes) if change > least and stands_out(at)]
 

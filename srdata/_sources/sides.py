@@ -10,10 +10,11 @@ from srdata._base import checks
 from srdata._base.errors import ImageError
 from srdata._images.decoding import Reading, check_reading
 from srdata._images.images import IMAGE_SUFFIXES, as_path
+from srdata._images.video import VIDEO_SUFFIXES
 from srdata._sources.arrays import Arrays, is_array_store
 from srdata._sources.columns import check_companions, with_columns
 from srdata._sources.containers.folder import Bucket, Folder
-from srdata._sources.containers.lmdb import DATA_FILE
+from srdata._sources.containers.lmdb import DATA_FILE, Lmdb
 from srdata._sources.containers.parquet import Parquet
 from srdata._sources.containers.storage import Access, is_url, without_credentials
 from srdata._sources.cutting import SPLITS, Halves, trimmed
@@ -31,6 +32,7 @@ from srdata._sources.places import Found, Places, choose_roles, is_image_file, p
 from srdata._sources.proposing import propose
 from srdata._sources.roles import tell_of_mixed_roles
 from srdata._sources.source import Source
+from srdata._sources.videos import VideoFrames
 
 _CONTAINERS = (".zip", ".tar", ".parquet")
 _LISTS = (".txt", ".csv", ".tsv", ".lst")  # in a bucket or an archive, only the name can tell
@@ -131,6 +133,7 @@ class _Opener:
         self._opening, self._repeats, self._places = opening, repeats, Places(opening.access)
 
     def sides(self, place: str, lr: str | None) -> Sides:
+        self._is_paired = lr is not None
         if is_generated(place):
             source = open_generated(Path(place), lr=lr, mode=self._opening.reading.mode)
             return Sides(self._annotated(_Side(source)))
@@ -209,6 +212,9 @@ class _Opener:
         if is_url(place) and suffix_of(place.rstrip("/")) in (".pack", ".lmdb"):
             raise ValueError(f"{without_credentials(place)} is mapped into memory, so it must be local. Copy it first.")
         found = self._places.images(place)
+        if suffix_of(found.keys[0]) in VIDEO_SUFFIXES and not isinstance(found.container, (Lmdb, Parquet)):
+            is_partner = self._is_paired and place.endswith(found.keys[0])
+            return _Side(VideoFrames(found, self._opening.reading, is_partner=is_partner))
         return _Side(self._encoded(found), found)
 
     def _list(self, place: str) -> Listed | None:
@@ -219,6 +225,8 @@ class _Opener:
             container, name = self._places.locate(place)
             return read_list(Path(without_credentials(place)), container.read(name))
         if path.is_dir() or suffix_of(path.name) in (*IMAGE_SUFFIXES, *_CONTAINERS, ".pack") or path.name == DATA_FILE:
+            return None
+        if path.is_file() and suffix_of(path.name) in VIDEO_SUFFIXES:
             return None
         if not path.is_file():
             raise ValueError(f"{path} is a pipe or a device, which can be read only once. Save its content to a file.")

@@ -3,7 +3,6 @@
 import os
 import threading
 from collections import Counter
-from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Any
 
@@ -12,15 +11,10 @@ import numpy as np
 from srdata._base.errors import ImageError
 from srdata._base.progress import shown_progress
 from srdata._images.decoding import Facts, Picture, Reading, facts_in_mode, picture_in_mode
-from srdata._images.video import VIDEO_SUFFIXES, Video
-from srdata._sources.containers.base import Container
+from srdata._images.video import Video
 from srdata._sources.faults import Faults
-from srdata._sources.folders import suffix_of
+from srdata._sources.places import Found
 from srdata._sources.source import UNREADABLE, FactsTable, Source
-
-
-def videos_among(names: Iterable[str]) -> list[str]:
-    return [name for name in names if suffix_of(name) in VIDEO_SUFFIXES]
 
 
 class VideoFrames(Source):
@@ -29,7 +23,9 @@ class VideoFrames(Source):
     Each thread keeps one file open, where it last read, so that the next frame costs no seek.
     """
 
-    def __init__(self, container: Container, keys: Sequence[str], reading: Reading, label: object, prefix: str) -> None:
+    def __init__(self, found: Found, reading: Reading, *, is_partner: bool) -> None:
+        """One file that the user has paired with something `is_partner`: its frames are matched by number alone."""
+        container, keys, label, prefix, _ = found
         super().__init__(label)
         self._mode, self._videos, self._local, faults = reading.mode, [], threading.local(), Faults()
         for key in shown_progress(keys, f"Indexing the videos in {label}"):
@@ -41,7 +37,8 @@ class VideoFrames(Source):
             raise ImageError(faults.report(label))
         stems = [key[len(prefix) :].rpartition(".")[0] for key in keys]
         uses = Counter(stems)
-        self._folders = [stem if uses[stem] == 1 else key[len(prefix) :] for stem, key in zip(stems, keys, strict=True)]
+        folders = [stem if uses[stem] == 1 else key[len(prefix) :] for stem, key in zip(stems, keys, strict=True)]
+        self._folders = [""] if is_partner else [f"{folder}/" for folder in folders]
         self._firsts = np.cumsum([0, *(video.count for video in self._videos)])
 
     def __getstate__(self) -> dict[str, Any]:
@@ -59,7 +56,7 @@ class VideoFrames(Source):
 
     def _name(self, index: int) -> str:
         which, number = self._locate(index)
-        return f"{self._folders[which]}/{number:08}.png"
+        return f"{self._folders[which]}{number:08}.png"
 
     def _facts(self, index: int, page: int = 0) -> tuple[Facts]:
         video = self._videos[self._locate(index)[0]]
@@ -80,4 +77,6 @@ class VideoFrames(Source):
             frame = next(frames)
         self._local.cursor, (facts,) = (owner, number, frames, frame), self._facts(index)
         pixels = np.array(frame())  # the decoder may still need its own
-        return (Picture(pixels, facts) if self._mode in (None, "rgb") else picture_in_mode(pixels, None, self._mode, facts),)
+        return (
+            Picture(pixels, facts) if self._mode in (None, "rgb") else picture_in_mode(pixels, None, self._mode, facts),
+        )

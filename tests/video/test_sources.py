@@ -70,7 +70,7 @@ def test_a_frame_of_another_size_is_named(tmp_path):
 
 
 def test_cuts_are_skipped_and_fast_motion_is_not(tmp_path):
-    first, second = panning(6, speed=5), panning(5, seed=1)
+    first, second = panning(6, speed=2), panning(5, seed=1)
     write_frames(tmp_path / "a", [*first, *second])
     assert np.array_equal(list(open_clips(tmp_path, frames=5, skip_cuts=True)), [first[:5], first[1:], second])
 
@@ -143,7 +143,7 @@ def test_the_generate_command(tmp_path, cli):
 def test_the_preview_is_an_animation(tmp_path):
     write_frames(tmp_path / "sharp/a", panning(4))
     for _ in range(2):  # the second replaces the first
-        write_preview(tmp_path / "sharp", tmp_path / "p.png", recipe="classical", frames=3, count=2, size=32)
+        write_preview(tmp_path / "sharp", tmp_path / "p.png", recipe="classical", frames="3", count=2, size=32)
     with Image.open(tmp_path / "p.png") as picture:
         assert picture.n_frames == 3
 

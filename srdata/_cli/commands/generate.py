@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from srdata._cli.options import SOURCE, Alpha, BlackLevel, Lr, Mode, WhiteLevel, opens_images_and_columns
+from srdata._cli.options import SOURCE, Alpha, BlackLevel, Frames, Lr, Mode, WhiteLevel, opens_images_and_columns
 
 
 @opens_images_and_columns
@@ -28,6 +28,7 @@ def generate(
     ] = None,
     small: Annotated[str, Option(help="For images smaller than a tile: error, pad or skip.")] = "error",
     lr: Lr = None,
+    frames: Frames = None,
     mode: Mode = None,
     alpha: Alpha = None,
     white_level: WhiteLevel = None,
@@ -49,6 +50,7 @@ def generate(
     from srdata._generate.generate import UnusableSources
     from srdata._generate.settings import ByKind
     from srdata._pipeline.named import pipeline_named
+    from srdata._sources.clips import clips_for_command
 
     # Typer has no option whose value may be left out, so the address is parsed as a last argument.
     if address is not None and not ray:
@@ -60,10 +62,13 @@ def generate(
     if recipe is None and scale is None:
         given = {name: value for name, value in settings.items() if value is not None}
         pipelines = ByKind(images=pipelines, pairs=srdata.Pipeline([], **given))
+    source: Any = src
+    if frames is not None:
+        source, lr, mode, source_options = clips_for_command(src, lr, mode, frames, source_options), None, None, {}
     try:
         with progress_bar("Counting" if dry_run else "Generating") as progress:
             report = srdata.generate(
-                src,
+                source,
                 out,
                 pipelines,
                 copies=copies,

@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from srdata._cli.options import SOURCE, Alpha, BlackLevel, Lr, Mode, WhiteLevel, opens_images
+from srdata._cli.options import SOURCE, Alpha, BlackLevel, Frames, Lr, Mode, WhiteLevel, opens_images
 
 
 @opens_images
@@ -21,6 +21,7 @@ def preview(
     size: Annotated[int, typer.Option(help="How much of each pair to show, in HR pixels a side.")] = 192,
     plans: Annotated[bool, typer.Option("--plans", help="Print every step of each draw.")] = False,
     lr: Lr = None,
+    frames: Frames = None,
     mode: Mode = None,
     alpha: Alpha = None,
     white_level: WhiteLevel = None,
@@ -38,6 +39,7 @@ def preview(
         recipe=recipe,
         scale=scale,
         lr=lr,
+        frames=frames,
         mode=mode,
         source_options=source_options,
         count=draws,

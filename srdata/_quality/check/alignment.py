@@ -188,6 +188,12 @@ def _common_cause(kind: str, shift: Shift, scale: float) -> str:
     return f"{_grid_cause(shift, scale)} {_REMAKE}"
 
 
+def is_sampled_top_left(shift: Shift, scale: float) -> bool:
+    """Also in a pan, where that shift looks like an earlier or later frame."""
+    half = (scale - 1) / 2
+    return scale > 1 and math.isfinite(shift.dy_error + shift.dx_error) and _is_near(shift, "shift", -half, -half)
+
+
 def _grid_cause(shift: Shift, scale: float) -> str:
     """The usual mistake that gives this shift and drift."""
     half = (scale - 1) / 2
@@ -196,7 +202,7 @@ def _grid_cause(shift: Shift, scale: float) -> str:
             -half,
             0,
             "Each LR pixel was sampled at the top left of its block, not its centre, as by TensorFlow 1's resizers, "
-            "OpenCV's and PyTorch's nearest neighbour, or slicing with a step.",
+            "OpenCV's and PyTorch's nearest neighbour, or slicing with a step, as in DUF-style BD folders of video.",
         ),
         (0.5, 0, "Nearest neighbour does this at an even scale, and so does a blur kernel of even size."),
         (0, 2 * half, "The resizer aligned the corner pixels (align_corners=True), not the images' edges."),

@@ -14,11 +14,12 @@ from srdata._base.levels import check_levels
 from srdata._base.threads import Progress, in_threads, worker_count
 from srdata._quality.check import findings
 from srdata._quality.check.accepting import accepted_kinds, judged
-from srdata._quality.check.alignment import TOLERANCE, alignment_findings, bound, pooled
+from srdata._quality.check.alignment import TOLERANCE, alignment_findings, bound, is_sampled_top_left, pooled
 from srdata._quality.check.examine import Examined, examine
 from srdata._quality.check.ranges import Ranges, ranges_of
 from srdata._quality.check.records import record_findings
 from srdata._quality.check.report import CheckReport, Origin
+from srdata._quality.check.timing import timing_findings
 from srdata._quality.matching import Matched, lr_names_of, match
 from srdata._quality.resizers import KNOWN
 from srdata._quality.shift.measure import Shift
@@ -104,6 +105,7 @@ def _report(
         *findings.format_findings(pairs, generated=generated),
         *findings.copy_findings(pairs, generated=generated),
         *findings.colour_findings(pairs),
+        *(() if generated or is_sampled_top_left(shift, float(scale or 1)) else timing_findings(matched, pairs)),
         *alignment_findings(comparable, shift, float(scale or 1)),
     ]
     found = sorted((judged(finding, accepted) for finding in found), key=lambda f: (not f.fault, f.accepted))

@@ -34,6 +34,7 @@ FAULTS = {
     "swapped": "swapped red and blue",
     "brightness": "a brightness offset",
     "colour": "a colour offset",
+    "timing": "LR that is a frame early or late",
     "shift": "a shift",
     "drift": "drift",
     "rotation": "a rotation",
