@@ -10,10 +10,10 @@ from pathlib import Path
 
 from benchmarks.harness import photo_paths
 
-MODULES = ("resize", "degradations", "pairs", "loaders", "generation", "files", "shift", "wobble", "startup")
+MODULES = ("resize", "degradations", "pairs", "loaders", "generation", "files", "video", "shift", "wobble", "startup")
 LIBRARIES = (
     *("numpy", "numba", "torch", "opencv-python-headless", "pillow", "imagecodecs"),
-    *("cykooz.resizer", "pic-scale", "pyvips-binary", "albumentations", "kornia", "keras"),
+    *("cykooz.resizer", "pic-scale", "pyvips-binary", "albumentations", "kornia", "keras", "av"),
 )
 PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"
 

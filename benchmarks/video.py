@@ -2,7 +2,12 @@
 
 import io
 import itertools
+import mmap
+import shutil
+import sys
+import tempfile
 import time
+from pathlib import Path
 
 import av
 import cv2
@@ -13,7 +18,10 @@ from benchmarks.harness import Table, main, photos
 from benchmarks.plain_chains import RESIZERS, blur_kernel, factor, sinc_kernel
 from srdata import recipes
 from srdata import transforms as T
-from tests.video.footage import shifts, smooth_colours
+from srdata._feeding.sampler import Key
+from srdata._feeding.samples import read_samples
+from srdata._sources.make_pack import pack_source
+from tests.video.footage import panning, shifts, smooth_colours, write_frames, write_video
 
 FRAMES, SIDE = 15, 256
 
@@ -129,12 +137,49 @@ def shift_table(count=100):
     )
 
 
+def pack_table(clip, folder):
+    pack_source(srdata.open_source(write_frames(folder / "frames", clip)), pack := folder / "a.pack", lambda *_: None)
+    pipeline = srdata.Pipeline([recipes.bicubic(4), T.RandomCrop(SIDE), T.RandomFlip()], seed=0)
+    clips, stills = srdata.open_clips(pack, frames=FRAMES), srdata.open_source(pack)
+    calls = {
+        "clip": lambda at: read_samples(clips, pipeline, [Key(at, 0)]),
+        "stills": lambda at: read_samples(stills, pipeline, [Key(at, index) for index in range(FRAMES)]),
+    }
+    as_clip, as_stills = mean_times(calls, 200).values()
+    return Table(
+        "A bicubic clip from a pack",
+        f"The CPU time that a loader's worker takes for {FRAMES} patches of {SIDE} px.",
+        ["As one clip", "As stills", "The clip's cost, in stills"],
+        [[f"{as_clip:.2f} ms", f"{as_stills:.2f} ms", f"{FRAMES * as_clip / as_stills:.1f}"]],
+    )
+
+
+def growth_table(folder, count=10_000):
+    first = write_video(folder / "0.mp4", panning(30, 32, 32), options={"g": "8"})
+    for number in range(1, 200):
+        shutil.copy(first, folder / f"{number}.mp4")
+    clips, pipeline, rows = srdata.open_clips(folder, frames=5), srdata.Pipeline(recipes.dn(4), seed=0), []
+    for done, index in enumerate(np.random.default_rng(0).integers(len(clips), size=count).tolist(), 1):
+        pipeline(clips[index], index=index)
+        if done in (count // 10, count // 2, count):
+            pages, files = (
+                int(Path("/proc/self/statm").read_text().split()[1]),
+                len(list(Path("/proc/self/fd").iterdir())),
+            )
+            rows.append([f"{done:,}", f"{pages * mmap.PAGESIZE / 1e6:.1f} MB", files])
+    return Table("Many clips", "Read at random from 200 videos, on Linux.", ["Clips", "Memory", "Open files"], rows)
+
+
 def tables():
     cv2.setNumThreads(1)
     photo = photos()[0]
     clip = np.stack([photo[300 + at : 660 + at, 300 + 3 * at : 940 + 3 * at] for at in range(FRAMES)])
     yield recipe_table(clip)
     yield shift_table()
+    with tempfile.TemporaryDirectory() as frames, tempfile.TemporaryDirectory() as videos:
+        yield pack_table(clip, Path(frames))
+        if sys.platform == "linux":
+            yield growth_table(Path(videos))
 
 
 if __name__ == "__main__":
