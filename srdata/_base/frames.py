@@ -41,3 +41,12 @@ def is_clip(image: Any) -> bool:
 def frames_of(clip: Any, name: str) -> list[Any]:
     clip = clip if isinstance(clip, Frames) or is_chunked(clip) else np.asarray(clip)
     return [as_windowed(clip[number], f"Each frame of {name}") for number in range(clip.shape[0])]
+
+
+def size_of(shape: tuple[Any, ...]) -> tuple[Any, ...]:
+    """The height and width, in the shape of an image or of a clip."""
+    return shape[1:3] if len(shape) == 4 else shape[:2]
+
+
+def with_size(shape: tuple[Any, ...], size: tuple[Any, ...]) -> tuple[Any, ...]:
+    return (shape[0], *size, shape[3]) if len(shape) == 4 else (*size, *shape[2:])

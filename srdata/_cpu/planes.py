@@ -8,6 +8,8 @@ from srdata._jit.compiler import kernel, reads, writes
 
 
 def to_planes(image: np.ndarray) -> np.ndarray:
+    if image.ndim == 4:
+        return np.stack([to_planes(frame) for frame in image])
     view = image.transpose(2, 0, 1)
     if len(view) != 3:
         return np.ascontiguousarray(view)

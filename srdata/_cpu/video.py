@@ -34,7 +34,7 @@ def round_trip(frames: np.ndarray, op: VideoCodec) -> np.ndarray:
     try:
         encoder, packets = _encoder(av, op, tall, wide), []
         for number, image in enumerate(padded):
-            frame = converted(to_yuv, av.VideoFrame.from_ndarray(image, "rgb24"), "yuv420p")
+            frame = converted(to_yuv, av.VideoFrame.from_numpy_buffer(image, "rgb24"), "yuv420p")
             frame.pts = number
             packets += encoder.encode(frame)
         decoder = av.CodecContext.create(decoder_name, "r")
@@ -50,7 +50,7 @@ def round_trip(frames: np.ndarray, op: VideoCodec) -> np.ndarray:
     result = np.empty_like(frames)
     for place, frame in zip(result, decoded, strict=True):
         # Our chroma is centred, but decoders label it as sited on the left. Bare planes have no label.
-        bare = av.VideoFrame.from_ndarray(frame.to_ndarray(), "yuv420p")
+        bare = av.VideoFrame.from_numpy_buffer(frame.to_ndarray(), "yuv420p")
         rgb = converted(to_rgb, bare, "rgb24").to_ndarray()[:height, :width]
         place[...] = rgb if channels == 3 else rgb[..., 1:2]
     return result

@@ -9,6 +9,7 @@ import numpy as np
 from srdata._base import checks
 from srdata._base.arrays import UINT8, UINT16, WHITE
 from srdata._base.errors import suggestion
+from srdata._base.frames import size_of
 from srdata._base.levels import Levels
 from srdata._cpu.resize import resize
 from srdata._cpu.run import run_graph
@@ -17,7 +18,7 @@ from srdata._pipeline.labels import ParamTable
 from srdata._pipeline.pipeline import Pipeline
 from srdata._plan.ledger import LR
 from srdata._plan.lowering import graph_of
-from srdata._plan.plan import Plan, ledger_of
+from srdata._plan.plan import ClipPlan, Plan, ledger_of
 from srdata._plan.steps.blurs import Sharpen, odd_side
 from srdata._sources.columns import check_companions
 from srdata._sources.source import MASK, META
@@ -70,7 +71,7 @@ class Fields:
             elif name == "hr_plain":
                 values[name] = Layer(_unsharpened(plan, images), levels, is_picture=True)
             elif lr is not None:
-                values[name] = Layer(resize(lr, plan.hr_shape[:2]), levels, is_picture=True)
+                values[name] = Layer(_enlarged(lr, size_of(plan.hr_shape)), levels, is_picture=True)
         return values
 
 
@@ -89,12 +90,22 @@ def is_scaled(guide: np.dtype) -> bool:
 
 def _layer(plan: Plan, name: str, array: Any, is_mask: bool) -> Layer:
     pixels = follow(plan, name, array, is_mask)
+    has_channels = pixels.ndim == 3 + isinstance(plan, ClipPlan)
     if is_mask:
-        return Layer(pixels, None, has_channels=pixels.ndim == 3)
-    return Layer(np.atleast_3d(pixels), Levels(0, WHITE[pixels.dtype]) if is_scaled(pixels.dtype) else None)
+        return Layer(pixels, None, has_channels)
+    return Layer(
+        pixels if has_channels else pixels[..., None],
+        Levels(0, WHITE[pixels.dtype]) if is_scaled(pixels.dtype) else None,
+    )
+
+
+def _enlarged(lr: np.ndarray, size: tuple[int, ...]) -> np.ndarray:
+    return np.stack([resize(frame, size) for frame in lr]) if lr.ndim == 4 else resize(lr, size)
 
 
 def _unsharpened(plan: Plan, images: list[Any]) -> np.ndarray:
+    if isinstance(plan, ClipPlan):
+        return np.stack([_unsharpened(*frame) for frame in zip(plan.frames, plan.frames_in(images), strict=True)])
     ledger = copy.copy(ledger_of(plan))
     ledger.steps = [(target, step) for target, step in ledger.steps if target != LR and not isinstance(step, Sharpen)]
     graph = graph_of(Plan(ledger, True))

@@ -8,6 +8,7 @@ import numpy as np
 
 from srdata._base.arrays import FLOAT32
 from srdata._base.errors import ImageError
+from srdata._base.frames import size_of, with_size
 from srdata._base.limits import MAX_SIDE
 from srdata._base.pairs import pair_dtype
 from srdata._base.telling import Notice
@@ -36,13 +37,13 @@ def checked_shapes(source: Source, pipeline: Pipeline, dtype: np.dtype, variant:
         hr = hr._replace(dtype=pair_dtype(hr.dtype, lr.dtype)) if lr else hr
         check_delivery(hr.dtype, dtype)
         lr_shape = lr.shape if lr else None
-        alike = rehearsed[hr.dtype, hr.shape[2:], lr and Fraction(hr.shape[0], lr.shape[0])]
+        alike, size = rehearsed[_kind_of(hr, lr)], size_of(hr.shape)
         # What fits an image fits a larger one, so one draw will do. Photos from the web come in a myriad of sizes.
-        if any(height <= hr.shape[0] and width <= hr.shape[1] for height, width in alike):
+        if any(height <= size[0] and width <= size[1] for height, width in alike):
             plans = [first_draw(pipeline, hr.shape, hr.dtype, lr_shape, variant)]
         else:
             plans = rehearse(pipeline, hr.shape, hr.dtype, lr_shape, variant)
-            alike.append(hr.shape[:2])
+            alike.append(size)
         for role, found in _shapes_of(plans).items():
             shapes[role] |= found
 
@@ -52,25 +53,30 @@ def checked_shapes(source: Source, pipeline: Pipeline, dtype: np.dtype, variant:
     return shapes
 
 
+def _kind_of(hr: Header, lr: Header | None) -> object:
+    """All but the size."""
+    return hr.dtype, with_size(hr.shape, (0, 0)), lr and Fraction(size_of(hr.shape)[0], size_of(lr.shape)[0])
+
+
 def too_small(source: Source, pipeline: Pipeline) -> list[int]:
     """The items that the pipeline would take if only they were larger. Other faults are left to `checked_shapes`."""
 
     def accept(hr: Header, lr: Header | None) -> None:
         def fits(times: int) -> bool:
             shape, lr_shape = (
-                each and (each.shape[0] * times, each.shape[1] * times, *each.shape[2:]) for each in (hr, lr)
+                each and with_size(each.shape, tuple(side * times for side in size_of(each.shape))) for each in (hr, lr)
             )
             try:
                 return bool(rehearse(pipeline, shape, hr.dtype, lr_shape))  # type: ignore[arg-type]
             except ValueError:
                 return False
 
-        alike = fitting[hr.shape[2:], hr.dtype, lr and Fraction(hr.shape[0], lr.shape[0])]
-        if any(height <= hr.shape[0] and width <= hr.shape[1] for height, width in alike):
+        alike, size = fitting[_kind_of(hr, lr)], size_of(hr.shape)
+        if any(height <= size[0] and width <= size[1] for height, width in alike):
             return
         if fits(1):
-            alike.append(hr.shape[:2])
-        elif fits(min(-(-STAND_IN_SIDE // min(hr.shape[:2])), MAX_SIDE // max(hr.shape[:2]))):
+            alike.append(size)
+        elif fits(min(-(-STAND_IN_SIDE // min(size)), MAX_SIDE // max(size))):
             raise ImageError
 
     fitting: defaultdict[object, list[tuple[int, ...]]] = defaultdict(list)
@@ -96,6 +102,11 @@ def static_shapes(
 
 def common_shape(shapes: set[tuple[int, ...]]) -> PartialShape:
     """The shape that covers all these. Height and width count as one, since a flip may swap them."""
+    if len(ranks := set(map(len, shapes))) > 1:
+        raise ImageError("Some items are clips and some are stills, which have no shape in common. Load them apart.")
+    if ranks == {4}:
+        lengths = {shape[0] for shape in shapes}
+        return lengths.pop() if len(lengths) == 1 else None, *common_shape({shape[1:] for shape in shapes})
     sizes, channels = {shape[:2] for shape in shapes}, {shape[2] for shape in shapes}
     return (*(sizes.pop() if len(sizes) == 1 else (None, None)), channels.pop() if len(channels) == 1 else None)
 
@@ -119,5 +130,5 @@ def _changes_values(pipeline: Pipeline) -> bool:
 
 
 def _shapes_of(plans: Iterable[Plan]) -> Shapes:
-    both = [((*plan.hr_shape, 1)[:3], (*plan.lr_shape, 1)[:3]) for plan in plans]
+    both = [[(*shape, 1) if len(shape) == 2 else shape for shape in (plan.hr_shape, plan.lr_shape)] for plan in plans]
     return {"hr": {hr for hr, _ in both}, "lr": {lr for _, lr in both}}

@@ -13,7 +13,7 @@ import numpy as np
 
 from srdata._base.arrays import FLOAT32, FLOAT64
 from srdata._base.telling import Tell
-from srdata._cpu.run import run_tasks
+from srdata._cpu.clips import run_together
 from srdata._feeding.feed import Feed, with_flat_draws
 from srdata._feeding.sampler import Key
 from srdata._feeding.samples import fields_in_planes, named_error
@@ -22,7 +22,7 @@ from srdata._pipeline.pair import check_window
 from srdata._plan.geometry import Box
 from srdata._plan.graph import Graph, Node
 from srdata._plan.lowering import graph_of
-from srdata._plan.plan import Plan, ledger_of
+from srdata._plan.plan import ClipPlan, Plan, ledger_of
 
 
 class Windows:
@@ -45,6 +45,7 @@ class Staged(NamedTuple):
     made: Windows  # by the CPU, in float32
     places: list[int]  # in the batch
     host_steps: set[str]
+    lengths: list[int] | None = None  # if they are clips, the frames of each
 
 
 Row = tuple[int, dict[str, Any] | None]  # a sample's index, and its fields
@@ -57,9 +58,11 @@ def stage_keys(feed: Feed, keys: list[Key]) -> tuple[list[Staged], list[Row]]:
     rows: list[Row] = []
     formats, blamed = defaultdict(list), keys[0]
 
-    def sources_of(place: int, boxes: dict[int, Box]) -> list[np.ndarray]:
+    def sources_of(place: int, frame: int, boxes: dict[int, Box]) -> list[np.ndarray]:
         nonlocal blamed
         blamed, images, tell = items[place]
+        if isinstance(plan := plans[place], ClipPlan):
+            images = [clip[plan.order[frame]] for clip in images]
         for number, box in boxes.items():
             check_window(plans[place], images[number], box, tell)
         return images
@@ -68,7 +71,7 @@ def stage_keys(feed: Feed, keys: list[Key]) -> tuple[list[Staged], list[Row]]:
         for blamed in keys:
             images, drawn, tell, column = feed.read(blamed)
             for plan, flat in drawn:
-                formats[ledger_of(plan).pixels].append(len(plans))
+                formats[ledger_of(plan).pixels, type(plan)].append(len(plans))
                 items.append((blamed, images, tell))
                 plans.append(plan)
                 fields = feed.fields.of(plan, images, None, with_flat_draws(column, flat)) if feed.fields else None
@@ -81,33 +84,48 @@ def stage_keys(feed: Feed, keys: list[Key]) -> tuple[list[Staged], list[Row]]:
 def stage(
     plans: Sequence[Plan],
     places: list[int],
-    sources_of: Callable[[int, dict[int, Box]], list[np.ndarray]],
+    sources_of: Callable[[int, int, dict[int, Box]], list[np.ndarray]],
     *,
     on_device: bool,
 ) -> Staged:
-    """`sources_of(place, boxes)` gives a sample's images, of which those boxes will be read."""
-    graphs = [graph_of(plans[place], for_device=True) for place in places]
-    graphs = [
-        graph_of(plans[place]) if graph.has_host_op else graph for place, graph in zip(places, graphs, strict=True)
-    ]
-    program, inputs = compile_graphs(graphs, full_sources=on_device)
-    sources, made = [], []
+    """`sources_of(place, frame, boxes)` gives the images of a sample's frame, of which those boxes will be read.
+
+    To the device, the frames of a clip are just more samples.
+    """
+    each = [_graphs_of(plans[place]) for place in places]
+    graphs = list(itertools.chain.from_iterable(each))
+    owners = [(place, frame) for place, own in zip(places, each, strict=True) for frame in range(len(own))]
+    lengths = list(map(len, each)) if isinstance(plans[places[0]], ClipPlan) else None
+    program, inputs = compile_graphs(graphs, full_sources=on_device, shares_tables=bool(lengths))
+
+    def read(sample: int, boxes: dict[int, Box]) -> list[np.ndarray]:
+        return sources_of(*owners[sample], boxes)
+
+    sources, for_host = [], {}
     for (is_made, sample), wanted in itertools.groupby(inputs, lambda each: (bool(each.node.inputs), each.sample)):
         boxes = {node: box for _, node, box in wanted}
         if is_made:
-            made += _made_on_host(graphs[sample], boxes, lambda read: sources_of(places[sample], read))  # noqa: B023
+            for_host[sample] = boxes
         elif not on_device:
-            images = sources_of(places[sample], {node.index: box for node, box in boxes.items()})
+            images = read(sample, {node.index: box for node, box in boxes.items()})
             sources += [images[node.index][box[0] : box[1], box[2] : box[3]] for node, box in boxes.items()]
     host_ops = (node.op for graph in graphs if graph.has_host_op for node in graph.nodes if node.op.on_host)
+    names, made = {getattr(op, "label", op.name) for op in host_ops}, list[np.ndarray]()
+    for _, together in itertools.groupby(for_host, lambda sample: owners[sample][0]):
+        work = [(graphs[at], read(at, _read_for(graphs[at], for_host[at])), for_host[at]) for at in together]
+        made += itertools.chain.from_iterable(run_together(*zip(*work, strict=True)))
     dtype = FLOAT32 if program.pixels.dtype == FLOAT64 else program.pixels.dtype
-    names = {getattr(op, "label", op.name) for op in host_ops}
-    return Staged(program, Windows(sources, dtype), Windows(made, FLOAT32), places, names)
+    return Staged(program, Windows(sources, dtype), Windows(made, FLOAT32), places, names, lengths)
 
 
-def _made_on_host(
-    graph: Graph, wanted: dict[Node, Box], sources_of: Callable[[dict[int, Box]], list[np.ndarray]]
-) -> list[np.ndarray]:
-    tasks = graph.tasks(wanted)
-    sources = sources_of({node.index: box for node, box, _, _ in tasks if not node.inputs})
-    return list(run_tasks(graph, tasks, sources, wanted).values())
+def _graphs_of(plan: Plan) -> list[Graph]:
+    """One for each frame. Frames with one plan share theirs, unless the host is to run it."""
+    frames = plan.frames if isinstance(plan, ClipPlan) else (plan,)
+    first = graph_of(frames[0], for_device=True)
+    if first.has_host_op:
+        return [graph_of(frame) for frame in frames]
+    return [first if frame is frames[0] else graph_of(frame, for_device=True) for frame in frames]
+
+
+def _read_for(graph: Graph, wanted: dict[Node, Box]) -> dict[int, Box]:
+    return {node.index: box for node, box, _, _ in graph.tasks(wanted) if not node.inputs}

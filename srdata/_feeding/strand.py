@@ -15,7 +15,7 @@ from srdata._feeding.shapes import moves_hr, too_small
 from srdata._pipeline.following import follow
 from srdata._pipeline.pair import as_sources
 from srdata._pipeline.pipeline import Pipeline, planner
-from srdata._plan.plan import Plan, ledger_of
+from srdata._plan.plan import ClipPlan, Plan, ledger_of
 from srdata._sources.source import Selection, Source, label_of, pictures_of, tell, value_of
 from srdata.transforms._draft import Variant
 
@@ -86,7 +86,8 @@ class Strand:
             if not self._patching.skip_flat:
                 return plan, 0
             if plan not in tried:
-                tried[plan] = detail(follow(plan, "HR", hr, False), ledger_of(plan).pixels.white)
+                own, image = (plan.frames[0], hr[plan.order[0]]) if isinstance(plan, ClipPlan) else (plan, hr)
+                tried[plan] = detail(follow(own, "HR", image, False), ledger_of(plan).pixels.white)
             if tried[plan] >= self._patching.skip_flat:
                 return plan, attempt
         tell(_ALL_FLAT)

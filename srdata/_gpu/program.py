@@ -41,10 +41,13 @@ class Input(NamedTuple):
     box: Box
 
 
-def compile_graphs(graphs: Sequence[Graph], *, full_sources: bool) -> tuple[Program, list[Input]]:
+def compile_graphs(
+    graphs: Sequence[Graph], *, full_sources: bool, shares_tables: bool = False
+) -> tuple[Program, list[Input]]:
     """The program for graphs of one pixel format, and its inputs: first those that are sources.
 
-    Without `full_sources`, it takes only what the graphs read of them.
+    Without `full_sources`, it takes only what the graphs read of them. With `shares_tables`, equal tables are
+    stored once, which pays for the frames of a clip.
     """
     pixels, nodes = graphs[0].pixels, [node for graph in graphs for node in graph.nodes]
     table = as_table(bytearray().join([graph.rows_for_device() for graph in graphs]))
@@ -67,7 +70,9 @@ def compile_graphs(graphs: Sequence[Graph], *, full_sources: bool) -> tuple[Prog
         for s, at, box in zip(samples, given.tolist(), found[given, :4].tolist(), strict=True)
     ]
     computed = np.flatnonzero(~is_given & (counts > 0))
-    places, pools = _pools([nodes[index] for index in computed.tolist()], found[computed], pixels.channels)
+    places, pools = _pools(
+        [nodes[index] for index in computed.tolist()], found[computed], pixels.channels, shares_tables
+    )
     jobs, launches, arena_size = lay_out(
         table, found, np.array(firsts), given, np.array(outputs), places, pools.jobs, pixels.channels
     )
@@ -76,7 +81,7 @@ def compile_graphs(graphs: Sequence[Graph], *, full_sources: bool) -> tuple[Prog
     return Program(pixels, made, *sizes, arena_size, launches, pools._replace(jobs=jobs)), inputs
 
 
-def _pools(nodes: list[Node], found: np.ndarray, channels: int) -> tuple[np.ndarray, Tables]:
+def _pools(nodes: list[Node], found: np.ndarray, channels: int, shares_tables: bool) -> tuple[np.ndarray, Tables]:
     """For each node, the fields from FLOATS to TAPS; and the pools, with the operations' numbers in place of jobs."""
     ops, fields = [node.op for node in nodes], np.zeros((len(nodes), 4), np.int64)
     own = [luma_weights(channels).tolist(), *[op.numbers(op) for op in ops]]
@@ -91,7 +96,12 @@ def _pools(nodes: list[Node], found: np.ndarray, channels: int) -> tuple[np.ndar
 
     def pool(head: np.ndarray, tables: dict[int, np.ndarray], field: int) -> np.ndarray:
         parts = [head, *[table.ravel() for table in tables.values()]]
-        fields[list(tables), field] = _ends(parts)[:-1]
+        places: Any = slice(-1)
+        if shares_tables:
+            known: dict[bytes, tuple[int, np.ndarray]] = {}
+            places = [known.setdefault(part.tobytes(), (len(known), part))[0] for part in parts[1:]]
+            parts = [head, *(part for _, part in known.values())]
+        fields[list(tables), field] = _ends(parts)[places]
         return np.concatenate(parts)
 
     doubles = {at: weights.pop(at) for at in owners if ops[at].kind == ExactPass.kind}

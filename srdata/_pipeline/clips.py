@@ -46,7 +46,7 @@ def draw_clip(
 def run_clip(plan: ClipPlan, clips: list[Any], check: CheckWindow, tell: Tell) -> tuple[np.ndarray, np.ndarray]:
     """HR and LR, from one clip or two that are known to fit the plan."""
     hr, lr = np.empty(plan.hr_shape, plan.dtype), np.empty(plan.lr_shape, plan.dtype)
-    frames = [[clip[number] for clip in clips] for number in plan.order]
+    frames = plan.frames_in(clips)
     graphs, last = [], None
     for at, (own, sources) in enumerate(zip(plan.frames, frames, strict=True)):
         if own is not last:

@@ -145,6 +145,10 @@ class ClipPlan(Plan):
     def lr_shape(self) -> tuple[int, ...]:
         return len(self.order), *self.frames[0].lr_shape
 
+    def frames_in(self, clips: Sequence[Any]) -> list[list[Any]]:
+        """For each frame that it makes, the images of one clip or two that its plan runs on."""
+        return [[clip[number] for clip in clips] for number in self.order]
+
     def to_json(self) -> str:
         return clip_form.dump(self.length, self.order, [plan.to_json() for plan in self.frames])
 

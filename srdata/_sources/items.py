@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from srdata._base.arrays import channels_first_notice, looks_channels_first
+from srdata._base.frames import Frames, frames_of, is_clip
 from srdata._base.windowed import as_windowed, is_chunked
 from srdata._images.decoding import Facts, Header, Picture, Reading, decode, facts_in_mode, inspect, picture_in_mode
 from srdata._images.labels import as_labels
@@ -22,7 +23,7 @@ class Items(Source):
     """A sequence of images, of (hr, lr) pairs, or of dicts with `image` or `hr`, and perhaps `lr`.
 
     An image is an array, a PIL image, a path or a file's bytes. Files get a mode, and so do PIL images in dicts.
-    `companions` gives, for each mask and guide, its kind and its key.
+    An array may be a clip. `companions` gives, for each mask and guide, its kind and its key.
     """
 
     def __init__(self, items: Any, reading: Reading, companions: Mapping[str, tuple[str, str]] | None = None) -> None:
@@ -86,7 +87,7 @@ class Items(Source):
         if isinstance(part, (bytes, *_PATHS)):
             with io.BytesIO(part) if isinstance(part, bytes) else Path(part).open("rb") as file:
                 return decode(file, name, self._reading)
-        pixels = as_windowed(part, name)
+        pixels: Any = Frames(frames_of(part, name)) if is_clip(part) and len(part) else as_windowed(part, name)
         header, mode = Header(pixels.shape, pixels.dtype), self._reading.mode
         if hasattr(part, "getbands") and isinstance(self._item(index), Mapping):
             return picture_in_mode(pixels, None, mode, facts_in_mode(header, None, mode, name))

@@ -128,8 +128,10 @@ def _shapes(feed: Feed, check: bool, batch_size: int) -> dict[str, PartialShape]
     each = []
     for strand in feed.strands:
         hr, lr = strand.source.headers(0)
-        any_size = (None, None, (*hr.shape, 1)[2])
-        each.append(static_shapes(strand.pipeline, any_size, lr and any_size, hr.dtype))
+        time = (None,) * (len(hr.shape) == 4)
+        any_size = (None, None, (*hr.shape, 1)[2 + len(time)])
+        shapes = static_shapes(strand.pipeline, any_size, lr and any_size, hr.dtype)
+        each.append({role: time + shape for role, shape in shapes.items()})
     return {role: common_shape({shapes[role] for shapes in each}) for role in each[0]}  # type: ignore[misc]
 
 

@@ -9,6 +9,7 @@ from torch.utils.data import Dataset, default_collate
 
 from srdata._base import checks
 from srdata._base.errors import ImageError
+from srdata._base.frames import size_of
 from srdata._base.telling import Notice, Told
 from srdata._feeding.cursor import Cursor
 from srdata._feeding.delivery import check_dtype
@@ -198,7 +199,7 @@ class Collate(_Adapter):
             for name in (self._fields.kinds if self._fields else ())
         }
         sample = make_sample(self._pipeline, hr, lr, epoch, index, self._fields, entries)
-        if self._moves or sample.hr.shape[:2] != sample.source_size:
+        if self._moves or size_of(sample.hr.shape) != sample.source_size:
             refuse_left_behind(element.others, sample.source_size)
         return channels_first(sample)
 
@@ -216,4 +217,4 @@ def _channels_last(image: Any) -> Any:
         raise ImageError(
             f"A tensor has shape {tuple(image.shape)}, which looks channels-last. Give (C, H, W), or a NumPy array."
         )
-    return (image.permute(1, 2, 0) if image.ndim == 3 else image).numpy(force=True)
+    return (image.movedim(-3, -1) if image.ndim in (3, 4) else image).numpy(force=True)

@@ -1,8 +1,9 @@
 """`srdata.torch.degrade`."""
 
+import itertools
 import weakref
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import torch
@@ -15,7 +16,7 @@ from srdata._feeding.samples import check_pipeline, require_count
 from srdata._feeding.staging import stage
 from srdata._gpu.inputs import DTYPES, check_images, outside_compiled_graphs
 from srdata._pipeline.pipeline import Pipeline, told_by
-from srdata._plan.plan import Plan, clips_lr_alone, ledger_of
+from srdata._plan.plan import ClipPlan, Plan, clips_lr_alone, ledger_of
 from srdata.torch._feeder import run_staged
 
 _range_checked: "weakref.WeakValueDictionary[tuple[int, torch.dtype], Pipeline]" = weakref.WeakValueDictionary()
@@ -33,11 +34,11 @@ def degrade(
     """Run a pipeline on a batch (N, C, H, W), on its own device. Image n gets the plan of `(epoch, indices[n])`.
 
     Returns `hr` and `lr` as float32 in 0..1, or as the integers that came in if `dtype` names them, and `index`.
-    Images whose sizes differ come as a list. Nothing is differentiable.
+    Clips are (N, T, C, H, W). Images whose sizes differ come as a list. Nothing is differentiable.
     """
     check_pipeline(pipeline)
-    check_images("hr", hr, ranks=(4,))
-    count, channels, height, width = hr.shape
+    check_images("hr", hr, ranks=(4, 5))
+    count, *time, channels, height, width = hr.shape
     if width in (1, 3, 4) and min(channels, height) > 15:
         raise ImageError(f"hr has shape {tuple(hr.shape)}, which looks like (N, H, W, C). Pass hr.movedim(-1, 1).")
     require_count(pipeline, "index", indices, "Pass indices=, one for each image, and epoch=")
@@ -48,10 +49,17 @@ def degrade(
         )
     source = FLOAT32 if hr.is_floating_point() else DTYPES[hr.dtype]
     check_delivery(source, check_dtype(dtype, "torch").dtype)
-    plans = [pipeline.plan((height, width, channels), source, index=index, epoch=epoch) for index in numbers]
+    plans = [pipeline.plan((*time, height, width, channels), source, index=index, epoch=epoch) for index in numbers]
 
-    def on_host(number: int, _: object) -> list[np.ndarray]:
-        return [(hr[number].float() if source == FLOAT32 else hr[number]).permute(1, 2, 0).numpy(force=True)]
+    firsts = list(range(count))
+    if time:  # the frames of all clips, in the order in which their plans take them
+        orders = [cast(ClipPlan, plan).order for plan in plans]
+        firsts = list(itertools.accumulate(map(len, orders), initial=0))
+        hr = torch.stack([clip[frame] for clip, order in zip(hr, orders, strict=True) for frame in order])
+
+    def on_host(number: int, frame: int, _: object) -> list[np.ndarray]:
+        image = hr[firsts[number] + frame]
+        return [(image.float() if source == FLOAT32 else image).permute(1, 2, 0).numpy(force=True)]
 
     staged = stage(plans, list(range(count)), on_host, on_device=True)
     held = torch.uint8 if hr.dtype == torch.uint8 else torch.float32

@@ -1,6 +1,7 @@
 """The device's part of a batch: taking what the host has staged, and running it."""
 
 import contextlib
+import itertools
 import warnings
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -27,7 +28,15 @@ def run_staged(staged: Staged, sources: torch.Tensor, dtype: torch.dtype) -> Bat
             RuntimeWarning,
             stacklevel=2,
         )
-    return execute(staged.program, sources, _send(staged.made, sources.device) if staged.made.size else None, dtype)
+    batch = execute(staged.program, sources, _send(staged.made, sources.device) if staged.made.size else None, dtype)
+    return {role: _as_clips(frames, staged.lengths) for role, frames in batch.items()} if staged.lengths else batch
+
+
+def _as_clips(frames: Any, lengths: list[int]) -> Any:
+    if isinstance(frames, list):
+        rest = iter(frames)
+        return [torch.stack(list(itertools.islice(rest, length))) for length in lengths]
+    return frames.unflatten(0, (len(lengths), -1)) if len(set(lengths)) == 1 else list(frames.split(lengths))
 
 
 def _send(windows: Windows, device: torch.device) -> torch.Tensor:
@@ -42,6 +51,8 @@ def _enlarged(staged: Staged, result: Batch) -> Any:
     dtype, _, levels, _ = staged.program.pixels
 
     def enlarged(lr: torch.Tensor, hr: torch.Tensor) -> torch.Tensor:
+        if lr.ndim == 5:
+            return enlarged(lr.flatten(0, 1), hr).unflatten(0, lr.shape[:2])
         if dtype.kind == "f" or not lr.is_floating_point():
             return resize(lr, hr.shape[-2:])
         stored = (lr * levels.span + levels.black).round().to(getattr(torch, dtype.name))
@@ -51,6 +62,11 @@ def _enlarged(staged: Staged, result: Batch) -> Any:
         images = list(map(enlarged, result["lr"], result["hr"]))
         return images if isinstance(result["hr"], list) else torch.stack(images)
     return enlarged(result["lr"], result["hr"])
+
+
+def _shapes(staged: Staged, role: str) -> set[tuple[int, ...]]:
+    shapes = {(*size, staged.program.pixels.channels) for size in getattr(staged.program, f"{role}_sizes")}
+    return {(length, *shape) for length in set(staged.lengths) for shape in shapes} if staged.lengths else shapes
 
 
 def _each(function: Callable[[torch.Tensor], Any], images: Any) -> Any:
@@ -104,9 +120,7 @@ class Feeder:
         for program in programs:
             check_delivery(program.pixels.dtype, self._delivery.dtype)
         for role in set(ROLES) - {self._ragged}:
-            check_stackable(
-                role, {(*size, p.pixels.channels) for p in programs for size in getattr(p, f"{role}_sizes")}
-            )
+            check_stackable(role, {shape for part in parts for shape in _shapes(part, role)})
 
     def _joined(self, role: str, parts: list[Staged], results: list[Batch]) -> Any:
         if len(parts) == 1 and role != self._ragged:

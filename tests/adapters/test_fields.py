@@ -17,7 +17,9 @@ from srdata import ImageError, Pipeline, Plan, recipes
 from srdata import transforms as T
 
 FIELDS = ["name", "text", "seg", "depth", "params", "kernel", "lr_up", "hr_plain", "plan"]
-BLIND = Pipeline([T.RandomCrop(32), T.RandomFlip(), T.GaussianBlur(sigma=(0.5, 2), label="blur"), T.Downscale(4)], seed=1)
+BLIND = Pipeline(
+    [T.RandomCrop(32), T.RandomFlip(), T.GaussianBlur(sigma=(0.5, 2), label="blur"), T.Downscale(4)], seed=1
+)
 CROP = Pipeline([T.RandomCrop(16), T.Downscale(2)], seed=2)
 
 
