@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from srdata._pipeline.pair import Pair, apply
     from srdata._pipeline.pipeline import Pipeline
     from srdata._plan.plan import Plan
+    from srdata._quality.align.align import align
     from srdata._quality.audit.audit import audit
     from srdata._quality.shift.measure import measure_shift
     from srdata._sources.open import open_source
@@ -29,6 +30,7 @@ __all__ = [
     "Pipeline",
     "Plan",
     "__version__",
+    "align",
     "apply",
     "audit",
     "batches",
@@ -48,6 +50,7 @@ _HOMES = {
     "Pair": "_pipeline.pair",
     "Pipeline": "_pipeline.pipeline",
     "Plan": "_plan.plan",
+    "align": "_quality.align.align",
     "apply": "_pipeline.pair",
     "audit": "_quality.audit.audit",
     "batches": "_feeding.batches",

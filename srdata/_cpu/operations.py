@@ -7,6 +7,7 @@ from srdata._base.arrays import FLOAT32, FLOAT64, INT16, UINT16
 from srdata._cpu import codecs, moves, noise, pointwise
 from srdata._cpu.correlate import correlate as correlate_indexed
 from srdata._cpu.resample import resample, sum_taps
+from srdata._cpu.warp import warp as warp_at
 from srdata._plan import ops
 from srdata._plan.geometry import Box
 from srdata._plan.graph import Task
@@ -105,5 +106,16 @@ def call(op: ops.Call, task: Task, pixels: PixelFormat, image: Image) -> Image:
     return cut(codecs.call_function(image, op, pixels), task.needs, task.box)
 
 
+def warp(op: ops.Warp, task: Task, pixels: PixelFormat, image: Image) -> Image:
+    result = warp_at(image, op.matrix, np.arange(*task.box[:2]) + 0.5, np.arange(*task.box[2:]) + 0.5, op.width)
+    if op.colours is None:
+        return result
+    *weights, offsets = op.colours.T
+    for row in result:  # in place, and without BLAS, whose sums depend on the size of the box
+        planes = [row] if len(weights) == 1 else row.T[..., None]
+        row[:] = sum(plane * weight for plane, weight in zip(planes, weights, strict=True)) + offsets
+    return result
+
+
 exact_pass, poisson_noise, impulse_noise, webp = resample_pass, gaussian_noise, gaussian_noise, jpeg
-TAKE_ANY_DTYPE = {view, extend, resample_pass, clip, offset, jpeg, call}  # the others are given float32
+TAKE_ANY_DTYPE = {view, extend, resample_pass, clip, offset, jpeg, call, warp}  # the others are given float32

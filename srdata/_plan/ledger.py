@@ -15,11 +15,11 @@ HR, LR, BOTH = TARGETS = ("hr", "lr", "both")
 class Ledger:
     """The steps so far, and the state that they leave each image in."""
 
-    def __init__(self, shape: tuple[int, ...], pixels: PixelFormat, lr_shape: Any) -> None:
+    def __init__(self, shape: tuple[int, ...], pixels: PixelFormat, lr_shape: Any, *, warped: bool = False) -> None:
         self.shape, self.pixels, self.lr_shape = shape, pixels, lr_shape
         self.hr = self.lr = Frame((shape[0], shape[1]), (0, shape[0]), (0, shape[1]))
         if lr_shape is not None:
-            pair_scale(shape, lr_shape)
+            pair_scale((*lr_shape[:2], *shape[2:]) if warped else shape, lr_shape)
             self.lr = self.hr.resized(lr_shape[:2])
         self.is_integer = self.hr_integral = self.lr_integral = pixels.is_integer
         self.is_one_image = lr_shape is None  # until a step treats the two differently
@@ -43,6 +43,8 @@ class Ledger:
         if target != BOTH:
             self.is_one_image = False
         if step.may_move:
+            if step.defines_grid and (len(steps) > 1 or target != HR or self.lr_shape is None):
+                raise ValueError(f"a {step.kind} can only be the first step, on a ready-made pair's HR. Put it there.")
             hr, lr = self.hr, self.lr
             self.hr = hr if target == LR else step.move(hr)
             self.lr = lr if target == HR else self.hr if target == BOTH and lr is hr else step.move(lr)

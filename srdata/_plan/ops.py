@@ -308,3 +308,15 @@ class Call(Op):
     ndim: int
     on_host = True
     reach = WHOLE, 0, 0, 0, 0, 0, 0
+
+
+@operation
+@dataclass(slots=True)
+class Warp(Op):
+    """The image at `matrix · (x, y, 1)`, with the `width` and the `colours` of the step of this name."""
+
+    matrix: np.ndarray
+    width: float
+    colours: np.ndarray | None
+    on_host = True
+    reach = WHOLE, 0, 0, 0, 0, 0, 0

@@ -20,6 +20,7 @@ class Step:
     moves_only: ClassVar[bool] = False  # rearranges pixels, and changes no value
     may_move: ClassVar[bool] = False  # whether it defines `move`
     parameters: ClassVar[tuple[str, ...]] = ()  # the fields that a label names
+    defines_grid: ClassVar[bool] = False  # lays a supplied HR on its LR, so that their sizes need fit no scale
     unprinted: ClassVar[tuple[str, ...]] = ()  # fields that tell a person nothing
 
     def __init_subclass__(cls, kind: str | None = None) -> None:

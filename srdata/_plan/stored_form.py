@@ -15,7 +15,7 @@ from srdata._base.limits import MAX_SIDE
 from srdata._plan.ledger import HR, LR, TARGETS, Ledger
 from srdata._plan.pixels import check_alpha, pixel_format
 from srdata._plan.step import KINDS, Step, stored_defaults, stored_fields
-from srdata._plan.steps import codecs
+from srdata._plan.steps import codecs, warps
 
 FORMAT, VERSION = "srdata-plan", 1
 _KEYS = ("format", "version", "shape", "lr_shape", "dtype", "white_level", "allow_shift", "steps")
@@ -61,12 +61,12 @@ def load(text: str | bytes, functions: Mapping[str, Callable[..., Any]]) -> tupl
             *check_levels(document.get("black_level"), document["white_level"]),
             check_alpha(document.get("alpha")),
         )
-        ledger = Ledger(
-            shape, pixels, None if document["lr_shape"] is None else _shape("lr_shape", document["lr_shape"])
-        )
         allow_shift = checks.flag("allow_shift", document["allow_shift"])
         if not isinstance(document["steps"], list):
             raise ValueError(f"steps is {checks.brief(document['steps'])}. Give a list.")
+        lr_shape = None if document["lr_shape"] is None else _shape("lr_shape", document["lr_shape"])
+        warped = any(isinstance(entry, dict) and entry.get("step") == warps.Warp.kind for entry in document["steps"])
+        ledger = Ledger(shape, pixels, lr_shape, warped=warped)
         for number, entry in enumerate(document["steps"], 1):
             place = f"Step {number} of the plan"
             _add_step(ledger, entry, functions)

@@ -76,7 +76,7 @@ def fit_warp(hr: np.ndarray, lr: np.ndarray, spacing: np.ndarray, start: np.ndar
     return None
 
 
-def _next_change(equations: "_Equations", warp: np.ndarray, telling: bool) -> tuple[Fit, np.ndarray]:
+def _next_change(equations: "Equations", warp: np.ndarray, telling: bool) -> tuple[Fit, np.ndarray]:
     """A step of Gauss-Newton, and which terms are held. Those are estimated all the same."""
     change, rest = equations.solve(np.ones_like(_SKEWS)), equations.solve(~_SKEWS)
     explains = equations.misfit_after(change) < (1 - _SKEW_SHARE) * equations.misfit_after(rest)
@@ -100,7 +100,7 @@ def _least_squares(features: np.ndarray, target: np.ndarray) -> tuple[np.ndarray
     return inverse @ (features @ target), inverse
 
 
-class _Equations(NamedTuple):
+class Equations(NamedTuple):
     """The normal equations for a change of the warp's terms, as each block of points has them."""
 
     information: np.ndarray
@@ -157,7 +157,7 @@ class _Model:
             for sigma in (_LEVEL_BLUR, _CONTRAST_BLUR)
         )
 
-    def linearise(self, warp: np.ndarray, aliased: bool) -> tuple[_Equations, bool]:
+    def linearise(self, warp: np.ndarray, aliased: bool) -> tuple[Equations, bool]:
         """The equations for a step from this warp, and whether the pictures can bear a result out there."""
         hr = skewed(self._hr, self._lr_size, self._spacing, warp)
         single = self._features(hr, warp, aliased)
@@ -185,7 +185,7 @@ class _Model:
         jacobian -= (jacobian @ features.T) @ inverse @ features  # what a new mix could do as well tells nothing
         products = self._block_products([*jacobian, residual])
         noise = max(float(np.mean(residual**2)), _LEAST_NOISE**2) * 2 * math.pi * _SMOOTHING**2
-        equations = _Equations(products[:, :-1, :-1], products[:, :-1, -1], noise, float(residual @ residual))
+        equations = Equations(products[:, :-1, :-1], products[:, :-1, -1], noise, float(residual @ residual))
         return equations, equations.tell_axes_apart() and self._resembles(prediction, target)
 
     def _features(self, hr: np.ndarray, warp: np.ndarray, aliased: bool) -> np.ndarray:

@@ -83,7 +83,7 @@ def measure_shift(hr: Any, lr: Any, *, scale: float | None = None) -> Shift:
     spacing = _spacing(hr.shape[:2], lr.shape[:2], scale)
     hr_plane, lr_plane = gray_pair(hr, lr)
     extent = spacing * lr.shape[:2]
-    fit = _measure(_standardised(hr_plane, "hr"), _standardised(lr_plane, "lr"), spacing, extent)
+    fit = _measure(standardised(hr_plane, "hr"), standardised(lr_plane, "lr"), spacing, extent)
     if fit is None:
         return Shift()
     known = (fit.errors[:, SHIFT] <= spacing)[:, None]
@@ -128,7 +128,7 @@ def _spacing(hr_size: tuple[int, ...], lr_size: tuple[int, ...], scale: float | 
     return np.divide(hr_size, lr_size) if scale is None else np.full(2, float(scale))
 
 
-def _standardised(plane: np.ndarray, name: str) -> np.ndarray:
+def standardised(plane: np.ndarray, name: str) -> np.ndarray:
     if not np.isfinite(plane).all():
         raise ImageError(f"{name} holds NaN or infinity. Replace those values, or crop them away.")
     plane -= plane.mean()

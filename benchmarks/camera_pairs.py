@@ -1,0 +1,67 @@
+"""Pairs as two cameras would take them, with a known matrix. They are made with SciPy and OpenCV, not with srdata."""
+
+import cv2
+import numpy as np
+from scipy import ndimage
+
+
+def mapped(matrix, points):
+    moved = matrix @ np.vstack([points, np.ones(points.shape[1])])
+    return moved[:2] / moved[2]
+
+
+def corner_error(found, truth, lr_shape):
+    """In HR pixels, at the worst corner of LR."""
+    height, width = lr_shape[:2]
+    corners = np.array([[0, width, 0, width], [0, 0, height, height]])
+    error = np.hypot(*(mapped(found, corners) - mapped(truth, corners))).max()
+    return error if np.isfinite(error) else np.inf
+
+
+def similarity(zoom, degrees, lr_point, hr_point):
+    """The matrix that takes one (x, y) of LR to one of HR."""
+    cos, sin = zoom * np.cos(np.radians(degrees)), zoom * np.sin(np.radians(degrees))
+    matrix = np.array([[cos, -sin, 0], [sin, cos, 0], [0, 0, 1]])
+    matrix[:2, 2] = hr_point - matrix[:2, :2] @ lr_point
+    return matrix
+
+
+def photograph(scene, matrix, size, sigmas=(0.5, 0.5), angle=0.0):
+    """A gray scene through a matrix from the picture to it, a blur in the picture's pixels, and each pixel's box."""
+    zoom = np.sqrt(abs(np.linalg.det(matrix[:2, :2])))
+    half = int(4 * max(sigmas) * zoom) + 1
+    y, x = np.mgrid[-half : half + 1, -half : half + 1] / zoom
+    along, across = x * np.cos(angle) + y * np.sin(angle), y * np.cos(angle) - x * np.sin(angle)
+    kernel = np.exp(-((along / sigmas[0]) ** 2 + (across / sigmas[1]) ** 2) / 2)
+    box = np.clip(zoom / 2 + 0.5 - np.abs(np.arange(-int(zoom), int(zoom) + 1)), 0, 1)
+    blurred = cv2.filter2D(scene.astype(np.float32), -1, kernel / kernel.sum())
+    blurred = cv2.sepFilter2D(blurred, -1, box / box.sum(), box / box.sum())
+    points = mapped(matrix, np.indices(size)[::-1].reshape(2, -1) + 0.5) - 0.5
+    return ndimage.map_coordinates(blurred, points[::-1], order=3, mode="mirror").reshape(size)
+
+
+def to_bytes(values):
+    return np.clip(values, 0, 255).round().astype(np.uint8)
+
+
+def camera_pair(photo, scale, seed, *, hard=False, side=512):
+    """(hr, lr, matrix), in gray, both from a part of the photo that is twice as fine as HR."""
+    rng, pad = np.random.default_rng([seed, scale, hard]), 64
+    gray = cv2.cvtColor(photo, cv2.COLOR_RGB2GRAY)
+    gray = np.pad(gray, [(pad + max(0, 2 * side - length), pad) for length in gray.shape], "reflect")
+    top, left = (rng.integers(length - 2 * (side + pad) + 1) for length in gray.shape)
+    scene = gray[top : top + 2 * (side + pad), left : left + 2 * (side + pad)].astype(np.float32)
+    hr = scene[pad:-pad, pad:-pad].reshape(side, 2, side, 2).mean(axis=(1, 3))
+    length = side // scale
+    place = np.full(2, length / 2), side / 2 + rng.uniform(-3, 3, 2)
+    matrix = similarity(scale * rng.uniform(0.97, 1.03), rng.uniform(-1, 1), *place)
+    to_scene = np.array([[2, 0, pad], [0, 2, pad], [0, 0, 1]]) @ matrix
+    lr = photograph(scene, to_scene, (length, length), rng.uniform(0.3, 0.8, 2), rng.uniform(0, np.pi))
+    if hard:
+        radii = ((np.indices(lr.shape) / length * 2 - 1) ** 2).mean(axis=0)
+        lr = 255 * (lr.clip(0) / 255) ** rng.uniform(0.85, 1.15) * (1 - 0.1 * radii)
+    lr = lr * rng.uniform(0.8, 1.2) + rng.uniform(-10, 10)
+    lr = to_bytes(lr + rng.normal(0, rng.uniform(5, 10) if hard else rng.uniform(1, 5), lr.shape))
+    if hard:
+        lr = cv2.imdecode(cv2.imencode(".jpg", lr, [cv2.IMWRITE_JPEG_QUALITY, 70])[1], cv2.IMREAD_GRAYSCALE)
+    return to_bytes(hr + rng.normal(0, 1, hr.shape)), lr, matrix

@@ -1,0 +1,54 @@
+"""The step that registers a supplied HR on its LR."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from srdata._base import checks
+from srdata._base.limits import MAX_CHANNELS
+from srdata._plan import ops
+from srdata._plan.geometry import Frame, Size
+from srdata._plan.graph import Graph, Node
+from srdata._plan.pixels import PixelFormat
+from srdata._plan.step import Step, matrix, stored
+
+MAX_WIDTH = 64
+Rows = tuple[tuple[float, ...], ...]
+
+
+def _homography(name: str, value: Any) -> Rows:
+    if np.shape(rows := matrix(name, value, 3)) != (3, 3):
+        raise ValueError(f"{name} is {checks.brief(value)}. Give three rows of three numbers.")
+    return rows
+
+
+def _colours(name: str, value: Any) -> Rows:
+    return matrix(name, value, MAX_CHANNELS)
+
+
+@dataclass(frozen=True)
+class Warp(Step, kind="warp"):
+    """Read HR at `matrix · (x, y, 1)`, on a grid of `size` that covers LR exactly. The proof of alignment starts here.
+
+    The kernel is widened `width` times. `colours` has a row for each channel, which ends with an offset from black.
+    Before that stands one gain, or a weight for every channel.
+    """
+
+    matrix: Rows = stored(_homography)
+    size: Size = stored(checks.size)
+    width: float = stored(checks.number, 1, MAX_WIDTH)
+    colours: Rows | None = stored(_colours, default=None)
+    defines_grid = True
+
+    def move(self, frame: Frame) -> Frame:
+        return frame.resized(self.size)
+
+    def check(self, frame: Frame, integral: bool, pixels: PixelFormat) -> None:
+        count = pixels.channels
+        if self.colours and np.shape(self.colours) not in ((count, 2), (count, count + 1)):
+            raise ValueError(f"its colours do not fit {count} channels. Give {count} rows of 2 or of {count + 1}.")
+
+    def lower(self, graph: Graph, image: Node) -> Node:
+        colours = np.array(self.colours, np.float32) if self.colours else None
+        return graph.add(ops.Warp(np.array(self.matrix), self.width, colours), image, size=self.size)

@@ -1,0 +1,1 @@
+"""Registering real pairs: `srdata.align`."""

@@ -1,0 +1,156 @@
+"""What HR predicts for LR through a matrix, and the equations for a better matrix.
+
+As in `measure_shift`, LR is a linear mix of HR under several symmetric kernels, so that no blur can pass for a move.
+Here LR is compared unsmoothed, the warp is a homography, and blocks that disagree lose their say.
+"""
+
+import functools
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from srdata._cpu.warp import warp
+from srdata._plan.geometry import Box
+from srdata._quality.align.geometry import Pyramid, mapped, middle, scaling, sides, zoom_of
+from srdata._quality.shift.fitting import Equations
+from srdata._quality.shift.planes import filtered
+from srdata._tables.taps import Taps
+
+# A change of the matrix is a mix of these, about the middle of the shared view. Each model uses the first few.
+TERMS = np.zeros((8, 3, 3))
+TERMS[0, 0, 2] = TERMS[1, 1, 2] = TERMS[6, 2, 0] = TERMS[7, 2, 1] = 1
+TERMS[2:6, :2, :2] = [[1, 0], [0, 1]], [[0, -1], [1, 0]], [[1, 0], [0, -1]], [[0, 1], [1, 0]]
+MODELS = {"shift": 2, "similarity": 4, "affine": 6, "homography": 8}
+
+# Lengths are in LR pixels. HR is read at twice LR's size, so that its aliasing is predicted too.
+# Each kernel is a Gaussian, and how often it is differentiated down and across. The first one also drives the tone.
+_KERNELS = (0.6, 0, 0), (0.6, 2, 0), (0.6, 0, 2), (0.6, 1, 1), (0.35, 0, 0), (1.2, 0, 0), (1.2, 2, 0), (1.2, 0, 2)
+_KERNELS += (1.2, 1, 1), (2.0, 0, 0)  # type: ignore[assignment]
+_REACH = 7
+_MARGIN = 2  # from either image's edge
+_BLOCK = 8  # residuals further apart than this count as independent
+_RUNS, _RUN = 10, 40  # a longer side is sampled by so many runs of so many pixels
+_LEAST_NOISE = 1e-3  # of the picture's contrast: what the model itself gets wrong
+_OUTLIER = 4  # times the misfit that is expected of a block
+
+
+class Linearised(NamedTuple):
+    equations: Equations  # in LR pixels at the edge of the view
+    places: np.ndarray  # of the blocks, as columns of x and y, from -1 to 1 along the longer side
+    correlation: float  # of the detail that was predicted, and LR's own
+    blocks: float  # how many have a real part in that
+
+
+class Model:
+    """A box of LR, at `1 / factor` of its size. Matrices and boxes are those of the full sizes."""
+
+    def __init__(self, hr: Pyramid, lr: Pyramid, factor: int, matrix: np.ndarray, box: Box) -> None:
+        shrink = max(1.0, factor * zoom_of(matrix, box) / 2)
+        self._hr, self._to_hr, self._from_lr = hr.at(shrink), scaling(1 / shrink), scaling(factor)
+        plane, radius = lr.at(factor), max(sides(box)) / 2
+        self.to_view = np.linalg.inv(scaling(radius, *middle(box)[:, 0]))
+        self.radius, self.factor = radius, factor
+        runs = [_runs(box[2 * a] // factor, box[2 * a + 1] // factor, plane.shape[a]) for a in (0, 1)]
+        self._runs = [run.shape for run in runs]
+        self._fine = [(run[:, :1] - _REACH + np.arange(0.25, run.shape[1] + 2 * _REACH, 0.5)).ravel() for run in runs]
+        rows, columns = (run.ravel() for run in runs)
+        target = plane.take(rows, axis=0, mode="clip").take(columns, axis=1, mode="clip")
+        inner = [(at >= _MARGIN) & (at < side - _MARGIN) for at, side in zip((rows, columns), plane.shape, strict=True)]
+        # Clipped pixels tell nothing of the scene.
+        self._usable = _blocks(np.outer(*inner) & (target > plane.min()) & (target < plane.max()))
+        self._target = _blocks(target)
+        self._points = np.array([_blocks(grid).ravel() for grid in np.meshgrid(columns + 0.5, rows + 0.5)])
+        self._view = mapped(self.to_view @ self._from_lr, self._points).reshape(2, *self._target.shape).astype("f")
+        self._weights = np.ones(len(self._target))
+
+    def linearise(self, matrix: np.ndarray) -> Linearised:
+        matrix = self._to_hr @ matrix @ self._from_lr
+        fine = warp(self._hr[..., None], matrix, self._fine[0], self._fine[1])[..., 0]
+        (x, y), (height, width) = mapped(matrix, self._points), self._hr.shape
+        edge = _MARGIN * math.sqrt(abs(np.linalg.det(matrix[:2, :2])))
+        inside = (np.minimum(x, y) > edge) & (x < width - edge) & (y < height - edge)
+        mask = (self._usable & inside.reshape(self._usable.shape)).astype("f")
+        counts = mask.sum(axis=1, dtype=float)
+
+        def read(sigma: float, down: int, across: int) -> np.ndarray:
+            return filtered(fine, _table(*self._runs[0], sigma, down), _table(*self._runs[1], sigma, across))
+
+        x, y = self._view
+        planes = [_blocks(read(*kernel)) for kernel in _KERNELS]
+        light = [planes[0] * shape for shape in (planes[0], x, y, x * x, x * y, y * y)]  # gamma, and vignetting
+        features = _centred([*planes, *light, self._target], mask)
+        products = features @ features.transpose(0, 2, 1)
+        for _ in range(3):
+            total = np.tensordot(self._weights, products, 1)
+            inverse = np.linalg.pinv(total[:-1, :-1], 1e-11, hermitian=True)
+            mix = np.append(-inverse @ total[:-1, -1], 1)  # of the features and the target, it leaves the residual
+            misfit = np.maximum(products @ mix @ mix, 0)
+            self._weights = _weights(misfit, products[:, 0, 0], counts)
+
+        down, across = (
+            _blocks(sum(float(-part) * read(s, a + dy, b + dx) for part, (s, a, b) in zip(mix, _KERNELS, strict=False)))
+            for dy, dx in ((1, 0), (0, 1))
+        )
+        outward = across * x + down * y
+        moves = [across, down, outward, down * x - across * y, across * x - down * y, across * y + down * x]
+        jacobian = _centred([*moves, -outward * x, -outward * y], mask) / self.factor
+        # What a new mix could do as well tells nothing.
+        shared = np.tensordot(self._weights, jacobian @ features[:, :-1].transpose(0, 2, 1), 1)
+        jacobian -= (shared @ inverse) @ features[:, :-1]
+        weighted = jacobian * self._weights[:, None, None]
+        residual = float(self._weights @ misfit)
+        noise = max(residual / (self._weights @ counts + 1e-9), _LEAST_NOISE**2)
+        pulls = (weighted @ (mix @ features)[..., None])[..., 0]
+        predicted = self._weights * np.maximum(products[:, :-1, :-1] @ mix[:-1] @ mix[:-1], 0)
+        return Linearised(
+            Equations(weighted @ jacobian.transpose(0, 2, 1), pulls, noise, residual),
+            self._view.mean(axis=2),
+            math.sqrt(predicted.sum() / (predicted.sum() + residual + 1e-9)),
+            predicted.sum() ** 2 / (predicted @ predicted + 1e-18),
+        )
+
+
+def _runs(low: int, high: int, length: int) -> np.ndarray:
+    """The pixels to compare along one axis, as rows of neighbours in whole blocks."""
+    low, high = max(low, _MARGIN), min(high, length - _MARGIN)
+    if high - low <= _RUNS * _RUN:
+        return low + np.arange(max(1, math.ceil((high - low) / _BLOCK)) * _BLOCK)[None]
+    return np.linspace(low, high - _RUN, _RUNS).astype(int)[:, None] + np.arange(_RUN)
+
+
+@functools.lru_cache(maxsize=256)
+def _table(runs: int, length: int, sigma: float, order: int) -> Taps:
+    """From the fine grid about each run to its pixels, through a Gaussian or a derivative of one."""
+    half = min(math.ceil(8 * sigma), 2 * _REACH)
+    distance = (np.arange(-half, half) + 0.5) / 2 / sigma
+    bell = np.exp(-(distance**2) / 2)
+    weights = np.polynomial.HermiteE.basis(order)(distance) * bell / bell.sum() / sigma**order
+    fine = 2 * (length + 2 * _REACH)
+    start = (np.arange(runs)[:, None] * fine + 2 * (np.arange(length) + _REACH) + 1 - half).ravel()
+    return Taps(runs * fine, start, np.tile(weights, (len(start), 1)))
+
+
+def _blocks(plane: np.ndarray) -> np.ndarray:
+    """A row for each block."""
+    return plane.reshape(-1, _BLOCK, plane.shape[1] // _BLOCK, _BLOCK).swapaxes(1, 2).reshape(-1, _BLOCK**2)
+
+
+def _centred(planes: list[np.ndarray], mask: np.ndarray) -> np.ndarray:
+    """(block, plane, pixel), less the mean of each block: haze or a lamp would otherwise pass for a move."""
+    stack = np.stack(planes, axis=1)
+    stack -= stack @ (mask / np.maximum(mask.sum(axis=1, keepdims=True), 1))[..., None]
+    stack *= mask[:, None]
+    return stack.astype(float)
+
+
+def _weights(misfit: np.ndarray, detail: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Near 0 for a block that fits far worse than its like. Detail raises the misfit of sound blocks too."""
+    filled = counts > _BLOCK
+    if not filled.any():
+        return np.zeros(len(counts))
+    misfit, detail = misfit / np.maximum(counts, 1), detail / np.maximum(counts, 1)
+    busy = filled & (detail >= np.median(detail[filled]))
+    noise = max(float(np.median(misfit[filled])), _LEAST_NOISE**2)
+    share = max(float(np.median((misfit[busy] - noise) / (detail[busy] + 1e-12))), 0.003)
+    return filled / (1 + (misfit / (_OUTLIER * (noise + share * detail))) ** 4)
