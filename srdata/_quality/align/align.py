@@ -26,7 +26,7 @@ from srdata._quality.shift.measure import standardised
 from srdata._quality.shift.planes import gray_pair
 
 # In pixels of the aligned HR.
-_MOST_DOUBT = 0.33
+_MOST_DOUBT = 0.45
 _MOST_MISFIT = 0.5
 _NO_ALIASING = 1.05  # a kernel is not widened for less
 
@@ -47,7 +47,7 @@ class Alignment:
 
     @property
     def reliable(self) -> bool:
-        """Whether the pair is surely aligned to within a pixel of `hr`. If not, printing this says why."""
+        """Whether the pair can be trusted to within a pixel of `hr`. If not, printing this says why."""
         return self._fault is None
 
     def __repr__(self) -> str:

@@ -25,12 +25,13 @@ MODELS = {"shift": 2, "similarity": 4, "affine": 6, "homography": 8}
 
 # Lengths are in LR pixels. HR is read at twice LR's size, so that its aliasing is predicted too.
 # Each kernel is a Gaussian, and how often it is differentiated down and across. The first one also drives the tone.
-_KERNELS = (0.6, 0, 0), (0.6, 2, 0), (0.6, 0, 2), (0.6, 1, 1), (0.35, 0, 0), (1.2, 0, 0), (1.2, 2, 0), (1.2, 0, 2)
-_KERNELS += (1.2, 1, 1), (2.0, 0, 0)  # type: ignore[assignment]
+_KERNELS = [(sigma, *orders) for sigma in (0.6, 1.2) for orders in ((0, 0), (2, 0), (0, 2), (1, 1))]
+_KERNELS += [(0.35, 0, 0), (2.0, 0, 0)]
 _REACH = 7
 _MARGIN = 2  # from either image's edge
 _BLOCK = 8  # residuals further apart than this count as independent
-_RUNS, _RUN = 10, 40  # a longer side is sampled by so many runs of so many pixels
+_RUN = 40  # a long side is sampled in runs of so many pixels
+_RUNS, _ROUGH_RUNS = 16, 5  # at full size, and at smaller ones
 _LEAST_NOISE = 1e-3  # of the picture's contrast: what the model itself gets wrong
 _OUTLIER = 4  # times the misfit that is expected of a block
 
@@ -51,7 +52,8 @@ class Model:
         plane, radius = lr.at(factor), max(sides(box)) / 2
         self.to_view = np.linalg.inv(scaling(radius, *middle(box)[:, 0]))
         self.radius, self.factor = radius, factor
-        runs = [_runs(box[2 * a] // factor, box[2 * a + 1] // factor, plane.shape[a]) for a in (0, 1)]
+        most = _RUNS if factor == 1 else _ROUGH_RUNS
+        runs = [_runs(box[2 * a] // factor, box[2 * a + 1] // factor, plane.shape[a], most) for a in (0, 1)]
         self._runs = [run.shape for run in runs]
         self._fine = [(run[:, :1] - _REACH + np.arange(0.25, run.shape[1] + 2 * _REACH, 0.5)).ravel() for run in runs]
         rows, columns = (run.ravel() for run in runs)
@@ -111,12 +113,12 @@ class Model:
         )
 
 
-def _runs(low: int, high: int, length: int) -> np.ndarray:
+def _runs(low: int, high: int, length: int, most: int) -> np.ndarray:
     """The pixels to compare along one axis, as rows of neighbours in whole blocks."""
     low, high = max(low, _MARGIN), min(high, length - _MARGIN)
-    if high - low <= _RUNS * _RUN:
+    if high - low <= most * _RUN:
         return low + np.arange(max(1, math.ceil((high - low) / _BLOCK)) * _BLOCK)[None]
-    return np.linspace(low, high - _RUN, _RUNS).astype(int)[:, None] + np.arange(_RUN)
+    return np.linspace(low, high - _RUN, most).astype(int)[:, None] + np.arange(_RUN)
 
 
 @functools.lru_cache(maxsize=256)
