@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from srdata._plan.plan import Plan
     from srdata._quality.align.align import align
     from srdata._quality.audit.audit import audit
+    from srdata._quality.fit.fit import fit_recipe
     from srdata._quality.shift.measure import measure_shift
     from srdata._sources.open import open_source
 
@@ -34,6 +35,7 @@ __all__ = [
     "apply",
     "audit",
     "batches",
+    "fit_recipe",
     "generate",
     "measure_shift",
     "metrics",
@@ -54,6 +56,7 @@ _HOMES = {
     "apply": "_pipeline.pair",
     "audit": "_quality.audit.audit",
     "batches": "_feeding.batches",
+    "fit_recipe": "_quality.fit.fit",
     "generate": "_generate.generate",
     "measure_shift": "_quality.shift.measure",
     "open_source": "_sources.open",

@@ -1,0 +1,1 @@
+"""Learning a recipe from aligned pairs: `srdata.fit_recipe`."""

@@ -1,0 +1,127 @@
+"""`srdata.fit_recipe`."""
+
+import logging
+from collections import Counter
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from srdata import transforms as T
+from srdata._base.errors import AlignmentError
+from srdata._base.levels import check_levels, check_values, levels_of
+from srdata._base.threads import Progress
+from srdata._base.wording import printable
+from srdata._pipeline.pipeline import Pipeline
+from srdata._quality.fit.jpeg import Jpeg, find_jpeg
+from srdata._quality.fit.kernels import gather, shared_kernels, shrinking, solve
+from srdata._quality.fit.noise import fit_noise, gain_under_jpeg, plain_blocks
+from srdata._quality.fit.report import Trial, summary, try_out
+from srdata._quality.fit.samples import ALIGN_FIRST, Sample, samples_of
+from srdata._sources.open import as_source
+from srdata._sources.source import Source, label_of
+
+_MOST_PAIRS = 32
+_HELD_OUT = 4  # one pair in so many
+
+_log = logging.getLogger("srdata")
+
+
+class Fitted(NamedTuple):
+    pipeline: Pipeline
+    trials: list[Trial]
+    report: str
+
+
+def fit_recipe(pairs: Any, *, white_level: float | None = None, black_level: float | None = None) -> Pipeline:
+    """Learn the blur, the noise and the JPEG of aligned pairs, as a pipeline that makes more like them.
+
+    Up to 32 pairs are read, evenly spread, and a quarter of those is held out. How well these are explained is logged
+    at the level INFO.
+
+    Args:
+        pairs: A source of pairs, its path, or a list of (hr, lr).
+        white_level: The value of white, as for `Pipeline`. So is `black_level`.
+
+    Raises:
+        AlignmentError: A pair is not aligned.
+    """
+    fitted = fit(as_source(pairs, None), white_level, black_level)
+    _log.info("%s", fitted.report)
+    return fitted.pipeline
+
+
+def fit(source: Source, white_level: Any, black_level: Any, progress: Progress | None = None) -> Fitted:
+    black, white = check_levels(black_level, white_level)
+    samples, rounding = _read(source, black, white, progress)
+    solved, usable = [], []
+    for sample in samples:
+        evidence = gather(sample.hr, sample.lr, sample.scale) if sample.is_measured else None
+        if evidence and evidence.energy > 0 and (solution := solve(evidence))[0].sum() > 0:
+            solved.append((evidence, *solution))
+            usable.append(sample)
+    if len(usable) < 2:
+        raise AlignmentError(
+            f"The pairs in {label_of(source)} are too small or too flat to learn from, or too far apart. {ALIGN_FIRST}"
+        )
+    if left_out := [sample.name for sample in samples if not any(sample is each for each in usable)]:
+        names = printable(", ".join(left_out))
+        _log.warning("These pairs are left out, as too small, too flat or too far apart: %s. %s", names, ALIGN_FIRST)
+
+    held = range(len(usable) - 1, 0, -_HELD_OUT)
+    taught = [at for at in range(len(usable)) if at not in held]
+    kernels, groups = shared_kernels([solved[at] for at in taught])
+    steps: list[T.Transform] = [T.KernelBlur(_choice([kernel.tolist() for kernel in kernels], groups))]
+    steps += shrinking(usable[0].scale)
+    cleans = [usable[at].blurred(kernels[group]) for at, group in zip(taught, groups, strict=True)]
+    rest = _noise_and_jpeg(cleans, [usable[at].inner(usable[at].lr) for at in taught], rounding)
+    trials = [try_out(usable[at], kernels, rest) for at in reversed(held)]
+    report = summary(len(source), [usable[at] for at in taught], kernels, rest, trials)
+    return Fitted(Pipeline([*steps, *rest], white_level=white, black_level=black), trials, report)
+
+
+def _read(
+    source: Source, black: float | None, white: float | None, progress: Progress | None
+) -> tuple[list[Sample], float]:
+    """The samples, and the variance that rounding has added to them."""
+    if not len(source) or source.headers(0)[1] is None:
+        raise ValueError(f"{label_of(source)} holds no pairs. Give HR and LR, such as the output of `srdata align`.")
+    indices = np.linspace(0, len(source) - 1, min(len(source), _MOST_PAIRS)).round().astype(int).tolist()
+    samples: list[Sample] = []
+    for done, index in enumerate(indices, 1):
+        hr, lr = source[index]
+        levels = levels_of(hr.dtype, black, white)
+        check_values(hr, hr.dtype, levels)
+        if hr.dtype != lr.dtype:
+            raise ValueError(f"In {source.name(index)}, HR is {hr.dtype} and LR is {lr.dtype}. Give both one dtype.")
+        samples += samples_of(source.name(index), hr, lr, levels, halves=len(source) == 1)
+        if samples[-1].scale != samples[0].scale:
+            raise ValueError(
+                f"{samples[0].name} has the scale {samples[0].scale}, and {samples[-1].name} has {samples[-1].scale}. "
+                "Fit each scale by itself, or give `srdata align` one --scale."
+            )
+        if progress:
+            progress(done, len(indices))
+    return samples, 0.0 if lr.dtype.kind == "f" else (255 / levels.span) ** 2 / 12
+
+
+def _noise_and_jpeg(cleans: list[np.ndarray], lrs: list[np.ndarray], rounding: float) -> list[T.Transform]:
+    noise, gains = fit_noise(list(map(plain_blocks, cleans, lrs)), rounding)
+    jpegs = [find_jpeg(lr) for lr in lrs]
+    coded = [found for found in jpegs if found]
+    if len(coded) > len(jpegs) / 2:
+        noise = noise._replace(gray=0.0)  # JPEG leaves only the gray part of any noise
+    for at, found in enumerate(jpegs):
+        if found:
+            gains[at] = gain_under_jpeg(cleans[at], lrs[at], noise, found)
+    steps = noise.transforms(gains, float(np.mean([clean.mean() for clean in cleans])))
+    return [*steps, _jpeg(coded, len(jpegs))] if coded else steps
+
+
+def _jpeg(coded: list[Jpeg], pairs: int) -> T.Transform:
+    low, high = min(found.quality for found in coded), max(found.quality for found in coded)
+    subsampling = Counter(found.subsampling for found in coded).most_common(1)[0][0]
+    return T.JPEG(low if low == high else (low, high), subsampling=subsampling, p=round(len(coded) / pairs, 2))
+
+
+def _choice(values: list[Any], picks: list[int]) -> Any:
+    return values[0] if len(values) == 1 else T.Choice(values, weights=np.bincount(picks).tolist())
