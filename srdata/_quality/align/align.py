@@ -25,9 +25,7 @@ from srdata._quality.align.searching import starts
 from srdata._quality.shift.measure import standardised
 from srdata._quality.shift.planes import gray_pair
 
-# In pixels of the aligned HR.
-_MOST_DOUBT = 0.45
-_MOST_MISFIT = 0.5
+_MOST_ERROR = 0.45  # pixels of the aligned HR
 _NO_ALIASING = 1.05  # a kernel is not widened for less
 
 
@@ -122,13 +120,12 @@ def register(hr: np.ndarray, lr: np.ndarray, options: Options, pixels: PixelForm
     box = shared_box(found.matrix, hr.shape, lr.shape)
     zoom = zoom_of(found.matrix, box)
     scale = options.scale or round(zoom)
-    doubt, misfit = found.doubt * scale / zoom, found.misfit * scale / zoom
-    fault = None
-    if misfit > _MOST_MISFIT:
+    error, fault = found.error * scale / zoom, None
+    if error > _MOST_ERROR and found.misfit > found.doubt:
         remedy = "Try model='homography'" if options.model != "homography" else "Correct the lens distortion"
-        fault = f"Parts of the picture stay {misfit:.2f} HR px off. {remedy}, or crop to one flat part of the scene."
-    elif doubt > _MOST_DOUBT:
-        fault = f"Too little detail: the corners are known only to ±{doubt:.2f} HR px. A model with fewer terms may do."
+        fault = f"Parts of the picture stay {error:.2f} HR px off. {remedy}, or crop to one flat part of the scene."
+    elif error > _MOST_ERROR:
+        fault = f"Too little detail: the corners are known only to ±{error:.2f} HR px. A model with fewer terms may do."
 
     ledger = Ledger(hr.shape, pixels, lr.shape, warped=True)
     mix = _rows(colours(hr, lr, found.matrix, box, options.match, pixels.levels.black)) if options.match else None
@@ -140,7 +137,7 @@ def register(hr: np.ndarray, lr: np.ndarray, options: Options, pixels: PixelForm
     ledger.add(Window(box[0], box[2], (height, length)), LR)
     if pixels.is_integer:
         ledger.add(Quantize(int(pixels.white)), HR)
-    return Registration(Plan(ledger, False), found.matrix, math.hypot(doubt, misfit), fault)
+    return Registration(Plan(ledger, False), found.matrix, error, fault)
 
 
 def _search(hr: np.ndarray, lr: np.ndarray, options: Options) -> Refined | None:
@@ -151,10 +148,10 @@ def _search(hr: np.ndarray, lr: np.ndarray, options: Options) -> Refined | None:
     for start in starts(planes[0], planes[1], options.scale):
         found = refine(planes[0], planes[1], start, options.model, options.scale)
         if found and min(sides(shared_box(found.matrix, hr.shape, lr.shape))) >= SMALLEST:
-            best = min(best or found, found, key=lambda each: math.hypot(each.doubt, each.misfit))
+            best = min(best or found, found, key=lambda each: each.error)
             vague += 1
             # A vague match may be a false one, so the search gets one more turn.
-            if vague > 1 or (best.doubt <= _MOST_DOUBT and best.misfit <= _MOST_MISFIT):
+            if vague > 1 or best.error <= _MOST_ERROR:
                 break
     return best
 

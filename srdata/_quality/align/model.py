@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from srdata._base.rng import Rng
 from srdata._cpu.warp import warp
 from srdata._plan.geometry import Box
 from srdata._quality.align.geometry import Pyramid, mapped, middle, scaling, sides, zoom_of
@@ -34,11 +35,17 @@ _RUN = 40  # a long side is sampled in runs of so many pixels
 _RUNS, _ROUGH_RUNS = 16, 5  # at full size, and at smaller ones
 _LEAST_NOISE = 1e-3  # of the picture's contrast: what the model itself gets wrong
 _OUTLIER = 4  # times the misfit that is expected of a block
+_LEAST_SHARE = 0.001  # of a block's detail, which it may leave unexplained
+_REGIONS = 4  # along each side
+_FEWEST_VOTERS = 36  # blocks
+_APPEALS, _MAJORITY = 6, 0.6
+# Sets of four regions, of which some miss any object that covers a third of the view; and the set of all.
+_JURIES = np.array([Rng(key).shuffled([1] * 4 + [0] * 12) for key in range(48)] + [[1] * 16], float)
 
 
 class Linearised(NamedTuple):
     equations: Equations  # in LR pixels at the edge of the view
-    places: np.ndarray  # of the blocks, as columns of x and y, from -1 to 1 along the longer side
+    regions: np.ndarray  # a row for each, which marks its blocks
     correlation: float  # of the detail that was predicted, and LR's own
     blocks: float  # how many have a real part in that
 
@@ -65,8 +72,11 @@ class Model:
         self._points = np.array([_blocks(grid).ravel() for grid in np.meshgrid(columns + 0.5, rows + 0.5)])
         self._view = mapped(self.to_view @ self._from_lr, self._points).reshape(2, *self._target.shape).astype("f")
         self._weights = np.ones(len(self._target))
+        down, across = (np.arange(len(at) // _BLOCK) * _BLOCK * _REGIONS // len(at) for at in (rows, columns))
+        self._regions = np.add.outer(down * _REGIONS, across).ravel() == np.arange(_REGIONS**2)[:, None]
 
-    def linearise(self, matrix: np.ndarray) -> Linearised:
+    def linearise(self, matrix: np.ndarray, terms: int) -> Linearised:
+        """The equations for a step from this matrix. Blocks are judged by how well so many terms can fit them."""
         matrix = self._to_hr @ matrix @ self._from_lr
         fine = warp(self._hr[..., None], matrix, self._fine[0], self._fine[1])[..., 0]
         (x, y), (height, width) = mapped(matrix, self._points), self._hr.shape
@@ -100,14 +110,17 @@ class Model:
         # What a new mix could do as well tells nothing.
         shared = np.tensordot(self._weights, jacobian @ features[:, :-1].transpose(0, 2, 1), 1)
         jacobian -= (shared @ inverse) @ features[:, :-1]
-        weighted = jacobian * self._weights[:, None, None]
+        information, pulls = jacobian @ jacobian.transpose(0, 2, 1), (jacobian @ (mix @ features)[..., None])[..., 0]
+        if len(counts) >= _FEWEST_VOTERS:
+            own = information[:, :terms, :terms], pulls[:, :terms], misfit
+            left = _consensus(*own, products[:, 0, 0], self._regions)
+            self._weights = _weights(left, products[:, 0, 0], counts)
         residual = float(self._weights @ misfit)
         noise = max(residual / (self._weights @ counts + 1e-9), _LEAST_NOISE**2)
-        pulls = (weighted @ (mix @ features)[..., None])[..., 0]
         predicted = self._weights * np.maximum(products[:, :-1, :-1] @ mix[:-1] @ mix[:-1], 0)
         return Linearised(
-            Equations(weighted @ jacobian.transpose(0, 2, 1), pulls, noise, residual),
-            self._view.mean(axis=2),
+            Equations(information * self._weights[:, None, None], pulls * self._weights[:, None], noise, residual),
+            self._regions,
             math.sqrt(predicted.sum() / (predicted.sum() + residual + 1e-9)),
             predicted.sum() ** 2 / (predicted @ predicted + 1e-18),
         )
@@ -146,6 +159,28 @@ def _centred(planes: list[np.ndarray], mask: np.ndarray) -> np.ndarray:
     return stack.astype(float)
 
 
+def _consensus(
+    information: np.ndarray, pulls: np.ndarray, misfit: np.ndarray, detail: np.ndarray, regions: np.ndarray
+) -> np.ndarray:
+    """Each block's misfit after the step that suits most blocks best.
+
+    Least squares would settle between the scene and an object that has moved a little, where neither stands out.
+    """
+    flat, terms = information.reshape(len(pulls), -1), pulls.shape[1]
+    ridge = 1e-9 * (1 + information.sum(axis=0).trace()) * np.eye(terms)
+    busy, says = detail >= np.median(detail), _JURIES @ regions
+    for _ in range(_APPEALS):
+        steps = np.linalg.solve((says @ flat).reshape(-1, terms, terms) + ridge, (says @ pulls)[..., None])
+        squares = (steps * steps.transpose(0, 2, 1)).reshape(len(steps), -1)
+        left = np.maximum(misfit - 2 * steps[..., 0] @ pulls.T + squares @ flat.T, _LEAST_NOISE**2)
+        # Least trimmed squares: the best few steps go on, each with the blocks that it suits best.
+        kept = np.sort(left[:, busy], axis=1)[:, : round(_MAJORITY * busy.sum())]
+        best = kept.sum(axis=1).argsort()[:4]
+        left = left[best]
+        says = 1.0 * busy * (left <= kept[best, -1:])
+    return left[0]
+
+
 def _weights(misfit: np.ndarray, detail: np.ndarray, counts: np.ndarray) -> np.ndarray:
     """Near 0 for a block that fits far worse than its like. Detail raises the misfit of sound blocks too."""
     filled = counts > _BLOCK
@@ -154,5 +189,5 @@ def _weights(misfit: np.ndarray, detail: np.ndarray, counts: np.ndarray) -> np.n
     misfit, detail = misfit / np.maximum(counts, 1), detail / np.maximum(counts, 1)
     busy = filled & (detail >= np.median(detail[filled]))
     noise = max(float(np.median(misfit[filled])), _LEAST_NOISE**2)
-    share = max(float(np.median((misfit[busy] - noise) / (detail[busy] + 1e-12))), 0.003)
+    share = max(float(np.median((misfit[busy] - noise) / (detail[busy] + 1e-12))), _LEAST_SHARE)
     return filled / (1 + (misfit / (_OUTLIER * (noise + share * detail))) ** 4)

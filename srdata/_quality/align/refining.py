@@ -15,7 +15,6 @@ _MOST_ITERATIONS = 12
 _LEAST_CORRELATION = 0.25
 _FIRST_CORRELATION = 0.6  # shrinking leaves little noise, so a wrong start shows early
 _LEAST_EVIDENCE = 4.0
-_REGIONS = 4  # along each side
 _LEAST_ZOOM = 0.8
 
 
@@ -25,6 +24,10 @@ class Refined(NamedTuple):
     matrix: np.ndarray
     doubt: float  # the standard error at the worst corner
     misfit: float  # how far the parts of the picture are still off, as far as chance does not explain it
+
+    @property
+    def error(self) -> float:
+        return math.hypot(self.doubt, self.misfit)
 
 
 def refine(hr: Pyramid, lr: Pyramid, matrix: np.ndarray, model: str, scale: int | None) -> Refined | None:
@@ -57,7 +60,7 @@ def _descend(
     """The best matrix, the last equations, and the covariance of the terms."""
     moves, free = _moves(level, box), np.arange(len(TERMS)) < terms
     for _ in range(_MOST_ITERATIONS):
-        found = level.linearise(matrix)
+        found = level.linearise(matrix, terms)
         change, covariance = found.equations.solve(free)
         step = change.ravel()
         furthest = float(np.linalg.norm(moves @ step, axis=1).max())
@@ -83,11 +86,9 @@ def _doubt(moves: np.ndarray, covariance: np.ndarray) -> float:
 
 def _misfit(found: Linearised) -> float:
     """The typical shift that regions ask for by themselves. A lens, depth, or too plain a model leaves some."""
-    x, y = (np.digitize(at, np.linspace(at.min(), at.max(), _REGIONS + 1)[1:-1]) for at in found.places)
     information, pulls, noise, _ = found.equations
     excesses, weights = [], []
-    for region in range(_REGIONS**2):
-        within = y * _REGIONS + x == region
+    for within in found.regions:
         known = information[within, :2, :2].sum(axis=0) + noise * np.eye(2)
         shift = np.linalg.solve(known, pulls[within, :2].sum(axis=0))
         variance = noise * np.trace(np.linalg.inv(known))

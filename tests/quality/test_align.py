@@ -1,0 +1,151 @@
+import json
+
+import cv2
+import numpy as np
+import pytest
+
+import srdata
+from benchmarks.camera_pairs import camera_pair, corner_error, photograph, similarity, to_bytes
+from srdata._plan.pixels import pixel_format
+from srdata._quality.align.align import Options, register
+from tests.quality.pictures import leaves, shrink
+
+
+def scene(seed=0):
+    return cv2.cvtColor(leaves(seed, (640, 640)), cv2.COLOR_RGB2GRAY)
+
+
+def taken(matrix, size, window=np.s_[:, :], seed=0, noise=2):
+    """HR is a window of the scene, and `matrix` takes LR to the whole scene. Gives the matrix to HR too."""
+    lr = photograph(scene(seed), matrix, size) + np.random.default_rng(seed).normal(0, noise, size)
+    top, left = (part.start or 0 for part in window)
+    return scene(seed)[window], to_bytes(lr), np.array([[1, 0, -left], [0, 1, -top], [0, 0, 1]]) @ matrix
+
+
+def shared_error(found, truth, hr):
+    """In HR pixels, at the worst corner of HR."""
+    return corner_error(truth @ np.linalg.inv(found.matrix), np.eye(3), hr.shape)
+
+
+def test_a_known_warp_is_found_under_an_unknown_blur():
+    for scale, bound in ((2, 0.02), (4, 0.07)):
+        pairs = [camera_pair(leaves(0, (640, 640)), scale, seed, side=320) for seed in range(3)]
+        found = [srdata.align(hr, lr) for hr, lr, _ in pairs]
+        errors = [corner_error(each.matrix, truth, lr.shape) for each, (_, lr, truth) in zip(found, pairs, strict=True)]
+        assert np.median(errors) < bound
+        assert all(each.reliable and error < 4 * each.error for each, error in zip(found, errors, strict=True))
+
+
+@pytest.mark.parametrize(
+    ("zoom", "degrees", "size", "window", "scale"),
+    [
+        (2.9, 1, (200, 200), np.s_[200:400, 230:430], 3),  # two focal lengths on one sensor
+        (2.4, -12, (180, 200), np.s_[150:450, 200:460], 2),
+        (6.2, 0, (100, 100), np.s_[40:300, 330:600], 6),
+        (1.1, 3, (120, 150), np.s_[100:500, 100:600], 1),  # here LR sees less than HR
+    ],
+)
+def test_the_zoom_is_found_and_the_result_is_aligned(zoom, degrees, size, window, scale):
+    hr, lr, truth = taken(similarity(zoom, degrees, np.divide(size[::-1], 2), (320.3, 319.6)), size, window)
+    found = srdata.align(hr, lr)
+    assert found.reliable and found.hr.shape == tuple(scale * side for side in found.lr.shape)
+    assert min(shared_error(found, truth, hr), corner_error(found.matrix, truth, lr.shape)) < 0.2
+    assert found.lr.size > 0.55 * min(lr.size, hr.size / zoom**2)
+    shift = srdata.measure_shift(found.hr, found.lr)
+    assert shift.reliable and max(abs(shift.dy), abs(shift.dx)) < 0.1
+    top, left = np.unravel_index(
+        cv2.matchTemplate(lr, found.lr, cv2.TM_SQDIFF).argmin(), np.add(lr.shape, 1) - found.lr.shape
+    )
+    assert np.array_equal(lr[top:, left:][: len(found.lr), : found.lr.shape[1]], found.lr)
+
+
+def test_an_aligned_pair_keeps_its_size():
+    found = srdata.align(leaves(), shrink(leaves()))
+    assert corner_error(found.matrix, np.diag([4, 4, 1]), found.lr.shape) < 0.05
+    assert np.array_equal(found.lr, shrink(leaves())) and srdata.metrics.psnr(leaves(), found.hr) > 50
+
+
+def test_each_model_keeps_to_its_terms():
+    hr, lr, truth = taken(similarity(3, 0, (0, 0), (21.3, 10.6)), (96, 96), np.s_[:320, :320])
+    shift, turn, affine = (srdata.align(hr, lr, model=model).matrix for model in ("shift", "similarity", "affine"))
+    np.testing.assert_allclose(shift[:, :2], truth[:, :2], atol=1e-9)
+    np.testing.assert_allclose([turn[0, 0], turn[0, 1]], [turn[1, 1], -turn[1, 0]], atol=1e-9)
+    np.testing.assert_allclose(affine[2], [0, 0, 1], atol=1e-12)
+    assert all(corner_error(matrix, truth, lr.shape) < 0.1 for matrix in (shift, turn, affine))
+
+
+def test_perspective_needs_a_homography_and_says_so():
+    hr, lr, truth = taken(np.array([[3.1, 0.05, 20], [0.02, 3.1, 25], [2e-4, 1e-4, 1]]), (180, 180))
+    found, plain = srdata.align(hr, lr, model="homography"), srdata.align(hr, lr)
+    assert found.reliable and corner_error(found.matrix, truth, lr.shape) < 0.1
+    assert not plain.reliable and "homography" in str(plain)
+
+
+def test_a_moving_object_does_not_pull():
+    matrix = similarity(4, 0.5, (0, 0), (14.4, 9.7))
+    hr, lr, truth = taken(matrix, (150, 150))
+    lr[20:90, 10:80] = taken(matrix @ similarity(1, 0, (0, 0), (0.8, 0.5)), (150, 150))[1][20:90, 10:80]
+    lr[100:140, 90:140] = scene(1)[:40, :50]
+    found = srdata.align(hr, lr)
+    assert found.reliable and corner_error(found.matrix, truth, lr.shape) < 0.1
+
+
+def test_a_smaller_scale_is_antialiased():
+    hr = scene()[:320, :320]
+    found = srdata.align(hr, shrink(hr), scale=2)
+    assert srdata.metrics.psnr(shrink(hr, 2), found.hr) > 45
+
+
+def test_match_gives_hr_the_tone_of_lr():
+    hr = leaves()
+    mix = np.array([[0.7, 0.1, 0], [0, 0.8, 0.05], [0.05, 0, 0.6]])
+    for match, toned in (("brightness", hr * 0.7 + 20), ("colour", hr @ mix.T + (5, 10, 30))):
+        lr = to_bytes(shrink(toned, 2))
+        lr[10:40, 10:40] = 250
+        found = srdata.align(hr, lr, match=match)
+        assert np.array_equal(found.lr, lr) and np.abs(found.hr - toned).mean() < 0.5
+    assert np.abs(srdata.align(hr, lr).hr - hr.astype(float)).mean() < 0.5
+
+
+@pytest.mark.parametrize(("dtype", "gain", "offset"), [("uint16", 16, 0), ("int16", 10, -1000), ("float32", 30, -900)])
+def test_other_depths_keep_their_range(dtype, gain, offset):
+    hr = (np.dstack([leaves(), leaves(1)[..., :2]]) * float(gain) + offset).astype(dtype)
+    lr = hr.reshape(120, 2, 144, 2, 5).mean(axis=(1, 3)).astype(dtype)
+    found = srdata.align(hr[3:], lr, match="brightness")
+    assert found.reliable and found.hr.dtype == dtype and np.abs(found.hr - hr[4:].astype(float)).mean() < gain / 2
+
+
+def test_what_cannot_be_aligned_is_unreliable():
+    flat, stripes = np.full((128, 128), 90, np.uint8), np.tile(scene()[0, :128], (128, 1))
+    hr = scene()[:192, :192]
+    cases = (hr, shrink(scene(1)[:192, :192], 2)), (flat, flat[:64, :64]), (stripes, shrink(stripes, 2))
+    for first, second in (*cases, (shrink(hr, 2), hr), (hr[:12], hr[:12]), (hr, shrink(hr, 2)[::-1])):
+        found = srdata.align(first, second)
+        assert not found.reliable and found.error > 0.45 and "unreliable" in str(found)
+
+
+def test_bad_input_is_named():
+    hr, lr = leaves(), shrink(leaves())
+    for options, message in ({"model": "afine"}, "'affine'"), ({"match": "color"}, "'colour'"), ({"scale": 0}, "scale"):
+        with pytest.raises(ValueError, match=message):
+            srdata.align(hr, lr, **options)
+    with pytest.raises(srdata.ImageError, match="same dtype and channels"):
+        srdata.align(hr, lr[..., 0])
+    with pytest.raises(srdata.ImageError, match="NaN"):
+        srdata.align(hr / 255, lr * np.nan)
+
+
+def test_the_plan_makes_the_pair_again_and_a_window_is_a_crop():
+    hr, lr = leaves()[5:, 3:], shrink(leaves(), 2)
+    plan = register(hr, lr, Options(None, "affine", "colour"), pixel_format(3, hr.dtype, None, None, None)).plan
+    found, document = srdata.align(hr, lr, match="colour"), json.loads(plan.to_json())
+    again = srdata.apply(srdata.Plan.from_json(json.dumps(document)), hr, lr)
+    assert np.array_equal(again.hr, found.hr) and np.array_equal(again.lr, found.lr) and not plan.verified
+    document["steps"] += [
+        {"step": "window", "on": on, "top": 7 * s, "left": 9 * s, "size": [16 * s, 16 * s]}
+        for on, s in (("hr", 2), ("lr", 1))
+    ]
+    assert np.array_equal(srdata.apply(srdata.Plan.from_json(json.dumps(document)), hr, lr).hr, found.hr[14:46, 18:50])
+    document["steps"].append(document["steps"][0])
+    with pytest.raises(ValueError, match="only be the first step"):
+        srdata.Plan.from_json(json.dumps(document))
