@@ -10,7 +10,18 @@ from pathlib import Path
 
 from benchmarks.harness import photo_paths
 
-MODULES = ("resize", "degradations", "pairs", "loaders", "generation", "files", "shift", "wobble", "startup")
+MODULES = (
+    "resize",
+    "degradations",
+    "pairs",
+    "loaders",
+    "generation",
+    "files",
+    "shift",
+    "alignment",
+    "wobble",
+    "startup",
+)
 LIBRARIES = (
     *("numpy", "numba", "torch", "opencv-python-headless", "pillow", "imagecodecs"),
     *("cykooz.resizer", "pic-scale", "pyvips-binary", "albumentations", "kornia", "keras"),

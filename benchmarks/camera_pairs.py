@@ -1,8 +1,11 @@
-"""Pairs as two cameras would take them, with a known matrix. They are made with SciPy and OpenCV, not with srdata."""
+"""Pairs as two cameras would take them. Known warps are made with SciPy and OpenCV, not with srdata."""
 
 import cv2
 import numpy as np
 from scipy import ndimage
+
+import srdata
+from srdata import transforms as T
 
 
 def mapped(matrix, points):
@@ -65,3 +68,22 @@ def camera_pair(photo, scale, seed, *, hard=False, side=512):
     if hard:
         lr = cv2.imdecode(cv2.imencode(".jpg", lr, [cv2.IMWRITE_JPEG_QUALITY, 70])[1], cv2.IMREAD_GRAYSCALE)
     return to_bytes(hr + rng.normal(0, 1, hr.shape)), lr, matrix
+
+
+def known_pairs(images, scale, rest, sigmas=(0.7, 0.35)):
+    """A pipeline that blurs at an angle, shrinks, and ends with `rest`; and its pairs."""
+    y, x = np.mgrid[-10:11, -10:11] / scale
+    kernel = np.exp(-(((0.8 * x + 0.6 * y) / sigmas[0]) ** 2 + ((0.8 * y - 0.6 * x) / sigmas[1]) ** 2) / 2)
+    pipeline = srdata.Pipeline([T.KernelBlur(kernel), T.Downscale(scale, kernel="area"), *rest], seed=1)
+    return pipeline, [(pair.hr, pair.lr) for pair in (pipeline(image, index=at) for at, image in enumerate(images))]
+
+
+def point_spread(pipeline, scale):
+    """What a pipeline's blur and shrinking make of a point, at each place within an LR pixel."""
+    linear = srdata.Pipeline(pipeline.transforms[:2], seed=0)
+    spread = np.zeros((16 * scale, 16 * scale))
+    for y, x in np.ndindex(scale, scale):
+        point = np.zeros_like(spread)
+        point[8 * scale + y, 8 * scale + x] = 1
+        spread[scale - 1 - y :: scale, scale - 1 - x :: scale] = linear(point, index=0).lr
+    return spread

@@ -26,6 +26,7 @@ _MOST_FEIGNED = 3  # LR pixels, by blur under the blocks of a strong JPEG
 _FINEST_ERROR = 0.02  # keeps one very sharp pair from outvoting the rest
 _BOUND_STEP = 0.05  # bounds are rounded up to this, which covers what the model itself gets wrong
 _REMAKE = "Make LR again from HR with `srdata generate` or `srdata.resize`."
+_ALIGN = "Register each pair with `srdata align HR LR OUT`."
 
 
 class Bound(NamedTuple):
@@ -97,14 +98,14 @@ def _finding(kind: str, pairs: list[Examined], whole: Shift, scale: float) -> Fi
     typical = whole if throughout else pooled(off)
     if sum(_agrees(pair, typical, kind) for pair in off) < len(off) / 2:
         amount = f"by amounts that differ between pairs, up to {_amount(off[0].shift, kind, off[0].radius)}"
-        cause = "Register each pair, or drop the worst."
+        cause = f"{_ALIGN} Or drop the worst."
     else:
         amount = f"by {_amount(typical, kind, _typical_radius(pairs if throughout else off))}"
         cause = _common_cause(kind, typical, scale)
     if kind not in ANGLES and sum(map(_stretched_by_leftover, off)) > len(off) / 2:
         cause = f"HR was resized whole, without first being trimmed to a multiple of the scale. {_REMAKE}"
     if kind == "shift" and sum(any(is_off(pair, angle) for angle in ANGLES) for pair in off) > len(off) / 2:
-        cause = "A rotation or shear about any point but the middle also shifts the middle. Register each pair."
+        cause = f"A rotation or shear about any point but the middle also shifts the middle. {_ALIGN}"
     certain = any(
         pair.shift.reliable and excess(pair.shift, kind, pair.radius, _ERRORS_FOR_CERTAINTY) > 0 for pair in off
     )
@@ -180,12 +181,10 @@ def _stretched_by_leftover(pair: Examined) -> bool:
 def _common_cause(kind: str, shift: Shift, scale: float) -> str:
     """What would put every pair off in this one way."""
     if kind == "rotation":
-        return "Look for a tilted camera, or a rotation or shear that only one side got. Register each pair."
+        return f"Look for a tilted camera, or a rotation or shear that only one side got. {_ALIGN}"
     if kind == "shear":
-        return (
-            "Look for a rolling shutter, a change of viewpoint, or a warp that only one side got. Register each pair."
-        )
-    return f"{_grid_cause(shift, scale)} {_REMAKE}"
+        return f"Look for a rolling shutter, a change of viewpoint, or a warp that only one side got. {_ALIGN}"
+    return f"{_grid_cause(shift, scale)} {_REMAKE} Or keep LR as it is: `srdata align HR LR OUT` moves HR on to it."
 
 
 def _grid_cause(shift: Shift, scale: float) -> str:

@@ -13,17 +13,24 @@ from srdata._base.threads import Progress
 from srdata._base.wording import printable
 from srdata._pipeline.pipeline import Pipeline
 from srdata._quality.fit.jpeg import Jpeg, find_jpeg
-from srdata._quality.fit.kernels import gather, shared_kernels, shrinking, solve
-from srdata._quality.fit.noise import fit_noise, gain_under_jpeg, plain_blocks
+from srdata._quality.fit.kernels import Solution, gather, shared_kernels, shrinking, solve
+from srdata._quality.fit.noise import fit_noise, gain_under_jpeg, lost_to_jpeg, plain_blocks
 from srdata._quality.fit.report import Trial, summary, try_out
 from srdata._quality.fit.samples import ALIGN_FIRST, Sample, samples_of
 from srdata._sources.open import as_source
 from srdata._sources.source import Source, label_of
 
 _MOST_PAIRS = 32
+_JPEG_ROUNDS = 2
 _HELD_OUT = 4  # one pair in so many
 
 _log = logging.getLogger("srdata")
+
+
+class _Study(NamedTuple):
+    sample: Sample
+    solution: Solution
+    jpeg: Jpeg | None
 
 
 class Fitted(NamedTuple):
@@ -53,30 +60,41 @@ def fit_recipe(pairs: Any, *, white_level: float | None = None, black_level: flo
 def fit(source: Source, white_level: Any, black_level: Any, progress: Progress | None = None) -> Fitted:
     black, white = check_levels(black_level, white_level)
     samples, rounding = _read(source, black, white, progress)
-    solved, usable = [], []
-    for sample in samples:
-        evidence = gather(sample.hr, sample.lr, sample.scale) if sample.is_measured else None
-        if evidence and evidence.energy > 0 and (solution := solve(evidence))[0].sum() > 0:
-            solved.append((evidence, *solution))
-            usable.append(sample)
+    studies = list(map(_study, samples))
+    usable = [study for study in studies if study]
     if len(usable) < 2:
         raise AlignmentError(
             f"The pairs in {label_of(source)} are too small or too flat to learn from, or too far apart. {ALIGN_FIRST}"
         )
-    if left_out := [sample.name for sample in samples if not any(sample is each for each in usable)]:
+    if left_out := [sample.name for sample, study in zip(samples, studies, strict=True) if not study]:
         names = printable(", ".join(left_out))
         _log.warning("These pairs are left out, as too small, too flat or too far apart: %s. %s", names, ALIGN_FIRST)
 
-    held = range(len(usable) - 1, 0, -_HELD_OUT)
-    taught = [at for at in range(len(usable)) if at not in held]
-    kernels, groups = shared_kernels([solved[at] for at in taught])
-    steps: list[T.Transform] = [T.KernelBlur(_choice([kernel.tolist() for kernel in kernels], groups))]
-    steps += shrinking(usable[0].scale)
-    cleans = [usable[at].blurred(kernels[group]) for at, group in zip(taught, groups, strict=True)]
-    rest = _noise_and_jpeg(cleans, [usable[at].inner(usable[at].lr) for at in taught], rounding)
-    trials = [try_out(usable[at], kernels, rest) for at in reversed(held)]
-    report = summary(len(source), [usable[at] for at in taught], kernels, rest, trials)
-    return Fitted(Pipeline([*steps, *rest], white_level=white, black_level=black), trials, report)
+    held = range((len(usable) - 1) % _HELD_OUT, len(usable), _HELD_OUT)
+    taught = [study for at, study in enumerate(usable) if at not in held]
+    kernels, groups = shared_kernels([study.solution for study in taught])
+    blur = T.KernelBlur(_choice([kernel.tolist() for kernel in kernels], groups))
+    cleans = [study.sample.blurred(kernels[group]) for study, group in zip(taught, groups, strict=True)]
+    rest = _noise_and_jpeg(taught, cleans, rounding)
+    trials = [try_out(usable[at].sample, kernels, rest) for at in held]
+    report = summary(len(source), [study.sample for study in taught], kernels, rest, trials)
+    pipeline = Pipeline([blur, *shrinking(samples[0].scale), *rest], white_level=white, black_level=black)
+    return Fitted(pipeline, trials, report)
+
+
+def _study(sample: Sample) -> _Study | None:
+    """None if nothing can be learned from it."""
+    evidence = gather(sample.hr, sample.lr, sample.scale) if sample.is_measured else None
+    if not (evidence and evidence.energy > 0 and (solution := solve(evidence)).taps.sum() > 0):
+        return None
+    lr = sample.inner(sample.lr)
+    jpeg = find_jpeg(lr)
+    for _ in range(_JPEG_ROUNDS if jpeg else 0):
+        assert jpeg
+        restored = sample.lr.copy()
+        sample.inner(restored)[:] += lost_to_jpeg(sample.blurred(solution.kernel), lr, jpeg)
+        solution = solve(gather(sample.hr, restored, sample.scale) or evidence)
+    return _Study(sample, solution, jpeg)
 
 
 def _read(
@@ -104,9 +122,9 @@ def _read(
     return samples, 0.0 if lr.dtype.kind == "f" else (255 / levels.span) ** 2 / 12
 
 
-def _noise_and_jpeg(cleans: list[np.ndarray], lrs: list[np.ndarray], rounding: float) -> list[T.Transform]:
+def _noise_and_jpeg(studies: list[_Study], cleans: list[np.ndarray], rounding: float) -> list[T.Transform]:
+    lrs, jpegs = [each.sample.inner(each.sample.lr) for each in studies], [each.jpeg for each in studies]
     noise, gains = fit_noise(list(map(plain_blocks, cleans, lrs)), rounding)
-    jpegs = [find_jpeg(lr) for lr in lrs]
     coded = [found for found in jpegs if found]
     if len(coded) > len(jpegs) / 2:
         noise = noise._replace(gray=0.0)  # JPEG leaves only the gray part of any noise

@@ -101,15 +101,23 @@ def _non_negative(design: np.ndarray, target: np.ndarray) -> np.ndarray:
 
 def gain_under_jpeg(clean: np.ndarray, lr: np.ndarray, noise: Noise, found: Jpeg) -> float:
     """JPEG hides weak noise and swells strong noise. This gain on the noise leaves as much after it as LR has."""
-    clean, lr = (image[found.corner[0] :, found.corner[1] :] for image in (clean, lr))
-
-    def left_in(image: np.ndarray) -> float:
-        return float(plain_blocks(clean, image).variances.mean())
-
-    wanted, low, high = left_in(lr), 0.1, 10.0
+    wanted, low, high = plain_blocks(clean, lr).variances.mean(), 0.1, 10.0
     for _ in range(9):
         gain = (low * high) ** 0.5
-        steps = [*noise.transforms([gain], float(clean.mean())), T.JPEG(found.quality, subsampling=found.subsampling)]
-        made = Pipeline(steps, seed=0, white_level=255)(clean.clip(0, 255), index=0).lr
-        low, high = (gain, high) if left_in(made) < wanted else (low, gain)
+        left = plain_blocks(clean, _coded(clean, noise, gain, found, 0)).variances.mean()
+        low, high = (gain, high) if left < wanted else (low, gain)
     return (low * high) ** 0.5
+
+
+def lost_to_jpeg(clean: np.ndarray, lr: np.ndarray, found: Jpeg) -> np.ndarray:
+    """The detail that JPEG drops on average. A kernel would take that loss for blur, and the recipe apply it twice."""
+    noise = Noise(0, 9, 0)
+    gain = gain_under_jpeg(clean, lr, noise, found)
+    return clean - np.mean([_coded(clean, noise, gain, found, index) for index in range(8)], axis=0)
+
+
+def _coded(clean: np.ndarray, noise: Noise, gain: float, found: Jpeg, index: int) -> np.ndarray:
+    top, left = (-at % 8 for at in found.corner)
+    steps = [*noise.transforms([gain], float(clean.mean())), T.JPEG(found.quality, subsampling=found.subsampling)]
+    on_grid = np.pad(clean.clip(0, 255), [(top, 0), (left, 0), (0, 0)], "edge")
+    return Pipeline(steps, seed=0, white_level=255)(on_grid, index=index).lr[top:, left:]
