@@ -110,6 +110,23 @@ def generate(
         file_size=file_size,
         pages=pages,
     )
+    return write_dataset(
+        inputs, out, settings, workers=workers, shard=shard, ray=ray, prune=prune, dry_run=dry_run, progress=progress
+    )
+
+
+def write_dataset(
+    inputs: Inputs,
+    out: Path,
+    settings: Settings,
+    *,
+    workers: int | None,
+    shard: str | tuple[int, int] | None,
+    ray: bool | str,
+    prune: bool,
+    progress: Callable[[int, int], None] | None,
+    dry_run: bool = False,
+) -> Report:
     workers = None if workers is None else checks.integer("workers", workers, 1)
     share, prune, dry_run = check_shard(shard), checks.flag("prune", prune), checks.flag("dry_run", dry_run)
     if progress is not None and not callable(progress):
@@ -119,7 +136,7 @@ def generate(
         raise TypeError(f"ray is {checks.brief(ray)}. Give True, or a cluster's address.")
     run = functools.partial(run_on_ray, None if ray is True else ray) if ray else run_on_threads
     if settings.output.needs:
-        require(settings.output.needs, extra=settings.output.needs, purpose=f"The format {format}")
+        require(settings.output.needs, extra=settings.output.needs, purpose=f"The format {settings.format}")
 
     label, names = label_of(inputs.source), list(inputs.indices)
     settings, folder = check_output(out, settings), out.absolute()

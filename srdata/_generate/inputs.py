@@ -35,7 +35,7 @@ class Inputs(NamedTuple):
         return any(folder.is_symlink() and not folder.exists() for folder in folders)
 
 
-def find_inputs(src: Any, lr: Any, opening: Opening, out: Path) -> Inputs:
+def find_inputs(src: Any, lr: Any, opening: Opening, out: Path, *, any_sizes: bool = False) -> Inputs:
     sides = opened_sides(src, lr, opening)
     for place, side in ((src, sides.hr), (lr, sides.lr)):
         is_local = isinstance(place, (str, os.PathLike)) and not is_url(place)
@@ -45,7 +45,7 @@ def find_inputs(src: Any, lr: Any, opening: Opening, out: Path) -> Inputs:
         if side is not None and (folder := folder_of(side)):
             _check_apart(folder, names_of(side), out, is_walked=is_walked)
 
-    source = joined(sides)
+    source = joined(sides, any_sizes=any_sizes)
     root, names = _normalised(folder_of(source), names_of(source))
     if len(set(names)) < len(names):
         if isinstance(source, Pairs):  # one HR may have several LR

@@ -39,12 +39,14 @@ class Draw(NamedTuple):
         return sum(math.prod(size + first.hr_shape[2:]) for size in sizes)
 
 
-def draws(settings: Settings, name: str, both: tuple[Facts, ...], page: int) -> Iterator[Draw]:
-    """`both` has the facts of HR, and of a ready-made LR."""
+def draws(
+    settings: Settings, name: str, both: tuple[Facts, ...], page: int, given: Plan | None = None
+) -> Iterator[Draw]:
+    """`both` has the facts of HR, and of a ready-made LR. A `given` plan takes the place of the pipeline's."""
     facts = both[0]
     pipelines, bands = settings.for_bands(facts.bands, channels_of(facts.header.shape))
     for number in range(settings.copies):
-        plans = {role: _plan(each, both, text_key(name) + page, number) for role, each in pipelines.items()}
+        plans = {role: given or _plan(each, both, text_key(name) + page, number) for role, each in pipelines.items()}
         check_one_hr(plans)
         height, width = next(iter(plans.values())).hr_shape[:2]
         tile = settings.tile or (height, width)

@@ -17,6 +17,7 @@ from srdata._base.telling import Notice, Tally, Tell
 from srdata._generate.item import Item
 from srdata._generate.layout import Draw, TooSmall, draws, on_companion, on_lr, plan_of_tile
 from srdata._generate.naming import pair_name
+from srdata._generate.registering import aligned
 from srdata._generate.settings import Settings, hr_steps
 from srdata._images.decoding import Header, in_memory
 from srdata._images.formats.png import is_plain_png
@@ -57,7 +58,8 @@ def make_record(settings: Settings, item: Item, stem: str, put: Put, notices: Ta
     found: dict[str, Notice] = {}  # a source counts once, however many of its pages and copies give a notice
     try:
         facts = item.facts()
-        next(draws(settings, name, facts, 0))  # refuses an unfit image before it is decoded
+        if not settings.align:
+            next(draws(settings, name, facts, 0))  # refuses an unfit image before it is decoded
         is_huge = math.prod(facts[0].header.shape) > _HUGE_VALUES
         with _one_huge_image if is_huge else contextlib.nullcontext(), each_file_read_once() as files:
             record = blank._replace(sha256=item.checksum(settings), sample_index=text_key(name))
@@ -102,6 +104,7 @@ class _Maker:
             tell(notice)
         if pipelines is not settings.pipelines and _is_mostly_translucent(image):
             tell(_NO_ALPHA)
+        self._aligned, self._alignment = aligned(settings.align, pipelines, self._images)
         # The encoded HR tiles that these steps give, None if flat. As a rule, all copies have the same HR.
         self._hr_steps: list[Step] = []
         self._hr_tiles: dict[Window, _Encoded | None] = {}
@@ -115,7 +118,7 @@ class _Maker:
         """The record, with this image's pairs added."""
         pairs: list[PairRecord] = []
         record, tiles, is_padded = self._record, 0, False
-        for copy, draw in enumerate(draws(self._settings, record.source, self._facts, self._page)):
+        for copy, draw in enumerate(draws(self._settings, record.source, self._facts, self._page, self._aligned)):
             pairs += self._make_copy(copy, draw)
             tiles += len(draw.tiles)
             is_padded |= draw.is_padded
@@ -154,7 +157,9 @@ class _Maker:
                     extras[role], encoded[role] = _encode_companion(part, is_raw=suffix == RAW)
                 page = self._page if settings.pages == "items" else None
                 pair = PairRecord(name, suffix, copy, hr.dtype.name, {}, plans, draw.bands, page, extras or None)
-                yield pair._replace(images=self._store(pair, encoded), fields=self._fields or None)
+                yield pair._replace(
+                    images=self._store(pair, encoded), fields=self._fields or None, alignment=self._alignment
+                )
 
     def _degrade(self, draw: Draw) -> tuple[np.ndarray, dict[str, np.ndarray]]:
         lrs = {}

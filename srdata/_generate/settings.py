@@ -55,6 +55,7 @@ class Settings:
     channels: str | None = "declared"
     source_scale: str | None = None  # of ready-made pairs
     columns: dict[str, str] | None = None  # the kind of each field, mask and guide
+    align: dict[str, Any] | None = None  # the options of `align`, where it makes the plans
 
     @property
     def roles(self) -> list[str]:

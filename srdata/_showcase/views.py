@@ -45,7 +45,9 @@ def view(plan: Plan, images: tuple[Any, ...], size: int) -> Panel:
 def _middle(plan: Plan, size: int) -> Plan:
     """The plan with one more crop, so that only the pixels on show are computed."""
     source = ledger_of(plan)
-    ledger = Ledger(source.shape, source.pixels, source.lr_shape)
+    ledger = Ledger(
+        source.shape, source.pixels, source.lr_shape, warped=any(step.defines_grid for _, step in source.steps)
+    )
     for target, step in source.steps:
         ledger.add(step, target)
 

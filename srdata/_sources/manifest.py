@@ -71,6 +71,7 @@ class PairRecord(NamedTuple):
     page: int | None = None
     extras: dict[str, str] | None = None  # the suffix of each mask and guide, which follow LR in `images`
     fields: dict[str, Any] | None = None
+    alignment: dict[str, Any] | None = None  # the `matrix` and the `error` that `srdata align` found
 
     def suffix_of(self, role: str) -> str:
         return (self.extras or {}).get(role, self.suffix)
@@ -204,6 +205,7 @@ def _pair(pair: Any, lr_names: list[str]) -> PairRecord:
         {name_inside("a name in extras", role): checks.one_of(role, extras[role], (".png", ".npy")) for role in extras}
         or None,
         _field(pair, "fields", dict) if "fields" in pair else None,
+        _field(pair, "alignment", dict) if "alignment" in pair else None,
     )
 
 

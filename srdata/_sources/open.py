@@ -85,12 +85,17 @@ def opened_sides(path: Any, lr: Any, opening: Opening, *, repeats: bool = True) 
     return Sides(path if isinstance(path, Source) and not opening.companions else _sequence(path, opening))
 
 
-def joined(sides: Sides) -> Source:
-    """One source of the two sides. Raises if they have faults."""
+def joined(sides: Sides, *, any_sizes: bool = False) -> Source:
+    """One source of the two sides. Raises if they have faults. Pairs that are yet to be aligned have `any_sizes`."""
     if sides.lr is None:
         return sides.hr
     return join_in_order(
-        sides.hr, sides.lr, pairing_faults(sides.pairing), is_titled=sides.is_titled, advice=sides.advice
+        sides.hr,
+        sides.lr,
+        pairing_faults(sides.pairing),
+        is_titled=sides.is_titled,
+        advice=sides.advice,
+        any_sizes=any_sizes,
     )
 
 

@@ -76,13 +76,15 @@ class Pairs(Derived):
         self._lr._digest(index, update)
 
 
-def join_in_order(hr: Source, lr: Source, faults: Faults, *, is_titled: bool, advice: Callable[[], str]) -> Source:
+def join_in_order(
+    hr: Source, lr: Source, faults: Faults, *, is_titled: bool, advice: Callable[[], str], any_sizes: bool = False
+) -> Source:
     """Pairs from sources whose order is already known to match. Raises if there are, or already were, faults."""
     pairs = Pairs(hr, lr)
     found = survey(pairs)
     faults.update(found.faults)
     scale = _usual_scale(found)
-    misfits = list(found.refusals(functools.partial(_check_scale, scale)))
+    misfits = [] if any_sizes else list(found.refusals(functools.partial(_check_scale, scale)))
     for index, reason in misfits:
         sizes = [_size(header) for header in found.distinct[found.which[index]] if header]
         reason = orientation_fault(*facts_of(pairs, index)) or reason

@@ -53,7 +53,8 @@ def test_stored_plans_are_still_drawn_and_give_the_same_bytes(entry):
 
 
 def test_the_stored_plans_hold_every_kind_of_step():
-    assert {step["step"] for entry in STORED for step in entry["plan"]["steps"]} == set(KINDS)
+    # No pipeline draws a warp. tests/quality/test_align.py stores one.
+    assert {step["step"] for entry in STORED for step in entry["plan"]["steps"]} == set(KINDS) - {"warp"}
 
 
 def test_a_plan_reads_well():

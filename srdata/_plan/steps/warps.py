@@ -12,6 +12,7 @@ from srdata._plan.geometry import Frame, Size
 from srdata._plan.graph import Graph, Node
 from srdata._plan.pixels import PixelFormat
 from srdata._plan.step import Step, matrix, stored
+from srdata._plan.steps.alpha import premultiplied
 
 MAX_WIDTH = 64
 Rows = tuple[tuple[float, ...], ...]
@@ -51,4 +52,5 @@ class Warp(Step, kind="warp"):
 
     def lower(self, graph: Graph, image: Node) -> Node:
         colours = np.array(self.colours, np.float32) if self.colours else None
-        return graph.add(ops.Warp(np.array(self.matrix), self.width, colours), image, size=self.size)
+        warp = ops.Warp(np.array(self.matrix), self.width, colours)
+        return premultiplied(graph, image, lambda source: graph.add(warp, source, size=self.size))

@@ -110,9 +110,11 @@ def register(hr: np.ndarray, lr: np.ndarray, options: Options, pixels: PixelForm
             f"HR is {hr.dtype} of shape {hr.shape}, and LR is {lr.dtype} of shape {lr.shape}. "
             "Give both the same dtype and channels."
         )
+    if options.match and pixels.has_alpha:
+        raise ImageError(f"match is {options.match!r}, and the images have alpha. Give --mode rgb, or leave match out.")
     found = _search(hr, lr, options)
     if found is None:
-        fault = (
+        fault: str | None = (
             f"No match was found: the images are too flat, share less than {SMALLEST} LR pixels a side, or do not "
             "show one scene. HR comes first, and is the closer view."
         )

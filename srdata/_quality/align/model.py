@@ -6,7 +6,7 @@ Here LR is compared unsmoothed, the warp is a homography, and blocks that disagr
 
 import functools
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -100,10 +100,10 @@ class Model:
             misfit = np.maximum(products @ mix @ mix, 0)
             self._weights = _weights(misfit, products[:, 0, 0], counts)
 
-        down, across = (
-            _blocks(sum(float(-part) * read(s, a + dy, b + dx) for part, (s, a, b) in zip(mix, _KERNELS, strict=False)))
-            for dy, dx in ((1, 0), (0, 1))
-        )
+        def slope(dy: int, dx: int) -> Any:
+            return sum(float(-part) * read(s, a + dy, b + dx) for part, (s, a, b) in zip(mix, _KERNELS, strict=False))
+
+        down, across = _blocks(slope(1, 0)), _blocks(slope(0, 1))
         outward = across * x + down * y
         moves = [across, down, outward, down * x - across * y, across * x - down * y, across * y + down * x]
         jacobian = _centred([*moves, -outward * x, -outward * y], mask) / self.factor

@@ -42,8 +42,8 @@ def refine(hr: Pyramid, lr: Pyramid, matrix: np.ndarray, model: str, scale: int 
         if min(sides(box)) < SMALLEST or zoom_of(matrix, box) < _LEAST_ZOOM:
             return None
         if terms == "shift":
-            zoom = scale or round(zoom_of(matrix, box))
-            matrix = scaling(zoom, *(mapped(matrix, middle(box)) - zoom * middle(box))[:, 0])
+            whole = scale or round(zoom_of(matrix, box))
+            matrix = scaling(whole, *(mapped(matrix, middle(box)) - whole * middle(box))[:, 0])
         level = Model(hr, lr, factor, matrix, box)
         matrix, found, covariance = _descend(level, matrix, box, MODELS[terms], exact=stage == len(stages))
         if found.correlation < (_FIRST_CORRELATION if stage == 0 and factor > 1 else _LEAST_CORRELATION):

@@ -21,7 +21,7 @@ def overlay(
         hr_plane, *(Kernel("bicubic", scale).at(positions(lr.shape[a], scale), hr.shape[a]) for a in (0, 1))
     )
     sides = [min(max(1, int(_SIDE / scale)), length) for length in lr.shape[:2]]
-    top, left = _busiest(ideal, sides, near_corner)
+    top, left = busiest(ideal, sides, near_corner)
     tables = [
         Kernel("bicubic", 1).at(start + positions(round(side * scale), 1 / scale), length)
         for start, side, length in zip((top, left), sides, lr.shape[:2], strict=True)
@@ -32,7 +32,7 @@ def overlay(
     return np.rint(stretched * 255).astype(np.uint8), (round(top * scale), round(left * scale))
 
 
-def _busiest(plane: np.ndarray, sides: list[int], near_corner: bool) -> tuple[int, int]:
+def busiest(plane: np.ndarray, sides: list[int], near_corner: bool) -> tuple[int, int]:
     rows, columns = (
         np.linspace(0, length - side, 2 if near_corner else _CANDIDATES).astype(int).tolist()
         for length, side in zip(plane.shape, sides, strict=True)

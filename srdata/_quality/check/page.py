@@ -7,6 +7,8 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
+
 from srdata._base.arrays import WHITE
 from srdata._base.files import write_atomically
 from srdata._base.wording import printable
@@ -27,7 +29,7 @@ _PLOTS = {
     "At the corners: rotation across, shear down": ("shear", "rotation"),
 }
 
-_HEAD = """<!doctype html>
+HEAD = """<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
 <meta name="viewport" content="width=device-width, initial-scale=1">
@@ -65,20 +67,24 @@ def check_page_path(path: Path) -> None:
 
 
 def write_page(path: Path, reports: list[CheckReport]) -> None:
-    parts = [_HEAD, *(part for report in reports for part in _section(report)), "</html>\n"]
+    parts = [HEAD, *(part for report in reports for part in _section(report)), "</html>\n"]
     write_atomically(path, "\n".join(parts).encode())
 
 
-def _text(text: str) -> str:
+def as_address(picture: np.ndarray) -> str:
+    return "data:image/png;base64," + base64.b64encode(encode_image(picture, ".png")).decode()
+
+
+def as_html(text: str) -> str:
     return html.escape(printable(text))
 
 
 def _section(report: CheckReport) -> Iterator[str]:
     pinned = all(bound.pairs for bound in report.bounds.values())
     tone = "bad" if not report.ok else "good" if pinned else "warn"
-    yield f'<h1 class="{tone}">{_text(report.headline)}</h1><p class="note">{_text(report.label)}</p>'
-    yield f"<p>{_text(' '.join(report.qualifications()))}</p>"
-    yield "<dl>" + "".join(f"<dt>{title}</dt><dd>{_text(text)}</dd>" for title, text in report.summary()) + "</dl>"
+    yield f'<h1 class="{tone}">{as_html(report.headline)}</h1><p class="note">{as_html(report.label)}</p>'
+    yield f"<p>{as_html(' '.join(report.qualifications()))}</p>"
+    yield "<dl>" + "".join(f"<dt>{title}</dt><dd>{as_html(text)}</dd>" for title, text in report.summary()) + "</dl>"
     yield from map(_finding, report.findings)
     if measured := [pair for pair in report.pairs if pair.shift.reliable]:
         yield '<h2>Alignment</h2><p class="note">A dot for each pair that measures reliably, in HR pixels. '
@@ -92,16 +98,16 @@ def _section(report: CheckReport) -> Iterator[str]:
 
 def _finding(finding: Finding) -> str:
     files = finding.files
-    items = [f"<li><code>{_text(name)}</code> {_text(detail)}</li>" for name, detail in files[:_FILES_LISTED]]
+    items = [f"<li><code>{as_html(name)}</code> {as_html(detail)}</li>" for name, detail in files[:_FILES_LISTED]]
     if len(files) > _FILES_LISTED:
         items.append(f"<li>and {len(files) - _FILES_LISTED:,} more, which --json lists</li>")
     listing = f"<ul>{''.join(items)}</ul>" if items else ""
     if len(files) > _FILES_OPEN:
         listing = f"<details><summary>{len(files):,} files</summary>{listing}</details>"
-    remedy = re.sub("`(.*?)`", r"<code>\1</code>", _text(finding.remedy))
+    remedy = re.sub("`(.*?)`", r"<code>\1</code>", as_html(finding.remedy))
     tone, title = ("bad", "Fault") if finding.fault else ("warn", "Accepted" if finding.accepted else "Warning")
     return (
-        f'<article class="{tone}"><p><strong>{title}: {_text(finding.message)}</strong></p>'
+        f'<article class="{tone}"><p><strong>{title}: {as_html(finding.message)}</strong></p>'
         f"<p>{remedy}</p>{listing}</article>"
     )
 
@@ -136,7 +142,7 @@ def _plot(pairs: list[Examined], caption: str, kinds: tuple[str, ...]) -> str:
     )
     dots = "".join(
         f'<circle class="{"bad" if any(is_off(pair, kind) for kind in kinds) else "good"}" '
-        f'cx="{x * unit:.1f}" cy="{y * unit:.1f}" r="3"><title>{_text(pair.name)}</title></circle>'
+        f'cx="{x * unit:.1f}" cy="{y * unit:.1f}" r="3"><title>{as_html(pair.name)}</title></circle>'
         for pair, (y, x) in zip(shown, points, strict=True)
     )
     thinned = f", {len(shown):,} of {len(pairs):,} pairs" if len(shown) < len(pairs) else ""
@@ -153,9 +159,8 @@ def _overlay(report: CheckReport, pair: Examined) -> str:
     near_corner = any(is_off(pair, kind) for kind in TOLERANCE if kind != "shift")
     used = pair.levels.span / WHITE[pair.hr.dtype]
     picture, (top, left) = overlay(hr, lr, float(pair.scale), near_corner=near_corner, used=used)
-    data = base64.b64encode(encode_image(picture, ".png")).decode()
     return (
-        f'<figure><img src="data:image/png;base64,{data}" alt="HR and LR of {_text(pair.name)}, overlaid">'
-        f"<figcaption><strong>{_text(pair.name)}</strong> from row {top}, column {left}<br>"
-        f"{_text(str(pair.shift))}</figcaption></figure>"
+        f'<figure><img src="{as_address(picture)}" alt="HR and LR of {as_html(pair.name)}, overlaid">'
+        f"<figcaption><strong>{as_html(pair.name)}</strong> from row {top}, column {left}<br>"
+        f"{as_html(str(pair.shift))}</figcaption></figure>"
     )

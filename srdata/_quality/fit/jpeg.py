@@ -24,7 +24,7 @@ def find_jpeg(image: np.ndarray) -> Jpeg | None:
     # Only on the true grid are many coefficients zero.
     top, left = max(np.ndindex(8, 8), key=lambda at: np.mean(np.abs(_transform(planes[at[0] :, at[1] :, 0])) < 0.5))
     luma = _transform(planes[top:, left:, 0])
-    evidence, quality = max((_evidence(luma, jpeg.tables(quality)[1:64]), quality) for quality in range(1, 100))
+    evidence, quality = max((_evidence(luma, jpeg.tables(quality)[1:64]), quality) for quality in range(1, 98))
     if evidence < _LEAST_EVIDENCE:
         return None
     in_full = planes is not image and _evidence(_transform(planes[top:, left:, 1]), jpeg.tables(quality)[65:]) > 0
@@ -39,9 +39,9 @@ def _transform(plane: np.ndarray) -> np.ndarray:
 
 
 def _evidence(coefficients: np.ndarray, table: np.ndarray) -> float:
-    """How much likelier the coefficients are with this table than with none. Zeros fit any table."""
+    """How much likelier the coefficients are with this table than with none. Zeros and tiny steps fit any."""
     blocks, places = np.nonzero(np.abs(coefficients) > 4 * _ROUNDING)
     steps = table[places]
     off = (coefficients[blocks, places] + steps / 2) % steps - steps / 2
     density = np.exp(-((off / _ROUNDING) ** 2) / 2) / (_ROUNDING * np.sqrt(2 * np.pi))
-    return float(np.log(_STRAYS + (1 - _STRAYS) * steps * density)[steps > 1].sum())
+    return float(np.log(_STRAYS + (1 - _STRAYS) * steps * density)[steps > 2].sum())

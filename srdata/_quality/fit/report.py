@@ -36,7 +36,7 @@ def summary(
 ) -> str:
     widths = ", ".join(f"{_width(kernel):.2f}" for kernel in kernels)
     lines = [
-        f"Fitted to {len(taught)} and tried on {len(trials)}, from {counted(count, 'pair')} at scale {taught[0].scale}.",
+        f"{counted(count, 'pair')} at scale {taught[0].scale}: fitted to {len(taught)}, and tried on {len(trials)}.",
         f"Blur: {counted(len(kernels), 'kernel')}, as wide as a Gaussian of sigma {widths} HR px.",
         f"Then: {', '.join(map(repr, rest)) or 'no noise and no JPEG'}.",
         "Held out: PSNR of the real LR against bicubic and against the best kernel; noise in real and in made LR.",

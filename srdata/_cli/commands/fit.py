@@ -1,0 +1,42 @@
+"""`srdata fit`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument
+
+from srdata._cli.options import SOURCE, BlackLevel, Lr, Mode, WhiteLevel, opens_images
+
+
+@opens_images
+def fit(
+    pairs: Annotated[str, Argument(help=f"Aligned pairs, such as the output of `srdata align`. {SOURCE}")],
+    recipe: Annotated[Path, Argument(help="The pipeline file to write. A picture is written beside it, as .png.")],
+    lr: Lr = None,
+    mode: Mode = None,
+    white_level: WhiteLevel = None,
+    black_level: BlackLevel = None,
+    **source_options: Any,
+) -> None:
+    """Learn the blur, noise and JPEG of real pairs, as a recipe that makes more like them."""
+    import srdata
+    from srdata._cli.progress import progress_bar
+    from srdata._quality.fit.fit import fit as fit_source
+    from srdata._quality.fit.samples import ALIGN_FIRST
+    from srdata._showcase.fit_figure import fit_figure
+    from srdata._showcase.saving import check_replaceable, save_marked
+
+    if recipe.suffix.lower() not in (".yaml", ".yml") or not recipe.parent.is_dir():
+        raise ValueError(f"The recipe is {recipe}. Give a file such as recipe.yaml, in a folder that exists.")
+    if recipe.exists():  # it may have been edited
+        raise FileExistsError(f"{recipe} exists. Remove it, or give another name.")
+    check_replaceable(picture := recipe.with_suffix(".png"))
+    try:
+        source = srdata.open_source(pairs, lr, mode, **source_options)
+    except srdata.AlignmentError as error:
+        raise srdata.AlignmentError(f"{error}\n{ALIGN_FIRST}") from None
+    with progress_bar("Reading") as progress:
+        fitted = fit_source(source, white_level, black_level, progress)
+    fitted.pipeline.save(recipe)
+    save_marked(fit_figure(fitted.trials), picture)
+    print(f"{fitted.report}\nWrote {recipe} and {picture}.")

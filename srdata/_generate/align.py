@@ -1,0 +1,73 @@
+"""`srdata align`: a generated dataset whose plans come from `align`."""
+
+import contextlib
+import dataclasses
+import statistics
+from fractions import Fraction
+from pathlib import Path
+from typing import Any
+
+from srdata._base.errors import AlignmentError
+from srdata._generate.generate import UnusableSources, write_dataset
+from srdata._generate.inputs import Inputs, find_inputs
+from srdata._generate.report import Report
+from srdata._generate.settings import check_settings
+from srdata._pipeline.pipeline import Pipeline
+from srdata._quality.align.align import Options, align
+from srdata._quality.align.page import PAGE, write_page
+from srdata._sources.carrying import carried_columns
+from srdata._sources.manifest import DESCRIPTION, read_description
+from srdata._sources.sides import Opening, holds_pairs
+from srdata._sources.source import META, label_of
+
+_VOTES, _MOST_ASKED = 3, 12  # pairs that settle the scale
+
+
+def align_dataset(
+    hr: str, lr: str, out: Path, opening: Opening, options: Options, levels: Pipeline, content: Any, **running: Any
+) -> Report:
+    """`content` and `running` are options of `generate`: those that decide the dataset, and those that do not."""
+    inputs = find_inputs(hr, lr, opening, out, any_sizes=True)
+    columns = carried_columns(inputs.source)
+    if not holds_pairs(inputs.source) or set(columns.values()) - {META}:
+        raise ValueError(f"{label_of(inputs.source)} is not plain pairs. Give HR and LR, without masks or guides.")
+    options = options._replace(scale=options.scale or _earlier_scale(out) or _usual_scale(inputs, options))
+    reading: dict[str, Any] = {"mode": opening.reading.mode, "pages": opening.reading.pages}
+    settings = check_settings(levels, Fraction(options.scale or 1), columns, copies=1, **reading, **content)
+    try:
+        report = write_dataset(inputs, out, dataclasses.replace(settings, align=options._asdict()), **running)
+    except UnusableSources as faults:
+        raise UnusableSources("\n".join([str(faults), *_show(inputs, out)])) from None
+    report._notes += _show(inputs, out)
+    return report
+
+
+def _show(inputs: Inputs, out: Path) -> list[str]:
+    if read_description(out).files is None:  # other shards are still at work
+        return []
+    write_page(out, inputs.source, inputs.indices)
+    return [f"Before and after: {out / PAGE}"]
+
+
+def _earlier_scale(out: Path) -> int | None:
+    """A dataset keeps its scale, whatever pairs are added."""
+    return (read_description(out).settings.get("align") or {}).get("scale") if (out / DESCRIPTION).exists() else None
+
+
+def _usual_scale(inputs: Inputs, options: Options) -> int:
+    """Every shard asks the same pairs, and so gets the same answer."""
+    indices, scales = list(inputs.indices.values()), []
+    reason = ""
+    for index in indices[:: -(-len(indices) // _MOST_ASKED)]:
+        with contextlib.suppress(ValueError, OSError):  # it is named when its turn comes
+            found = align(*inputs.source[index], model=options.model)
+            reason = f"{inputs.source.name(index)} gives {found}. "
+            if found.error < float("inf"):
+                scales.append(len(found.hr) // len(found.lr))
+        if len(scales) == _VOTES:
+            break
+    if not scales:
+        raise AlignmentError(
+            f"No zoom was found in {label_of(inputs.source)}. {reason}With --scale, every pair is tried."
+        )
+    return statistics.median_low(scales)

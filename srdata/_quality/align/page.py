@@ -1,0 +1,61 @@
+"""The page of an aligned dataset: its worst pairs before and after, and those that were left out."""
+
+import contextlib
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from srdata._base.files import write_atomically
+from srdata._base.wording import counted
+from srdata._cpu.warp import warp
+from srdata._quality.align.geometry import scaling, shared_box, sides, zoom_of
+from srdata._quality.check.overlay import busiest, overlay
+from srdata._quality.check.page import HEAD, as_address, as_html
+from srdata._quality.shift.measure import standardised
+from srdata._quality.shift.planes import gray_pair
+from srdata._sources.manifest import MANIFEST, lines_of, parse_record, read_description
+from srdata._sources.source import Source
+
+PAGE = "alignment.html"
+_SHOWN, _LISTED = 6, 1000
+_SIDE, _ENLARGED = 42, 3  # of a window, in LR pixels; and how many times it is enlarged
+
+
+def write_page(out: Path, source: Source, indices: dict[str, int]) -> None:
+    lr_names, found, left_out = read_description(out).lr_names, [], []
+    for _, line in lines_of(out / MANIFEST):
+        record = parse_record(line, lr_names)
+        if record.pairs and (alignment := record.pairs[0].alignment):
+            found.append((alignment["error"], record.source, alignment["matrix"]))
+        else:
+            left_out.append(record.error or f"{record.source} is too small or too flat for a tile.")
+    found.sort(reverse=True)
+    tone, typical = "warn" if left_out else "good", found[len(found) // 2][0] if found else np.nan
+    parts = [HEAD.replace("srdata check", "srdata align")]
+    parts.append(f'<h1 class="{tone}">{counted(len(found), "pair")} aligned, {len(left_out):,} left out</h1>')
+    parts.append(f"<p>The median error is {typical:.2f} HR px. <code>{MANIFEST}</code> has every matrix and error.</p>")
+    parts.append("<ul>" + "".join(f"<li>{as_html(reason)}</li>" for reason in left_out[:_LISTED]) + "</ul>")
+    parts.append('<p class="note">The pairs with the largest errors follow. HR is magenta and LR is green, so they are')
+    parts.append("gray where they agree. Before, HR is only resized to cover LR.</p>")
+    for error, name, matrix in found[:_SHOWN]:
+        with contextlib.suppress(KeyError, ValueError, OSError):  # the run has named a source that is gone
+            figures = "".join(_figures(*source[indices[name]], matrix=np.array(matrix)))
+            parts.append(f'<h2>{as_html(name)}: {error:.2f} HR px</h2><div class="figures">{figures}</div>')
+    write_atomically(out / PAGE, "\n".join([*parts, "</html>\n"]).encode())
+
+
+def _figures(hr: np.ndarray, lr: np.ndarray, *, matrix: np.ndarray) -> Iterator[str]:
+    hr, lr = gray_pair(hr, lr)
+    box = shared_box(matrix, hr.shape, lr.shape)
+    size = [min(_SIDE, side) for side in sides(box)]
+    top, left = np.add(busiest(lr[box[0] : box[1], box[2] : box[3]], size, near_corner=False), (box[0], box[2]))
+    ys, xs = (
+        start + (np.arange(side * _ENLARGED) + 0.5) / _ENLARGED for start, side in zip((top, left), size, strict=True)
+    )
+    # Both get one contrast, so that only geometry shows as colour.
+    window = standardised(lr[top:, left:][: size[0], : size[1]].copy(), "lr")
+    for title, each in (("Before", scaling(min(np.divide(hr.shape, lr.shape)))), ("After", matrix)):
+        moved = warp(hr[..., None], each, ys, xs, max(1, zoom_of(each, box) / _ENLARGED))[..., 0]
+        picture = overlay(standardised(moved, "hr"), window, _ENLARGED, near_corner=False)[0]
+        yield f'<figure><img src="{as_address(picture)}" alt="{title}"><figcaption>{title}</figcaption></figure>'
