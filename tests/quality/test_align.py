@@ -149,3 +149,13 @@ def test_the_plan_makes_the_pair_again_and_a_window_is_a_crop():
     document["steps"].append(document["steps"][0])
     with pytest.raises(ValueError, match="only be the first step"):
         srdata.Plan.from_json(json.dumps(document))
+
+
+def test_a_stored_warp_means_what_it_says():
+    """The kernel reproduces a ramp, so the result can be worked out by hand."""
+    text = """{"format":"srdata-plan","version":1,"shape":[30,41],"lr_shape":[4,5],"dtype":"uint8","white_level":255,
+    "allow_shift":false,"steps":[{"step":"warp","on":"hr","matrix":[[1,0.5,8],[0,1,5.25],[0,0,1]],"size":[8,10],
+    "width":1,"colours":[[2,1]]},{"step":"quantize","on":"hr","levels":255}]}"""
+    y, x = np.mgrid[:30, :41]
+    pair = srdata.apply(srdata.Plan.from_json(text), (2 * x + 2 * y).astype(np.uint8), np.zeros((4, 5), np.uint8))
+    assert np.array_equal(pair.hr, (2 * (2 * (x + 0.5 * y + 8.25) + 2 * (y + 5.25)) + 1)[:8, :10])
