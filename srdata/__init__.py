@@ -19,7 +19,9 @@ if TYPE_CHECKING:
     from srdata._pipeline.pair import Pair, apply
     from srdata._pipeline.pipeline import Pipeline
     from srdata._plan.plan import Plan
+    from srdata._quality.align.align import align
     from srdata._quality.audit.audit import audit
+    from srdata._quality.fit.fit import fit_recipe
     from srdata._quality.shift.measure import measure_shift
     from srdata._sources.clips import open_clips
     from srdata._sources.open import open_source
@@ -31,9 +33,11 @@ __all__ = [
     "Pipeline",
     "Plan",
     "__version__",
+    "align",
     "apply",
     "audit",
     "batches",
+    "fit_recipe",
     "generate",
     "measure_shift",
     "metrics",
@@ -52,9 +56,11 @@ _HOMES = {
     "Pair": "_pipeline.pair",
     "Pipeline": "_pipeline.pipeline",
     "Plan": "_plan.plan",
+    "align": "_quality.align.align",
     "apply": "_pipeline.pair",
     "audit": "_quality.audit.audit",
     "batches": "_feeding.batches",
+    "fit_recipe": "_quality.fit.fit",
     "generate": "_generate.generate",
     "measure_shift": "_quality.shift.measure",
     "mix": "_feeding.mixing",
