@@ -4,7 +4,7 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 PYTEST := $(BIN)/python -m pytest --numprocesses 2 --dist worksteal --durations 10
 
-.PHONY: demo test test-all lint bench bench-gpu clean
+.PHONY: demo test test-all test-oldest lint docs bench bench-gpu clean
 
 demo: .venv/.core
 	$(BIN)/srdata demo
@@ -20,6 +20,10 @@ lint: .venv/.dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: .venv/.dev
+	$(BIN)/python -m docs.api
+	$(BIN)/mkdocs build
 
 bench: .venv/.bench
 	$(BIN)/python -m benchmarks

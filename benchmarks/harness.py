@@ -50,11 +50,6 @@ def race(calls, *, rounds=9, seconds=0.04):
     return timings
 
 
-def verdict(ratio, target):
-    """A ratio beside its target, with a miss in bold."""
-    return f"{ratio:.2f}× (target {target:g}×)" if ratio >= target else f"**{ratio:.2f}×, short of {target:g}×**"
-
-
 def lead(ratio):
     return f"{ratio:.2f}×" if ratio >= 1 else f"**{ratio:.2f}×**"
 

@@ -1,4 +1,4 @@
-"""Batches of bicubic pairs from a pack, against the usual pre-cut PNG tiles; and what scale does to memory and time."""
+"""Batches of bicubic pairs from a pack, against the usual pre-cut PNG tiles; and their memory."""
 
 import itertools
 import multiprocessing
@@ -167,31 +167,6 @@ def memory(pack):
     return Table("Memory while loading", method, ["Loader", *(f"At {mark:,} pairs" for mark in marks[1:])], rows)
 
 
-def opening(folder):
-    count, pixels = 10**6, np.zeros((4, 4, 3), np.uint8)
-    with write_pack(folder / "many.pack") as pack:
-        for number in range(count):
-            pack.add(f"{number:07}.png", pixels)
-    for outer in range(1000):  # hard links spare the disk's inodes
-        (place := folder / "many" / f"{outer:03}").mkdir(parents=True)
-        srdata.write_image(place / "000.png", pixels)
-        for number in range(1, 1000):
-            (place / f"{number:03}.png").hardlink_to(place / "000.png")
-    names = (f"many/{number // 1000:03}/{number % 1000:03}.png\n" for number in range(count))
-    (folder / "many.txt").write_text("".join(names))
-    rows, pipeline = [], srdata.Pipeline(recipes.bicubic(SCALE))
-    for kind, name in (("Pack", "many.pack"), ("Folder", "many"), ("List file", "many.txt")):
-        times = [time.perf_counter()]
-        source = srdata.open_source(folder / name)
-        times.append(time.perf_counter())
-        next(iter(srdata.torch.loader(source, pipeline, BATCH)))
-        times.append(time.perf_counter())
-        assert len(source) == count
-        rows.append([kind, *(f"{end - start:.2f} s" for start, end in itertools.pairwise(times))])
-    method = "One run each, from the page cache. The last column is what `check=False` saves."
-    return Table("A million names", method, ["Source", "`open_source`", "Every header, and the first batch"], rows)
-
-
 def tables():
     torch.set_num_threads(1)
     cv2.setNumThreads(1)
@@ -201,7 +176,6 @@ def tables():
         yield against_a_plain_dataloader(pack)
         if sys.platform == "linux":
             yield memory(pack)
-        yield opening(Path(name))
 
 
 if __name__ == "__main__":

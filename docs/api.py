@@ -1,4 +1,4 @@
-"""Write api.md from the signatures and docstrings of everything public: `python -m docs.api`."""
+"""Write api.md and commands.md from the docstrings of everything public: `python -m docs.api`."""
 
 import importlib
 import inspect
@@ -6,14 +6,17 @@ import os
 import re
 from pathlib import Path
 
-PAGE = Path(__file__).with_suffix(".md")
+import typer
+
+from srdata._cli import build_app, main
+
 MODULES = ("", ".transforms", ".recipes", ".metrics", ".torch", ".tf", ".tf.layers", ".albumentations")
 HEAD = """\
 # API reference
 
 These names, and the objects that they return, are the whole public interface. They keep working in every later
-release. Any module or attribute whose name begins with an underscore may change. `srdata COMMAND --help` describes the
-command line.
+release. Any module or attribute whose name begins with an underscore may change.
+[The commands](commands.md) have a page of their own.
 """
 
 
@@ -66,7 +69,7 @@ def entry(name, thing):
     return "\n\n".join(filter(None, [*parts, "\n".join(members(thing)) if inspect.isclass(thing) else ""])) + "\n"
 
 
-def text():
+def api():
     os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"
     parts = [HEAD]
     for suffix in MODULES:
@@ -77,5 +80,30 @@ def text():
     return "\n".join(parts)
 
 
+def commands():
+    """An option that several commands share is given once."""
+    found = typer.main.get_command(build_app()).commands
+    rows = {name: [row(each) for each in command.params] for name, command in found.items()}
+    users = {line: [name for name in rows if line in rows[name]] for own in rows.values() for line in own}
+    shared = {line: names for line, names in users.items() if len(names) > 1 and line.startswith("| `--")}
+    parts = ["# Commands", f"{prose(main).partition('. ')[2]} `srdata COMMAND --help` prints the same."]
+    for name, command in found.items():
+        own = "\n".join(line for line in rows[name] if line not in shared)
+        parts += [f"## srdata {name}", command.help, f"| Argument | Default | Meaning |\n|---|---|---|\n{own}"]
+    lines = "\n".join(f"{line} {', '.join(names)} |" for line, names in shared.items())
+    parts += ["## Shared options", f"| Option | Default | Meaning | Commands |\n|---|---|---|---|\n{lines}"]
+    return "\n\n".join(parts) + "\n"
+
+
+def row(parameter):
+    names = [name if name.startswith("-") else name.upper() for name in parameter.opts + parameter.secondary_opts]
+    default = "" if parameter.default in (None, False) or parameter.default is True else f"`{parameter.default}`"
+    meaning = parameter.help.replace("|", "&#124;")
+    return f"| `{'`, `'.join(names)}` | {default} | {meaning} |"
+
+
+PAGES = {Path(__file__).with_name(f"{write.__name__}.md"): write for write in (api, commands)}
+
 if __name__ == "__main__":
-    PAGE.write_text(text(), "utf-8")
+    for page, write in PAGES.items():
+        page.write_text(write(), "utf-8")

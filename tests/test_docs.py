@@ -14,7 +14,7 @@ from srdata._showcase.pictures import dead_leaves
 from tests.forking import run_script
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def blocks(page, language):
@@ -75,4 +75,5 @@ def test_docstring_examples_hold():
 def test_the_api_reference_is_current():
     from docs import api
 
-    assert api.PAGE.read_text("utf-8") == api.text(), "Run `python -m docs.api`. A released name must never change."
+    for page, text in api.PAGES.items():
+        assert page.read_text("utf-8") == text(), "Run `python -m docs.api`. A released name must never change."

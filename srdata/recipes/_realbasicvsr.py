@@ -6,7 +6,7 @@ from math import pi
 
 from srdata import transforms as T
 from srdata._base import checks
-from srdata.recipes._realesrgan import RESIZERS, sharpen_both
+from srdata.recipes._realesrgan import RESIZERS, sharpening
 from srdata.recipes._recipe import recipe, whole_scale
 
 _SIDES = (7, 21)
@@ -38,7 +38,7 @@ def realbasicvsr(scale: int = 4, *, sharpen: bool = True) -> T.Compose:
         T.RandomOrder([video2, T.Compose(final_size)]),
         T.Clip(),
     ]
-    return recipe("realbasicvsr", {"scale": scale, "sharpen": sharpen}, [sharpen_both(), *chain] if sharpen else chain)
+    return recipe("realbasicvsr", {"scale": scale, "sharpen": sharpen}, [sharpening(), *chain] if sharpen else chain)
 
 
 def _blur(label: str, sigma: tuple[float, float], p: float = 1) -> T.Transform:

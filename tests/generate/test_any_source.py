@@ -52,7 +52,9 @@ def test_fields_masks_and_guides_are_stored(format, tmp_path):
     assert_carried(tmp_path / "out", 12)
     (tmp_path / "hr/1.txt").write_text("a better one")
     assert srdata.generate(tmp_path / "hr", tmp_path / "out", pipeline, **options).reused == 1
-    assert list(srdata.batches(tmp_path / "out", Pipeline([]), shuffle=False, fields=["text"]))[-1]["text"] == ["a better one"]
+    assert list(srdata.batches(tmp_path / "out", Pipeline([]), shuffle=False, fields=["text"]))[-1]["text"] == [
+        "a better one"
+    ]
 
 
 def test_a_pack_stores_them(tmp_path):

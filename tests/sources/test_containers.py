@@ -37,7 +37,10 @@ def stores(tmp_path_factory):
     for name, data in files.items():
         members |= {name: data, name[:3] + ".txt": f"about {name}".encode(), name[:3] + ".json": b'{"rank": 3}'}
     write_tars(folder / "shards", members, SHARDS)
-    rows = {"image": [{"bytes": data, "path": name} for name, data in files.items()], "text": [f"about {n}" for n in files]}
+    rows = {
+        "image": [{"bytes": data, "path": name} for name, data in files.items()],
+        "text": [f"about {n}" for n in files],
+    }
     table = datasets.Dataset.from_dict(rows).cast_column("image", datasets.Image())
     for shard in range(2):
         table.shard(2, shard).to_parquet(folder / f"data/train-{shard:05}-of-00002.parquet", batch_size=6)
@@ -65,11 +68,21 @@ def short_pauses(monkeypatch):
 def samples(source, **options):
     """An epoch's LR bytes by index, in the order in which they came."""
     batches = srdata.batches(source, PIPELINE, 4, **options)
-    return {int(index): lr.tobytes() for batch in batches for index, lr in zip(batch["index"], batch["lr"], strict=True)}
+    return {
+        int(index): lr.tobytes() for batch in batches for index, lr in zip(batch["index"], batch["lr"], strict=True)
+    }
 
 
 SHARDED = "shards/train-{0000..0015}.tar"
-PLACES = ["deflated.zip", "deflated.zip/photos", "stored.zip", "lzma.zip", SHARDED, "shards/*.tar", "data/train-*.parquet"]
+PLACES = [
+    "deflated.zip",
+    "deflated.zip/photos",
+    "stored.zip",
+    "lzma.zip",
+    SHARDED,
+    "shards/*.tar",
+    "data/train-*.parquet",
+]
 
 
 @pytest.mark.parametrize("place", [*PLACES, "stack.zarr", "stack.h5/train/hr"])

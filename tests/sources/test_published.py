@@ -25,7 +25,13 @@ LAYOUTS = {
     "RESIDE": ("ITS/clear/{}.png", "ITS/hazy/{}_1_0.90179.png", 1),
     "LOL": ("our485/high/{}.png", "our485/low/{}.png", 1),
 }
-LINES = dict(re.findall(r"^\| (.+?) \| `(open_source\(.*\))` \|", (Path(__file__).parents[2] / "docs/sources.md").read_text("utf-8"), re.M))
+LINES = dict(
+    re.findall(
+        r"^\| (.+?) \| `(open_source\(.*\))` \|",
+        (Path(__file__).parents[2] / "docs/sources.md").read_text("utf-8"),
+        re.M,
+    )
+)
 
 
 @pytest.mark.parametrize("dataset", LAYOUTS)
@@ -82,7 +88,9 @@ def test_each_side_is_scaled_by_its_own_white(tmp_path):
     write_image(tmp_path / "hr.png", hr := noise((8, 8, 3)))
     write_image(tmp_path / "lr.png", lr := noise((4, 4, 3), np.uint16))
     batch = next(iter(srdata.batches(open_source(tmp_path / "hr.png", tmp_path / "lr.png"), Pipeline([]))))
-    assert np.array_equal(batch["hr"][0], hr / np.float32(255)) and np.array_equal(batch["lr"][0], lr / np.float32(65535))
+    assert np.array_equal(batch["hr"][0], hr / np.float32(255)) and np.array_equal(
+        batch["lr"][0], lr / np.float32(65535)
+    )
 
 
 def test_lr_of_hrs_size_can_be_shrunk():
@@ -92,7 +100,8 @@ def test_lr_of_hrs_size_can_be_shrunk():
 
 
 TABLES = {
-    "metadata.jsonl": '{"file_name": "b.png", "text": "caf\u00e9, two", "n": 2}\n\n{"file_name": "a.png", "text": "1", "n": 1}',
+    "metadata.jsonl": '{"file_name": "b.png", "text": "caf\u00e9, two", "n": 2}\n\n'
+    '{"file_name": "a.png", "text": "1", "n": 1}',
     "metadata.csv": 'file_name,text,n\na.png,1,1\nb.png,"caf\u00e9, two",2\n',
     "excel.CSV": "My captions;;\r\nFile Name;text;n\r\n;;\r\na;1;1\r\n.\\b.png;caf\u00e9, two;2\r\n",
 }
