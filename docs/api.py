@@ -8,7 +8,7 @@ from pathlib import Path
 
 import typer
 
-from srdata._cli import build_app, main
+from srdata._cli import build_app
 
 MODULES = ("", ".transforms", ".recipes", ".metrics", ".torch", ".tf", ".tf.layers", ".albumentations")
 HEAD = """\
@@ -18,6 +18,9 @@ These names, and the objects that they return, are the whole public interface. T
 release. Any module or attribute whose name begins with an underscore may change.
 [The commands](commands.md) have a page of their own.
 """
+COMMANDS_HEAD = """\
+The exit status is 1 if a command found faults in the data, and 2 if it could not do its work. Each command also takes
+its [shared options](#shared-options)."""
 
 
 def signature(function):
@@ -86,7 +89,7 @@ def commands():
     rows = {name: [row(each) for each in command.params] for name, command in found.items()}
     users = {line: [name for name in rows if line in rows[name]] for own in rows.values() for line in own}
     shared = {line: names for line, names in users.items() if len(names) > 1 and line.startswith("| `--")}
-    parts = ["# Commands", f"{prose(main).partition('. ')[2]} `srdata COMMAND --help` prints the same."]
+    parts = ["# Commands", COMMANDS_HEAD]
     for name, command in found.items():
         own = "\n".join(line for line in rows[name] if line not in shared)
         parts += [f"## srdata {name}", command.help, f"| Argument | Default | Meaning |\n|---|---|---|\n{own}"]

@@ -131,9 +131,9 @@ def test_the_promises_hold_in_any_combination(seed, stored, told):
         whole = whole if is_clips else [each[0] for each in whole]
         assert row.get("text", f"about {row['name']}") == f"about {row['name']}"
 
-        # A patch is a crop: of the whole pair that the same plan makes without its last window and flip.
+        # A patch is a crop: of the whole pair that the same plan makes without its crop and flip.
         still = plan.frames[0] if is_clips else plan
-        steps = {step.kind: step.values for step in still.steps}
+        steps = {step.kind: step.values for step in still.steps if step.on != "lr"}
         pair = srdata.apply(without_crop(plan), *whole)
         made = {
             "hr": (pair.hr, 1),
@@ -151,10 +151,7 @@ def test_the_promises_hold_in_any_combination(seed, stored, told):
 def without_crop(plan):
     document = json.loads(plan.to_json())
     for each in document.get("plans", [document]):
-        last = max(at for at, step in enumerate(each["steps"]) if step["step"] == "window")
-        each["steps"] = [
-            step for at, step in enumerate(each["steps"]) if at < last or step["step"] not in ("window", "orient")
-        ]
+        each["steps"] = [step for step in each["steps"] if step["step"] not in ("window", "orient")]
     return srdata.Plan.from_json(json.dumps(document))
 
 

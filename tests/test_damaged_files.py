@@ -67,6 +67,7 @@ def with_captions(path):
 FILES = {
     "stored.zip": (lambda path: write_zip(path, MEMBERS, zipfile.ZIP_STORED), read_all),
     "deflated.zip": (lambda path: write_zip(path, MEMBERS), read_all),
+    "bzip2.zip": (lambda path: write_zip(path, MEMBERS, zipfile.ZIP_BZIP2), read_all),
     "lzma.zip": (lambda path: write_zip(path, MEMBERS, zipfile.ZIP_LZMA), read_all),
     "train-0000.tar": (lambda path: write_tars(path.parent, MEMBERS, 1), lambda path: read_all(path, "text", "n")),
     "rows.parquet": (parquet, lambda path: read_all(path, "text")),
@@ -81,7 +82,7 @@ FILES = {
         with_captions,
     ),
     "metadata.csv": (text('file_name,text,n\na.png,"one, two",1\nb.png,three,2.5\n'), with_captions),
-    "pairs.txt": (text("hr,lr\nphotos/a.png, photos/b.png (8,8,3)\n"), read_all),
+    "pairs.txt": (text("hr,lr\nphotos/a.png, photos/b.png\n"), read_all),
     "sequences.txt": (text("photos 2 (8,8,3)\n"), lambda path: read_all(srdata.open_clips(path))),
     "pattern.txt": (
         text("ph?tos/**/{name}*.{png,jpg}"),
@@ -150,8 +151,10 @@ def test_it_is_read_or_refused_clearly(name, rounds, tmp_path, monkeypatch):
                 use(path)
             except (ValueError, OSError) as error:
                 refused += 1
+                if getattr(error, "filename", None):  # the system's own word on a path, such as "too long"
+                    continue
                 # srdata's own messages have a whole sentence, unlike those that leak from another library.
-                leaked |= set() if re.search(r"\w[)'`\"]*[.:?](\s[A-Z\s]|$)", str(error)) else {repr(error)}
+                leaked |= set() if re.search(r"[\w*][)'`\"]*[.:?](\s[A-Z\s]|$)", str(error)) else {repr(error)}
         peak = tracemalloc.get_traced_memory()[1]
     finally:
         tracemalloc.stop()

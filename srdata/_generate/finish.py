@@ -33,7 +33,7 @@ def finish(out: Path, settings: Settings, names: list[str], *, prune: bool) -> b
     if not prune:  # a shard that started later may have found more sources
         names = sorted(names + records.orphans(names))
     # These sources may have files that the new manifest will not list.
-    changed = {name for name, known in records.known.items() if known.has_receipt} | (records.known.keys() - names)
+    changed = {name for name, known in records.known.items() if known.has_pending} | (records.known.keys() - names)
     journals = list((out / MADE).glob("*.names"))
     if not (changed or journals) and _is_intact(out):
         shutil.rmtree(out / MADE, ignore_errors=True)

@@ -202,7 +202,7 @@ def _jobs(
     def job(name: str) -> SourceJob:
         inherited = records.files(pruned[key]) if (key := folded(stems[name])) in pruned else set()
         return SourceJob(
-            name, inputs.indices.get(name), stems[name], records.published(name), records.receipt(name), inherited
+            name, inputs.indices.get(name), stems[name], records.published(name), records.pending(name), inherited
         )
 
     turns = (

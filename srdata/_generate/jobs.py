@@ -15,7 +15,7 @@ from srdata._generate.item import Item
 from srdata._generate.pairs import Put, make_record
 from srdata._generate.report import Report, report_of
 from srdata._generate.settings import Settings
-from srdata._generate.workspace import append_names, journal_name, read_names, receipt_name, spool_name
+from srdata._generate.workspace import append_names, journal_name, pending_name, read_names, spool_name
 from srdata._sources.generated import Store
 from srdata._sources.manifest import DESCRIPTION, MANIFEST, Place, SourceRecord, read_description
 from srdata._sources.source import Source, folder_of
@@ -27,7 +27,7 @@ class SourceJob(NamedTuple):
     position: int | None  # in the source
     stem: str
     published: SourceRecord | None  # as the manifest has it
-    receipt: SourceRecord | None  # made since
+    pending: SourceRecord | None  # made since
     inherited: set[str]  # the files of a pruned source, whose names it takes over
 
 
@@ -46,9 +46,9 @@ class Run:
                 raise FileNotFoundError(
                     f"A worker cannot see {path}. Every node needs the sources and the output, under the same paths."
                 )
-        for earlier in filter(None, (job.receipt, job.published)):
+        for earlier in filter(None, (job.pending, job.published)):
             if earlier.stem == job.stem and self._is_unchanged(item, earlier) and self._is_intact(earlier):
-                self._write_receipt(job, earlier)
+                self._write_pending(job, earlier)
                 return report_of(earlier, self._settings, reused=True)
         notices = Tally()
         with self._storing(job) as put:
@@ -79,31 +79,31 @@ class Run:
     def _settle(self, job: SourceJob, record: SourceRecord) -> Report:
         """A source that gives no pairs keeps those it had. It may only lie on a disk that is not mounted."""
         if not record.pairs and (record.error or not self._prune):
-            kept = job.receipt if job.receipt and job.receipt.pairs and self._is_intact(job.receipt) else job.published
+            kept = job.pending if job.pending and job.pending.pairs and self._is_intact(job.pending) else job.published
             if kept and kept.pairs:
-                self._write_receipt(job, kept)
+                self._write_pending(job, kept)
                 reason = record.error or f"{job.name} has become too small or too flat. `prune` drops it."
                 return Report(sources=1, _errors=[f"{reason} Its {counted(len(kept.pairs), 'earlier pair')} stayed."])
-        self._write_receipt(job, record)
+        self._write_pending(job, record)
         return report_of(record, self._settings)
 
-    def _write_receipt(self, job: SourceJob, record: SourceRecord) -> None:
-        """The receipt comes last, so a job that has one is whole."""
-        if record == job.receipt:
+    def _write_pending(self, job: SourceJob, record: SourceRecord) -> None:
+        """The record comes last, so a job that has one is done."""
+        if record == job.pending:
             return
-        if job.receipt:
-            append_names(self._out / journal_name(job.name), job.receipt.files())
+        if job.pending:
+            append_names(self._out / journal_name(job.name), job.pending.files())
         if record == job.published:
-            (self._out / receipt_name(job.name)).unlink(missing_ok=True)
+            (self._out / pending_name(job.name)).unlink(missing_ok=True)
         else:
-            write_atomically(self._out / receipt_name(job.name), record.to_bytes())
+            write_atomically(self._out / pending_name(job.name), record.to_bytes())
 
     @contextlib.contextmanager
     def _storing(self, job: SourceJob) -> Iterator[Put]:
         """Only a first run writes images under their own names. Others wait in a spool for the last pass."""
         journal, spool = self._out / journal_name(job.name), spool_name(job.name)
         is_gathered = self._settings.output.is_gathered
-        own = job.inherited.union(read_names(journal), *(each.files() for each in (job.published, job.receipt) if each))
+        own = job.inherited.union(read_names(journal), *(each.files() for each in (job.published, job.pending) if each))
 
         with contextlib.ExitStack() as stack:
             spooled = functools.cache(lambda: stack.enter_context((self._out / spool).open("wb")))
@@ -114,7 +114,7 @@ class Run:
                     if not is_gathered and name not in own:
                         _refuse_to_replace(path, name, data)
                         _refuse_to_replace(journal.with_name(path.name), name, data)  # tries the name in a real folder
-                    if is_gathered or self._is_update or (job.receipt and job.receipt.pairs):
+                    if is_gathered or self._is_update or (job.pending and job.pending.pairs):
                         place = Place(spool, spooled().tell())
                         spooled().write(data)
                         return place

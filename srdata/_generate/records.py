@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from srdata._base.errors import ImageError
 from srdata._generate.settings import Settings
-from srdata._generate.workspace import MADE, receipt_name
+from srdata._generate.workspace import MADE, pending_name
 from srdata._sources.manifest import MANIFEST, SourceRecord, lines_of, parse_record
 
 
@@ -14,7 +14,7 @@ class Known(NamedTuple):
     stem: str
     has_pairs: bool
     offset: int | None  # in the manifest
-    has_receipt: bool
+    has_pending: bool
 
 
 class Records:
@@ -26,8 +26,8 @@ class Records:
         if (out / MANIFEST).exists():
             for offset, line in lines_of(out / MANIFEST):
                 self._note(line, offset)
-        for receipt in (out / MADE).glob("*.json"):
-            self._note(receipt.read_bytes(), None)
+        for pending in (out / MADE).glob("*.json"):
+            self._note(pending.read_bytes(), None)
 
     def published(self, name: str) -> SourceRecord | None:
         if name not in self.known or (offset := self.known[name].offset) is None:
@@ -36,17 +36,17 @@ class Records:
             file.seek(offset)
             return parse_record(file.readline(), self._lr_names)
 
-    def receipt(self, name: str) -> SourceRecord | None:
-        if name not in self.known or not self.known[name].has_receipt:
+    def pending(self, name: str) -> SourceRecord | None:
+        if name not in self.known or not self.known[name].has_pending:
             return None
-        return parse_record((self._out / receipt_name(name)).read_bytes(), self._lr_names)
+        return parse_record((self._out / pending_name(name)).read_bytes(), self._lr_names)
 
     def latest(self, name: str) -> SourceRecord | None:
-        return self.receipt(name) or self.published(name)
+        return self.pending(name) or self.published(name)
 
     def files(self, name: str) -> set[str]:
         """All that the records of a source name."""
-        return {file for record in (self.published(name), self.receipt(name)) if record for file in record.files()}
+        return {file for record in (self.published(name), self.pending(name)) if record for file in record.files()}
 
     def orphans(self, names: list[str]) -> list[str]:
         """The sources that have pairs, but are not among these."""
@@ -55,7 +55,7 @@ class Records:
     def _note(self, line: bytes, offset: int | None) -> None:
         with contextlib.suppress(ImageError):  # the source of a damaged record is simply made again
             record = parse_record(line, self._lr_names)
-            is_receipt = offset is None
-            if is_receipt and record.source in self.known:
+            is_pending = offset is None
+            if is_pending and record.source in self.known:
                 offset = self.known[record.source].offset
-            self.known[record.source] = Known(record.stem, bool(record.pairs), offset, is_receipt)
+            self.known[record.source] = Known(record.stem, bool(record.pairs), offset, is_pending)

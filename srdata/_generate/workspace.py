@@ -1,6 +1,6 @@
 """The output folder: what earlier runs have left in it, and how a new result takes the place of the old.
 
-.srdata/made/   the work since the dataset was last finished. For each source: its record (a receipt), and either its
+.srdata/made/   the work since the dataset was last finished. For each source: its pending record, and either its
                 images end to end (a spool) or the names under which it wrote them (a journal)
 .srdata/next/   every file that is about to enter the dataset, and the names of those that leave it
 
@@ -31,7 +31,7 @@ MADE, NEXT = f"{PRIVATE}/made", f"{PRIVATE}/next"
 OBSOLETE, _SPENT = f"{NEXT}/obsolete", f"{NEXT}/spent"
 
 
-def receipt_name(source: str) -> str:
+def pending_name(source: str) -> str:
     """A source's record, until it enters the manifest."""
     return f"{MADE}/{_digest(source)}.json"
 
@@ -136,7 +136,7 @@ def publish(out: Path) -> None:
             (out / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.move(staged / name, out / name)  # `hr` may be a link to another disk
         if (out / MADE).exists():
-            (out / MADE).replace(out / _SPENT)  # all at once, so that no receipt outlives its images
+            (out / MADE).replace(out / _SPENT)  # all at once, so that no record outlives its images
         (staged / DESCRIPTION).replace(out / DESCRIPTION)
     if staged.exists():
         shutil.rmtree(staged)

@@ -7,6 +7,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
+from srdata._base import checks
 from srdata._base.arrays import as_image
 from srdata._base.errors import ImageError, suggestion
 from srdata._base.files import write_atomically
@@ -106,7 +107,10 @@ def can_hold(suffix: str, header: Header, bands: Bands | None = None) -> bool:
 def as_path(name: str, value: Any) -> Path:
     if not isinstance(value, (str, os.PathLike)):
         raise TypeError(f"{name} is of type {type(value).__name__}. Give a path, as a str or a pathlib.Path.")
-    return Path(value)
+    path = Path(value)
+    if "\0" in str(path):
+        raise ValueError(f"{name} is {checks.brief(str(path))}, which holds a null character. Give a path.")
+    return path
 
 
 def _told(picture: Picture, name: str) -> np.ndarray:

@@ -120,7 +120,7 @@ def _lines(path: Path, data: bytes | None) -> list[tuple[int, str]]:
     if data is None:
         with path.open("rb") as file:
             data = file.read(2**16)
-            data += b"" if _BINARY.search(data) else file.read(MAX_BYTES)
+            data += b"" if _BINARY.search(data) else file.read(min(MAX_BYTES, path.stat().st_size))
     is_text = len(data) <= MAX_BYTES and not _BINARY.search(data[: 2**16])
     lines = re.split("\r\n|\r|\n", decode_text(data, str(path))) if is_text else ["\0"]
     for number, line in enumerate(lines, 1):

@@ -44,7 +44,7 @@ def prepare_pack(source: Source, out: Path) -> int:
     return size
 
 
-def pack_source(source: Source, out: Path, report: Progress) -> None:
+def pack_source(source: Source, out: Path, report: Progress = lambda done, total: None) -> None:
     """Write every item of a source to a pack, calling `report(done, total)` after each."""
     out.parent.mkdir(parents=True, exist_ok=True)
     columns = carried_columns(source)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from srdata._base.errors import ImageError
 from srdata._images.labels import array_in
 from srdata._sources.source import GUIDE, MASK, META
 
@@ -34,4 +35,9 @@ class ColumnTable:
         if not size:
             return None
         stored = self._data[offset : offset + size]
-        return json.loads(bytes(stored)) if self.kinds[column] == META else array_in(stored, label)
+        if self.kinds[column] != META:
+            return array_in(stored, label)
+        try:
+            return json.loads(bytes(stored))
+        except (ValueError, RecursionError):
+            raise ImageError(f"{label} is damaged. Pack the images again.") from None

@@ -23,7 +23,7 @@ from srdata._sources.faults import Faults
 from srdata._sources.folders import suffix_of
 from srdata._sources.generated import chosen_lr, open_generated
 from srdata._sources.listfile import Listed, locate, read_list
-from srdata._sources.manifest import DESCRIPTION, HR, parse_description, refuse_unfinished
+from srdata._sources.manifest import DESCRIPTION, HR, check_finished, parse_description, refuse_unfinished
 from srdata._sources.match_names import Pairing
 from srdata._sources.pack import Pack, is_pack
 from srdata._sources.pairs import match_by_name, names_of, select, split_by_role
@@ -164,6 +164,7 @@ class _Opener:
             lr = hr._replace(source=low)
         else:
             if is_generated(lr_place):
+                check_finished(Path(lr_place))
                 raise ValueError(
                     f"{lr_place} holds pairs. Give a set of single images here, such as one folder of them."
                 )

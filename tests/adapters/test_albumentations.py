@@ -71,10 +71,8 @@ def test_a_supplied_lr_is_guarded_on_both_sides():
 
 
 def test_targets_that_would_be_left_behind_are_refused():
-    with pytest.raises(srdata.AlignmentError, match="but not mask"):
-        A.Compose([shrink()])(image=IMAGE, mask=IMAGE[..., 0])
-    with pytest.raises(srdata.AlignmentError, match="but not depth"):
-        A.Compose([shrink()], additional_targets={"depth": "image"})(image=IMAGE, depth=IMAGE)
+    with pytest.raises(srdata.AlignmentError, match="but not keypoints"):
+        A.Compose([shrink()], keypoint_params=A.KeypointParams("xy"))(image=IMAGE, keypoints=[(1, 2)])
 
 
 def test_it_cannot_be_skipped():

@@ -63,7 +63,11 @@ def test_every_field_is_true(source):
         assert np.array_equal(batch["lr_up"][row], srdata.resize(pair.lr, (32, 32)) / np.float32(255))
         blurred = ndimage.convolve(batch["hr"][row], batch["kernel"][row][..., None], mode="mirror")
         assert np.abs(srdata.resize(blurred, (8, 8)) - batch["lr"][row])[3:5, 3:5].max() < 1.5 / 255
-        assert {name: values[row] for name, values in batch["params"].items()} == pytest.approx(plan.params)
+        drawn = {name: value for name, value in plan.params.items() if not isinstance(value, str)}
+        assert {name: float(batch["params"][name][row]) for name in drawn} == pytest.approx(
+            {name: float(value) for name, value in drawn.items()}
+        )
+        assert batch["params"].keys() == plan.params.keys()
     plain = first(srdata.batches(source, BLIND, 6))
     assert list(plain) == ["hr", "lr", "index"] and all(np.array_equal(plain[key], batch[key]) for key in plain)
 

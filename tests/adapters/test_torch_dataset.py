@@ -102,8 +102,8 @@ def test_integers_come_unchanged_and_are_never_cut():
     assert PairDataset(deep, pipeline, epoch=0, dtype=torch.uint16)[0]["hr"].dtype == torch.uint16
     with pytest.raises(srdata.ImageError, match="dtype=uint8 was asked for, but the image is uint16"):
         PairDataset(deep, pipeline, dtype=torch.uint8)
-    with pytest.raises(ValueError, match=r"dtype is torch.float16. Use one of: torch.float32"):
-        PairDataset(source, pipeline, dtype=torch.float16)
+    with pytest.raises(ValueError, match=r"dtype is torch.float64. Use one of: torch.float32"):
+        PairDataset(source, pipeline, dtype=torch.float64)
 
 
 def test_every_unusable_file_is_named_before_training(tmp_path):

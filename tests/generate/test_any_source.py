@@ -13,7 +13,8 @@ from srdata import Pipeline, open_source
 from srdata import transforms as T
 from srdata._cli import build_app
 from srdata._generate.writers import FORMATS
-from tests.generate.support import assert_same, bicubic, picture, put
+from tests.generate.support import bicubic, picture, put
+from tests.sources.pictures import assert_same
 
 STORED = Path(__file__).with_name("columns")
 

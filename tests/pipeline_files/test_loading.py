@@ -206,15 +206,15 @@ def test_a_huge_word_gives_a_short_message():
     assert len(fault(HEAD + "- Gamma: " + "9" * 20_000)) < 200
 
 
-@pytest.mark.parametrize(
-    ("data", "words"),
-    [(b"#" * (MAX_BYTES + 1), "is larger than"), (b"version: 1\n# gr\xf6\xdfer", "line 2: the byte 0xf6 is not UTF-8")],
-    ids=["large", "latin-1"],
-)
-def test_files_that_are_no_pipeline(data, words, tmp_path):
-    (tmp_path / "other.yaml").write_bytes(data)
-    with pytest.raises(ValueError, match=f"other.yaml.*{words}"):
+def test_a_file_past_the_limit_is_refused(tmp_path):
+    (tmp_path / "other.yaml").write_bytes(b"#" * (MAX_BYTES + 1))
+    with pytest.raises(ValueError, match=r"other\.yaml.*is larger than"):
         Pipeline.load(tmp_path / "other.yaml")
+
+
+def test_a_comment_in_windows_1252_does_no_harm(tmp_path):
+    (tmp_path / "other.yaml").write_bytes(b"version: 1\n# gr\xf6\xdfer\ntransforms: [Gray]")
+    assert Pipeline.load(tmp_path / "other.yaml") == Pipeline(T.Gray())
 
 
 def test_the_manual_shows_a_file_that_loads_and_the_messages_that_appear():

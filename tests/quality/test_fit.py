@@ -35,8 +35,9 @@ def test_a_known_kernel_and_its_noise_are_recovered(scale, noise, tmp_path):
         assert deviation(seeded, level) == pytest.approx(deviation(true, level), rel=0.05)
 
 
-def test_jpeg_is_found_and_not_taken_for_blur():
-    true, pairs = known_pairs(images(2), 2, [T.GaussianNoise(6), T.JPEG(80)])
+def test_jpeg_is_found_and_not_taken_for_blur(reference_data):
+    photos = [photo[300:812, 500:1012] for photo in srdata.open_source(reference_data / "photos")[:3]]
+    true, pairs = known_pairs(photos, 2, [T.GaussianNoise(6), T.JPEG(80)])
     fitted = srdata.fit_recipe([(hr[6:, 10:], lr[3:, 5:]) for hr, lr in pairs])
     assert fitted.transforms[-1] == T.JPEG(80) and kernel_error(true, fitted, 2) < 0.15
 

@@ -50,7 +50,7 @@ class Server:
             "key": "dummy-key",
             "secret": SECRET,
             "endpoint_url": f"http://127.0.0.1:{self._server.server_port}",
-            "client_kwargs": {"region_name": "us-east-1"},
+            "client_kwargs": {"region_name": "eu-west-1"},
             "config_kwargs": {"retries": {"total_max_attempts": 1}, "proxies": {}},
         }
 

@@ -13,7 +13,7 @@ import srdata.torch
 from srdata import ImageError, Pipeline, open_source
 from srdata import transforms as T
 from srdata._images.images import encode_image
-from srdata._sources.containers import storage
+from srdata._sources.containers import archives, storage
 from tests.sources.pictures import assert_same, fill, noise
 from tests.sources.stores import SECRET, Server, write_tars, write_zip
 
@@ -134,7 +134,8 @@ def test_a_dropped_connection_is_tried_again_and_a_dead_server_is_named(stores, 
     loader = srdata.batches(open_source(url, storage_options=server.options), PIPELINE, 4, num_workers=0)
     run = iter(loader)
     for _ in range(3):
-        server.drops, batch = 2, next(run)
+        server.drops = 2
+        batch = next(run)
         assert server.drops == 0 and [lr.tobytes() for lr in batch["lr"]] == [expected[at] for at in batch["index"]]
     server.stop()
     with pytest.raises(OSError, match=r"train-00\d\d.tar cannot be read.*No sample has been skipped") as caught:
@@ -174,6 +175,15 @@ def test_a_container_that_is_cut_short_is_named(stores, name, tmp_path):
     (path := tmp_path / name.rpartition("/")[2]).write_bytes((stores[0] / name).read_bytes()[:20_000])
     with pytest.raises(ImageError, match=path.name):
         samples(path)
+
+
+def test_a_large_member_is_inflated_as_it_is_read(stores, monkeypatch, tmp_path):
+    monkeypatch.setattr(archives, "_INFLATED_AT_ONCE", 0)
+    path = write_zip(tmp_path / "a.zip", {"a.tif": encode_image(image := noise((64, 64, 3)), ".tif") + bytes(9999)})
+    assert np.array_equal(open_source(path)[0], image)
+    path.write_bytes(path.read_bytes()[:40] + bytes(8) + path.read_bytes()[48:])
+    with pytest.raises(ImageError, match=r"a\.tif in .*a\.zip is damaged"):
+        open_source(path)[0]
 
 
 def test_a_missing_shard_is_named(stores):

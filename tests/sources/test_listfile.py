@@ -103,7 +103,7 @@ def test_accents_as_macos_and_windows_write_them(listed, tmp_path):
 def test_the_folder_is_not_guessed_among_several(tmp_path):
     fill(tmp_path, {"hr/a.png": (4, 4), "lr/a.png": (2, 2)})
     (tmp_path / "list.txt").write_text("a.png")
-    with pytest.raises(ValueError, match=r"in each of .*hr, .*lr\. Move the list"):
+    with pytest.raises(ValueError, match=r"in each of .*hr, .*lr\. Give the one"):
         open_source(tmp_path / "list.txt")
 
 

@@ -19,7 +19,9 @@ def check(
             metavar="KIND", help="Show findings of this kind, such as brightness, but pass. Repeat it, or use commas."
         ),
     ] = None,
-    json: Annotated[bool, typer.Option("--json", help="Print the report as JSON.")] = False,
+    json: Annotated[
+        bool, typer.Option("--json", help="Print the report as JSON, with every file of each finding.")
+    ] = False,
     html: Annotated[Path | None, typer.Option(help="Also write a page with overlays and plots to this file.")] = None,
     white_level: WhiteLevel = None,
     black_level: BlackLevel = None,

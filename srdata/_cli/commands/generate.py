@@ -26,7 +26,9 @@ def generate(
     skip_flat: Annotated[
         float | None, Option(help="Leave out tiles whose neighbouring pixels differ by less on average, out of 255.")
     ] = None,
-    small: Annotated[str, Option(help="For images smaller than a tile: error, pad or skip.")] = "error",
+    small: Annotated[
+        str, Option(help="For images smaller than a tile or a crop: error, skip or (tiles) pad.")
+    ] = "error",
     lr: Lr = None,
     frames: Frames = None,
     mode: Mode = None,
@@ -40,8 +42,12 @@ def generate(
     ray: Annotated[
         bool, Option("--ray", help="Run on Ray: a local one, or the cluster whose ADDRESS follows.")
     ] = False,
-    prune: Annotated[bool, Option("--prune", help="Remove the pairs of sources that are gone.")] = False,
-    dry_run: Annotated[bool, Option("--dry-run", help="Only count the pairs and estimate their size.")] = False,
+    prune: Annotated[
+        bool, Option("--prune", help="Remove the pairs of sources that are gone, or now too small or flat.")
+    ] = False,
+    dry_run: Annotated[
+        bool, Option("--dry-run", help="Count the pairs, and estimate their size from eight images.")
+    ] = False,
     **source_options: Any,
 ) -> None:
     """Make aligned HR and LR pairs from images. The same command again resumes or updates the dataset."""

@@ -123,7 +123,7 @@ def register(hr: np.ndarray, lr: np.ndarray, options: Options, pixels: PixelForm
     zoom = zoom_of(found.matrix, box)
     scale = options.scale or round(zoom)
     error, fault = found.error * scale / zoom, None
-    if error > _MOST_ERROR and found.misfit > found.doubt:
+    if error > _MOST_ERROR and found.misfit > min(found.doubt, _MOST_ERROR * zoom / scale):
         remedy = "Try model='homography'" if options.model != "homography" else "Correct the lens distortion"
         fault = f"Parts of the picture stay {error:.2f} HR px off. {remedy}, or crop to one flat part of the scene."
     elif error > _MOST_ERROR:

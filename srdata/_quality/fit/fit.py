@@ -21,7 +21,8 @@ from srdata._sources.open import as_source
 from srdata._sources.source import Source, label_of
 
 _MOST_PAIRS = 32
-_JPEG_ROUNDS = 2
+_JPEG_ROUNDS = 6
+_OVERSHOOT = 1.8  # each round regains only part of what JPEG took, so the next starts from further on
 _HELD_OUT = 4  # one pair in so many
 
 _log = logging.getLogger("srdata")
@@ -89,11 +90,13 @@ def _study(sample: Sample) -> _Study | None:
         return None
     lr = sample.inner(sample.lr)
     jpeg = find_jpeg(lr)
+    kernel = solution.kernel
     for _ in range(_JPEG_ROUNDS if jpeg else 0):
         assert jpeg
         restored = sample.lr.copy()
-        sample.inner(restored)[:] += lost_to_jpeg(sample.blurred(solution.kernel), lr, jpeg)
+        sample.inner(restored)[:] += lost_to_jpeg(sample.blurred(kernel), lr, jpeg)
         solution = solve(gather(sample.hr, restored, sample.scale) or evidence)
+        kernel = kernel + _OVERSHOOT * (solution.kernel - kernel)
     return _Study(sample, solution, jpeg)
 
 

@@ -1,14 +1,17 @@
 """Zip files, and tar files such as WebDataset shards. Nothing is extracted, so a member's name never becomes a path."""
 
+import bz2
 import io
+import lzma
 import posixpath
 import struct
 import tarfile
 import time
 import zipfile
+import zlib
 from collections import Counter
-from collections.abc import Sequence
-from typing import BinaryIO
+from collections.abc import Callable, Sequence
+from typing import Any, BinaryIO
 
 import imagecodecs
 import numpy as np
@@ -30,6 +33,15 @@ _PART_BYTES = 8 * BLOCK
 _WORTH_AN_INDEX = 0.1  # seconds
 _REPLACED = Notice("An archive holds several versions, and the last is read, of", "Pack it anew.", noun="file")
 _LINKED = Notice("Links in an archive are not followed, which leaves out", "Pack it with `tar -h`.", noun="link")
+# None gives more than the size that a member declares, which zipfile's own bzip2 and LZMA readers may do.
+_INFLATERS: dict[int, Callable[[bytes, int], bytes]] = {
+    zipfile.ZIP_DEFLATED: lambda data, size: bytes(imagecodecs.deflate_decode(data, raw=True, out=size)),
+    zipfile.ZIP_BZIP2: lambda data, size: bz2.BZ2Decompressor().decompress(data, size),
+    zipfile.ZIP_LZMA: lambda data, size: lzma.LZMADecompressor(lzma.FORMAT_ALONE, 2**30).decompress(
+        data[4:9] + b"\xff" * 8 + data[9:],
+        size,  # the properties, and "any length", make the head of an .lzma file
+    ),
+}
 
 Members = tuple[list[str], np.ndarray]  # with a row for each: offset, stored size, size, method, CRC-32
 
@@ -77,30 +89,25 @@ class Archives(Indexed):
                 "can take. If that size is intended, raise the limit with the environment variable SRDATA_MAX_PIXELS."
             )
         if method != _IN_TAR:
-            if method not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) or size > max(_INFLATED_AT_ONCE, stored):
-                return self._stream(name, file, offset)
+            if method != zipfile.ZIP_STORED and method not in _INFLATERS:
+                raise ImageError(f"{self.describe(name)} has the rare zip method {method}. Unpack the archive.")
+            if method == zipfile.ZIP_DEFLATED and size > max(_INFLATED_AT_ONCE, stored):
+                return _Inflating(storage.open(file), offset, self._damaged(name))  # type: ignore[return-value]
             signature, *skipped = _LOCAL_HEADER.unpack(storage.read(file, offset, 30).ljust(30))
             if signature != b"PK\3\4":
                 raise self._damaged(name)
             offset += _LOCAL_HEADER.size + sum(skipped)
-        if for_header and method != zipfile.ZIP_DEFLATED:
+        if for_header and method not in _INFLATERS:
             return storage.open(file, offset, stored, 2**16 if self.is_remote else 2**13)
         data = storage.read(file, offset, stored)
-        if method == zipfile.ZIP_DEFLATED and size:
-            try:  # libdeflate is several times as fast as zipfile's zlib
-                data = bytes(imagecodecs.deflate_decode(data, raw=True, out=size))
-            except imagecodecs.DeflateError:
+        if method in _INFLATERS and size:
+            try:
+                data = _INFLATERS[method](data, size)
+            except (imagecodecs.DeflateError, lzma.LZMAError, OSError):
                 raise self._damaged(name) from None
         if size and (len(data) != size or (method != _IN_TAR and imagecodecs.deflate_crc32(data) != checksum)):
             raise self._damaged(name)
         return io.BytesIO(data[:size])
-
-    def _stream(self, name: str, file: File, offset: int) -> BinaryIO:
-        archive = zipfile.ZipFile(self._storage.open(file))
-        try:
-            return archive.open(next(info for info in archive.infolist() if info.header_offset == offset))  # type: ignore[return-value]
-        except (NotImplementedError, zipfile.BadZipFile, RuntimeError) as error:
-            raise ImageError(f"{self.describe(name)} cannot be read ({error}). Unpack the archive.") from None
 
     def _damaged(self, name: str) -> ImageError:
         return ImageError(f"{self.describe(name)} is damaged or cut short. Download or copy the archive again.")
@@ -136,6 +143,31 @@ class Archives(Indexed):
             save_index(path, names=np.frombuffer(block, np.uint8), ends=ends, rows=rows)
         tally.update(notices)
         return names, rows
+
+
+class _Inflating(io.BufferedIOBase):
+    """The member at `offset`, inflated as it is read."""
+
+    def __init__(self, archive: BinaryIO, offset: int, damaged: ImageError) -> None:
+        self._damaged, opened = damaged, zipfile.ZipFile(archive)
+        self._member = self._do(opened.open, next(info for info in opened.infolist() if info.header_offset == offset))
+
+    def readable(self) -> bool:
+        return True
+
+    seekable = readable
+
+    def read(self, size: int | None = -1) -> bytes:
+        return self._do(self._member.read, size)
+
+    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
+        return self._do(self._member.seek, offset, whence)
+
+    def _do(self, action: Callable[..., Any], *arguments: Any) -> Any:
+        try:
+            return action(*arguments)
+        except (zlib.error, zipfile.BadZipFile, EOFError):
+            raise self._damaged from None
 
 
 def _zip_members(file: BinaryIO) -> list[tuple[str, tuple[int, ...]]]:

@@ -86,7 +86,8 @@ class Parquet(Container):
             held[group] = values
             if len(held) > self.shards_at_once + 1:
                 del held[next(iter(held))]
-        return values[row - int(self._starts[group])].as_py()
+        with self._reading(self._groups[group, 0]):
+            return values[row - int(self._starts[group])].as_py()
 
     def describe(self, name: str) -> str:
         column, _, row = name.rpartition("/")
@@ -102,13 +103,17 @@ class Parquet(Container):
 
     @contextlib.contextmanager
     def _opened(self, number: int) -> Iterator[Any]:
-        arrow = require("pyarrow", extra="parquet", purpose=f"Reading {self.label}")
-        import pyarrow.parquet
+        with self._reading(number), self._storage.open(self._files[number], ahead=2**16) as file:
+            import pyarrow.parquet
 
+            yield pyarrow.parquet.ParquetFile(file, pre_buffer=False)
+
+    @contextlib.contextmanager
+    def _reading(self, number: int) -> Iterator[None]:
+        arrow = require("pyarrow", extra="parquet", purpose=f"Reading {self.label}")
         try:
-            with self._storage.open(self._files[number], ahead=2**16) as file:
-                yield pyarrow.parquet.ParquetFile(file, pre_buffer=False)
-        except (arrow.ArrowException, OSError) as error:
+            yield
+        except (arrow.ArrowException, OSError, UnicodeDecodeError, IndexError) as error:
             if isinstance(error, Unreachable):
                 raise
             name = self._name(self._files[number])
