@@ -20,8 +20,10 @@ test-oldest:
 	$(PYTHON) -m venv --clear build/oldest
 	sed -nE 's/^ *(\w+ = )?([a-z0-9-]+)>=([0-9.]+).*/\2==\3/p' setup.cfg > build/oldest/bounds.txt
 	build/oldest/bin/python -m pip install --quiet --constraint build/oldest/bounds.txt \
-		'.[albumentations,bfloat16,hdf5,heif,lmdb,parquet,remote,zarr]' pytest pytest-timeout pytest-xdist scipy
-	build/oldest/bin/python -m pytest --numprocesses 2 -m "not slow" tests/core tests/sources tests/generate tests/pipeline_files
+		--editable '.[albumentations,bfloat16,hdf5,heif,lmdb,parquet,s3,zarr]' \
+		datasets 'moto[server]' pytest pytest-timeout pytest-xdist scipy webdataset
+	build/oldest/bin/python -m pytest --numprocesses 2 -m "not slow" --ignore tests/core/test_conventions.py \
+		tests/core tests/sources tests/generate tests/pipeline_files
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

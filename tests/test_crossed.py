@@ -170,3 +170,8 @@ def test_what_cannot_be_combined_is_refused_when_it_is_built(stored):
             make(srdata.mix({"clips": (clips, pipeline, 1), "stills": (stills, pipeline, 1)}), batch_size=2)
         with pytest.raises(ValueError, match="which bare lacks"):
             make(srdata.mix({"bare": (root, pipeline, 1), "stills": (stills, pipeline, 1)}), fields=["text"])
+    both = srdata.mix(
+        {"bare": (srdata.open_source(root, meta={"text": ""}), pipeline, 1), "stills": (stills, pipeline, 1)}
+    )
+    (batch,) = srdata.batches(both, batch_size=len(both), fields=["text", "source"])
+    assert [text == "" for text in batch["text"]] == [name == "bare" for name in batch["source"]]

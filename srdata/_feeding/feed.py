@@ -126,7 +126,10 @@ class Feed:
         for strand in self.strands if others and isinstance(fields, (list, tuple)) else ():
             held = {name for each in (first, *others) for name in each} - {*columns_of(strand.source), *OF_THE_VISIT}
             if absent := [name for name in fields if name in held]:
-                raise ValueError(f"fields has {absent[0]!r}, which {strand.name} lacks. Give every source that field.")
+                raise ValueError(
+                    f"fields has {absent[0]!r}, which {strand.name} lacks. Give every source that field. To give all "
+                    f"its images one value, open it with meta={{{absent[0]!r}: ''}}."
+                )
         return shared | {name: META for name in OF_THE_VISIT if name != "source" or self._interleaving}
 
     def _check_columns(self, strand: Strand) -> None:

@@ -68,7 +68,7 @@ class Settings:
 
     def plain(self) -> dict[str, Any]:
         """As the dataset's description holds them."""
-        pipelines = {name: _plain_pipeline(pipeline, self.source_scale) for name, pipeline in self.pipelines.items()}
+        pipelines = {name: plain_pipeline(pipeline, self.source_scale) for name, pipeline in self.pipelines.items()}
         values = {field.name: getattr(self, field.name) for field in fields(self)}
         return json.loads(json.dumps(values | {"pipelines": pipelines}))
 
@@ -210,7 +210,7 @@ def _on_grid(name: str, value: Any, unit: int) -> Size:
     return size
 
 
-def _plain_pipeline(pipeline: Pipeline, source_scale: str | None) -> dict[str, Any]:
+def plain_pipeline(pipeline: Pipeline, source_scale: str | None) -> dict[str, Any]:
     plain = {"seed": pipeline.seed, "summary": re.sub(r" at 0x[0-9a-fA-F]+", "", repr(pipeline))}
     try:
         return plain | {"yaml": to_text(arguments(pipeline))}

@@ -72,7 +72,7 @@ def check_output(out: Path, settings: Settings) -> Settings:
     if (out / DESCRIPTION).exists():
         there = read_description(out).settings
         settings = settings if "channels" in there else dataclasses.replace(settings, channels=None)
-        if differences := list(_differences(there, settings.plain())):
+        if differences := list(differences_of(there, settings.plain())):
             raise ValueError(
                 f"{out} was generated with other settings: {'; '.join(differences)}. "
                 "Repeat those to resume or update it, or give another folder."
@@ -82,7 +82,7 @@ def check_output(out: Path, settings: Settings) -> Settings:
     return settings
 
 
-def _differences(there: dict[str, Any], here: dict[str, Any], path: str = "") -> Iterator[str]:
+def differences_of(there: dict[str, Any], here: dict[str, Any], path: str = "") -> Iterator[str]:
     for key, ours in here.items():
         theirs = there.get(key)
         if theirs == ours:
@@ -90,7 +90,7 @@ def _differences(there: dict[str, Any], here: dict[str, Any], path: str = "") ->
         if isinstance(ours, dict) and isinstance(theirs, dict) and ours.keys() == theirs.keys():
             # A pipeline's summary is the plainest to show, but its YAML decides: the wording of a summary may change.
             if not ours.get("yaml") or _parsed(ours["yaml"]) != _parsed(theirs["yaml"]):
-                yield from itertools.islice(_differences(theirs, ours, f"{path}{key}."), 1)
+                yield from itertools.islice(differences_of(theirs, ours, f"{path}{key}."), 1)
         else:
             theirs, ours = (json.dumps(list(each) if isinstance(each, dict) else each)[:300] for each in (theirs, ours))
             yield f"{path}{key} is {theirs} there and {ours} here"

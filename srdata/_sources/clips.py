@@ -30,6 +30,7 @@ from srdata._sources.sides import Opening, Sides, as_place, check_opening, open_
 from srdata._sources.source import Derived, FactsTable, Selection, Source, label_of
 
 _SHORT = Notice("No clip fits in, which leaves out", "Ask for fewer frames, or a shorter interval.", noun="sequence")
+_SPARE = Notice("Too few to fill a last clip, and so left out, are", "`--frames all` keeps them.", noun="frame")
 _AFTER_NAME = re.compile(r"(\s+\d+)?\s*\([\d, ]+\)$")  # BasicSR's count of frames, and their shape
 
 
@@ -153,7 +154,10 @@ def clips_for_command(
         raise ValueError(f"--{unused[0]} does not apply to clips. Leave it out, or leave --frames out.")
     length, known = None if frames == "all" else int(frames), open_clips.__kwdefaults__ or {}
     given = {name: value for name, value in options.items() if name in known}
-    return open_clips(src, lr, mode, frames=length, stride=length or 1, **given)
+    clips: Any = open_clips(src, lr, mode, frames=length, stride=length or 1, **given)
+    if length and (spare := len(clips._order) - len(clips) * length):
+        _SPARE.warn(spare, label_of(clips))
+    return clips
 
 
 def _of_clip(facts: Sequence[Facts], length: int) -> tuple[Facts, ...]:

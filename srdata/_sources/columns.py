@@ -58,7 +58,7 @@ class _Column(Protocol):
 
 
 def with_columns(
-    source: Source, meta: str | None, companions: dict[str, tuple[str, str]], places: Places, parts: dict[str, Found]
+    source: Source, meta: Any, companions: dict[str, tuple[str, str]], places: Places, parts: dict[str, Found]
 ) -> Source:
     """The source with the columns that it holds by itself, and those named, which each image must have."""
     columns = _own_columns(source) if isinstance(source, Encoded) else {}
@@ -68,7 +68,7 @@ def with_columns(
     if not kinds:
         return source
     annotated, faults = _Annotated(source, columns | named, kinds), Faults()
-    for name in [*companions, *(["text"] if meta and _is_ending(meta) else [])]:
+    for name in [*companions, *(["text"] if isinstance(meta, str) and _is_ending(meta) else [])]:
         place = companions[name][1] if name in companions else meta
         faults.add(f"These have no {name} in {place}. Add it, or leave the image out:", lacking(annotated, name))
     if faults:
@@ -109,7 +109,9 @@ def _is_ending(meta: str) -> bool:
     return re.fullmatch(r"\.[\w.]+", meta) is not None and meta not in (".", "..")
 
 
-def _metadata(source: Source, meta: str, places: Places) -> dict[str, _Column]:
+def _metadata(source: Source, meta: str | dict[str, Any], places: Places) -> dict[str, _Column]:
+    if isinstance(meta, dict):
+        return {name: _Constant(value) for name, value in meta.items()}
     if _is_ending(meta):
         if not isinstance(source, Encoded):
             raise ValueError(f"meta is {meta!r}, but {label_of(source)} has no files beside its images. Give a table.")
@@ -167,6 +169,17 @@ class _Arrays:
     def get(self, index: int) -> Any:
         with self._container.open(key := self._keys[index]) as file:
             return read_labels(file, self._container.describe(key), self._kind)
+
+
+class _Constant:
+    def __init__(self, value: Any) -> None:
+        self._value = value
+
+    def has(self, index: int) -> bool:
+        return self._value is not None
+
+    def get(self, index: int) -> Any:
+        return self._value
 
 
 class _Rows:

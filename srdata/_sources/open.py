@@ -25,7 +25,7 @@ def open_source(
     root: Place | None = None,
     trim: bool = False,
     split: str | None = None,
-    meta: Place | None = None,
+    meta: Place | Mapping[str, Any] | None = None,
     masks: Mapping[str, Place] | Sequence[str] | None = None,
     guides: Mapping[str, Place] | Sequence[str] | None = None,
     storage_options: Mapping[str, Any] | None = None,
@@ -49,6 +49,7 @@ def open_source(
         trim: Drop HR's bottom rows and right columns that make up less than an LR pixel.
         split: "hr|lr" or "lr|hr", for pairs that lie side by side in one image.
         meta: The extension of sidecar files, such as ".txt", or a metadata.jsonl or CSV file. Loaders give its fields.
+            A dict, such as {"text": ""}, gives every image the same.
         masks, guides: By name, the places of arrays that follow each image. A mask holds labels.
         storage_options: What fsspec needs to reach a URL, such as keys.
         cache: A local folder for remote files, which workers and ranks share, and for the index of headers.

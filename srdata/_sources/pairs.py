@@ -202,5 +202,5 @@ def _check_scale(usual: Fraction | None, hr: Header, lr: Header | None) -> None:
     expected = "the same multiple of LR's along both axes" if usual is None else f"{float(usual):g} times LR's"
     raise ValueError(
         f"In these pairs HR's size is not {expected}. If LR was made from a trimmed HR, give trim=True to trim "
-        "HR's bottom and right likewise; if not, make LR again with `srdata generate`:"
+        "HR's bottom and right likewise; if not, make LR again with `srdata generate`, or run `srdata align`:"
     )

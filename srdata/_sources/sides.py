@@ -45,7 +45,7 @@ class Opening(NamedTuple):
     root: str | None
     trim: bool
     split: str | None
-    meta: str | None
+    meta: str | dict[str, Any] | None
     companions: dict[str, tuple[str, str]]  # the kind and the place of each mask and guide
     access: Access
 
@@ -72,7 +72,7 @@ def check_opening(
         None if root is None else as_place("root", root),
         checks.flag("trim", trim),
         None if split is None else checks.one_of("split", split, SPLITS),
-        None if meta is None else as_place("meta", meta),
+        dict(meta) if isinstance(meta, Mapping) else None if meta is None else as_place("meta", meta),
         check_companions(masks, guides),
         Access(storage_options, None if cache is None else as_path("cache", cache).absolute(), size),
     )

@@ -34,7 +34,7 @@ def _make_room(author: Builtin, draft: Draft, size: Size, pad: bool) -> None:
     if not (pad or draft.variant.pads):
         raise ImageError(
             f"{author} needs {format_size(size)}, but the image is {height}x{width} by then. "
-            "Use a smaller crop, leave the image out, or pass pad=True to extend it by reflection."
+            'Use a smaller crop, leave the image out (small="skip"), or pass pad=True to extend it by reflection.'
         )
     draft.pad((max(height, size[0]), max(width, size[1])))
 

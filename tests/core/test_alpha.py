@@ -79,6 +79,7 @@ def test_opaque_alpha_stays_opaque_and_changes_no_benchmark_value():
 @pytest.mark.parametrize("kernel", ["bicubic", "bilinear", "lanczos3", "hamming"])
 @pytest.mark.parametrize("channels", [1, 3])
 def test_pillow(kernel, channels):
+    pytest.importorskip("PIL", minversion="13", reason="earlier versions take the two passes in another order")
     resampling = getattr(Image.Resampling, kernel.rstrip("3").upper())
     for image in (with_alpha(noise_image((48, 60, channels))), noise_image((48, 60, channels + 1))):
         picture = Image.fromarray(image)

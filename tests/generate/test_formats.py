@@ -93,7 +93,7 @@ def test_webdataset(src, out):
 
 
 def test_tfrecord(src, out):
-    import tensorflow as tf
+    tf = pytest.importorskip("tensorflow")
 
     generate(src, out, "tfrecord")
     shards = sorted(map(str, out.glob("shards/*.tfrecord")))

@@ -9,7 +9,6 @@ import numpy as np
 import pytest
 
 import srdata
-import srdata.torch
 from srdata import ImageError, Pipeline, open_source
 from srdata import transforms as T
 from srdata._images.images import encode_image
@@ -122,6 +121,7 @@ def test_an_order_of_shards_resumes_and_ignores_workers(stores, bucket, tmp_path
     source = open_source(f"s3://stores/{SHARDED}", storage_options=bucket.options, cache=tmp_path)
     whole = list(samples(source).items())
     assert list(samples(source, start_step=5, num_workers=0).items()) == whole[20:]
+    pytest.importorskip("torch")
     loader = srdata.torch.loader(source, PIPELINE, 4, num_workers=2)
     assert [lr.permute(1, 2, 0).numpy().tobytes() for batch in loader for lr in batch["lr"]] == [lr for _, lr in whole]
     with pytest.raises(ValueError, match="saved with order='16 shards"):

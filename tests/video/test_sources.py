@@ -133,10 +133,29 @@ def test_generate_writes_the_reds_layout_and_resumes(tmp_path):
         srdata.generate(clips, tmp_path / "tiles", pipeline, tile=8)
 
 
+def test_changed_footage_is_made_again_and_unreadable_footage_keeps_its_pairs(tmp_path):
+    write_frames(tmp_path / "sharp/a", panning(2, 16, 16))
+    clips, pipeline, out = open_clips(tmp_path / "sharp"), Pipeline(recipes.bicubic(4)), tmp_path / "out"
+    srdata.generate(clips, out, pipeline)
+    srdata.write_image(tmp_path / "sharp/a/00000001.png", white := np.full((16, 16, 3), 255, np.uint8))
+    assert srdata.generate(clips, out, pipeline).reused == 0
+    (tmp_path / "sharp/a/00000001.png").unlink()
+    with pytest.raises(srdata.ImageError, match="00000001"):
+        srdata.generate(clips, out, pipeline)
+    hr, lr = open_clips(out / "hr", lr=out / "lr_x4")[0]
+    assert np.array_equal(hr[1], white) and lr[1].min() == 255
+
+
+def test_a_stored_dataset_of_clips_resumes(tmp_path):
+    shutil.copytree(Path(__file__).with_name("clips-version-1"), out := tmp_path / "out")
+    shutil.copytree(out / "hr", tmp_path / "sharp")
+    assert srdata.generate(open_clips(tmp_path / "sharp"), out, Pipeline(recipes.dn(4), seed=3)).reused == 1
+
+
 def test_the_generate_command(tmp_path, cli):
     write_frames(tmp_path / "sharp/a", panning(5, 16, 16))
     run = cli("generate", tmp_path / "sharp", tmp_path / "out", "--frames", 2)
-    assert "4 pairs from 2 clips" in run.stdout, run.stderr
+    assert "4 pairs from 2 clips" in run.stdout and "left out, are 1 frame" in run.stderr
     assert json.loads((tmp_path / "out/clips.json").read_text())["clips"] == ["a/00000000", "a/00000002"]
 
 

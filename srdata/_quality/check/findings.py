@@ -97,7 +97,8 @@ def size_findings(pairs: list[Examined], scale: Fraction | None, patch: int | No
         f"The size ratio is wrong: HR's size is not {ratio}.",
         "Give the HR images first, and the LR images second."
         if reversed_
-        else f"Trim HR to a multiple of the scale before resizing, or {_REMAKE}.",
+        else f"Trim HR to a multiple of the scale before resizing, or {_REMAKE}. For two shots with a camera, use "
+        "`srdata align HR LR OUT`.",
     )
     yield from about(
         "untrimmed",

@@ -77,6 +77,8 @@ class Remote(Disk):
 
     def __init__(self, url: str, access: Access) -> None:
         super().__init__(access)
+        module, extra = ("s3fs", "s3") if url.startswith("s3") else ("fsspec", "remote")
+        require(module, extra=extra, purpose=f"Reading {without_credentials(url)}")
         self._url, self._options = url, dict(access.storage_options or {})
         self._blocks = access.cache and BlockCache(access.cache, access.cache_bytes)
         self._connected: tuple[int, Any] = 0, None
