@@ -3,19 +3,23 @@
 import csv
 import io
 import json
+import logging
 import re
+import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
 from srdata._base import checks
-from srdata._base.wording import decode_text
+from srdata._base.wording import decode_text, printable
 from srdata._sources.folders import suffix_of
 
 _NAME_TITLES = "file_name filename file path file_path image_path image img hr gt name key id".split()
-_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,17})(\.[0-9]+)?([eE][-+]?[0-9]+)?")
+_NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,17})(\.[0-9]+)?(e[-+]?[0-9]+)?|nan|-?inf", re.IGNORECASE)
 
 Row = dict[str, Any]
+
+_log = logging.getLogger("srdata")
 
 
 def rows_for(names: list[str], data: bytes, label: str) -> list[Row | None]:
@@ -26,7 +30,7 @@ def rows_for(names: list[str], data: bytes, label: str) -> list[Row | None]:
     for number, row in table:
         if (title := _name_title(row)) is None or not isinstance(row[title], (str, int)):
             raise ValueError(f"{label}, line {number}, does not name its image. Give it a `file_name`.")
-        name = str(row.pop(title)).strip().replace("\\", "/").removeprefix("./")
+        name = _composed(str(row.pop(title))).strip().replace("\\", "/").removeprefix("./")
         if rows.setdefault(name, row) != row:
             raise ValueError(f"{label}, line {number}, gives {name} other values than an earlier line. Keep one.")
     by_base = defaultdict(list)
@@ -38,7 +42,12 @@ def rows_for(names: list[str], data: bytes, label: str) -> list[Row | None]:
         longer = [each for each in by_base.get(base, ()) if each.endswith(f"/{name}")]
         return next((rows[key] for key in (name, stem, *longer[: len(longer) == 1]) if key in rows), None)
 
-    return list(map(row_for, names))
+    return [row_for(_composed(name)) for name in names]
+
+
+def _composed(name: str) -> str:
+    """macOS spells an accented letter as two characters."""
+    return unicodedata.normalize("NFC", name)
 
 
 def _name_title(titles: Any) -> str | None:
@@ -69,9 +78,8 @@ def _csv_rows(text: str, label: str) -> list[tuple[int, Row]]:
             titles = [title.strip() for title in next(csv.reader(lines[at : at + 1], delimiter=delimiter), [])]
             if len(titles) > 1 and _name_title(titles):
                 next(reader)
-                return _typed(
-                    titles, [(at + reader.line_num, cells) for cells in reader if any(map(str.strip, cells))], label
-                )
+                table = [(at + reader.line_num, cells) for cells in reader if any(map(str.strip, cells))]
+                return _typed(titles, table, label, decimal="," if delimiter == ";" else ".")
     except csv.Error as error:
         raise ValueError(
             f"{label} is not valid CSV near line {at + reader.line_num} ({error}). Check its quotes."
@@ -79,8 +87,8 @@ def _csv_rows(text: str, label: str) -> list[tuple[int, Row]]:
     raise ValueError(f"{label} has no line of titles that names the images. Begin it as in: file_name,text")
 
 
-def _typed(titles: list[str], table: list[tuple[int, list[str]]], label: str) -> list[tuple[int, Row]]:
-    """A column of nothing but numbers gives numbers."""
+def _typed(titles: list[str], table: list[tuple[int, list[str]]], label: str, decimal: str) -> list[tuple[int, Row]]:
+    """A column of nothing but numbers gives numbers. Where semicolons part the cells, a comma may be the point."""
     if len(set(filter(None, titles))) < len(list(filter(None, titles))):
         raise ValueError(f"{label} has two columns of one title, among {checks.brief(titles)}. Rename one.")
     for number, cells in table:
@@ -90,14 +98,17 @@ def _typed(titles: list[str], table: list[tuple[int, list[str]]], label: str) ->
         (number, {title: cell.strip() for title, cell in zip(titles, cells, strict=False) if title})
         for number, cells in table
     ]
-    for title in set(filter(None, titles)) - {_name_title(titles)}:
-        cells = [row.get(title, "") for _, row in rows]
-        if (
-            any(cells)
-            and title.lower() not in ("text", "caption")
-            and all(_NUMBER.fullmatch(cell) for cell in filter(None, cells))
-        ):
-            kind = int if all(cell.lstrip("-").isdigit() for cell in filter(None, cells)) else float
-            for (_, row), cell in zip(rows, cells, strict=True):
-                row[title] = kind(cell) if cell else None
+    for title in [
+        each for each in titles if each.lower() not in ("", "text", "caption") and each != _name_title(titles)
+    ]:
+        filled = {number: row[title].replace(decimal, ".") for number, row in rows if row.get(title)}
+        words = [number for number, cell in filled.items() if not _NUMBER.fullmatch(cell)]
+        if filled and not words:
+            kind = int if all(cell.lstrip("-").isdigit() for cell in filled.values()) else float
+            for number, row in rows:
+                row[title] = kind(filled[number]) if number in filled else None
+        elif 0 < len(words) <= len(filled) / 2:
+            cell = checks.brief(dict(rows)[words[0]][title])
+            problem = f"The column {title} in {label} is read as text, since line {words[0]} has {cell}."
+            _log.warning("%s For numbers, write each as in 1234.5.", printable(problem))
     return rows

@@ -119,6 +119,15 @@ def test_tables_as_people_save_them(name, encoding, tmp_path):
         open_source(tmp_path, meta=name)
 
 
+def test_decimal_commas_decomposed_accents_and_a_word_among_numbers(tmp_path, told):
+    fill(tmp_path, {"caf\u00e9.png": (8, 8, 3), "b.png": (8, 8, 3)})
+    (tmp_path / "m.csv").write_text("file;score;rank\ncafe\u0301.png;1,5;n/a\nb.png;2;3\n", "utf-8")
+    source = open_source(tmp_path, meta="m.csv")
+    (batch,) = srdata.batches(source, Pipeline([]), 2, shuffle=False, fields=["score", "rank"])
+    assert batch["score"].tolist() == [2, 1.5] and batch["rank"] == ["3", "n/a"]
+    assert "The column rank in m.csv is read as text, since line 2 has 'n/a'" in told()[0]
+
+
 def test_a_missing_sidecar_or_mask_is_named_on_opening(tmp_path):
     fill(tmp_path, {"hr/a.png": (8, 8, 3), "hr/b.png": (8, 8, 3), "seg/b.png": (8, 8)})
     (tmp_path / "hr/a.txt").write_text("a")
