@@ -45,6 +45,7 @@ def head():
 
 
 def main(chosen):
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
     sections = (
         dict(re.findall(r"<!-- (\w+) -->\n(.*?)(?=<!-- |\Z)", PAGE.read_text("utf-8"), re.S)) if PAGE.exists() else {}
     )

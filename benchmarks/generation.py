@@ -69,14 +69,13 @@ def against_pillow(src, workers):
     timings = race(calls, rounds=3)
     check_same_work(last["srdata"], last["Pillow"])
     ours, theirs = (sum(path.stat().st_size for path in last[name].rglob("*.png")) for name in calls)
-    growth = f"{ours / theirs - 1:+.1%}"
     return [
         src.name,
         workers,
         timings["srdata"],
         timings["Pillow"],
         lead(timings["Pillow"].median / timings["srdata"].median),
-        f"{growth} (limit +15%)" if ours <= 1.15 * theirs else f"**{growth}, above +15%**",
+        f"{ours / theirs - 1:+.1%}",
     ]
 
 
@@ -135,19 +134,11 @@ def huge(folder, photo):
     srdata.write_image(folder / "huge.png", np.pad(photo, [*margins, (0, 0)], "symmetric"))
     srdata.write_image(folder / "small.png", photo[:256, :256])
     seconds, peak = measured(folder / "huge.png", "realesrgan", "png", folder / "small.png")
-    memory = f"{peak / 1000:.2f} GB"
     return Table(
         "Generating from one large image",
         "A photograph mirrored to this size, from PNG to PNG. One run.",
         ["Image", "Recipe", "Time", "Peak memory"],
-        [
-            [
-                f"{HUGE_SIDE:,}² RGB",
-                "`realesrgan(4)`",
-                f"{seconds:.0f} s",
-                f"{memory} (limit 4 GB)" if peak < 4000 else f"**{memory}, above 4 GB**",
-            ]
-        ],
+        [[f"{HUGE_SIDE:,}² RGB", "`realesrgan(4)`", f"{seconds:.0f} s", f"{peak / 1000:.2f} GB"]],
     )
 
 

@@ -28,7 +28,7 @@ def next_batch(source, **options):
 def write_tiles(folder, images):
     """The bytes of PNG files, by name."""
     folder.mkdir()
-    tiles = (image[y * TILE :, x * TILE :][:TILE, :TILE] for image in images for y, x in np.ndindex(4, 4))
+    tiles = (image[y * TILE :, x * TILE :][:TILE, :TILE] for image in images for y, x in np.ndindex(3, 4))
     for number, tile in enumerate(tiles):
         srdata.write_image(folder / f"{number:03}.png", tile)
     return {path.name: path.read_bytes() for path in sorted(folder.iterdir())}

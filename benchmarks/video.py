@@ -18,8 +18,9 @@ from benchmarks.harness import Table, main, photos
 from benchmarks.plain_chains import RESIZERS, blur_kernel, factor, sinc_kernel
 from srdata import recipes
 from srdata import transforms as T
+from srdata._feeding.delivery import Delivery
+from srdata._feeding.feed import Feed
 from srdata._feeding.sampler import Key
-from srdata._feeding.samples import read_samples
 from srdata._sources.make_pack import pack_source
 from tests.video.footage import panning, shifts, smooth_colours, write_frames, write_video
 
@@ -140,10 +141,11 @@ def shift_table(count=100):
 def pack_table(clip, folder):
     pack_source(srdata.open_source(write_frames(folder / "frames", clip)), pack := folder / "a.pack", lambda *_: None)
     pipeline = srdata.Pipeline([recipes.bicubic(4), T.RandomCrop(SIDE), T.RandomFlip()], seed=0)
-    clips, stills = srdata.open_clips(pack, frames=FRAMES), srdata.open_source(pack)
+    sources = srdata.open_clips(pack, frames=FRAMES), srdata.open_source(pack)
+    clips, stills = (Feed(source, pipeline, Delivery()) for source in sources)
     calls = {
-        "clip": lambda at: read_samples(clips, pipeline, [Key(at, 0)]),
-        "stills": lambda at: read_samples(stills, pipeline, [Key(at, index) for index in range(FRAMES)]),
+        "clip": lambda at: clips.samples([Key(at, 0)]),
+        "stills": lambda at: stills.samples([Key(at, index) for index in range(FRAMES)]),
     }
     as_clip, as_stills = mean_times(calls, 200).values()
     return Table(

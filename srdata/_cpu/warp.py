@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from srdata._base.arrays import FLOAT32, FLOAT64
+from srdata._base.arrays import FLOAT32, FLOAT64, INT16
+from srdata._jit import arithmetic, simd  # noqa: F401 (it gives vectors their operators)
 from srdata._jit.compiler import inlined, kernel, reads, writes
 
 _RADIUS, _PHASES = 3, 1024
@@ -17,54 +18,86 @@ def warp(image: np.ndarray, matrix: np.ndarray, ys: np.ndarray, xs: np.ndarray, 
 
     The kernel is widened `width` times against aliasing. Past an edge, the edge repeats.
     """
-    result = np.empty((len(ys), len(xs), image.shape[2]), FLOAT64 if image.dtype == FLOAT64 else FLOAT32)
-    count = 2 * math.ceil(_RADIUS * width)
+    image = np.ascontiguousarray(image, FLOAT32 if image.dtype == INT16 else None)
+    work = FLOAT64 if image.dtype == FLOAT64 else FLOAT32
+    table, result = _table(width, work), np.empty((len(ys), len(xs), image.shape[2]), work)
     grid = (np.ascontiguousarray(values, FLOAT64) for values in (matrix, ys, xs))
-    scratch = np.empty((2, count), FLOAT64), np.empty((2, count), np.uintp)
-    _warp(image.dtype, result.dtype)(np.ascontiguousarray(image), *grid, _curve(), _PHASES / width, *scratch, result)
+    sums = np.empty(table.shape[1] * image.shape[2] + simd.REGISTER_BYTES, work)
+    _warp(image.dtype, work)(image, *grid, table, sums, result)
     return result
 
 
-@functools.cache
-def _curve() -> np.ndarray:
-    """Keys' six-point cubic. It is nearly as sharp as Lanczos, and unlike Lanczos it moves a ramp exactly."""
-    t = np.arange(_RADIUS * _PHASES + 1) / _PHASES
+@functools.lru_cache(maxsize=8)
+def _table(width: float, work: np.dtype) -> np.ndarray:
+    """The weights for each fraction of a pixel, of Keys' six-point cubic.
+
+    It is nearly as sharp as Lanczos, and unlike Lanczos it moves a ramp exactly.
+    """
+    half = math.ceil(_RADIUS * width)
+    t = np.abs(np.arange(1 - half, half + 1) - np.arange(_PHASES)[:, None] / _PHASES) / width
     pieces = [16, -28, 0, 12], [-7, 36, -59, 30], [1, -8, 21, -18]
-    return np.select([t < 1, t < 2, t < 3], [np.polyval(piece, t) / 12 for piece in pieces])
+    weights = np.select([t < 1, t < 2, t < 3], [np.polyval(piece, t) for piece in pieces])
+    return (weights / weights.sum(axis=1, keepdims=True)).astype(work)
 
 
 @inlined
-def _taps(position: float, length: int, curve: Any, rate: float, weights: Any, pixels: Any, axis: int) -> float:
-    """Fill in the weights and the pixels along one axis, and give the sum of the weights."""
+def _taps(position: float, length: int, table: Any, count: int) -> Any:
+    """The first pixel that is read along one axis, and the weights."""
     position = min(position - 0.5, length + 1.0) if position > -2 else -2.5  # also for NaN
-    first, total = int(position + 3) - 2 - weights.shape[1] // 2, 0.0
-    for tap in range(weights.shape[1]):
-        weight = curve[np.uintp(min(abs(first + tap - position) * rate + 0.5, _RADIUS * _PHASES))]
-        weights[axis, tap], pixels[axis, tap] = weight, min(max(first + tap, 0), length - 1)
-        total += weight
-    return total
+    pixel, phase = divmod(np.uintp((position + 3) * _PHASES + 0.5), np.uintp(_PHASES))
+    return np.intp(pixel) - 2 - count // 2, simd.row(table, np.intp(phase))
 
 
-def _signature(source: np.dtype, target: np.dtype) -> tuple[Any, ...]:
-    line = reads(FLOAT64, 1, "C")
-    tables = reads(FLOAT64, 2, "C"), line, line, line, line.dtype, writes(FLOAT64), writes(np.uintp)
-    return reads(source, 3, "C"), *tables, writes(target, 3)
+@inlined
+def _sum_columns(image: Any, top: int, left: int, weights: Any, sums: Any, count: int, channels: int) -> None:
+    """Sum a square of pixels downwards. Both branches add in the same order, and so give the same bits."""
+    (height, width, _), like = image.shape, simd.zeros(sums, 1)
+    stride, run, lanes = width * channels, count * channels, simd.lanes_of(like)
+    first = top * stride + left * channels
+    if top >= 0 and 0 <= left <= width - count and first + (count - 1) * stride + run + lanes <= image.size:
+        for x in range(0, run, lanes):
+            total = like
+            for down in range(count):
+                total += simd.load(image, first + down * stride + x, like) * simd.item(weights, down)
+            simd.store(sums, x, total)
+        return
+    for x in range(run):
+        column, value = min(max(left + x // channels, 0), width - 1), sums.dtype.type(0)
+        for down in range(count):
+            value += sums.dtype.type(image[min(max(top + down, 0), height - 1), column, x % channels]) * weights[down]
+        sums[x] = value
 
 
-@kernel(_signature)
-def _warp(image: Any, m: Any, ys: Any, xs: Any, curve: Any, rate: float, weights: Any, pixels: Any, out: Any) -> None:
-    height, width, channels = image.shape
+@inlined
+def _warp_rows(
+    image: Any, m: Any, ys: Any, xs: Any, table: Any, sums: Any, out: Any, count: int, channels: int
+) -> None:
+    height, width, _ = image.shape
     for row, y in enumerate(ys):
         for column, x in enumerate(xs):
             # Each position comes from its own coordinates, never from stepping, so that a patch is a crop.
             depth = 1 / (m[2, 0] * x + m[2, 1] * y + m[2, 2])
-            total = _taps((m[1, 0] * x + m[1, 1] * y + m[1, 2]) * depth, height, curve, rate, weights, pixels, 0)
-            total *= _taps((m[0, 0] * x + m[0, 1] * y + m[0, 2]) * depth, width, curve, rate, weights, pixels, 1)
+            top, down = _taps((m[1, 0] * x + m[1, 1] * y + m[1, 2]) * depth, height, table, count)
+            left, across = _taps((m[0, 0] * x + m[0, 1] * y + m[0, 2]) * depth, width, table, count)
+            _sum_columns(image, top, left, down, sums, count, channels)
             for channel in range(channels):
-                value = 0.0
-                for down in range(weights.shape[1]):
-                    line, at = 0.0, pixels[0, down]
-                    for across in range(weights.shape[1]):
-                        line += weights[1, across] * image[at, pixels[1, across], channel]
-                    value += weights[0, down] * line
-                out[row, column, channel] = value / total
+                value = sums.dtype.type(0)
+                for tap in range(count):
+                    value += simd.item(across, tap) * simd.item(sums, tap * channels + channel)
+                out[row, column, channel] = value
+
+
+def _signature(source: np.dtype, work: np.dtype) -> tuple[Any, ...]:
+    grid = reads(FLOAT64, 2, "C"), reads(FLOAT64, 1, "C"), reads(FLOAT64, 1, "C")
+    return reads(source, 3, "C"), *grid, reads(work, 2, "C"), writes(work, 1), writes(work, 3)
+
+
+@kernel(_signature)
+def _warp(image: Any, m: Any, ys: Any, xs: Any, table: Any, sums: Any, out: Any) -> None:
+    count, channels = table.shape[1], image.shape[2]
+    if count == 2 * _RADIUS and channels == 1:  # constants unroll the loops of the usual cases
+        _warp_rows(image, m, ys, xs, table, sums, out, 2 * _RADIUS, 1)
+    elif count == 2 * _RADIUS and channels == 3:
+        _warp_rows(image, m, ys, xs, table, sums, out, 2 * _RADIUS, 3)
+    else:
+        _warp_rows(image, m, ys, xs, table, sums, out, count, channels)

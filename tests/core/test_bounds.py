@@ -12,6 +12,7 @@ import pytest
 
 import srdata
 from srdata._cpu.planes import to_planes
+from srdata._cpu.warp import warp
 from srdata._generate.writers.crc32c import crc32c
 from srdata._images.formats import png_filters
 from srdata._quality.shift import warps
@@ -106,9 +107,17 @@ def test_crc32c(fenced):
 
 @pytest.mark.parametrize("skew", [0.3, -5, 1e6])
 def test_skewing(skew, fenced):
-    warp = np.array([[0.5, 0, skew], [-2, 0, -skew]])
+    terms = np.array([[0.5, 0, skew], [-2, 0, -skew]])
     for size in SIZES:
-        fenced(lambda plane: warps.skewed(plane, plane.shape, np.ones(2), warp), noise_image(size, np.float32))
+        fenced(lambda plane: warps.skewed(plane, plane.shape, np.ones(2), terms), noise_image(size, np.float32))
+
+
+@pytest.mark.parametrize(("channels", "dtype", "width"), [(1, np.float32, 1), (3, np.uint8, 1), (2, np.uint8, 1.7)])
+def test_warping(channels, dtype, width, fenced):
+    turned, grid = np.array([[1, 0.1, 0], [-0.1, 1, 0], [0, 0, 1]]), np.arange(-9, 80, 0.7)
+    for size in SIZES:
+        for matrix in (turned, turned * (1e30, -1e30, 1), np.zeros((3, 3))):
+            fenced(lambda image, m=matrix: warp(image, m, grid, grid, width), noise_image((*size, channels), dtype))
 
 
 @pytest.mark.slow

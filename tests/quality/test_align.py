@@ -151,6 +151,17 @@ def test_the_plan_makes_the_pair_again_and_a_window_is_a_crop():
         srdata.Plan.from_json(json.dumps(document))
 
 
+@pytest.mark.parametrize("pattern", ["upright", "slanted", "rings"])
+def test_noise_does_not_pass_for_detail_along_stripes(pattern):
+    (y, x), rng = np.mgrid[:192, :192], np.random.default_rng(0)
+    places = {"upright": x, "slanted": x + 0.4 * y, "rings": np.hypot(x - 90, y - 100)}[pattern]
+    for seed in range(3):
+        hr = np.interp(places, np.arange(640), scene(seed)[0])
+        lr = srdata.resize(hr, factor=1 / 2)
+        found = srdata.align(to_bytes(hr + rng.normal(0, 5, hr.shape)), to_bytes(lr + rng.normal(0, 1, lr.shape)))
+        assert not found.reliable and "in one direction only" in str(found)
+
+
 def test_a_stored_warp_means_what_it_says():
     """The kernel reproduces a ramp, so the result can be worked out by hand."""
     text = """{"format":"srdata-plan","version":1,"shape":[30,41],"lr_shape":[4,5],"dtype":"uint8","white_level":255,

@@ -43,7 +43,9 @@ def stores(tmp_path_factory):
     table = datasets.Dataset.from_dict(rows).cast_column("image", datasets.Image())
     (folder / "data").mkdir()
     for shard in range(2):
-        table.shard(2, shard, contiguous=True).to_parquet(folder / f"data/train-{shard:05}-of-00002.parquet", batch_size=6)
+        table.shard(2, shard, contiguous=True).to_parquet(
+            folder / f"data/train-{shard:05}-of-00002.parquet", batch_size=6
+        )
     stack = np.stack(list(images.values()))
     zarr.open_array(folder / "stack.zarr", mode="w", shape=stack.shape, dtype="u1", chunks=(1, 32, 32, 3))[:] = stack
     with h5py.File(folder / "stack.h5", "w") as file:

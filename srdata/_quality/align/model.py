@@ -6,6 +6,7 @@ Here LR is compared unsmoothed, the warp is a homography, and blocks that disagr
 
 import functools
 import math
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -48,6 +49,7 @@ class Linearised(NamedTuple):
     regions: np.ndarray  # a row for each, which marks its blocks
     correlation: float  # of the detail that was predicted, and LR's own
     blocks: float  # how many have a real part in that
+    confirmed: Callable[[], float]  # see `_confirmed`
 
 
 class Model:
@@ -115,7 +117,7 @@ class Model:
             own = information[:, :terms, :terms], pulls[:, :terms], misfit
             left = _consensus(*own, products[:, 0, 0], self._regions)
             self._weights = _weights(left, products[:, 0, 0], counts)
-        residual = float(self._weights @ misfit)
+        weights, residual = self._weights, float(self._weights @ misfit)
         noise = max(residual / (self._weights @ counts + 1e-9), _LEAST_NOISE**2)
         predicted = self._weights * np.maximum(products[:, :-1, :-1] @ mix[:-1] @ mix[:-1], 0)
         return Linearised(
@@ -123,7 +125,27 @@ class Model:
             self._regions,
             math.sqrt(predicted.sum() / (predicted.sum() + residual + 1e-9)),
             predicted.sum() ** 2 / (predicted @ predicted + 1e-18),
+            lambda: _confirmed(jacobian[:, :terms], -mix[:-1] @ features[:, :-1], features[:, -1], weights, self._view),
         )
+
+
+def _confirmed(
+    jacobian: np.ndarray, predicted: np.ndarray, target: np.ndarray, weights: np.ndarray, view: np.ndarray
+) -> float:
+    """Of the detail that pins a move down, the share that LR has too; for the move where that is least.
+
+    It is near 1 for a scene, and near 0 where the detail is only HR's noise, as along stripes or around rings.
+    """
+    moves = np.linalg.eigh(np.tensordot(weights, jacobian @ jacobian.transpose(0, 2, 1), 1))[1].T
+    points, shares = np.array([*view, np.ones_like(view[0])]), []
+    slopes = np.gradient(np.stack([predicted, target]).reshape(2, -1, _BLOCK, _BLOCK), axis=(3, 2))
+    across, down = (np.pad(each[..., 1:-1, 1:-1], [(0, 0), (0, 0), (1, 1), (1, 1)]).reshape(2, -1) for each in slopes)
+    for move in moves[:3]:
+        moved = np.tensordot(np.tensordot(move, TERMS[: len(move)], 1), points, 1)
+        x, y = ((moved[:2] - view * moved[2]) * weights[:, None] * (move @ jacobian)).reshape(2, -1)
+        ours, theirs = across @ x + down @ y
+        shares.append(theirs / ours if ours > 0 else 0.0)
+    return float(min(shares))
 
 
 def _runs(low: int, high: int, length: int, most: int) -> np.ndarray:

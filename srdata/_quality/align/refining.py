@@ -16,13 +16,14 @@ _LEAST_CORRELATION = 0.25
 _FIRST_CORRELATION = 0.6  # shrinking leaves little noise, so a wrong start shows early
 _LEAST_EVIDENCE = 4.0
 _LEAST_ZOOM = 0.8
+_LEAST_CONFIRMED = 0.7  # pairs from real cameras have 0.84 or more
 
 
 class Refined(NamedTuple):
     """Errors are in pixels of the given HR."""
 
     matrix: np.ndarray
-    doubt: float  # the standard error at the worst corner
+    doubt: float  # the standard error at the worst corner; infinite if the scene leaves some move open
     misfit: float  # how far the parts of the picture are still off, as far as chance does not explain it
 
     @property
@@ -51,7 +52,8 @@ def refine(hr: Pyramid, lr: Pyramid, matrix: np.ndarray, model: str, scale: int 
     if math.atanh(min(found.correlation, 1 - 1e-9)) * math.sqrt(found.blocks) < _LEAST_EVIDENCE:
         return None
     zoom = zoom_of(matrix, box)
-    return Refined(matrix, zoom * _doubt(_moves(level, box), covariance), zoom * _misfit(found))
+    doubt = _doubt(_moves(level, box), covariance) if found.confirmed() >= _LEAST_CONFIRMED else math.inf
+    return Refined(matrix, zoom * doubt, zoom * _misfit(found))
 
 
 def _descend(
