@@ -115,8 +115,8 @@ def register(hr: np.ndarray, lr: np.ndarray, options: Options, pixels: PixelForm
     found = _search(hr, lr, options)
     if found is None or found.error == math.inf:
         fault: str | None = (
-            f"No match was found: the images are too flat, have detail in one direction only, share less than {SMALLEST} "
-            "LR pixels a side, or do not show one scene. HR comes first, and is the closer view."
+            f"No match was found: the images are too flat, have detail in one direction only, share less than "
+            f"{SMALLEST} LR pixels a side, or do not show one scene. HR comes first, and is the closer view."
         )
         return Registration(None, np.full((3, 3), math.nan), math.inf, fault)
     box = shared_box(found.matrix, hr.shape, lr.shape)
