@@ -1,8 +1,11 @@
 # Each target installs what it needs into .venv.
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+INSTALL := $(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt --editable
 PYTEST := $(BIN)/python -m pytest --numprocesses 2 --dist worksteal --durations 10
+
+# Python compiles a module when it is first used, and keeps it. Compiling all of the frameworks would take minutes.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test test-all test-oldest lint docs bench bench-gpu clean
 

@@ -1,3 +1,4 @@
+import gc
 import logging
 import os
 import subprocess
@@ -17,11 +18,17 @@ os.environ.update(
     XDG_CACHE_HOME=str(Path(__file__).parents[1] / ".pytest_cache" / "user"),  # for the index of headers
 )
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin, on the core of another test
+os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # and so do torch's
 
 
 def pytest_collection_modifyitems(items):
     """Start the tests with a time limit of their own first, so that no core is left to end on one of them alone."""
     items.sort(key=lambda item: item.get_closest_marker("timeout") is None)
+
+
+def pytest_collection_finish():
+    """The frameworks are imported by now. Every full garbage collection would walk through their objects again."""
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")

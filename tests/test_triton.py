@@ -84,6 +84,7 @@ def test_other_variants_compile_without_spills():
     check_compiled("sm_90", launches_of(other_variants))
 
 
+@pytest.mark.slow
 def test_the_hot_loops_stay_lean():
     for (name, _), launch in launches_of(each_operation).items():
         if name in ("correlate", "filter2d", "resize"):

@@ -80,7 +80,7 @@ def test_sizes_may_be_unknown_until_run_time(like):
 
 
 @pytest.mark.parametrize("like", ["matlab", "opencv", "torch"])
-@pytest.mark.parametrize("kernel", RADIUS)
+@pytest.mark.parametrize("kernel", [pytest.param(k, marks=() if k == "bicubic" else pytest.mark.slow) for k in RADIUS])
 def test_a_factor_on_unknown_sizes_holds_at_every_border(like, kernel):
     cases = zip((1 / 3, 0.7, 2.5, 4), BORDERS, ("center", "origin", "center", "center"), strict=True)
     cases = [{"factor": f, "border": border, "grid": grid, "kernel": kernel, "like": like} for f, border, grid in cases]

@@ -1,6 +1,7 @@
 """No kernel touches a byte outside its arrays. Each array borders a forbidden page, so that one byte would crash."""
 
 import ctypes
+import functools
 import mmap
 import os
 import subprocess
@@ -25,6 +26,12 @@ ROOT = Path(__file__).parents[2]
 FENCED = ("srdata._cpu.", "srdata._generate.writers.crc32c", png_filters.__name__, warps.__name__)
 BOUNDS_CHECKED = ("srdata._plan.walk", "srdata._plan.tap_rules", "srdata._plan.quick_blurs", "srdata._gpu.layout")
 SIZES = [(1, 1), (1, 7), (2, 3), (5, 1), (6, 6), (7, 21), (9, 22), (17, 16), (15, 65), (66, 43)]
+
+
+@functools.cache
+def fenced_modules(imported):
+    """Looked for again only when the number of `imported` modules has changed."""
+    return [module for name, module in list(sys.modules.items()) if name.startswith(FENCED) and hasattr(module, "np")]
 
 
 @pytest.fixture(params=["start", "end"])
@@ -54,9 +61,8 @@ def fenced(request, monkeypatch):
     def run(function, image):
         expected = function(image)  # also compiles, which needs the real NumPy
         with monkeypatch.context() as patch:
-            for name, module in list(sys.modules.items()):
-                if name.startswith(FENCED) and hasattr(module, "np"):
-                    patch.setattr(module, "np", FencedNumpy())
+            for module in fenced_modules(len(sys.modules)):
+                patch.setattr(module, "np", FencedNumpy())
             np.testing.assert_array_equal(function(copy(image)), expected)
 
     return run

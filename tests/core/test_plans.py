@@ -102,6 +102,7 @@ def test_a_damaged_plan_is_explained(old, new, message):
         Plan.from_json(text.replace(old, new, 1))
 
 
+@pytest.mark.slow
 def test_fuzzed_plans_give_a_pair_or_a_clear_error(monkeypatch):
     monkeypatch.setenv("SRDATA_MAX_PIXELS", "2e5")
     rng, outcomes = random.Random(0), {"ran": 0, "refused": 0}
