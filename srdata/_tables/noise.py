@@ -26,6 +26,6 @@ NORMAL = (
 # the quantile in a normal value is used (Giles, "Algorithm 955", ACM TOMS 42, 2016).
 POISSON_SMALL = 8.0
 POISSON_TERMS = 30
-POISSON_NEGLIGIBLE = 1e-8  # ends the sum, which float32 might leave just short of 1
+POISSON_NEGLIGIBLE = 1e-8  # ends the sum, which float32 might leave just below 1
 # exp(−rate / 8) for rates up to 8, in powers of the rate. Error 2e-8.
 EXP_EIGHTH = (3.2423213e-09, -2.336785e-07, 1.0065073e-05, -0.0003252282, 0.007812117, -0.124999814, 1.0)

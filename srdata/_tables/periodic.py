@@ -135,7 +135,7 @@ def _period(factor: float, method: Method, dtype: np.dtype) -> Period | None:
 
 
 def _slips(factor: float, p: int, q: int, rule: str) -> tuple[tuple[int, int], ...]:
-    """Libraries multiply lengths in floats, where 90 × 0.7 falls short of 63, and so loses a pixel.
+    """Libraries multiply lengths in floats, where 90 × 0.7 comes out below 63, and so loses a pixel.
 
     The sign of that error is the same over long runs of lengths. These are the runs' starts, and its changes there.
     """
