@@ -63,7 +63,7 @@ def realbasicvsr_in_opencv(clip, rng):
     def video(frames):
         with av.open(file := io.BytesIO(), "w", "mp4") as container:
             stream = container.add_stream(str(rng.choice(["libx264", "libx264", "mpeg4"])), rate=1)
-            stream.height, stream.width = frames[0].shape[:2]
+            stream.codec_context.height, stream.codec_context.width = frames[0].shape[:2]
             stream.bit_rate, stream.thread_count = int(rng.integers(10**4, 10**5)), 1
             for frame in frames:
                 container.mux(stream.encode(av.VideoFrame.from_ndarray(to_bytes(frame), "rgb24")))

@@ -9,7 +9,7 @@ import numpy as np
 
 from srdata._base.errors import ImageError
 from srdata._base.limits import check_pixels
-from srdata._base.pyav import converted, load_av
+from srdata._base.pyav import converted, load_av, open_video
 from srdata._base.telling import Notice
 from srdata._images.decoding import Facts, Header
 
@@ -36,7 +36,7 @@ class Video:
         self._open_file, self.name = open_file, name
         self._times: np.ndarray | None = None  # of each frame, where they can be trusted
         with self._opened() as (container, stream):
-            check_pixels(name, stream.height, stream.width)
+            check_pixels(name, stream.codec_context.height, stream.codec_context.width)
             times, keys = self._scan(container, stream)
             # AVI stores no times. Like raw streams, it gets them in the order of decoding.
             is_guess = stream.codec_context.has_b_frames and (container.format.name == "avi" or _ascends(times))
@@ -134,11 +134,9 @@ class Video:
     @contextlib.contextmanager
     def _opened(self) -> Iterator[tuple[Any, Any]]:
         av = load_av(f"Reading {self.name}")
-        # A file may be a playlist in disguise, which must not lead to other files or to the network.
-        options = {"container_options": {"protocol_whitelist": "none"}, "metadata_errors": "ignore"}
         with self._open_file() as file:
             try:
-                with av.open(file, "r", **options) as container:
+                with open_video(av, file) as container:
                     if (stream := container.streams.best("video")) is None or stream.codec_context is None:
                         raise ImageError(
                             f"{self.name} holds no video that PyAV can decode. Convert it, or leave it out."

@@ -52,7 +52,8 @@ def write_video(path, frames, codec="libx264", options=None, pix_fmt="yuv420p", 
     frames = [av.VideoFrame.from_ndarray(np.ascontiguousarray(f), "rgb24") if hasattr(f, "ndim") else f for f in frames]
     with av.open(str(path), "w", options=muxer) as container:
         stream = container.add_stream(codec, 25, options=options)
-        stream.width, stream.height, stream.pix_fmt = frames[0].width, frames[0].height, pix_fmt
+        stream.codec_context.width, stream.codec_context.height = frames[0].width, frames[0].height
+        stream.pix_fmt = pix_fmt
         stream.codec_context.thread_count = 1
         for name, value in tags.items():
             setattr(stream.codec_context, name, value)

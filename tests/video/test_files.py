@@ -156,3 +156,16 @@ def test_damage_is_named_and_spares_the_other_frames(tmp_path):
     with pytest.raises(srdata.ImageError, match=r"a\.mp4 is damaged"):
         read(video, 0, 50)
     assert np.array_equal(read(video, 49)[0], expected[49])
+
+
+def test_a_title_that_is_not_utf_8_does_not_keep_a_video_shut(tmp_path):
+    path = tmp_path / "walk.mp4"
+    with av.open(str(path), "w") as container:
+        stream = container.add_stream("mpeg4", 25)
+        stream.codec_context.width = stream.codec_context.height = 32
+        container.metadata["title"] = "MARKER"
+        for _ in range(3):
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(np.zeros((32, 32, 3), np.uint8), "rgb24")))
+        container.mux(stream.encode())
+    path.write_bytes(path.read_bytes().replace(b"MARKER", b"caf\xe9 \xff"))
+    assert opened(path).count == 3
