@@ -15,6 +15,7 @@ from srdata._generate.settings import check_settings
 from srdata._pipeline.pipeline import Pipeline
 from srdata._quality.align.align import Options, align
 from srdata._quality.align.page import PAGE, write_page
+from srdata._quality.check.page import check_own_page
 from srdata._sources.carrying import carried_columns
 from srdata._sources.manifest import DESCRIPTION, read_description
 from srdata._sources.sides import Opening, holds_pairs
@@ -27,6 +28,7 @@ def align_dataset(
     hr: str, lr: str, out: Path, opening: Opening, options: Options, levels: Pipeline, content: Any, **running: Any
 ) -> Report:
     """`content` and `running` are options of `generate`: those that decide the dataset, and those that do not."""
+    check_own_page(out / PAGE, "srdata align")
     inputs = find_inputs(hr, lr, opening, out, any_sizes=True)
     columns = carried_columns(inputs.source)
     if not holds_pairs(inputs.source) or set(columns.values()) - {META}:

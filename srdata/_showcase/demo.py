@@ -12,7 +12,7 @@ from srdata._images.images import read_image
 from srdata._pipeline.pipeline import Pipeline
 from srdata._quality.shift.measure import measure_shift
 from srdata._showcase import pictures
-from srdata._showcase.saving import check_replaceable, is_marked, save_marked
+from srdata._showcase.saving import check_picture_path, is_marked, save_marked
 from srdata._showcase.shift_figure import shift_figure
 
 FIGURE = "aligned-and-shifted.png"
@@ -55,7 +55,7 @@ def _check_folder(out: Path, own_pictures: list[Path]) -> None:
     if real_path(out).exists() and not out.is_dir():
         raise ValueError(f"{out} is a file, and the demo needs a folder. Give a new one: srdata demo OUT.")
     for path in own_pictures:
-        check_replaceable(path)
+        check_picture_path(path)
     found = next((path for path in out.rglob("[!.]*") if not path.is_dir()), None)
     if found and not any(map(is_marked, own_pictures)):
         raise ValueError(f"{out} holds {found.name}, and is no earlier demo. Give a new folder: srdata demo OUT.")

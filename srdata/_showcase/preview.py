@@ -14,11 +14,11 @@ from srdata._pipeline.pipeline import Pipeline, is_random, with_settings
 from srdata._plan.plan import Plan
 from srdata._showcase import layout
 from srdata._showcase.captions import caption
-from srdata._showcase.saving import check_replaceable, save_marked
+from srdata._showcase.saving import check_picture_path, save_marked
 from srdata._showcase.views import Panel, view
 from srdata._sources.clips import clips_for_command
 from srdata._sources.open import open_source
-from srdata._sources.source import Source, label_of
+from srdata._sources.source import Source, paths_of
 
 MAX_DRAWS = 100
 MAX_SIZE = 1024
@@ -134,7 +134,4 @@ def _check_target(out: Path, source: Source, inputs: list[Path]) -> None:
             raise ValueError(
                 f"--out is {out}, which would make the sheet part of the source {path}. Give an --out outside it."
             )
-    check_replaceable(out)
-    # Even an earlier sheet is a source once a list names it.
-    if out.exists() and any(Path(source.name(index)).name == out.name for index in range(len(source))):
-        raise ValueError(f"--out is {out}, and {label_of(source)} has an image of that name. Give another --out.")
+    check_picture_path(out, paths_of(source))  # even an earlier sheet is a source once a list names it

@@ -1,13 +1,13 @@
 """Saving pictures with a mark in them, by which a later run knows that it may replace them."""
 
 import io
-import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from PIL import Image, PngImagePlugin
 
 from srdata._base.files import write_atomically
+from srdata._base.ownership import check_replaceable
 
 _MARK = "Software", "srdata showcase"
 _MARK_CHUNK = b"tEXt" + "\0".join(_MARK).encode()
@@ -21,16 +21,12 @@ def is_marked(path: Path) -> bool:
         return file.read(_MARK_START + len(_MARK_CHUNK))[_MARK_START:] == _MARK_CHUNK
 
 
-def check_replaceable(path: Path) -> None:
-    if os.path.lexists(path) and not is_marked(path):
-        raise FileExistsError(
-            f"{path} exists and is not a picture that srdata drew, so it will not be replaced. "
-            "Move it away, or write somewhere else."
-        )
+def check_picture_path(path: Path, inputs: Iterable[Path] = ()) -> None:
+    check_replaceable(path, "a picture that srdata drew", is_marked, inputs)
 
 
 def save_marked(picture: Image.Image, path: Path, later_frames: Sequence[Image.Image] = ()) -> None:
-    check_replaceable(path)
+    check_picture_path(path)
     notes, data = PngImagePlugin.PngInfo(), io.BytesIO()
     notes.add_text(*_MARK)
     picture.save(data, "PNG", pnginfo=notes, save_all=bool(later_frames), append_images=later_frames, duration=120)

@@ -51,6 +51,10 @@ class Arrays(Source):
     def __len__(self) -> int:
         return int(self._starts[-1])
 
+    def _local_paths(self, indices: np.ndarray) -> Iterator[Path]:
+        if not is_url(self._store):
+            yield Path(self._store)
+
     def _name(self, index: int) -> str:
         path, _, lead = self._item(index)
         return "/".join(filter(None, [path[len(self._inner) :].strip("/"), *(f"{n:08}" for n in lead)])) or "array"
@@ -86,7 +90,11 @@ class Arrays(Source):
     def _item(self, index: int) -> tuple[str, Any, tuple[int, ...]]:
         place = int(self._starts.searchsorted(index, "right")) - 1
         array = self._array(self._paths[place])
-        return self._paths[place], array, (index - int(self._starts[place]),) if self._stack_length(array.shape) else ()
+        return (
+            self._paths[place],
+            array,
+            (index - int(self._starts[place]),) if self._stack_length(array.shape) else (),
+        )
 
     def _array(self, path: str) -> Any:
         if self._opened[0] != os.getpid():  # HDF5's handles do not survive a fork

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -108,6 +108,10 @@ class Clips(Derived):
         run = np.searchsorted(self._firsts, indices, "right") - 1
         return self._starts[run] + (indices - self._firsts[run]) * self._stride, self._lengths[run]
 
+    def _frames_of(self, index: int) -> np.ndarray:
+        start, length = map(int, self._windows(index))
+        return self._order[start : start + length * self._interval : self._interval]
+
     def _in_parent(self, indices: Any) -> Any:
         return self._order[self._windows(indices)[0]]
 
@@ -122,8 +126,8 @@ class Clips(Derived):
         return table._replace(distinct=distinct, which=np.maximum(which.ravel() - (len(kinds) - len(distinct)), -1))
 
     def _pictures(self, index: int, page: int = 0) -> tuple[Picture, ...]:
-        start, length = map(int, self._windows(index))
-        first, *others = self._order[start : start + length * self._interval : self._interval].tolist()
+        first, *others = self._frames_of(index).tolist()
+        length = 1 + len(others)
         frames = [self._parent._pictures(first)]
         height, width = frames[0][0].pixels.shape[:2]
         check_pixels(f"The clip of {length} frames, one below the other,", length * height, width)
@@ -132,6 +136,10 @@ class Clips(Derived):
             return tuple(_clip_of(side) for side in zip(*frames, strict=True))
         except ImageError as error:
             raise ImageError(f"{self._name(index)} in {self._label}: {error}") from None
+
+    def _local_paths(self, indices: np.ndarray) -> Iterator[Path]:
+        frames = self._order if len(indices) == len(self) else np.concatenate(list(map(self._frames_of, indices)))
+        return self._parent._local_paths(frames)
 
     def _digest(self, index: int, update: Any) -> None:
         Source._digest(self, index, update)

@@ -3,9 +3,11 @@
 import json
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, Protocol
+
+import numpy as np
 
 from srdata._base import checks
 from srdata._base.errors import ImageError
@@ -87,6 +89,12 @@ class _Annotated(Derived):
     def _has(self, index: int, column: str) -> bool:
         return self._own[column].has(index) if column in self._own else super()._has(index, column)
 
+    def _local_paths(self, indices: np.ndarray) -> Iterator[Path]:
+        yield from super()._local_paths(indices)
+        for column in self._own.values():
+            if isinstance(column, _Arrays):
+                yield from column.paths(indices)
+
 
 def _own_columns(source: Encoded) -> dict[str, _Column]:
     container = source.container
@@ -165,6 +173,9 @@ class _Arrays:
 
     def has(self, index: int) -> bool:
         return self._keys[index] != ""
+
+    def paths(self, indices: np.ndarray) -> Iterator[Path]:
+        return self._container.paths([self._keys[index] for index in indices.tolist()], "")
 
     def get(self, index: int) -> Any:
         with self._container.open(key := self._keys[index]) as file:

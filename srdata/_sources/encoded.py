@@ -86,6 +86,9 @@ class Encoded(Source):
     def _folder(self) -> Path | None:
         return self.container.root / self.prefix if isinstance(self.container, Folder) else None
 
+    def _local_paths(self, indices: np.ndarray) -> Iterator[Path]:
+        return self.container.paths([self.keys[index] for index in indices.tolist()], self._label)
+
     def _open(self, key: str) -> BinaryIO:
         if (held := _held.get()) is None:
             return self.container.open(key)

@@ -129,6 +129,7 @@ class Generated(Source):
         self, folder: Path, pairs: Iterator[PairRecord], role: str, mode: str | None, columns: dict[str, str]
     ) -> None:
         super().__init__(folder)
+        self._folder_read = folder.absolute()
         self._store, self._opened = Store(folder), time.time()
         self._mode, self._columns = mode, columns
         self._rows = Names.of(_row(pair, role) for pair in pairs)
@@ -138,6 +139,12 @@ class Generated(Source):
 
     def _name(self, index: int) -> str:
         return json.loads(self._rows[index])[0]
+
+    def _local_paths(self, indices: np.ndarray) -> Iterator[Path]:
+        yield self._folder_read
+        for index in indices.tolist():
+            *_, hr, lr = json.loads(self._rows[index])
+            yield from (self._folder_read / Place(*image[0]).file for image in (hr, lr))
 
     def _facts(self, index: int, page: int = 0) -> tuple[Facts, ...]:
         name, dtype, bands, _, *images = json.loads(self._rows[index])

@@ -2,7 +2,7 @@
 
 import io
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ from srdata._images.decoding import Facts, Header, Picture, Reading, decode, fac
 from srdata._images.labels import as_labels
 from srdata._sources.source import META, Source
 
+SEQUENCE = "The sequence"  # what messages call it
 _PATHS = (str, os.PathLike)
 _IMAGES = ("hr", "image", "lr")
 
@@ -27,7 +28,7 @@ class Items(Source):
     """
 
     def __init__(self, items: Any, reading: Reading, companions: Mapping[str, tuple[str, str]] | None = None) -> None:
-        super().__init__("The sequence")
+        super().__init__(SEQUENCE)
         has_length = hasattr(items, "__len__") or is_chunked(items)
         if isinstance(items, (Mapping, bytes)) or not (has_length and hasattr(items, "__getitem__")):
             raise TypeError(
@@ -58,6 +59,12 @@ class Items(Source):
         # Other sequences may have to decode an item to give it.
         hr = self._parts(index)[0] if isinstance(self._items, (list, tuple)) else None
         return os.fspath(hr) if isinstance(hr, _PATHS) else f"item {index}"
+
+    def _local_paths(self, indices: np.ndarray) -> Iterator[Path]:
+        for index in indices.tolist() if isinstance(self._items, (list, tuple)) else ():
+            row = self._item(index)
+            arrays = [row.get(key) for key in self._keys.values()] if isinstance(row, Mapping) else []
+            yield from (Path(part).absolute() for part in (*self._parts(index), *arrays) if isinstance(part, _PATHS))
 
     def _facts(self, index: int, page: int = 0) -> tuple[Facts, ...]:
         return tuple(self._facts_of(part, index) for part in self._parts(index))

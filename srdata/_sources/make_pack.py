@@ -2,10 +2,12 @@
 
 import logging
 import shutil
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 from srdata._base.files import real_path
+from srdata._base.ownership import check_replaceable
 from srdata._base.threads import Progress, in_threads, worker_count
 from srdata._base.wording import format_bytes
 from srdata._images.decoding import in_memory
@@ -14,17 +16,16 @@ from srdata._images.labels import npy_bytes
 from srdata._sources.carrying import arrays_of, carried_columns, fields_of
 from srdata._sources.folders import suffix_of
 from srdata._sources.pack import is_pack, pack_size, write_pack
-from srdata._sources.source import Source, check_source, pictures_of
+from srdata._sources.source import Source, check_source, paths_of, pictures_of
 
 _log = logging.getLogger("srdata")
 
 
-def check_target(out: Path) -> None:
+def check_target(out: Path, inputs: Iterable[Path] = ()) -> None:
     """Refuse a path at which a pack would destroy something, or be taken for an image."""
     if real_path(out).is_dir():
         raise ValueError(f"{out} is a folder, and a pack is one file. Give a name such as {out / 'images.pack'}.")
-    if out.exists() and not (out.is_file() and is_pack(out)):
-        raise ValueError(f"{out} exists and is not a pack, so it will not be replaced. Give another name.")
+    check_replaceable(out, "a pack", is_pack, inputs)
     if suffix_of(out.name) in IMAGE_SUFFIXES:
         raise ValueError(f"{out} has the extension of an image. Give a name such as {out.with_suffix('.pack')}.")
 
@@ -46,6 +47,7 @@ def prepare_pack(source: Source, out: Path) -> int:
 
 def pack_source(source: Source, out: Path, report: Progress = lambda done, total: None) -> None:
     """Write every item of a source to a pack, calling `report(done, total)` after each."""
+    check_target(out, paths_of(source))
     out.parent.mkdir(parents=True, exist_ok=True)
     columns = carried_columns(source)
 

@@ -1,4 +1,4 @@
-"""Packs: raw pixels in one file, read through a memory map. docs/sources.md gives the layout."""
+"""Packs: raw pixels in one file, read through a memory map. docs/formats.md gives the layout."""
 
 import contextlib
 import json
@@ -13,7 +13,7 @@ from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
-from srdata._base.arrays import INT16, as_image
+from srdata._base.arrays import as_image
 from srdata._base.errors import ImageError
 from srdata._base.files import FileMark, atomic_path
 from srdata._base.limits import MAX_CHANNELS, MAX_SIDE, check_pixels
@@ -24,7 +24,7 @@ from srdata._sources.pack_columns import CELL, ColumnTable, table_head
 from srdata._sources.source import META, FactsTable, Headers, Source
 
 MAGIC = b"\x89SRDPACK"
-VERSION = 2  # a pack that needs nothing of it is written as version 1
+VERSION = 2
 ALIGNMENT = 64  # a cache line, and the widest vector
 
 _PREAMBLE = struct.Struct("<8sIIQQQQ12xI")
@@ -57,7 +57,7 @@ class PackWriter:
 
     def __init__(self, file: BinaryIO, columns: dict[str, str]) -> None:
         self._file, self._columns, self._cells = file, columns, bytearray()
-        self._images_per_item, self._version = 0, VERSION if columns else 1
+        self._images_per_item = 0
         self._records, self._name_ends, self._names = bytearray(), bytearray(), bytearray()
         file.write(bytes(_PREAMBLE.size))
 
@@ -77,8 +77,6 @@ class PackWriter:
             dtype, (colours, alpha) = image.dtype.newbyteorder("<"), known or (0, False)
             layout = *(*image.shape, 0)[:3], _DTYPES.index(dtype), alpha, colours
             self._records += _RECORD.pack(self._file.tell(), *layout)
-            if known or image.dtype == INT16:
-                self._version = VERSION
             offsets.append(self._write(np.ascontiguousarray(image, dtype).data))
         for column, kind in self._columns.items():
             value = (values or {}).get(column)
@@ -102,7 +100,7 @@ class PackWriter:
         self._file.writelines(index)
         items = len(self._name_ends) // ENDS.itemsize
         places = start + len(table), self._file.tell(), start if table else 0
-        preamble = _Preamble(MAGIC, self._version, self._images_per_item, items, *places, 0)
+        preamble = _Preamble(MAGIC, VERSION, self._images_per_item, items, *places, 0)
         self._file.seek(0)
         self._file.write(_PREAMBLE.pack(*preamble._replace(checksum=preamble.checksum_with(*index))))
         self._file.flush()
@@ -171,6 +169,9 @@ class Pack(Source):
 
     def _name(self, index: int) -> str:
         return self._names[index]
+
+    def _local_paths(self, indices: np.ndarray) -> Iterator[Path]:
+        yield self._path
 
     def _facts(self, index: int, page: int = 0) -> tuple[Facts, ...]:
         return tuple(

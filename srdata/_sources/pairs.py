@@ -2,8 +2,9 @@
 
 import functools
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from fractions import Fraction
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -70,6 +71,10 @@ class Pairs(Derived):
 
     def _table(self, indices: np.ndarray) -> FactsTable:
         return self._opened.take(indices)
+
+    def _local_paths(self, indices: np.ndarray) -> Iterator[Path]:
+        yield from self._hr._local_paths(indices)
+        yield from self._lr._local_paths(indices)
 
     def _digest(self, index: int, update: Callable[[Any], None]) -> None:
         self._hr._digest(index, update)

@@ -151,6 +151,10 @@ class Source(Sequence[Item]):
         """Where its names start from, if they are those of loose files on the disk."""
         return None
 
+    def _local_paths(self, indices: np.ndarray) -> Iterator[Path]:
+        """The local files that these items are read from, and the folders of which every file counts."""
+        return iter(())
+
     def _digest(self, index: int, update: Callable[[Any], None]) -> None:
         """Feed a checksum with what an item's images are made from."""
         for picture in self._pictures(index):
@@ -206,6 +210,9 @@ class Derived(Source):
     def _folder(self) -> Path | None:
         return self._parent._folder()
 
+    def _local_paths(self, indices: np.ndarray) -> Iterator[Path]:
+        return self._parent._local_paths(self._in_parent(indices))
+
     def _digest(self, index: int, update: Callable[[Any], None]) -> None:
         self._parent._digest(int(self._in_parent(index)), update)
 
@@ -254,6 +261,11 @@ def shards_of(source: Source) -> Shards | None:
 
 def folder_of(source: Source) -> Path | None:
     return source._folder()
+
+
+def paths_of(source: Source, indices: Sequence[int] | None = None) -> Iterator[Path]:
+    """What all items, or these, are read from. No command may write there."""
+    return source._local_paths(np.arange(len(source)) if indices is None else np.array(indices, np.int64))
 
 
 def facts_of(source: Source, index: int, page: int = 0) -> tuple[Facts, ...]:

@@ -3,7 +3,9 @@
 import os
 import threading
 from collections import Counter
+from collections.abc import Iterator
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -27,6 +29,7 @@ class VideoFrames(Source):
         """One file that the user has paired with something `is_partner`: its frames are matched by number alone."""
         container, keys, label, prefix, _ = found
         super().__init__(label)
+        self.files = found
         self._mode, self._videos, self._local, faults = reading.mode, [], threading.local(), Faults()
         for key in shown_progress(keys, f"Indexing the videos in {label}"):
             try:
@@ -53,6 +56,13 @@ class VideoFrames(Source):
     def _locate(self, index: int) -> tuple[int, int]:
         which = int(np.searchsorted(self._firsts, index, "right")) - 1
         return which, int(index - self._firsts[which])
+
+    def keys_of(self, indices: np.ndarray) -> list[str]:
+        """The video that each of these frames lies in."""
+        return [self.files.keys[which - 1] for which in self._firsts.searchsorted(indices, "right").tolist()]
+
+    def _local_paths(self, indices: np.ndarray) -> Iterator[Path]:
+        return self.files.container.paths(sorted(set(self.keys_of(indices))), self._label)
 
     def _name(self, index: int) -> str:
         which, number = self._locate(index)

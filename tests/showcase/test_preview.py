@@ -90,7 +90,7 @@ def test_ready_made_pairs_are_shown_as_they_are(photos):
         ("photos", "elsewhere/../photos/new.png", "part of the source"),
         ("photos/0.png", "photos/1.png", "not a picture that srdata drew"),
         ("sheet.png", "sheet.png", "part of the source"),
-        ("list.txt", "sheet.png", "has an image of that name"),
+        ("list.txt", "sheet.png", "is one of the inputs"),
         ("photos", "sheet.jpg", "End the name in .png"),
     ],
 )

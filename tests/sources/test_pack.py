@@ -44,11 +44,10 @@ def test_version_2_is_still_read_and_written(tmp_path):
         open_source(sample)[1]
 
 
-def test_version_1_is_still_read_and_written(tmp_path):
+def test_version_1_is_still_read():
     source = open_source(SAMPLE, mode=None)
     assert_same(list(source), list(SAMPLE_ITEMS.values()))
     assert [source.name(index) for index in range(3)] == list(SAMPLE_ITEMS)
-    assert pack(tmp_path / "a.pack", SAMPLE_ITEMS).read_bytes() == SAMPLE.read_bytes()
     assert (
         pack_size((name, tuple((each.shape, each.dtype) for each in item)) for name, item in SAMPLE_ITEMS.items())
         == SAMPLE.stat().st_size
@@ -92,7 +91,7 @@ def test_check_source_on_a_pack(tmp_path):
     ("items", "reason"), [({}, "empty"), ({"a": noise((2, 2)), "b": (noise((2, 2)),) * 2}, "only single images")]
 )
 def test_a_failed_write_leaves_the_old_pack_and_nothing_else(items, reason, tmp_path):
-    path = pack(tmp_path / "a.pack", SAMPLE_ITEMS)
+    shutil.copy(SAMPLE, path := tmp_path / "a.pack")
     with pytest.raises(ValueError, match=reason):
         pack(path, items)
     assert list(tmp_path.iterdir()) == [path]

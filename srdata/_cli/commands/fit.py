@@ -20,23 +20,30 @@ def fit(
 ) -> None:
     """Learn the blur, noise and JPEG of real pairs, as a recipe that makes more like them."""
     import srdata
+    from srdata._base.ownership import check_replaceable
     from srdata._cli.progress import progress_bar
     from srdata._quality.fit.fit import fit as fit_source
     from srdata._quality.fit.samples import ALIGN_FIRST
     from srdata._showcase.fit_figure import fit_figure
-    from srdata._showcase.saving import check_replaceable, save_marked
+    from srdata._showcase.saving import check_picture_path, save_marked
+    from srdata._sources.source import paths_of
+
+    def check_recipe_path() -> None:
+        # Even a recipe that an earlier run wrote may have been edited since.
+        check_replaceable(recipe, "srdata's to change", lambda _: False)
 
     if recipe.suffix.lower() not in (".yaml", ".yml") or not recipe.parent.is_dir():
         raise ValueError(f"The recipe is {recipe}. Give a file such as recipe.yaml, in a folder that exists.")
-    if recipe.exists():  # it may have been edited
-        raise FileExistsError(f"{recipe} exists. Remove it, or give another name.")
-    check_replaceable(picture := recipe.with_suffix(".png"))
+    check_recipe_path()
+    check_picture_path(picture := recipe.with_suffix(".png"))
     try:
         source = srdata.open_source(pairs, lr, mode, **source_options)
     except srdata.AlignmentError as error:
         raise srdata.AlignmentError(f"{error}\n{ALIGN_FIRST}") from None
+    check_picture_path(picture, paths_of(source))
     with progress_bar("Reading") as progress:
         fitted = fit_source(source, white_level, black_level, progress)
+    check_recipe_path()
     fitted.pipeline.save(recipe)
     save_marked(fit_figure(fitted.trials), picture)
     print(f"{fitted.report}\nWrote {recipe} and {picture}.")

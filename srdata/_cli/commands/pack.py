@@ -21,9 +21,11 @@ def pack(
     from srdata._cli.progress import progress_bar
     from srdata._sources.make_pack import check_target, pack_source, prepare_pack
     from srdata._sources.open import open_source
+    from srdata._sources.source import paths_of
 
     check_target(out)
     source = open_source(src, lr, mode, **source_options)
+    check_target(out, paths_of(source))
     size = format_bytes(prepare_pack(source, out))
     print(f"Packing {counted(len(source), 'pair' if source.headers(0)[1] else 'image')} into {size}.", flush=True)
     with progress_bar("Packing") as report:

@@ -11,7 +11,7 @@ from srdata._base.wording import counted
 from srdata._cpu.warp import warp
 from srdata._quality.align.geometry import scaling, shared_box, sides, zoom_of
 from srdata._quality.check.overlay import busiest, overlay
-from srdata._quality.check.page import HEAD, as_address, as_html
+from srdata._quality.check.page import HEAD, as_address, as_html, check_own_page
 from srdata._quality.shift.measure import standardised
 from srdata._quality.shift.planes import gray_pair
 from srdata._sources.manifest import MANIFEST, lines_of, parse_record, read_description
@@ -42,6 +42,7 @@ def write_page(out: Path, source: Source, indices: dict[str, int]) -> None:
         with contextlib.suppress(KeyError, ValueError, OSError):  # the run has named a source that is gone
             figures = "".join(_figures(*source[indices[name]], matrix=np.array(matrix)))
             parts.append(f'<h2>{as_html(name)}: {error:.2f} HR px</h2><div class="figures">{figures}</div>')
+    check_own_page(out / PAGE, "srdata align")
     write_atomically(out / PAGE, "\n".join([*parts, "</html>\n"]).encode())
 
 

@@ -11,6 +11,7 @@ import numpy as np
 
 from srdata._base.arrays import WHITE
 from srdata._base.files import write_atomically
+from srdata._base.ownership import check_replaceable
 from srdata._base.wording import printable
 from srdata._images.images import encode_image
 from srdata._quality.check.alignment import TOLERANCE, excess, in_pixels, is_off
@@ -28,6 +29,7 @@ _PLOTS = {
     "Drift: x across, y down": ("drift",),
     "At the corners: rotation across, shear down": ("shear", "rotation"),
 }
+_START = re.compile(rb'<!doctype html>\n<html lang="en">\n(<meta .*>\n)+')  # of a page, up to its title
 
 HEAD = """<!doctype html>
 <html lang="en">
@@ -64,9 +66,21 @@ def check_page_path(path: Path) -> None:
         raise ValueError(f"--html is {path}. Give the name of a file to write, such as report.html.")
     if not path.parent.is_dir():
         raise FileNotFoundError(f"{path} cannot be written: there is no folder {path.parent}. Create it first.")
+    check_own_page(path, "srdata check")
+
+
+def check_own_page(path: Path, command: str) -> None:
+    """Refuse to replace any file but an earlier page of this command."""
+
+    def is_own(path: Path) -> bool:
+        with path.open("rb") as file:
+            return _START.fullmatch(file.read(1024).partition(f"<title>{command}</title>".encode())[0]) is not None
+
+    check_replaceable(path, f"a page of `{command}`", is_own)
 
 
 def write_page(path: Path, reports: list[CheckReport]) -> None:
+    check_page_path(path)
     parts = [HEAD, *(part for report in reports for part in _section(report)), "</html>\n"]
     write_atomically(path, "\n".join(parts).encode())
 

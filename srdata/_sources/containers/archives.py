@@ -10,7 +10,8 @@ import time
 import zipfile
 import zlib
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
 from typing import Any, BinaryIO
 
 import imagecodecs
@@ -68,6 +69,9 @@ class Archives(Indexed):
     @property
     def location(self) -> str:
         return without_credentials(f"{self._files[0].path} {len(self._files)}")
+
+    def paths(self, names: Sequence[str], place: str) -> Iterator[Path]:
+        return (Path(file.path) for file in self._files if not self.is_remote)
 
     def shards(self, names: Sequence[str]) -> np.ndarray | None:
         if len(self._files) == 1 and not self.is_remote:

@@ -3,7 +3,8 @@
 import abc
 import bisect
 import io
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
@@ -37,6 +38,10 @@ class Container(abc.ABC):
 
     def describe(self, name: str) -> str:
         return f"{name} in {self.label}"
+
+    def paths(self, names: Sequence[str], place: str) -> Iterator[Path]:
+        """What holds these files on the local disk. `place` is what the user gave to find them."""
+        return iter(())
 
     def shards(self, names: Sequence[str]) -> np.ndarray | None:
         """For each name, the file that holds it and the part of that file, where it pays to read those together."""

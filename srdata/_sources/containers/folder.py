@@ -2,7 +2,7 @@
 
 import os
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from glob import iglob
 from pathlib import Path
 from typing import BinaryIO
@@ -42,6 +42,12 @@ class Folder(Container):
 
     def describe(self, name: str) -> str:
         return str(self.root / name)
+
+    def paths(self, names: Sequence[str], place: str) -> Iterator[Path]:
+        if place == self.label:  # the folder as a whole, with subfolders that may be links to anywhere
+            folders = {name.rpartition("/")[0] for name in names}
+            yield from sorted({self.root / above for folder in folders for above in Path(folder, "name").parents})
+        yield from (self.root / name for name in names)
 
     def stamps(self, names: Sequence[str]) -> np.ndarray:
         stamps, root = np.zeros((len(names), 2), np.int64), f"{self.root}{os.sep}"

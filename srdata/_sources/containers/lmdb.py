@@ -52,6 +52,9 @@ class Lmdb(Container):
     def location(self) -> str:
         return str(self._folder)
 
+    def paths(self, names: Sequence[str], place: str) -> Iterator[Path]:
+        yield self._folder / DATA_FILE
+
     def find(self, glob: str) -> list[str]:
         with self._database.begin() as transaction:
             return [key.decode("utf-8", "surrogateescape") for key in transaction.cursor().iternext(values=False)]

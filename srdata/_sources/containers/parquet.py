@@ -5,6 +5,7 @@ import itertools
 import os
 import threading
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -44,6 +45,9 @@ class Parquet(Container):
     @property
     def location(self) -> str:
         return f"{self._name(self._files[0])} {len(self._files)}"
+
+    def paths(self, names: Sequence[str], place: str) -> Iterator[Path]:
+        return (Path(file.path) for file in self._files if not self.is_remote)
 
     def column(self, column: str) -> list[str]:
         return [f"{column}/{row}" for row in range(self._starts[-1])]

@@ -1,0 +1,107 @@
+"""The rule that every command keeps: it replaces or removes only files that srdata wrote, and none of its inputs.
+
+A single file, such as a pack or a page, shows by its first bytes that srdata wrote it. A dataset lists its files.
+Paths are compared by what they lead to, so that no link, mount or letter case can disguise one.
+"""
+
+import functools
+import hashlib
+import os
+from collections.abc import Callable, Collection, Iterable, Iterator
+from pathlib import Path
+
+from srdata._base.files import real_path
+
+_Identity = tuple[int, int] | Path
+
+
+def check_replaceable(path: Path, kind: str, is_own: Callable[[Path], bool], inputs: Iterable[Path] = ()) -> None:
+    """Refuse to write a single file, unless its name is free or `is_own` finds an earlier one of its `kind` there."""
+    real_path(path)  # refuses a loop of links
+    if not os.path.lexists(path):
+        return
+    if path.is_symlink():
+        raise FileExistsError(f"{path} is a link, so it will not be replaced. Remove it, or give another name.")
+    if not (path.is_file() and is_own(path)):
+        raise FileExistsError(
+            f"{path} exists and is not {kind}, so it will not be replaced. Move it away, or give another name."
+        )
+    if _identity(path) in map(_identity, inputs):
+        raise FileExistsError(f"{path} is one of the inputs, so it will not be replaced. Give another name.")
+
+
+def check_apart(out: Path, written: Iterable[Path], inputs: Iterable[Path]) -> None:
+    """Refuse to go on if an input lies in a place that is `written`, or such a place in a folder that is read whole.
+
+    `out` is what the user calls the output.
+    """
+    places = {_identity(path): path for path in written}
+    around = {_identity(folder): path for path in places.values() for folder in (path, *real_path(path).parents)}
+
+    @functools.cache
+    def place_holding(folder: Path) -> Path | None:
+        real = Path(os.path.realpath(folder))
+        return next(filter(None, (places.get(_identity(each)) for each in (real, *real.parents))), None)
+
+    for path in inputs:
+        identity = _identity(path)
+        if identity in around and path.is_dir():
+            raise ValueError(
+                f"{_described(around[identity], out)} lies inside the sources in {path}, where its files would replace "
+                "sources or be taken for more. Write beside that folder instead."
+            )
+        is_link = path.is_symlink()
+        if place := places.get(identity) or place_holding(path if is_link else path.parent):
+            raise ValueError(
+                f"{path} is a source, and lies inside the output {out}"
+                f"{'' if place == out else f', by way of {place}'}. Write somewhere else."
+            )
+
+
+def with_linked_places(paths: Iterable[Path]) -> Iterator[Path]:
+    """The paths, and every link to a folder that lies below them, at any depth. Writing follows such links."""
+    waiting, seen = list(paths), set()
+    while waiting:
+        yield (path := waiting.pop())
+        if (identity := _identity(path)) in seen:
+            continue
+        seen.add(identity)
+        for folder, subfolders, _ in os.walk(path):
+            waiting += filter(Path.is_symlink, (Path(folder, name) for name in subfolders))
+
+
+def has_checksum(path: Path, checksums: Collection[str]) -> bool:
+    """Whether a file of a dataset is still as srdata wrote it."""
+    return path.is_file() and hashlib.sha256(path.read_bytes()).hexdigest() in checksums
+
+
+def check_mendable(out: Path, name: str) -> None:
+    """Refuse to replace a listed file that has changed, if it may be another file altogether.
+
+    In the dataset's own folders, such a file is damaged. Behind a link, it may as well be someone's original.
+    """
+    path = out / name
+    if any((out / part).is_symlink() for part in (name, *Path(name).parents[:-1])):
+        raise FileExistsError(
+            f"{name} is not as srdata wrote it, and lies behind a link, so it will not be replaced. "
+            "Remove the link, or delete the file if it is damaged."
+        )
+    if not path.is_file():
+        raise name_taken(name)
+
+
+def name_taken(name: str) -> FileExistsError:
+    return FileExistsError(f"The name {name} is needed, and the output has a file of your own there. Move that.")
+
+
+def _described(place: Path, out: Path) -> str:
+    return f"The output {out}" if place == out else f"{place}, in the output,"
+
+
+def _identity(path: Path) -> _Identity:
+    try:
+        status = path.stat()
+    except (OSError, ValueError):
+        return path.absolute()
+    # Some network drives number no file.
+    return (status.st_dev, status.st_ino) if status.st_ino else Path(os.path.realpath(path))
