@@ -53,7 +53,7 @@ def write_video(path, frames, codec="libx264", options=None, pix_fmt="yuv420p", 
     with av.open(str(path), "w", options=muxer) as container:
         stream = container.add_stream(codec, 25, options=options)
         stream.codec_context.width, stream.codec_context.height = frames[0].width, frames[0].height
-        stream.pix_fmt = pix_fmt
+        stream.codec_context.pix_fmt = pix_fmt
         stream.codec_context.thread_count = 1
         for name, value in tags.items():
             setattr(stream.codec_context, name, value)
