@@ -14,7 +14,6 @@ import pytest
 import srdata
 from srdata._cpu.planes import to_planes
 from srdata._cpu.warp import warp
-from srdata._generate.writers.crc32c import crc32c
 from srdata._images.formats import png_filters
 from srdata._quality.shift import warps
 from tests.cases import STEPS
@@ -23,7 +22,7 @@ from tests.reference import noise_image
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="this needs mprotect")
 
 ROOT = Path(__file__).parents[2]
-FENCED = ("srdata._cpu.", "srdata._generate.writers.crc32c", png_filters.__name__, warps.__name__)
+FENCED = ("srdata._cpu.", png_filters.__name__, warps.__name__)
 BOUNDS_CHECKED = ("srdata._plan.walk", "srdata._plan.tap_rules", "srdata._plan.quick_blurs", "srdata._gpu.layout")
 SIZES = [(1, 1), (1, 7), (2, 3), (5, 1), (6, 6), (7, 21), (9, 22), (17, 16), (15, 65), (66, 43)]
 
@@ -104,11 +103,6 @@ def test_png_filters(step, fenced):
 def test_splitting_into_planes(dtype, fenced):
     for size in SIZES:
         fenced(to_planes, noise_image((*size, 3), dtype))
-
-
-def test_crc32c(fenced):
-    for length in range(1, 70):
-        fenced(lambda data: crc32c([data]), noise_image(length))
 
 
 @pytest.mark.parametrize("skew", [0.3, -5, 1e6])

@@ -10,7 +10,6 @@ import pytest
 from PIL import Image
 
 import srdata
-from srdata._generate.writers.crc32c import crc32c
 from tests.generate.support import FORMATS, assert_same, bicubic, names_in, noisy, pairs_of, picture, put, snapshot
 
 KEYS = {
@@ -104,16 +103,6 @@ def test_tfrecord(src, out):
         example = tf.io.parse_single_example(record, features)
         assert example["name"].numpy().decode() == f"{name}.png"
         assert_same([tf.io.decode_png(example[role]).numpy() for role in roles], expected(name))
-
-
-def test_crc32c_matches_its_definition_at_every_length():
-    assert crc32c([b"123456789"]) == 0xE3069283
-    data, crc = np.random.default_rng(0).bytes(40), 0xFFFFFFFF
-    for length, byte in enumerate(data):
-        assert crc32c([data[: length // 3], data[length // 3 : length]]) == crc ^ 0xFFFFFFFF
-        crc ^= byte
-        for _ in range(8):
-            crc = crc >> 1 ^ 0x82F63B78 * (crc & 1)
 
 
 def test_pack(src, out):

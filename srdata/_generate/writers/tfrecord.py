@@ -1,12 +1,14 @@
 """TFRecord files of `tf.train.Example`s, with the byte features `name`, `hr` and one for each LR."""
 
 import contextlib
+import functools
 import json
 import struct
 from collections.abc import Iterator
 
+import google_crc32c
+
 from srdata._generate.writers.base import Add, NumberedFiles, Target
-from srdata._generate.writers.crc32c import crc32c
 from srdata._sources.manifest import PairRecord, Place
 from srdata._sources.names import encode_name
 
@@ -54,5 +56,5 @@ def _field_head(number: int, size: int) -> bytes:
 
 
 def _checksum(parts: list[bytes]) -> bytes:
-    crc = crc32c(parts)
+    crc = functools.reduce(google_crc32c.extend, parts, 0)
     return struct.pack("<I", ((crc >> 15 | crc << 17) + 0xA282EAD8) & 0xFFFFFFFF)  # the format's own mask
