@@ -117,7 +117,8 @@ def _is_mapped(image: Any) -> bool:
 def _inspect(
     file: BinaryIO, name: str, reading: Reading, page: int, bands: Bands | None = None
 ) -> tuple[Stored, Facts]:
-    start = file.read(SIGNATURE_BYTES)
+    with blaming(name):
+        start = file.read(SIGNATURE_BYTES)
     format = recognise(start)
     if format is None:
         raise ImageError(f"{name} {_why_unknown(start)}")

@@ -12,12 +12,12 @@ from srdata._base.arrays import as_image
 from srdata._base.errors import ImageError, suggestion
 from srdata._base.files import write_atomically
 from srdata._base.telling import Told
+from srdata._base.urls import Url, is_url
 from srdata._images.decoding import Header, Picture, check_reading, decode, in_memory, inspect
 from srdata._images.formats import BY_SUFFIX, WRITTEN
 from srdata._images.formats.stored import Bands, channels_of, open_view
 
-# In lower case, with the dot. A folder gives only the formats that srdata also writes; a list may name any.
-IMAGE_SUFFIXES, FOLDER_SUFFIXES = frozenset(BY_SUFFIX), frozenset(WRITTEN)
+IMAGE_SUFFIXES = frozenset(BY_SUFFIX)  # in lower case, with the dot
 _TOLD = Told()
 
 
@@ -107,6 +107,8 @@ def can_hold(suffix: str, header: Header, bands: Bands | None = None) -> bool:
 def as_path(name: str, value: Any) -> Path:
     if not isinstance(value, (str, os.PathLike)):
         raise TypeError(f"{name} is of type {type(value).__name__}. Give a path, as a str or a pathlib.Path.")
+    if isinstance(value, str) and is_url(value):
+        raise ValueError(f"{name} is the URL {Url.parse(value)}. Give a local path; `open_source` reads a URL.")
     path = Path(value)
     if "\0" in str(path):
         raise ValueError(f"{name} is {checks.brief(str(path))}, which holds a null character. Give a path.")

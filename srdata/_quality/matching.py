@@ -4,7 +4,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from srdata._images.decoding import Facts
-from srdata._sources.containers.storage import without_credentials
 from srdata._sources.manifest import check_finished
 from srdata._sources.match_names import Pairing
 from srdata._sources.open import in_pages
@@ -76,6 +75,4 @@ def open_single(place: str, opening: Opening) -> Source:
 
 
 def _holds_pairs(place: str) -> ValueError:
-    return ValueError(
-        f"{without_credentials(place)} holds pairs. Give a set of single images here, such as one folder of them."
-    )
+    return ValueError(f"{place} holds pairs. Give a set of single images here, such as one folder of them.")

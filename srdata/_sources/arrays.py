@@ -2,20 +2,24 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
+from urllib.parse import parse_qsl
 
 import numpy as np
 
 from srdata._base.arrays import check_shape, image_dtype, is_channels_first
-from srdata._base.errors import ImageError, require
+from srdata._base.errors import ImageError, Unreachable, require
+from srdata._base.urls import Url, is_url, related
 from srdata._base.windowed import Windowed
 from srdata._images.decoding import Facts, Header, Picture, Reading, facts_in_mode
 from srdata._images.formats.stored import PAGES_REMEDY, Bands, channels_of
 from srdata._images.modes import to_mode
-from srdata._sources.containers.storage import Access, is_url, without_credentials
+from srdata._sources.containers.storage import Access, Disk, File, Replaced
 from srdata._sources.source import Source
+
+Result = TypeVar("Result")
 
 _STORE = re.compile(r"(.*?\.(zarr|h5|hdf5))(?:/(.*))?", re.IGNORECASE | re.DOTALL)
 
@@ -29,20 +33,23 @@ class Arrays(Source):
     """An array of (H, W) or (H, W, C) is one item, and one of four axes is many. A group gives all its arrays."""
 
     def __init__(self, place: str, reading: Reading, access: Access) -> None:
-        super().__init__(without_credentials(place))
+        super().__init__(place)
         store, kind, inner = _STORE.fullmatch(place.replace(os.sep, "/")).groups()  # type: ignore[union-attr]
-        self._store = store if is_url(store) else str(Path(store).absolute())
+        self._store = related(place, store) if is_url(store) else str(Path(store).absolute())
         self._is_zarr, self._reading, self._options = kind.lower() == "zarr", reading, access.storage_options
         self._opened: tuple[int, Any, dict[str, Any]] = 0, None, {}
         self._inner = (inner or "").strip("/")
-        try:
-            self._paths = sorted(_arrays_in(self._array(self._inner), self._inner))
-        except (KeyError, OSError, ValueError) as error:
-            reason = "" if self._options else f" ({error})"  # it might show a key
-            raise ImageError(f"{self._label} cannot be opened{reason}. Check the path, and the array's name.") from None
+        self._disk = Disk(access)
+        self._shapes: dict[str, tuple[object, ...]] = {}
+        self._paths = self._guarded(
+            lambda: sorted(_arrays_in(self._array(self._inner), self._inner)),
+            "cannot be opened ({}). Check the path, and the array's name.",
+        )
         if not self._paths:
             raise ValueError(f"{self._label} holds no array of two to four axes. Name one after the file's name.")
-        counts = [self._stack_length(self._array(path).shape) or 1 for path in self._paths]
+        arrays = self._guarded(lambda: list(map(self._array, self._paths)), "cannot be opened ({}). Check the path.")
+        self._files = {path: self._file_of(path) for path in self._paths}
+        counts = [self._stack_length(array.shape) or 1 for array in arrays]
         self._starts = np.cumsum([0, *counts])
 
     def __getstate__(self) -> dict[str, Any]:
@@ -63,7 +70,7 @@ class Arrays(Source):
         return (self._pictures(index)[0].facts,)
 
     def _pictures(self, index: int, page: int = 0) -> tuple[Picture]:
-        (_, array, lead), name, mode = self._item(index), f"{self._name(index)} in {self._label}", self._reading.mode
+        (path, array, lead), name, mode = self._item(index), f"{self._name(index)} in {self._label}", self._reading.mode
         shape = tuple(array.shape[len(lead) :])
         is_planar = len(shape) == 3 and (is_channels_first(shape) or self._reading.pages == "channels")
         if len(shape) == 3 and not is_planar and shape[2] > 4 and mode and not self._reading.pages:
@@ -73,11 +80,10 @@ class Arrays(Source):
         facts = facts_in_mode(Header(shape, image_dtype(array.dtype, name)), bands, mode, name)
 
         def read(rows: slice, columns: slice) -> np.ndarray:
-            window = (
-                np.moveaxis(array[(*lead, slice(None), rows, columns)], 0, -1)
-                if is_planar
-                else array[(*lead, rows, columns)]
-            )
+            where = (*lead, slice(None), rows, columns) if is_planar else (*lead, rows, columns)
+            window = self._guarded(lambda: array[where], "cannot be read ({}). Check the connection, or copy it again.")
+            self._check_unchanged(path)
+            window = np.moveaxis(window, 0, -1) if is_planar else window
             return to_mode(window.astype(facts.header.dtype, copy=False), mode, bands)[0]
 
         return (Picture(Windowed(*facts.header, read), facts),)  # type: ignore[arg-type]
@@ -89,7 +95,8 @@ class Arrays(Source):
 
     def _item(self, index: int) -> tuple[str, Any, tuple[int, ...]]:
         place = int(self._starts.searchsorted(index, "right")) - 1
-        array = self._array(self._paths[place])
+        self._check_unchanged(self._paths[place])
+        array = self._guarded(lambda: self._array(self._paths[place]), "cannot be opened again ({}). Check the path.")
         return (
             self._paths[place],
             array,
@@ -101,18 +108,48 @@ class Arrays(Source):
             self._opened = os.getpid(), self._open(), {}
         _, root, arrays = self._opened
         if path not in arrays:
-            arrays[path] = root[path] if path else root
+            node = root[path] if path else root
+            layout = getattr(node, "shape", None), getattr(node, "dtype", None)
+            if self._shapes.setdefault(path, layout) != layout:
+                raise Replaced.named(self._label)
+            arrays[path] = node
         return arrays[path]
 
+    def _file_of(self, path: str) -> File | None:
+        """The local file that says where an array's values lie."""
+        names = (
+            [f"{self._store}/{path}/{name}" for name in ("zarr.json", ".zarray")] if self._is_zarr else [self._store]
+        )
+        return next(filter(None, map(self._disk.file, names)), None)
+
+    def _check_unchanged(self, path: str) -> None:
+        if file := self._files[path]:
+            self._disk.check(file, Path(file.path).stat())
+
+    def _guarded(self, action: Callable[[], Result], problem: str) -> Result:
+        """The libraries raise errors of many kinds, which may show a key."""
+        try:
+            return action()
+        except (ImageError, ModuleNotFoundError, MemoryError):
+            raise
+        except Exception as error:
+            reason = Url.parse(self._store).quote(error, self._options)
+            kind = Unreachable if is_url(self._store) and hasattr(self, "_starts") else ImageError
+        raise kind(f"{self._label} {problem.format(reason)}")
+
     def _open(self) -> Any:
-        if self._is_zarr:
-            options = {"storage_options": dict(self._options)} if self._options else {}
-            return require("zarr", extra="zarr", purpose=f"Reading {self._label}").open(
-                self._store, mode="r", **options
-            )
-        if is_url(self._store):
-            raise ValueError("HDF5 is read only from a local file")
-        return require("h5py", extra="hdf5", purpose=f"Reading {self._label}").File(self._store, "r", locking=False)
+        if not self._is_zarr:
+            if is_url(self._store):
+                raise ValueError("HDF5 is read only from a local file")
+            return require("h5py", extra="hdf5", purpose=f"Reading {self._label}").File(self._store, "r", locking=False)
+        zarr = require("zarr", extra="zarr", purpose=f"Reading {self._label}")
+        if not is_url(self._store):
+            return zarr.open(self._store, mode="r")
+        url = Url.parse(self._store)
+        address, options = url.connection(self._options)
+        if url.is_web and url.credentials.query:
+            options["params"] = parse_qsl(url.credentials.query[1:], keep_blank_values=True)
+        return zarr.open(address, mode="r", **({"storage_options": options} if options else {}))
 
 
 def _arrays_in(node: Any, path: str, depth: int = 0) -> Iterator[str]:

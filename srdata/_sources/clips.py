@@ -15,11 +15,11 @@ from srdata._base.limits import MAX_FRAMES, check_pixels
 from srdata._base.progress import shown_progress
 from srdata._base.telling import Notice, Tally
 from srdata._base.threads import in_threads, worker_count
+from srdata._base.urls import is_url, related
 from srdata._base.wording import decode_text
 from srdata._images.decoding import Facts, Header, Picture
 from srdata._images.images import IMAGE_SUFFIXES
 from srdata._images.video import VIDEO_SUFFIXES
-from srdata._sources.containers.storage import is_url
 from srdata._sources.faults import Faults
 from srdata._sources.folders import suffix_of
 from srdata._sources.match_names import Pairing
@@ -204,7 +204,7 @@ def _listed_sequences(place: str, opening: Opening) -> list[str]:
 def _open_listed(place: str, lr: str | None, listed: list[str], opening: Opening) -> Sides:
     root = opening.root
     if root is None:
-        root = place.rpartition("/")[0] if is_url(place) else str(Path(place).parent)
+        root = related(place, place.rpartition("/")[0]) if is_url(place) else str(Path(place).parent)
         beside = (f"{root}/{each}" for each in ("sequences", "GT"))
         root = next((each for each in beside if os.path.isdir(f"{each}/{listed[0]}")), root)  # noqa: PTH112
     sides, wanted = open_sides(root, lr, opening._replace(root=None)), set(listed)

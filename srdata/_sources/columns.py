@@ -11,12 +11,12 @@ import numpy as np
 
 from srdata._base import checks
 from srdata._base.errors import ImageError
+from srdata._base.urls import is_url
 from srdata._base.wording import decode_text
 from srdata._images.labels import read_labels
 from srdata._sources.containers.archives import Archives
 from srdata._sources.containers.base import Container
 from srdata._sources.containers.parquet import Parquet
-from srdata._sources.containers.storage import is_url
 from srdata._sources.encoded import Encoded
 from srdata._sources.faults import Faults
 from srdata._sources.folders import suffix_of
@@ -24,7 +24,7 @@ from srdata._sources.match_names import pair_names
 from srdata._sources.metadata import rows_for
 from srdata._sources.names import Names
 from srdata._sources.pairs import names_of
-from srdata._sources.places import Found, Places, sample_key
+from srdata._sources.places import Found, Places, as_place, sample_key
 from srdata._sources.source import GUIDE, MASK, META, Derived, Source, label_of, lacking
 
 # What batches and datasets call their own entries.
@@ -39,7 +39,7 @@ def check_companions(masks: Any, guides: Any) -> dict[str, tuple[str, str]]:
     for option, kind, given in (("masks", MASK, masks), ("guides", GUIDE, guides)):
         given = {name: name for name in given} if isinstance(given, (list, tuple)) else given or {}
         if not isinstance(given, Mapping) or not all(isinstance(place, (str, os.PathLike)) for place in given.values()):
-            raise TypeError(f"{option} is {checks.brief(given)}. Give places by name, such as {{'seg': 'labels/'}}.")
+            raise TypeError(f"{option} is {_shown(given)}. Give places by name, such as {{'seg': 'labels/'}}.")
         for name, place in given.items():
             if (
                 not re.fullmatch(r"[\w-]{1,100}", str(name), re.ASCII)
@@ -47,10 +47,16 @@ def check_companions(masks: Any, guides: Any) -> dict[str, tuple[str, str]]:
                 or name.startswith("lr_x")
             ):
                 raise ValueError(
-                    f"{option} has the name {checks.brief(name)}, which is taken or not a plain word. Rename it."
+                    f"{option} has the name {_shown(name)}, which is taken or not a plain word. Rename it."
                 )
-            found[name] = kind, os.fspath(place)
+            found[name] = kind, as_place(option, place) if is_url(place) else os.fspath(place)
     return found
+
+
+def _shown(value: object) -> str:
+    if isinstance(value, Mapping):
+        return f"a dict of {', '.join(sorted({type(each).__name__ for each in value.values()}))}"
+    return checks.brief(as_place("place", value) if is_url(value) else value)
 
 
 class _Column(Protocol):

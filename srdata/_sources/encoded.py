@@ -19,8 +19,9 @@ from srdata._base.threads import in_threads
 from srdata._images.decoding import Facts, Header, Picture, Reading, decode, inspect
 from srdata._images.formats.stored import Bands
 from srdata._sources.containers.base import Container
-from srdata._sources.containers.cache import index_path, load_index, save_index
+from srdata._sources.containers.cache import IndexFile
 from srdata._sources.containers.folder import Folder
+from srdata._sources.containers.storage import Replaced
 from srdata._sources.names import Names
 from srdata._sources.source import FactsTable, Shards, Source
 
@@ -106,14 +107,14 @@ class Encoded(Source):
         keys = list(self.keys) if len(wanted) == len(self) else [self.keys[index] for index in wanted.tolist()]
         identities, stamps = self.container.stamps(keys).T
         about = self.container.location, self._label, len(self) and self.prefix, self._reading, max_pixels()
-        index = _Index(index_path(self._cache, ("headers", *about)))
+        index = _Index(IndexFile(self._cache, ("headers", *about)))
         which, errors, start = index.look_up(stamps), {}, time.perf_counter()
 
         def header(turn: int) -> Facts | str:
             try:
                 return self._inspect(keys[turn])
             except (ValueError, OSError) as error:
-                if isinstance(error, Unreachable):  # the next would wait just as long
+                if isinstance(error, (Unreachable, Replaced)):  # the next would fail alike
                     raise
                 return str(error)
 
@@ -138,8 +139,8 @@ class Encoded(Source):
 class _Index:
     """The facts of files by their stamps, which change when a file does."""
 
-    def __init__(self, path: Path) -> None:
-        self._path, stored = path, load_index(path)
+    def __init__(self, file: IndexFile) -> None:
+        self._file, stored = file, file.load()
         self.exists = stored is not None
         self._stamps: np.ndarray = stored["stamps"] if stored else np.zeros(0, np.int64)
         self._which: np.ndarray = stored["which"] if stored else np.zeros(0, np.int64)
@@ -158,9 +159,7 @@ class _Index:
         is_known = (which >= 0) & (stamps != 0)
         stamps, first = np.unique(stamps[is_known], return_index=True)
         rows = json.dumps([(facts.header.shape, facts.header.dtype.name, *facts[1:6]) for facts in self.places])
-        save_index(
-            self._path, stamps=stamps, which=which[is_known][first], facts=np.frombuffer(rows.encode(), np.uint8)
-        )
+        self._file.save(stamps=stamps, which=which[is_known][first], facts=np.frombuffer(rows.encode(), np.uint8))
 
 
 def _facts_from(shape: list[int], dtype: str, bands: Any, notices: list[Any], *others: Any) -> Facts:

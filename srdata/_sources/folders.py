@@ -7,10 +7,9 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from srdata._base.telling import Notice, Tally
-from srdata._images.images import FOLDER_SUFFIXES, IMAGE_SUFFIXES
+from srdata._images.images import IMAGE_SUFFIXES
 from srdata._images.video import VIDEO_SUFFIXES
 
-_LISTED_SUFFIXES = IMAGE_SUFFIXES - FOLDER_SUFFIXES
 # Anything else might hold pictures, and so is not left out without a word.
 _NO_PICTURES = frozenset(
     """.aae .bat .bib .caption .cff .cfg .cls .conf .crc .csv .db .desktop .dvc .htm .html .ini .ipynb .json .jsonl .lnk
@@ -18,11 +17,6 @@ _NO_PICTURES = frozenset(
     authors changelog citation copying licence license makefile md5sums notice readme sha256sums""".split()
 )
 _HIDDEN = re.compile(r"(^|/)(\.(?!\./)|__MACOSX/)")
-_LISTED_ONLY = Notice(
-    "A folder does not give GIF, PPM, TGA or JPEG XL, which leaves out",
-    "To read them, give a pattern such as {name}.ppm, or a list file that names every image.",
-    noun="file",
-)
 _NOT_READ = Notice(
     "srdata does not read, and so leaves out,",
     "If they hold pictures, open them alone, or convert them to PNG or TIFF. If not, give a pattern or a list file.",
@@ -64,7 +58,7 @@ def list_images(folder: str | os.PathLike[str]) -> list[str]:
                     continue
                 suffix, is_link = name[name.rfind(".") :].lower(), entry.is_symlink()
                 # Unlike paths, an entry raises for a link to itself, so it is asked only about what is no link.
-                if suffix in FOLDER_SUFFIXES and (_is_file_or_broken(entry.path) if is_link else entry.is_file()):
+                if suffix in IMAGE_SUFFIXES and (_is_file_or_broken(entry.path) if is_link else entry.is_file()):
                     names.append(prefix + name)
                 elif not is_link and entry.is_dir():
                     folders.append((f"{prefix}{name}/", real.rstrip(os.sep) + os.sep + name))
@@ -75,7 +69,7 @@ def list_images(folder: str | os.PathLike[str]) -> list[str]:
                 elif suffix in VIDEO_SUFFIXES:
                     videos.append(prefix + name)
                 elif (suffix if "." in name else name.lower()) not in _NO_PICTURES:
-                    left_out.add(_LISTED_ONLY if suffix in _LISTED_SUFFIXES else _NOT_READ, prefix + name)
+                    left_out.add(_NOT_READ, prefix + name)
     return sorted(_images_or_videos(names, videos, left_out, root))
 
 
@@ -83,12 +77,12 @@ def images_among(names: Iterable[str], where: object) -> list[str]:
     """Those files of an archive or a bucket that a folder would give."""
     images, videos, left_out = [], [], Tally()
     for name in visible(names):
-        if (suffix := suffix_of(name)) in FOLDER_SUFFIXES:
+        if (suffix := suffix_of(name)) in IMAGE_SUFFIXES:
             images.append(name)
         elif suffix in VIDEO_SUFFIXES:
             videos.append(name)
         elif (suffix or name.rpartition("/")[2].lower()) not in _NO_PICTURES:
-            left_out.add(_LISTED_ONLY if suffix in _LISTED_SUFFIXES else _NOT_READ, name)
+            left_out.add(_NOT_READ, name)
     return _images_or_videos(images, videos, left_out, where)
 
 
@@ -109,10 +103,7 @@ def no_images(where: object, names: Iterable[str]) -> ValueError:
         if (suffix := suffix_of(name)) in (".tar", ".parquet", ".zip"):
             glob = re.sub(r"[0-9][^/]*$", f"*{suffix}", name) if suffix != ".zip" else name
             return ValueError(f"{where} holds no images, but {suffix} files. Name them, as in {f'{where}/{glob}'!r}.")
-    return ValueError(
-        f"{where} holds no images. Give a folder with files of: {' '.join(sorted(FOLDER_SUFFIXES))}; "
-        f"or a list file or a pattern, which may also name: {' '.join(sorted(_LISTED_SUFFIXES))}"
-    )
+    return ValueError(f"{where} holds no images. Give a folder with files of: {' '.join(sorted(IMAGE_SUFFIXES))}")
 
 
 def suffix_of(name: str) -> str:

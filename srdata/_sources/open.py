@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from srdata._base.urls import is_url
+from srdata._images.images import as_path
 from srdata._sources.containers.folder import Folder
 from srdata._sources.encoded import Encoded
 from srdata._sources.items import Items
@@ -122,5 +124,7 @@ def as_source(source: Any, mode: str | None = "rgb") -> Source:
 def _sequence(source: Any, opening: Opening) -> Source:
     items = Items(source, opening.reading, opening.companions)
     if isinstance(source, (list, tuple)) and all(isinstance(item, (str, os.PathLike)) for item in source):
+        for url in filter(is_url, source):
+            as_path("An item of the source", url)
         return Encoded(Folder(Path()), map(os.fspath, source), opening.reading, label_of(items))  # holds them compactly
     return items

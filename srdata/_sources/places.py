@@ -9,14 +9,16 @@ from typing import NamedTuple
 
 from srdata._base.errors import ImageError, suggestion
 from srdata._base.telling import Notice
-from srdata._images.images import IMAGE_SUFFIXES
+from srdata._base.urls import Credentials, Url, credentials_of, is_url
+from srdata._images.images import IMAGE_SUFFIXES, as_path
 from srdata._images.video import VIDEO_SUFFIXES
 from srdata._sources.containers.archives import Archives
 from srdata._sources.containers.base import Container
 from srdata._sources.containers.folder import Bucket, Folder
 from srdata._sources.containers.lmdb import DATA_FILE, Lmdb
 from srdata._sources.containers.parquet import Parquet
-from srdata._sources.containers.storage import Access, Disk, File, Remote, is_url, storage_for, without_credentials
+from srdata._sources.containers.remote import Remote, storage_for
+from srdata._sources.containers.storage import Access, Disk, File
 from srdata._sources.faults import Faults
 from srdata._sources.folders import images_among, list_images, no_images, suffix_of, visible
 from srdata._sources.listfile import read_list
@@ -25,6 +27,7 @@ from srdata._sources.match_names import shared_start
 from srdata._sources.patterns import Pattern, expanded, is_pattern
 
 KINDS = "a folder of images, a pattern, a list file, a zip, tar or Parquet file, an LMDB, a pack or a generated dataset"
+CONTAINER_SUFFIXES = (".zip", ".tar", ".parquet")
 _HR_ROLE = re.compile(r"(hr|hq|gt|high|target|clean)([-_](image|img|res))?|(image|img)[-_](hr|hq|gt)", re.IGNORECASE)
 _LR_ROLE = re.compile(r"((image|img)[-_])?(lr|lq|low|input|noisy)([-_]?(image|img|res|x?[\d.]+))?", re.IGNORECASE)
 _OTHER_MEMBERS = Notice(
@@ -32,6 +35,11 @@ _OTHER_MEMBERS = Notice(
     "Give a pattern, or name the others in masks or guides.",
     noun="sample",
 )
+
+
+def as_place(name: str, value: object) -> str:
+    """Every place enters here, and a URL leaves its credentials behind."""
+    return Url.parse(value) if isinstance(value, str) and is_url(value) else str(as_path(name, value))
 
 
 class Found(NamedTuple):
@@ -53,11 +61,12 @@ class Places:
 
     def __init__(self, access: Access) -> None:
         self._access = access
-        self._opened: dict[str, Container] = {}
+        self._by_credentials: defaultdict[Credentials, dict[str, Container]] = defaultdict(dict)
 
     def locate(self, place: str) -> tuple[Container, str]:
         """A container, and the folder, file, pattern or column within it. A path that exists is never a pattern."""
         storage, path = storage_for(place, self._access), Path(place)
+        opened = self._by_credentials[credentials_of(place)]
         if not storage.is_remote:
             refuse_unfinished(path)
             if (path / DATA_FILE).is_file() or (path.name == DATA_FILE and path.is_file()):
@@ -65,17 +74,16 @@ class Places:
             if path.is_dir():
                 return Folder(path), ""
             place = path.as_posix()
-        for split in re.finditer(r"\.(zip|tar|parquet)(?=/|\?|$)", place, re.IGNORECASE):
-            outer, inner = (
-                (place, "")
-                if place[split.end() :].startswith("?")
-                else (place[: split.end()], place[split.end() + 1 :])
-            )
-            if outer in self._opened or (files := _files(outer, storage)):
-                kind = Parquet if split[1].lower() == "parquet" else Archives
-                if outer not in self._opened:
-                    self._opened[outer] = kind(files, storage, without_credentials(outer))
-                return self._opened[outer], inner.strip("/")
+        if suffix_of(place) not in CONTAINER_SUFFIXES and (suffix := container_suffix(place)):
+            if not (files := _files(place, storage)):
+                raise _missing(place)
+            return _container(suffix, files, storage, str(place)), ""
+        for split in re.finditer(r"\.(zip|tar|parquet)(?=/|$)", place, re.IGNORECASE):
+            outer, inner = place[: split.end()], place[split.end() + 1 :]
+            if outer not in opened and (files := _files(outer, storage)):
+                opened[outer] = _container(split[0].lower(), files, storage, outer)
+            if outer in opened:
+                return opened[outer], inner.strip("/")
             if split.end() == len(place):
                 raise _missing(place)
         parts = place.split("/")
@@ -94,13 +102,13 @@ class Places:
         if first is None:
             raise _missing(place)
         base = "/".join(parts[:first]) or ("/" if first else ".")
-        if isinstance(storage, Remote) and base not in self._opened:
-            self._opened[base] = Bucket(base, storage)
-        return self._opened.get(base) or Folder(Path(base)), "/".join(parts[first:])
+        if isinstance(storage, Remote) and base not in opened:
+            opened[base] = Bucket(base, storage)
+        return opened.get(base) or Folder(Path(base)), "/".join(parts[first:])
 
     def images(self, place: str) -> Found:
         container, inner = self.locate(place)
-        label = without_credentials(place)
+        label = str(place)
         if isinstance(container, Lmdb):
             return Found(container, _keys_of(container), container.label)
         if isinstance(container, Parquet):
@@ -202,27 +210,34 @@ def _matching(container: Container, text: str, label: str) -> Found:
     return Found(container, keys, label, fixed, pattern)
 
 
+def container_suffix(place: str) -> str:
+    """That of a zip, tar or Parquet file. A link to a download may name its file in the query."""
+    suffixes = suffix_of(place), suffix_of(credentials_of(place).query)
+    return next((suffix for suffix in suffixes if suffix in CONTAINER_SUFFIXES), "")
+
+
+def _container(suffix: str, files: list[File], storage: Disk, label: str) -> Container:
+    if suffix == ".parquet":
+        return Parquet(files, storage, label)
+    return Archives(files, storage, label, is_tar=suffix == ".tar")
+
+
 def _files(place: str, storage: Disk) -> list[File]:
     """One file, or the shards that a brace range or a glob names. Each of a range must be there."""
-    if file := storage.file(place) if not storage.is_remote or not is_pattern(without_credentials(place)) else None:
+    if file := storage.file(place) if not storage.is_remote or not is_pattern(place) else None:
         return [file]
-    if not is_pattern(without_credentials(place)):
+    if not is_pattern(place):
         return []
-    found = {
-        name: storage.glob(name) if is_pattern(without_credentials(name)) else [storage.file(name)]
-        for name in expanded(place)
-    }
+    found = {name: storage.glob(name) if is_pattern(name) else [storage.file(name)] for name in expanded(place)}
     faults = Faults()
-    faults.add(
-        "These do not exist. Correct the range:", (without_credentials(n) for n, f in found.items() if f == [None])
-    )
+    faults.add("These do not exist. Correct the range:", (n for n, f in found.items() if f == [None]))
     if faults and any(map(any, found.values())):
-        raise FileNotFoundError(faults.report(without_credentials(place)))
+        raise FileNotFoundError(faults.report(place))
     return list(dict.fromkeys(filter(None, itertools.chain(*found.values()))))
 
 
 def _missing(place: str) -> FileNotFoundError:
-    return FileNotFoundError(f"{without_credentials(place)} does not exist. Give {KINDS}.")
+    return FileNotFoundError(f"{place} does not exist. Give {KINDS}.")
 
 
 def _keys_of(database: Lmdb) -> list[str]:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from srdata._base import checks
 from srdata._base.errors import ImageError
+from srdata._base.urls import credentials_of, is_url, related
 from srdata._images.decoding import Reading, check_reading
 from srdata._images.images import IMAGE_SUFFIXES, as_path
 from srdata._images.video import VIDEO_SUFFIXES
@@ -16,7 +17,7 @@ from srdata._sources.columns import check_companions, with_columns
 from srdata._sources.containers.folder import Bucket, Folder
 from srdata._sources.containers.lmdb import DATA_FILE, Lmdb
 from srdata._sources.containers.parquet import Parquet
-from srdata._sources.containers.storage import Access, is_url, without_credentials
+from srdata._sources.containers.storage import Access
 from srdata._sources.cutting import SPLITS, Halves, trimmed
 from srdata._sources.encoded import Encoded
 from srdata._sources.faults import Faults
@@ -28,13 +29,22 @@ from srdata._sources.match_names import Pairing
 from srdata._sources.pack import Pack, is_pack
 from srdata._sources.pairs import match_by_name, names_of, select, split_by_role
 from srdata._sources.patterns import pair_by_fields
-from srdata._sources.places import Found, Places, choose_roles, is_image_file, parts_of_samples
+from srdata._sources.places import (
+    CONTAINER_SUFFIXES,
+    Found,
+    Places,
+    choose_roles,
+    container_suffix,
+    is_image_file,
+    parts_of_samples,
+)
+from srdata._sources.places import as_place as as_place
 from srdata._sources.proposing import propose
 from srdata._sources.roles import tell_of_mixed_roles
 from srdata._sources.source import Source
 from srdata._sources.videos import VideoFrames
 
-_CONTAINERS = (".zip", ".tar", ".parquet")
+_NO_LISTS = (*IMAGE_SUFFIXES, *CONTAINER_SUFFIXES, ".pack")
 _LISTS = (".txt", ".csv", ".tsv", ".lst")  # in a bucket or an archive, only the name can tell
 
 
@@ -76,10 +86,6 @@ def check_opening(
         check_companions(masks, guides),
         Access(storage_options, None if cache is None else as_path("cache", cache).absolute(), size),
     )
-
-
-def as_place(name: str, value: Any) -> str:
-    return value if is_url(value) else str(as_path(name, value))
 
 
 class Sides(NamedTuple):
@@ -142,7 +148,7 @@ class _Opener:
         if (listed := self._list(place)) and listed.lr:
             return self._listed_pairs(place, listed, lr)
         hr = self._single(place, listed, self._opening.root)
-        parts = parts_of_samples(hr.found) if hr.found and place.lower().endswith(_CONTAINERS) else {}
+        parts = parts_of_samples(hr.found) if hr.found and container_suffix(place) else {}
         if len(parts) > 1 and (lr is None or lr in parts):
             high, low = choose_roles(
                 parts, lr, {place.strip(".").removesuffix(".png") for _, place in self._opening.companions.values()}
@@ -156,7 +162,7 @@ class _Opener:
         return Sides(self._annotated(hr, parts))
 
     def _paired(self, place: str, hr: _Side, lr_place: str) -> Sides:
-        is_same = place == lr_place or (
+        is_same = (place, credentials_of(place)) == (lr_place, credentials_of(lr_place)) or (
             not is_url(place) and Path(lr_place).exists() and Path(place).exists() and Path(place).samefile(lr_place)
         )
         if is_same:
@@ -193,7 +199,7 @@ class _Opener:
         may_advise = hr.found and lr.found and not any(patterns) and (any(matched[2][1:]) or high is lr.source)
         if not may_advise:
             return Sides(*matched)
-        bases = [without_credentials(_base_of(each, side.found)) for each, side in ((place, hr), (lr_place, lr))]
+        bases = [_base_of(each, side.found) for each, side in ((place, hr), (lr_place, lr))]
         return Sides(*matched, unpaired=(*bases, hr.found.names, lr.found.names))  # type: ignore[union-attr]
 
     def _single(self, place: str, listed: Listed | None, root: str | None) -> _Side:
@@ -211,7 +217,7 @@ class _Opener:
             refuse_unfinished(Path(place))
             return _Side(Pack(Path(place), self._opening.reading.mode))
         if is_url(place) and suffix_of(place.rstrip("/")) in (".pack", ".lmdb"):
-            raise ValueError(f"{without_credentials(place)} is mapped into memory, so it must be local. Copy it first.")
+            raise ValueError(f"{place} is mapped into memory, so it must be local. Copy it first.")
         found = self._places.images(place)
         if suffix_of(found.keys[0]) in VIDEO_SUFFIXES and not isinstance(found.container, (Lmdb, Parquet)):
             is_partner = self._is_paired and place.endswith(found.keys[0])
@@ -224,8 +230,8 @@ class _Opener:
             if suffix_of(place) not in _LISTS:
                 return None
             container, name = self._places.locate(place)
-            return read_list(Path(without_credentials(place)), container.read(name))
-        if path.is_dir() or suffix_of(path.name) in (*IMAGE_SUFFIXES, *_CONTAINERS, ".pack") or path.name == DATA_FILE:
+            return read_list(Path(place), container.read(name))
+        if path.is_dir() or suffix_of(path.name) in _NO_LISTS or path.name == DATA_FILE:
             return None
         if path.is_file() and suffix_of(path.name) in VIDEO_SUFFIXES:
             return None
@@ -248,9 +254,9 @@ class _Opener:
 
     def _listed(self, place: str, listed: Listed, root: str | None) -> list[Source]:
         """A source for each column of a list."""
-        label, prefix = without_credentials(place), ""
+        label, prefix = str(place), ""
         if root is None and (is_url(place) or not Path(place).exists()):
-            root = place.rpartition("/")[0]
+            root = related(place, place.rpartition("/")[0])
         container, inner = (None, "") if root is None else self._places.locate(root)
         if container is None or isinstance(container, Folder):
             folder, listed = locate(Path(place), listed, container.root if container else None)
@@ -258,7 +264,7 @@ class _Opener:
         else:
             prefix, faults = f"{inner}/" if inner else "", Faults()
             absent = (name for name in dict.fromkeys(listed.hr + listed.lr) if not container.has(prefix + name))
-            faults.add(f"These are not in {without_credentials(root)}. Correct them, or give another `root`:", absent)
+            faults.add(f"These are not in {root}. Correct them, or give another `root`:", absent)
             if faults:
                 raise ImageError(faults.report(label))
         columns = [names for names in (listed.hr, listed.lr) if names]
@@ -275,22 +281,22 @@ class _Opener:
 
     def _generated_in_bucket(self, url: str, lr: str | None) -> tuple[str, str] | None:
         """The places of the two sides, if a generated dataset lies at the URL."""
-        if suffix_of(url.rstrip("/")) in (*_CONTAINERS, *_LISTS, ".pack") or is_array_store(url):
+        if container_suffix(url) or suffix_of(url.rstrip("/")) in (*_LISTS, ".pack") or is_array_store(url):
             return None
         container, inner = self._places.locate(url)
         if inner or not isinstance(container, Bucket) or not container.has(DESCRIPTION):
             return None
-        description, url = (
-            parse_description(container.read(DESCRIPTION), container.describe(DESCRIPTION)),
-            url.rstrip("/"),
-        )
+        description = parse_description(container.read(DESCRIPTION), container.describe(DESCRIPTION))
         role, format = chosen_lr(Path(container.label), description.lr_names, lr), description.settings["format"]
         if description.files is None or format not in ("png", "webp", "tiff", "webdataset"):
             raise ImageError(
                 f"{container.label} is a dataset that is unfinished, or whose format, {format}, must be local. Copy it "
                 "here, or generate it as webdataset."
             )
-        return (f"{url}/shards/*.tar", role) if format == "webdataset" else (f"{url}/{HR}", f"{url}/{role}")
+        folder = url.rstrip("/")
+        if format == "webdataset":
+            return related(url, f"{folder}/shards/*.tar"), role
+        return related(url, f"{folder}/{HR}"), related(url, f"{folder}/{role}")
 
 
 def _base_of(place: str, found: Any) -> str:

@@ -1,6 +1,7 @@
 """The same files in each kind of container, written by others' libraries, and an S3 server on loopback."""
 
 import contextlib
+import http.server
 import io
 import logging
 import os
@@ -8,6 +9,7 @@ import socket
 import tarfile
 import threading
 import zipfile
+import zlib
 from collections import Counter
 
 SECRET = "dummy-secret-9f3b"
@@ -58,7 +60,8 @@ class Server:
         import s3fs
 
         system = s3fs.S3FileSystem(**self.options, skip_instance_cache=True)
-        system.mkdir(bucket)
+        with contextlib.suppress(FileExistsError):
+            system.mkdir(bucket)
         for path in filter(lambda path: path.is_file(), folder.rglob("*")):
             system.pipe(f"{bucket}/{path.relative_to(folder).as_posix()}", path.read_bytes())
         return f"s3://{bucket}"
@@ -79,3 +82,50 @@ class Server:
             return
         self.sent[environment["PATH_INFO"]] += len(body) * is_read
         yield body
+
+
+def etag_of(data):
+    return zlib.crc32(data)
+
+
+class WebServer(http.server.ThreadingHTTPServer):
+    """Serves `files` by range. `faults` are the statuses of the next replies; `requests` keeps what was asked."""
+
+    def __init__(self, files, *, has_etags=True):
+        super().__init__(("127.0.0.1", 0), _Reply)
+        self.files, self.has_etags, self.faults, self.requests = files, has_etags, [], []
+        self.host = f"127.0.0.1:{self.server_port}"
+        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+
+    def __exit__(self, *_):
+        self.shutdown()
+        self.server_close()
+
+
+class _Reply(http.server.BaseHTTPRequestHandler):
+    def log_message(self, *_):
+        pass
+
+    def do_GET(self):
+        server, name = self.server, self.path[1:]
+        server.requests.append((self.command, name, self.headers.get("Authorization")))
+        data = server.files.get(name, server.files.get(name.partition("?")[0]))
+        if server.faults or data is None:
+            self.send_error(server.faults.pop(0) if server.faults else 404)
+            return
+        headers = {"ETag": f'"{etag_of(data)}"'} if server.has_etags else {}
+        if span := self.headers.get("Range"):
+            first, last = map(int, span.removeprefix("bytes=").split("-"))
+            if first >= len(data):
+                self.send_error(416)
+                return
+            headers["Content-Range"] = f"bytes {first}-{last}/{len(data)}"
+            data = data[first : last + 1]
+        self.send_response(206 if span else 200)
+        for header in (headers | {"Content-Length": str(len(data))}).items():
+            self.send_header(*header)
+        self.end_headers()
+        if self.command == "GET":
+            self.wfile.write(data)
+
+    do_HEAD = do_GET

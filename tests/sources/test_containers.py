@@ -12,7 +12,7 @@ import srdata
 from srdata import ImageError, Pipeline, open_source
 from srdata import transforms as T
 from srdata._images.images import encode_image
-from srdata._sources.containers import archives, storage
+from srdata._sources.containers import archives, remote
 from tests.sources.pictures import assert_same, fill, noise
 from tests.sources.stores import SECRET, Server, write_tars, write_zip
 
@@ -63,7 +63,7 @@ def bucket(stores):
 
 @pytest.fixture(autouse=True)
 def short_pauses(monkeypatch):
-    monkeypatch.setattr(storage, "PAUSES", (0.01, 0.01))
+    monkeypatch.setattr(remote, "PAUSES", (0.01, 0.01))
     monkeypatch.setattr("s3fs.S3FileSystem.retries", 1)
 
 
@@ -111,13 +111,13 @@ def test_captions_come_from_members_columns_and_rows(stores):
 
 def test_an_epoch_fetches_each_shard_once(stores, bucket, tmp_path):
     size = sum(path.stat().st_size for path in (stores[0] / "shards").iterdir())
-    options = {"storage_options": bucket.options, "cache": tmp_path, "cache_size": size / 4e6}
+    options = {"storage_options": bucket.options, "cache": tmp_path, "cache_size": size / 4e6 + 1e-3}  # and checksums
     loader = srdata.batches(open_source(f"s3://stores/{SHARDED}", **options), PIPELINE, 2, num_workers=0)
     bucket.sent.clear()
     orders = [np.concatenate([batch["index"] for batch in loader]).tolist() for _ in range(2)]
     assert sorted(orders[0]) == sorted(orders[1]) == list(range(COUNT)) and orders[0] != orders[1]
     assert sum(bucket.sent.values()) <= 2 * size
-    assert sum(path.stat().st_size for path in tmp_path.rglob("*.block")) <= size / 4
+    assert sum(path.stat().st_size for path in tmp_path.rglob("*.block")) <= size / 4 + 1000
 
 
 def test_an_order_of_shards_resumes_and_ignores_workers(stores, bucket, tmp_path):

@@ -23,9 +23,8 @@ def test_names_are_sorted_relative_and_kept_apart(tmp_path, caplog):
 
 def test_pictures_of_other_formats_are_counted(tmp_path, caplog):
     touch(tmp_path, "a.png", "b.gif", "c.EXR", "d.dcm", "e.npz", "f.mp4", "g.unheard-of", "sub/IM000001", "h.JXL")
-    assert list_images(tmp_path) == ["a.png"]
-    listed, unread = sorted(caplog.messages)
-    assert f"2 files in {tmp_path}, such as b.gif" in listed and "list file" in listed
+    assert list_images(tmp_path) == ["a.png", "b.gif", "h.JXL"]
+    (unread,) = caplog.messages
     assert f"6 files in {tmp_path}, such as c.EXR" in unread
 
 

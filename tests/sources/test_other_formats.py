@@ -85,12 +85,10 @@ def test_a_12_bit_jpeg(shape):
         decode_header(data[:-40], "a.jpg")
 
 
-def test_a_folder_gives_what_it_gave_and_a_list_gives_the_rest(tmp_path, told):
+def test_a_folder_gives_every_format_that_is_read(tmp_path, told):
     for name, format in (("a.png", "PNG"), ("b.ppm", "PPM"), ("c.TGA", "TGA")):
         (tmp_path / name).write_bytes(saved(noise((6, 8, 3)), format))
-    assert len(open_source(tmp_path)) == 1 and "list file" in told()[0]
-    (tmp_path / "all.txt").write_text("a.png\nb.ppm\nc.TGA\n")
-    assert_same(list(open_source(tmp_path / "all.txt")), [noise((6, 8, 3))] * 3)
+    assert_same(list(open_source(tmp_path)), [noise((6, 8, 3))] * 3)
     assert not told()
     with pytest.raises(ValueError, match="no format that is written"):
         write_image(tmp_path / "a.gif", noise((6, 8, 3)))

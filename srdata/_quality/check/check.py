@@ -23,7 +23,6 @@ from srdata._quality.check.timing import timing_findings
 from srdata._quality.matching import Matched, lr_names_of, match
 from srdata._quality.resizers import KNOWN
 from srdata._quality.shift.measure import Shift
-from srdata._sources.containers.storage import without_credentials
 from srdata._sources.sides import Opening, as_place, check_opening, is_generated
 
 _SAMPLED_PAIRS = 12  # are tried against every known resizer, and the rest against those that fit one of them
@@ -60,7 +59,7 @@ def check_dataset(
         first, *rest = str(error).splitlines()
         fault = findings.Finding("unreadable", first, "Mend this, and check again.", [(line, "") for line in rest])
         # Nothing was checked, so this one cannot be accepted.
-        return [CheckReport(without_credentials(hr), None, [], None, Shift(), {}, [], [fault])]
+        return [CheckReport(str(hr), None, [], None, Shift(), {}, [], [fault])]
     return [
         _report(opened, ranges_of(opened.matched, _sample(opened.matched), *levels), patch, accepted, threads, progress)
         for opened in sets
@@ -70,7 +69,7 @@ def check_dataset(
 def _open_sets(hr: str, lr: str | None, opening: Opening) -> list[_Set]:
     if not is_generated(hr):
         matched = match(hr, lr, opening)
-        label = " with ".join(map(without_credentials, filter(None, (hr, lr))))
+        label = " with ".join(filter(None, (hr, lr)))
         return [_Set(label, matched, list(findings.name_findings(matched.pairing)), generated=False)]
     names = lr_names_of(hr)
     if lr is not None:

@@ -11,7 +11,8 @@ import numpy as np
 
 from srdata._base.rng import text_key
 from srdata._sources.containers.base import Container, Indexed
-from srdata._sources.containers.storage import File, Remote, without_credentials
+from srdata._sources.containers.remote import Remote
+from srdata._sources.containers.storage import File
 from srdata._sources.names import encode_name
 
 _HEADER_BYTES = 2**16
@@ -69,7 +70,7 @@ class Bucket(Indexed):
     is_remote = True
 
     def __init__(self, url: str, storage: Remote) -> None:
-        self.label, self._storage = without_credentials(url), storage
+        self.label, self._storage = str(url), storage
         self._prefix = storage.path_of(url).rstrip("/") + "/"
         files = [file for file in storage.find(url) if file.path.startswith(self._prefix) and file.path[-1] != "/"]
         rows = [(text_key(file.path), file.version ^ text_key(file.path), file.size, file.version) for file in files]

@@ -72,7 +72,9 @@ class Lmdb(Container):
 
     def stamps(self, names: Sequence[str]) -> np.ndarray:
         status = (self._folder / DATA_FILE).stat()
-        own, content = hash((status.st_dev, status.st_ino)), hash((status.st_size, status.st_mtime_ns))
+        self._mark.check(status, self.label)  # or the old file's headers would be kept as the new one's
+        own = hash((status.st_dev, status.st_ino))
+        content = hash((status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
         return np.array([text_key(name) for name in names], np.int64).reshape(-1, 1) ^ [own, content]
 
     @contextlib.contextmanager

@@ -13,7 +13,7 @@ import numpy as np
 from srdata._base.errors import ImageError, Unreachable, require
 from srdata._base.rng import text_key
 from srdata._sources.containers.base import Container
-from srdata._sources.containers.storage import Disk, File, without_credentials
+from srdata._sources.containers.storage import Disk, File
 from srdata._sources.names import Names
 
 
@@ -30,9 +30,7 @@ class Parquet(Container):
             with self._opened(number) as opened:
                 schema = schema or opened.schema_arrow
                 if opened.schema_arrow.names != schema.names:
-                    raise ImageError(
-                        f"{self._name(file)} has other columns than {self._name(files[0])}. Open them apart."
-                    )
+                    raise ImageError(f"{file.path} has other columns than {files[0].path}. Open them apart.")
                 groups += [(number, at, opened.metadata.row_group(at).num_rows) for at in range(opened.num_row_groups)]
         self._groups = np.array(groups, np.int64).reshape(-1, 3)  # the file, the group's place in it, its rows
         self._starts = np.cumsum([0, *self._groups[:, 2]])
@@ -44,7 +42,7 @@ class Parquet(Container):
 
     @property
     def location(self) -> str:
-        return f"{self._name(self._files[0])} {len(self._files)}"
+        return f"{self._files[0].path} {len(self._files)}"
 
     def paths(self, names: Sequence[str], place: str) -> Iterator[Path]:
         return (Path(file.path) for file in self._files if not self.is_remote)
@@ -120,11 +118,8 @@ class Parquet(Container):
         except (arrow.ArrowException, OSError, UnicodeDecodeError, IndexError) as error:
             if isinstance(error, Unreachable):
                 raise
-            name = self._name(self._files[number])
+            name = self._files[number].path
             raise ImageError(f"{name} is damaged, or is not Parquet ({error}). Download it again.") from None
-
-    def _name(self, file: File) -> str:
-        return without_credentials(file.path)
 
 
 def _holds_files(kind: Any) -> bool:

@@ -1,0 +1,173 @@
+"""Files at a URL, through fsspec."""
+
+import contextlib
+import os
+import secrets
+import time
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
+
+from srdata._base.errors import Unreachable, require
+from srdata._base.rng import text_key
+from srdata._base.urls import Url, is_url
+from srdata._sources.containers.cache import BlockCache
+from srdata._sources.containers.ranges import fetch_range
+from srdata._sources.containers.storage import Access, Disk, File, Replaced
+
+Result = TypeVar("Result")
+
+BLOCK = 2**23  # bytes of a remote file that the cache holds as one
+PAUSES = (0.1, 0.5, 2.0, 5.0)  # seconds before each further try
+# What file systems call the mark of a file's content, and the time at which it was written.
+_CONTENT_MARKS = "ETag", "etag", "generation", "blob_id", "Content-MD5", "Digest"
+_TIMES = "Last-Modified", "mtime", "updated", "modify", "created"
+
+
+def storage_for(place: str, access: Access) -> Disk:
+    return Remote(Url.parse(place), access) if is_url(place) else Disk(access)
+
+
+class Remote(Disk):
+    """A file system of fsspec. A fault that may pass is tried again; none is skipped.
+
+    Paths hold no credentials. Those of the URL are added to each request.
+    """
+
+    is_remote = True
+
+    def __init__(self, url: Url, access: Access) -> None:
+        super().__init__(access)
+        module, extra = ("s3fs", "s3") if url.scheme.startswith("s3") else ("fsspec", "remote")
+        require(module, extra=extra, purpose=f"Reading {url}")
+        self._url, self._options = url, access.storage_options
+        self._blocks = access.cache and BlockCache(access.cache, access.cache_bytes)
+        self._connected: tuple[int, Any] = 0, None
+        self._opening = secrets.token_hex(8)
+        # In zip://a.png::https://host/a.zip?key=1, paths lie in the archive, and the query belongs to that.
+        self._is_nested = url.count("://") > 1 and "::" in url
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_connected": (0, None)}
+
+    def path_of(self, url: str) -> str:
+        return self._trying(url, lambda _: self._connect(url)[1])
+
+    def file(self, path: str) -> File | None:
+        path, shown = self.path_of(path), path
+        with contextlib.suppress(FileNotFoundError):
+            info = self._trying(shown, lambda system: self._info(system, path))
+            return self._described(path, info) if info["type"] == "file" else None
+        return None
+
+    def identity(self, file: File) -> int:
+        return text_key(file.path + self._url.credentials.query)
+
+    def glob(self, pattern: str) -> list[File]:
+        return self._listed(pattern, lambda system: system.glob(self.path_of(pattern), detail=True))
+
+    def find(self, folder: str) -> list[File]:
+        return self._listed(folder, lambda system: system.find(self.path_of(folder), detail=True))
+
+    def read(self, file: File, offset: int, count: int) -> bytes:
+        end = min(offset + count, file.size)
+        if offset >= end:
+            return b""
+        if not self._blocks:
+            return self._fetch(file, offset, end)
+        parts = []
+        for start in range(offset - offset % BLOCK, end, BLOCK):
+            length = min(BLOCK, file.size - start)
+            fetch = lambda start=start, length=length: self._fetch(file, start, start + length)  # noqa: E731
+            within = max(offset - start, 0), min(end - start, length)
+            parts.append(self._blocks.read((file, start), fetch, length, *within))
+        return b"".join(parts)
+
+    def _listed(self, what: str, ask: Callable[[Any], dict[str, Any]]) -> list[File]:
+        found = self._trying(what, lambda system: system.invalidate_cache() or ask(system))
+        return [self._described(path, info) for path, info in sorted(found.items()) if info["type"] == "file"]
+
+    def _fetch(self, file: File, start: int, end: int) -> bytes:
+        def fetch(system: Any) -> bytes:
+            try:
+                data, info = fetch_range(system, self._address(file.path), start, end)
+            except Exception as error:
+                if _is_past_the_end(error):  # of a new, shorter version
+                    self._confirm(system, file)
+                raise
+            if info is None or self._described(file.path, info) != file:
+                self._confirm(system, file)
+            if len(data) != end - start:
+                raise OSError(f"{len(data):,} of {end - start:,} bytes came")
+            return data
+
+        return self._trying(file.path, fetch)
+
+    def _confirm(self, system: Any, file: File) -> None:
+        if self._described(file.path, self._info(system, file.path)) != file:
+            raise Replaced.named(file.path)
+
+    def _info(self, system: Any, path: str) -> dict[str, Any]:
+        system.invalidate_cache(path)  # fsspec keeps listings for the life of the process
+        try:
+            return system.info(self._address(path))
+        except FileNotFoundError as error:  # over HTTP, fsspec calls every failure so
+            if self._url.is_web and error.__cause__ and getattr(error.__cause__, "status", None) not in (404, 410):
+                raise error.__cause__ from None
+            raise
+
+    def _described(self, path: str, info: Mapping[str, Any]) -> File:
+        if info["size"] is None:
+            raise OSError(f"The server does not say how large {path} is. Download it first.")
+        server = self._url.rpartition("://")[2].partition("/")[0]
+        if mark := next(filter(None, map(info.get, _CONTENT_MARKS)), None):
+            version = str(mark).strip('"')
+        elif written := next(filter(None, map(info.get, _TIMES)), None):
+            version = f"{written} {self._url.credentials.query}"  # a query may choose among files of one date
+        else:  # nothing would show a change, so nothing is kept from one opening to the next
+            version = self._opening
+        return File(path, info["size"], text_key(f"{server} {version} {info['size']}"))
+
+    def _address(self, path: str) -> str:
+        return path if self._is_nested else path + self._url.credentials.query
+
+    def _connect(self, text: str) -> tuple[Any, str]:
+        url = Url(text)
+        url.credentials = self._url.credentials
+        address, options = url.connection(self._options)
+        fsspec = require("fsspec", extra="remote", purpose="Reading from a URL")
+        return fsspec.core.url_to_fs(address + url.credentials.query * self._is_nested, **options)
+
+    def _trying(self, what: str, action: Callable[[Any], Result]) -> Result:
+        for pause in (*PAUSES, None):
+            try:
+                if self._connected[0] != os.getpid():  # a connection does not survive a fork
+                    self._connected = os.getpid(), self._connect(self._url)[0]
+                return action(self._connected[1])
+            except Replaced as error:
+                failure: Exception = Replaced(str(error))
+                break
+            except Exception as error:
+                if pause is None or _is_final(error):
+                    failure = self._named(what, error)
+                    break
+            time.sleep(pause)
+        raise failure  # out here, so that it does not carry the library's own error, which may show a key
+
+    def _named(self, what: str, error: Exception) -> Exception:
+        reason = self._url.quote(error, self._options)
+        if isinstance(error, ImportError):
+            return ModuleNotFoundError(f"{what} needs a package that is not installed ({reason}).")
+        kind = type(error) if type(error) in (FileNotFoundError, PermissionError) else Unreachable
+        return kind(
+            f"{what} cannot be read ({reason}). Check the address, the connection and "
+            "storage_options. No sample has been skipped, so a run can resume from its state."
+        )
+
+
+def _is_past_the_end(error: Exception) -> bool:
+    return getattr(error, "status", None) == 416 or "InvalidRange" in str(error.__cause__)
+
+
+def _is_final(error: Exception) -> bool:
+    is_refused = "Credentials" in type(error).__name__ or getattr(error, "status", None) == 401
+    return is_refused or isinstance(error, (FileNotFoundError, PermissionError, ImportError, TypeError, ValueError))
