@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from srdata._base.files import real_path
 from srdata._base.pairs import pair_scale
 from srdata._base.telling import Notice
-from srdata._sources.containers.storage import is_url
+from srdata._base.urls import is_url
 from srdata._sources.open import joined, opened_sides
 from srdata._sources.pairs import Pairs, names_of
 from srdata._sources.sides import Opening, holds_pairs

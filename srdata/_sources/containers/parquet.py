@@ -96,7 +96,8 @@ class Parquet(Container):
         return f"Row {row} of the column {column} in {self.label}"
 
     def stamps(self, names: Sequence[str]) -> np.ndarray:
-        own, content = (text_key(repr(each)) for each in (self.location, self._files))
+        own = text_key(repr([self._storage.identity(file) for file in self._files]))
+        content = text_key(repr(self._files))
         return np.array([text_key(name) for name in names], np.int64).reshape(-1, 1) ^ [own, content]
 
     def shards(self, names: Sequence[str]) -> np.ndarray | None:
