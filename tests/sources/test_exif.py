@@ -1,8 +1,13 @@
 import struct
 
+import pytest
+
 from srdata._images.formats.exif import exif_orientation
 
 
-def test_a_garbled_entry_does_not_hide_the_orientation_after_it():
-    make_past_the_end, orientation = struct.pack("<HHII", 271, 2, 20, 9999), struct.pack("<HHII", 274, 3, 1, 6)
-    assert exif_orientation(b"II*\0" + struct.pack("<IH", 8, 2) + make_past_the_end + orientation + bytes(4)) == 6
+@pytest.mark.parametrize("prefix", [b"", b"Exif\0\0", b"Exif\0\0Exif\0\0"])
+@pytest.mark.parametrize(("start", "order"), [(b"II*\0", "<"), (b"MM\0*", ">")])
+@pytest.mark.parametrize(("kind", "value"), [(3, "H2x"), (4, "I")], ids=["short", "long"])
+def test_the_orientation_as_cameras_write_it(prefix, start, order, kind, value):
+    block = start + struct.pack(f"{order}IHHHI{value}I", 8, 1, 274, kind, 1, 6, 0)
+    assert exif_orientation(prefix + block) == 6

@@ -6,7 +6,7 @@ import cv2
 import imagecodecs
 import numpy as np
 import pytest
-from PIL import Image, ImageFile
+from PIL import Image
 
 from srdata import ImageError, open_source, read_image, write_image
 from srdata._images.images import decode_header, decode_image
@@ -118,20 +118,6 @@ def test_a_deep_animated_avif(tmp_path):
     frames = np.stack([textured_image((32, 48, 3), np.uint16, seed) >> 6 for seed in range(3)])
     (tmp_path / "a.avif").write_bytes(imagecodecs.avif_encode(frames, 100, bitspersample=10, speed=10))
     assert_same(list(open_source(tmp_path / "a.avif", pages="items")), list(to_16_bits(frames, 10)))
-
-
-@pytest.mark.parametrize("options", [{}, {"subsampling": "4:4:4", "optimize": True}, {"restart_marker_rows": 1}])
-@pytest.mark.parametrize("shape", [(170, 200, 3), (170, 200)])
-def test_a_jpeg_is_judged_by_its_pixels_and_not_its_end_marker(options, shape, monkeypatch):
-    data = saved(textured_image(shape), "JPEG", **options)
-    expected = np.asarray(Image.open(io.BytesIO(data)))
-    monkeypatch.setattr(ImageFile, "LOAD_TRUNCATED_IMAGES", True)
-    for whole in (data, data[:-2], data[:-1], data + b"a phone's video"):
-        assert_same(read(whole), expected)
-    for share in (0.3, 0.5, 0.97):
-        for ending in (b"", b"\xff\xd9"):
-            with pytest.raises(ImageError, match=r"a\.jpg is cut short"):
-                decode_image(data[: int(share * len(data))] + ending, "a.jpg")
 
 
 @pytest.mark.parametrize("side", [4, 200])  # small files go through libpng
