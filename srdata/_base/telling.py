@@ -1,20 +1,18 @@
 """Warnings of what srdata leaves out, replaces or reinterprets: once, with a count, an example and a remedy."""
 
-import atexit
 import logging
+import mmap
 import os
-import shutil
 import sys
-import tempfile
-from collections.abc import Callable
-from pathlib import Path
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
 
 from srdata._base.rng import text_key
 from srdata._base.wording import counted, printable
 
 _log = logging.getLogger("srdata")
-_RUN, _OWNER = f"srdata-told-{os.urandom(8).hex()}", os.getpid()  # forked workers inherit both
+# The keys of recent notices, in memory that forked workers share. One that is overwritten may be given again.
+_GIVEN = memoryview(mmap.mmap(-1, 2**15)).cast("q")
 
 
 class Notice(NamedTuple):
@@ -62,22 +60,24 @@ class Tally:
 
 
 class Told:
-    """The kinds of notice that one source or pipeline has given, here or in any of its worker processes."""
+    """The kinds of notice that one source or pipeline has given, here or in a forked worker.
 
-    def __init__(self, marks: str | None = None) -> None:
-        self._marks = marks or f"{_RUN}/{os.urandom(8).hex()}"
-        self._seen: set[str] = set()
+    A spawned worker knows of those that were given before it started.
+    """
+
+    def __init__(self, seen: Iterable[str] = ()) -> None:
+        self._name = os.urandom(8).hex()
+        self._seen = set(seen)
 
     def is_new(self, notice: Notice, about: str = "") -> bool:
         """True once for each kind, and for each thing that it is `about`."""
         if (kind := notice.what + about) in self._seen:
             return False
         self._seen.add(kind)
-        try:  # Of all the processes that try to make a folder, only one succeeds.
-            Path(tempfile.gettempdir(), self._marks, f"{text_key(kind):x}").mkdir(parents=True)
-        except OSError as error:
-            return not isinstance(error, FileExistsError)
-        return True
+        key = text_key(self._name + kind)
+        slot = key % len(_GIVEN)
+        earlier, _GIVEN[slot] = _GIVEN[slot], key
+        return earlier != key
 
     def was_given(self, notice: Notice) -> bool:
         return notice.what in self._seen
@@ -87,13 +87,7 @@ class Told:
         if self.is_new(notice):
             notice.warn(1, bound="at least")
 
-    def __reduce__(self) -> tuple[Any, ...]:
+    def __reduce__(self) -> tuple[type["Told"], tuple[list[str]]]:
         # Any other copy starts afresh, so that equal pipelines have equal pickles, by which datasets key their caches.
         spawning = (context := sys.modules.get("multiprocessing.context")) and context.get_spawning_popen()
-        return Told, (self._marks,) if spawning else ()
-
-
-@atexit.register
-def _remove_marks() -> None:
-    if os.getpid() == _OWNER:
-        shutil.rmtree(Path(tempfile.gettempdir(), _RUN), ignore_errors=True)
+        return Told, (list(self._seen) if spawning else [],)

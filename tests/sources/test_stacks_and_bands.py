@@ -146,6 +146,8 @@ WORKERS = """
 import multiprocessing, sys, srdata
 if __name__ == "__main__":
     source = srdata.open_source(sys.argv[1])
+    if sys.argv[2] == "spawn":  # they share no memory, and rely on the check that a loader makes before it starts them
+        srdata.batches(source, srdata.Pipeline([]))
     for _ in range(2):  # workers that come and go, as in each epoch
         workers = [multiprocessing.get_context(sys.argv[2]).Process(target=list, args=(source,)) for _ in range(2)]
         [worker.start() for worker in workers], [worker.join() for worker in workers]

@@ -36,7 +36,7 @@ def align(
     **source_options: Any,
 ) -> None:
     """Register real pairs, and write them as a dataset. The exit status is 1 if some had to be left out."""
-    from srdata._cli.progress import progress_bar
+    from srdata._base.progress import progress_bar
     from srdata._generate.align import align_dataset
     from srdata._generate.generate import UnusableSources
     from srdata._pipeline.pipeline import Pipeline

@@ -29,7 +29,7 @@ def check(
     **source_options: Any,
 ) -> None:
     """Find shifts, rotations and other faults in a paired dataset. The exit status is 1 if there are any."""
-    from srdata._cli.progress import progress_bar
+    from srdata._base.progress import progress_bar
     from srdata._quality.check.check import check_dataset
     from srdata._quality.check.page import check_page_path, write_page
     from srdata._quality.check.report import as_json, as_text

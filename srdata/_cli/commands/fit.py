@@ -21,7 +21,7 @@ def fit(
     """Learn the blur, noise and JPEG of real pairs, as a recipe that makes more like them."""
     import srdata
     from srdata._base.ownership import check_replaceable
-    from srdata._cli.progress import progress_bar
+    from srdata._base.progress import progress_bar
     from srdata._quality.fit.fit import fit as fit_source
     from srdata._quality.fit.samples import ALIGN_FIRST
     from srdata._showcase.fit_figure import fit_figure

@@ -52,7 +52,7 @@ def generate(
 ) -> None:
     """Make aligned HR and LR pairs from images. The same command again resumes or updates the dataset."""
     import srdata
-    from srdata._cli.progress import progress_bar
+    from srdata._base.progress import progress_bar
     from srdata._generate.generate import UnusableSources
     from srdata._generate.settings import ByKind
     from srdata._pipeline.named import pipeline_named

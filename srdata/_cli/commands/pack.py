@@ -17,8 +17,8 @@ def pack(
     **source_options: Any,
 ) -> None:
     """Store images or pairs as raw pixels, so that training reads only the patch that it needs."""
+    from srdata._base.progress import progress_bar
     from srdata._base.wording import counted, format_bytes
-    from srdata._cli.progress import progress_bar
     from srdata._sources.make_pack import check_target, pack_source, prepare_pack
     from srdata._sources.open import open_source
     from srdata._sources.source import paths_of

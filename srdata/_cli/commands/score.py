@@ -23,7 +23,7 @@ def score(
     **source_options: Any,
 ) -> None:
     """Give PSNR and SSIM as super-resolution papers compute them."""
-    from srdata._cli.progress import progress_bar
+    from srdata._base.progress import progress_bar
     from srdata._quality.score import Protocol, score_dataset
 
     protocol = Protocol(scale, y, scale if shave is None else shave, round_y, white_level, black_level)
