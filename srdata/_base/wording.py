@@ -1,18 +1,22 @@
 """Text: files as any editor saves them, and quantities as messages word them."""
 
-import math
+import codecs
 
-_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252"]  # the last is what Excel and older Notepads save
+_ENCODINGS = "utf-8", "cp1252", "utf-16le", "utf-16be", "utf-32le", "utf-32be"
+_EMPTY = b"", codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF32_LE
 
 
 def decode_text(data: bytes, name: str) -> str:
-    import charset_normalizer
+    """By its byte order mark, or else as UTF-8, or else as Windows-1252, which Excel and older Notepads save."""
+    from bs4.dammit import UnicodeDammit  # detectors that go by statistics misread short UTF-8, such as "25°"
 
-    # Its own ranking judges prose, and would misread a caption that is one symbol.
-    readings = charset_normalizer.from_bytes(data, cp_isolation=_ENCODINGS, threshold=math.inf)
-    if not readings:
+    if data in _EMPTY:  # it would log a warning
+        return ""
+    decoded = UnicodeDammit(data, user_encodings=["utf-8", "cp1252"])
+    text = decoded.unicode_markup or ""
+    if decoded.contains_replacement_characters or decoded.original_encoding not in _ENCODINGS or "\0" in text:
         raise ValueError(f"{name} is not text in an encoding that is known. Save it as UTF-8.")
-    return str(min(readings, key=lambda reading: reading.encoding == "cp1252"))
+    return text
 
 
 def counted(count: int, noun: str) -> str:

@@ -1,8 +1,8 @@
 """List files: one image, or one pair, on each line."""
 
 import contextlib
-import csv
 import functools
+import io
 import itertools
 import logging
 import os
@@ -19,6 +19,7 @@ from srdata._images.images import IMAGE_SUFFIXES
 from srdata._sources.faults import Faults
 from srdata._sources.folders import suffix_of
 from srdata._sources.manifest import DESCRIPTION, HR, refuse_unfinished
+from srdata._sources.tables import find_titles, rows_under
 
 MAX_LINE, MAX_BYTES = 10_000, 2**29  # characters of a line, and the size of the file
 _BINARY = re.compile(rb"\0{8}|^\x1f\x8b")  # not even UTF-32 has such a run; gzip
@@ -36,6 +37,7 @@ _NAME = re.compile(
 )
 # What may follow the names: BasicSR's shape and compression level, a numeric label, a comment.
 _REST = re.compile(rf'[{_SEPARATORS}()"\d.x-]*(?:#.*)?')
+_SPACE_AFTER_QUOTE = re.compile(r'" +(?=[,;\t|]|$)')
 _META_INFO = re.compile(rf"(.+(?:{_SUFFIX})) \(\d+,\d+,\d+\)", re.IGNORECASE)
 # The titles of a column of HR images, of LR images, and of images with no stated role.
 _TITLES = (
@@ -52,50 +54,29 @@ class Listed(NamedTuple):
     is_titled: bool = False  # whether a first line says which column is which
 
 
-class _Table(NamedTuple):
-    """How to read the rows under a spreadsheet's row of titles."""
-
-    delimiter: str
-    columns: list[int]  # of hr, then of lr if there is one
-
-    def names(self, line: str) -> list[str]:
-        cells = _cells(line, self.delimiter)
-        names = [cells[column].replace("\\", "/") if column < len(cells) else "" for column in self.columns]
-        return names if all(suffix_of(name) in IMAGE_SUFFIXES for name in names) else []
+Entry = tuple[int, list[str]]  # a line's number, and its names; none if it is not understood
 
 
 def read_list(path: Path, data: bytes | None = None) -> Listed:
     """The names in a list file, or in its `data`, in its order and with its repeats."""
     hr: list[str] = []
     lr: list[str] = []
-    table = None
-    nearby = functools.cache(lambda: [folder for folder in (path.absolute().parent, *_nearby(path)) if folder.is_dir()])
     lines = _lines(path, data)
-    header = functools.cache(lambda: _header_number(lines))
-    for number, line in lines:
-        is_comment = line.lstrip().startswith("#")
-        names = [] if is_comment else table.names(line) if table else _names(line)
-        # BasicSR's lists have no quotes, so a name may look like a comment or a pair. Its file settles that.
-        if not lr and (whole := _META_INFO.fullmatch(line)) and names != [whole[1]]:
-            names = [whole[1]] if any(os.path.lexists(folder / whole[1]) for folder in nearby()) else names
-        if is_comment and not names:
-            continue
-        if not (names or hr or table) and (table := _table(line)):
-            continue
-        if not (names or hr or table) and (line.startswith("sep=") or number < header()):  # "sep=" is Excel's
-            continue
+    titled = _titled_entries(path, lines)
+    for number, names in _plain_entries(path, lines) if titled is None else titled:
+        line = lines[number - 1][:200]
         if len(names) not in (1, 2):
-            raise ValueError(f"{path}, line {number}, is {line[:200]!r}, which is not one image or one pair. {_FORM}")
+            raise ValueError(f"{path}, line {number}, is {line!r}, which is not one image or one pair. {_FORM}")
         if hr and (len(names) == 2) != bool(lr):
             raise ValueError(
-                f"{path}, line {number}, is {line[:200]!r}, which has {len(names)} name(s) where the lines before it "
+                f"{path}, line {number}, is {line!r}, which has {len(names)} name(s) where the lines before it "
                 f"have {3 - len(names)}. List only pairs, or only single images."
             )
         hr.append(names[0])
         lr += names[1:]
     if not hr:
         raise ValueError(f"{path} lists no images. {_FORM}")
-    return Listed(hr, lr, table is not None)
+    return Listed(hr, lr, titled is not None)
 
 
 def locate(path: Path, listed: Listed, root: Path | None = None) -> tuple[Path, Listed]:
@@ -115,28 +96,53 @@ def locate(path: Path, listed: Listed, root: Path | None = None) -> tuple[Path, 
     return root, listed._replace(hr=hr, lr=lr)
 
 
-def _lines(path: Path, data: bytes | None) -> list[tuple[int, str]]:
-    """The numbered lines that are not blank."""
+def _lines(path: Path, data: bytes | None) -> list[str]:
     if data is None:
         with path.open("rb") as file:
             data = file.read(2**16)
             data += b"" if _BINARY.search(data) else file.read(min(MAX_BYTES, path.stat().st_size))
-    is_text = len(data) <= MAX_BYTES and not _BINARY.search(data[: 2**16])
-    lines = re.split("\r\n|\r|\n", decode_text(data, str(path))) if is_text else ["\0"]
+    lines = None
+    if len(data) <= MAX_BYTES and not _BINARY.search(data[: 2**16]):
+        with contextlib.suppress(ValueError):
+            lines = [line.strip("\ufeff\x1a\n") for line in io.StringIO(decode_text(data, str(path)), newline=None)]
+    if lines is None or any(len(line) > MAX_LINE for line in lines):
+        raise ValueError(
+            f"{path} is not an image, a pack or a list: it is binary, or has a line longer than {MAX_LINE:,} "
+            "characters. Save a list as UTF-8 text. Of archives, .zip and plain .tar are read."
+        )
+    return lines
+
+
+def _plain_entries(path: Path, lines: list[str]) -> Iterator[Entry]:
+    nearby = functools.cache(lambda: [folder for folder in (path.absolute().parent, *_nearby(path)) if folder.is_dir()])
+    has_pairs = False
     for number, line in enumerate(lines, 1):
-        if "\0" in line or len(line) > MAX_LINE:
-            raise ValueError(
-                f"{path} is not an image, a pack or a list: line {number} is binary or longer than {MAX_LINE:,} "
-                "characters. Save a list as UTF-8 text. Of archives, .zip and plain .tar are read."
-            )
-    stripped = enumerate((line.strip("\ufeff\x1a") for line in lines), 1)
-    return [(number, line) for number, line in stripped if line.strip(f'{_SEPARATORS}"')]
+        if not line.strip(f'{_SEPARATORS}"'):
+            continue
+        names = [] if _is_comment(line) else _names(line)
+        # BasicSR's lists have no quotes, so a name may look like a comment or a pair. Its file settles that.
+        if not has_pairs and (whole := _META_INFO.fullmatch(line)) and names != [whole[1]]:
+            names = [whole[1]] if any(os.path.lexists(folder / whole[1]) for folder in nearby()) else names
+        has_pairs |= len(names) == 2
+        if names or not (_is_comment(line) or line.startswith("sep=")):  # "sep=" is Excel's
+            yield number, names
 
 
-def _header_number(lines: list[tuple[int, str]]) -> int:
-    """The line that titles the columns, above which a spreadsheet may have a heading. 0 if there is none."""
-    above_names = itertools.takewhile(lambda numbered: not _names(numbered[1]), lines[:20])
-    return next((number for number, line in above_names if _table(line)), 0)
+def _titled_entries(path: Path, lines: list[str]) -> list[Entry] | None:
+    """None unless a row of titles comes before the first name."""
+    heading = itertools.takewhile(lambda line: not _names(line), lines)
+    if not (head := find_titles(("" if _is_comment(line) else line for line in heading), _columns)):
+        return None
+    entries, columns = [], _columns(head.titles)
+    uncommented = ["\n" if _is_comment(line) else _SPACE_AFTER_QUOTE.sub('"', line) + "\n" for line in lines]
+    for number, cells in rows_under(head, uncommented, path):
+        names = [cells[column].replace("\\", "/") if column < len(cells) else "" for column in columns]
+        entries.append((number, names if all(suffix_of(name) in IMAGE_SUFFIXES for name in names) else []))
+    return entries
+
+
+def _is_comment(line: str) -> bool:
+    return line.lstrip().startswith("#")
 
 
 def _names(line: str) -> list[str]:
@@ -148,17 +154,12 @@ def _names(line: str) -> list[str]:
     return names if position == len(line) or _REST.fullmatch(line, position) else []
 
 
-def _table(line: str) -> _Table | None:
-    """The columns that hold images, if the line is a row of titles."""
-    delimiter = max(",;\t|", key=line.count)
-    titles = [cell[:50].lower() for cell in _cells(line, delimiter)]
+def _columns(titles: list[str]) -> list[int]:
+    """That of HR, then that of LR if there is one. Empty if these are no titles."""
+    titles = [title[:50].lower() for title in titles]
     hr, lr, plain = ([column for column, title in enumerate(titles) if pattern.fullmatch(title)] for pattern in _TITLES)
     hr = hr or plain
-    return _Table(delimiter, hr + lr) if len(hr) == 1 and len(lr) <= 1 else None
-
-
-def _cells(line: str, delimiter: str) -> list[str]:
-    return [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))]
+    return hr + lr if len(hr) == 1 and len(lr) <= 1 else []
 
 
 def _find_root(path: Path, sample: list[str]) -> Path:

@@ -1,7 +1,7 @@
 """Tables with a row for each image: metadata.jsonl, as Hugging Face has it, and CSV."""
 
-import csv
 import io
+import itertools
 import json
 import logging
 import re
@@ -13,9 +13,11 @@ from typing import Any
 from srdata._base import checks
 from srdata._base.wording import decode_text, printable
 from srdata._sources.folders import suffix_of
+from srdata._sources.tables import Head, find_titles, rows_under
 
 _NAME_TITLES = "file_name filename file path file_path image_path image img hr gt name key id".split()
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,17})(\.[0-9]+)?(e[-+]?[0-9]+)?|nan|-?inf", re.IGNORECASE)
+_MOST_FOLDERS = 32  # that a row may have before an image's name
 
 Row = dict[str, Any]
 
@@ -24,7 +26,7 @@ _log = logging.getLogger("srdata")
 
 def rows_for(names: list[str], data: bytes, label: str) -> list[Row | None]:
     """Each image's row, without the column that names it. A row may leave out the folders or the extension."""
-    text = decode_text(data, label).lstrip("\ufeff")
+    text = decode_text(data, label)
     table = _json_rows(text, label) if suffix_of(label) in (".jsonl", ".json", ".ndjson") else _csv_rows(text, label)
     rows: dict[str, Row] = {}
     for number, row in table:
@@ -33,13 +35,14 @@ def rows_for(names: list[str], data: bytes, label: str) -> list[Row | None]:
         name = _composed(str(row.pop(title))).strip().replace("\\", "/").removeprefix("./")
         if rows.setdefault(name, row) != row:
             raise ValueError(f"{label}, line {number}, gives {name} other values than an earlier line. Keep one.")
-    by_base = defaultdict(list)
+    by_ending = defaultdict(list)
     for name in rows:
-        by_base[name.rpartition("/")[2]].append(name)
+        for slash in itertools.islice(re.finditer("/", name), _MOST_FOLDERS):
+            by_ending[name[slash.end() :]].append(name)
 
     def row_for(name: str) -> Row | None:
-        stem, base = name[: len(name) - len(suffix_of(name))], name.rpartition("/")[2]
-        longer = [each for each in by_base.get(base, ()) if each.endswith(f"/{name}")]
+        stem = name[: len(name) - len(suffix_of(name))]
+        longer = by_ending.get(name, [])
         return next((rows[key] for key in (name, stem, *longer[: len(longer) == 1]) if key in rows), None)
 
     return [row_for(_composed(name)) for name in names]
@@ -69,34 +72,23 @@ def _json_rows(text: str, label: str) -> Iterator[tuple[int, Row]]:
 
 
 def _csv_rows(text: str, label: str) -> list[tuple[int, Row]]:
-    """The titles are the first line in which one of the usual separators sets apart a title for the images' names."""
     lines = list(io.StringIO(text, newline=""))
-    tries = ((at, mark) for at in range(min(len(lines), 20)) for mark in sorted(",;\t|", key=lines[at].count)[-1:])
-    try:
-        for at, delimiter in tries:
-            reader = csv.reader(lines[at:], delimiter=delimiter, skipinitialspace=True, strict=True)
-            titles = [title.strip() for title in next(csv.reader(lines[at : at + 1], delimiter=delimiter), [])]
-            if len(titles) > 1 and _name_title(titles):
-                next(reader)
-                table = [(at + reader.line_num, cells) for cells in reader if any(map(str.strip, cells))]
-                return _typed(titles, table, label, decimal="," if delimiter == ";" else ".")
-    except csv.Error as error:
-        raise ValueError(
-            f"{label} is not valid CSV near line {at + reader.line_num} ({error}). Check its quotes."
-        ) from None
-    raise ValueError(f"{label} has no line of titles that names the images. Begin it as in: file_name,text")
+    if not (head := find_titles(lines, lambda titles: len(titles) > 1 and _name_title(titles))):
+        raise ValueError(f"{label} has no line of titles that names the images. Begin it as in: file_name,text")
+    return _typed(head, list(rows_under(head, lines, label)), label)
 
 
-def _typed(titles: list[str], table: list[tuple[int, list[str]]], label: str, decimal: str) -> list[tuple[int, Row]]:
+def _typed(head: Head, table: list[tuple[int, list[str]]], label: str) -> list[tuple[int, Row]]:
     """A column of nothing but numbers gives numbers. Where semicolons part the cells, a comma may be the point."""
+    titles = head.titles
+    decimal = "," if head.delimiter == ";" else "."
     if len(set(filter(None, titles))) < len(list(filter(None, titles))):
         raise ValueError(f"{label} has two columns of one title, among {checks.brief(titles)}. Rename one.")
     for number, cells in table:
-        if any(map(str.strip, cells[len(titles) :])):
+        if any(cells[len(titles) :]):
             raise ValueError(f"{label}, line {number}, has more cells than titles. Put text with commas in quotes.")
     rows: list[tuple[int, dict[str, Any]]] = [
-        (number, {title: cell.strip() for title, cell in zip(titles, cells, strict=False) if title})
-        for number, cells in table
+        (number, {title: cell for title, cell in zip(titles, cells, strict=False) if title}) for number, cells in table
     ]
     for title in [
         each for each in titles if each.lower() not in ("", "text", "caption") and each != _name_title(titles)

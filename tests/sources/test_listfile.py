@@ -43,6 +43,8 @@ def test_forms_of_one_name(read, line, name):
         "h r.png\tl r.png",
         '"h r.png";"l r.png";',
         "gt_path,lq_path\nh r.png,l r.png",
+        'hr, lr\n# a note, "unclosed\n"h r.png" , "l r.png" ',
+        'hr,note,lr\r\nh r.png,"two\r\n\r\nx.png, y.png",l r.png\r\n',
         "sep=;\nLR;HR\nl r.png;h r.png",
         ',hr,note,lr\n0,h r.png,"sharp, unlike x.png",l r.png',
     ],
@@ -67,12 +69,13 @@ def test_encodings_and_line_ends(read, encoding, newline):
         ("a.png b.png c.png", "line 1"),
         ("a.png\nb.png, c.png", "line 2.*only pairs, or only single"),
         ("hr,lr\na.png,", "line 2"),
+        ('hr,note\na.png,"unclosed\nb.png,\nc.png,"x"', "line 2.*quotes"),
         ('"a.png (4","4","3)"', "line 1"),
         ("# nothing", "lists no images"),
         (b"PK\3\4\0\0", "Of archives, .zip"),
         ("a" * MAX_LINE + ".png", "longer than 10,000"),
     ],
-    ids=range(10),
+    ids=range(11),
 )
 def test_a_line_that_is_not_understood_is_never_skipped(read, text, reason):
     with pytest.raises(ValueError, match=rf"list\.txt.*{reason}"):
