@@ -19,6 +19,7 @@ VIDEO_SUFFIXES = frozenset(
 )
 _UNTAGGED = 2
 _SLACK = 0.25  # seconds by which a whole file may end before the end that it declares
+_JOINT = 2  # packets by which the demuxer's mark of damage precedes the first keyframe of the next file
 _REMEDY = "Copy it again, or leave it out."
 _ALPHA = Notice("A video's alpha is not read, which leaves it out of", "To keep it, extract PNG frames.", noun="frame")
 
@@ -37,9 +38,10 @@ class Video:
         self._times: np.ndarray | None = None  # of each frame, where they can be trusted
         with self._opened() as (container, stream):
             check_pixels(name, stream.codec_context.height, stream.codec_context.width)
-            times, keys = self._scan(container, stream)
+            times, keys, last_key = self._scan(container, stream)
             # AVI stores no times. Like raw streams, it gets them in the order of decoding.
             is_guess = stream.codec_context.has_b_frames and (container.format.name == "avi" or _ascends(times))
+            last_size = _size_in(last_key, stream) if len(keys) > 1 else None
         if keys and None not in times and len(set(times)) == len(times) and not is_guess:
             # What precedes the first keyframe refers to pictures that the file does not hold.
             self._times, self._keys = np.sort([time for time in times if time >= keys[0]]), np.sort(keys)
@@ -48,6 +50,11 @@ class Video:
             if not self.count or (first := next(frames, None)) is None:
                 raise ImageError(f"{name} holds no frame that can be decoded. {_REMEDY}")
             pixels = _rgb(load_av(name).video.reformatter.VideoReformatter(), first, name)
+        if last_size not in (None, (first.height, first.width)):
+            raise ImageError(
+                f"{name} begins with frames of size {first.height, first.width}, and ends with {last_size}. "
+                "Split the file where it changes."
+            )
         has_alpha = any(component.is_alpha for component in first.format.components)
         steps = np.diff([] if self._times is None else self._times)
         jumps = len(steps) > 1 and bool(steps.max() > 1.75 * np.median(steps))
@@ -112,24 +119,29 @@ class Video:
                         raise ImageError(f"{self.name} is damaged at {frame.time or 0:.2f} s. {_REMEDY}")
                     yield frame
 
-    def _scan(self, container: Any, stream: Any) -> tuple[list[Any], list[Any]]:
-        """The times of the frames and of the keyframes, from their packets."""
-        times, keys, end, is_cut = [], [], 0.0, False
+    def _scan(self, container: Any, stream: Any) -> tuple[list[Any], list[Any], Any]:
+        """The times of the frames and of the keyframes, from their packets; and the last keyframe's packet."""
+        times, keys, end, last_key = [], [], 0.0, None
+        flaws: list[int] = []  # the numbers of the packets that are marked as damaged
         for packet in container.demux():
             if not packet.size:
                 continue
             if (time := packet.dts if packet.pts is None else packet.pts) is not None:
                 end = max(end, (time + (packet.duration or 0)) * float(packet.time_base))
             if packet.stream.index == stream.index:
-                is_cut |= packet.is_corrupt
+                flaws += [len(times)] * packet.is_corrupt
+                if packet.is_keyframe:
+                    last_key = packet
+                    if container.format.name == "mpegts" and flaws[-1:] == [len(times) - _JOINT]:
+                        flaws.pop()  # where two files were joined, the count of transport packets starts anew
                 keys += [packet.pts] * packet.is_keyframe
                 times += [packet.pts] * (not packet.is_discard)
         declared = (container.duration or 0) / 1e6 + min(container.start_time or 0, 0) / 1e6
         if container.format.name == "avi":  # its duration is reckoned from the size of the file
             declared = stream.frames * float(stream.time_base)
-        if is_cut or (end and end < declared - _SLACK - 1 / float(stream.average_rate or 25)):
+        if flaws or (end and end < declared - _SLACK - 1 / float(stream.average_rate or 25)):
             raise ImageError(f"{self.name} is cut short or damaged: it has {end:.2f} of {declared:.2f} s. {_REMEDY}")
-        return times, keys
+        return times, keys, last_key
 
     @contextlib.contextmanager
     def _opened(self) -> Iterator[tuple[Any, Any]]:
@@ -154,6 +166,15 @@ class Video:
                 f"{pixels.dtype} of shape {pixels.shape}. Split the file where it changes."
             )
         return pixels
+
+
+def _size_in(keyframe: Any, stream: Any) -> tuple[int, int] | None:
+    """None for one that is damaged, which is named when it is read."""
+    stream.codec_context.thread_count = 1
+    with contextlib.suppress(load_av("Video").FFmpegError):
+        for frame in stream.decode(keyframe) + stream.decode(None):
+            return frame.height, frame.width
+    return None
 
 
 def _ascends(times: list[Any]) -> bool:

@@ -158,6 +158,39 @@ def test_damage_is_named_and_spares_the_other_frames(tmp_path):
     assert np.array_equal(read(video, 49)[0], expected[49])
 
 
+def joined(tmp_path, parts, codec="libx264", options=X264):
+    paths = [write_video(tmp_path / f"{at}.ts", part, codec, options) for at, part in enumerate(parts)]
+    (tmp_path / "joined.ts").write_bytes(b"".join(path.read_bytes() for path in paths))
+    return tmp_path / "joined.ts", paths
+
+
+@pytest.mark.parametrize(("codec", "options"), [("libx264", X264), ("libx264", {"bf": "0"}), ("mpeg2video", MPEG)])
+def test_transport_streams_that_were_joined(codec, options, tmp_path):
+    path, parts = joined(tmp_path, [panning(19 + seed, 32, 128, seed=seed) for seed in range(3)], codec, options)
+    expected = [frame for part in parts for frame in in_order(part)]
+    video = opened(path)
+    assert video.count == len(expected)
+    for number in (45, 3, 18, 19, 59):
+        assert np.array_equal(read(video, number)[0], expected[number])
+
+
+def test_a_transport_stream_that_lost_a_packet_is_named(tmp_path):
+    path = write_video(tmp_path / "a.ts", panning(30, 96, 128, speed=9), options=X264 | {"crf": "5"})
+    data, expected = path.read_bytes(), in_order(path)
+    # The demuxer marks no loss in the packets from which it learns the streams.
+    within_a_frame = [at for at in range(188 * 60, len(data) - 188 * 40, 188) if data[at + 1 : at + 3] == b"\1\0"]
+    for at in within_a_frame[:: len(within_a_frame) // 60]:
+        path.write_bytes(data[:at] + data[at + 188 :])
+        with pytest.raises(srdata.ImageError, match=r"a\.ts .*damaged"):
+            read(opened(path), 0, len(expected))
+
+
+def test_a_change_of_size_is_named_on_opening(tmp_path):
+    path, _ = joined(tmp_path, [panning(20, 32, 128), panning(20, 64, 128)])
+    with pytest.raises(srdata.ImageError, match=r"joined\.ts begins .* \(32, 128\), and ends with \(64, 128\)"):
+        opened(path)
+
+
 def test_a_title_that_is_not_utf_8_does_not_keep_a_video_shut(tmp_path):
     path = tmp_path / "walk.mp4"
     with av.open(str(path), "w") as container:
