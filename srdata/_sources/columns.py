@@ -239,7 +239,7 @@ class _Sidecars:
             data, label = file.read(_MOST_SIDECAR_BYTES + 1), self._source.container.describe(name)
         if len(data) > _MOST_SIDECAR_BYTES:
             raise ImageError(f"{label} is larger than the {_MOST_SIDECAR_BYTES:,} bytes that a sidecar may have.")
-        text = decode_text(data, label).replace("\r\n", "\n").strip()
+        text = re.sub("\r\n?", "\n", decode_text(data, label)).strip()
         return int(text) if self._ending == ".cls" and re.fullmatch(r"-?[0-9]{1,18}", text) else text
 
     def parsed(self, index: int) -> dict[str, Any]:

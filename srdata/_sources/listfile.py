@@ -149,7 +149,7 @@ def _names(line: str) -> list[str]:
     """The names on a line, or none if it also holds something else."""
     names, position = [], 0
     while position < len(line) and (match := _NAME.match(line, position)):
-        names.append((match[1] or match[2] or match[3]).replace("\\", "/"))
+        names.append((match[1] or match[2] or match[3]).lstrip(" ").replace("\\", "/"))
         position = match.end()
     return names if position == len(line) or _REST.fullmatch(line, position) else []
 

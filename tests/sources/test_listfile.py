@@ -42,6 +42,7 @@ def test_forms_of_one_name(read, line, name):
         "h r.png l r.png",
         "h r.png\tl r.png",
         '"h r.png";"l r.png";',
+        '"h r.png"," l r.png"',
         "gt_path,lq_path\nh r.png,l r.png",
         'hr, lr\n# a note, "unclosed\n"h r.png" , "l r.png" ',
         'hr,note,lr\r\nh r.png,"two\r\n\r\nx.png, y.png",l r.png\r\n',

@@ -128,6 +128,14 @@ def test_decimal_commas_decomposed_accents_and_a_word_among_numbers(tmp_path, to
     assert "The column rank in m.csv is read as text, since line 2 has 'n/a'" in told()[0]
 
 
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+def test_a_captions_line_ends(newline, tmp_path):
+    fill(tmp_path, {"a.png": (8, 8, 3)})
+    (tmp_path / "a.txt").write_bytes(f"\ufeff25°{newline}two cats{newline}".encode())
+    (batch,) = srdata.batches(open_source(tmp_path, meta=".txt"), Pipeline([]), fields=["text"])
+    assert batch["text"] == ["25°\ntwo cats"]
+
+
 def test_a_missing_sidecar_or_mask_is_named_on_opening(tmp_path):
     fill(tmp_path, {"hr/a.png": (8, 8, 3), "hr/b.png": (8, 8, 3), "seg/b.png": (8, 8)})
     (tmp_path / "hr/a.txt").write_text("a")
