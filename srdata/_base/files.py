@@ -6,6 +6,7 @@ import os
 import platform
 import re
 import secrets
+import shutil
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -36,6 +37,18 @@ def atomic_path(path: str | os.PathLike[str]) -> Iterator[Path]:
 def write_atomically(path: str | os.PathLike[str], data: bytes) -> None:
     with atomic_path(path) as partial:
         partial.write_bytes(data)
+
+
+def move_atomically(old: Path, new: Path) -> None:
+    """Also to another disk, where `shutil.move` would write through a link at the new name."""
+    try:
+        old.replace(new)
+    except OSError as error:
+        if error.errno != errno.EXDEV:
+            raise
+        with atomic_path(new) as partial:
+            shutil.copyfile(old, partial)
+        old.unlink()
 
 
 def real_path(path: Path) -> Path:

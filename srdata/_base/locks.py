@@ -4,49 +4,34 @@ import contextlib
 import errno
 import functools
 import logging
-import sys
-import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import BinaryIO
 
 _log = logging.getLogger("srdata")
+_NO_LOCKS = errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP, errno.ENOTSUP
+_PATIENCE = 5  # seconds
 
 
 @contextlib.contextmanager
 def locked(path: Path, on_waiting: Callable[[], None] = lambda: None) -> Iterator[None]:
     """Hold a lock against other processes and threads. `on_waiting` is called if that takes five seconds."""
-    with path.open("ab") as file:
-        tries = 0
-        while not try_lock(file):
-            if (tries := tries + 1) == 1000:
-                on_waiting()
-            time.sleep(0.005)
-        try:
-            yield
-        finally:
-            if sys.platform != "win32":  # closing is not enough, if a worker was forked meanwhile
-                import fcntl
-
-                with contextlib.suppress(OSError):
-                    fcntl.flock(file, fcntl.LOCK_UN)
+    with contextlib.ExitStack() as holder:
+        if not try_lock(path, holder, _PATIENCE):
+            on_waiting()
+            try_lock(path, holder, seconds=-1)
+        yield
 
 
-def try_lock(file: BinaryIO) -> bool:
-    """Lock a file until it is closed, unless another holds it."""
+def try_lock(path: Path, holder: contextlib.ExitStack, seconds: float = 0) -> bool:
+    """Lock a file until `holder` is closed, unless another holds it for so many seconds. -1 waits for ever."""
+    import filelock  # it is slow to import, and reading seldom needs it
+
     try:
-        if sys.platform == "win32":
-            import msvcrt
-
-            msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1)
-        else:
-            import fcntl
-
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except (BlockingIOError, PermissionError):
+        holder.enter_context(filelock.FileLock(path).acquire(seconds, poll_interval=0.005))
+    except filelock.Timeout:
         return False
-    except OSError as error:
-        if error.errno not in (errno.ENOLCK, errno.ENOSYS, errno.EOPNOTSUPP, errno.ENOTSUP):
+    except (OSError, NotImplementedError) as error:
+        if isinstance(error, OSError) and error.errno not in _NO_LOCKS:
             raise
         _warn_of_no_locks()
     return True

@@ -75,22 +75,38 @@ def has_checksum(path: Path, checksums: Collection[str]) -> bool:
     return path.is_file() and hashlib.sha256(path.read_bytes()).hexdigest() in checksums
 
 
-def check_mendable(out: Path, name: str) -> None:
-    """Refuse to replace a listed file that has changed, if it may be another file altogether.
+def claim(out: Path, name: str, is_as_written: Callable[[Path], bool], *, is_listed: bool) -> bool:
+    """Refuse a name in a dataset, unless it is free or srdata's own. Returns whether a damaged file has it.
 
-    In the dataset's own folders, such a file is damaged. Behind a link, it may as well be someone's original.
+    In the dataset's own folders, a listed file that has changed is damaged. Behind a link, it may as well be
+    someone's original.
     """
     path = out / name
-    if any((out / part).is_symlink() for part in (name, *Path(name).parents[:-1])):
+    if _is_free(out, name) or is_as_written(path):
+        return False
+    if is_listed and any((out / part).is_symlink() for part in (Path(name), *Path(name).parents[:-1])):
         raise FileExistsError(
             f"{name} is not as srdata wrote it, and lies behind a link, so it will not be replaced. "
             "Remove the link, or delete the file if it is damaged."
         )
-    if not path.is_file():
-        raise name_taken(name)
+    if not (is_listed and path.is_file()):
+        raise _taken(name)
+    return True
 
 
-def name_taken(name: str) -> FileExistsError:
+def _is_free(out: Path, name: str) -> bool:
+    """Raises if what lies in the way is no folder."""
+    if os.path.lexists(out / name):
+        return False
+    nearest = next(folder for folder in Path(name).parents if os.path.lexists(out / folder))
+    if not (out / nearest).exists():
+        raise FileExistsError(f"{nearest} in the output is a link to nothing. Mount its disk, or remove the link.")
+    if not (out / nearest).is_dir():
+        raise _taken(nearest.as_posix())
+    return True
+
+
+def _taken(name: str) -> FileExistsError:
     return FileExistsError(f"The name {name} is needed, and the output has a file of your own there. Move that.")
 
 

@@ -3,8 +3,8 @@
 import itertools
 import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from typing import TypeVar
 
 from srdata._base import checks
@@ -26,15 +26,22 @@ def worker_count(workers: int | None = None) -> int:
     return checks.integer("workers", workers, 1)
 
 
-def in_threads(work: Callable[[Item], Result], items: Iterable[Item], workers: int) -> Iterator[Result]:
-    """Results in order. Only a few are asked for ahead, so memory stays flat and an interrupt is prompt."""
+def in_threads(
+    work: Callable[[Item], Result], items: Iterable[Item], workers: int, *, ordered: bool = True, waits: bool = False
+) -> Generator[Result, None, None]:
+    """Results in order, or as they come. Only a few are asked for ahead, so memory stays flat and a stop is prompt.
+
+    With `waits`, closing the generator waits for the work that has begun.
+    """
     pool = ThreadPoolExecutor(workers)
     try:
         submitted = (pool.submit(work, item) for item in items)
         pending = deque(itertools.islice(submitted, 2 * workers))
         while pending:
+            if not ordered:
+                pending.rotate(-pending.index(next(as_completed(pending))))
             yield pending.popleft().result()
             pending.extend(itertools.islice(submitted, 1))
     finally:
         # The garbage collector may run this on one of the pool's own threads, which could not wait for itself.
-        pool.shutdown(wait=False, cancel_futures=True)
+        pool.shutdown(wait=waits, cancel_futures=True)

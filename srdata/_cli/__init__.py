@@ -10,6 +10,7 @@ import typer
 
 from srdata._base.errors import SetupError
 from srdata._cli import commands
+from srdata._cli.options import Command
 from srdata._version import VERSION
 
 
@@ -34,7 +35,8 @@ def build_app() -> typer.Typer:
         rich_markup_mode=None,
     )
     for module in pkgutil.iter_modules(commands.__path__):
-        app.command()(getattr(importlib.import_module(f"{commands.__name__}.{module.name}"), module.name))
+        function = getattr(importlib.import_module(f"{commands.__name__}.{module.name}"), module.name)
+        app.command(cls=Command)(function)
     return app
 
 

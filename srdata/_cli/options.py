@@ -2,11 +2,14 @@
 
 import functools
 import inspect
+import itertools
 import json
+import re
 from collections.abc import Callable
 from typing import Annotated, Any
 
 from typer import Option
+from typer.core import TyperCommand
 
 
 def level(text: str) -> float:
@@ -21,8 +24,31 @@ BlackLevel = Annotated[float | None, Option(parser=level, help="The value of bla
 Alpha = Annotated[str | None, Option(help="premultiply takes the last channel for alpha, and band does not.")]
 Frames = Annotated[str | None, Option(help="Take clips of so many frames, or with `all` whole sequences.")]
 Threads = Annotated[int | None, Option(help="Threads. By default, one for each core, up to 8.")]
+Ray = Annotated[
+    str | None,
+    Option(metavar="[ADDRESS]", help="Run on Ray: alone, on one of its own; with HOST:PORT or auto, on that cluster."),
+]
+
+_LOCAL_RAY = "local"
+_RAY_ADDRESS = re.compile(rf"auto|{_LOCAL_RAY}|ray://.+|[^/\\]+:\d+")
 
 SOURCE = "A folder, pattern, list, archive, Parquet file, LMDB, pack, video, generated dataset or URL."
+
+
+class Command(TyperCommand):
+    """Typer has no option whose value may be left out, so a bare --ray is given one."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        completed = [
+            f"--ray={_LOCAL_RAY}" if word == "--ray" and not _RAY_ADDRESS.fullmatch(following) else word
+            for word, following in itertools.pairwise([*args, ""])
+        ]
+        return super().parse_args(ctx, completed)
+
+
+def ray_argument(option: str | None) -> bool | str:
+    """What `generate` takes for the value of --ray."""
+    return option == _LOCAL_RAY or option or False
 
 
 def _opening(
@@ -49,7 +75,9 @@ def _opening(
 def _columns(
     meta: Annotated[str | None, Option(help="The extension of sidecar files, or a metadata.jsonl or CSV file.")] = None,
     masks: Annotated[list[str] | None, Option(metavar="NAME=PLACE", help="Labels that follow each image.")] = None,
-    guides: Annotated[list[str] | None, Option(metavar="NAME=PLACE", help="Depth or other maps that do.")] = None,
+    guides: Annotated[
+        list[str] | None, Option(metavar="NAME=PLACE", help="Maps, such as depth, for each image.")
+    ] = None,
 ) -> dict[str, Any]:
     def by_name(texts: list[str] | None) -> dict[str, str]:
         return {name: place or name for name, _, place in (text.partition("=") for text in texts or ())}

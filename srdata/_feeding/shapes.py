@@ -62,25 +62,31 @@ def too_small(source: Source, pipeline: Pipeline) -> list[int]:
     """The items that the pipeline would take if only they were larger. Other faults are left to `checked_shapes`."""
 
     def accept(hr: Header, lr: Header | None) -> None:
-        def fits(times: int) -> bool:
-            shape, lr_shape = (
-                each and with_size(each.shape, tuple(side * times for side in size_of(each.shape))) for each in (hr, lr)
-            )
-            try:
-                return bool(rehearse(pipeline, shape, hr.dtype, lr_shape))  # type: ignore[arg-type]
-            except ValueError:
-                return False
-
         alike, size = fitting[_kind_of(hr, lr)], size_of(hr.shape)
         if any(height <= size[0] and width <= size[1] for height, width in alike):
             return
-        if fits(1):
+        if _fits(pipeline, hr, lr, 1):
             alike.append(size)
-        elif fits(min(-(-STAND_IN_SIDE // min(size)), MAX_SIDE // max(size))):
+        elif fits_if_larger(pipeline, hr, lr):
             raise ImageError
 
     fitting: defaultdict[object, list[tuple[int, ...]]] = defaultdict(list)
     return [index for index, _ in survey(source).refusals(accept)]
+
+
+def fits_if_larger(pipeline: Pipeline, hr: Header, lr: Header | None) -> bool:
+    size = size_of(hr.shape)
+    return _fits(pipeline, hr, lr, min(-(-STAND_IN_SIDE // min(size)), MAX_SIDE // max(size)))
+
+
+def _fits(pipeline: Pipeline, hr: Header, lr: Header | None, times: int) -> bool:
+    def enlarged(header: Header) -> tuple[int, ...]:
+        return with_size(header.shape, tuple(side * times for side in size_of(header.shape)))
+
+    try:
+        return bool(rehearse(pipeline, enlarged(hr), hr.dtype, enlarged(lr) if lr else None))
+    except ValueError:
+        return False
 
 
 def static_shapes(

@@ -7,18 +7,17 @@ from srdata._base.threads import Progress
 from srdata._base.wording import format_bytes
 from srdata._generate.item import Item
 from srdata._generate.layout import draws
-from srdata._generate.pairs import make_record, refused
+from srdata._generate.pairs import blank_record, make_record, refused
 from srdata._generate.report import Report, report_of
 from srdata._generate.settings import Settings
 from srdata._sources.make_pack import free_space
-from srdata._sources.manifest import Place, SourceRecord
-from srdata._version import VERSION
+from srdata._sources.manifest import Place
 
 _SAMPLES = 8
 
 
 def estimate(settings: Settings, items: list[Item], out: Path, progress: Progress) -> Report:
-    report = Report(_is_estimate=True)
+    report = Report(_noun=settings.noun, _is_estimate=True)
     raw_sizes = {}
     for place, item in enumerate(items):
         counts = _count(settings, item)
@@ -31,7 +30,7 @@ def estimate(settings: Settings, items: list[Item], out: Path, progress: Progres
     sample = [usable[(2 * number + 1) * len(usable) // (2 * count)] for number in range(count)]
     raw = encoded = 0
     for place in sample:
-        record = make_record(settings, items[place], items[place].name, lambda name, _: Place(name), Tally())
+        record = make_record(settings, items[place], items[place].name, lambda name, *_: Place(name), Tally())
         if not record.error:
             raw += raw_sizes[place]
             encoded += report_of(record, settings).size
@@ -58,9 +57,9 @@ def _count(settings: Settings, item: Item) -> Report:
         for page in range(first[0].pages):
             facts = item.facts(page) if page else first
             for draw in draws(settings, name, facts, page):
-                counts.pairs += len(draw.tiles)
-                counts.size += len(draw.tiles) * draw.values_per_tile * facts[0].header.dtype.itemsize
+                counts.pairs += draw.pairs
+                counts.size += draw.pairs * draw.values_per_pair * facts[0].header.dtype.itemsize
                 counts.padded |= draw.is_padded
     except ValueError as error:
-        return report_of(refused(settings, SourceRecord(name, name, VERSION), item, error), settings)
+        return report_of(refused(settings, blank_record(name, name), item, error), settings)
     return counts

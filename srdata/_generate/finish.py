@@ -3,6 +3,7 @@
 import array
 import bisect
 import contextlib
+import filecmp
 import itertools
 import logging
 import os
@@ -11,12 +12,26 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
+from msgspec.structs import replace
 
 from srdata._base.files import PARTIAL_NAME
+from srdata._base.ownership import claim, has_checksum
 from srdata._base.rng import text_key
 from srdata._generate.records import Records
+from srdata._generate.report import Report
 from srdata._generate.settings import Settings
-from srdata._generate.workspace import MADE, NEXT, OBSOLETE, append_names, describe, publish, read_names, staged_names
+from srdata._generate.workspace import (
+    MADE,
+    NEXT,
+    OBSOLETE,
+    Written,
+    append_names,
+    checksums_by_name,
+    describe,
+    publish,
+    read_journal,
+    staged_names,
+)
 from srdata._generate.writers.base import Add, Target
 from srdata._sources.generated import Store
 from srdata._sources.manifest import HR, MANIFEST, PairRecord, read_description
@@ -24,8 +39,11 @@ from srdata._sources.manifest import HR, MANIFEST, PairRecord, read_description
 _log = logging.getLogger("srdata")
 
 
-def finish(out: Path, settings: Settings, names: list[str], *, prune: bool) -> bool:
-    """Finish the dataset, unless some source has no record yet. No other run may be at work on it."""
+def finish(out: Path, settings: Settings, names: list[str], report: Report, *, prune: bool) -> bool:
+    """Finish the dataset, unless some source has no record yet. No other run may be at work on it.
+
+    The report is told of changed files that are replaced, or left in place.
+    """
     publish(out)
     records = Records(out, settings)
     if not all(name in records.known for name in names):
@@ -42,11 +60,14 @@ def finish(out: Path, settings: Settings, names: list[str], *, prune: bool) -> b
     staged.mkdir()
     try:
         kept = _write(out, settings, names, records)
+        report.replaced |= _claim_lists(out, settings)
         if not settings.output.is_gathered:
             written = itertools.chain.from_iterable(
-                itertools.chain(map(records.files, changed), map(read_names, journals))
+                itertools.chain(map(records.files, changed), map(read_journal, journals))
             )
-            append_names(out / OBSOLETE, itertools.chain(_unlisted(written, kept), _partial_files(out, settings)))
+            obsolete, left = _spare_files(out, _unlisted(written, kept))
+            append_names(out / OBSOLETE, itertools.chain(obsolete, _partial_files(out, settings)))
+            report._left_in_place |= left
         _seal(out, settings)
     finally:
         publish(out)  # after a failure, this gives the disk space back
@@ -55,7 +76,11 @@ def finish(out: Path, settings: Settings, names: list[str], *, prune: bool) -> b
 
 def _is_intact(out: Path) -> bool:
     files = read_description(out).files
-    return files is not None and all((out / n).is_file() and (out / n).stat().st_size == s for n, s in files.items())
+    return files is not None and all(_has_size(out / name, size) for name, size in files.items())
+
+
+def _has_size(path: Path, size: int) -> bool:
+    return path.is_file() and path.stat().st_size == size
 
 
 def _write(out: Path, settings: Settings, names: list[str], records: Records) -> "array.array[int]":
@@ -65,11 +90,12 @@ def _write(out: Path, settings: Settings, names: list[str], records: Records) ->
         _log.info("Gathering the pairs as %s.", settings.format)
 
     def moved(add: Add, pair: PairRecord) -> PairRecord:
-        is_moved = output.is_gathered or pair.images[HR].place.file.startswith(MADE)
+        is_moved = output.is_gathered or pair.images[HR].file.startswith(MADE)
         places = add(pair, {role: store.read_verified(image) for role, image in pair.images.items() if is_moved})
         if not output.is_gathered:
             kept.extend(text_key(place.file) for place in places.values())
-        return pair._replace(images={role: image._replace(place=places[role]) for role, image in pair.images.items()})
+        images = {role: replace(image, **places[role]._asdict()) for role, image in pair.images.items()}
+        return replace(pair, images=images)
 
     with contextlib.ExitStack() as stack:
         manifest = stack.enter_context((out / NEXT / MANIFEST).open("wb"))
@@ -78,17 +104,47 @@ def _write(out: Path, settings: Settings, names: list[str], records: Records) ->
             if record.pairs:
                 target = Target(out / NEXT, list(settings.pipelines), settings.file_size * 1e6, settings.columns or {})
                 add = add or stack.enter_context(output.writer(target))  # no writer has to cope with no pairs
-                record = record._replace(pairs=tuple(moved(add, pair) for pair in record.pairs))
+                record = replace(record, pairs=tuple(moved(add, pair) for pair in record.pairs))
             manifest.write(record.to_bytes())
     return kept
 
 
-def _unlisted(written: Iterable[str], kept: "array.array[int]") -> Iterator[str]:
-    """Only files that srdata is known to have written are ever removed."""
+def _claim_lists(out: Path, settings: Settings) -> set[str]:
+    """The manifest, and the lists or containers, all make way for new ones. Returns those that are damaged."""
+    sizes = read_description(out).files or {}
+
+    def is_damaged(name: str) -> bool:
+        def is_as_written(path: Path) -> bool:
+            if name in sizes:
+                return _has_size(path, sizes[name])
+            return path.is_file() and filecmp.cmp(path, out / NEXT / name, shallow=False)
+
+        return claim(out, name, is_as_written, is_listed=name in sizes)
+
+    return set(filter(is_damaged, sorted({*sizes, *_staged_lists(out, settings)})))
+
+
+def _staged_lists(out: Path, settings: Settings) -> list[str]:
+    return [name for name in staged_names(out) if name.partition("/")[0] not in settings.roles]
+
+
+def _unlisted(written: Iterable[Written], kept: "array.array[int]") -> Iterator[Written]:
     np.frombuffer(kept, np.int64).sort()
-    for name in written:
-        if not name.startswith(MADE) and bisect.bisect_left(kept, key := text_key(name)) == bisect.bisect(kept, key):
-            yield name
+    for file in written:
+        key = text_key(file.name)
+        if not file.name.startswith(MADE) and bisect.bisect_left(kept, key) == bisect.bisect(kept, key):
+            yield file
+
+
+def _spare_files(out: Path, files: Iterable[Written]) -> tuple[list[str], set[str]]:
+    """Those that are still as srdata wrote them, and may be removed; and those that someone has changed."""
+    own, changed = [], set()
+    for name, checksums in checksums_by_name(files).items():
+        if has_checksum(out / name, checksums) or not os.path.lexists(out / name):
+            own.append(name)
+        else:
+            changed.add(name)
+    return own, changed
 
 
 def _partial_files(out: Path, settings: Settings) -> Iterator[str]:
@@ -100,10 +156,9 @@ def _partial_files(out: Path, settings: Settings) -> Iterator[str]:
 
 
 def _seal(out: Path, settings: Settings) -> None:
-    sizes = {}
     for name in staged_names(out):
         with (out / NEXT / name).open("r+b") as file:
             os.fsync(file.fileno())  # what it was made from is about to be deleted
-            if name.partition("/")[0] not in settings.roles:  # the manifest has the sizes of images
-                sizes[name] = os.fstat(file.fileno()).st_size
+    # The manifest has the sizes of images.
+    sizes = {name: (out / NEXT / name).stat().st_size for name in _staged_lists(out, settings)}
     describe(out, read_description(out)._replace(files=sizes), out / NEXT)

@@ -1,20 +1,19 @@
 """Making a dataset of pairs on disk."""
 
 import contextlib
+import dataclasses
 import errno
-import functools
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from srdata._base import checks
 from srdata._base.errors import ImageError, require
-from srdata._generate.clips import generate_clips
+from srdata._base.threads import in_threads, usable_cores
 from srdata._generate.estimate import estimate
-from srdata._generate.executors import run_on_threads
 from srdata._generate.finish import finish
-from srdata._generate.inputs import Inputs, find_inputs
+from srdata._generate.inputs import Inputs, check_links, find_inputs
 from srdata._generate.item import Item
 from srdata._generate.jobs import Run, SourceJob
 from srdata._generate.naming import assign_stems, folded, tell_of_shared_base_names
@@ -27,7 +26,7 @@ from srdata._generate.workspace import PRIVATE, check_output, prepare
 from srdata._images.images import as_path
 from srdata._pipeline.pipeline import Pipeline
 from srdata._sources.carrying import carried_columns
-from srdata._sources.clips import spacing_of
+from srdata._sources.clips import options_of_clips
 from srdata._sources.faults import Faults
 from srdata._sources.sides import as_place, check_opening
 from srdata._sources.source import Source, in_reading_order, label_of, shards_of
@@ -65,8 +64,8 @@ def generate(
     The same call again resumes a run that was stopped, and redoes sources that have changed.
 
     Args:
-        src: Whatever `open_source` takes or gives. Or a result of `open_clips`, which is written as one folder a clip,
-            and takes only `pipeline`, `workers` and `progress`.
+        src: Whatever `open_source` takes or gives; or a result of `open_clips`, of which each clip becomes a folder of
+            frames, such as `out/hr/a/00000000.png`.
         out: A new or empty folder, or one that was generated with the same settings.
         pipeline: A pipeline, or one for each scale; those share one HR. Without a seed, it gets the seed 0.
             Ready-made pairs need none.
@@ -95,13 +94,11 @@ def generate(
         ImageError: Some sources could not be used. It names them, and comes after all the others are done.
     """
     out = as_path("out", out)
-    if isinstance(src, Source) and spacing_of(src):
-        options = dict(locals())
-        changed = {name for name, usual in (generate.__kwdefaults__ or {}).items() if options[name] != usual}
-        changed |= set(source_options)
-        return _checked(label_of(src), generate_clips(src, out, pipeline, changed, workers, progress))
     if isinstance(src, Source) and mode is not None:
         raise TypeError("src is open already, so mode would do nothing. Give it to open_source.")
+    clip_options = options_of_clips(src) if isinstance(src, Source) else None
+    if clip_options and (given := [name for name, value in source_options.items() if value]):
+        raise TypeError(f"src is open already, so {given[0]} would do nothing. Give it to open_clips.")
     place = src if hasattr(src, "__getitem__") and not isinstance(src, (str, bytes)) else as_place("src", src)
     inputs = find_inputs(place, lr, check_opening(mode, pages, **source_options), out)
     settings = check_settings(
@@ -118,6 +115,9 @@ def generate(
         file_size=file_size,
         pages=pages,
     )
+    if clip_options or inputs.holds_clips:
+        frames, interval, mode = clip_options or (None, 1, mode)
+        settings = dataclasses.replace(settings, frames=frames or "all", interval=interval, mode=mode)
     return write_dataset(
         inputs, out, settings, workers=workers, shard=shard, ray=ray, prune=prune, dry_run=dry_run, progress=progress
     )
@@ -142,23 +142,18 @@ def write_dataset(
     show = progress or (lambda done, total: None)
     if not isinstance(ray, bool) and not (isinstance(ray, str) and ray):
         raise TypeError(f"ray is {checks.brief(ray)}. Give True, or a cluster's address.")
-    run = functools.partial(run_on_ray, None if ray is True else ray) if ray else run_on_threads
     if settings.output.needs:
         require(settings.output.needs, extra=settings.output.needs, purpose=f"The format {settings.format}")
 
     label, names = label_of(inputs.source), list(inputs.indices)
-    settings, folder = check_output(out, settings), out.absolute()
+    check_output(out, settings)
+    check_links(out, settings, inputs)
+    folder = out.absolute()
     if dry_run:
         items = [Item(inputs.source, inputs.indices[name], name) for name in filter(share.holds, names)]
         return _checked(label, estimate(settings, items, folder, show))
 
-    report = Report()
-
-    def done(counts: Report) -> None:
-        nonlocal report
-        report += counts
-        show(report.sources, len(mine))
-
+    report = Report(_noun=settings.noun)
     try:
         with contextlib.closing(ShardLock(folder / PRIVATE, share)) as claim:
             with claim.entering():
@@ -169,9 +164,13 @@ def write_dataset(
             mine = list(filter(share.holds, names))
             jobs = _jobs(inputs, out, settings, records, names, mine, prune=prune)
             show(0, len(mine))
-            run(Run(settings, inputs.source, folder, prune=prune), jobs, workers, done)
+            work = Run(settings, inputs.source, folder, prune=prune)
+            with contextlib.closing(_run(work, jobs, workers, ray)) as outcomes:
+                for counts in outcomes:
+                    report += counts
+                    show(report.sources, len(mine))
             with claim.leaving() as is_last:
-                report.finished = is_last and finish(folder, settings, names, prune=prune)
+                report.finished = is_last and finish(folder, settings, names, report, prune=prune)
     except OSError as error:
         if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO):  # LMDB gives the last
             raise
@@ -185,6 +184,13 @@ def write_dataset(
     return _checked(label, report)
 
 
+def _run(work: Run, jobs: Iterator[SourceJob], workers: int | None, ray: bool | str) -> Generator[Report, None, None]:
+    if ray:
+        return run_on_ray(None if ray is True else ray, work, jobs, workers)
+    # Jobs that have begun are waited for, while the share is still held.
+    return in_threads(work.do, jobs, workers or usable_cores(), ordered=False, waits=True)
+
+
 def _jobs(
     inputs: Inputs, out: Path, settings: Settings, records: Records, names: list[str], mine: list[str], *, prune: bool
 ) -> Iterator[SourceJob]:
@@ -194,8 +200,8 @@ def _jobs(
             f"{orphans[0]}. Check the path of the sources, give another output, or set `prune` to remove those pairs."
         )
     earlier = {name: known.stem for name, known in records.known.items() if known.has_pairs}
-    stems = assign_stems(names, earlier, settings.output.suffixes)
-    if not settings.output.is_gathered:
+    stems = assign_stems(names, earlier, settings)
+    if not (settings.output.is_gathered or settings.frames):
         tell_of_shared_base_names(stems.values(), out)
     pruned = {folded(earlier[name]): name for name in orphans}
 

@@ -6,18 +6,21 @@ import hashlib
 import json
 import os
 from collections.abc import Iterator
+from pathlib import Path
 from typing import NamedTuple
+
+import numpy as np
 
 from srdata._base.errors import ImageError, Unreachable
 from srdata._generate.settings import Settings
 from srdata._images.decoding import Facts
 from srdata._images.labels import npy_bytes
-from srdata._sources.carrying import arrays_of, fields_of
-from srdata._sources.source import Source, facts_of
+from srdata._sources.carrying import Content, arrays_of, content_of, fields_of
+from srdata._sources.source import Source, facts_of, label_of, paths_of
 
 
 class Item(NamedTuple):
-    """One source image, or one ready-made pair."""
+    """One source image or clip, or one ready-made pair."""
 
     source: Source
     position: int | None  # None if it lies behind a broken link
@@ -27,16 +30,38 @@ class Item(NamedTuple):
         with self.reading() as index:
             return facts_of(self.source, index, page)
 
-    def checksum(self, settings: Settings) -> str:
-        """Of a plain file, its SHA-256."""
-        digest = hashlib.sha256()
+    def content(self, settings: Settings, page: int = 0) -> Content:
         with self.reading() as index:
-            self.source._digest(index, digest.update)
-            if columns := settings.columns:
-                digest.update(json.dumps(fields_of(self.source, index, columns)).encode())
-                for array in arrays_of(self.source, index, columns).values():
+            return content_of(self.source, index, settings.columns or {}, page)
+
+    def checksum(self, settings: Settings, content: Content | None = None) -> str:
+        """Of a plain file, its SHA-256. `content` spares reading again what the caller holds."""
+        digest, columns = hashlib.sha256(), settings.columns or {}
+        with self.reading() as index:
+            if settings.frames:  # the frames of a video have no bytes of their own
+                content = content or self.content(settings)
+                for clip in content.images:
+                    digest.update(f"{clip.shape} {clip.dtype}".encode())
+                    digest.update(np.ascontiguousarray(clip).data)
+            else:
+                self.source._digest(index, digest.update)
+            if columns:
+                fields = content.fields if content else fields_of(self.source, index, columns)
+                arrays = content.arrays if content else arrays_of(self.source, index, columns)
+                digest.update(json.dumps(fields).encode())
+                for array in arrays.values():
                     digest.update(npy_bytes(array))
         return digest.hexdigest()
+
+    def without_paths(self, message: str) -> str:
+        """A message about this item as the manifest may hold it: with the names of files, but not where they lie."""
+        paths = [Path(place) for place in label_of(self.source).split(" with ")]
+        if self.position is not None:
+            paths += paths_of(self.source, [self.position])
+        folders = {f"{path.parent}{os.sep}" for path in paths if path.is_absolute() and path.parent.name}
+        for folder in sorted(folders, key=len, reverse=True):
+            message = message.replace(folder, "")
+        return message
 
     @contextlib.contextmanager
     def reading(self) -> Iterator[int]:
@@ -48,5 +73,7 @@ class Item(NamedTuple):
         except Unreachable:
             raise
         except OSError as error:
-            reason = error.strerror or error
+            reason = error.strerror or str(error)
+            if error.filename and not str(error.filename).endswith(self.name):  # a later frame, or a mask
+                reason += f": {error.filename}"
             raise ImageError(f"{self.name} cannot be read ({reason}). Replace it, or remove it.") from None

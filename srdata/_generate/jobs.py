@@ -7,19 +7,32 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from srdata._base.errors import ImageError
 from srdata._base.files import write_atomically
+from srdata._base.ownership import claim, has_checksum
 from srdata._base.telling import Tally
 from srdata._base.wording import counted
 from srdata._generate.item import Item
-from srdata._generate.pairs import Put, make_record
+from srdata._generate.pairs import Put, blank_record, make_record
 from srdata._generate.report import Report, report_of
 from srdata._generate.settings import Settings
-from srdata._generate.workspace import append_names, journal_name, pending_name, read_names, spool_name
+from srdata._generate.workspace import (
+    MADE,
+    Written,
+    append_to_journal,
+    checksums_by_name,
+    files_of,
+    journal_name,
+    pending_name,
+    read_journal,
+    spool_name,
+)
+from srdata._sources.containers.lmdb import DATA_FILE
 from srdata._sources.generated import Store
 from srdata._sources.manifest import DESCRIPTION, MANIFEST, Place, SourceRecord, read_description
 from srdata._sources.source import Source, folder_of
-from srdata._version import VERSION
 
 
 class SourceJob(NamedTuple):
@@ -28,7 +41,7 @@ class SourceJob(NamedTuple):
     stem: str
     published: SourceRecord | None  # as the manifest has it
     pending: SourceRecord | None  # made since
-    inherited: set[str]  # the files of a pruned source, whose names it takes over
+    inherited: set[Written]  # the files of a pruned source, whose names it takes over
 
 
 class Run:
@@ -46,19 +59,42 @@ class Run:
                 raise FileNotFoundError(
                     f"A worker cannot see {path}. Every node needs the sources and the output, under the same paths."
                 )
-        for earlier in filter(None, (job.pending, job.published)):
-            if earlier.stem == job.stem and self._is_unchanged(item, earlier) and self._is_intact(earlier):
-                self._write_pending(job, earlier)
-                return report_of(earlier, self._settings, reused=True)
-        notices = Tally()
-        with self._storing(job) as put:
-            record = make_record(self._settings, item, job.stem, put, notices)
-        report = self._settle(job, record)
-        report._notices = notices
+        files, damaged = _Files(self._out, job), self._damaged(job.published)
+        try:
+            report = self._reuse(job, item, files, is_published_intact=not damaged)
+        except ImageError as error:
+            failed = replace(blank_record(job.name, job.stem), error=f"{job.name}: {error}")
+            return self._settle(job, failed, keeps_pending=False)
+        if report is None:
+            notices = Tally()
+            with self._storing(job, files) as put:
+                record = make_record(self._settings, item, job.stem, put, notices)
+            report = self._settle(job, record)
+            report._notices = notices
+        if report.pairs and self._settings.output.is_gathered:
+            report.replaced = {name for name in damaged if (self._out / name).exists()}
+        elif report.pairs:
+            report.replaced = files.damaged
         return report
 
     def give_up(self, job: SourceJob, reason: str) -> Report:
-        return self._settle(job, SourceRecord(job.name, job.stem, VERSION, error=f"{job.name} {reason}"))
+        return self._settle(job, replace(blank_record(job.name, job.stem), error=f"{job.name} {reason}"))
+
+    def _reuse(self, job: SourceJob, item: Item, files: "_Files", *, is_published_intact: bool) -> Report | None:
+        """The report of an earlier record that still holds, if there is one."""
+        pending, published = job.pending, job.published
+        if pending and pending.stem == job.stem and self._is_unchanged(item, pending) and not self._damaged(pending):
+            record = pending
+            for pair in () if self._settings.output.is_gathered else pending.pairs:
+                for role, image in pair.images.items():
+                    if image.file.startswith(MADE):  # its place may have been taken since it began to wait
+                        files.claim(pair.file_of(role), image.sha256)
+        elif published and published.stem == job.stem and is_published_intact and self._is_unchanged(item, published):
+            record = published
+        else:
+            return None
+        self._write_pending(job, record)
+        return report_of(record, self._settings, reused=True)
 
     def _is_unchanged(self, item: Item, record: SourceRecord) -> bool:
         """Only checksums are trusted: dates change in a copy, and a power cut can leave a file of the right size."""
@@ -67,24 +103,27 @@ class Run:
         except ValueError:
             return False
 
-    def _is_intact(self, record: SourceRecord) -> bool:
-        try:
-            for pair in record.pairs:
-                for image in pair.images.values():
-                    self._store.read_verified(image)
-        except ImageError:
-            return False
-        return True
+    def _damaged(self, record: SourceRecord | None) -> set[str]:
+        """The files in which one of its images is missing or changed."""
+        names = set()
+        for image in record.images() if record else ():
+            try:
+                self._store.read_verified(image)
+            except ImageError:
+                names.add(image.file if image.key is None else f"{image.file}/{DATA_FILE}")
+        return names
 
-    def _settle(self, job: SourceJob, record: SourceRecord) -> Report:
+    def _settle(self, job: SourceJob, record: SourceRecord, *, keeps_pending: bool = True) -> Report:
         """A source that gives no pairs keeps those it had. It may only lie on a disk that is not mounted."""
         if not record.pairs and (record.error or not self._prune):
-            kept = job.pending if job.pending and job.pending.pairs and self._is_intact(job.pending) else job.published
+            is_pending_whole = job.pending and job.pending.pairs and not self._damaged(job.pending)
+            kept = job.pending if is_pending_whole and keeps_pending else job.published
             if kept and kept.pairs:
                 self._write_pending(job, kept)
                 reason = record.error or f"{job.name} has become too small or too flat. `prune` drops it."
                 return Report(sources=1, _errors=[f"{reason} Its {counted(len(kept.pairs), 'earlier pair')} stayed."])
-        self._write_pending(job, record)
+        item = Item(self._source, job.position, job.name)
+        self._write_pending(job, replace(record, error=record.error and item.without_paths(record.error)))
         return report_of(record, self._settings)
 
     def _write_pending(self, job: SourceJob, record: SourceRecord) -> None:
@@ -92,51 +131,64 @@ class Run:
         if record == job.pending:
             return
         if job.pending:
-            append_names(self._out / journal_name(job.name), job.pending.files())
+            append_to_journal(self._out / journal_name(job.name), files_of(job.pending))
         if record == job.published:
             (self._out / pending_name(job.name)).unlink(missing_ok=True)
         else:
             write_atomically(self._out / pending_name(job.name), record.to_bytes())
 
     @contextlib.contextmanager
-    def _storing(self, job: SourceJob) -> Iterator[Put]:
+    def _storing(self, job: SourceJob, files: "_Files") -> Iterator[Put]:
         """Only a first run writes images under their own names. Others wait in a spool for the last pass."""
-        journal, spool = self._out / journal_name(job.name), spool_name(job.name)
-        is_gathered = self._settings.output.is_gathered
-        own = job.inherited.union(read_names(journal), *(each.files() for each in (job.published, job.pending) if each))
+        spool, is_gathered = spool_name(job.name), self._settings.output.is_gathered
 
         with contextlib.ExitStack() as stack:
             spooled = functools.cache(lambda: stack.enter_context((self._out / spool).open("wb")))
 
-            def put(name: str, data: bytes) -> Place:
-                path = self._out / name
-                with _as_fault_of_name(name):
-                    if not is_gathered and name not in own:
-                        _refuse_to_replace(path, name, data)
-                        _refuse_to_replace(journal.with_name(path.name), name, data)  # tries the name in a real folder
-                    if is_gathered or self._is_update or (job.pending and job.pending.pairs):
-                        place = Place(spool, spooled().tell())
-                        spooled().write(data)
-                        return place
-                    append_names(journal, [name])
-                    path.parent.mkdir(parents=True, exist_ok=True)
-                    write_atomically(path, data)
+            def put(name: str, data: bytes, sha256: str) -> Place:
+                if not is_gathered:
+                    files.claim(name, sha256)
+                if is_gathered or self._is_update or (job.pending and job.pending.pairs):
+                    place = Place(spool, spooled().tell())
+                    spooled().write(data)
+                    return place
+                files.write(name, data, sha256)
                 return Place(name)
 
             yield put
 
 
-def _refuse_to_replace(path: Path, name: str, data: bytes) -> None:
-    with contextlib.suppress(FileNotFoundError, NotADirectoryError):
-        path.lstat()
-        if not path.is_file() or path.read_bytes() != data:
-            raise ImageError(f"A pair needs the name {name}, and the output has a file of your own there. Move that.")
+class _Files:
+    """The files of one source in a dataset of folders. A name that cannot be had is a fault of that source."""
+
+    def __init__(self, out: Path, job: SourceJob) -> None:
+        self._out, self._journal = out, out / journal_name(job.name)
+        written = job.inherited.union(read_journal(self._journal), files_of(job.published, job.pending))
+        self._checksums = checksums_by_name(written)
+        self.damaged: set[str] = set()
+
+    def claim(self, name: str, sha256: str) -> None:
+        checksums = {sha256, *self._checksums.get(name, ())}
+        with _as_fault_of_name(name):
+            for part in name.split("/")[-2:]:  # tries what srdata has named, in a folder that exists
+                with contextlib.suppress(FileNotFoundError):
+                    self._journal.with_name(part).lstat()
+            if claim(self._out, name, lambda path: has_checksum(path, checksums), is_listed=name in self._checksums):
+                self.damaged.add(name)
+
+    def write(self, name: str, data: bytes, sha256: str) -> None:
+        with _as_fault_of_name(name):
+            append_to_journal(self._journal, [Written(name, sha256)])
+            (self._out / name).parent.mkdir(parents=True, exist_ok=True)
+            write_atomically(self._out / name, data)
 
 
 @contextlib.contextmanager
 def _as_fault_of_name(name: str) -> Iterator[None]:
     try:
         yield
+    except FileExistsError as error:
+        raise ImageError(str(error)) from None
     except OSError as error:
         if error.errno not in (errno.ENAMETOOLONG, errno.EILSEQ, errno.EINVAL):
             raise

@@ -6,15 +6,18 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from srdata._base.errors import AlignmentError, ImageError
+from srdata._base.frames import size_of
 from srdata._base.limits import MAX_PAIRS_OF_A_SOURCE
 from srdata._base.pairs import pair_dtype
 from srdata._base.rng import text_key
+from srdata._feeding.shapes import fits_if_larger
 from srdata._generate.settings import Settings, check_one_hr
 from srdata._images.decoding import Facts
 from srdata._images.formats.stored import Bands, channels_of
-from srdata._pipeline.pipeline import STAND_IN_SIDE, Pipeline
+from srdata._pipeline.pipeline import Pipeline
 from srdata._plan.geometry import Size, format_size
-from srdata._plan.plan import Plan, extended
+from srdata._plan.plan import ClipPlan, Plan, extended
+from srdata._plan.step import Step
 from srdata._plan.steps.moves import Pad, Window
 from srdata._sources.source import headers_in
 
@@ -32,11 +35,15 @@ class Draw(NamedTuple):
     bands: Bands | None
 
     @property
-    def values_per_tile(self) -> int:
+    def pairs(self) -> int:
+        return len(self.tiles) * _frame_count(next(iter(self.plans.values())))
+
+    @property
+    def values_per_pair(self) -> int:
         """Of HR and every LR together."""
         tile, first = self.tiles[0], next(iter(self.plans.values()))
         sizes = [tile.size, *(on_lr(tile, plan).size for plan in self.plans.values())]
-        return sum(math.prod(size + first.hr_shape[2:]) for size in sizes)
+        return sum(map(math.prod, sizes)) * channels_in(first.hr_shape)
 
 
 def draws(
@@ -44,11 +51,14 @@ def draws(
 ) -> Iterator[Draw]:
     """`both` has the facts of HR, and of a ready-made LR. A `given` plan takes the place of the pipeline's."""
     facts = both[0]
-    pipelines, bands = settings.for_bands(facts.bands, channels_of(facts.header.shape))
+    if (len(facts.header.shape) == 4) != bool(settings.frames):
+        raise ImageError("Some sources are clips and some are stills. Generate each kind into a folder of its own.")
+    pipelines, bands = settings.for_bands(facts.bands, channels_in(facts.header.shape))
     for number in range(settings.copies):
         plans = {role: given or _plan(each, both, text_key(name) + page, number) for role, each in pipelines.items()}
         check_one_hr(plans)
-        height, width = next(iter(plans.values())).hr_shape[:2]
+        first = next(iter(plans.values()))
+        height, width = size_of(first.hr_shape)
         tile = settings.tile or (height, width)
         stride = settings.stride or tile
         size = max(height, tile[0]), max(width, tile[1])
@@ -60,7 +70,8 @@ def draws(
                 )
             plans = {role: _padded(plan, size) for role, plan in plans.items()}
         tops, lefts = map(_starts, size, tile, stride)
-        if (count := len(tops) * len(lefts) * settings.copies * facts.pages) > MAX_PAIRS_OF_A_SOURCE:
+        count = len(tops) * len(lefts) * settings.copies * facts.pages * _frame_count(first)
+        if count > MAX_PAIRS_OF_A_SOURCE:
             raise ImageError(
                 f"It would give {count:,} pairs, above the limit of {MAX_PAIRS_OF_A_SOURCE:,} for one source. "
                 "Use a larger stride or fewer copies, or cut it into parts."
@@ -68,10 +79,14 @@ def draws(
         yield Draw(plans, [Window(top, left, tile) for top in tops for left in lefts], is_padded, bands)
 
 
+def channels_in(shape: tuple[int, ...]) -> int:
+    """Of an image or a clip."""
+    return channels_of(shape[-3:])
+
+
 def on_lr(tile: Window, plan: Plan) -> Window:
-    top, left, height, width = (
-        length * plan.lr_shape[0] // plan.hr_shape[0] for length in (tile.top, tile.left, *tile.size)
-    )
+    hr_height, lr_height = size_of(plan.hr_shape)[0], size_of(plan.lr_shape)[0]
+    top, left, height, width = (length * lr_height // hr_height for length in (tile.top, tile.left, *tile.size))
     return Window(top, left, (height, width))
 
 
@@ -87,30 +102,31 @@ def on_companion(tile: Window, name: str, shape: tuple[int, ...], hr_shape: tupl
 
 def plan_of_tile(plan: Plan, tile: Window) -> Plan:
     """A plan that makes this tile alone from the source."""
-    return plan if tile.size == plan.hr_shape[:2] else extended(plan, tile, on_lr(tile, plan))
+    return plan if tile.size == size_of(plan.hr_shape) else _extended(plan, tile, on_lr(tile, plan))
 
 
 def _plan(pipeline: Pipeline, both: tuple[Facts, ...], index: int, epoch: int) -> Plan:
     hr, lr = headers_in(both)
-    dtype = pair_dtype(hr.dtype, lr.dtype) if lr else hr.dtype
-
-    def enlarged(times: int) -> Plan:
-        shape, lr_shape = (
-            each and (each.shape[0] * times, each.shape[1] * times, *each.shape[2:]) for each in (hr, lr)
-        )
-        return pipeline.plan(shape, dtype, index=index, epoch=epoch, lr_shape=lr_shape)  # type: ignore[arg-type]
-
+    if lr:
+        hr = hr._replace(dtype=pair_dtype(hr.dtype, lr.dtype))
     try:
-        return enlarged(1)
+        return pipeline.plan(hr.shape, hr.dtype, index=index, epoch=epoch, lr_shape=lr.shape if lr else None)
     except ImageError as error:
-        # This raises in its turn if the size was not the trouble.
-        if lr:
-            enlarged(-(-STAND_IN_SIDE // max(hr.shape[:2])))
-        else:
-            pipeline.plan((STAND_IN_SIDE, STAND_IN_SIDE, *hr.shape[2:]), dtype, index=index, epoch=epoch)
+        if not fits_if_larger(pipeline, hr, lr):
+            raise
         raise TooSmall(
             f"{error} To leave out all such images, set `small` to skip, with a new output folder."
         ) from None
+
+
+def _frame_count(plan: Plan) -> int:
+    return len(plan.order) if isinstance(plan, ClipPlan) else 1
+
+
+def _extended(plan: Plan, step_on_hr: Step, step_on_lr: Step) -> Plan:
+    if not isinstance(plan, ClipPlan):
+        return extended(plan, step_on_hr, step_on_lr)
+    return ClipPlan(plan.length, plan.order, [extended(frame, step_on_hr, step_on_lr) for frame in plan.frames])
 
 
 def _starts(length: int, tile: int, stride: int) -> list[int]:
@@ -119,4 +135,4 @@ def _starts(length: int, tile: int, stride: int) -> list[int]:
 
 
 def _padded(plan: Plan, size: Size) -> Plan:
-    return extended(plan, Pad(size), Pad(on_lr(Window(0, 0, size), plan).size))
+    return _extended(plan, Pad(size), Pad(on_lr(Window(0, 0, size), plan).size))

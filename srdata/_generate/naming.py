@@ -4,7 +4,7 @@ import itertools
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 
 from srdata._base.telling import Notice
 from srdata._generate.settings import Settings
@@ -19,15 +19,19 @@ _SHARED_BASE_NAME = Notice(
 )
 
 
-def assign_stems(names: list[str], earlier: Mapping[str, str], suffixes: tuple[str, ...]) -> dict[str, str]:
+def assign_stems(names: list[str], earlier: Mapping[str, str], settings: Settings) -> dict[str, str]:
     """For each source, what the names of its pairs begin with: as a rule, its name without the extension.
+
+    A clip has the name of its first frame, and its stem is a folder.
 
     A source keeps its `earlier` stem, so that a newcomer renames nothing. The result does not depend on which of
     these same stems are already among the earlier ones, so every shard comes to the same.
     """
     stems: dict[str, str] = {}
+    suffixes = settings.output.suffixes
+    candidates = _clip_candidates(names) if settings.frames else _candidates
     # The folder `a.png` leaves no room for a file of that name.
-    folders = {name[: match.start()] for name in names for match in re.finditer("/", name)}
+    folders = {folder for name in names for folder in _folders_above(name)}
     taken = {folded(_without_suffix(folder)) for folder in folders if suffix_of(folder) in suffixes}
 
     def claim(name: str, stem: str) -> bool:
@@ -41,7 +45,7 @@ def assign_stems(names: list[str], earlier: Mapping[str, str], suffixes: tuple[s
             claim(name, earlier[name])
     for name in sorted(names, key=lambda name: suffix_of(name) != suffixes[0]):
         if name not in stems:
-            next(stem for stem in _candidates(name) if claim(name, stem))
+            next(stem for stem in candidates(name) if claim(name, stem))
     return stems
 
 
@@ -62,6 +66,25 @@ def _candidates(name: str) -> Iterator[str]:
     yield _without_suffix(name)
     yield name
     yield from (f"{name}~{number}" for number in itertools.count(2))
+
+
+def _clip_candidates(names: list[str]) -> Callable[[str], Iterator[str]]:
+    """A sequence that gives one clip lends it its name, as in REDS. Others are told apart by their first frames."""
+    clips_below = Counter(folder for name in names for folder in _folders_above(name))
+
+    def candidates(name: str) -> Iterator[str]:
+        folder = name.rpartition("/")[0]
+        if clips_below[folder] == 1 and folder:
+            yield _UNFIT.sub("_", folder)
+        stem = _without_suffix(_UNFIT.sub("_", name))
+        yield stem
+        yield from (f"{stem}~{number}" for number in itertools.count(2))
+
+    return candidates
+
+
+def _folders_above(name: str) -> Iterator[str]:
+    return (name[: match.start()] for match in re.finditer("/", name))
 
 
 def _without_suffix(name: str) -> str:

@@ -1,15 +1,14 @@
 """Running jobs as Ray tasks. Ray places them, and retries those whose worker or node dies."""
 
 import contextlib
+import itertools
 import logging
 import os
-from collections.abc import Callable, Iterator
-from concurrent.futures import Future
+from collections.abc import Generator, Iterator
 from typing import Any
 
 from srdata._base.errors import require
 from srdata._base.threads import usable_cores
-from srdata._generate.executors import as_they_end
 from srdata._generate.jobs import Run, SourceJob
 from srdata._generate.report import Report
 
@@ -17,26 +16,24 @@ _RETRIES = 3
 
 
 def run_on_ray(
-    address: str | None, work: Run, jobs: Iterator[SourceJob], workers: int | None, done: Callable[[Report], None]
-) -> None:
+    address: str | None, work: Run, jobs: Iterator[SourceJob], workers: int | None
+) -> Generator[Report, None, None]:
     with _joined(address, workers) as ray:
         task, shared = ray.remote(num_cpus=1, max_retries=_RETRIES)(_do), ray.put(work)
-        running: dict[str, Any] = {}
-
-        def submit(job: SourceJob) -> "Future[Report]":
-            running[job.name] = task.remote(shared, job)
-            return running[job.name].future()
-
-        def capacity() -> int:
-            # More than can run, so that no core waits, and so that an autoscaler sees a demand.
-            return workers or 2 * int(ray.cluster_resources().get("CPU", 0)) + 2
-
+        running: dict[Any, SourceJob] = {}
         try:
-            for job, future in as_they_end(jobs, submit, capacity):
-                del running[job.name]
-                done(_outcome(ray, work, job, future))
+            while True:
+                # More than can run, so that no core waits, and so that an autoscaler sees a demand.
+                capacity = workers or 2 * int(ray.cluster_resources().get("CPU", 0)) + 2
+                for job in itertools.islice(jobs, max(0, capacity - len(running))):
+                    running[task.remote(shared, job)] = job
+                if not running:
+                    return
+                ended, _ = ray.wait(list(running), timeout=1)  # the cluster may have grown by then
+                for reference in ended:
+                    yield _outcome(ray, work, running.pop(reference), reference)
         finally:
-            for reference in running.values():
+            for reference in running:
                 ray.cancel(reference, force=True)
 
 
@@ -44,10 +41,10 @@ def _do(work: Run, job: SourceJob) -> Report:
     return work.do(job)
 
 
-def _outcome(ray: Any, work: Run, job: SourceJob, future: "Future[Report]") -> Report:
+def _outcome(ray: Any, work: Run, job: SourceJob, reference: Any) -> Report:
     errors = ray.exceptions
     try:
-        return future.result()
+        return ray.get(reference)
     except errors.RayTaskError as error:
         raise error.cause from error  # what a thread would have raised
     except (errors.WorkerCrashedError, errors.NodeDiedError, errors.OutOfMemoryError) as error:

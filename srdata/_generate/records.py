@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from srdata._base.errors import ImageError
 from srdata._generate.settings import Settings
-from srdata._generate.workspace import MADE, pending_name
+from srdata._generate.workspace import MADE, Written, files_of, pending_name
 from srdata._sources.manifest import MANIFEST, SourceRecord, lines_of, parse_record
 
 
@@ -44,9 +44,9 @@ class Records:
     def latest(self, name: str) -> SourceRecord | None:
         return self.pending(name) or self.published(name)
 
-    def files(self, name: str) -> set[str]:
+    def files(self, name: str) -> set[Written]:
         """All that the records of a source name."""
-        return {file for record in (self.published(name), self.pending(name)) if record for file in record.files()}
+        return files_of(self.published(name), self.pending(name))
 
     def orphans(self, names: list[str]) -> list[str]:
         """The sources that have pairs, but are not among these."""

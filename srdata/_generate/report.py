@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from srdata._base.telling import Tally
-from srdata._base.wording import counted, format_bytes
+from srdata._base.wording import counted, format_bytes, printable
 from srdata._generate.settings import Settings
 from srdata._sources.manifest import MANIFEST, SourceRecord
 
@@ -15,13 +15,15 @@ class Report:
     """Counts for the sources of this run: all of them, or one shard's. Print it to read them."""
 
     sources: int = 0
-    pairs: int = 0  # an HR image with its LR at every scale counts once
+    pairs: int = 0  # an HR image with its LR at every scale counts once, and so does a frame of a clip
     size: int = 0  # of their images, in bytes
     reused: int = 0  # sources whose pairs an earlier run had made
     skipped: int = 0  # sources that were too small
     padded: int = 0  # sources
     flat_tiles: int = 0  # left out
     finished: bool = False  # whether the whole dataset is ready to read
+    replaced: set[str] = field(default_factory=set)  # the files of the dataset that were damaged
+    _left_in_place: set[str] = field(default_factory=set, repr=False)
     _other_format: int = field(default=0, repr=False)
     _with_alpha: int = field(default=0, repr=False)
     _notices: Tally = field(default_factory=Tally, repr=False, compare=False)
@@ -33,6 +35,7 @@ class Report:
     def __iadd__(self, other: "Report") -> "Report":
         for name in _COUNTS:
             setattr(self, name, getattr(self, name) + getattr(other, name))
+        self.replaced |= other.replaced
         self._errors += other._errors
         self._notices.update(other._notices)
         return self
@@ -42,23 +45,31 @@ class Report:
         made = f"{counted(self.pairs, 'pair')} from {counted(used, self._noun)}"
         size = format_bytes(self.size)
         details = [
-            ("Already made" + ", and verified" * (self._noun == "image"), self.reused, self._noun),
-            (f"Too small, so left out (marked in {MANIFEST})", self.skipped, "image"),
-            ("Too small, so padded by reflection", self.padded, "image"),
+            ("Already made, and verified", self.reused, self._noun),
+            (f"Too small, so left out (marked in {MANIFEST})", self.skipped, self._noun),
+            ("Too small, so padded by reflection", self.padded, self._noun),
             ("Flat, so left out", self.flat_tiles, "tile"),
             ("With alpha, which was premultiplied and got no noise, tone or codec", self._with_alpha, "pair"),
             ("Written in another format, to keep their channels and depth", self._other_format, "pair"),
         ]
         head = f"Would make {made}, about {size}." if self._is_estimate else f"{made}, {size}."
         counts = [f"{what}: {counted(count, noun)}." for what, count, noun in details if count]
-        return "\n".join([head, *counts, *self._notes])
+        files = [
+            *_listing("Replaced, for being damaged or edited", self.replaced),
+            *_listing("No longer in the dataset, but left in place for being edited", self._left_in_place),
+        ]
+        return "\n".join([head, *counts, *files, *self._notes])
+
+
+def _listing(title: str, names: set[str]) -> list[str]:
+    return [f"{title}:", *(f"  {printable(name)}" for name in sorted(names))] if names else []
 
 
 def report_of(record: SourceRecord, settings: Settings, *, reused: bool = False) -> Report:
     return Report(
         sources=1,
         pairs=len(record.pairs),
-        size=sum(image.size for pair in record.pairs for image in pair.images.values()),
+        size=sum(image.size for image in record.images()),
         reused=int(reused),
         skipped=int(record.skipped),
         padded=int(record.padded),

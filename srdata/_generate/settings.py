@@ -22,8 +22,7 @@ from srdata._pipeline.pipeline import STAND_IN_SIDE, Pipeline, arguments, is_ran
 from srdata._pipeline.pipeline import settings as settings_of
 from srdata._plan.geometry import Size, format_size
 from srdata._plan.ledger import LR
-from srdata._plan.plan import Plan, ledger_of
-from srdata._plan.step import Step
+from srdata._plan.plan import ClipPlan, Plan, ledger_of
 from srdata._sources.manifest import HR
 from srdata._sources.source import META
 from srdata.transforms import ModCrop
@@ -51,11 +50,17 @@ class Settings:
     format: str
     file_size: float
     pages: str | None
-    # None in a dataset that was begun before alpha and bands were told apart. It goes on as it began.
-    channels: str | None = "declared"
+    channels: str = "declared"  # marks a dataset that tells alpha from bands
     source_scale: str | None = None  # of ready-made pairs
     columns: dict[str, str] | None = None  # the kind of each field, mask and guide
     align: dict[str, Any] | None = None  # the options of `align`, where it makes the plans
+    frames: int | str | None = None  # of each clip, or "all"; None for stills
+    interval: int | None = None
+
+    @property
+    def noun(self) -> str:
+        """What reports call a source."""
+        return "clip" if self.frames else "image"
 
     @property
     def roles(self) -> list[str]:
@@ -68,14 +73,14 @@ class Settings:
 
     def plain(self) -> dict[str, Any]:
         """As the dataset's description holds them."""
-        pipelines = {name: plain_pipeline(pipeline, self.source_scale) for name, pipeline in self.pipelines.items()}
+        pipelines = {name: _plain_pipeline(pipeline, self.source_scale) for name, pipeline in self.pipelines.items()}
         values = {field.name: getattr(self, field.name) for field in fields(self)}
         return json.loads(json.dumps(values | {"pipelines": pipelines}))
 
     def for_bands(self, declared: Bands | None, channels: int) -> tuple[dict[str, Pipeline], Bands | None]:
         """The pipelines for an image, and what the channels of its pairs are. A pipeline's own `alpha` decides."""
         alpha = next(iter(self.pipelines.values())).alpha
-        if self.channels is None or channels in (1, 3):
+        if channels in (1, 3):
             return self.pipelines, None
         if alpha == "premultiply":
             return self.pipelines, Bands(channels - 1, True)
@@ -152,8 +157,10 @@ def check_settings(
     )
 
 
-def hr_steps(plan: Plan) -> list[Step]:
+def hr_steps(plan: Plan) -> list[object]:
     """Two plans with the same such steps make the same HR of a source. With none, HR is the source."""
+    if isinstance(plan, ClipPlan):
+        return [plan.order, *map(hr_steps, plan.frames)]
     return [step for target, step in ledger_of(plan).steps if target != LR]
 
 
@@ -210,7 +217,7 @@ def _on_grid(name: str, value: Any, unit: int) -> Size:
     return size
 
 
-def plain_pipeline(pipeline: Pipeline, source_scale: str | None) -> dict[str, Any]:
+def _plain_pipeline(pipeline: Pipeline, source_scale: str | None) -> dict[str, Any]:
     plain = {"seed": pipeline.seed, "summary": re.sub(r" at 0x[0-9a-fA-F]+", "", repr(pipeline))}
     try:
         return plain | {"yaml": to_text(arguments(pipeline))}

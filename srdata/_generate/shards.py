@@ -6,7 +6,7 @@ import math
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, NamedTuple
 
 from srdata._base import checks
 from srdata._base.locks import locked, try_lock
@@ -47,7 +47,7 @@ class ShardLock:
     def __init__(self, folder: Path, shard: Shard) -> None:
         self._folder, self._shard = folder, shard
         self._path = folder / f"{shard.number}-of-{shard.total}.lock"
-        self._file: BinaryIO | None = None
+        self._holder = contextlib.ExitStack()
 
     @contextlib.contextmanager
     def entering(self) -> Iterator[None]:
@@ -59,8 +59,7 @@ class ShardLock:
                         f"Another run is at work on {other} in {self._folder.parent}, and this one would do "
                         f"{self._shard}. Wait for it to end or stop it, or give each run its own shard of one N."
                     )
-            self._file = self._path.open("ab")
-            try_lock(self._file)
+            try_lock(self._path, self._holder)
             yield
 
     @contextlib.contextmanager
@@ -71,8 +70,7 @@ class ShardLock:
             yield not self._live_shards()
 
     def close(self) -> None:
-        if self._file:
-            self._file.close()
+        self._holder.close()
 
     def _alone(self) -> contextlib.AbstractContextManager[None]:
         self._folder.mkdir(parents=True, exist_ok=True)
@@ -81,8 +79,8 @@ class ShardLock:
     def _live_shards(self) -> list[Shard]:
         shards = []
         for path in list(self._folder.glob("*-of-*.lock")):
-            with path.open("ab") as file:
-                is_free = try_lock(file)
+            with contextlib.ExitStack() as holder:
+                is_free = try_lock(path, holder)
             if is_free:
                 path.unlink(missing_ok=True)
             else:

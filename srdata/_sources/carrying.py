@@ -1,15 +1,38 @@
-"""The form in which packs and generated datasets store an item's metadata, masks and guides."""
+"""What packs and generated datasets take over from an item: its pixels, metadata, masks and guides."""
 
 import json
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from srdata._base.errors import ImageError
 from srdata._base.telling import Notice
+from srdata._images.decoding import Facts, in_memory
 from srdata._sources.source import META, Source, columns_of, label_of, value_of
 
 _LEFT_OUT = Notice("A field that JSON cannot hold is not stored for", "Make it text or numbers, if you need it.")
+
+
+class Content(NamedTuple):
+    images: list[np.ndarray]  # HR, and a ready-made LR
+    facts: tuple[Facts, ...]
+    fields: dict[str, Any]
+    arrays: dict[str, np.ndarray]
+
+    @property
+    def notices(self) -> list[Notice]:
+        """Of what reading the images has lost."""
+        return [notice for facts in self.facts for notice in facts.notices]
+
+
+def content_of(source: Source, index: int, columns: dict[str, str], page: int = 0) -> Content:
+    pictures = source._pictures(index, page)
+    return Content(
+        [in_memory(picture.pixels) for picture in pictures],
+        tuple(picture.facts for picture in pictures),
+        fields_of(source, index, columns),
+        arrays_of(source, index, columns),
+    )
 
 
 def carried_columns(source: Source) -> dict[str, str]:
@@ -19,7 +42,8 @@ def carried_columns(source: Source) -> dict[str, str]:
         try:
             json.dumps(source._value(0, name), default=_plain)
         except TypeError:
-            _LEFT_OUT._replace(detail=columns.pop(name) and name).warn(len(source), label_of(source), source.name(0))
+            del columns[name]
+            _LEFT_OUT._replace(detail=name).warn(len(source), label_of(source), source.name(0))
     return columns
 
 

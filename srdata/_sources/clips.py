@@ -4,7 +4,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -20,14 +20,17 @@ from srdata._base.wording import decode_text
 from srdata._images.decoding import Facts, Header, Picture
 from srdata._images.images import IMAGE_SUFFIXES
 from srdata._images.video import VIDEO_SUFFIXES
+from srdata._sources.clip_captions import with_captions
 from srdata._sources.faults import Faults
 from srdata._sources.folders import suffix_of
+from srdata._sources.generated import folders_of_version_1_clips
+from srdata._sources.manifest import CLIPS_OF_VERSION_1, HR
 from srdata._sources.match_names import Pairing
 from srdata._sources.open import Place, joined
 from srdata._sources.places import Places
 from srdata._sources.sequences import USUAL_CUT, cuts_in, sequences_in, thumbnail
 from srdata._sources.sides import Opening, Sides, as_place, check_opening, open_sides
-from srdata._sources.source import Derived, FactsTable, Selection, Source, label_of
+from srdata._sources.source import META, Derived, FactsTable, Selection, Source, columns_of, label_of, value_of
 
 _SHORT = Notice("No clip fits in, which leaves out", "Ask for fewer frames, or a shorter interval.", noun="sequence")
 _SPARE = Notice("Too few to fill a last clip, and so left out, are", "`--frames all` keeps them.", noun="frame")
@@ -45,6 +48,9 @@ def open_clips(
     skip_cuts: bool | float = False,
     root: Place | None = None,
     trim: bool = False,
+    meta: Place | Mapping[str, Any] | None = None,
+    masks: Mapping[str, Place] | Sequence[str] | None = None,
+    guides: Mapping[str, Place] | Sequence[str] | None = None,
     storage_options: Mapping[str, Any] | None = None,
     cache: Place | None = None,
     cache_size: float = 20_000,
@@ -53,25 +59,35 @@ def open_clips(
 
     Args:
         path: A video, a folder of videos, or frames in one folder a sequence, in any place that `open_source` takes;
-            or a list file of such folders or videos.
+            a list file of such folders or videos; or a dataset that `generate` made of clips.
         lr: Ready-made LR, as frames or videos. It is paired frame by frame, by name.
         frames: The length of each clip. By default, a clip is a whole sequence.
         interval: Take every so-manyth frame.
         stride: The frames from the start of one clip to that of the next.
         skip_cuts: Leave out clips that span a change of scene. This decodes every frame once. A number is the least
             mean change that may be one, in 1/255 of white; True means 6.
-        root: The place that a list's names start from. By default its folder, or `sequences` or `GT` there.
+        root: The place that a list's names start from. By default its folder, or `sequences`, `GT` or `hr` there.
+        meta: As for `open_source`. A sidecar or a row belongs to a video or a folder of frames, as `a.txt` does to
+            `a.mp4`. Where they belong to frames, a clip gets those of its first.
+        masks, guides: By name, the places of arrays for each frame. A clip gets them as (T, H, W) or (T, H, W, C).
         mode, trim, storage_options, cache, cache_size: As for `open_source`.
     """
     frames = None if frames is None else checks.integer("frames", frames, 1, MAX_FRAMES)
     interval, stride = checks.integer("interval", interval, 1), checks.integer("stride", stride, 1)
     least_cut = USUAL_CUT * skip_cuts if isinstance(skip_cuts, bool) else checks.number("skip_cuts", skip_cuts, 0, 255)
     opening = check_opening(
-        mode, root=root, trim=trim, storage_options=storage_options, cache=cache, cache_size=cache_size
+        mode,
+        root=root,
+        trim=trim,
+        meta=meta,
+        masks=masks,
+        guides=guides,
+        storage_options=storage_options,
+        cache=cache,
+        cache_size=cache_size,
     )
     place, lr_place = as_place("path", path), None if lr is None else as_place("lr", lr)
-    listed = _listed_sequences(place, opening)
-    source = joined(_open_listed(place, lr_place, listed, opening) if listed else open_sides(place, lr_place, opening))
+    source = with_captions(_open_frames(place, lr_place, opening._replace(meta=None)), opening)
 
     notices, span = Tally(), ((frames or 1) - 1) * interval + 1
     runs = list(sequences_in(map(source.name, range(len(source))), notices))
@@ -85,16 +101,26 @@ def open_clips(
             f"has {longest}. Ask for fewer. A sequence is the images of one folder whose names differ only in numbers."
         )
     notices.warn(label_of(source))
-    return Clips(source, [run for run in runs if len(run) >= span], frames, interval, stride)
+    options = ClipOptions(frames, interval, opening.reading.mode)
+    return Clips(source, [run for run in runs if len(run) >= span], options, stride)
+
+
+class ClipOptions(NamedTuple):
+    """What decides a clip's content, beside its first frame."""
+
+    frames: int | None
+    interval: int
+    mode: str | None
 
 
 class Clips(Derived):
     """Each of `runs` holds the indices of frames that follow one another. Windows are reckoned, and not stored."""
 
-    def __init__(self, source: Source, runs: list[list[int]], frames: int | None, interval: int, stride: int) -> None:
+    def __init__(self, source: Source, runs: list[list[int]], options: ClipOptions, stride: int) -> None:
         super().__init__(source)
         sizes = np.array(list(map(len, runs)))
-        self._columns, self._frames, self._interval, self._stride = {}, frames, interval, stride
+        frames, interval, _ = self._options = options
+        self._interval, self._stride = interval, stride
         self._order, self._starts = np.concatenate(runs), np.cumsum([0, *sizes])
         self._lengths = np.full(len(runs), frames) if frames else -(-sizes // interval)
         counts = (sizes - (self._lengths - 1) * interval - 1) // stride + 1 if frames else np.ones_like(sizes)
@@ -137,6 +163,15 @@ class Clips(Derived):
         except ImageError as error:
             raise ImageError(f"{self._name(index)} in {self._label}: {error}") from None
 
+    def _value(self, index: int, column: str) -> Any:
+        if columns_of(self._parent)[column] == META:
+            return super()._value(index, column)
+        arrays = [value_of(self._parent, frame, column) for frame in self._frames_of(index).tolist()]
+        try:
+            return np.asarray(Frames(list(map(np.asarray, arrays))))
+        except ImageError as error:
+            raise ImageError(f"{column} of {self._name(index)} in {self._label}: {error}") from None
+
     def _local_paths(self, indices: np.ndarray) -> Iterator[Path]:
         frames = self._order if len(indices) == len(self) else np.concatenate(list(map(self._frames_of, indices)))
         return self._parent._local_paths(frames)
@@ -145,11 +180,11 @@ class Clips(Derived):
         Source._digest(self, index, update)
 
 
-def spacing_of(source: Source) -> tuple[int | None, int] | None:
-    """`frames` and `interval`, for a result of `open_clips` or a slice of one. None for stills."""
+def options_of_clips(source: Source) -> ClipOptions | None:
+    """Of a result of `open_clips`, or of a slice of one. None for any other source."""
     while isinstance(source, Derived) and not isinstance(source, Clips):
         source = source._parent
-    return (source._frames, source._interval) if isinstance(source, Clips) else None
+    return source._options if isinstance(source, Clips) else None
 
 
 def clips_for_command(
@@ -158,7 +193,7 @@ def clips_for_command(
     """What `--frames` stands for: clips that do not overlap. `options` are the command's for opening a source."""
     if frames != "all" and not (frames.isdecimal() and int(frames)):
         raise ValueError(f"--frames is {frames!r}. Give the length of a clip, or all for whole sequences.")
-    if unused := [name for name in ("pages", "split", "meta", "masks", "guides") if options.get(name)]:
+    if unused := [name for name in ("pages", "split") if options.get(name)]:
         raise ValueError(f"--{unused[0]} does not apply to clips. Leave it out, or leave --frames out.")
     length, known = None if frames == "all" else int(frames), open_clips.__kwdefaults__ or {}
     given = {name: value for name, value in options.items() if name in known}
@@ -189,6 +224,13 @@ def _scenes(source: Source, runs: list[list[int]], least: float) -> list[list[in
     return [scene for scenes in found for scene in scenes]
 
 
+def _open_frames(place: str, lr: str | None, opening: Opening) -> Source:
+    if not is_url(place) and Path(place, CLIPS_OF_VERSION_1).is_file() and Path(place, HR).is_dir():
+        place, lr = folders_of_version_1_clips(Path(place), lr)
+    listed = _listed_sequences(place, opening)
+    return joined(_open_listed(place, lr, listed, opening) if listed else open_sides(place, lr, opening))
+
+
 def _listed_sequences(place: str, opening: Opening) -> list[str]:
     """The folders or videos that a list names. Nothing for any other place, such as a list of frames."""
     if suffix_of(place) not in (".txt", ".lst"):
@@ -205,7 +247,7 @@ def _open_listed(place: str, lr: str | None, listed: list[str], opening: Opening
     root = opening.root
     if root is None:
         root = related(place, place.rpartition("/")[0]) if is_url(place) else str(Path(place).parent)
-        beside = (f"{root}/{each}" for each in ("sequences", "GT"))
+        beside = (f"{root}/{each}" for each in ("sequences", "GT", HR))
         root = next((each for each in beside if os.path.isdir(f"{each}/{listed[0]}")), root)  # noqa: PTH112
     sides, wanted = open_sides(root, lr, opening._replace(root=None)), set(listed)
 

@@ -57,6 +57,17 @@ def open_generated(path: Path, *, lr: str | os.PathLike[str] | None = None, mode
     return source
 
 
+def folders_of_version_1_clips(path: Path, lr: str | None) -> tuple[str, str]:
+    """HR and LR of a dataset of clips that has no manifest."""
+    lr_names = sorted(folder.name for folder in path.glob("lr_x*") if folder.is_dir())
+    if (path / ".unfinished").exists() or not lr_names:
+        raise ImageError(
+            f"{path} is not finished. Generate it again, into a new folder; or take the clips that it has, by giving "
+            f"{path / HR} with its LR folder as `lr`."
+        )
+    return str(path / HR), str(path / chosen_lr(path, lr_names, lr))
+
+
 def chosen_lr(path: Path, lr_names: list[str], lr: Any) -> str:
     if lr is None and len(lr_names) == 1:
         return lr_names[0]

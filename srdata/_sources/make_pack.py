@@ -4,19 +4,18 @@ import logging
 import shutil
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 from srdata._base.files import real_path
 from srdata._base.ownership import check_replaceable
 from srdata._base.threads import Progress, in_threads, worker_count
 from srdata._base.wording import format_bytes
-from srdata._images.decoding import in_memory
 from srdata._images.images import IMAGE_SUFFIXES
 from srdata._images.labels import npy_bytes
-from srdata._sources.carrying import arrays_of, carried_columns, fields_of
+from srdata._sources.carrying import carried_columns, content_of
 from srdata._sources.folders import suffix_of
 from srdata._sources.pack import is_pack, pack_size, write_pack
-from srdata._sources.source import Source, check_source, paths_of, pictures_of
+from srdata._sources.portable_names import portable_names
+from srdata._sources.source import Source, check_source, paths_of, tell
 
 _log = logging.getLogger("srdata")
 
@@ -33,7 +32,7 @@ def check_target(out: Path, inputs: Iterable[Path] = ()) -> None:
 def prepare_pack(source: Source, out: Path) -> int:
     """The bytes that the pack's images will take, once every header is known to be sound and the disk to have room."""
     found = check_source(source)
-    size = pack_size((source.name(index), found.distinct[place]) for index, place in enumerate(found.which))
+    size = pack_size(zip(portable_names(source).names, (found.distinct[place] for place in found.which), strict=True))
     disk, free = free_space(out.absolute().parent)
     if size > free:
         raise OSError(
@@ -50,15 +49,14 @@ def pack_source(source: Source, out: Path, report: Progress = lambda done, total
     check_target(out, paths_of(source))
     out.parent.mkdir(parents=True, exist_ok=True)
     columns = carried_columns(source)
-
-    def read(index: int) -> tuple[Any, ...]:
-        pictures, arrays = pictures_of(source, index), arrays_of(source, index, columns)
-        values = fields_of(source, index, columns) | {name: npy_bytes(array) for name, array in arrays.items()}
-        return tuple(in_memory(each.pixels) for each in pictures), [each.facts.bands for each in pictures], values
-
+    names = portable_names(source).names
+    contents = in_threads(lambda index: content_of(source, index, columns), range(len(source)), worker_count())
     with write_pack(out, columns) as writer:
-        for index, item in enumerate(in_threads(read, range(len(source)), worker_count())):
-            writer.add(source.name(index), *item)
+        for index, content in enumerate(contents):
+            for notice in content.notices:
+                tell(source, index, notice)
+            values = content.fields | {name: npy_bytes(array) for name, array in content.arrays.items()}
+            writer.add(names[index], tuple(content.images), [facts.bands for facts in content.facts], values)
             report(index + 1, len(source))
 
 

@@ -1,4 +1,4 @@
-"""What a generated dataset says about itself. docs/generate.md gives the format.
+"""What a generated dataset says about itself. docs/formats.md gives the format.
 
 The description holds the settings, and the manifest has one line of JSON for each source. Either may come from
 anywhere, so every field is checked, and no path may lead out of the dataset.
@@ -8,22 +8,27 @@ import json
 import os
 from collections.abc import Iterator
 from pathlib import Path, PurePath
-from typing import Any, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple, TypeVar
+
+import msgspec
+from msgspec import Meta, Struct
 
 from srdata._base import checks
 from srdata._base.arrays import WHITE
 from srdata._base.errors import ImageError
-from srdata._base.limits import MAX_SIDE
+from srdata._base.limits import MAX_FRAMES, MAX_SIDE
 from srdata._images.formats.stored import Bands, channels_of
-from srdata._sources.source import GUIDE, MASK, META
 
 DESCRIPTION, MANIFEST = "srdata-dataset.json", "manifest.jsonl"
-FORMAT, VERSION = "srdata-dataset", 1
+CLIPS_OF_VERSION_1 = "clips.json"  # marks a dataset of clips from before they had a manifest
+FORMAT, VERSION = "srdata-dataset", 2
 HR = "hr"
 RAW = ".raw"  # the suffix of pixels that are not encoded
 
 _DTYPES = [dtype.name for dtype in WHITE]
-_LARGEST = 2**63 - 1
+_Count = Annotated[int, Meta(ge=0, le=2**63 - 1)]
+_Shape = Annotated[tuple[Annotated[int, Meta(ge=1, le=MAX_SIDE)], ...], Meta(min_length=2, max_length=3)]
+_Parsed = TypeVar("_Parsed")
 
 
 class Description(NamedTuple):
@@ -52,59 +57,93 @@ class Place(NamedTuple):
     key: str | None = None
 
 
-class ImageRecord(NamedTuple):
-    place: Place
-    size: int
+class ImageRecord(Struct, frozen=True):
+    file: str
+    offset: _Count
+    key: str | None
+    size: _Count
     sha256: str
-    shape: tuple[int, ...]
+    shape: _Shape
+
+    @property
+    def place(self) -> Place:
+        return Place(self.file, self.offset, self.key)
 
 
-class PairRecord(NamedTuple):
+class BandsRecord(Struct, frozen=True):
+    colours: int
+    alpha: bool
+
+
+class FrameRecord(Struct, frozen=True):
+    number: _Count
+    count: Annotated[int, Meta(ge=1, le=MAX_FRAMES)]
+
+
+class PairRecord(Struct, frozen=True, omit_defaults=True):
+    """A still, or one frame of a clip."""
+
     name: str
     suffix: str
-    copy: int
+    copy: _Count
     dtype: str
     images: dict[str, ImageRecord]  # HR, then each LR by its name
-    plans: dict[str, str]  # for each LR
-    # The manifest leaves these out where they are None.
-    bands: Bands | None = None
-    page: int | None = None
-    extras: dict[str, str] | None = None  # the suffix of each mask and guide, which follow LR in `images`
+    plans: dict[str, str]  # for each LR. The first frame of a clip has the clip's, and the others have none
+    stored_bands: BandsRecord | None = msgspec.field(default=None, name="bands")
+    page: _Count | None = None
+    frame: FrameRecord | None = None
+    extras: dict[str, Literal[".png", ".npy"]] | None = None  # of each mask and guide, which follow LR in `images`
     fields: dict[str, Any] | None = None
     alignment: dict[str, Any] | None = None  # the `matrix` and the `error` that `srdata align` found
+
+    @property
+    def bands(self) -> Bands | None:
+        return Bands(self.stored_bands.colours, self.stored_bands.alpha) if self.stored_bands else None
 
     def suffix_of(self, role: str) -> str:
         return (self.extras or {}).get(role, self.suffix)
 
+    def file_of(self, role: str) -> str:
+        """The name that an image has in a dataset of folders."""
+        return f"{role}/{self.name}{self.suffix_of(role)}"
 
-class SourceRecord(NamedTuple):
+
+class SourceRecord(Struct, frozen=True):
+    """No field has a default, so that a damaged key cannot pass for a source without pairs."""
+
     source: str
     stem: str  # what the names of its pairs begin with
     srdata: str
-    sha256: str | None = None
-    sample_index: int | None = None
-    error: str | None = None
-    skipped: bool = False
-    padded: bool = False
-    flat_tiles: int = 0
-    pairs: tuple[PairRecord, ...] = ()
+    sha256: str | None
+    sample_index: int | None
+    error: str | None
+    skipped: bool
+    padded: bool
+    flat_tiles: _Count
+    pairs: tuple[PairRecord, ...]
 
     def to_bytes(self) -> bytes:
-        pairs = list(map(_plain_pair, self.pairs))
-        return json.dumps(self._asdict() | {"pairs": pairs}, separators=(",", ":")).encode() + b"\n"
+        return json.dumps(msgspec.to_builtins(self), separators=(",", ":")).encode() + b"\n"
 
-    def files(self) -> set[str]:
-        """Those that hold its images."""
-        return {image.place.file for pair in self.pairs for image in pair.images.values()}
+    def images(self) -> Iterator[ImageRecord]:
+        return (image for pair in self.pairs for image in pair.images.values())
 
 
-def _plain_pair(pair: PairRecord) -> dict[str, Any]:
-    images = {
-        role: {**image.place._asdict(), "size": image.size, "sha256": image.sha256, "shape": image.shape}
-        for role, image in pair.images.items()
-    }
-    plain = pair._asdict() | {"images": images, "bands": pair.bands and pair.bands._asdict()}
-    return {key: value for key, value in plain.items() if value is not None}
+class _Format(Struct):
+    format: Literal["srdata-dataset"]
+    version: Annotated[int, Meta(ge=1)]
+
+
+class _StoredDescription(Struct):
+    srdata: str
+    settings: dict[str, Any]
+    files: dict[str, _Count] | None
+
+
+class _SettingsForReaders(Struct):
+    format: str
+    pipelines: dict[str, Any]
+    columns: dict[str, Literal["meta", "mask", "guide"]] | None = None
 
 
 def refuse_unfinished(path: Path) -> None:
@@ -139,27 +178,20 @@ def read_description(folder: Path) -> Description:
 
 def parse_description(text: bytes, path: object) -> Description:
     try:
-        document = _parse(text)
-        checks.one_of("format", document.get("format"), [FORMAT])
-        if (version := checks.integer("version", document.get("version"), 1)) <= VERSION:
-            return _description(document)
-    except (TypeError, ValueError) as error:
+        if (version := _parse(text, _Format).version) <= VERSION:
+            return _checked_description(_parse(text, _StoredDescription))
+    except ValueError as error:
         raise ImageError(f"{path} is damaged: {error} Copy it again, or generate into a new folder.") from None
     raise ImageError(f"{path} has version {checks.brief(version)}, and this srdata reads up to {VERSION}. Upgrade it.")
 
 
-def _description(document: dict[str, Any]) -> Description:
-    settings = _field(document, "settings", dict)
-    _field(settings, "format", str)
-    lr_names = [name_inside("a pipeline's name", name) for name in _field(settings, "pipelines", dict)]
+def _checked_description(stored: _StoredDescription) -> Description:
+    lr_names = list(_convert(stored.settings, _SettingsForReaders).pipelines)
     if not lr_names or HR in lr_names:
         raise ValueError(f"pipelines has the names {checks.brief(lr_names)}, where those of LR images belong.")
-    for name, kind in (_field(settings, "columns", dict) if settings.get("columns") else {}).items():
-        checks.one_of(f"The kind of {checks.brief(name)}", kind, (META, MASK, GUIDE))
-    files = _field(document, "files", dict, optional=True)
-    for name, size in (files or {}).items():
-        checks.integer(name_inside("a name in files", name), size, 0, _LARGEST)
-    return Description(_field(document, "srdata", str), settings, files)
+    for name in (*lr_names, *(stored.files or ())):
+        name_inside("a name", name)
+    return Description(stored.srdata, stored.settings, stored.files)
 
 
 def lines_of(path: Path) -> Iterator[tuple[int, bytes]]:
@@ -173,89 +205,46 @@ def lines_of(path: Path) -> Iterator[tuple[int, bytes]]:
 
 def parse_record(line: bytes, lr_names: list[str], where: str = "A record") -> SourceRecord:
     try:
-        document = _parse(line)
-        return SourceRecord(
-            _field(document, "source", str),
-            name_inside("stem", document.get("stem")),
-            _field(document, "srdata", str),
-            _field(document, "sha256", str, optional=True),
-            _field(document, "sample_index", int, optional=True),
-            _field(document, "error", str, optional=True),
-            _field(document, "skipped", bool),
-            _field(document, "padded", bool),
-            _count(document, "flat_tiles"),
-            tuple(_pair(pair, lr_names) for pair in _field(document, "pairs", list)),
-        )
+        record = _parse(line, SourceRecord)
+        name_inside("stem", record.stem)
+        for pair in record.pairs:
+            _check_pair(pair, lr_names)
     except (TypeError, ValueError) as error:
         raise ImageError(f"{where} is damaged: {error} Run the same `srdata generate` again to mend it.") from None
+    return record
 
 
-def _pair(pair: Any, lr_names: list[str]) -> PairRecord:
-    images, plans = _field(pair, "images", dict), _field(pair, "plans", dict)
-    extras = _field(pair, "extras", dict) if "extras" in pair else {}
-    return PairRecord(
-        name_inside("name", pair.get("name")),
-        _field(pair, "suffix", str),
-        _count(pair, "copy"),
-        checks.one_of("dtype", pair.get("dtype"), _DTYPES),
-        {role: _image(_field(images, role, dict)) for role in (HR, *lr_names, *extras)},
-        {role: _field(plans, role, str) for role in lr_names},
-        _bands(_field(pair, "bands", dict), _image(images[HR]).shape) if "bands" in pair else None,
-        _count(pair, "page") if "page" in pair else None,
-        {name_inside("a name in extras", role): checks.one_of(role, extras[role], (".png", ".npy")) for role in extras}
-        or None,
-        _field(pair, "fields", dict) if "fields" in pair else None,
-        _field(pair, "alignment", dict) if "alignment" in pair else None,
-    )
+def _check_pair(pair: PairRecord, lr_names: list[str]) -> None:
+    checks.one_of("dtype", pair.dtype, _DTYPES)
+    for role in (HR, *lr_names, *(pair.extras or ())):
+        if role not in pair.images:
+            raise ValueError(f"the image {checks.brief(role)} is missing.")
+    for role, image in pair.images.items():
+        name_inside("name", pair.file_of(role))
+        name_inside("file", image.file)
+    if bands := pair.bands:
+        checks.integer("colours", bands.colours, 1, channels_of(pair.images[HR].shape) - bands.alpha)
 
 
-def _bands(bands: dict[str, Any], shape: tuple[int, ...]) -> Bands:
-    alpha = _field(bands, "alpha", bool)
-    return Bands(checks.integer("colours", bands.get("colours"), 1, channels_of(shape) - alpha), alpha)
-
-
-def _image(image: dict[str, Any]) -> ImageRecord:
-    shape = _field(image, "shape", list)
-    if len(shape) not in (2, 3):
-        raise ValueError(f"shape is {checks.brief(shape)}, where two or three numbers belong.")
-    return ImageRecord(
-        Place(
-            name_inside("file", image.get("file")), _count(image, "offset"), _field(image, "key", str, optional=True)
-        ),
-        _count(image, "size"),
-        _field(image, "sha256", str),
-        tuple(checks.integer("shape", side, 1, MAX_SIDE) for side in shape),
-    )
-
-
-def _parse(text: bytes) -> dict[str, Any]:
+def _parse(text: bytes, kind: type[_Parsed]) -> _Parsed:
     try:
-        document = json.loads(text)
+        document = json.loads(text)  # unlike msgspec's reader, it takes the names of files that are not UTF-8
     except (ValueError, RecursionError) as error:
         raise ValueError(f"it is not JSON ({error}).") from None
-    if not isinstance(document, dict):
-        raise ValueError(f"it is {checks.brief(document)}, where an object belongs.")
-    return document
+    return _convert(document, kind)
 
 
-def _field(document: Any, key: str, kind: type, *, optional: bool = False) -> Any:
-    if not isinstance(document, dict) or key not in document:
-        raise ValueError(f"{key} is missing.")
-    value = document[key]
-    if type(value) is not kind and not (optional and value is None):
-        raise ValueError(f"{key} is {checks.brief(value)}, where a value of type {kind.__name__} belongs.")
-    return value
+def _convert(document: object, kind: type[_Parsed]) -> _Parsed:
+    try:
+        return msgspec.convert(document, kind)
+    except msgspec.ValidationError as error:
+        raise ValueError(f"{error}.") from None
 
 
-def _count(document: dict[str, Any], key: str) -> int:
-    return checks.integer(key, document.get(key), 0, _LARGEST)
-
-
-def name_inside(key: str, name: Any) -> str:
+def name_inside(key: str, name: str) -> str:
     """A relative, slash-separated name that stays inside the dataset, on any system."""
     if (
-        not isinstance(name, str)
-        or "\\" in name
+        "\\" in name
         or "\0" in name
         or any(part in ("", ".", "..") for part in name.split("/"))
         or (":" in name and PurePath(name).drive)

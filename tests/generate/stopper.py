@@ -12,7 +12,7 @@ import sys
 from pathlib import Path
 
 import srdata
-from tests.generate.support import noisy, picture, put, snapshot
+from tests.generate.support import clip, noisy, picture, put, put_clip, snapshot
 
 CHANGES = {"os.rename", "os.remove", "os.rmdir", "os.mkdir"}
 
@@ -48,32 +48,38 @@ def stopped_at(moment, stop, run):
     os._exit(3 if next(changes) > moment else 0)
 
 
-def views(out):
+def views(out, opener):
     """What each way of opening the dataset gives. None where it is refused as unfinished, or is not there."""
     ways = [("",), ("hr", "lr_x4"), ("meta_info.txt", "lr_x4"), ("hr.lmdb", "lr_x4.lmdb"), ("lr_x4.pack",)]
     seen = {}
     for names in (names for names in ways if (out / "srdata-dataset.json").exists() and (out / names[0]).exists()):
         try:
-            seen[names] = [
-                hr.tobytes() + lr.tobytes() for hr, lr in srdata.open_source(*(out / name for name in names))
-            ]
+            seen[names] = [hr.tobytes() + lr.tobytes() for hr, lr in opener(*(out / name for name in names))]
         except srdata.ImageError as error:
             assert "is not finished" in str(error), error
             seen[names] = None
     return seen
 
 
-def main(folder, format, stop, step):
+def main(folder, kind, format, stop, step):
     src, out = folder / "src", folder / "out"
+    opener = {"stills": srdata.open_source, "clips": srdata.open_clips}[kind]
+
+    def put_source(name, width, seed):
+        if kind == "clips":
+            put_clip(src, name, clip(2, (32, width), seed))
+        else:
+            put(src, f"{name}.png", picture((32, width, 3), seed=seed))
 
     def run():
-        srdata.generate(src, out, noisy(), tile=32, format=format, file_size=0.001, workers=1, prune=True)
+        source = srdata.open_clips(src) if kind == "clips" else src
+        srdata.generate(source, out, noisy(), tile=32, format=format, file_size=0.001, workers=1, prune=True)
 
     def sweep(start):
         run()
         whole = snapshot(out)
         allowed = {*whole.items(), *snapshot(start).items()}
-        states = [views(start), views(out)]
+        states = [views(start, opener), views(out, opener)]
         for moment in itertools.count(0, step):
             shutil.rmtree(out)
             shutil.copytree(start, out)
@@ -83,23 +89,24 @@ def main(folder, format, stop, step):
                 is_final = not name.startswith(".") and "/." not in name and name != "srdata-dataset.json"
                 assert not is_final or (name, checksum) in allowed, (moment, name)
             if (out / "srdata-dataset.json").exists():
-                for place, seen in views(out).items():
+                for place, seen in views(out, opener).items():
                     assert seen is None or seen in (state.get(place) for state in states), (moment, place)
             run()
             assert snapshot(out) == whole, moment
 
-    put(src, "a.png", picture((32, 48, 3), seed=0))
-    put(src, "b/c.png", picture((32, 32, 3), seed=1))
-    put(src, "d.png", picture((32, 32, 3), seed=2))
+    put_source("a", 48, seed=0)
+    put_source("b/c", 32, seed=1)
+    put_source("d", 32, seed=2)
     (folder / "nothing").mkdir()
     fresh = sweep(folder / "nothing")
 
     shutil.copytree(out, folder / "earlier")
-    put(src, "a.png", picture((32, 32, 3), seed=3))
-    (src / "b/c.png").unlink()
-    put(src, "e/f.png", picture((32, 32, 3), seed=4))
+    put_source("a", 32, seed=3)
+    shutil.rmtree(src / "b")
+    put_source("e/f", 32, seed=4)
     print(fresh, sweep(folder / "earlier"))
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]), sys.argv[2], {"kill": kill, "full": fill_the_disk}[sys.argv[3]], int(sys.argv[4]))
+    folder, kind, format, stop, step = sys.argv[1:]
+    main(Path(folder), kind, format, {"kill": kill, "full": fill_the_disk}[stop], int(step))

@@ -5,10 +5,12 @@ import json
 from pathlib import Path
 
 import numpy as np
+from typer.testing import CliRunner
 
 import srdata
 from srdata import recipes
 from srdata import transforms as T
+from srdata._cli import build_app
 
 FORMATS = ["png", "webp", "tiff", "lmdb", "webdataset", "tfrecord", "pack"]
 ROOT = Path(__file__).parents[2]
@@ -38,6 +40,20 @@ def sources(folder, count=6):
         name = f"{'sub/' * (number % 2)}{number}.png"
         put(folder, name, picture((33 + number % 5, 50 + number % 3, 3), seed=number))
     return folder
+
+
+def clip(frames=3, size=(32, 48), seed=0):
+    return picture((frames, *size, 3), seed=seed)
+
+
+def put_clip(folder, name, frames):
+    for number, frame in enumerate(frames):
+        put(folder, f"{name}/{number:08}.png", frame)
+
+
+def command(*arguments):
+    """Run the command line in this process. What it would report with status 2 is raised."""
+    return CliRunner().invoke(build_app(), list(map(str, arguments)), catch_exceptions=False)
 
 
 def snapshot(folder):

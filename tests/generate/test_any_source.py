@@ -6,14 +6,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from typer.testing import CliRunner
 
 import srdata
 from srdata import Pipeline, open_source
 from srdata import transforms as T
-from srdata._cli import build_app
 from srdata._generate.writers import FORMATS
-from tests.generate.support import bicubic, picture, put
+from tests.generate.support import bicubic, command, picture, put
 from tests.sources.pictures import assert_same
 
 STORED = Path(__file__).with_name("columns")
@@ -39,8 +37,8 @@ def assert_carried(place, count):
     assert batch["depth"].mean((1, 2, 3)).tolist() == [number + 0.5 for number in numbers]
 
 
-def command(*arguments):
-    result = CliRunner().invoke(build_app(), list(map(str, arguments)), catch_exceptions=False)
+def output_of(*arguments):
+    result = command(*arguments)
     assert result.exit_code == 0, result.output
     return result.stdout
 
@@ -61,7 +59,7 @@ def test_fields_masks_and_guides_are_stored(format, tmp_path):
 def test_a_pack_stores_them(tmp_path):
     annotated(tmp_path)
     flags = ["--meta", ".txt", "--masks", f"seg={tmp_path}/seg", "--guides", f"depth={tmp_path}/depth"]
-    command("pack", tmp_path / "hr", tmp_path / "all.pack", *flags)
+    output_of("pack", tmp_path / "hr", tmp_path / "all.pack", *flags)
     assert_carried(tmp_path / "all.pack", 2)
 
 
@@ -73,7 +71,7 @@ def test_stored_samples_with_columns_open(name):
 def test_ready_made_pairs_are_tiled_and_converted(tmp_path):
     hr, lr = picture((33, 48, 3)), picture((16, 24, 3), seed=1)
     put(tmp_path, "hr/a.png", hr), put(tmp_path, "lr/ax2.png", lr)
-    command("generate", tmp_path / "hr", tmp_path / "tiles", "--lr", tmp_path / "lr", "--trim", "--tile", 16)
+    output_of("generate", tmp_path / "hr", tmp_path / "tiles", "--lr", tmp_path / "lr", "--trim", "--tile", 16)
     tiles = list(open_source(tmp_path / "tiles"))
     assert len(tiles) == 6 and (tmp_path / "tiles/lr_x2").is_dir()
     assert_same(tiles[4], (hr[16:32, 16:32], lr[8:16, 8:16]))
@@ -92,13 +90,13 @@ def test_several_lr_for_one_hr_each_get_a_name(tmp_path):
 def test_every_command_takes_an_archive(tmp_path):
     put(tmp_path, "photos/a.png", picture((96, 96, 3)))
     archive = shutil.make_archive(tmp_path / "photos", "zip", tmp_path / "photos")
-    command("generate", archive, tmp_path / "out")
+    output_of("generate", archive, tmp_path / "out")
     srdata.generate(tmp_path / "photos", tmp_path / "same", bicubic())
     assert (tmp_path / "out/manifest.jsonl").read_bytes() == (tmp_path / "same/manifest.jsonl").read_bytes()
     low = shutil.make_archive(tmp_path / "low", "tar", tmp_path / "out/lr_x4")
-    assert "No faults" in command("check", archive, low)
-    scores = [json.loads(command("score", place, "--scale", 4, "--json")) for place in (archive, tmp_path / "photos")]
+    assert "No faults" in output_of("check", archive, low)
+    scores = [json.loads(output_of("score", place, "--scale", 4, "--json")) for place in (archive, tmp_path / "photos")]
     assert scores[0] == scores[1]
-    assert "Wrote" in command("preview", archive, "--lr", low, "--out", tmp_path / "sheet.png")
-    command("pack", archive, tmp_path / "pairs.pack", "--lr", low)
+    assert "Wrote" in output_of("preview", archive, "--lr", low, "--out", tmp_path / "sheet.png")
+    output_of("pack", archive, tmp_path / "pairs.pack", "--lr", low)
     assert_same(list(open_source(tmp_path / "pairs.pack")), list(open_source(tmp_path / "out")))

@@ -55,16 +55,31 @@ def test_a_band_that_is_tagged_as_alpha(tmp_path, out, told):
     assert_same(srdata.open_source(out)[0][:1], [image[..., :3]])
 
 
-def test_a_dataset_from_before_channels_were_told_apart_goes_on_as_it_began(tmp_path, out):
-    put(tmp_path / "src", "a.png", picture())
-    srdata.generate(tmp_path / "src", out, bicubic())
+def as_from_before_channels_were_told_apart(out):
     description = json.loads((out / "srdata-dataset.json").read_text())
     del description["settings"]["channels"], description["settings"]["pages"]
-    (out / "srdata-dataset.json").write_text(json.dumps(description))
+    (out / "srdata-dataset.json").write_text(json.dumps(description | {"version": 1}))
+
+
+def test_an_old_dataset_without_a_fourth_channel_is_updated_under_todays_rules(tmp_path, out):
+    put(tmp_path / "src", "a.png", picture())
+    srdata.generate(tmp_path / "src", out, bicubic())
+    as_from_before_channels_were_told_apart(out)
     put(tmp_path / "src", "b.png", cut_out())
     assert srdata.generate(tmp_path / "src", out, bicubic()).reused == 1
-    assert_same(pairs_of(out)["b"], (cut_out(), srdata.resize(cut_out(), factor=1 / 4)))
-    assert "bands" not in (out / "manifest.jsonl").read_text()
+    assert_same(pairs_of(out)["b"], (cut_out(), srdata.resize(cut_out(), factor=1 / 4, alpha="premultiply")))
+    assert srdata.generate(tmp_path / "src", out, bicubic()).reused == 2
+
+
+def test_an_old_dataset_with_a_fourth_channel_opens_but_is_not_updated(tmp_path, out):
+    put(tmp_path / "src", "b.png", cut_out())
+    srdata.generate(tmp_path / "src", out, bicubic())
+    as_from_before_channels_were_told_apart(out)
+    before = snapshot(out)
+    with pytest.raises(ValueError, match=r"did not tell alpha from a band, and b.png has one.*new folder"):
+        srdata.generate(tmp_path / "src", out, bicubic())
+    assert snapshot(out) == before
+    assert_same(pairs_of(out)["b"][:1], [cut_out()])
 
 
 @pytest.mark.parametrize("format", ["png", "lmdb", "pack"])

@@ -4,7 +4,7 @@ import pytest
 
 import srdata
 from srdata import recipes
-from tests.generate.support import bicubic, noisy, snapshot
+from tests.generate.support import bicubic, command, noisy, snapshot
 
 
 def test_options_reach_the_generator(cli, src, out, tmp_path):
@@ -27,6 +27,26 @@ def test_a_pipeline_file_in_shards_and_a_dry_run(cli, src, out, tmp_path):
     assert srdata.generate(src, out, noisy(), shard="2/2").finished
 
 
+@pytest.mark.parametrize(
+    ("words", "expected"),
+    [
+        ("SRC OUT", False),
+        ("SRC OUT --ray", True),
+        ("--ray SRC OUT", True),
+        ("SRC OUT --ray --workers 2", True),
+        ("SRC OUT --ray head:6379", "head:6379"),
+        ("--ray auto SRC OUT", "auto"),
+        ("SRC --ray ray://head:10001 OUT", "ray://head:10001"),
+        ("SRC OUT --ray=head:6379", "head:6379"),
+    ],
+)
+def test_ray_takes_an_address_or_none(words, expected, monkeypatch):
+    calls = []
+    monkeypatch.setattr(srdata, "generate", lambda src, out, *_, ray, **__: calls.append((src, str(out), ray)))
+    assert command("generate", *words.split()).exit_code == 0
+    assert calls == [("SRC", "OUT", expected)]
+
+
 def test_a_bad_file_is_listed_as_text_and_the_status_is_1(cli, src, out):
     (src / "[bold]x[_].png").write_bytes(b"no image")
     result = cli("generate", src, out)
@@ -39,7 +59,7 @@ def test_a_bad_file_is_listed_as_text_and_the_status_is_1(cli, src, out):
 
 @pytest.mark.parametrize(
     ("arguments", "message"),
-    [(["--scale", "2;3"], "--scale is '2;3'"), (["extra"], "one argument too many"), (["--tile", 30], "Use 28 or 32")],
+    [(["--scale", "2;3"], "--scale is '2;3'"), (["extra"], "unexpected extra arg"), (["--tile", 30], "Use 28 or 32")],
 )
 def test_a_refusal_has_status_2(cli, src, out, arguments, message):
     result = cli("generate", src, out, *arguments)

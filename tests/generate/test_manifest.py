@@ -68,6 +68,8 @@ def rewrite(folder, manifest):
         ('"size":', '"size":1000000000000', "cut short"),
         ('"shape":[8,8,3]', '"shape":[8,9,3]', "unlike its record"),
         ('"dtype":"uint8"', '"dtype":"object"', "dtype is 'object'"),
+        ('"offset":0', '"offset":-1', r"Expected `int` >= 0 - at `\$.pairs\[0\].images.*offset"),
+        ('"pairs":', '"pears":', "missing required field `pairs`"),
         ('"pairs":', '"pairs":' + "[" * 100_000, "not JSON"),
     ],
     ids=lambda value: value[:30],
@@ -82,8 +84,8 @@ def test_a_cut_manifest_and_a_later_version(stored):
     (stored / "manifest.jsonl").write_bytes(b"")
     with pytest.raises(srdata.ImageError, match="cut short or edited"):
         srdata.open_source(stored)
-    (stored / "srdata-dataset.json").write_text('{"format": "srdata-dataset", "version": 2}')
-    with pytest.raises(srdata.ImageError, match=r"version 2.*Upgrade"):
+    (stored / "srdata-dataset.json").write_text('{"format": "srdata-dataset", "version": 3}')
+    with pytest.raises(srdata.ImageError, match=r"version 3.*Upgrade"):
         srdata.open_source(stored)
 
 

@@ -135,9 +135,8 @@ def test_absurd_counts_are_refused_at_once(src, out, dry_run):
 
 def test_a_file_system_without_locks(src, out, monkeypatch, told):
     def refuse(*_):
-        raise OSError(45, "Operation not supported")
+        raise OSError(errno.ENOTSUP, "Operation not supported")
 
-    monkeypatch.setattr(errno, "ENOTSUP", 45)  # as on macOS
     monkeypatch.setattr(fcntl, "flock", refuse)
     assert srdata.generate(src, out, bicubic()).finished
     assert "no locks" in told()[0]

@@ -1,5 +1,6 @@
 """A run that is stopped, in any way, resumes to the same bytes."""
 
+import itertools
 import os
 import subprocess
 import sys
@@ -9,7 +10,7 @@ import pytest
 import srdata
 from srdata import recipes
 from srdata import transforms as T
-from tests.generate.support import FORMATS, ROOT, noisy, snapshot, sources
+from tests.generate.support import ROOT, noisy, snapshot, sources
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs fork, signals and resource limits")
 
@@ -18,12 +19,26 @@ def python(*arguments):
     return subprocess.run([sys.executable, *map(str, arguments)], capture_output=True, text=True, cwd=ROOT, check=False)
 
 
+SWEPT = ["png", "webdataset"]  # the others share their code, up to the writer
+
+
 @pytest.mark.slow
 @posix_only
-@pytest.mark.parametrize(("format", "stop"), [*((each, "kill") for each in FORMATS), ("png", "full"), ("lmdb", "full")])
-def test_a_stop_at_any_moment(tmp_path, format, stop):
-    step = 1 if stop == "kill" else 7
-    result = python("-m", "tests.generate.stopper", tmp_path, format, stop, step)
+@pytest.mark.parametrize(
+    ("kind", "format", "stop", "step"),
+    [
+        *itertools.product(["stills", "clips"], SWEPT, ["kill", "full"], [1]),
+        ("stills", "webp", "kill", 11),
+        ("stills", "lmdb", "full", 7),
+        ("stills", "pack", "kill", 7),
+        ("clips", "tiff", "full", 11),
+        ("clips", "lmdb", "kill", 7),
+        ("clips", "tfrecord", "kill", 7),
+        ("clips", "pack", "full", 7),
+    ],
+)
+def test_a_stop_at_any_moment(tmp_path, kind, format, stop, step):
+    result = python("-m", "tests.generate.stopper", tmp_path, kind, format, stop, step)
     assert result.returncode == 0, result.stderr
     assert min(map(int, result.stdout.split())) > 20
 

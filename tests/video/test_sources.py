@@ -1,6 +1,5 @@
 """open_clips, and the commands."""
 
-import json
 import pickle
 import shutil
 import sys
@@ -116,47 +115,6 @@ def test_open_files_are_bounded(tmp_path):
         shutil.copy(first, tmp_path / f"{number}.mp4")
     clips, before = open_clips(tmp_path, frames=2), len(list(Path("/proc/self/fd").iterdir()))
     assert len(list(clips)) == 40 and len(list(Path("/proc/self/fd").iterdir())) <= before + 1
-
-
-def test_generate_writes_the_reds_layout_and_resumes(tmp_path):
-    for name in ("000", "001"):
-        write_frames(tmp_path / "sharp" / name, panning(4, 16, 16, seed=int(name)))
-    clips, pipeline, out = open_clips(tmp_path / "sharp"), Pipeline(recipes.dn(4), seed=3), tmp_path / "out"
-    assert srdata.generate(clips, out, pipeline).pairs == 8 and (out / "lr_x4/001/00000003.png").is_file()
-    shutil.rmtree(out / "hr/001")
-    assert srdata.generate(clips, out, pipeline).reused == 1
-    for index, (hr, lr) in enumerate(open_clips(out / "hr", lr=out / "lr_x4")):
-        assert np.array_equal(hr, clips[index]) and np.array_equal(lr, pipeline(hr, index=index).lr)
-    with pytest.raises(ValueError, match="another pipeline"):
-        srdata.generate(clips, out, Pipeline(recipes.bicubic(4)))
-    with pytest.raises(ValueError, match="tile"):
-        srdata.generate(clips, tmp_path / "tiles", pipeline, tile=8)
-
-
-def test_changed_footage_is_made_again_and_unreadable_footage_keeps_its_pairs(tmp_path):
-    write_frames(tmp_path / "sharp/a", panning(2, 16, 16))
-    clips, pipeline, out = open_clips(tmp_path / "sharp"), Pipeline(recipes.bicubic(4)), tmp_path / "out"
-    srdata.generate(clips, out, pipeline)
-    srdata.write_image(tmp_path / "sharp/a/00000001.png", white := np.full((16, 16, 3), 255, np.uint8))
-    assert srdata.generate(clips, out, pipeline).reused == 0
-    (tmp_path / "sharp/a/00000001.png").unlink()
-    with pytest.raises(srdata.ImageError, match="00000001"):
-        srdata.generate(clips, out, pipeline)
-    hr, lr = open_clips(out / "hr", lr=out / "lr_x4")[0]
-    assert np.array_equal(hr[1], white) and lr[1].min() == 255
-
-
-def test_a_stored_dataset_of_clips_resumes(tmp_path):
-    shutil.copytree(Path(__file__).with_name("clips-version-1"), out := tmp_path / "out")
-    shutil.copytree(out / "hr", tmp_path / "sharp")
-    assert srdata.generate(open_clips(tmp_path / "sharp"), out, Pipeline(recipes.dn(4), seed=3)).reused == 1
-
-
-def test_the_generate_command(tmp_path, cli):
-    write_frames(tmp_path / "sharp/a", panning(5, 16, 16))
-    run = cli("generate", tmp_path / "sharp", tmp_path / "out", "--frames", 2)
-    assert "4 pairs from 2 clips" in run.stdout and "left out, are 1 frame" in run.stderr
-    assert json.loads((tmp_path / "out/clips.json").read_text())["clips"] == ["a/00000000", "a/00000002"]
 
 
 def test_the_preview_is_an_animation(tmp_path):

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from srdata._cli.options import SOURCE, Alpha, BlackLevel, Mode, WhiteLevel, opens_images
+from srdata._cli.options import SOURCE, Alpha, BlackLevel, Mode, Ray, WhiteLevel, opens_images, ray_argument
 
 
 @opens_images
@@ -15,7 +15,6 @@ def align(
     hr: Annotated[str, Argument(help=f"The closer or sharper views. {SOURCE}")],
     lr: Annotated[str, Argument(help="The other views, paired with those by name or by pattern.")],
     out: Annotated[Path, Argument(help="A new or empty folder, or a dataset to resume or update.")],
-    address: Annotated[str | None, Argument(help="Only after --ray: a cluster's address.")] = None,
     scale: Annotated[int | None, Option(help="By default, the whole number nearest to the zoom.")] = None,
     model: Annotated[str, Option(help="shift, similarity, affine or homography.")] = "affine",
     match: Annotated[str | None, Option(help="Give HR the brightness or the colour of LR.")] = None,
@@ -31,7 +30,7 @@ def align(
     file_size: Annotated[float, Option(help="Megabytes in each tar or TFRecord file.")] = 256,
     workers: Annotated[int | None, Option(help="Pairs to work on at once. By default, one for each core.")] = None,
     shard: Annotated[str | None, Option(metavar="I/N", help="Do one of N shares of the work.")] = None,
-    ray: Annotated[bool, Option("--ray", help="Run on a local Ray, or the cluster whose ADDRESS follows.")] = False,
+    ray: Ray = None,
     prune: Annotated[bool, Option("--prune", help="Remove the pairs of sources that are gone.")] = False,
     **source_options: Any,
 ) -> None:
@@ -43,13 +42,11 @@ def align(
     from srdata._quality.align.align import check_options
     from srdata._sources.sides import check_opening
 
-    if address is not None and not ray:
-        raise ValueError(f"{address!r} is one argument too many. Give HR, LR and OUT; quote paths with spaces.")
     opening, options = check_opening(mode, **source_options), check_options(scale, model, match)
     levels = Pipeline([], alpha=alpha, white_level=white_level, black_level=black_level)
     tiling = {"tile": tile, "stride": stride, "skip_flat": skip_flat, "small": small}
     content = {**tiling, "format": format, "file_size": file_size}
-    running = {"workers": workers, "shard": shard, "ray": address or ray, "prune": prune}
+    running = {"workers": workers, "shard": shard, "ray": ray_argument(ray), "prune": prune}
     try:
         with progress_bar("Aligning") as progress:
             report = align_dataset(hr, lr, out, opening, options, levels, content, progress=progress, **running)

@@ -7,14 +7,24 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from srdata._cli.options import SOURCE, Alpha, BlackLevel, Frames, Lr, Mode, WhiteLevel, opens_images_and_columns
+from srdata._cli.options import (
+    SOURCE,
+    Alpha,
+    BlackLevel,
+    Frames,
+    Lr,
+    Mode,
+    Ray,
+    WhiteLevel,
+    opens_images_and_columns,
+    ray_argument,
+)
 
 
 @opens_images_and_columns
 def generate(
     src: Annotated[str, Argument(help=SOURCE)],
     out: Annotated[Path, Argument(help="A new or empty folder, or a dataset to resume or update.")],
-    address: Annotated[str | None, Argument(help="Only after --ray: a cluster's address.")] = None,
     recipe: Annotated[
         str | None, Option(help="A built-in recipe or a pipeline file. By default bicubic, and none for pairs.")
     ] = None,
@@ -37,11 +47,9 @@ def generate(
     black_level: BlackLevel = None,
     format: Annotated[str, Option(help="png, webp, tiff, lmdb, webdataset, tfrecord or pack.")] = "png",
     file_size: Annotated[float, Option(help="Megabytes in each tar or TFRecord file.")] = 256,
-    workers: Annotated[int | None, Option(help="Images to work on at once. By default, one for each core.")] = None,
+    workers: Annotated[int | None, Option(help="Sources to work on at once. By default, one for each core.")] = None,
     shard: Annotated[str | None, Option(metavar="I/N", help="Do one of N shares of the work.")] = None,
-    ray: Annotated[
-        bool, Option("--ray", help="Run on Ray: a local one, or the cluster whose ADDRESS follows.")
-    ] = False,
+    ray: Ray = None,
     prune: Annotated[
         bool, Option("--prune", help="Remove the pairs of sources that are gone, or now too small or flat.")
     ] = False,
@@ -50,7 +58,7 @@ def generate(
     ] = False,
     **source_options: Any,
 ) -> None:
-    """Make aligned HR and LR pairs from images. The same command again resumes or updates the dataset."""
+    """Make aligned HR and LR pairs from images or clips. The same command again resumes or updates the dataset."""
     import srdata
     from srdata._base.progress import progress_bar
     from srdata._generate.generate import UnusableSources
@@ -58,9 +66,6 @@ def generate(
     from srdata._pipeline.named import pipeline_named
     from srdata._sources.clips import clips_for_command
 
-    # Typer has no option whose value may be left out, so the address is parsed as a last argument.
-    if address is not None and not ray:
-        raise ValueError(f"{address!r} is one argument too many. Give one SRC and one OUT; quote paths with spaces.")
     settings: dict[str, Any] = {"seed": seed, "alpha": alpha, "white_level": white_level, "black_level": black_level}
     pipelines: Any = [
         pipeline_named("bicubic" if recipe is None else recipe, each, **settings) for each in _scales(scale)
@@ -88,7 +93,7 @@ def generate(
                 file_size=file_size,
                 workers=workers,
                 shard=shard,
-                ray=address or ray,
+                ray=ray_argument(ray),
                 prune=prune,
                 dry_run=dry_run,
                 progress=progress,

@@ -24,6 +24,7 @@ Add = Callable[[PairRecord, dict[str, bytes]], dict[str, Place]]
 # A writer is given at least one pair, always in the same order and from one thread.
 Writer = Callable[[Target], contextlib.AbstractContextManager[Add]]
 
+LIST, SHARDS = "meta_info.txt", "shards"
 _MAX_KEY = 500  # LMDB allows 511 bytes
 
 
@@ -48,12 +49,12 @@ class NumberedFiles:
         self._count = 0
         self._name = ""
         self._file: BinaryIO | None = None
-        (target.folder / "shards").mkdir()
+        (target.folder / SHARDS).mkdir()
 
     def begin_pair(self) -> None:
         if self._file is None or self._file.tell() >= self._target.file_bytes:
             self.close()
-            self._name = f"shards/{self._count:06d}{self._suffix}"
+            self._name = f"{SHARDS}/{self._count:06d}{self._suffix}"
             self._file = (self._target.folder / self._name).open("wb")
             self._count += 1
 

@@ -5,7 +5,7 @@ import errno
 from collections.abc import Iterator
 from pathlib import Path
 
-from srdata._generate.writers.base import Add, Target, key_of, meta_info
+from srdata._generate.writers.base import LIST, Add, Target, key_of, meta_info
 from srdata._sources.manifest import PairRecord, Place
 
 # Small, because on Windows the file is as large as its map.
@@ -39,7 +39,7 @@ class _Database:
 
         folder.mkdir()
         self._folder = folder
-        self._list = stack.enter_context((folder / "meta_info.txt").open("w", encoding="ascii", newline="\n"))
+        self._list = stack.enter_context((folder / LIST).open("w", encoding="ascii", newline="\n"))
         with self._as_os_errors():
             self._environment = stack.enter_context(lmdb.open(str(folder), _FIRST_MAP_BYTES, lock=False, sync=False))
         self._batch: list[tuple[bytes, bytes]] = []

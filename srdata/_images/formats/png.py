@@ -27,8 +27,9 @@ _CHANNELS = {_PALETTE: 3} | {colour_type: channels for channels, colour_type in 
 # Bytes of pixels. Fewer do not repay loading the compiler; for more, libpng's streaming saves a copy of the image.
 _COMPILED_SIZES = range(2**16, 2**28)
 
+_NOTES = {b"tIME", b"tEXt", b"zTXt", b"iTXt"}
 # Chunks that change no pixel in any reader, and colour chunks with the values that only restate sRGB.
-_INERT = {b"IHDR", b"IDAT", b"IEND", b"sRGB", b"pHYs", b"tIME", b"bKGD", b"tEXt", b"zTXt", b"iTXt"}
+_INERT = {b"IHDR", b"IDAT", b"IEND", b"sRGB", b"pHYs", b"bKGD", *_NOTES}
 _SRGB = {
     b"gAMA": struct.pack(">I", 45455),
     b"cHRM": struct.pack(">8I", 31270, 32900, 64000, 33000, 30000, 60000, 15000, 6000),
@@ -124,6 +125,12 @@ def is_plain_png(data: bytes) -> bool:
         )
     except Unreadable:
         return False
+
+
+def without_notes(data: bytes) -> bytes:
+    """A plain PNG without its text and its date, which may tell who made it, and where."""
+    view, chunks = memoryview(data), _chunks(io.BytesIO(data))
+    return b"".join([SIGNATURE, *(view[start - 8 : end + 4] for kind, start, end in chunks if kind not in _NOTES)])
 
 
 def encode(image: np.ndarray) -> bytes:
