@@ -46,10 +46,7 @@ def check_apart(out: Path, written: Iterable[Path], inputs: Iterable[Path]) -> N
     for path in inputs:
         identity = _identity(path)
         if identity in around and path.is_dir():
-            raise ValueError(
-                f"{_described(around[identity], out)} lies inside the sources in {path}, where its files would replace "
-                "sources or be taken for more. Write beside that folder instead."
-            )
+            raise _among_sources(around[identity], out, path)
         is_link = path.is_symlink()
         if place := places.get(identity) or place_holding(path if is_link else path.parent):
             raise ValueError(
@@ -110,8 +107,13 @@ def _taken(name: str) -> FileExistsError:
     return FileExistsError(f"The name {name} is needed, and the output has a file of your own there. Move that.")
 
 
-def _described(place: Path, out: Path) -> str:
-    return f"The output {out}" if place == out else f"{place}, in the output,"
+def _among_sources(place: Path, out: Path, sources: Path) -> ValueError:
+    subject = f"The output {out}" if place == out else f"{place}, in the output,"
+    remedy = "Remove that link" if place != out and place.is_symlink() else "Write beside that folder instead"
+    return ValueError(
+        f"{subject} lies inside the sources in {sources}, where its files would replace sources or be taken for more. "
+        f"{remedy}."
+    )
 
 
 def _identity(path: Path) -> _Identity:

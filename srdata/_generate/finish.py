@@ -56,18 +56,21 @@ def finish(out: Path, settings: Settings, names: list[str], report: Report, *, p
     if not (changed or journals) and _is_intact(out):
         shutil.rmtree(out / MADE, ignore_errors=True)
         return True
+
+    def written() -> Iterator[Written]:
+        """The images that these sources have, or once had, as files of their own."""
+        if not settings.output.is_gathered:
+            for files in itertools.chain(map(records.files, changed), map(read_journal, journals)):
+                yield from files
+
     staged = out / NEXT
     staged.mkdir()
     try:
         kept = _write(out, settings, names, records)
-        report.replaced |= _claim_lists(out, settings)
-        if not settings.output.is_gathered:
-            written = itertools.chain.from_iterable(
-                itertools.chain(map(records.files, changed), map(read_journal, journals))
-            )
-            obsolete, left = _spare_files(out, _unlisted(written, kept))
-            append_names(out / OBSOLETE, itertools.chain(obsolete, _partial_files(out, settings)))
-            report._left_in_place |= left
+        report.replaced |= _claim_names(out, written())
+        obsolete, left = _spare_files(out, _unlisted(written(), kept))
+        report._left_in_place |= left
+        append_names(out / OBSOLETE, itertools.chain(obsolete, _partial_files(out, settings)))
         _seal(out, settings)
     finally:
         publish(out)  # after a failure, this gives the disk space back
@@ -109,23 +112,21 @@ def _write(out: Path, settings: Settings, names: list[str], records: Records) ->
     return kept
 
 
-def _claim_lists(out: Path, settings: Settings) -> set[str]:
-    """The manifest, and the lists or containers, all make way for new ones. Returns those that are damaged."""
-    sizes = read_description(out).files or {}
+def _claim_names(out: Path, written: Iterable[Written]) -> set[str]:
+    """Refuse to go on unless all that makes way for the new files is srdata's own. Returns what is damaged."""
+    staged, sizes = set(staged_names(out)), read_description(out).files or {}
+    checksums = checksums_by_name(file for file in written if file.name in staged)
 
     def is_damaged(name: str) -> bool:
         def is_as_written(path: Path) -> bool:
             if name in sizes:
                 return _has_size(path, sizes[name])
-            return path.is_file() and filecmp.cmp(path, out / NEXT / name, shallow=False)
+            is_earlier = has_checksum(path, checksums.get(name, ()))
+            return is_earlier or (path.is_file() and filecmp.cmp(path, out / NEXT / name, shallow=False))
 
-        return claim(out, name, is_as_written, is_listed=name in sizes)
+        return claim(out, name, is_as_written, is_listed=name in sizes or name in checksums)
 
-    return set(filter(is_damaged, sorted({*sizes, *_staged_lists(out, settings)})))
-
-
-def _staged_lists(out: Path, settings: Settings) -> list[str]:
-    return [name for name in staged_names(out) if name.partition("/")[0] not in settings.roles]
+    return set(filter(is_damaged, sorted({*sizes, *staged})))
 
 
 def _unlisted(written: Iterable[Written], kept: "array.array[int]") -> Iterator[Written]:
@@ -156,9 +157,10 @@ def _partial_files(out: Path, settings: Settings) -> Iterator[str]:
 
 
 def _seal(out: Path, settings: Settings) -> None:
+    sizes = {}
     for name in staged_names(out):
         with (out / NEXT / name).open("r+b") as file:
             os.fsync(file.fileno())  # what it was made from is about to be deleted
-    # The manifest has the sizes of images.
-    sizes = {name: (out / NEXT / name).stat().st_size for name in _staged_lists(out, settings)}
+            if name.partition("/")[0] not in settings.roles:  # the manifest has the sizes of images
+                sizes[name] = os.fstat(file.fileno()).st_size
     describe(out, read_description(out)._replace(files=sizes), out / NEXT)

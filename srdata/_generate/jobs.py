@@ -19,7 +19,6 @@ from srdata._generate.pairs import Put, blank_record, make_record
 from srdata._generate.report import Report, report_of
 from srdata._generate.settings import Settings
 from srdata._generate.workspace import (
-    MADE,
     Written,
     append_to_journal,
     checksums_by_name,
@@ -59,42 +58,33 @@ class Run:
                 raise FileNotFoundError(
                     f"A worker cannot see {path}. Every node needs the sources and the output, under the same paths."
                 )
-        files, damaged = _Files(self._out, job), self._damaged(job.published)
-        try:
-            report = self._reuse(job, item, files, is_published_intact=not damaged)
-        except ImageError as error:
-            failed = replace(blank_record(job.name, job.stem), error=f"{job.name}: {error}")
-            return self._settle(job, failed, keeps_pending=False)
-        if report is None:
-            notices = Tally()
-            with self._storing(job, files) as put:
-                record = make_record(self._settings, item, job.stem, put, notices)
-            report = self._settle(job, record)
-            report._notices = notices
-        if report.pairs and self._settings.output.is_gathered:
+        damaged = self._damaged(job.published)
+        if earlier := self._reusable(job, item, is_published_whole=not damaged):
+            self._write_pending(job, earlier)
+            report = report_of(earlier, self._settings, reused=True)
+        else:
+            report = self._make(job, item)
+        if report.pairs and self._settings.output.is_gathered:  # the last pass writes every container anew
             report.replaced = {name for name in damaged if (self._out / name).exists()}
-        elif report.pairs:
-            report.replaced = files.damaged
         return report
 
     def give_up(self, job: SourceJob, reason: str) -> Report:
         return self._settle(job, replace(blank_record(job.name, job.stem), error=f"{job.name} {reason}"))
 
-    def _reuse(self, job: SourceJob, item: Item, files: "_Files", *, is_published_intact: bool) -> Report | None:
-        """The report of an earlier record that still holds, if there is one."""
-        pending, published = job.pending, job.published
-        if pending and pending.stem == job.stem and self._is_unchanged(item, pending) and not self._damaged(pending):
-            record = pending
-            for pair in () if self._settings.output.is_gathered else pending.pairs:
-                for role, image in pair.images.items():
-                    if image.file.startswith(MADE):  # its place may have been taken since it began to wait
-                        files.claim(pair.file_of(role), image.sha256)
-        elif published and published.stem == job.stem and is_published_intact and self._is_unchanged(item, published):
-            record = published
-        else:
-            return None
-        self._write_pending(job, record)
-        return report_of(record, self._settings, reused=True)
+    def _reusable(self, job: SourceJob, item: Item, *, is_published_whole: bool) -> SourceRecord | None:
+        for record in (job.pending, job.published if is_published_whole else None):
+            is_current = record and record.stem == job.stem and self._is_unchanged(item, record)
+            if is_current and (record is job.published or not self._damaged(record)):
+                return record
+        return None
+
+    def _make(self, job: SourceJob, item: Item) -> Report:
+        files, notices = _Files(self._out, job), Tally()
+        with self._storing(job, files) as put:
+            record = make_record(self._settings, item, job.stem, put, notices)
+        report = self._settle(job, record)
+        report._notices, report.replaced = notices, files.replaced
+        return report
 
     def _is_unchanged(self, item: Item, record: SourceRecord) -> bool:
         """Only checksums are trusted: dates change in a copy, and a power cut can leave a file of the right size."""
@@ -113,11 +103,11 @@ class Run:
                 names.add(image.file if image.key is None else f"{image.file}/{DATA_FILE}")
         return names
 
-    def _settle(self, job: SourceJob, record: SourceRecord, *, keeps_pending: bool = True) -> Report:
+    def _settle(self, job: SourceJob, record: SourceRecord) -> Report:
         """A source that gives no pairs keeps those it had. It may only lie on a disk that is not mounted."""
         if not record.pairs and (record.error or not self._prune):
             is_pending_whole = job.pending and job.pending.pairs and not self._damaged(job.pending)
-            kept = job.pending if is_pending_whole and keeps_pending else job.published
+            kept = job.pending if is_pending_whole else job.published
             if kept and kept.pairs:
                 self._write_pending(job, kept)
                 reason = record.error or f"{job.name} has become too small or too flat. `prune` drops it."
@@ -146,13 +136,14 @@ class Run:
             spooled = functools.cache(lambda: stack.enter_context((self._out / spool).open("wb")))
 
             def put(name: str, data: bytes, sha256: str) -> Place:
-                if not is_gathered:
-                    files.claim(name, sha256)
+                is_damaged = not is_gathered and files.claim(name, sha256)
                 if is_gathered or self._is_update or (job.pending and job.pending.pairs):
                     place = Place(spool, spooled().tell())
                     spooled().write(data)
                     return place
                 files.write(name, data, sha256)
+                if is_damaged:
+                    files.replaced.add(name)
                 return Place(name)
 
             yield put
@@ -165,16 +156,17 @@ class _Files:
         self._out, self._journal = out, out / journal_name(job.name)
         written = job.inherited.union(read_journal(self._journal), files_of(job.published, job.pending))
         self._checksums = checksums_by_name(written)
-        self.damaged: set[str] = set()
+        self.replaced: set[str] = set()
 
-    def claim(self, name: str, sha256: str) -> None:
+    def claim(self, name: str, sha256: str) -> bool:
+        """Returns whether a damaged file has the name."""
         checksums = {sha256, *self._checksums.get(name, ())}
         with _as_fault_of_name(name):
             for part in name.split("/")[-2:]:  # tries what srdata has named, in a folder that exists
                 with contextlib.suppress(FileNotFoundError):
                     self._journal.with_name(part).lstat()
-            if claim(self._out, name, lambda path: has_checksum(path, checksums), is_listed=name in self._checksums):
-                self.damaged.add(name)
+            is_listed = name in self._checksums
+            return claim(self._out, name, lambda path: has_checksum(path, checksums), is_listed=is_listed)
 
     def write(self, name: str, data: bytes, sha256: str) -> None:
         with _as_fault_of_name(name):

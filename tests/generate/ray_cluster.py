@@ -57,6 +57,8 @@ def main(folder, cluster, doomed):
     for format in FORMATS:
         srdata.generate(src, folder / format, noisy(), format=format, ray=True, **OPTIONS)
 
+    srdata.generate(srdata.open_clips(folder / "footage"), folder / "clips", noisy(), ray=True, **OPTIONS)
+
     def die(image):
         if image.shape[0] == 9:  # one source only
             os.kill(os.getpid(), signal.SIGKILL)

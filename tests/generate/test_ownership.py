@@ -119,6 +119,8 @@ def test_inputs_are_known_however_they_are_given(here, kind):
     Path("out/hr").symlink_to(here / "hr")
     with pytest.raises(ValueError, match="lies inside"):
         srdata.generate(source, "out", bicubic())
+    Path("out/hr").unlink()
+    assert srdata.generate(source, "out", bicubic()).finished
 
 
 @pytest.mark.parametrize("arguments", ["generate hr lr/out --lr lr --frames all", "align hr lr lr/out"])
@@ -221,9 +223,11 @@ def test_a_name_that_the_user_takes_while_an_update_waits(src, out):
     with pytest.raises(KeyboardInterrupt):
         srdata.generate(src, out, bicubic(), progress=stop)
     (out / "hr/new.png").write_bytes(MINE)
-    with pytest.raises(srdata.ImageError, match=r"hr/new\.png.*of your own"):
+    with pytest.raises(FileExistsError, match=r"hr/new\.png.*of your own"):
         srdata.generate(src, out, bicubic())
     assert (out / "hr/new.png").read_bytes() == MINE and len(srdata.open_source(out)) == 6
+    (out / "hr/new.png").unlink()
+    assert srdata.generate(src, out, bicubic()).reused == 7
 
 
 def test_an_edited_file_is_not_pruned(src, out):

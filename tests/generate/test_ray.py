@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import srdata
-from tests.generate.support import FORMATS, ROOT, bicubic, noisy, snapshot, sources
+from tests.generate.support import FORMATS, ROOT, bicubic, clip, noisy, put_clip, snapshot, sources
 
 pytestmark = [
     pytest.mark.slow,
@@ -29,6 +29,7 @@ def test_two_nodes_of_which_one_is_killed(tmp_path, environment):
     from tests.generate.ray_cluster import OPTIONS, pipeline_with
 
     src = sources(tmp_path / "src", 4)
+    put_clip(tmp_path / "footage", "a", clip())
     command = [sys.executable, "-m", "tests.generate.ray_cluster", tmp_path]
     result = subprocess.run(command, capture_output=True, text=True, cwd=ROOT, env=environment, timeout=500)
     assert result.returncode == 0, result.stderr
@@ -36,6 +37,9 @@ def test_two_nodes_of_which_one_is_killed(tmp_path, environment):
     for format in FORMATS:
         srdata.generate(src, tmp_path / f"local-{format}", noisy(), format=format, **OPTIONS)
         assert snapshot(tmp_path / format) == snapshot(tmp_path / f"local-{format}")
+
+    srdata.generate(srdata.open_clips(tmp_path / "footage"), tmp_path / "local-clips", noisy(), **OPTIONS)
+    assert snapshot(tmp_path / "clips") == snapshot(tmp_path / "local-clips")
 
     harmless = pipeline_with(lambda image: image)
     srdata.generate(src, tmp_path / "local", harmless, **OPTIONS)

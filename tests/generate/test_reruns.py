@@ -133,13 +133,15 @@ def test_absurd_counts_are_refused_at_once(src, out, dry_run):
         srdata.generate(src, out, noisy(), copies=10**6, tile=4, dry_run=dry_run)
 
 
-def test_a_file_system_without_locks(src, out, monkeypatch, told):
+@pytest.mark.filterwarnings("ignore:flock")
+@pytest.mark.parametrize("code", [errno.ENOTSUP, errno.ENOSYS])
+def test_a_file_system_without_locks(src, out, monkeypatch, told, code):
     def refuse(*_):
-        raise OSError(errno.ENOTSUP, "Operation not supported")
+        raise OSError(code, os.strerror(code))
 
     monkeypatch.setattr(fcntl, "flock", refuse)
     assert srdata.generate(src, out, bicubic()).finished
-    assert "no locks" in told()[0]
+    assert code == errno.ENOSYS or "no locks" in told()[0]  # for the one, filelock may mark its lock with a file
 
 
 def test_a_loop_of_links_and_a_disabled_compiler_are_explained(src, out, tmp_path, cli):
