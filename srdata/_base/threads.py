@@ -1,23 +1,19 @@
 """Working through a dataset in parallel. Codecs and kernels release the GIL, so threads do."""
 
 import itertools
-import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from typing import TypeVar
 
 from srdata._base import checks
+from srdata._base.machine import usable_cores
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 Progress = Callable[[int, int], None]  # called with the items done, and their total
 
 _MOST_BY_DEFAULT = 8  # each holds decoded images and their working copies
-
-
-def usable_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def worker_count(workers: int | None = None) -> int:
@@ -27,7 +23,13 @@ def worker_count(workers: int | None = None) -> int:
 
 
 def in_threads(
-    work: Callable[[Item], Result], items: Iterable[Item], workers: int, *, ordered: bool = True, waits: bool = False
+    work: Callable[[Item], Result],
+    items: Iterable[Item],
+    workers: int,
+    *,
+    ordered: bool = True,
+    waits: bool = False,
+    ahead: int | None = None,
 ) -> Generator[Result, None, None]:
     """Results in order, or as they come. Only a few are asked for ahead, so memory stays flat and a stop is prompt.
 
@@ -36,7 +38,7 @@ def in_threads(
     pool = ThreadPoolExecutor(workers)
     try:
         submitted = (pool.submit(work, item) for item in items)
-        pending = deque(itertools.islice(submitted, 2 * workers))
+        pending = deque(itertools.islice(submitted, ahead or 2 * workers))
         while pending:
             if not ordered:
                 pending.rotate(-pending.index(next(as_completed(pending))))

@@ -6,15 +6,17 @@ from typing import Any
 
 import numpy as np
 
-from srdata._base import checks
 from srdata._base.errors import require
-from srdata._base.threads import in_threads, worker_count
-from srdata._feeding.cursor import Cursor
-from srdata._feeding.delivery import Batch, check_dtype, to_arrays
-from srdata._feeding.feed import Feed
+from srdata._feeding.batch_memory import BatchMemory
+from srdata._feeding.delivery import Batch, Delivery, adopted, check_dtype
+from srdata._feeding.feed import Feed, make_batch
+from srdata._feeding.options import Options
 from srdata._feeding.passes import Passes
-from srdata._feeding.sampler import Key
+from srdata._feeding.sampler import Sampler
+from srdata._feeding.workers import check_workers, made_ahead, workers_for
 from srdata._pipeline.pipeline import Pipeline
+
+_AHEAD = 2  # batches for each thread
 
 
 def batches(
@@ -24,6 +26,7 @@ def batches(
     *,
     shuffle: bool = True,
     repeats: int = 1,
+    reuse: int = 1,
     drop_last: bool = False,
     epoch: int | None = None,
     start_step: int = 0,
@@ -37,6 +40,7 @@ def batches(
     small: str = "error",
     value_range: tuple[float, float] | None = None,
     dtype: Any = np.float32,
+    memory: float | None = None,
     check: bool = True,
     num_workers: int | None = None,
 ) -> Passes:
@@ -46,10 +50,12 @@ def batches(
     pipeline draws the scale, as `ScaledCrop` does, the image that varies in size is a list.
 
     Args:
-        source: a path, a result of `open_source`, or a sequence of arrays, PIL images, paths, (hr, lr) tuples or dict
-            rows; or a result of `mix`, which needs no pipeline.
+        source: a path, a result of `open_source`, or a sequence of arrays, PIL images, paths, (hr, lr) or
+            (image, label) tuples, or dict rows; or a result of `mix`, which needs no pipeline.
         batch_size: samples in a step, on each rank.
         repeats: how often an epoch visits each item. Each visit has its own index, and so its own patch.
+        reuse: how many samples, each with a draw of its own, are cut from one decode, for a set that `memory` does not
+            hold. They go into different batches, and the epoch is that many times as long.
         drop_last: leave out an epoch's last samples if they do not fill a batch on every rank.
         epoch: makes every pass this one epoch, as for validation.
         start_step: how many batches to skip, across epochs, at no cost.
@@ -65,24 +71,34 @@ def batches(
         value_range: what black and white become, such as (-1, 1).
         dtype: float32, float16 or bfloat16, with black at 0 and white at 1; or the source's own
             uint8, uint16 or int16.
+        memory: the megabytes in which decoded pixels are kept, by all the ranks on a machine together. By default, a
+            quarter of what the machine or its container allows. With 0, none are kept.
         check: read every header now, and name in one ImageError all the items that the pipeline cannot use.
-        num_workers: threads that make batches ahead; by default one for each core, up to 8. With 0 there are none.
+        num_workers: threads that make batches ahead; by default one for each core that this rank may use. With 0,
+            the calling thread makes them.
     """
-    feed = Feed(source, pipeline, check_dtype(dtype, "np", value_range), fields, kernel_size, patches, skip_flat, small)
-    cursor = Cursor(feed.sampler(batch_size, shuffle, repeats, drop_last, epoch), rank, world_size, even, start_step)
-    threads = worker_count() if num_workers is None else checks.integer("num_workers", num_workers, 0)
-    feed.check(check, batch_size)
-    return Passes(cursor, partial(_on_threads, feed, threads), persistent=True)
+    options = Options.among(locals())
+    delivery = check_dtype(dtype, "np", value_range)
+    feed = Feed(source, pipeline, options)
+    delivery = delivery._replace(ragged=feed.ragged)
+    make = partial(_on_threads, feed, delivery, check_workers(num_workers))
+    passes = Passes(feed.cursor(), make, persistent=True)
+    feed.check(delivery)
+    return passes
 
 
-def _on_threads(feed: Feed, threads: int, keys: Iterable[list[Key]]) -> Iterator[Batch]:
-    name = feed.delivery.name
+def _on_threads(
+    feed: Feed, delivery: Delivery, num_workers: int | None, sampler: Sampler, steps: Iterable[int]
+) -> Iterator[Batch]:
+    name = delivery.name
     dtype = require("ml_dtypes", extra="bfloat16", purpose="bfloat16 in NumPy").bfloat16 if name == "bfloat16" else name
+    threads = workers_for(num_workers)
+    allocate = BatchMemory(threads + 1)
 
     def adopt(array: np.ndarray, is_scaled: bool) -> np.ndarray:
         return array.astype(dtype, copy=False) if is_scaled else array
 
-    def make(batch: list[Key]) -> Batch:
-        return to_arrays(feed.samples(batch), feed.delivery, adopt)
+    def make(step: int) -> Batch:
+        return adopted(make_batch(feed, sampler.keys(step), delivery, allocate), adopt)
 
-    return in_threads(make, keys, threads) if threads else map(make, keys)
+    return made_ahead(make, steps, threads, _AHEAD)

@@ -9,9 +9,8 @@ from srdata._base.telling import Notice
 from srdata._feeding.ranks import RankAndSize, given_place, group_place, tell_of_unknown_rank
 from srdata._feeding.sampler import Sampler, check_count
 
-STATE_VERSION = 1
-_SETTINGS = ("length", "batch_size", "shuffle", "repeats", "drop_last", "world_size", "seed", "epoch")
-_OPTIONAL = {"order": None, "patches": 1}  # a state leaves out these values
+STATE_VERSION = 2
+_SETTINGS = tuple("length batch_size shuffle repeats reuse patches drop_last world_size seed epoch".split())
 
 
 class Cursor:
@@ -72,18 +71,26 @@ class Cursor:
         self._step = step + 1 + (-(step + 1) % sampler.steps_per_epoch if is_last else 0)
         self.named_epoch, self._resuming = None, False
 
+    @property
+    def step(self) -> int:
+        """The next to hand out."""
+        return self._step
+
+    def hand_out_pass(self, first: int) -> int:
+        """Count a pass of an epoch's length at once, for a framework that runs its steps unseen. Returns its end."""
+        self._step = end = first + self.sampler().batches_per_epoch
+        return end
+
     def state_dict(self) -> dict[str, Any]:
         sampler, named = self.sampler(), self._named_step()
         state = {"version": STATE_VERSION, "step": self._step if named is None else named}
-        state |= {name: value for name, value in _settings(sampler).items() if (name, value) not in _OPTIONAL.items()}
+        state |= _settings(sampler)
         return state | {"world_size": self._saved_world_size or sampler.world_size}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        if isinstance(state, Mapping) and state.get("version", 1) != STATE_VERSION:
-            raise ValueError(f"The state has version {checks.brief(state['version'])}. Upgrade srdata to load it.")
-        if not isinstance(state, Mapping) or set(state) - {"version", *_OPTIONAL} != {"step", *_SETTINGS}:
-            raise ValueError(f"state is {checks.brief(state)}. Give what a loader's state_dict() returned.")
-        own, state = _settings(self.sampler()), _OPTIONAL | dict(state)
+        state, own = _current_form(state), _settings(self.sampler())
+        if set(state) != {"version", "step", *own}:
+            raise _no_state(state)
         if not self._place():  # the process group may be yet to start
             del own["world_size"]
         if changed := {name: value for name, value in own.items() if state[name] != value}:
@@ -123,7 +130,22 @@ class Cursor:
 
 def _settings(sampler: Sampler) -> dict[str, Any]:
     order = sampler.order.name if sampler.order else None
-    return {name: getattr(sampler, name) for name in _SETTINGS} | {"order": order, "patches": sampler.patches}
+    return {name: getattr(sampler, name) for name in _SETTINGS} | {"order": order}
+
+
+def _current_form(state: Any) -> Mapping[str, Any]:
+    if not isinstance(state, Mapping):
+        raise _no_state(state)
+    version = state.get("version", 1)
+    if version == 1:  # It had no reuse, and named an order or patches only where there were any.
+        return {"order": None, "patches": 1, **state, "reuse": 1, "version": STATE_VERSION}
+    if version != STATE_VERSION:
+        raise ValueError(f"The state has version {checks.brief(version)}. Upgrade srdata to load it.")
+    return state
+
+
+def _no_state(state: Any) -> ValueError:
+    return ValueError(f"state is {checks.brief(state)}. Give what a loader's state_dict() returned.")
 
 
 def _other_settings(saved: Mapping[str, Any], own: dict[str, Any]) -> ValueError:

@@ -1,45 +1,61 @@
-"""The forms in which a user's own dataset may hold an image."""
+"""Batches from the elements that a user's own DataLoader or tf.data pipeline hands over."""
 
 import itertools
-from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+import os
+from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import Any
 
-from srdata._base import checks
+import numpy as np
+
+from srdata._base.entries import Element
 from srdata._base.errors import ImageError
+from srdata._feeding.delivery import NO_INDEX
+from srdata._feeding.fields import Fields
+from srdata._feeding.inputs import Inputs, Origin, Patching, named_error
+from srdata._feeding.sampler import check_count
+from srdata._images.images import read_image
+from srdata._images.labels import as_labels
+from srdata._pipeline.pair import as_sources
+from srdata._pipeline.pipeline import Pipeline, told_by
 
-_FORMS = "Give an image or its path, (hr, lr), (index, either of those), or a dict with the key 'image' or 'hr'."
 _LEAST_SIDE, _MOST_SCALE = 5, 16
+_PATHS = (str, os.PathLike)
 
 
-class Element(NamedTuple):
-    hr: Any
-    lr: Any
-    index: Any
-    epoch: Any
-    others: dict[Any, Any]
+def inputs_of(elements: Sequence[Element], pipeline: Pipeline, fields: Fields | None) -> Inputs:
+    """From images or their paths, and from the other entries that `fields` names."""
+    epochs = np.array([0 if each.epoch is None else check_count("epoch", each.epoch) for each in elements], np.int64)
+    indices = np.array(
+        [NO_INDEX if each.index is None else check_count("index", each.index) for each in elements], np.int64
+    )
+
+    def origin(place: int) -> Origin:
+        element = elements[place]
+        return Origin(told_by(pipeline), partial(_column, element, fields), partial(_blamed, element))
+
+    images = list(map(_images, elements))
+    parts = np.zeros(len(elements), np.int64)
+    return Inputs(images, [pipeline], parts, epochs, indices.clip(0), indices, Patching(), fields, origin)
 
 
-def parse_element(element: Any, is_integer: Callable[[Any], bool]) -> Element:
-    """Tell the parts of an element apart. `is_integer` knows the framework's whole-numbered scalars."""
-    if isinstance(element, Mapping):
-        others = dict(element)
-        name = next((name for name in ("hr", "image") if name in others), None)
-        if name is None:
-            raise ValueError(f"An element has the keys {checks.brief(list(others))}. {_FORMS}")
-        hr, lr, index, epoch = (others.pop(key, None) for key in (name, "lr", "index", "epoch"))
-        return Element(hr, lr, index, epoch, others)
-    if not isinstance(element, (tuple, list)):
-        return Element(element, None, None, None, {})
-    if len(element) == 1:
-        return parse_element(element[0], is_integer)
-    if len(element) != 2:
-        raise ValueError(f"An element has {len(element)} parts. {_FORMS}")
-    first, second = element
-    if is_integer(first):
-        return parse_element(second, is_integer)._replace(index=first)
-    if is_integer(second):
-        return Element(first, None, None, None, {"label": second})
-    return Element(first, second, None, None, {})
+def _images(element: Element) -> list[Any]:
+    sides = [read_image(side, mode="rgb") if isinstance(side, _PATHS) else side for side in (element.hr, element.lr)]
+    try:
+        return as_sources(*sides)
+    except Exception as error:
+        raise _blamed(element, error) from error
+
+
+def _column(element: Element, fields: Fields | None, name: str) -> Any:
+    if fields is None or element.others.get(name) is None:
+        raise ValueError(f"The element has no {name}. Give a dict with that key, or leave it out of masks and guides.")
+    return as_labels(element.others[name], name, fields.kinds[name])
+
+
+def _blamed(element: Element, error: Exception) -> Exception:
+    name = os.fspath(element.hr) if isinstance(element.hr, _PATHS) else "An image"
+    return named_error(error, name, element.epoch, element.index)
 
 
 def refuse_left_behind(entries: Any, size: tuple[int, ...], name: str = "") -> None:

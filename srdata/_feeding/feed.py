@@ -1,123 +1,189 @@
-"""Sources and pipelines, checked against each other: what every loader draws its samples from."""
+"""The core of every loader: sources and pipelines, checked against each other, and the way from keys to a batch."""
 
 import functools
-from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from srdata._base import checks
+from srdata._base.entries import OF_THE_VISIT
 from srdata._base.errors import ImageError
-from srdata._feeding.delivery import ROLES, Delivery, check_stackable
-from srdata._feeding.fields import OF_THE_VISIT, Fields
-from srdata._feeding.mixing import Interleaving, Mix, parts_of
-from srdata._feeding.sampler import Key, Sampler
-from srdata._feeding.samples import Sample, check_pipeline, named_error, run_sample
-from srdata._feeding.shapes import Shapes, checked_shapes, ragged_role
-from srdata._feeding.strand import Reading, Strand, Visit, check_patching
+from srdata._base.telling import Notice
+from srdata._feeding.cursor import Cursor
+from srdata._feeding.delivery import ROLES, Allocate, Arrays, Delivery, check_stackable
+from srdata._feeding.fields import Fields
+from srdata._feeding.inputs import Inputs, Origin, Patching, check_patching, named_error
+from srdata._feeding.keeping import Lock, allowance_of
+from srdata._feeding.mixing import Interleaving, Mix, Strand, Visits, parts_of
+from srdata._feeding.options import Options
+from srdata._feeding.orders import order_of, reuse_spacing
+from srdata._feeding.pixels import make_pixels
+from srdata._feeding.reading import Keeping, Reader
+from srdata._feeding.sampler import MOST_REUSE, Key, Keys, Sampler
+from srdata._feeding.samples import check_pipeline
+from srdata._feeding.shapes import Shapes, checked_shapes, moves_hr, ragged_role, too_small
 from srdata._pipeline.following import companion_scale
 from srdata._pipeline.pipeline import Pipeline
 from srdata._sources.faults import Faults
 from srdata._sources.open import as_source
-from srdata._sources.source import META, columns_of, label_of, lacking, value_of
+from srdata._sources.source import META, Selection, Source, columns_of, label_of, lacking, tell, value_of
+from srdata.transforms._draft import Variant
+
+_TOO_SMALL = {
+    "skip": Notice("The pipeline's crop does not fit, and so training leaves out", 'To use them, give small="pad".'),
+    "pad": Notice("The pipeline's crop does not fit, and so it pads", 'To leave them out, give small="skip".'),
+}
+
+
+def make_batch(feed: "Feed", keys: Keys, delivery: Delivery, allocate: Allocate) -> Arrays:
+    """Every loader's batches are made here."""
+    return make_pixels(feed.inputs(keys), delivery, allocate)
 
 
 class Feed:
-    def __init__(
-        self,
-        source: Any,
-        pipeline: Pipeline | None,
-        delivery: Delivery,
-        fields: Sequence[str] | None = None,
-        kernel_size: int = 21,
-        patches: int = 1,
-        skip_flat: float | None = None,
-        small: str = "error",
-        *,
-        allow_ragged: bool = True,
-    ) -> None:
-        patching, self._interleaving = check_patching(patches, skip_flat, small), None
+    def __init__(self, source: Any, pipeline: Pipeline | None, options: Options) -> None:
+        self.options = options
+        self._patching = check_patching(options.patches, options.skip_flat, options.small)
+        self._interleaving = None
         if isinstance(source, Mix):
             if pipeline is not None:
                 raise TypeError(
                     f"pipeline is {checks.brief(pipeline)}, but a mix has its own. Give batch_size= by name."
                 )
-            self.strands = [
-                Strand(part.source, part.pipeline, patching, name) for name, part in parts_of(source).items()
-            ]
-            self._interleaving = Interleaving(self.strands, [part.quota for part in parts_of(source).values()])
+            parts = parts_of(source)
+            self.strands = [_strand(part.source, part.pipeline, self._patching, name) for name, part in parts.items()]
+            self._interleaving = Interleaving(self.strands, [part.quota for part in parts.values()])
         else:
             pipeline = check_pipeline(pipeline)
-            self.strands = [Strand(as_source(source), pipeline, patching)]
-        self.length, self.patches = len(source if self._interleaving else self.strands[0].source), patching.patches
+            self.strands = [_strand(as_source(source), pipeline, self._patching)]
+        self.length = len(source if self._interleaving else self.strands[0].source)
         self.pipelines = [strand.pipeline for strand in self.strands]
-        self.fields = None if fields is None else Fields(fields, self._columns(fields), self.pipelines, kernel_size)
-        ragged = next(filter(None, map(ragged_role, self.pipelines)), None) if allow_ragged else None
-        self.delivery = delivery._replace(ragged=ragged)
+        self.fields = None
+        if options.fields is not None:
+            self.fields = Fields(options.fields, self._columns(options.fields), self.pipelines, options.kernel_size)
+        self._readers = self._new_readers(is_shared=False)
 
-    def sampler(self, batch_size: int, shuffle: bool, repeats: int, drop_last: bool, epoch: int | None) -> Sampler:
-        """The order of the visits, for one process."""
-        visits, rest = divmod(checks.integer("batch_size", batch_size, 1), self.patches)
+    @property
+    def ragged(self) -> str | None:
+        """The image whose size some pipeline draws."""
+        return next(filter(None, map(ragged_role, self.pipelines)), None)
+
+    @property
+    def has_users_dataset(self) -> bool:
+        return any(reader.runs_users_code for reader in self._readers)
+
+    def share_with_processes(self) -> None:
+        """Keep pixels where worker processes find each other's. Call it before the first batch."""
+        self._readers = self._new_readers(is_shared=True)
+
+    def read_users_datasets_in_turn(self) -> None:
+        """Let only one thread at a time into a dataset that may not be made for threads."""
+        lock = Lock()
+        for reader in self._readers:
+            if reader.runs_users_code:
+                reader.turn = lock
+
+    def cursor(self, **changes: Any) -> Cursor:
+        """A new count of epochs and steps, along the order that the options give."""
+        options = self.options._replace(**changes)
+        visits, rest = divmod(checks.integer("batch_size", options.batch_size, 1), self._patching.patches)
         if rest:
             raise ValueError(
-                f"batch_size is {batch_size}, and each image gives {self.patches} rows. Give a multiple of that."
+                f"batch_size is {options.batch_size}, and each image gives {options.patches} rows. "
+                "Give a multiple of that."
             )
-        order = self._interleaving or self.strands[0].order
-        options: dict[str, Any] = {
-            "seed": self.pipelines[0].seed,
-            "epoch": epoch,
-            "order": order,
-            "patches": self.patches,
-        }
-        return Sampler(self.length, visits, shuffle, repeats, drop_last, **options)
+        sampler = Sampler(
+            self.length,
+            visits,
+            options.shuffle,
+            options.repeats,
+            options.drop_last,
+            seed=self.pipelines[0].seed,
+            epoch=options.epoch,
+            order=self._interleaving or order_of(self.strands[0].source),
+            patches=self._patching.patches,
+            reuse=options.reuse,
+        )
+        return Cursor(sampler, options.rank, options.world_size, options.even, options.start_step)
 
-    def check(self, check: bool, batch_size: int) -> Shapes | None:
+    def check(self, delivery: Delivery) -> Shapes | None:
         """If asked to, read every header, and refuse what would fail later. Returns the shapes that will be made."""
-        if not checks.flag("check", check):
+        if not checks.flag("check", self.options.check):
             return None
-        found = [checked_shapes(each.source, each.pipeline, self.delivery.dtype, each.variant) for each in self.strands]
+        variant = Variant(pads=self._patching.small == "pad")
+        found = [checked_shapes(each.source, each.pipeline, delivery.dtype, variant) for each in self.strands]
         shapes = {role: set().union(*(each[role] for each in found)) for role in ROLES}
         for role in ROLES:
-            if batch_size > 1 and role != self.delivery.ragged:
+            if self.options.batch_size > 1 and role != delivery.ragged:
                 check_stackable(role, shapes[role])
         for strand in self.strands:
-            self._check_columns(strand)
+            self._check_columns(strand.source)
         return shapes
 
-    def visit(self, key: Key) -> Visit:
-        return (
-            self._interleaving.visit(key)
-            if self._interleaving
-            else Visit(self.strands[0], key.index % self.length, key)
-        )
+    def inputs(self, keys: Keys) -> Inputs:
+        """All that the engine needs for a batch. A picture that is kept or packed costs one look into a dict."""
+        visits = self._visits(keys)
+        parts, items = visits.parts.tolist(), visits.items.tolist()
+        ready = [reader.ready for reader in self._readers]
+        images = [
+            ready[part].get(item) or self._read(_Visit(part, item, Key(keys.epoch, int(keys.indices[place]))))
+            for place, (part, item) in enumerate(zip(parts, items, strict=True))
+        ]
+
+        def origin(place: int) -> Origin:
+            return self._origin(_Visit(parts[place], items[place], Key(keys.epoch, int(keys.indices[place]))))
+
+        draws = visits.parts, visits.epochs, visits.draw_indices
+        return Inputs(images, self.pipelines, *draws, keys.indices, self._patching, self.fields, origin)
 
     def name(self, key: Key) -> str:
-        strand, item, _ = self.visit(key)
-        return strand.source.name(item) + (f" in {strand.name}" if strand.name else "")
+        visits = self._visits(Keys.of([key]))
+        strand = self.strands[visits.parts[0]]
+        return strand.source.name(int(visits.items[0])) + (f" in {strand.name}" if strand.name else "")
 
-    def read(self, key: Key) -> Reading:
-        strand, item, drawn = self.visit(key)
-        reading = strand.read(item, drawn)
-        if not self.fields:
-            return reading
-        own = {"name": lambda: strand.source.name(item)} | (
-            {"source": lambda: strand.name} if self._interleaving else {}
-        )
-        return reading._replace(
-            column=functools.cache(lambda name: own[name]() if name in own else reading.column(name))
-        )
+    def _visits(self, keys: Keys) -> Visits:
+        if self._interleaving:
+            return self._interleaving.visits(keys)
+        count = len(keys.indices)
+        epochs = np.full(count, keys.epoch, np.int64)
+        return Visits(np.zeros(count, np.int64), keys.indices % self.length, epochs, keys.indices)
 
-    def samples(self, keys: Sequence[Key]) -> list[Sample]:
-        """A row for each patch of each visit."""
-        samples = []
-        for key in keys:
-            try:
-                images, plans, tell, column = self.read(key)
-                samples += [
-                    run_sample(plan, images, tell, key.index, self.fields, with_flat_draws(column, flat))
-                    for plan, flat in plans
-                ]
-            except Exception as error:
-                raise named_error(error, self.name(key), *key) from error
-        return samples
+    def _read(self, visit: "_Visit") -> Any:
+        try:
+            return self._readers[visit.part].images(visit.item, self._first_use(visit.key))
+        except Exception as error:
+            raise self._blamed(visit.key, error) from error
+
+    def _first_use(self, key: Key) -> Key:
+        """What the samples have in common that `reuse` cuts from one decode."""
+        return Key(key.epoch, key.index % (self.length * self.options.repeats))
+
+    def _blamed(self, key: Key, error: Exception) -> Exception:
+        return named_error(error, self.name(key), *key)
+
+    def _origin(self, visit: "_Visit") -> Origin:
+        strand, values = self.strands[visit.part], dict[str, Any]()
+
+        def column(name: str) -> Any:
+            if name == "name":
+                return strand.source.name(visit.item)
+            if name == "source" and self._interleaving:
+                return strand.name
+            if name not in values:  # all the patches of a visit ask for it
+                values[name] = self._readers[visit.part].value(visit.item, self._first_use(visit.key), name)
+            return values[name]
+
+        told = functools.partial(tell, strand.source, visit.item)
+        return Origin(told, column, functools.partial(self._blamed, visit.key))
+
+    def _new_readers(self, *, is_shared: bool) -> list[Reader]:
+        reuse = checks.integer("reuse", self.options.reuse, 1, MOST_REUSE)
+        visits = checks.integer("batch_size", self.options.batch_size, 1) // self._patching.patches
+        # The pictures that an epoch begins with are needed again at its end, and threads run a little ahead.
+        in_use = 2 * reuse_spacing(reuse, visits) + visits if reuse > 1 else 0
+        keeping = Keeping(allowance_of(self.options.memory), is_shared, reuse, in_use)
+        companions = [name for name, kind in self.fields.kinds.items() if kind != META] if self.fields else []
+        return [Reader(strand.source, keeping, companions) for strand in self.strands]
 
     def _columns(self, fields: Any) -> dict[str, str]:
         """Those that all the sources have."""
@@ -132,8 +198,8 @@ class Feed:
                 )
         return shared | {name: META for name in OF_THE_VISIT if name != "source" or self._interleaving}
 
-    def _check_columns(self, strand: Strand) -> None:
-        source, faults = strand.source, Faults()
+    def _check_columns(self, source: Source) -> None:
+        faults = Faults()
         for name, kind in self.fields.kinds.items() if self.fields else ():
             if name not in OF_THE_VISIT:
                 faults.add(f"These have no {name}. Add it, or leave the image out:", lacking(source, name))
@@ -145,5 +211,21 @@ class Feed:
             raise ImageError(faults.report(label_of(source)))
 
 
-def with_flat_draws(column: Callable[[str], Any], count: int) -> Callable[[str], Any]:
-    return lambda name: count if name == "flat_draws" else column(name)
+class _Visit(NamedTuple):
+    part: int
+    item: int
+    key: Key
+
+
+def _strand(source: Source, pipeline: Pipeline, patching: Patching, name: str = "") -> Strand:
+    """Without the images that `small` leaves out."""
+    if patching.patches > 1 and not moves_hr(pipeline):
+        raise ValueError(f"patches is {patching.patches}, but the pipeline cuts none. Give it a T.RandomCrop.")
+    small = [] if patching.small == "error" else too_small(source, pipeline)
+    if patching.small == "skip" and len(small) == len(source):
+        raise ValueError(f'Every image in {label_of(source)} is too small. Crop less, or give small="pad".')
+    if small:
+        _TOO_SMALL[patching.small].warn(len(small), label_of(source), source.name(small[0]))
+    if small and patching.small == "skip":
+        source = Selection(source, np.setdiff1d(np.arange(len(source)), small))
+    return Strand(source, pipeline, name)

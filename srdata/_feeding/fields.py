@@ -8,6 +8,7 @@ import numpy as np
 
 from srdata._base import checks
 from srdata._base.arrays import UINT8, UINT16, WHITE
+from srdata._base.entries import OF_EVERY_BATCH, OF_THE_PLAN
 from srdata._base.errors import suggestion
 from srdata._base.frames import size_of
 from srdata._base.levels import Levels
@@ -22,9 +23,6 @@ from srdata._plan.plan import ClipPlan, Plan, ledger_of
 from srdata._plan.steps.blurs import Sharpen, odd_side
 from srdata._sources.columns import check_companions
 from srdata._sources.source import MASK, META
-
-OF_THE_PLAN = ("params", "kernel", "plan", "lr_up", "hr_plain")
-OF_THE_VISIT = ("name", "source", "flat_draws")
 
 
 class Layer(NamedTuple):
@@ -43,7 +41,7 @@ class Fields:
         known = [*OF_THE_PLAN, *columns]
         if isinstance(names, str) or not isinstance(names, Iterable):
             raise TypeError(f"fields is {checks.brief(names)}. Give a list, such as ['name', 'params'].")
-        self.names = [name for name in dict.fromkeys(names) if name not in ("hr", "lr", "index")]
+        self.names = [name for name in dict.fromkeys(names) if name not in OF_EVERY_BATCH]
         if unknown := [name for name in self.names if name not in known]:
             raise ValueError(
                 f"fields has {unknown[0]!r}, which is not known here. {suggestion(str(unknown[0]), known)} "
@@ -55,11 +53,15 @@ class Fields:
         if self.params and not self.params.dtypes:
             raise ValueError('fields has "params", but no step has a label. Give one, as in T.JPEG(label="jpeg").')
 
-    def of(self, plan: Plan, images: list[Any], lr: np.ndarray | None, column: Callable[[str], Any]) -> dict[str, Any]:
+    def of(
+        self, plan: Plan, images: list[Any], lr: np.ndarray | None, column: Callable[[str], Any], flat_draws: int
+    ) -> dict[str, Any]:
         """Without `lr`, which a device has yet to make, `lr_up` is left out."""
         levels, values = ledger_of(plan).pixels.levels, dict[str, Any]()
         for name in self.names:
-            if name in self.kinds:
+            if name == "flat_draws":
+                values[name] = flat_draws
+            elif name in self.kinds:
                 kind = self.kinds[name]
                 values[name] = column(name) if kind == META else _layer(plan, name, column(name), kind == MASK)
             elif self.params and name == "params":

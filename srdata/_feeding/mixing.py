@@ -5,17 +5,34 @@ from collections.abc import Mapping
 from fractions import Fraction
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from srdata._base import checks
 from srdata._base.rng import derive, text_key
-from srdata._feeding.orders import permuted
-from srdata._feeding.sampler import MAX_COUNT, Key
+from srdata._feeding.orders import derived, order_of, permuted
+from srdata._feeding.sampler import MAX_COUNT, Keys
 from srdata._feeding.samples import check_pipeline
-from srdata._feeding.strand import Strand, Visit
 from srdata._pipeline.pipeline import Pipeline
 from srdata._sources.open import as_source
 from srdata._sources.source import Source
 
 _BLOCK = 256
+_TABLE_ROWS, _MOST_TABLES = 2048, 256  # visits are worked out for a stretch of the epoch at once
+
+
+class Strand(NamedTuple):
+    source: Source
+    pipeline: Pipeline
+    name: str  # in a mix
+
+
+class Visits(NamedTuple):
+    """For each key of a batch: the strand, its item, and the epoch and index that its pipeline draws with."""
+
+    parts: np.ndarray
+    items: np.ndarray
+    epochs: np.ndarray
+    draw_indices: np.ndarray
 
 
 class Part(NamedTuple):
@@ -83,23 +100,55 @@ class Interleaving:
     def __init__(self, strands: list[Strand], quotas: list[int]) -> None:
         self._strands, self._quotas, self._length = strands, quotas, sum(quotas)
         self.name = ", ".join(f"{quota} of {each.name}" for each, quota in zip(strands, quotas, strict=True))
+        self._orders = [order_of(strand.source) for strand in strands]
+        self._salts = np.array([text_key(strand.name) for strand in strands], np.uint64)
+        self._tables: dict[tuple[int, int], np.ndarray] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_tables": {}}
 
     def __repr__(self) -> str:
         return self.name
 
-    def item(self, place: int, key: int) -> int:
-        start = place - place % _BLOCK
-        return start + permuted(place - start, min(_BLOCK, self._length - start), derive(key, start))
+    def items(self, places: np.ndarray, keys: np.ndarray) -> np.ndarray:
+        starts = places - places % _BLOCK
+        return starts + permuted(places - starts, np.minimum(_BLOCK, self._length - starts), derived(keys, starts))
 
-    def visit(self, key: Key) -> Visit:
-        (lap, place), length = divmod(key.index, self._length), self._length
-        for strand, quota in zip(self._strands, self._quotas, strict=True):  # noqa: B007
-            turn = place * quota // length
-            if (place + 1) * quota // length > turn:
-                break
-            place, length = place - turn, length - quota
-        count, own = len(strand.source), text_key(strand.name) & MAX_COUNT
-        cycle, place = divmod(key.epoch * quota + turn, count)
-        shuffle = derive(derive(derive(strand.pipeline.seed or 0, 2), own), cycle)
-        item = strand.order.item(place, shuffle) if strand.order else permuted(place, count, shuffle)
-        return Visit(strand, item, Key(cycle & MAX_COUNT, derive(derive(own, lap), item) & MAX_COUNT))
+    def visits(self, keys: Keys) -> Visits:
+        laps, places = np.divmod(keys.indices, self._length)
+        stretches, rows = np.divmod(places, _TABLE_ROWS)
+        found = np.empty((3, len(places)), np.int64)
+        for stretch in set(stretches.tolist()):
+            within = stretches == stretch
+            found[:, within] = self._table(keys.epoch, stretch)[:, rows[within]]
+        parts, items, cycles = found
+        draw_indices = derived(derived(self._salts[parts], laps), items) & np.uint64(MAX_COUNT)
+        return Visits(parts, items, cycles, draw_indices.astype(np.int64))
+
+    def _table(self, epoch: int, stretch: int) -> np.ndarray:
+        """The strand, the item and the strand's own round, for each place of a stretch."""
+        if (table := self._tables.get((epoch, stretch))) is not None:
+            return table
+        start = stretch * _TABLE_ROWS
+        # As Python's integers, since the products may not fit in 64 bits.
+        places = np.arange(start, min(start + _TABLE_ROWS, self._length)).astype(object)
+        table = np.empty((3, len(places)), np.int64)
+        rows, length = np.arange(len(places)), self._length
+        for part, quota in enumerate(self._quotas):
+            turns = places * quota // length
+            is_own = (places + 1) * quota // length > turns
+            table[0, rows[is_own]] = part
+            table[1:, rows[is_own]] = self._in_rounds(part, epoch * quota + turns[is_own])
+            rows, places, length = rows[~is_own], (places - turns)[~is_own], length - quota
+        if len(self._tables) >= _MOST_TABLES:
+            self._tables = {}
+        self._tables[epoch, stretch] = table
+        return table
+
+    def _in_rounds(self, part: int, turns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The item and the round of a strand's visits, counted from the start of training."""
+        (source, pipeline, _), order = self._strands[part], self._orders[part]
+        cycles = (turns // len(source) & MAX_COUNT).astype(np.int64)
+        places = (turns % len(source)).astype(np.int64)
+        shuffles = derived(derive(derive(pipeline.seed or 0, 2), int(self._salts[part])), cycles)
+        return order.items(places, shuffles) if order else permuted(places, len(source), shuffles), cycles

@@ -1,14 +1,16 @@
 """Passes over a source, epoch after epoch."""
 
 import itertools
+import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 from srdata._feeding.cursor import Cursor
 from srdata._feeding.delivery import Batch
-from srdata._feeding.sampler import Key, Sampler
+from srdata._feeding.sampler import Sampler
 
-Make = Callable[[Iterable[list[Key]]], Iterator[Batch]]  # it may work ahead, and ends its workers when it is dropped
+# Gives the batches of some steps. It may work ahead, and ends its workers when it is dropped.
+Make = Callable[[Sampler, Iterable[int]], Iterator[Batch]]
 
 
 class Passes:
@@ -16,7 +18,8 @@ class Passes:
 
     def __init__(self, cursor: Cursor, make: Make, *, persistent: bool) -> None:
         self._cursor, self._make, self._persistent = cursor, make, persistent
-        self._running: dict[tuple[Sampler, int], Iterator[Batch]] = {}  # left by the last pass, under its next step
+        # What the last pass has left at work, under its order, its next step and its process: a fork has no threads.
+        self._running: dict[tuple[Sampler, int, int], Iterator[Batch]] = {}
 
     def __len__(self) -> int:
         return self._cursor.sampler().batches_per_epoch
@@ -41,14 +44,15 @@ class Passes:
 
     def batches_at(self, steps: range) -> Iterator[Batch]:
         sampler = self._cursor.sampler()
-        batches, self._running = self._running.get((sampler, steps.start)), {}
+        batches, self._running = self._running.get((sampler, steps.start, os.getpid())), {}
         if batches is None:
             # Persistent workers run on into the next epoch, so that it starts with no wait.
             ahead = itertools.count(steps.start) if self._persistent else steps
-            batches = self._make(filter(None, map(sampler.keys, ahead)))
+            batches = self._make(sampler, filter(sampler.has_batch, ahead))
         for step in steps:
             batch = next(batches)
             self._cursor.handed_out(step, sampler)
             if step == steps[-1] and self._persistent:
-                self._running = {(sampler, (step // sampler.steps_per_epoch + 1) * sampler.steps_per_epoch): batches}
+                following = (step // sampler.steps_per_epoch + 1) * sampler.steps_per_epoch
+                self._running = {(sampler, following, os.getpid()): batches}
             yield batch

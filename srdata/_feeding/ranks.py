@@ -2,12 +2,15 @@
 
 import logging
 import os
+import re
 import sys
 
 RankAndSize = tuple[int, int]  # the rank, and the world size
 
 # Where torchrun, Lightning, accelerate, MPI and Slurm say how many processes they have started.
 _COUNTS = ("WORLD_SIZE", "OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS")
+# Where they say how many of those are on this machine.
+_LOCAL_COUNTS = ("LOCAL_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS", "SLURM_STEP_TASKS_PER_NODE")
 
 _log = logging.getLogger("srdata")
 
@@ -26,6 +29,18 @@ def group_place() -> RankAndSize | None:
     if distributed and distributed.is_available() and distributed.is_initialized():
         return distributed.get_rank(), distributed.get_world_size()
     return None
+
+
+def local_ranks() -> int:
+    """How many processes of the training share this machine's cores and memory."""
+    for name in _LOCAL_COUNTS:
+        if count := re.match(r"[1-9][0-9]*", os.environ.get(name, "")):  # Slurm writes 4(x2) for two nodes
+            return int(count[0])
+    place = group_place()
+    if place is None:
+        return 1
+    # Lightning's own launcher and torch's spawn do not say. They start at most one process for each card.
+    return min(place[1], sys.modules["torch"].cuda.device_count() or place[1])
 
 
 def tell_of_unknown_rank(remedy: str) -> None:

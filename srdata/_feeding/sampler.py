@@ -1,13 +1,21 @@
 """Which samples make up each step of training."""
 
+import itertools
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
+
+import numpy as np
 
 from srdata._base import checks
 from srdata._base.rng import derive
-from srdata._feeding.orders import Order, permuted
+from srdata._feeding.orders import Order, derived, permuted, reuse_spacing, reused
 
 MAX_COUNT = 2**63 - 1  # frameworks hold indices, epochs and steps as int64
+MOST_REUSE = 4096
+# Keys are computed for a block of steps at once, since NumPy's calls cost as much for a batch as for a thousand samples.
+_BLOCK_SAMPLES, _MOST_BLOCK_STEPS = 2048, 256
 
 
 class Key(NamedTuple):
@@ -15,9 +23,23 @@ class Key(NamedTuple):
     index: int  # type: ignore[assignment]  # item + repeat × the source's length
 
 
+class Keys(NamedTuple):
+    """Those of a batch."""
+
+    epoch: int
+    indices: np.ndarray  # int64
+
+    @classmethod
+    def of(cls, keys: Sequence[Key]) -> "Keys":
+        return cls(keys[0].epoch, np.array([key.index for key in keys], np.int64))
+
+    def each(self) -> list[Key]:
+        return [Key(self.epoch, index) for index in self.indices.tolist()]
+
+
 @dataclass(frozen=True)
 class Sampler:
-    """The keys of any step, computed from its number. It holds no state and no list, so resuming costs nothing.
+    """The keys of any step, computed from its number. It holds no list of an epoch, so resuming costs nothing.
 
     An epoch visits each item `repeats` times, and ranks take turns along one order. With a fixed `epoch`, every epoch
     is that one. Where the samples do not divide evenly, `padding` decides:
@@ -39,13 +61,16 @@ class Sampler:
     padding: str = "spread"
     order: Order | None = None  # of one repeat. Without it, all repeats are shuffled together
     patches: int = 1  # the rows of a batch that each sample gives
+    reuse: int = 1  # the samples that each visit gives, in different batches
 
     def __post_init__(self) -> None:
         world_size = checks.integer("world_size", self.world_size, 1)
+        reuse = checks.integer("reuse", self.reuse, 1, MOST_REUSE)
         plain = {
+            "reuse": reuse,
             "batch_size": checks.integer("batch_size", self.batch_size, 1),
             "shuffle": checks.flag("shuffle", self.shuffle),
-            "repeats": checks.integer("repeats", self.repeats, 1, MAX_COUNT // 2 // self.length),
+            "repeats": checks.integer("repeats", self.repeats, 1, MAX_COUNT // 2 // self.length // reuse**2),
             "drop_last": checks.flag("drop_last", self.drop_last),
             "rank": checks.integer("rank", self.rank, 0, world_size - 1),
             "world_size": world_size,
@@ -59,42 +84,64 @@ class Sampler:
                 f"{self.batch_size * self.world_size}. Lower batch_size, or raise repeats."
             )
 
-    @property
+    @cached_property
     def total(self) -> int:
         """The samples of an epoch, on all ranks together and without padding."""
-        return self.length * self.repeats
+        return self.length * self.repeats * self.reuse
 
-    @property
+    @cached_property
     def samples_per_epoch(self) -> int:
         """How many samples this rank gets."""
         return self._samples_of(self.rank)
 
-    @property
+    @cached_property
     def batches_per_epoch(self) -> int:
         """How many steps give this rank a batch."""
         return -(-self.samples_per_epoch // self.batch_size)
 
-    @property
+    @cached_property
     def steps_per_epoch(self) -> int:
         """The same on all ranks."""
         return -(-self._samples_of(0) // self.batch_size)
 
-    def keys(self, step: int) -> list[Key]:
+    def keys(self, step: int) -> Keys:
         """This rank's batch at a step, counted from the start of training."""
-        epoch, batch = divmod(step, self.steps_per_epoch)
-        if self.epoch is not None:
-            epoch = self.epoch
-        total, key = self.total, derive(derive(self.seed or 0, 1), epoch)  # samples draw from branch 0 of the seed
-        laps = (divmod(position, total) for position in self._positions(batch))
-        return [
-            Key(epoch, lap * total + (self._shuffled(place, key) if self.shuffle else place)) for lap, place in laps
-        ]
+        length = max(1, min(_BLOCK_SAMPLES // self.batch_size, _MOST_BLOCK_STEPS))
+        first = step - step % length
+        blocks = vars(self).get("_blocks", {})
+        if first not in blocks:
+            # The last one stays, for threads that are a little behind. The dict is replaced, so they need no lock.
+            blocks = dict(list(blocks.items())[-1:]) | {first: self._block(range(first, first + length))}
+            vars(self)["_blocks"] = blocks
+        epochs, starts, indices = blocks[first]
+        at = step - first
+        return Keys(epochs[at], indices[starts[at] : starts[at + 1]])
 
-    def _shuffled(self, place: int, key: int) -> int:
+    def has_batch(self, step: int) -> bool:
+        return step % self.steps_per_epoch < self.batches_per_epoch
+
+    def _block(self, steps: range) -> tuple[list[int], list[int], np.ndarray]:
+        """The epoch of each step, where its samples start, and the indices of them all."""
+        epochs = [step // self.steps_per_epoch if self.epoch is None else self.epoch for step in steps]
+        batches = [self._positions(step % self.steps_per_epoch) for step in steps]
+        sizes = list(map(len, batches))
+        laps, places = np.divmod(np.fromiter(itertools.chain(*batches), np.int64, sum(sizes)), self.total)
+        visits = self.length * self.repeats
+        firsts = laps * self.total
+        if self.reuse > 1:
+            spacing = reuse_spacing(self.reuse, self.batch_size)
+            places, uses = reused(places, visits, self.reuse, spacing, self.world_size)
+            firsts += uses * visits
+        if self.shuffle:
+            branch = derive(self.seed or 0, 1)  # samples draw from branch 0 of the seed
+            places = self._shuffled(places, derived(branch, np.array(epochs, np.uint64)).repeat(sizes))
+        return epochs, [0, *itertools.accumulate(sizes)], firsts + places
+
+    def _shuffled(self, places: np.ndarray, keys: np.ndarray) -> np.ndarray:
         if self.order is None:
-            return permuted(place, self.total, key)
-        repeat, place = divmod(place, self.length)
-        return repeat * self.length + self.order.item(place, derive(key, repeat))
+            return permuted(places, self.length * self.repeats, keys)
+        repeats, places = np.divmod(places, self.length)
+        return repeats * self.length + self.order.items(places, derived(keys, repeats))
 
     def _samples_of(self, rank: int) -> int:
         if self.drop_last:

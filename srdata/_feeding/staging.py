@@ -12,11 +12,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from srdata._base.arrays import FLOAT32, FLOAT64
-from srdata._base.telling import Tell
 from srdata._cpu.clips import run_together
-from srdata._feeding.feed import Feed, with_flat_draws
-from srdata._feeding.sampler import Key
-from srdata._feeding.samples import fields_in_planes, named_error
+from srdata._feeding.delivery import Allocate, Arrays, Delivery, add_fields
+from srdata._feeding.inputs import Inputs, Origin
+from srdata._feeding.pixels import draw_plans
 from srdata._gpu.program import Program, compile_graphs
 from srdata._pipeline.pair import check_window
 from srdata._plan.geometry import Box
@@ -26,7 +25,7 @@ from srdata._plan.plan import ClipPlan, Plan, ledger_of
 
 
 class Windows:
-    """Arrays that go end to end. They are copied only once there is a place for them, such as pinned memory."""
+    """Arrays that go end to end. They are copied only once there is a place for them."""
 
     def __init__(self, parts: list[np.ndarray], dtype: np.dtype) -> None:
         self.parts, self.dtype, self.size = parts, dtype, sum(part.size for part in parts)
@@ -35,6 +34,12 @@ class Windows:
         end = 0
         for part in self.parts:
             place[end : (end := end + part.size)].reshape(part.shape)[...] = part
+
+    def joined(self, allocate: Allocate) -> "Windows":
+        """As one array, which keeps no whole picture in memory."""
+        place = allocate((self.size,), self.dtype)
+        self.copy_to(place)
+        return Windows([place], self.dtype)
 
 
 class Staged(NamedTuple):
@@ -48,37 +53,40 @@ class Staged(NamedTuple):
     lengths: list[int] | None = None  # if they are clips, the frames of each
 
 
-Row = tuple[int, dict[str, Any] | None]  # a sample's index, and its fields
+class StagedBatch(NamedTuple):
+    parts: list[Staged]
+    others: Arrays  # the index and the fields, without `lr_up`
 
 
-def stage_keys(feed: Feed, keys: list[Key]) -> tuple[list[Staged], list[Row]]:
-    """A batch of a source."""
-    items: list[tuple[Key, list[np.ndarray], Tell]] = []
+def stage_inputs(inputs: Inputs, delivery: Delivery, allocate: Allocate) -> StagedBatch:
+    """What `make_pixels` is to the CPU. The windows that go to the device lie in arrays from `allocate`."""
+    owners: list[tuple[list[Any], Origin]] = []
     plans: list[Plan] = []
-    rows: list[Row] = []
-    formats, blamed = defaultdict(list), keys[0]
+    rows = []
+    formats, origin = defaultdict(list), inputs.origin(0)
 
     def sources_of(place: int, frame: int, boxes: dict[int, Box]) -> list[np.ndarray]:
-        nonlocal blamed
-        blamed, images, tell = items[place]
+        nonlocal origin
+        images, origin = owners[place]
         if isinstance(plan := plans[place], ClipPlan):
             images = [clip[plan.order[frame]] for clip in images]
         for number, box in boxes.items():
-            check_window(plans[place], images[number], box, tell)
+            check_window(plans[place], images[number], box, origin.tell)
         return images
 
     try:
-        for blamed in keys:
-            images, drawn, tell, column = feed.read(blamed)
-            for plan, flat in drawn:
+        for visit, index in enumerate(inputs.indices.tolist()):
+            images, origin = list(inputs.images[visit]), inputs.origin(visit)
+            for plan, flat_draws in draw_plans(inputs, visit, origin.tell):
                 formats[ledger_of(plan).pixels, type(plan)].append(len(plans))
-                items.append((blamed, images, tell))
+                owners.append((images, origin))
                 plans.append(plan)
-                fields = feed.fields.of(plan, images, None, with_flat_draws(column, flat)) if feed.fields else None
-                rows.append((blamed.index, fields_in_planes(fields)))
-        return [stage(plans, places, sources_of, on_device=False) for places in formats.values()], rows
+                rows.append((index, inputs.fields and inputs.fields.of(plan, images, None, origin.column, flat_draws)))
+        parts = [stage(plans, places, sources_of, on_device=False) for places in formats.values()]
     except Exception as error:
-        raise named_error(error, feed.name(blamed), *blamed) from error
+        raise origin.blamed(error) from error
+    parts = [part._replace(sources=part.sources.joined(allocate)) for part in parts]
+    return StagedBatch(parts, add_fields(Arrays(), rows, delivery, allocate))
 
 
 def stage(

@@ -10,7 +10,8 @@ from typing import Any
 
 from srdata._base import checks
 from srdata._base.errors import ImageError, require
-from srdata._base.threads import in_threads, usable_cores
+from srdata._base.machine import usable_cores
+from srdata._base.threads import in_threads
 from srdata._generate.estimate import estimate
 from srdata._generate.finish import finish
 from srdata._generate.inputs import Inputs, check_links, find_inputs

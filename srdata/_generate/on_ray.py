@@ -8,7 +8,7 @@ from collections.abc import Generator, Iterator
 from typing import Any
 
 from srdata._base.errors import require
-from srdata._base.threads import usable_cores
+from srdata._base.machine import usable_cores
 from srdata._generate.jobs import Run, SourceJob
 from srdata._generate.report import Report
 

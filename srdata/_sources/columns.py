@@ -10,6 +10,7 @@ from typing import Any, Protocol
 import numpy as np
 
 from srdata._base import checks
+from srdata._base.entries import RESERVED
 from srdata._base.errors import ImageError
 from srdata._base.urls import is_url
 from srdata._base.wording import decode_text
@@ -27,8 +28,6 @@ from srdata._sources.pairs import names_of
 from srdata._sources.places import Found, Places, as_place, sample_key
 from srdata._sources.source import GUIDE, MASK, META, Derived, Source, label_of, lacking
 
-# What batches and datasets call their own entries.
-RESERVED = ("hr", "lr", "index", "name", "source", "params", "kernel", "plan", "lr_up", "hr_plain", "shards", "fields")
 _MEMBERS = (".txt", ".caption", ".json", ".cls")  # of a shard, which need no `meta`
 _MOST_SIDECAR_BYTES = 2**24
 

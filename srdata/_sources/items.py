@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from srdata._base.arrays import channels_first_notice, looks_channels_first
+from srdata._base.entries import parse_element
 from srdata._base.frames import Frames, frames_of, is_clip
 from srdata._base.windowed import as_windowed, is_chunked
 from srdata._images.decoding import Facts, Header, Picture, Reading, decode, facts_in_mode, inspect, picture_in_mode
@@ -21,7 +22,7 @@ _IMAGES = ("hr", "image", "lr")
 
 
 class Items(Source):
-    """A sequence of images, of (hr, lr) pairs, or of dicts with `image` or `hr`, and perhaps `lr`.
+    """A sequence of images, of (hr, lr) or (image, label) tuples, or of dicts with `image` or `hr`, and perhaps `lr`.
 
     An image is an array, a PIL image, a path or a file's bytes. Files get a mode, and so do PIL images in dicts.
     An array may be a clip. `companions` gives, for each mask and guide, its kind and its key.
@@ -104,23 +105,21 @@ class Items(Source):
     def _item(self, index: int) -> Any:
         last, item = self._last
         if last != index:
-            item = self._items[index]
+            item = _as_row(self._items[index], index)
             self._last = (index, item) if isinstance(item, Mapping) else (-1, None)
         return item
 
     def _parts(self, index: int) -> tuple[Any, ...]:
-        item = self._item(index)
-        if isinstance(item, Mapping):
-            hr = item.get("hr", item.get("image"))
-            if hr is None:
-                raise ValueError(f"item {index} has the keys {list(item)}. Give its image under 'image' or 'hr'.")
-            item = (hr,) if item.get("lr") is None else (hr, item["lr"])
-            return tuple(map(_file_in, item))
-        if not isinstance(item, (tuple, list)):
-            return (item,)
-        if len(item) != 2:
-            raise ValueError(f"item {index} has {len(item)} parts. Give one image, or an (hr, lr) pair.")
-        return tuple(item)
+        hr, lr, *_ = parse_element(self._item(index), f"item {index}")
+        return tuple(_file_in(part) for part in (hr, lr) if part is not None)
+
+
+def _as_row(item: Any, index: int) -> Any:
+    """An image with a label, or with any other entry, as a dict."""
+    if not isinstance(item, (tuple, list)):
+        return item
+    hr, lr, _, _, others = parse_element(item, f"item {index}")
+    return {"hr": hr, "lr": lr, **others} if others else item
 
 
 def _file_in(value: Any) -> Any:

@@ -1,16 +1,15 @@
 """Calling a pipeline from a graph."""
 
 import json
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
 from srdata._base.rng import text_key
-from srdata._feeding.delivery import ROLES, Delivery, to_arrays
+from srdata._feeding.delivery import ROLES, Batch, Delivery
 from srdata._feeding.fields import Fields, is_scaled
-from srdata._feeding.samples import Sample
 from srdata._feeding.shapes import PartialShape
 from srdata._plan.plan import Plan
 from srdata._sources.names import encode_name
@@ -48,20 +47,20 @@ def specs_of(
 
 
 def call_for_batch(
-    make: Callable[..., Sequence[Sample]],
+    make: Callable[..., Batch],
     inputs: list[Any],
     delivery: Delivery,
     specs: Specs,
     rows: int | None,
     settings: object,
 ) -> dict[str, Any]:
-    """The batch of the samples that `make(*inputs)` gives. `settings` is all else that they depend on."""
+    """The batch that `make(*inputs)` gives. `settings` is all else that it depends on."""
     flat = tf.nest.flatten(specs)
     # Halves pass through the call as float32, which costs less than NumPy's own conversion.
     dtypes = [tf.float32 if spec.dtype in (tf.float16, tf.bfloat16) else spec.dtype for spec in flat]
 
     def run(_: np.ndarray, *arrays: Any) -> list[np.ndarray]:
-        batch = to_arrays(make(*arrays), delivery, lambda array, _: array)
+        batch = make(*arrays)
         arrays_only = {name: _as_array(batch[name], spec) for name, spec in specs.items()}
         return [
             each.astype(dtype.as_numpy_dtype, casting="same_kind", copy=False)

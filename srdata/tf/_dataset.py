@@ -8,23 +8,18 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
+from srdata._base.entries import OF_THE_VISIT
+from srdata._feeding.batch_memory import BatchMemory
 from srdata._feeding.cursor import Cursor
-from srdata._feeding.delivery import check_dtype
-from srdata._feeding.feed import Feed
-from srdata._feeding.fields import OF_THE_VISIT
+from srdata._feeding.delivery import Batch, Delivery, check_dtype
+from srdata._feeding.feed import Feed, make_batch
+from srdata._feeding.options import Options
 from srdata._feeding.ranks import tell_of_unknown_rank
-from srdata._feeding.samples import Sample
 from srdata._feeding.shapes import PartialShape, common_shape, static_shapes
+from srdata._feeding.workers import workers_for
 from srdata._pipeline.pipeline import Pipeline
 from srdata._sources.source import META, in_reading_order, value_of
 from srdata.tf._callback import as_written, call_for_batch, specs_of
-
-
-class _Unsaid(int):
-    """A default, which can be told from the same number given on purpose."""
-
-
-_FIRST, _ALONE = _Unsaid(0), _Unsaid(1)
 
 
 def dataset(
@@ -34,11 +29,12 @@ def dataset(
     *,
     shuffle: bool = True,
     repeats: int = 1,
+    reuse: int = 1,
     drop_last: bool = False,
     epoch: int | None = None,
     start_step: int = 0,
-    rank: int = _FIRST,
-    world_size: int = _ALONE,
+    rank: int | None = None,
+    world_size: int | None = None,
     even: bool | None = None,
     fields: Sequence[str] | None = None,
     kernel_size: int = 21,
@@ -47,6 +43,7 @@ def dataset(
     small: str = "error",
     value_range: tuple[float, float] | None = None,
     dtype: Any = tf.float32,
+    memory: float | None = None,
     check: bool = True,
     num_parallel_calls: int = tf.data.AUTOTUNE,
 ) -> tf.data.Dataset:
@@ -60,61 +57,47 @@ def dataset(
         fields: with these, a batch is a dict, as from `srdata.batches`. A plan, a list or a dict comes as JSON.
         num_parallel_calls: how many batches are made at once, by threads.
     """
-    feed = Feed(
-        source,
-        pipeline,
-        check_dtype(dtype, "tf", value_range),
-        fields,
-        kernel_size,
-        patches,
-        skip_flat,
-        small,
-        allow_ragged=False,
-    )
-    if isinstance(world_size, _Unsaid) and "TF_CONFIG" not in os.environ:
+    options = Options.among(locals())
+    delivery = check_dtype(dtype, "tf", value_range)
+    feed = Feed(source, pipeline, options)
+    if world_size is None and "TF_CONFIG" not in os.environ:
         tell_of_unknown_rank("Unless a distribution strategy splits them, give rank= and world_size=.")
-    cursor = Cursor(feed.sampler(batch_size, shuffle, repeats, drop_last, epoch), rank, world_size, even, start_step)
+    cursor = feed.cursor(rank=0 if rank is None else rank, world_size=1 if world_size is None else world_size)
+    cursor.begin()
     sampler = cursor.sampler()
-    passes = _StepCounter(cursor.begin().start, sampler.batches_per_epoch)
-    count = None if sampler.samples_per_epoch % sampler.batch_size else sampler.batch_size * feed.patches
-    specs = specs_of(_shapes(feed, check, batch_size), feed.delivery, feed.fields, partial(_column_spec, feed))
-    settings = [(each.source, each.pipeline) for each in feed.strands], sampler, fields, skip_flat, small
+    count = None if sampler.samples_per_epoch % sampler.batch_size else sampler.batch_size * sampler.patches
+    specs = specs_of(_shapes(feed, delivery), delivery, feed.fields, partial(_column_spec, feed))
+    settings = feed.strands, sampler, fields, skip_flat, small
+    allocate = BatchMemory(workers_for(None) + 1)
 
-    def make(number: np.int64) -> list[Sample]:
+    def make(number: np.int64) -> Batch:
         epoch, batch = divmod(int(number), sampler.batches_per_epoch)
-        return feed.samples(sampler.keys(epoch * sampler.steps_per_epoch + batch))
+        return make_batch(feed, sampler.keys(epoch * sampler.steps_per_epoch + batch), delivery, allocate)
 
     @as_written
     def batch_at(step: tf.Tensor) -> Any:
-        batch = call_for_batch(make, [step], feed.delivery, specs, count, settings)
+        batch = call_for_batch(make, [step], delivery, specs, count, settings)
         return batch if feed.fields else (batch["lr"], batch["hr"])
 
-    batches = passes.dataset(lambda steps: steps.map(batch_at, num_parallel_calls, deterministic=True))
+    batches = _passes(cursor, lambda steps: steps.map(batch_at, num_parallel_calls, deterministic=True))
     if sampler.world_size > 1:
-        options = tf.data.Options()  # or a distribution strategy would split this rank's share again
-        options.experimental_distribute.auto_shard_policy = tf.data.experimental.AutoShardPolicy.OFF
-        batches = batches.with_options(options)
+        unsplit = tf.data.Options()  # or a distribution strategy would split this rank's share again
+        unsplit.experimental_distribute.auto_shard_policy = tf.data.experimental.AutoShardPolicy.OFF
+        batches = batches.with_options(unsplit)
     return batches
 
 
-class _StepCounter:
+def _passes(cursor: Cursor, batches_at: Callable[[tf.data.Dataset], tf.data.Dataset]) -> tf.data.Dataset:
     """Gives each new iterator the steps that follow those of the last one."""
 
-    def __init__(self, first: int, length: int) -> None:
-        self._next, self._length = first, length
+    # A checkpoint holds flat_map's input, and restoring it calls one_pass again. Since it is there that the cursor
+    # is moved, a restored iterator is followed by the right epoch.
+    def one_pass(first: tf.Tensor) -> tf.data.Dataset:
+        return batches_at(tf.data.Dataset.range(first, _call_for_step(cursor.hand_out_pass, first)))
 
-    def dataset(self, batches_at: Callable[[tf.data.Dataset], tf.data.Dataset]) -> tf.data.Dataset:
-        # A checkpoint holds flat_map's input, and restoring it calls one_pass again. Since it is there that the count
-        # is set, a restored iterator is followed by the right epoch.
-        def one_pass(first: tf.Tensor) -> tf.data.Dataset:
-            return batches_at(tf.data.Dataset.range(first, _call_for_step(self._begin, first)))
-
-        firsts = tf.data.Dataset.range(1).map(as_written(lambda tick: _call_for_step(lambda _: self._next, tick)))
-        return firsts.flat_map(as_written(one_pass)).apply(tf.data.experimental.assert_cardinality(self._length))
-
-    def _begin(self, first: int) -> int:
-        self._next = end = first + self._length
-        return end
+    firsts = tf.data.Dataset.range(1).map(as_written(lambda tick: _call_for_step(lambda _: cursor.step, tick)))
+    length = tf.data.experimental.assert_cardinality(cursor.sampler().batches_per_epoch)
+    return firsts.flat_map(as_written(one_pass)).apply(length)
 
 
 def _call_for_step(function: Callable[[int], int], number: tf.Tensor) -> tf.Tensor:
@@ -122,8 +105,8 @@ def _call_for_step(function: Callable[[int], int], number: tf.Tensor) -> tf.Tens
     return tf.ensure_shape(step, ())
 
 
-def _shapes(feed: Feed, check: bool, batch_size: int) -> dict[str, PartialShape]:
-    if found := feed.check(check, batch_size):
+def _shapes(feed: Feed, delivery: Delivery) -> dict[str, PartialShape]:
+    if found := feed.check(delivery):
         return {role: common_shape(shapes) for role, shapes in found.items()}
     each = []
     for strand in feed.strands:
@@ -144,5 +127,7 @@ def _column_spec(feed: Feed, name: str) -> tf.TensorSpec:
     if not isinstance(first, (int, float, np.number, np.ndarray)):
         return tf.TensorSpec((), tf.string)
     sources = [strand.source for strand in feed.strands] if type(first) is int else []  # JSON writes 5.0 as 5
-    is_float = any(isinstance(each._value(index, name), float) for each in sources for index in in_reading_order(each))
+    is_float = any(
+        isinstance(value_of(each, index, name), float) for each in sources for index in in_reading_order(each)
+    )
     return tf.TensorSpec(np.shape(first), tf.float64 if is_float else np.asarray(first).dtype)

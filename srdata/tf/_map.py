@@ -7,12 +7,15 @@ from typing import Any
 import tensorflow as tf
 
 from srdata._base.arrays import FLOAT32, image_dtype
+from srdata._base.entries import Element, parse_element
 from srdata._base.errors import ImageError
-from srdata._feeding.delivery import Delivery, check_delivery, check_dtype
-from srdata._feeding.elements import Element, parse_element
+from srdata._feeding.batch_memory import fresh_array
+from srdata._feeding.delivery import Batch, Delivery, check_delivery, check_dtype
+from srdata._feeding.elements import inputs_of
 from srdata._feeding.fields import Fields, fields_of_elements
+from srdata._feeding.pixels import make_pixels
 from srdata._feeding.sampler import check_count
-from srdata._feeding.samples import Sample, check_pipeline, make_sample, require_count
+from srdata._feeding.samples import check_pipeline, require_count
 from srdata._feeding.shapes import PartialShape, static_shapes
 from srdata._images.formats import recognise
 from srdata._images.images import decode_image
@@ -59,7 +62,7 @@ def map_fn(
 
     @as_written
     def to_pair(*parts: Any) -> Any:
-        element = parse_element(parts, _is_integer)
+        element = parse_element(parts, is_integer=_is_integer)
         return _to_pair(
             pipeline, element if element.epoch is not None else element._replace(epoch=epoch), delivery, asked
         )
@@ -86,10 +89,11 @@ def _to_pair(pipeline: Pipeline, element: Element, delivery: Delivery, fields: F
         check_delivery(source_dtype, delivery.dtype)
     shapes = static_shapes(pipeline, _shape(hr), None if lr is None else _shape(lr), source_dtype)
 
-    def make(*arrays: Any) -> list[Sample]:
+    def make(*arrays: Any) -> Batch:
         values = dict(zip(given, arrays, strict=True))
         hr, lr = (_as_image(values.get(name)) for name in ("hr", "lr"))
-        return [make_sample(pipeline, hr, lr, values.get("epoch"), values.get("index"), fields, values)]
+        arrived = Element(hr, lr, values.get("index"), values.get("epoch"), values)
+        return make_pixels(inputs_of([arrived], pipeline, fields), delivery, fresh_array)
 
     specs = specs_of(shapes, delivery, fields, lambda name: tf.TensorSpec.from_tensor(given[name]))
     batch = call_for_batch(make, list(given.values()), delivery, specs, 1, (pipeline, fields and fields.names))

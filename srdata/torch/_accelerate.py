@@ -28,6 +28,10 @@ def accelerators_place(needs_rank: bool) -> RankAndSize | None:
     return found.process_index, found.num_processes
 
 
+def is_imported() -> bool:
+    return "accelerate" in sys.modules
+
+
 def is_iterating_over(dataset: object) -> bool:
     """Whether a loader that accelerate has built is at work on this dataset. It names an epoch before each pass."""
     state = sys.modules.get("accelerate.state")

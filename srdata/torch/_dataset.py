@@ -1,6 +1,5 @@
 """Adapters for a DataLoader of the user's own."""
 
-import numbers
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -8,21 +7,24 @@ import torch
 from torch.utils.data import Dataset, default_collate
 
 from srdata._base import checks
+from srdata._base.entries import Element, parse_element
 from srdata._base.errors import ImageError
 from srdata._base.frames import size_of
 from srdata._base.telling import Notice, Told
-from srdata._feeding.cursor import Cursor
+from srdata._feeding.batch_memory import fresh_array
 from srdata._feeding.delivery import check_dtype
-from srdata._feeding.elements import Element, parse_element, refuse_left_behind
-from srdata._feeding.feed import Feed
+from srdata._feeding.elements import inputs_of, refuse_left_behind
+from srdata._feeding.feed import Feed, make_batch
 from srdata._feeding.fields import fields_of_elements
-from srdata._feeding.sampler import Key, check_count
-from srdata._feeding.samples import Sample, channels_first, check_pipeline, make_sample, require_count
+from srdata._feeding.options import Options
+from srdata._feeding.pixels import make_pixels
+from srdata._feeding.sampler import Key, Keys, check_count
+from srdata._feeding.samples import check_pipeline, require_count
 from srdata._feeding.shapes import moves_hr, ragged_role
 from srdata._pipeline.pipeline import Pipeline, is_random
 from srdata.torch import _accelerate
 from srdata.torch._samplers import KeySampler
-from srdata.torch._tensors import first_row, to_batch
+from srdata.torch._tensors import first_row, to_tensors
 
 _UNTOLD = -1
 # Places in the memory that workers share: the epoch; how far accelerate's count lies behind it; the calls of
@@ -94,22 +96,25 @@ class PairDataset(_Adapter, Dataset[dict[str, Any]]):
         small: str = "error",
         value_range: tuple[float, float] | None = None,
         dtype: torch.dtype = torch.float32,
+        memory: float | None = None,
         check: bool = True,
     ) -> None:
-        delivery, self._told = check_dtype(dtype, "torch", value_range), Told()
-        self._feed = Feed(source, pipeline, delivery, fields, kernel_size, 1, skip_flat, small, allow_ragged=False)
+        options = Options.among(locals())
+        self._delivery, self._told = check_dtype(dtype, "torch", value_range), Told()
+        self._feed = Feed(source, pipeline, options)
+        self._feed.share_with_processes()
         seeded = [each for each in self._feed.pipelines if each.seed is not None and is_random(each)]
         watched = min(len(self), _MOST_WATCHED) if seeded and epoch is None else 0
         super().__init__((seeded or self._feed.pipelines)[0], epoch, watched)
-        self._feed.check(check, 1)
+        self._feed.check(self._delivery)
 
     def __len__(self) -> int:
         return self._feed.length
 
     def __getitem__(self, index: int | Key) -> dict[str, Any]:
         key = index if isinstance(index, Key) else self._key(index)
-        (sample,) = self._feed.samples([key])
-        row: dict[str, Any] = first_row(to_batch([channels_first(sample)], self._feed.delivery)) | {"index": key.index}
+        arrays = make_batch(self._feed, Keys.of([key]), self._delivery, fresh_array)
+        row = first_row(to_tensors(arrays, self._delivery)) | {"index": key.index}
         return row | {"plan": row["plan"].to_json()} if "plan" in row else row  # default collation takes no objects
 
     def sampler(
@@ -125,8 +130,11 @@ class PairDataset(_Adapter, Dataset[dict[str, Any]]):
 
         It shards and shuffles as `loader` does, with the same options, and a StatefulDataLoader saves its place.
         """
-        order = self._feed.sampler(1, shuffle, repeats, False, int(self._shared[_EPOCH]) if self._is_fixed else None)
-        return KeySampler(Cursor(order, rank, world_size, even, 0), self)
+        epoch = int(self._shared[_EPOCH]) if self._is_fixed else None
+        cursor = self._feed.cursor(
+            shuffle=shuffle, repeats=repeats, epoch=epoch, rank=rank, world_size=world_size, even=even
+        )
+        return KeySampler(cursor, self)
 
     def state_dict(self) -> dict[str, Any]:
         """The epoch, which torchdata's StatefulDataLoader saves."""
@@ -179,11 +187,19 @@ class Collate(_Adapter):
         self._fields, self._moves = fields_of_elements(pipeline, fields, masks, guides, kernel_size), moves_hr(pipeline)
 
     def __call__(self, items: Sequence[Any]) -> dict[str, Any]:
-        elements = [parse_element(item, _is_integer) for item in items]
-        batch = to_batch([self._sample(element) for element in elements], self._delivery)
-        return batch | default_collate([element.others for element in elements])
+        elements = [self._prepared(parse_element(item)) for item in items]
+        inputs = inputs_of(elements, self._pipeline, self._fields)
+        batch = to_tensors(make_pixels(inputs, self._delivery, fresh_array), self._delivery)
+        named = self._fields.kinds if self._fields else {}
+        others = [{key: value for key, value in each.others.items() if key not in named} for each in elements]
+        for entries, images, hr in zip(others, inputs.images, batch["hr"], strict=True):
+            size = size_of(images[0].shape)
+            if self._moves or hr.shape[-2:] != size:
+                refuse_left_behind(entries, size)
+        return batch | default_collate(others)
 
-    def _sample(self, element: Element) -> Sample:
+    def _prepared(self, element: Element) -> Element:
+        """With its epoch, and with arrays in place of tensors."""
         require_count(
             self._pipeline,
             "index",
@@ -193,21 +209,10 @@ class Collate(_Adapter):
         )
         index = None if element.index is None else check_count("index", element.index)
         epoch = self._epoch() if element.epoch is None else check_count("epoch", element.epoch)
-        hr, lr = _channels_last(element.hr), _channels_last(element.lr)
-        entries = {
-            name: _channels_last(element.others.pop(name, None))
-            for name in (self._fields.kinds if self._fields else ())
+        named = {
+            name: _channels_last(element.others.get(name)) for name in (self._fields.kinds if self._fields else ())
         }
-        sample = make_sample(self._pipeline, hr, lr, epoch, index, self._fields, entries)
-        if self._moves or size_of(sample.hr.shape) != sample.source_size:
-            refuse_left_behind(element.others, sample.source_size)
-        return channels_first(sample)
-
-
-def _is_integer(value: Any) -> bool:
-    if isinstance(value, torch.Tensor):
-        return value.ndim == 0 and not value.is_floating_point()
-    return isinstance(value, numbers.Integral)
+        return Element(_channels_last(element.hr), _channels_last(element.lr), index, epoch, element.others | named)
 
 
 def _channels_last(image: Any) -> Any:

@@ -1,20 +1,21 @@
 """The device's part of a batch: taking what the host has staged, and running it."""
 
 import contextlib
+import functools
 import itertools
 import warnings
 from collections.abc import Callable, Iterator
-from functools import partial
 from typing import Any
 
 import torch
 
-from srdata._feeding.delivery import ROLES, Batch, Delivery, check_delivery, check_stackable, field_arrays
-from srdata._feeding.fields import Layer
-from srdata._feeding.staging import Row, Staged, Windows
+from srdata._feeding.delivery import ROLES, Batch, Delivery, check_delivery, check_stackable
+from srdata._feeding.fields import Fields
+from srdata._feeding.staging import Staged, StagedBatch, Windows
 from srdata._gpu.execute import execute
 from srdata._gpu.resize import resize
-from srdata.torch._tensors import adopt
+from srdata._sources.source import META
+from srdata.torch._tensors import as_tensor, to_tensors
 
 _told: set[str] = set()
 
@@ -41,6 +42,10 @@ def _as_clips(frames: Any, lengths: list[int]) -> Any:
 
 def _send(windows: Windows, device: torch.device) -> torch.Tensor:
     is_cuda, dtype = device.type == "cuda", getattr(torch, windows.dtype.name)
+    if len(windows.parts) == 1 and windows.parts[0].ndim == 1:  # a worker has joined them
+        tensor = as_tensor(windows.parts[0])
+        if not is_cuda or tensor.is_pinned():
+            return tensor.to(device, non_blocking=is_cuda)
     tensor = torch.empty(windows.size, dtype=dtype, device="cpu", pin_memory=is_cuda)
     windows.copy_to(tensor.numpy())  # torch's own copy would wake a thread on every core that the workers use
     return tensor.to(device, non_blocking=is_cuda)
@@ -73,47 +78,61 @@ def _each(function: Callable[[torch.Tensor], Any], images: Any) -> Any:
     return list(map(function, images)) if isinstance(images, list) else function(images)
 
 
+@contextlib.contextmanager
+def _explaining(device: Any) -> Iterator[None]:
+    try:
+        yield
+    except (RuntimeError, AssertionError, TypeError) as error:
+        raise ValueError(
+            f"device is {str(device)!r}, which torch cannot use ({error}). Leave it out for the CPU."
+        ) from None
+
+
 class Feeder:
     """Finishes batches on a device. On CUDA it never waits: work is queued on a stream beside the training's own."""
 
-    def __init__(self, device: Any, delivery: Delivery, *, with_lr_up: bool) -> None:
-        try:
-            self._device = torch.empty(0, device=device).device
-        except (RuntimeError, AssertionError, TypeError) as error:
-            raise ValueError(
-                f"device is {device!r}, which torch cannot use ({error}). Leave it out for the CPU."
-            ) from None
-        self._delivery, self._ragged, self._with_lr_up = delivery, delivery.ragged, with_lr_up
+    def __init__(self, device: Any, delivery: Delivery, fields: Fields | None) -> None:
+        with _explaining(device):
+            self._named = torch.device(device)
+        self._delivery, self._ragged = delivery, delivery.ragged
         self._dtype = getattr(torch, delivery.dtype.name)
-        self._is_cuda = self._device.type == "cuda"
+        names, kinds = (fields.names, fields.kinds) if fields else ([], {})
+        self._with_lr_up = "lr_up" in names
+        self._layers = [name for name in names if name == "hr_plain" or kinds.get(name, META) != META]
+        self._is_cuda = self._named.type == "cuda"
         self._stream: torch.cuda.Stream | None = None
 
-    def __call__(self, work: tuple[list[Staged], list[Row]]) -> Batch:
-        parts, rows = work
+    @functools.cached_property
+    def device(self) -> torch.device:
+        """Found at the first batch: by then a trainer has told torch which card "cuda" is for this rank."""
+        with _explaining(self._named):
+            return torch.empty(0, device=self._named).device
+
+    def __call__(self, staged: StagedBatch) -> Batch:
+        parts = staged.parts
         self._check(parts)
-        others = field_arrays(rows, self._delivery, partial(adopt, self._delivery))
+        others = to_tensors(staged.others, self._delivery)
         with self._side_stream():
-            results = [run_staged(part, _send(part.sources, self._device), self._dtype) for part in parts]
+            results = [run_staged(part, _send(part.sources, self.device), self._dtype) for part in parts]
             images = {role: self._joined(role, parts, results) for role in ROLES}
             if self._with_lr_up:
                 results = [{"hr": _enlarged(part, result)} for part, result in zip(parts, results, strict=True)]
                 images["lr_up"] = self._joined("hr", parts, results)
             images = {name: _each(self._delivered, value) for name, value in images.items()}
-            layers = (name for name, value in (rows[0][1] or {}).items() if isinstance(value, Layer))
-            images |= {name: _each(self._sent, others[name]) for name in layers}
+            images |= {name: _each(self._sent, others[name]) for name in self._layers}
         if self._is_cuda:
             for value in images.values():  # or their memory could be reused early
-                _each(lambda tensor: tensor.record_stream(torch.cuda.current_stream(self._device)), value)
+                _each(lambda tensor: tensor.record_stream(torch.cuda.current_stream(self.device)), value)
         return {role: images[role] for role in ROLES} | others | images
 
     def _delivered(self, images: torch.Tensor) -> torch.Tensor:
         return self._delivery.in_range(images).to(getattr(torch, self._delivery.name))
 
     def _sent(self, tensor: torch.Tensor) -> torch.Tensor:
-        return tensor.pin_memory().to(self._device, non_blocking=True) if self._is_cuda else tensor.to(self._device)
+        return tensor.pin_memory().to(self.device, non_blocking=True) if self._is_cuda else tensor.to(self.device)
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_stream": None}
+        return {name: value for name, value in vars(self).items() if name != "device"} | {"_stream": None}
 
     def _check(self, parts: list[Staged]) -> None:
         programs = [part.program for part in parts]
@@ -134,7 +153,7 @@ class Feeder:
         if not self._is_cuda:
             yield
             return
-        self._stream = self._stream or torch.cuda.Stream(self._device)
+        self._stream = self._stream or torch.cuda.Stream(self.device)
         with torch.cuda.stream(self._stream):
             yield
-        torch.cuda.current_stream(self._device).wait_stream(self._stream)
+        torch.cuda.current_stream(self.device).wait_stream(self._stream)

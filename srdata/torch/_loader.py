@@ -1,27 +1,29 @@
 """`srdata.torch.loader`."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
+import warnings
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import torch
 from torch.utils.data import DataLoader, Dataset, get_worker_info
 
 from srdata._base import checks
+from srdata._feeding.batch_memory import fresh_array
 from srdata._feeding.cursor import Cursor
-from srdata._feeding.delivery import Batch, check_dtype
-from srdata._feeding.feed import Feed
+from srdata._feeding.delivery import Allocate, Batch, Delivery, check_dtype
+from srdata._feeding.feed import Feed, make_batch
+from srdata._feeding.options import Options
 from srdata._feeding.passes import Passes
-from srdata._feeding.sampler import Key
-from srdata._feeding.samples import Sample, channels_first
-from srdata._feeding.staging import stage_keys
+from srdata._feeding.sampler import Key, Keys, Sampler
+from srdata._feeding.staging import stage_inputs
+from srdata._feeding.workers import workers_for
 from srdata._gpu.dispatch import prefers_cpu_kernels
 from srdata._pipeline.pipeline import Pipeline
 from srdata.torch import _accelerate
 from srdata.torch._feeder import Feeder
 from srdata.torch._samplers import KeySampler, Request, StepSampler
-from srdata.torch._tensors import first_row, to_batch
-from srdata.torch._workers import Work, Workers
+from srdata.torch._tensors import first_row, pinned_memory, to_tensors
+from srdata.torch._workers import Workers
 
 
 def loader(
@@ -31,6 +33,7 @@ def loader(
     *,
     shuffle: bool = True,
     repeats: int = 1,
+    reuse: int = 1,
     drop_last: bool = False,
     epoch: int | None = None,
     start_step: int = 0,
@@ -45,8 +48,10 @@ def loader(
     value_range: tuple[float, float] | None = None,
     dtype: torch.dtype = torch.float32,
     device: torch.device | str | int | None = None,
+    memory: float | None = None,
     check: bool = True,
-    num_workers: int = 0,
+    num_workers: int | None = None,
+    pin_memory: bool = False,
     persistent_workers: bool = True,
     prefetch_factor: int = 2,
     multiprocessing_context: Any = None,
@@ -57,43 +62,65 @@ def loader(
     those of `srdata.batches`.
 
     Args:
-        device: where to degrade and deliver the images. Workers then only draw plans and cut windows.
-        num_workers, persistent_workers, prefetch_factor, multiprocessing_context: as for a DataLoader.
+        device: where to degrade and deliver the images. Workers then only draw plans and cut windows. "cuda" is the
+            card that is current at the first batch.
+        num_workers: how many workers make batches ahead; by default one for each core that this rank may use. With 0,
+            the calling thread makes them. They are threads, unless you give a number and the pipeline or the source
+            runs Python code of your own.
+        pin_memory: make the images in page-locked memory, from which a copy to a card need not wait.
+        multiprocessing_context: makes the workers processes, and says how they start.
+        persistent_workers, prefetch_factor: as for a DataLoader.
     """
-    feed = Feed(
-        source, pipeline, check_dtype(dtype, "torch", value_range), fields, kernel_size, patches, skip_flat, small
-    )
-    cursor = Cursor(feed.sampler(batch_size, shuffle, repeats, drop_last, epoch), rank, world_size, even, start_step)
-    workers = Workers(num_workers, prefetch_factor, multiprocessing_context)
-    feed.check(check, batch_size)
-    work: Work
-    finish: Callable[[Any], Batch]
-    if device is None or prefers_cpu_kernels(device):
-        # The parent makes the floats, so that only a quarter of their bytes pass between processes.
-        work, finish = partial(_make_planes, feed), partial(to_batch, delivery=feed.delivery)
-    else:
-        work, finish = (
-            partial(stage_keys, feed),
-            Feeder(device, feed.delivery, with_lr_up="lr_up" in (feed.fields.names if feed.fields else ())),
-        )
-    return Loader(_Steps(cursor, workers, work, finish, checks.flag("persistent_workers", persistent_workers)))
+    options = Options.among(locals())
+    delivery = check_dtype(dtype, "torch", value_range)
+    feed = Feed(source, pipeline, options)
+    delivery = delivery._replace(ragged=feed.ragged)
+    cursor = feed.cursor()
+    workers = Workers(feed, num_workers, prefetch_factor, multiprocessing_context)
+    feeder = None if device is None or prefers_cpu_kernels(device) else Feeder(device, delivery, feed.fields)
+    maker = _Maker(feed, delivery, workers, feeder, checks.flag("pin_memory", pin_memory))
+    feed.check(delivery)
+    return Loader(_Steps(cursor, maker, checks.flag("persistent_workers", persistent_workers)))
 
 
-def _make_planes(feed: Feed, keys: list[Key]) -> list[Sample]:
-    return [channels_first(sample) for sample in feed.samples(keys)]
+class _Maker:
+    """Makes batches of tensors: on the CPU, or with a `feeder` on its device."""
+
+    def __init__(self, feed: Feed, delivery: Delivery, workers: Workers, feeder: Feeder | None, pins: bool) -> None:
+        self._feed, self._delivery = feed, delivery
+        self.workers, self.feeder, self.pins = workers, feeder, pins
+
+    def __call__(self, sampler: Sampler, steps: Iterable[int]) -> Iterator[Batch]:
+        results = self.workers.results(self._work, self._adopt, self._pinned(), sampler, steps)
+        return map(self.feeder, results) if self.feeder else results
+
+    def at_once(self, keys: Keys) -> Batch:
+        result = self._adopt(self._work(keys, fresh_array), fresh_array)
+        return self.feeder(result) if self.feeder else result
+
+    def _work(self, keys: Keys, allocate: Allocate) -> Any:
+        if self.feeder:
+            return stage_inputs(self._feed.inputs(keys), self._delivery, allocate)
+        return make_batch(self._feed, keys, self._delivery, allocate)
+
+    def _adopt(self, result: Any, allocate: Allocate) -> Any:
+        return result if self.feeder else to_tensors(result, self._delivery, allocate)
+
+    def _pinned(self) -> Allocate | None:
+        if self.feeder:
+            return pinned_memory(self.feeder.device) if self.feeder.device.type == "cuda" else None
+        if self.pins and not torch.cuda.is_available():
+            warnings.warn("pin_memory is True, but torch finds no CUDA device, so nothing is pinned.", stacklevel=2)
+            return None
+        return pinned_memory() if self.pins else None
 
 
 class _Steps(Dataset[Batch]):
-    """A loader's `dataset`. It holds all of the loader's state, since trainers build new loaders around it.
+    """A loader's `dataset`. It holds all of the loader's state, since trainers build new loaders around it."""
 
-    A worker runs `work(keys)`, and this process runs `finish` on the result, which must copy the arrays it keeps.
-    """
-
-    def __init__(
-        self, cursor: Cursor, workers: Workers, work: Work, finish: Callable[[Any], Batch], persistent: bool
-    ) -> None:
-        self.cursor, self.workers, self._work, self._finish = cursor, workers, work, finish
-        self.passes = Passes(cursor, partial(_finished, workers, work, finish), persistent=persistent)
+    def __init__(self, cursor: Cursor, maker: _Maker, persistent: bool) -> None:
+        self.cursor, self.maker = cursor, maker
+        self.passes = Passes(cursor, maker, persistent=persistent)
 
     def __len__(self) -> int:
         return self.cursor.sampler().total
@@ -107,12 +134,12 @@ class _Steps(Dataset[Batch]):
     def __getitems__(self, keys: list[Key]) -> Batch:
         if isinstance(keys, Request):
             return keys.take()
-        if not all(isinstance(key, Key) for key in keys) or (get_worker_info() and isinstance(self._finish, Feeder)):
+        if not all(isinstance(key, Key) for key in keys) or (get_worker_info() and self.maker.feeder):
             raise ValueError(
                 "A DataLoader was built anew from this loader's dataset, with a sampler or workers of its own. Give it "
                 "a srdata.torch.PairDataset instead; under accelerate, call prepare before skip_first_batches."
             )
-        return self._finish(self._work(keys))
+        return self.maker.at_once(Keys.of(keys))
 
     def batches_at(self, steps: range) -> Iterator[Batch]:
         batches = self.passes.batches_at(steps)
@@ -121,10 +148,11 @@ class _Steps(Dataset[Batch]):
         return _accelerate.PreparedPass(self.cursor.sampler()).deliver(batches, len(steps))
 
 
-def _finished(
-    workers: Workers, work: Work, finish: Callable[[Any], Batch], keys: Iterable[list[Key]]
-) -> Iterator[Batch]:
-    return map(finish, workers.results(work, keys))
+def _shown_workers(workers: Workers) -> int:
+    """Lightning warns of a loader that shows few. accelerate would start as many processes to skip batches."""
+    if workers.asked is None and _accelerate.is_imported():
+        return 0
+    return workers_for(workers.asked)
 
 
 def _as_it_is(batch: Any) -> Any:
@@ -140,7 +168,9 @@ class Loader(DataLoader[Batch]):
         steps = StepSampler(KeySampler(dataset.cursor, dataset), order.batch_size, order.drop_last)
         steps.cursor, steps.batches_at = dataset.cursor, dataset.batches_at
         super().__init__(dataset, batch_sampler=steps, collate_fn=_as_it_is, generator=torch.Generator())
-        vars(self).update(dataset.workers.options, sampler=steps.sampler, drop_last=order.drop_last)
+        workers = _shown_workers(dataset.maker.workers)
+        vars(self).update(num_workers=workers, persistent_workers=workers > 0, pin_memory=dataset.maker.pins)
+        vars(self).update(sampler=steps.sampler, drop_last=order.drop_last)
         self.use_stateful_dataloader = order.epoch is None  # makes accelerate's checkpoints hold the state
 
     def __iter__(self) -> Iterator[Batch]:  # type: ignore[override]
@@ -165,7 +195,7 @@ class Loader(DataLoader[Batch]):
         if place := _accelerate.accelerators_place(needs_rank=not cursor.has_given_place):
             cursor.trainers_place = place
             # skip_first_batches copies these into a DataLoader. With none of its own, it draws on this one's workers.
-            vars(self).update(num_workers=0, prefetch_factor=None, persistent_workers=False)
+            vars(self).update(num_workers=0, prefetch_factor=None, persistent_workers=False, pin_memory=False)
         return True
 
     @_is_accelerate_prepared.setter

@@ -54,7 +54,7 @@ class _Keys(Iterator[Key]):
             self._follow_a_late_epoch(self._steps)
             step, self._steps, sampler = self._steps[0], self._steps[1:], self._cursor.sampler()
             self._cursor.handed_out(step, sampler)
-            self._batch = sampler.keys(step)
+            self._batch = sampler.keys(step).each()
         return self._batch.pop(0)
 
     def state_dict(self) -> dict[str, Any]:
@@ -107,7 +107,7 @@ class StepSampler(BatchSampler):
             return next(running[step + 1])
 
         for step in range(end - sampler.batches_per_epoch, end):
-            request = Request(sampler.keys(step))
+            request = Request(sampler.keys(step).each())
             request.take = functools.partial(take, step)
             yield request
         self.cursor.handed_out(end - 1, sampler)  # also if every step was skipped, or made elsewhere

@@ -1,23 +1,46 @@
-"""Samples as the tensors of a batch."""
+"""Arrays as the tensors of a batch."""
 
-from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
 import torch
 
-from srdata._feeding.delivery import Batch, Delivery, to_arrays
-from srdata._feeding.samples import Sample
+from srdata._base.arrays import INT16
+from srdata._feeding.batch_memory import fresh_array
+from srdata._feeding.delivery import Allocate, Arrays, Batch, Delivery, adopted
 
 
-def to_batch(samples: Sequence[Sample], delivery: Delivery) -> Batch:
-    """Copy channels-first samples into a batch on the CPU, whatever torch's default device is."""
-    return to_arrays(samples, delivery, partial(adopt, delivery))
+def to_tensors(arrays: Arrays, delivery: Delivery, allocate: Allocate = fresh_array) -> Batch:
+    """On the CPU, whatever torch's default device is. Only what must be narrowed is copied."""
+    dtype = getattr(torch, delivery.name)
+
+    def adopt(array: np.ndarray, is_scaled: bool) -> torch.Tensor:
+        tensor = as_tensor(array)
+        if is_scaled and tensor.dtype != dtype:
+            return as_tensor(allocate(array.shape, INT16)).view(dtype).copy_(tensor)
+        return tensor
+
+    return adopted(arrays, adopt)
 
 
-def adopt(delivery: Delivery, array: np.ndarray, is_scaled: bool) -> torch.Tensor:
-    tensor = torch.from_numpy(array)
-    return tensor.to(getattr(torch, delivery.name)) if is_scaled else tensor
+def as_tensor(array: np.ndarray) -> torch.Tensor:
+    """For a pinned array, this is the tensor that owns it. Only by that does torch see that a copy is under way."""
+    owner = array.base
+    while isinstance(owner, np.ndarray):
+        owner = owner.base
+    if isinstance(owner, torch.Tensor) and owner.nbytes == array.nbytes and array.flags.c_contiguous:
+        return owner.view(getattr(torch, array.dtype.name)).view(array.shape)
+    return torch.from_numpy(array)
+
+
+def pinned_memory(device: torch.device | None = None) -> Allocate:
+    """Allocates page-locked arrays for a card; by default the calling thread's. torch itself reuses their memory."""
+    return partial(_pinned, torch.cuda.current_device() if device is None else device)
+
+
+def _pinned(device: torch.device | int, shape: tuple[int, ...], dtype: np.dtype) -> np.ndarray:
+    with torch.cuda.device(device):  # or a new thread would open a context on card 0
+        return torch.empty(shape, dtype=getattr(torch, dtype.name), device="cpu", pin_memory=True).numpy()
 
 
 def first_row(batch: Batch) -> Batch:

@@ -1,4 +1,4 @@
-"""Running a function over batches of keys, in order, in a DataLoader's processes."""
+"""Who makes a torch loader's batches: threads, or a DataLoader's processes."""
 
 import gc
 from collections.abc import Callable, Iterable, Iterator
@@ -9,49 +9,80 @@ from torch.utils.data import DataLoader, Dataset
 
 from srdata._base import checks
 from srdata._base.rng import fresh_key
-from srdata._feeding.sampler import Key
+from srdata._feeding.batch_memory import BatchMemory
+from srdata._feeding.delivery import Allocate
+from srdata._feeding.feed import Feed
+from srdata._feeding.sampler import Keys, Sampler
+from srdata._feeding.workers import check_workers, made_ahead, workers_for
 from srdata.torch._handover import Inbox, Outbox
+from srdata.transforms import Apply, Transform
 
-Work = Callable[[list[Key]], Any]  # it and its result can be pickled
+Work = Callable[[Keys, Allocate], Any]  # it and its result can be pickled
 
 
 class Workers:
-    def __init__(self, count: int, prefetch_factor: int, multiprocessing_context: Any) -> None:
-        self._count = checks.integer("num_workers", count, 0)
+    """Unless `num_workers` asks for them, no processes start: they need a main guard, and code that can be pickled."""
+
+    def __init__(self, feed: Feed, num_workers: int | None, prefetch_factor: int, context: Any) -> None:
+        self.asked = check_workers(num_workers)
         self._prefetch_factor = checks.integer("prefetch_factor", prefetch_factor, 1)
-        self._context = multiprocessing_context
+        self._context = context
+        has_users_code = feed.has_users_dataset or any(_is_users(each.transforms) for each in feed.pipelines)
+        self.are_processes = self.asked != 0 and (context is not None or (has_users_code and self.asked is not None))
+        if self.are_processes:
+            feed.share_with_processes()
+        elif self.asked is None:
+            feed.read_users_datasets_in_turn()
 
-    @property
-    def options(self) -> dict[str, Any]:
-        """As a DataLoader shows them to trainers."""
-        return {"num_workers": self._count, "persistent_workers": self._count > 0}
+    def results(
+        self,
+        work: Work,
+        adopt: Callable[[Any, Allocate], Any],
+        pinned: Allocate | None,
+        sampler: Sampler,
+        steps: Iterable[int],
+    ) -> Iterator[Any]:
+        """`adopt(work(keys))` for each step. Only `work` runs in another process.
 
-    def results(self, work: Work, batches: Iterable[list[Key]]) -> Iterator[Any]:
-        """`work(keys)` for each batch. The arrays in a result last only until the next one is asked for.
-
-        The processes start with the first result, and end when the iterator is exhausted or dropped.
+        The workers start with the first result, and end when the iterator is exhausted or dropped.
         """
-        if self._count == 0:
-            yield from map(work, batches)
-            return
-        parcels = DataLoader(
+        count = workers_for(self.asked)
+        allocate = pinned or BatchMemory(count + 1)
+        if self.are_processes:
+            inbox = Inbox()
+            messages = self._from_processes(work, map(sampler.keys, steps), count)
+            return (adopt(inbox.open(message, pinned), allocate) for message in messages)
+
+        def make(step: int) -> Any:
+            return adopt(work(sampler.keys(step), allocate), allocate)
+
+        return made_ahead(make, steps, count, self._prefetch_factor)
+
+    def _from_processes(self, work: Work, batches: Iterable[Keys], count: int) -> Iterator[Any]:
+        messages = DataLoader(
             _Indexed(work),
             batch_size=None,
             sampler=batches,
             collate_fn=Outbox(),
-            num_workers=self._count,
+            num_workers=count,
             worker_init_fn=_collect_garbage_rarely,
             prefetch_factor=self._prefetch_factor,
             multiprocessing_context=self._context,
             # Drawing the workers' seeds from torch's global stream would set a resumed run apart from an unbroken one.
             generator=torch.Generator().manual_seed(fresh_key()),
         )
-        inbox = Inbox()
         with torch.device("cpu"):  # the DataLoader makes the workers' seed on the default device
-            arriving = iter(parcels)
-        for parcel in arriving:
-            with inbox.opened(parcel) as result:
-                yield result
+            return iter(messages)
+
+
+def _is_users(value: object) -> bool:
+    """Whether some transform within it runs Python that is not srdata's, and so may hold the GIL."""
+    if isinstance(value, (tuple, list)):
+        return any(map(_is_users, value))
+    if not isinstance(value, Transform):
+        return False
+    is_built_in = type(value).__module__.startswith(("srdata.transforms", "srdata.recipes"))
+    return isinstance(value, Apply) or not is_built_in or _is_users(list(vars(value).values()))
 
 
 def _collect_garbage_rarely(_: int) -> None:
@@ -63,7 +94,7 @@ def _collect_garbage_rarely(_: int) -> None:
 
 class _Indexed(Dataset[Any]):
     def __init__(self, work: Work) -> None:
-        self._work = work
+        self._work, self._allocate = work, BatchMemory()
 
-    def __getitem__(self, keys: list[Key]) -> Any:
-        return self._work(keys)
+    def __getitem__(self, keys: Keys) -> Any:
+        return self._work(keys, self._allocate)

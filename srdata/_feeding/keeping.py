@@ -1,0 +1,221 @@
+"""Keeping decoded pixels, within a bound.
+
+What comes first is kept, and nothing is evicted: in a shuffled epoch every item is as likely to come next as any other.
+"""
+
+import contextlib
+import itertools
+import json
+import mmap
+import os
+import sys
+import threading
+import weakref
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from srdata._base import checks
+from srdata._base.machine import usable_memory
+from srdata._feeding.ranks import local_ranks
+from srdata._feeding.shared_memory import CAN_SHARE, SharedMemory, is_spawning
+
+Arrays = Sequence[Any]  # an item's image, its HR and LR, or one mask
+
+MEGABYTE = 10**6
+_DEFAULT_SHARE = 4
+_OVERHEAD = 400  # bytes of Python objects for each kept array
+_ALIGNMENT = 64
+_LAYOUT_BYTES = 256
+_CLAIMED = -1  # by a worker that is still writing the record
+
+
+class Lock:
+    """A lock whose copies and pickles are new locks."""
+
+    def __init__(self) -> None:
+        self._lock = threading.RLock()
+
+    def __enter__(self) -> None:
+        self._lock.acquire()
+
+    def __exit__(self, *_: object) -> None:
+        self._lock.release()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Lock, ()
+
+
+class Allowance:
+    """The memory of some shelves together. Ranks are counted at each use, since they may start after the loader."""
+
+    def __init__(self, megabytes: float | None, ranks: int | None = None) -> None:
+        self.megabytes, self._ranks = megabytes, ranks
+        self.lock = Lock()
+        self.shelves: weakref.WeakSet[Shelf] = weakref.WeakSet()
+
+    @property
+    def on_this_machine(self) -> int:
+        if self.megabytes is None:
+            return usable_memory() // _DEFAULT_SHARE
+        return min(int(self.megabytes * MEGABYTE), usable_memory())
+
+    def room(self) -> int:
+        """The bytes that this rank may still keep."""
+        return self.on_this_machine // (self._ranks or local_ranks()) - sum(shelf.used for shelf in self.shelves)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        if is_spawning():  # a worker is in no process group
+            return Allowance, (self.megabytes, local_ranks())
+        return allowance_of, (self.megabytes,)
+
+
+_DEFAULT = Allowance(None)
+
+
+def allowance_of(memory: float | None) -> Allowance:
+    """All the loaders of a process that leave `memory` out have one allowance between them."""
+    return _DEFAULT if memory is None else Allowance(checks.number("memory", memory, 0, 1e12))
+
+
+class Shelf:
+    """Read-only arrays for some of `count` items. If it `is_shared`, worker processes fill it for each other."""
+
+    def __init__(self, count: int, allowance: Allowance, is_shared: bool, common: "_Common | None" = None) -> None:
+        self.ready: dict[int, Arrays] = {}
+        self._count, self._allowance, self._is_shared, self._common = count, allowance, is_shared, common
+        self._private_bytes = 0
+        if is_shared and CAN_SHARE and not common and allowance.on_this_machine:
+            with contextlib.suppress(OSError):  # as under a limit on address space; each worker then keeps its own
+                self._common = _Common(count, SharedMemory(_Common.size_for(count, allowance.on_this_machine)))
+        with allowance.lock:
+            allowance.shelves.add(self)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Shelf, (self._count, self._allowance, self._is_shared, self._common if is_spawning() else None)
+
+    @property
+    def used(self) -> int:
+        return self._private_bytes + (self._common.used if self._common else 0)
+
+    def get(self, item: int) -> Arrays | None:
+        arrays = self.ready.get(item)
+        if arrays is None and self._common and (arrays := self._common.get(item)):
+            self.ready[item] = arrays
+        return arrays
+
+    def keep(self, item: int, arrays: Arrays, spared: int = 0) -> Arrays | None:
+        """The arrays as they are kept, if they fit and leave room for up to `spared` more items of their size."""
+        owners = {id(owner): owner for owner in map(_owner, arrays)}.values()
+        pixels = sum(memoryview(owner).nbytes for owner in owners if not isinstance(owner, mmap.mmap))
+        reserve = pixels * min(spared, self._count - len(self.ready) - 1)
+        with self._allowance.lock:
+            if self._common and pixels:
+                self._common.put(item, arrays, lambda: self._allowance.room() - reserve)
+                return self.get(item)
+            size = (pixels + _OVERHEAD * len(arrays)) * _processes_beside_this()
+            if size + reserve > self._allowance.room():
+                return None
+            self._private_bytes += size
+        self.ready[item] = kept = read_only(arrays)
+        return kept
+
+
+class _Common:
+    """The bytes in use, then a table of where each item's record begins, then the records: a layout, and the pixels."""
+
+    def __init__(self, count: int, memory: SharedMemory) -> None:
+        self._count, self._memory = count, memory
+        self._bytes = memory.numpy()
+        self._bytes.flags.writeable = False
+        self._table = self._bytes[: 8 * (count + 1)].view(np.int64)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Common, (self._count, self._memory)
+
+    @staticmethod
+    def size_for(count: int, records: int) -> int:
+        return _aligned(8 * (count + 1)) + records
+
+    @property
+    def used(self) -> int:
+        return int(self._table[0])
+
+    def get(self, item: int) -> Arrays | None:
+        if self._table[item + 1] <= 0:
+            return None
+        with self._locked():  # so that the entry is not read while it is being written
+            start = int(self._table[item + 1])
+        layout = json.loads(self._bytes[start : start + _LAYOUT_BYTES].tobytes())
+        return [np.ndarray(shape, dtype, self._bytes, start + offset) for shape, dtype, offset in layout]
+
+    def put(self, item: int, arrays: Arrays, room: Callable[[], int]) -> None:
+        *offsets, size = itertools.accumulate((_aligned(array.nbytes) for array in arrays), initial=_LAYOUT_BYTES)
+        layout = [(array.shape, array.dtype.str, offset) for array, offset in zip(arrays, offsets, strict=True)]
+        # Where the system has no page left, a write fails. Through the mapping, that would end the process.
+        with contextlib.suppress(OSError):
+            with self._locked():
+                if self._table[item + 1] or size > room():
+                    return
+                start = self.size_for(self._count, self.used)
+                self._write(np.array([self.used + size], np.int64), 0)
+                self._write(np.array([_CLAIMED], np.int64), 8 * (item + 1))
+            self._write(np.frombuffer(json.dumps(layout).ljust(_LAYOUT_BYTES).encode(), np.uint8), start)
+            for array, offset in zip(arrays, offsets, strict=True):
+                self._write(array, start + offset)
+            with self._locked():
+                self._write(np.array([start], np.int64), 8 * (item + 1))
+
+    def _write(self, array: np.ndarray, offset: int) -> None:
+        data = np.ascontiguousarray(array).reshape(-1).view(np.uint8)
+        done = 0
+        while done < len(data):
+            done += os.pwrite(self._memory.descriptor, data[done:].data, offset + done)
+
+    @contextlib.contextmanager
+    def _locked(self) -> Iterator[None]:
+        """The system frees this lock if a worker is killed."""
+        import fcntl
+
+        fcntl.lockf(self._memory.descriptor, fcntl.LOCK_EX)
+        try:
+            yield
+        finally:
+            fcntl.lockf(self._memory.descriptor, fcntl.LOCK_UN)
+
+
+def read_only(arrays: Arrays) -> Arrays:
+    """Views, so that an array of the user's own stays writable."""
+    views = [array.view() for array in arrays]
+    for view in views:
+        view.flags.writeable = False
+    return views
+
+
+def can_be_kept(image: Any) -> bool:
+    """Not what is read by the window, and not a file that is mapped on its own, which takes up a descriptor."""
+    if type(image) is not np.ndarray:
+        return False
+    while type(image) is np.ndarray:
+        image = image.base
+    return not isinstance(image, np.memmap)
+
+
+def _owner(array: np.ndarray) -> Any:
+    """What stays in memory for as long as the array does."""
+    while isinstance(array.base, np.ndarray):
+        array = array.base
+    base = array.base.obj if isinstance(array.base, memoryview) else array.base
+    return base if isinstance(base, (mmap.mmap, bytes, bytearray)) else array
+
+
+def _processes_beside_this() -> int:
+    """The workers of a DataLoader, if this is one. Each of them will keep as much for itself."""
+    data = sys.modules.get("torch.utils.data")
+    worker = data and data.get_worker_info()
+    return worker.num_workers if worker else 1
+
+
+def _aligned(size: int) -> int:
+    return size + -size % _ALIGNMENT

@@ -1,0 +1,177 @@
+"""A source's pixels, decoded as seldom as can be. Only this file knows how sources are built."""
+
+import contextlib
+import copy
+import threading
+import time
+import weakref
+from collections.abc import Callable, Hashable, Iterable
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from srdata._base.telling import Notice
+from srdata._feeding.keeping import MEGABYTE, Allowance, Arrays, Lock, Shelf, can_be_kept
+from srdata._images.decoding import Facts, Header, Picture
+from srdata._pipeline.pair import as_sources
+from srdata._sources.clips import Clips, spacing_of
+from srdata._sources.items import Items
+from srdata._sources.source import Derived, Source, is_news, label_of, paths_of, pictures_of, value_of
+
+_WATCHED_SECONDS = 5.0
+_BINDING_SHARE = 0.5  # of a worker's time. One that waits for the training spends less on decoding
+
+
+class Keeping(NamedTuple):
+    allowance: Allowance
+    is_shared: bool = False  # with worker processes
+    reuse: int = 1
+    in_use: int = 0  # how many pictures `reuse` needs at a time
+
+
+class Reader:
+    """Gives the images, masks and guides of items. A `visit` names the samples that `reuse` cuts from one decode."""
+
+    def __init__(self, source: Source, keeping: Keeping, companions: Iterable[str] = ()) -> None:
+        self.source = source
+        self.turn: contextlib.AbstractContextManager[None] = contextlib.nullcontext()
+        if clips := spacing_of(source):
+            self._images = _Decoded(_with_kept_frames(source, keeping, clips[0] or 1), _images, keeping, keeps=False)
+        else:
+            self._images = _Decoded(source, _images, keeping)
+        self._companions = {name: _Decoded(source, partial(_companion, name), keeping) for name in companions}
+
+    @property
+    def ready(self) -> dict[int, Arrays]:
+        """The images of the items that need no work at all."""
+        return self._images.shelf.ready
+
+    @property
+    def runs_users_code(self) -> bool:
+        """Whether the source is a dataset of the user's own."""
+        root = _root(self.source)
+        return isinstance(root, Items) and not isinstance(root._items, (list, tuple, np.ndarray))
+
+    def images(self, item: int, visit: Hashable) -> Arrays:
+        with self.turn:
+            return self._images.fetch(item, visit)
+
+    def value(self, item: int, visit: Hashable, column: str) -> Any:
+        with self.turn:
+            if column in self._companions:
+                return self._companions[column].fetch(item, visit)[0]
+            return value_of(self.source, item, column)
+
+
+class _Decoded:
+    """One kind of arrays of a source. They come from the shelf, or are held for `reuse`, or are decoded anew."""
+
+    def __init__(
+        self, source: Source, decode: Callable[[Source, int], Arrays], keeping: Keeping, *, keeps: bool = True
+    ) -> None:
+        self._source, self._decode, self._keeping = source, decode, keeping
+        self._keeps = keeps and keeping.allowance.megabytes != 0
+        self.shelf = Shelf(len(source), keeping.allowance, keeping.is_shared and keeps)
+        self._start_afresh()
+
+    def _start_afresh(self) -> None:
+        self._lock = Lock()
+        self._item_locks: weakref.WeakValueDictionary[int, Lock] = weakref.WeakValueDictionary()
+        self._held: dict[Hashable, tuple[Arrays, int]] = {}  # with the uses so far; the one used last comes last
+        self._watches: dict[int, tuple[float, float]] = {}  # for each thread: since when, and its seconds of decoding
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_item_locks": None, "_held": None}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._start_afresh()
+
+    def fetch(self, item: int, visit: Hashable) -> Arrays:
+        with self._lock:
+            item_lock = self._item_locks.setdefault(item, Lock())
+        with item_lock:  # a second thread waits for the first one's pixels
+            if kept := self.shelf.get(item):
+                return kept
+            with self._lock:
+                arrays, uses = self._held.pop(visit, (None, 0))
+            if arrays is None:
+                start = time.perf_counter()
+                arrays = self._decode(self._source, item)
+                if self._keeps and all(map(can_be_kept, arrays)) and _is_stored(self._source, item):
+                    if kept := self.shelf.keep(item, arrays, self._keeping.in_use):
+                        return kept
+                    self._watch(start)
+            if visit is not None and uses + 1 < self._keeping.reuse:
+                self._hold(visit, arrays, uses + 1)
+            return arrays
+
+    def _hold(self, visit: Hashable, arrays: Arrays, uses: int) -> None:
+        with self._lock:
+            self._held[visit] = arrays, uses
+            if len(self._held) > self._keeping.in_use:  # a pass that is broken off or resumed leaves some unfinished
+                del self._held[next(iter(self._held))]
+
+    def _watch(self, start: float) -> None:
+        """Note a decode, begun at `start`, that found no room."""
+        now, thread = time.perf_counter(), threading.get_ident()
+        since, decoding = self._watches.pop(thread, (start, 0.0))
+        decoding += now - start
+        if now - since < _WATCHED_SECONDS:
+            self._watches[thread] = since, decoding
+        elif decoding > _BINDING_SHARE * (now - since):
+            notice = _decoding_binds(self._keeping)
+            if is_news(self._source, notice):
+                notice.warn(len(self._source), label_of(self._source))
+
+
+def _decoding_binds(keeping: Keeping) -> Notice:
+    reuse = "Give reuse=32" if keeping.reuse == 1 else f"Raise reuse={keeping.reuse}"
+    return Notice(
+        f"Training waits for decoding, since {keeping.allowance.on_this_machine / MEGABYTE:,.0f} MB do not hold all",
+        f"{reuse}, to cut more samples from each decode; raise memory=; or run `srdata pack` and train from the pack.",
+    )
+
+
+def _images(source: Source, item: int) -> Arrays:
+    pixels = [picture.pixels for picture in pictures_of(source, item)]
+    images = as_sources(*pixels)
+    if all(map(can_be_kept, pixels)):
+        return [np.asarray(image) if image.ndim < 4 else image for image in images]  # the shallower side is converted
+    return images
+
+
+def _companion(name: str, source: Source, item: int) -> Arrays:
+    return [value_of(source, item, name)]
+
+
+def _root(source: Source) -> Source:
+    while isinstance(source, Derived):
+        source = source._parent
+    return source
+
+
+def _is_stored(source: Source, item: int) -> bool:
+    """Whether srdata reads the item from files. What a user's own sequence gives may differ from call to call."""
+    return not isinstance(_root(source), Items) or any(paths_of(source, [item]))
+
+
+def _with_kept_frames(source: Any, keeping: Keeping, length: int) -> Source:
+    """Clips overlap, so it is their frames that are kept."""
+    source = copy.copy(source)
+    if isinstance(source, Clips):
+        source._parent = _KeptFrames(source._parent, keeping._replace(in_use=keeping.in_use * length))
+    else:
+        source._parent = _with_kept_frames(source._parent, keeping, length)
+    return source
+
+
+class _KeptFrames(Derived):
+    def __init__(self, frames: Source, keeping: Keeping) -> None:
+        super().__init__(frames)
+        self._frames = _Decoded(frames, _images, keeping)
+
+    def _pictures(self, index: int, page: int = 0) -> tuple[Picture, ...]:
+        sides = self._frames.fetch(index, None)
+        return tuple(Picture(pixels, Facts(Header(pixels.shape, pixels.dtype))) for pixels in sides)
