@@ -18,9 +18,11 @@ from benchmarks.harness import Table, main, photos
 from benchmarks.plain_chains import RESIZERS, blur_kernel, factor, sinc_kernel
 from srdata import recipes
 from srdata import transforms as T
+from srdata._feeding.batch_memory import BatchMemory
 from srdata._feeding.delivery import Delivery
-from srdata._feeding.feed import Feed
-from srdata._feeding.sampler import Key
+from srdata._feeding.feed import Feed, make_batch
+from srdata._feeding.options import Options
+from srdata._feeding.sampler import Keys
 from srdata._sources.make_pack import pack_source
 from tests.video.footage import panning, shifts, smooth_colours, write_frames, write_video
 
@@ -142,10 +144,11 @@ def pack_table(clip, folder):
     pack_source(srdata.open_source(write_frames(folder / "frames", clip)), pack := folder / "a.pack", lambda *_: None)
     pipeline = srdata.Pipeline([recipes.bicubic(4), T.RandomCrop(SIDE), T.RandomFlip()], seed=0)
     sources = srdata.open_clips(pack, frames=FRAMES), srdata.open_source(pack)
-    clips, stills = (Feed(source, pipeline, Delivery()) for source in sources)
+    clips, stills = (Feed(source, pipeline, Options()) for source in sources)
+    allocate = BatchMemory()
     calls = {
-        "clip": lambda at: clips.samples([Key(at, 0)]),
-        "stills": lambda at: stills.samples([Key(at, index) for index in range(FRAMES)]),
+        "clip": lambda at: make_batch(clips, Keys(at, np.arange(1)), Delivery(), allocate),
+        "stills": lambda at: make_batch(stills, Keys(at, np.arange(FRAMES)), Delivery(), allocate),
     }
     as_clip, as_stills = mean_times(calls, 200).values()
     return Table(

@@ -12,7 +12,7 @@ OF_THE_VISIT = ("name", "source", "flat_draws")
 _OF_A_DATASET = ("shards", "fields")  # folders that `generate` writes
 RESERVED = (*OF_EVERY_BATCH, *OF_THE_PLAN, *OF_THE_VISIT, *_OF_A_DATASET)
 
-_FORMS = "Give an image or its path, (hr, lr), (image, label), a dict with the key 'image' or 'hr', or (index, any of those)."
+_FORMS = "Give an image or its path, (hr, lr), (image, label), a dict with 'image' or 'hr', or (index, any of those)."
 
 
 class Element(NamedTuple):

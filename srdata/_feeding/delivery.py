@@ -83,15 +83,15 @@ def check_delivery(source: np.dtype, wanted: np.dtype) -> None:
 
 def adopted(arrays: Arrays, adopt: Callable[[np.ndarray, bool], Any]) -> Batch:
     """The batch with `adopt(array, is_scaled)` of each array of numbers, such as a framework's tensor."""
+    return {name: _adopted(value, name in arrays.scaled, adopt) for name, value in arrays.items()}
 
-    def entry(name: str, value: Any) -> Any:
-        if isinstance(value, _Ragged):
-            return [entry(name, each) for each in value]
-        if isinstance(value, dict):
-            return {key: entry(name, each) for key, each in value.items()}
-        return adopt(value, name in arrays.scaled) if isinstance(value, np.ndarray) else value
 
-    return {name: entry(name, value) for name, value in arrays.items()}
+def _adopted(value: Any, is_scaled: bool, adopt: Callable[[np.ndarray, bool], Any]) -> Any:
+    if isinstance(value, _Ragged):
+        return [adopt(each, is_scaled) for each in value]
+    if isinstance(value, dict):
+        return {key: adopt(each, is_scaled) for key, each in value.items()}
+    return adopt(value, is_scaled) if isinstance(value, np.ndarray) else value
 
 
 class _Ragged(list[np.ndarray]):

@@ -148,7 +148,8 @@ class Interleaving:
     def _in_rounds(self, part: int, turns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The item and the round of a strand's visits, counted from the start of training."""
         (source, pipeline, _), order = self._strands[part], self._orders[part]
-        cycles = (turns // len(source) & MAX_COUNT).astype(np.int64)
+        cycles = (turns // len(source) % 2**64).astype(np.uint64)
         places = (turns % len(source)).astype(np.int64)
         shuffles = derived(derive(derive(pipeline.seed or 0, 2), int(self._salts[part])), cycles)
-        return order.items(places, shuffles) if order else permuted(places, len(source), shuffles), cycles
+        items = order.items(places, shuffles) if order else permuted(places, len(source), shuffles)
+        return items, (cycles & np.uint64(MAX_COUNT)).astype(np.int64)

@@ -63,7 +63,7 @@ def reused(
     `spacing` samples. The two have no common factor, so every position is taken once. The epoch is a ring: the visits
     that would run over its end have their last uses at its start.
     """
-    turns, ranks = np.divmod(positions, world_size)
+    turns, ranks = positions // world_size, positions % world_size
     own, spare = divmod(visits, world_size)
     # The visits that do not divide among the ranks are shared by all, in turns that are spread along the epoch.
     all_turns = -(-visits * reuse // world_size)

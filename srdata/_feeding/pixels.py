@@ -32,7 +32,7 @@ def make_pixels(inputs: Inputs, delivery: Delivery, allocate: Allocate) -> Array
             for plan, flat_draws in draw_plans(inputs, place, tell):
                 pair = run(plan, images, tell)
                 hr, lr = np.atleast_3d(pair.hr), np.atleast_3d(pair.lr)
-                fields = inputs.fields and inputs.fields.of(plan, images, lr, column, flat_draws)
+                fields = inputs.fields.of(plan, images, lr, column, flat_draws) if inputs.fields else None
                 samples.append(Sample(hr, lr, ledger_of(plan).pixels.levels, index, fields))
         except Exception as error:
             raise blamed(error) from error

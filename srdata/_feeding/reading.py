@@ -71,8 +71,8 @@ class _Decoded:
         self, source: Source, decode: Callable[[Source, int], Arrays], keeping: Keeping, *, keeps: bool = True
     ) -> None:
         self._source, self._decode, self._keeping = source, decode, keeping
-        self._keeps = keeps and keeping.allowance.megabytes != 0
-        self.shelf = Shelf(len(source), keeping.allowance, keeping.is_shared and keeps)
+        self._keeps = keeps and keeping.allowance.megabytes != 0 and _is_stored(source, 0)
+        self.shelf = Shelf(len(source), keeping.allowance, keeping.is_shared and self._keeps)
         self._start_afresh()
 
     def _start_afresh(self) -> None:

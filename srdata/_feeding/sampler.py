@@ -14,7 +14,7 @@ from srdata._feeding.orders import Order, derived, permuted, reuse_spacing, reus
 
 MAX_COUNT = 2**63 - 1  # frameworks hold indices, epochs and steps as int64
 MOST_REUSE = 4096
-# Keys are computed for a block of steps at once, since NumPy's calls cost as much for a batch as for a thousand samples.
+# Keys are computed for a block of steps at once, since NumPy's calls cost more than a batch's arithmetic.
 _BLOCK_SAMPLES, _MOST_BLOCK_STEPS = 2048, 256
 
 

@@ -81,7 +81,8 @@ def stage_inputs(inputs: Inputs, delivery: Delivery, allocate: Allocate) -> Stag
                 formats[ledger_of(plan).pixels, type(plan)].append(len(plans))
                 owners.append((images, origin))
                 plans.append(plan)
-                rows.append((index, inputs.fields and inputs.fields.of(plan, images, None, origin.column, flat_draws)))
+                fields = inputs.fields.of(plan, images, None, origin.column, flat_draws) if inputs.fields else None
+                rows.append((index, fields))
         parts = [stage(plans, places, sources_of, on_device=False) for places in formats.values()]
     except Exception as error:
         raise origin.blamed(error) from error

@@ -37,7 +37,7 @@ def made_ahead(make: Callable[[int], Result], steps: Iterable[int], threads: int
 # A process that is forked while a thread holds a lock, such as the compiler's, would wait for that lock for ever. So a
 # fork, as for the workers of some other DataLoader, waits until no batch is being made.
 _own = threading.local()
-_working: "weakref.WeakSet[threading.RLock]" = weakref.WeakSet()  # type: ignore[valid-type]
+_working: "weakref.WeakSet[threading.RLock]" = weakref.WeakSet()
 _joining = threading.RLock()
 
 

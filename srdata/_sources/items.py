@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from srdata._base.arrays import channels_first_notice, looks_channels_first
-from srdata._base.entries import parse_element
+from srdata._base.entries import is_integer, parse_element
 from srdata._base.frames import Frames, frames_of, is_clip
 from srdata._base.windowed import as_windowed, is_chunked
 from srdata._images.decoding import Facts, Header, Picture, Reading, decode, facts_in_mode, inspect, picture_in_mode
@@ -115,10 +115,12 @@ class Items(Source):
 
 
 def _as_row(item: Any, index: int) -> Any:
-    """An image with a label, or with any other entry, as a dict."""
+    """`(image, label)` as a dict."""
     if not isinstance(item, (tuple, list)):
         return item
     hr, lr, _, _, others = parse_element(item, f"item {index}")
+    if "label" in others and is_integer(others["label"]):
+        others["label"] = int(others["label"])  # which may have been a tensor
     return {"hr": hr, "lr": lr, **others} if others else item
 
 

@@ -114,7 +114,7 @@ class PairDataset(_Adapter, Dataset[dict[str, Any]]):
     def __getitem__(self, index: int | Key) -> dict[str, Any]:
         key = index if isinstance(index, Key) else self._key(index)
         arrays = make_batch(self._feed, Keys.of([key]), self._delivery, fresh_array)
-        row = first_row(to_tensors(arrays, self._delivery)) | {"index": key.index}
+        row: dict[str, Any] = first_row(to_tensors(arrays, self._delivery)) | {"index": key.index}
         return row | {"plan": row["plan"].to_json()} if "plan" in row else row  # default collation takes no objects
 
     def sampler(

@@ -1,6 +1,7 @@
 """Fields, patches and mixes. The three loaders must agree on all of them."""
 
 import json
+import multiprocessing
 from collections import Counter
 
 import numpy as np
@@ -77,7 +78,8 @@ def test_torch_gives_the_same_fields(source, path, monkeypatch):
     options = {"fields": FIELDS, "patches": 2, "value_range": (-1, 1)}
     expected = first(srdata.batches(source, BLIND, 4, **options))
     monkeypatch.setattr("srdata.torch._loader.prefers_cpu_kernels", lambda _: False)
-    where = {"cpu": {}, "workers": {"num_workers": 1}, "device": {"device": "cpu", "num_workers": 1}}[path]
+    processes = {"num_workers": 1, "multiprocessing_context": multiprocessing.get_start_method()}
+    where = {"cpu": {}, "workers": processes, "device": {"device": "cpu", **processes}}[path]
     batch = first(srdata.torch.loader(source, BLIND, 4, **options, **where))
     assert batch.keys() == expected.keys()
     for name, value in batch.items():

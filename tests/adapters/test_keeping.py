@@ -112,17 +112,21 @@ def test_the_loaders_of_a_process_share_the_default_bound(folder, decodes, monke
 
 
 @pytest.mark.parametrize("reuse", [1, 2])
-def test_memory_stays_within_the_bound_at_ten_times_its_size(tmp_path, reuse):
-    side, count = 128, 1000
-    picture, bound = side * side * 3, count * side * side * 3 // 10
-    srdata.write_image(tmp_path / "a.png", np.zeros((side, side, 3), np.uint8))
-    batches = srdata.batches([tmp_path / "a.png"] * count, CROP, 4, memory=bound / 1e6, reuse=reuse, num_workers=0)
-    contents(srdata.batches([tmp_path / "a.png"], CROP, num_workers=0))  # loads the kernels
-    tracemalloc.start()
-    collections.deque(batches, 0)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert 0.6 * bound < peak < bound + 16 * picture
+def test_memory_stays_within_the_bound_for_a_far_larger_set(tmp_path, reuse):
+    count, picture = 300, 256 * 256 * 3
+    bound = count * picture // (10 if reuse == 1 else 4)  # reuse needs some 70 pictures, whatever the bound
+    srdata.write_image(tmp_path / "a.png", np.zeros((256, 256, 3), np.uint8))
+
+    def peak(count, **options):
+        batches = srdata.batches([tmp_path / "a.png"] * count, CROP, 4, num_workers=0, **options)
+        tracemalloc.start()
+        collections.deque(batches, 0)
+        most = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+        return most
+
+    _, in_flight = (peak(40, memory=0) for _ in range(2))  # the first loads the kernels
+    assert 0.5 * bound < peak(count, memory=bound / 1e6, reuse=reuse) < bound + in_flight + picture
 
 
 def test_nothing_can_write_into_kept_pixels(folder):

@@ -1,5 +1,6 @@
 """One contract for the three loaders."""
 
+import inspect
 import itertools
 import pickle
 import random
@@ -12,6 +13,7 @@ import torch
 import srdata
 from srdata import recipes
 from srdata import transforms as T
+from srdata._feeding.options import Options
 from tests.adapters.common import assert_sample, images, patches, write_folder
 
 STATEFUL = [srdata.batches, srdata.torch.loader]
@@ -43,6 +45,7 @@ def test_all_give_the_same_order_bytes_and_shares(seed):
         "rank": rng.randrange(world_size),
         "world_size": world_size,
         "even": rng.choice([None, False]),
+        "reuse": rng.choice([1, 1, 3]),
     }
     source, pipeline, batch_size = images(), patches(seed), rng.choice([1, 2, 3])
     made = [make(source, pipeline, batch_size, **options) for make in LOADERS]
@@ -51,6 +54,28 @@ def test_all_give_the_same_order_bytes_and_shares(seed):
     for batch in made[0]:
         for hr, lr, index in zip(*batch.values(), strict=True):
             assert_sample(hr, lr, source, pipeline, options["epoch"] or 2, index)
+
+
+@every_loader
+def test_all_take_the_shared_options_with_the_same_defaults(make):
+    parameters = inspect.signature(make).parameters
+    assert {name: parameters[name].default for name in Options._fields} == Options._field_defaults
+
+
+@every_loader
+def test_an_image_may_come_with_a_label_or_an_index(make):
+    labelled = [(image, torch.tensor(10 + number)) for number, image in enumerate(images())]
+    expected = stream(make(images(), patches(), 2), 1)
+    assert (
+        stream(make(labelled, patches(), 2), 1) == stream(make(list(enumerate(images())), patches(), 2), 1) == expected
+    )
+    (batch,) = make(labelled, patches(), 5, shuffle=False, fields=["label"])
+    assert np.asarray(batch["label"]).tolist() == [10, 11, 12, 13, 14]
+
+
+def test_no_mask_may_take_the_name_of_a_field():
+    with pytest.raises(ValueError, match="'flat_draws', which is taken"):
+        srdata.open_source([{"hr": image, "flat_draws": image} for image in images()], masks=["flat_draws"])
 
 
 @every_loader
@@ -73,9 +98,14 @@ def test_a_state_of_version_1_loads_and_a_later_one_is_refused(make):
     stored |= {"world_size": 1, "seed": 0, "epoch": None}
     batches = make(images(), patches(), 2)
     batches.load_state_dict(stored)
-    assert batches.state_dict() == stored | {"version": 1}
-    with pytest.raises(ValueError, match="version 2"):
-        batches.load_state_dict(stored | {"version": 2})
+    current = stored | {"version": 2, "reuse": 1, "patches": 1, "order": None}
+    assert batches.state_dict() == current
+    assert stream(batches, 1) == stream(make(images(), patches(), 2), 2)[4:]
+    batches.load_state_dict(current)
+    with pytest.raises(ValueError, match="version 3"):
+        batches.load_state_dict(current | {"version": 3})
+    with pytest.raises(ValueError, match="saved with reuse=1, and this loader has reuse=2"):
+        make(images(), patches(), 2, reuse=2).load_state_dict(stored)
     batches.load_state_dict(stored | {"world_size": 2})  # a process group might still start
     with pytest.raises(ValueError, match="saved with world_size=2, and this loader has world_size=1"):
         next(iter(batches))

@@ -26,7 +26,13 @@ def passes(batches, count):
 
 @pytest.mark.parametrize(
     ("workers", "method", "persistent"),
-    [(0, None, True), (1, QUICKEST, False), *((2, method, True) for method in START_METHODS)],
+    [
+        (0, None, True),
+        (None, None, True),
+        (3, None, False),
+        (1, QUICKEST, False),
+        *((2, method, True) for method in START_METHODS),
+    ],
 )
 def test_each_pass_is_the_next_epoch_with_the_bytes_of_numpy(workers, method, persistent):
     source, pipeline = images(), patches()
@@ -164,16 +170,15 @@ def test_a_rank_needs_its_world_size():
         loader(images(), patches(), rank=1)
 
 
-def test_a_slot_is_reused_only_once_it_has_been_read():
+def test_a_slot_is_reused_only_once_its_arrays_are_gone():
     outbox, inbox = Outbox(), Inbox()
-    parcels = [outbox(np.full(100, value)) for value in (1, 2)]
-    with inbox.opened(parcels[0]) as first:
-        parcels.append(outbox(np.full(100, 3)))
-        assert (first == 1).all()
-    parcels.append(outbox(np.full(100, 4)))
-    assert [(parcel.slot[1], parcel.memory is None) for parcel in parcels[2:]] == [(2, False), (0, True)]
-    for value, parcel in enumerate(parcels[1:], start=2):
-        with inbox.opened(parcel) as array:
-            assert (array == value).all()
-    with inbox.opened(outbox(np.arange(10_000))) as larger:
-        assert larger.tolist() == list(range(10_000))
+    first = inbox.open(outbox(np.full(100, 1)))[50:]
+    second = inbox.open(outbox(np.full(100, 2)))
+    assert (first == 1).all()
+    del first
+    message = outbox(np.full(100, 3))
+    assert (message.slot[1], message.memory) == (0, None)
+    assert (inbox.open(message) == 3).all() and (second == 2).all()
+    assert inbox.open(outbox(np.arange(10_000))).tolist() == list(range(10_000))
+    held = [inbox.open(message := outbox(np.full(100, value))) for value in range(50)]
+    assert [array[0] for array in held] == list(range(50)) and message.slot[1] < 6

@@ -118,13 +118,13 @@ def test_memory_is_reused_once_nothing_refers_to_it():
     [{"num_workers": 0}, {}, {"dtype": torch.bfloat16}, {"num_workers": 1, "multiprocessing_context": QUICKEST}],
 )
 def test_a_view_of_a_batch_keeps_its_values(options):
-    batches = loader(images(), LARGE, 10, repeats=100, **options)
+    batches = loader(images(), LARGE, 10, repeats=100, **{"num_workers": 2} | options)
     views, addresses = [], set()
     for step, batch in enumerate(batches):
         addresses.add(batch["hr"].data_ptr())
         if step % 20 == 0:
             views.append((batch["hr"][2, 1:], batch["hr"][2, 1:].clone()))
-    assert all(torch.equal(*pair) for pair in views) and len(addresses) < len(batches)
+    assert all(torch.equal(*pair) for pair in views) and len(addresses) < len(batches) // 2
 
 
 @pytest.mark.parametrize("options", [{}, {"dtype": torch.float16}, {"multiprocessing_context": QUICKEST}])

@@ -16,7 +16,7 @@ IMAGES = [textured_image((60 + 9 * seed, 96 - 6 * seed, 3), seed=seed) for seed 
 
 def on_device(source, pipeline, device, batch_size=3, **options):
     made = loader(source, pipeline, batch_size, device=device, **options)
-    assert isinstance(made.dataset._finish, Feeder)  # also on the CPU, since the fixture names a backend
+    assert isinstance(made.dataset.maker.feeder, Feeder)  # also on the CPU, since the fixture names a backend
     return made
 
 
