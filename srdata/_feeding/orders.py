@@ -70,11 +70,12 @@ def reused(
     shared_turns = all_turns - own * reuse
     shared = turns * shared_turns // all_turns
     is_shared = (turns + 1) * shared_turns // all_turns > shared
-    shared_uses, shared_places = np.divmod(shared * world_size + ranks, max(spare, 1))
+    shared_samples = shared * world_size + ranks
+    shared_uses, shared_places = shared_samples // max(spare, 1), shared_samples % max(spare, 1)
 
     turns = turns - shared
     if own <= spacing:
-        uses, places = np.divmod(turns, max(own, 1))
+        uses, places = turns // max(own, 1), turns % max(own, 1)
     else:
         uses = turns % reuse * pow(spacing, -1, reuse) % reuse
         places = (turns - uses * spacing) // reuse % own

@@ -5,7 +5,7 @@ import copy
 import threading
 import time
 import weakref
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -15,7 +15,7 @@ from srdata._base.telling import Notice
 from srdata._feeding.keeping import MEGABYTE, Allowance, Arrays, Lock, Shelf, can_be_kept
 from srdata._images.decoding import Facts, Header, Picture
 from srdata._pipeline.pair import as_sources
-from srdata._sources.clips import Clips, spacing_of
+from srdata._sources.clips import Clips, options_of_clips
 from srdata._sources.items import Items
 from srdata._sources.source import Derived, Source, is_news, label_of, paths_of, pictures_of, value_of
 
@@ -33,14 +33,17 @@ class Keeping(NamedTuple):
 class Reader:
     """Gives the images, masks and guides of items. A `visit` names the samples that `reuse` cuts from one decode."""
 
-    def __init__(self, source: Source, keeping: Keeping, companions: Iterable[str] = ()) -> None:
+    def __init__(self, source: Source, keeping: Keeping, companions: Sequence[str] = ()) -> None:
         self.source = source
         self.turn: contextlib.AbstractContextManager[None] = contextlib.nullcontext()
-        if clips := spacing_of(source):
-            self._images = _Decoded(_with_kept_frames(source, keeping, clips[0] or 1), _images, keeping, keeps=False)
-        else:
-            self._images = _Decoded(source, _images, keeping)
-        self._companions = {name: _Decoded(source, partial(_companion, name), keeping) for name in companions}
+        clips = options_of_clips(source)
+        if clips:
+            of_frames = keeping._replace(in_use=keeping.in_use * (clips.frames or 1))
+            source = _with_kept_frames(source, of_frames, companions)
+        self._images = _Decoded(source, _images, keeping, keeps=not clips)
+        self._companions = {
+            name: _Decoded(source, partial(_companion, name), keeping, keeps=not clips) for name in companions
+        }
 
     @property
     def ready(self) -> dict[int, Arrays]:
@@ -157,21 +160,24 @@ def _is_stored(source: Source, item: int) -> bool:
     return not isinstance(_root(source), Items) or any(paths_of(source, [item]))
 
 
-def _with_kept_frames(source: Any, keeping: Keeping, length: int) -> Source:
+def _with_kept_frames(source: Any, keeping: Keeping, companions: Sequence[str]) -> Source:
     """Clips overlap, so it is their frames that are kept."""
     source = copy.copy(source)
     if isinstance(source, Clips):
-        source._parent = _KeptFrames(source._parent, keeping._replace(in_use=keeping.in_use * length))
+        source._parent = _KeptFrames(source._parent, keeping, companions)
     else:
-        source._parent = _with_kept_frames(source._parent, keeping, length)
+        source._parent = _with_kept_frames(source._parent, keeping, companions)
     return source
 
 
 class _KeptFrames(Derived):
-    def __init__(self, frames: Source, keeping: Keeping) -> None:
+    def __init__(self, frames: Source, keeping: Keeping, companions: Sequence[str]) -> None:
         super().__init__(frames)
-        self._frames = _Decoded(frames, _images, keeping)
+        self._frames = Reader(frames, keeping, companions)
 
     def _pictures(self, index: int, page: int = 0) -> tuple[Picture, ...]:
-        sides = self._frames.fetch(index, None)
+        sides = self._frames.images(index, None)
         return tuple(Picture(pixels, Facts(Header(pixels.shape, pixels.dtype))) for pixels in sides)
+
+    def _value(self, index: int, column: str) -> Any:
+        return self._frames.value(index, None, column)

@@ -65,14 +65,18 @@ def open_kind(kind, folder):
         return folder, {}, COUNT
     dtype = np.uint16 if kind == "two depths" else np.uint8
     other = write_folder(folder.with_name("other"), images([(SIDE // 2, SIDE // 2)] * COUNT, dtype))
+    masked = {"fields": ["seg"], "pipeline": srdata.Pipeline([T.Downscale(2), T.RandomCrop(16)], seed=0)}
     if kind == "masks":
-        crop = srdata.Pipeline([T.Downscale(2), T.RandomCrop(16)], seed=0)
-        return srdata.open_source(folder, masks={"seg": other}), {"fields": ["seg"], "pipeline": crop}, 2 * COUNT
+        return srdata.open_source(folder, masks={"seg": other}), masked, 2 * COUNT
+    if kind == "masked clips":
+        return srdata.open_clips(folder, frames=3, masks={"seg": other}), masked, 2 * COUNT
     return srdata.open_source(folder, lr=other), {}, 2 * COUNT
 
 
 @pytest.mark.parametrize("workers", [0, 3])
-@pytest.mark.parametrize("kind", ["folder", "archive", "paths", "pairs", "two depths", "masks", "clips"])
+@pytest.mark.parametrize(
+    "kind", ["folder", "archive", "paths", "pairs", "two depths", "masks", "clips", "masked clips"]
+)
 def test_each_file_is_decoded_once_and_no_sample_changes(kind, workers, folder, decodes):
     source, options, files = open_kind(kind, folder)
     options = {"pipeline": CROP, "batch_size": 2, "repeats": 2} | options
