@@ -204,9 +204,9 @@ class Feed:
             if name not in OF_THE_VISIT:
                 faults.add(f"These have no {name}. Add it, or leave the image out:", lacking(source, name))
             if kind != META and not faults:
-                companion_scale(
-                    f"{name} of {source.name(0)}", value_of(source, 0, name).shape, source.headers(0)[0].shape
-                )
+                shape, hr_shape = value_of(source, 0, name).shape, source.headers(0)[0].shape
+                time = int(len(hr_shape) == 4)
+                companion_scale(f"{name} of {source.name(0)}", shape[time:], hr_shape[time:])
         if faults:
             raise ImageError(faults.report(label_of(source)))
 

@@ -39,9 +39,10 @@ def specs_of(
     for name, kind in fields.kinds.items():
         spec = example(name)
         if kind != META:
-            channels = tuple(spec.shape[2:]) or (() if kind == MASK else (1,))
+            sides = (None,) * (len(shapes["hr"]) - 1)  # a clip has three
+            channels = tuple(spec.shape[len(sides) :]) or (() if kind == MASK else (1,))
             scaled = kind != MASK and "float" in delivery.name and is_scaled(np.dtype(spec.dtype.as_numpy_dtype))
-            spec = tf.TensorSpec((None, None, *channels), delivery.name if scaled else spec.dtype)
+            spec = tf.TensorSpec((*sides, *channels), delivery.name if scaled else spec.dtype)
         specs[name] = spec
     return specs
 

@@ -115,7 +115,7 @@ def test_the_loaders_of_a_process_share_the_default_bound(folder, decodes, monke
     assert not decodes
 
 
-@pytest.mark.parametrize("reuse", [1, 2])
+@pytest.mark.parametrize("reuse", [1, 6])
 def test_memory_stays_within_the_bound_for_a_far_larger_set(tmp_path, reuse):
     count, picture = 300, 256 * 256 * 3
     bound = count * picture // (10 if reuse == 1 else 4)  # reuse needs some 70 pictures, whatever the bound

@@ -73,6 +73,15 @@ def test_an_image_may_come_with_a_label_or_an_index(make):
     assert np.asarray(batch["label"]).tolist() == [10, 11, 12, 13, 14]
 
 
+@every_loader
+def test_clips_come_with_their_masks(make, tmp_path):
+    frames = images([(24, 32)] * 4, channels=())
+    folder = write_folder(tmp_path / "frames", frames)
+    clips = srdata.open_clips(folder, mode="gray", frames=3, masks={"seg": write_folder(tmp_path / "seg", frames)})
+    (batch,) = make(clips, srdata.Pipeline(T.RandomCrop(8), seed=0), 2, fields=["seg"], dtype="uint8")
+    np.testing.assert_array_equal(batch["seg"], np.asarray(batch["hr"]).reshape(2, 3, 8, 8))
+
+
 def test_no_mask_may_take_the_name_of_a_field():
     with pytest.raises(ValueError, match="'flat_draws', which is taken"):
         srdata.open_source([{"hr": image, "flat_draws": image} for image in images()], masks=["flat_draws"])
