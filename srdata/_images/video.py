@@ -121,7 +121,9 @@ class Video:
 
     def _scan(self, container: Any, stream: Any) -> tuple[list[Any], list[Any], Any]:
         """The times of the frames and of the keyframes, from their packets; and the last keyframe's packet."""
-        times, keys, end, last_key = [], [], 0.0, None
+        times: list[int | None] = []
+        keys: list[int | None] = []
+        end, last_key = 0.0, None
         flaws: list[int] = []  # the numbers of the packets that are marked as damaged
         for packet in container.demux():
             if not packet.size:
