@@ -67,7 +67,7 @@ def main(folder, kind, format, stop, step):
 
     def put_source(name, width, seed):
         if kind == "clips":
-            put_clip(src, name, clip(2, (32, width), seed))
+            put_clip(src, name, clip(2 if name == "a" else 1, (32, width), seed))
         else:
             put(src, f"{name}.png", picture((32, width, 3), seed=seed))
 

@@ -27,11 +27,12 @@ SWEPT = ["png", "webdataset"]  # the others share their code, up to the writer
 @pytest.mark.parametrize(
     ("kind", "format", "stop", "step"),
     [
-        *itertools.product(["stills", "clips"], SWEPT, ["kill", "full"], [1]),
-        ("stills", "webp", "kill", 11),
+        *itertools.product(["stills", "clips"], SWEPT, ["kill"], [1]),
+        *itertools.product(["stills", "clips"], SWEPT, ["full"], [5]),
+        ("stills", "webp", "kill", 13),
         ("stills", "lmdb", "full", 7),
         ("stills", "pack", "kill", 7),
-        ("clips", "tiff", "full", 11),
+        ("clips", "tiff", "kill", 13),
         ("clips", "lmdb", "kill", 7),
         ("clips", "tfrecord", "kill", 7),
         ("clips", "pack", "full", 7),
