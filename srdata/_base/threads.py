@@ -23,13 +23,7 @@ def worker_count(workers: int | None = None) -> int:
 
 
 def in_threads(
-    work: Callable[[Item], Result],
-    items: Iterable[Item],
-    workers: int,
-    *,
-    ordered: bool = True,
-    waits: bool = False,
-    ahead: int | None = None,
+    work: Callable[[Item], Result], items: Iterable[Item], workers: int, *, ordered: bool = True, waits: bool = False
 ) -> Generator[Result, None, None]:
     """Results in order, or as they come. Only a few are asked for ahead, so memory stays flat and a stop is prompt.
 
@@ -38,7 +32,7 @@ def in_threads(
     pool = ThreadPoolExecutor(workers)
     try:
         submitted = (pool.submit(work, item) for item in items)
-        pending = deque(itertools.islice(submitted, ahead or 2 * workers))
+        pending = deque(itertools.islice(submitted, 2 * workers))
         while pending:
             if not ordered:
                 pending.rotate(-pending.index(next(as_completed(pending))))

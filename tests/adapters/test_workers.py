@@ -1,6 +1,8 @@
 """Who makes the batches, and in whose memory."""
 
 import multiprocessing
+import subprocess
+import sys
 import threading
 import time
 
@@ -94,6 +96,16 @@ def test_a_fork_inherits_no_held_lock_and_goes_on_with_threads_of_its_own():
     child.start()
     child.join(30)
     assert child.exitcode == 0
+
+
+def test_python_ends_quietly_while_threads_are_at_work():
+    program = (
+        "import numpy as np, srdata\n"
+        "batches = iter(srdata.batches([np.zeros((99, 99))], srdata.Pipeline([]), repeats=999, num_workers=3))\n"
+        "next(batches)"
+    )
+    ended = subprocess.run([sys.executable, "-c", program], capture_output=True, timeout=100, check=False)
+    assert (ended.returncode, ended.stderr) == (0, b"")
 
 
 def test_memory_is_reused_once_nothing_refers_to_it():
