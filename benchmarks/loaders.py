@@ -1,16 +1,13 @@
-"""Batches of bicubic pairs from a pack, against the usual pre-cut PNG tiles; and their memory."""
+"""The loader beside a plain DataLoader over the same source, and its memory over a long run."""
 
 import itertools
 import multiprocessing
-import random
 import sys
 import tempfile
 import time
 from pathlib import Path
 
-import cv2
 import numpy as np
-import tensorflow as tf
 import torch
 
 import srdata.tf
@@ -20,69 +17,17 @@ from srdata import recipes
 from srdata import transforms as T
 from srdata._sources.pack import write_pack
 
-SCALE, PATCH, TILE, BATCH = 4, 256, 480, 16
+SCALE, PATCH, BATCH = 4, 256, 16
 PIPELINE = srdata.Pipeline([recipes.bicubic(SCALE), T.RandomCrop(PATCH), T.RandomFlip()], seed=0)
 ENDLESS = 10**6  # repeats: no epoch ends while it is timed
 ROUNDS, LEAD_IN_SECONDS, TIMED_SECONDS = 5, 0.6, 1.5
 
 
 def prepare(folder):
-    """A pack of the photos, and the same photos as HR and LR tiles, the way BasicSR prepares DIV2K."""
-    tiles = []
     with write_pack(folder / "photos.pack") as pack:
         for number, photo in enumerate(photos()):
             pack.add(f"{number}.png", photo)
-            pair = srdata.Pipeline(recipes.bicubic(SCALE))(photo)
-            for top, left in itertools.product(*(range(0, side - TILE + 1, TILE) for side in pair.hr.shape[:2])):
-                tiles.append([str(folder / f"{len(tiles)}_{role}.png") for role in ("hr", "lr")])
-                for path, image, scale in zip(tiles[-1], (pair.hr, pair.lr), (1, SCALE), strict=True):
-                    tile = image[top // scale : (top + TILE) // scale, left // scale : (left + TILE) // scale]
-                    cv2.imwrite(path, tile[..., ::-1], [cv2.IMWRITE_PNG_COMPRESSION, 3])
-    return folder / "photos.pack", tiles
-
-
-class Tiles(torch.utils.data.Dataset):
-    """Decode both tiles, make floats, then crop and flip."""
-
-    def __init__(self, tiles):
-        self.tiles = tiles
-
-    def __len__(self):
-        return len(self.tiles) * ENDLESS
-
-    def __getitem__(self, index):
-        top, left = (random.randint(0, (TILE - PATCH) // SCALE) for _ in range(2))
-        moves = random.getrandbits(3)
-        sample = {}
-        for role, path, scale in zip(("hr", "lr"), self.tiles[index % len(self.tiles)], (SCALE, 1), strict=True):
-            image, side = cv2.imread(path).astype(np.float32) / 255, PATCH // SCALE * scale
-            image = cv2.cvtColor(image[top * scale :, left * scale :][:side, :side], cv2.COLOR_BGR2RGB)
-            for axis in (0, 1):
-                image = cv2.flip(image, axis) if moves >> axis & 1 else image
-            sample[role] = torch.from_numpy(image).permute((2, 1, 0) if moves & 4 else (2, 0, 1))
-        return sample
-
-
-def tf_tiles(tiles):
-    def load(paths):
-        corner = tf.random.uniform([2], 0, (TILE - PATCH) // SCALE + 1, tf.int32)
-        turns, mirror = tf.random.uniform([], 0, 4, tf.int32), tf.random.uniform([]) < 0.5
-
-        def patch(path, scale):
-            image = tf.image.convert_image_dtype(tf.io.decode_png(tf.io.read_file(path), 3), tf.float32)
-            side = PATCH // SCALE * scale
-            image = tf.slice(image, [corner[0] * scale, corner[1] * scale, 0], [side, side, 3])
-            return tf.image.rot90(tf.cond(mirror, lambda: tf.image.flip_left_right(image), lambda: image), turns)
-
-        return patch(paths[1], 1), patch(paths[0], SCALE)
-
-    return tf.data.Dataset.from_tensor_slices(tiles).repeat().map(load).batch(BATCH)
-
-
-def on_one_thread(data):
-    options = tf.data.Options()
-    options.threading.private_threadpool_size = options.threading.max_intra_op_parallelism = 1
-    return data.with_options(options)
+    return folder / "photos.pack"
 
 
 def seconds_per_batch(iterator, at_least):
@@ -98,7 +43,7 @@ def compare(name, ours, usual):
     iterators = {"ours": iter(ours), "usual": iter(usual)}
     for iterator in iterators.values():
         batch = next(iterator)
-        lr, hr = map(np.asarray, (batch["lr"], batch["hr"]) if isinstance(batch, dict) else batch)
+        lr, hr = batch["lr"].numpy(), batch["hr"].numpy()
         assert hr.dtype == lr.dtype == np.float32 and hr.size == SCALE**2 * lr.size == BATCH * 3 * PATCH**2
         assert hr.max() <= 1 and abs(hr.mean() - lr.mean()) < 0.005
 
@@ -112,25 +57,6 @@ def compare(name, ours, usual):
     return [name, *cells, lead(timings["usual"].median / timings["ours"].median)]
 
 
-def speed(pack, tiles):
-    rows = [
-        compare(
-            f"torch, num_workers={workers}",
-            srdata.torch.loader(pack, PIPELINE, BATCH, repeats=ENDLESS, num_workers=workers),
-            torch.utils.data.DataLoader(Tiles(tiles), BATCH, num_workers=workers),
-        )
-        for workers in (0, 1, 2)
-    ]
-    ours = srdata.tf.dataset(pack, PIPELINE, BATCH, repeats=ENDLESS, num_parallel_calls=1)
-    rows.append(compare("tf.data, one thread", on_one_thread(ours), on_one_thread(tf_tiles(tiles))))
-    method = (
-        f"A float32 batch of {BATCH} ×{SCALE} bicubic pairs, {PATCH} px, with flips. srdata "
-        f"makes them from a pack of whole photos. The usual way decodes pre-cut {TILE} px HR and LR PNG tiles, "
-        "with OpenCV or TensorFlow, and converts them to floats for each sample. All files are in the page cache."
-    )
-    return Table("Loaders", method, ["Loader", "srdata", "PNG tiles", "Ratio"], rows)
-
-
 def against_a_plain_dataloader(pack):
     rows = []
     for workers in (0, 1, 2):
@@ -141,8 +67,8 @@ def against_a_plain_dataloader(pack):
         ours = srdata.torch.loader(pack, PIPELINE, BATCH, repeats=ENDLESS, num_workers=workers)
         rows.append(compare(workers, ours, plain))
     method = (
-        "The same batches. The loader's workers pass integers through shared memory that is used again and again, "
-        "where a DataLoader maps a new block for each batch of floats."
+        f"A float32 batch of {BATCH} ×{SCALE} bicubic pairs, {PATCH} px, from a pack. The loader's threads write "
+        "into memory that is used again and again, where a DataLoader's processes map a new block for each batch."
     )
     return Table("The loader and a plain DataLoader", method, ["Workers", "`loader`", "`PairDataset`", "Lead"], rows)
 
@@ -169,10 +95,8 @@ def memory(pack):
 
 def tables():
     torch.set_num_threads(1)
-    cv2.setNumThreads(1)
     with tempfile.TemporaryDirectory() as name:
-        pack, tiles = prepare(Path(name))
-        yield speed(pack, tiles)
+        pack = prepare(Path(name))
         yield against_a_plain_dataloader(pack)
         if sys.platform == "linux":
             yield memory(pack)
