@@ -28,6 +28,7 @@ _DEFAULT_SHARE = 4
 _OVERHEAD = 400  # bytes of Python objects for each kept array
 _ALIGNMENT = 64
 _LAYOUT_BYTES = 256
+_MOST_SHARED = 64  # shelves, since each takes two descriptors. A program may join thousands of datasets
 _CLAIMED = -1  # by a worker that is still writing the record
 
 
@@ -86,10 +87,11 @@ class Shelf:
         self.ready: dict[int, Arrays] = {}
         self._count, self._allowance, self._is_shared, self._common = count, allowance, is_shared, common
         self._private_bytes = 0
-        if is_shared and CAN_SHARE and not common and allowance.on_this_machine:
-            with contextlib.suppress(OSError):  # as under a limit on address space; each worker then keeps its own
-                self._common = _Common(count, SharedMemory(_Common.size_for(count, allowance.on_this_machine)))
         with allowance.lock:
+            may_share = is_shared and CAN_SHARE and sum(bool(each._common) for each in allowance.shelves) < _MOST_SHARED
+            if may_share and not common:
+                with contextlib.suppress(OSError):  # as under a limit on address space; each worker then keeps its own
+                    self._common = _Common(count, SharedMemory(_Common.size_for(count, allowance.on_this_machine)))
             allowance.shelves.add(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -100,10 +102,11 @@ class Shelf:
         return self._private_bytes + (self._common.used if self._common else 0)
 
     def get(self, item: int) -> Arrays | None:
-        arrays = self.ready.get(item)
-        if arrays is None and self._common and (arrays := self._common.get(item)):
-            self.ready[item] = arrays
-        return arrays
+        if item not in self.ready and self._common:
+            with self._allowance.lock:  # the system's lock holds off only other processes
+                if arrays := self._common.get(item):
+                    self.ready[item] = arrays
+        return self.ready.get(item)
 
     def keep(self, item: int, arrays: Arrays, spared: int = 0) -> Arrays | None:
         """The arrays as they are kept, if they fit and leave room for up to `spared` more items of their size."""

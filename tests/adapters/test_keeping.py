@@ -164,6 +164,14 @@ def test_mapped_arrays_do_not_use_up_descriptors(tmp_path):
     assert len(list(Path("/proc/self/fd").iterdir())) <= before + 2
 
 
+@needs_sharing
+def test_many_datasets_do_not_use_up_descriptors(folder):
+    source, before = srdata.open_source(folder), len(list(Path("/proc/self/fd").iterdir()))
+    datasets = [srdata.torch.PairDataset(source, CROP, epoch=0, check=False) for _ in range(150)]
+    assert datasets[-1][0]["index"] == 0
+    assert len(list(Path("/proc/self/fd").iterdir())) < before + 150 * 2  # torch takes one for each
+
+
 def test_a_pickle_holds_no_pixels(folder):
     batches = srdata.batches(folder, CROP, reuse=2, memory=4 * PICTURE)
     contents(batches)
