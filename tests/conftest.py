@@ -6,6 +6,8 @@ import sys
 from pathlib import Path
 
 import pytest
+import typer
+from typer.testing import CliRunner
 
 # Set before any library is imported: no test may reach the network.
 os.environ.update(
@@ -54,10 +56,34 @@ def told(caplog):
 
 @pytest.fixture(scope="session")
 def cli():
-    """Run the command line in a new process, as a user would."""
+    """Run the command line. It gets a process of its own only for options of `subprocess.run`, such as `env`."""
 
-    def run(*arguments, **options):
-        command = [sys.executable, "-m", "srdata", *map(str, arguments)]
-        return subprocess.run(command, capture_output=True, encoding="utf-8", check=False, **options)
+    def run(*arguments, cwd=".", **options):
+        command = ["srdata", *map(str, arguments)]
+        if options:
+            return subprocess.run(
+                [sys.executable, "-m", *command], cwd=cwd, capture_output=True, encoding="utf-8", check=False, **options
+            )
+        return run_in_this_process(command, cwd)
 
     return run
+
+
+def run_in_this_process(command, cwd):
+    from srdata._cli import main
+
+    # CliRunner takes an app, but it is `main` that turns errors into messages and statuses.
+    app = typer.Typer()
+    app.command()(main)
+    log = logging.getLogger("srdata")
+    level = log.level
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(cwd)
+        patch.setattr(sys, "argv", command)
+        patch.setattr(log, "handlers", [])
+        patch.setattr(log, "propagate", False)
+        try:
+            result = CliRunner().invoke(app, catch_exceptions=False)
+        finally:
+            log.setLevel(level)
+    return subprocess.CompletedProcess(command, result.exit_code, result.stdout, result.stderr)
