@@ -11,8 +11,8 @@ from pathlib import Path
 from benchmarks.harness import photo_paths
 
 MODULES = (
-    "resize degradations pairs speed loaders sources generation files video shift alignment wobble startup".split()
-)
+    "resize tf_resize degradations pairs speed loaders sources generation files video shift alignment wobble startup"
+).split()
 LIBRARIES = (
     *("numpy", "numba", "torch", "opencv-python-headless", "pillow", "imagecodecs"),
     *("cykooz.resizer", "pic-scale", "pyvips-binary", "albumentations", "kornia", "keras", "av"),

@@ -37,16 +37,16 @@ class Table:
         return f"## {self.title}\n\n{self.method}\n\n{body}\n"
 
 
-def race(calls, *, rounds=9, seconds=0.04):
+def race(calls, *, rounds=9, seconds=0.04, clock=time.perf_counter):
     """Time a dict of calls in turn, round after round, so that a slow spell of the machine hits them all."""
     repeats = {}
     for name, call in calls.items():
         call()  # compiles, and fills caches
-        repeats[name] = max(1, round(seconds / _seconds(call, 1)))
+        repeats[name] = max(1, round(seconds / _seconds(call, 1, clock)))
     timings = {name: Timing([]) for name in calls}
     for _ in range(rounds):
         for name, call in calls.items():
-            timings[name].rounds.append(_seconds(call, repeats[name]))
+            timings[name].rounds.append(_seconds(call, repeats[name], clock))
     return timings
 
 
@@ -75,8 +75,8 @@ def main(tables):
         print(table, flush=True)
 
 
-def _seconds(call, repeats):
-    start = time.perf_counter()
+def _seconds(call, repeats, clock):
+    start = clock()
     for _ in range(repeats):
         call()
-    return (time.perf_counter() - start) / repeats
+    return (clock() - start) / repeats

@@ -22,9 +22,9 @@ class AxisTables(NamedTuple):
 
 def tables_for(batch: tf.Tensor, size: Any, factor: Any, method: Method, dtype: np.dtype, sums: tf.DType) -> AxisTables:
     size_in = tuple(batch.shape[1:3])
-    size = _known(size)
+    size = known(size)
     size_is_known = not any(map(tf.is_tensor, tf.nest.flatten(size)))
-    checked, factor = check_target(size if size_is_known else (1, 1), _known(factor))
+    checked, factor = check_target(size if size_is_known else (1, 1), known(factor))
     if size_is_known and None not in size_in:
         return _now(size_in, checked, factor, method, dtype)
     if factor is None or (steps := repeating(factor, method, dtype)) is None:
@@ -44,10 +44,10 @@ def tables_for(batch: tf.Tensor, size: Any, factor: Any, method: Method, dtype: 
     return AxisTables([found.get(0), found.get(1)], not steps or steps[0][0].axis == 0, tuple(size_out))
 
 
-def _known(value: Any) -> Any:
+def known(value: Any) -> Any:
     """Plain numbers in place of the tensors whose values are known already."""
     if isinstance(value, (tuple, list, tf.TensorShape)):
-        return tuple(map(_known, value))
+        return tuple(map(known, value))
     constant = tf.get_static_value(value) if tf.is_tensor(value) else None
     return value if constant is None else np.asarray(constant).tolist()
 

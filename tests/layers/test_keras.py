@@ -69,6 +69,7 @@ def test_a_model_trains_through_the_layers_in_xla():
     assert model.jit_compile and second < first
 
 
+@pytest.mark.slow
 def test_a_keras_file_loads_in_a_new_process(tmp_path):
     layers = [*of_any_size(), *of_one_size(), keras.layers.Lambda(srdata.tf.resize, arguments={"factor": 2})]
     model_of(layers).save(tmp_path / "model.keras")
@@ -114,6 +115,17 @@ def test_the_refusal_reaches_out_of_a_branch_and_an_inner_function(tmp_path):
     module.serve = tf.function(lambda x: inner(x), input_signature=[tf.TensorSpec((None, None, 3))])
     with pytest.raises(ValueError, match="needs Python"):
         tf.saved_model.save(module, str(tmp_path))
+
+
+def test_tflite_converts_a_keras_model_directly():
+    layers, images = [Resize(factor=1 / 2)], batch(1, 10, 18)
+    interpreter = Interpreter(
+        model_content=tf.lite.TFLiteConverter.from_keras_model(model_of(layers, (10, 18))).convert()
+    )
+    interpreter.allocate_tensors()
+    interpreter.set_tensor(interpreter.get_input_details()[0]["index"], images)
+    interpreter.invoke()
+    assert_serves([interpreter.get_tensor(interpreter.get_output_details()[0]["index"])], layers, images)
 
 
 def test_integers_are_refused_by_tflite():
