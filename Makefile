@@ -7,16 +7,14 @@ PYTEST := $(BIN)/python -m pytest --numprocesses 2 --dist worksteal --durations 
 # Python compiles a module when it is first used, and keeps it. Compiling all of the frameworks would take minutes.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-all test-oldest lint docs bench bench-gpu clean
+.PHONY: demo test test-oldest lint docs bench bench-gpu clean
 
 demo: .venv/.core
 	$(BIN)/srdata demo
 
+# `make test SLOW=1` runs the slow tests too, in the same pass.
 test: .venv/.dev
-	$(PYTEST) -m "not slow"
-
-test-all: test
-	$(PYTEST) -m slow
+	$(PYTEST) $(if $(SLOW),,-m "not slow")
 
 # The frameworks' own lower bounds are left out, since each takes gigabytes.
 test-oldest:
