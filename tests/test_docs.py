@@ -12,6 +12,7 @@ import pytest
 import srdata
 from srdata._showcase.pictures import dead_leaves
 from tests.forking import run_script
+from tests.marks import slow
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -36,7 +37,11 @@ def workspace(photos, tmp_path):
     return tmp_path
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page",
+    [slow(page) if page.name in ("cameras.md", "layers.md") else page for page in PAGES if blocks(page, "python")],
+    ids=lambda page: page.name,
+)
 def test_python_blocks_run(page, workspace):
     code = "\n".join(blocks(page, "python"))
     (workspace / "page.py").write_text(code, "utf-8")
@@ -76,4 +81,4 @@ def test_the_api_reference_is_current():
     from docs import api
 
     for page, text in api.PAGES.items():
-        assert page.read_text("utf-8") == text(), "Run `python -m docs.api`. A released name must never change."
+        assert page.read_text("utf-8") == text(), "Run `python -m docs.api`."

@@ -30,6 +30,7 @@ def interpret(*modules, only="interpreted"):
     assert run.returncode == 0, run.stdout[-5000:]
 
 
+@pytest.mark.slow
 def test_each_kernel_is_right_in_the_interpreter():
     interpret("kernels")
 
@@ -69,9 +70,8 @@ def check_compiled(card, launches):
         assert "mma" not in code and "mfma" not in code  # the matrix units would round to TF32
 
 
-@pytest.mark.parametrize(
-    "card", ["sm_90", *(pytest.param(card, marks=pytest.mark.slow) for card in ("sm_80", "gfx942"))]
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("card", ["sm_90", "sm_80", "gfx942"])
 def test_each_kernel_compiles_without_spills(card, monkeypatch):
     monkeypatch.setattr(torch.version, "hip", "6.4" if card.startswith("gfx") else None)
     launches = launches_of(each_operation)
@@ -94,6 +94,7 @@ def test_the_hot_loops_stay_lean():
             assert not any(loop["barriers"] for loop in loops)
 
 
+@pytest.mark.slow
 def test_launches_that_share_a_variant_share_a_binary():
     """The first-use check, and the cache of binaries, both go by the variant."""
     binaries, memory = {}, torch.zeros(2**16)

@@ -9,6 +9,7 @@ import srdata
 from srdata import AlignmentError, Pipeline, recipes
 from srdata import transforms as T
 from tests.cases import LOPSIDED, RECIPES
+from tests.marks import slow_except
 from tests.reference import RAMP_SCALE, ramps, weights
 
 
@@ -74,7 +75,7 @@ def test_scaled_crops_are_aligned_at_any_scale(lr_size):
         assert np.abs(shift_field(pair).mean(axis=(0, 1))).max() < 0.001
 
 
-@pytest.mark.parametrize("name", RECIPES)
+@pytest.mark.parametrize("name", slow_except(RECIPES, "bicubic", "realesrgan"))
 def test_recipes_do_not_move_lr_in_200_draws(name):
     pipeline, image = Pipeline(RECIPES[name](4), seed=0), ramps(200, 200)
     for index in range(200):

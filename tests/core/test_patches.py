@@ -10,6 +10,7 @@ from srdata import Pipeline
 from srdata import transforms as T
 from srdata._cpu import run
 from tests.cases import RECIPES, STEPS
+from tests.marks import slow_except
 from tests.reference import noise_image, textured_image
 
 KINDS = [((3,), np.uint8), ((), np.uint8), ((4,), np.uint16), ((3,), np.float32), ((5,), np.float64)]
@@ -49,7 +50,7 @@ def test_every_step(name):
 
 
 @pytest.mark.parametrize("name", RECIPES)
-@pytest.mark.parametrize("scale", [1, 2, 3, 4])
+@pytest.mark.parametrize("scale", slow_except([1, 2, 3, 4], 3, 4))
 def test_every_recipe(name, scale):
     pipeline = Pipeline(RECIPES[name](scale), seed=scale)
     for index in range(10):

@@ -175,6 +175,7 @@ def test_bsrgan(halved, left):
     assert_equally_likely([steps.index(of_kind(steps, "noise")[0]) for steps in resized if len(steps) == 7], range(6))
 
 
+@pytest.mark.slow
 def test_bsrgan_plus():
     drawn = plans("bsrgan_plus", 40000)
     # A shuffled draw begins with a blur and a resize too, once in 4/(n(n − 1)) of n ≈ 7.3 steps.

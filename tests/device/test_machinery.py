@@ -124,6 +124,7 @@ def test_a_faulty_kernel_is_replaced_with_one_warning(fault, monkeypatch):
     assert len(warnings) == 1
 
 
+@pytest.mark.slow
 def test_triton_is_not_imported_after_a_tensorflow_that_it_would_abort():
     program = """
 import sys, types, torch

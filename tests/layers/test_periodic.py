@@ -12,6 +12,7 @@ from srdata._tables.conventions import LIBRARIES, axes, resolve
 from srdata._tables.kernels import RADIUS
 from srdata._tables.periodic import Operations, repeating, table_of
 from srdata._tables.resampling import passes
+from tests.marks import slow_except
 
 NUMPY = Operations(np.arange, lambda array, index: array[index], lambda table: table.sum(1, keepdims=True), np.where)
 
@@ -22,7 +23,7 @@ def matrix(table, length):
     return result
 
 
-@pytest.mark.parametrize("like", LIBRARIES)
+@pytest.mark.parametrize("like", slow_except(LIBRARIES, "matlab", "pillow"))
 def test_a_period_gives_the_weights_of_any_size(like):
     borders = itertools.cycle((None, *BORDERS))
     for kernel, factor in itertools.product(RADIUS, [(2, 4), (1 / 3, 0.7)]):

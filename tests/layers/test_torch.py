@@ -96,6 +96,7 @@ def test_inductor_gives_the_values_the_layout_and_the_gradients():
     torch.testing.assert_close(*(torch.autograd.grad(each.square().sum(), inputs) for each in (result, expected)))
 
 
+@pytest.mark.slow
 def test_a_size_or_factor_that_changes_is_compiled_again():
     def function(images, size, factor):
         return resize(images, size), resize(images, factor=factor)
@@ -124,6 +125,7 @@ torch.compile(function, backend="eager", fullgraph=True)(torch.ones(1, 4, 4))
     subprocess.run([sys.executable, "-c", script], check=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("strict", [True, False])
 @pytest.mark.parametrize(
     ("function", "dynamic", "size"), [(of_any_size, ANY_SIZE, (37, 26)), (of_one_size, {0: Dim("n")}, (20, 24))]
@@ -165,6 +167,7 @@ def test_a_trace_whose_weights_fit_one_size_fails_at_another(name):
         traced(batch(2, 32, 40))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", NEED_ONE_SIZE)
 def test_an_export_whose_weights_fit_one_size_is_refused(name):
     with pytest.raises(torch.onnx.OnnxExporterError, match="Export with a static height and width"):

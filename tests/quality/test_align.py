@@ -8,6 +8,7 @@ import srdata
 from benchmarks.camera_pairs import camera_pair, corner_error, photograph, similarity, to_bytes
 from srdata._plan.pixels import pixel_format
 from srdata._quality.align.align import Options, register
+from tests.marks import slow
 from tests.quality.pictures import leaves, shrink
 
 
@@ -74,6 +75,7 @@ def test_each_model_keeps_to_its_terms():
     assert all(corner_error(matrix, truth, lr.shape) < 0.1 for matrix in (shift, turn, affine))
 
 
+@pytest.mark.slow
 def test_perspective_needs_a_homography_and_says_so():
     hr, lr, truth = taken(np.array([[3.1, 0.05, 20], [0.02, 3.1, 25], [2e-4, 1e-4, 1]]), (180, 180))
     found, plain = srdata.align(hr, lr, model="homography"), srdata.align(hr, lr)
@@ -115,6 +117,7 @@ def test_other_depths_keep_their_range(dtype, gain, offset):
     assert found.reliable and found.hr.dtype == dtype and np.abs(found.hr - hr[4:].astype(float)).mean() < gain / 2
 
 
+@pytest.mark.slow
 def test_what_cannot_be_aligned_is_unreliable():
     flat, stripes = np.full((128, 128), 90, np.uint8), np.tile(scene()[0, :128], (128, 1))
     hr = scene()[:192, :192]
@@ -151,7 +154,7 @@ def test_the_plan_makes_the_pair_again_and_a_window_is_a_crop():
         srdata.Plan.from_json(json.dumps(document))
 
 
-@pytest.mark.parametrize("pattern", ["upright", "slanted", "rings"])
+@pytest.mark.parametrize("pattern", [slow("upright"), "slanted", slow("rings")])
 def test_noise_does_not_pass_for_detail_along_stripes(pattern):
     (y, x), rng = np.mgrid[:192, :192], np.random.default_rng(0)
     places = {"upright": x, "slanted": x + 0.4 * y, "rings": np.hypot(x - 90, y - 100)}[pattern]

@@ -9,6 +9,7 @@ import pytest
 import srdata
 from srdata import recipes
 from srdata._quality.check.report import as_json, as_text
+from tests.marks import slow
 from tests.quality.pictures import check, degrade, faults, leaves, shrink, write_set
 
 SIZE = 384, 480
@@ -29,7 +30,7 @@ def five():
     return [leaves(seed, SIZE) for seed in range(5)]
 
 
-@pytest.mark.parametrize("scale", [1, 2, 4])
+@pytest.mark.parametrize("scale", [slow(1), slow(2), 4])
 @pytest.mark.parametrize("degrees", [0, 0.1, -0.3, 2, -10])
 def test_a_rotation_is_measured_with_its_sign(degrees, scale):
     hr = leaves(0, SIZE)
@@ -40,7 +41,7 @@ def test_a_rotation_is_measured_with_its_sign(degrees, scale):
 
 
 @pytest.mark.parametrize("make_lr", [shrink, lambda image: degrade(image, 4, 0)], ids=["clean", "degraded"])
-@pytest.mark.parametrize(("degrees", "way"), [(0.3, "° counterclockwise"), (-3, "° clockwise")])
+@pytest.mark.parametrize(("degrees", "way"), [(0.3, "° counterclockwise"), slow(-3, "° clockwise")])
 def test_turned_pairs_are_a_fault_of_rotation_alone(tmp_path, degrees, way, make_lr):
     report = check(*write_set(tmp_path, lambda image: make_lr(turned(image, degrees)), five()))
     assert list(faults(report)) == ["rotation"] and len(faults(report)["rotation"]) == 5

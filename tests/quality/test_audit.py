@@ -6,6 +6,7 @@ from scipy import ndimage
 
 import srdata
 from srdata import audit
+from tests.marks import slow
 
 
 def pillow(method):
@@ -20,12 +21,12 @@ def opencv(flag):
     ("resize", "expected"),
     [
         (pillow(Image.Resampling.BICUBIC), ("center", 0, True, True, "renormalize", "bicubic")),
-        (pillow(Image.Resampling.NEAREST), ("center", 0.5, False, False, None, "nearest")),
-        (opencv(cv2.INTER_LANCZOS4), ("center", 0, True, False, "replicate", "lanczos4")),
+        slow(pillow(Image.Resampling.NEAREST), ("center", 0.5, False, False, None, "nearest")),
+        slow(opencv(cv2.INTER_LANCZOS4), ("center", 0, True, False, "replicate", "lanczos4")),
         (opencv(cv2.INTER_NEAREST), ("origin", -1.5, False, False, None, "nearest")),
         (srdata.resize, ("center", 0, True, True, "symmetric", "bicubic")),
-        (lambda i, s: srdata.resize(i, s, border="mirror"), ("center", 0, True, True, "mirror", "bicubic")),
-        (lambda i, s: srdata.resize(i, s, like="tf1"), ("origin", -1.5, False, False, "replicate", "bicubic")),
+        slow(lambda i, s: srdata.resize(i, s, border="mirror"), ("center", 0, True, True, "mirror", "bicubic")),
+        slow(lambda i, s: srdata.resize(i, s, like="tf1"), ("origin", -1.5, False, False, "replicate", "bicubic")),
     ],
 )
 def test_known_resizers(resize, expected):
@@ -44,6 +45,7 @@ def test_corner_alignment_drifts():
     assert "NOT ALIGNED" in str(found) and 'grid="corners"' in str(found)
 
 
+@pytest.mark.slow
 def test_a_function_that_takes_only_bytes():
     found = audit(lambda image, size: pillow(Image.Resampling.LANCZOS)(image.astype(np.uint8), size))
     assert (found.kernel, found.border, found.antialias, found.aligned) == ("lanczos3", "renormalize", True, True)
@@ -56,6 +58,7 @@ def test_a_function_that_knows_one_factor_and_treats_the_axes_differently():
     assert (found.grid, found.antialias, found.flip_symmetric) == ("other", False, False)
 
 
+@pytest.mark.slow
 def test_an_unknown_kernel_with_a_black_border():
     def resize(image, size):
         blurred = ndimage.gaussian_filter(image, (2.5, 2.5, 0), mode="constant")

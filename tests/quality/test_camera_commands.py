@@ -67,6 +67,7 @@ def test_check_names_the_remedy(taken):
     assert "srdata align HR LR OUT" in run("check", *taken).output
 
 
+@pytest.mark.slow
 def test_city100_is_aligned_afterwards(reference_data, tmp_path):
     given = [f"{reference_data}/city100/{{name}}{side}.png" for side in "HL"]
     assert run("align", *given, tmp_path / "out", "--scale", 1).exit_code == 0

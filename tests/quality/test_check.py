@@ -117,6 +117,7 @@ def test_resizing_without_trimming_is_the_cause_of_its_drift(tmp_path):
     assert "drift" in faults(report) and "without first being trimmed" in report.findings[0].remedy
 
 
+@pytest.mark.slow
 def test_heavily_degraded_tiles_pass(tmp_path):
     pipeline = srdata.Pipeline([recipes.realesrgan(4), T.RandomCrop(192)], seed=0)
     pairs = [pipeline(leaves(index % 4), index=index) for index in range(40)]

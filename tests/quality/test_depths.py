@@ -10,6 +10,7 @@ import srdata
 from srdata import metrics
 from srdata._quality.check.page import write_page
 from srdata._quality.check.report import as_text
+from tests.marks import slow
 from tests.quality.pictures import check, degrade, faults, leaves, shrink, write_set
 
 
@@ -43,7 +44,7 @@ def test_the_resizer_is_named(tmp_path, deepen):
     write_page(tmp_path / "page.html", [report])
 
 
-@DEEP
+@pytest.mark.parametrize("deepen", [slow(twelve_bits), hounsfield, slow(np.float32)])
 @pytest.mark.parametrize(
     ("make_lr", "kinds"),
     [

@@ -5,6 +5,7 @@ import srdata
 from benchmarks.camera_pairs import known_pairs, point_spread
 from srdata import transforms as T
 from srdata._quality.fit.jpeg import find_jpeg
+from tests.marks import slow
 from tests.quality.pictures import leaves, shrink
 
 
@@ -22,7 +23,7 @@ def deviation(pipeline, level):
 
 
 @pytest.mark.parametrize(
-    ("scale", "noise"), [(2, [T.PoissonNoise(peak=1000), T.GaussianNoise(2)]), (4, [T.GaussianNoise(5, gray=1.0)])]
+    ("scale", "noise"), [(2, [T.PoissonNoise(peak=1000), T.GaussianNoise(2)]), slow(4, [T.GaussianNoise(5, gray=1.0)])]
 )
 def test_a_known_kernel_and_its_noise_are_recovered(scale, noise, tmp_path):
     true, pairs = known_pairs(images(4), scale, noise)
@@ -35,6 +36,7 @@ def test_a_known_kernel_and_its_noise_are_recovered(scale, noise, tmp_path):
         assert deviation(seeded, level) == pytest.approx(deviation(true, level), rel=0.05)
 
 
+@pytest.mark.slow
 def test_jpeg_is_found_and_not_taken_for_blur(reference_data):
     photos = [photo[300:812, 500:1012] for photo in srdata.open_source(reference_data / "photos")[:3]]
     true, pairs = known_pairs(photos, 2, [T.GaussianNoise(6), T.JPEG(80)])
@@ -50,11 +52,13 @@ def test_jpeg_is_found_on_any_grid_and_only_where_it_is():
         assert find_jpeg(srdata.Pipeline([T.GaussianBlur(sigma)])(leaves()).lr.astype(float)) is None
 
 
+@pytest.mark.slow
 def test_two_lenses_give_two_kernels():
     sharp, soft = (known_pairs(images(2), 2, [T.GaussianNoise(1)], (sigma, sigma))[1] for sigma in (0.3, 0.9))
     assert len(srdata.fit_recipe(sharp + soft).transforms[0].kernel.values) == 2
 
 
+@pytest.mark.slow
 def test_one_deep_gray_pair_is_enough():
     hr = leaves()[..., 1].astype(np.uint16) * 16
     pair = srdata.Pipeline([T.GaussianBlur(1), T.GaussianNoise(3)], seed=0, white_level=4095)(hr, index=0)
@@ -62,6 +66,7 @@ def test_one_deep_gray_pair_is_enough():
     assert fitted.white_level == 4095 and fitted.transforms[-1].sigma == pytest.approx(3, rel=0.05)
 
 
+@pytest.mark.slow
 def test_what_cannot_be_learned_from_is_named(told):
     hr, flat = leaves(), np.full((240, 288, 3), 99, np.uint8)
     with pytest.raises(srdata.AlignmentError, match=r"item 0 is not aligned.*srdata align"):

@@ -8,6 +8,7 @@ from PIL import Image
 import srdata
 from srdata import measure_shift
 from srdata._showcase import pictures
+from tests.marks import slow
 from tests.quality.pictures import degrade, leaves, shrink
 
 # The options of a resize, and its shift and drift at scale s with n LR pixels.
@@ -27,7 +28,7 @@ CLEAN = {
 }
 
 
-@pytest.fixture(scope="module", params=["drawn", pytest.param("reference", marks=pytest.mark.slow)])
+@pytest.fixture(scope="module", params=["drawn", slow("reference")])
 def images(request):
     if request.param == "drawn":
         size = 384, 448
@@ -38,7 +39,7 @@ def images(request):
     return [image[: image.shape[0] // 4 * 4, : image.shape[1] // 4 * 4] for image in whole]
 
 
-@pytest.mark.parametrize("scale", [2, 4])
+@pytest.mark.parametrize("scale", [slow(2), 4])
 @pytest.mark.parametrize("kind", CLEAN)
 def test_clean_pairs_give_shift_and_drift(images, kind, scale):
     options, truth = CLEAN[kind]
@@ -51,7 +52,7 @@ def test_clean_pairs_give_shift_and_drift(images, kind, scale):
         assert (found.drift_y, found.drift_x) == pytest.approx((drift_y, drift_x), abs=0.25)
 
 
-@pytest.mark.parametrize("scale", [2, 4])
+@pytest.mark.parametrize("scale", [slow(2), 4])
 def test_blur_noise_and_jpeg_leave_a_small_median_error(images, scale):
     found = [measure_shift(hr, degrade(hr, scale, seed)) for hr in images for seed in range(2)]
     assert np.median([abs(value) for shift in found for value in (shift.dy, shift.dx)]) <= 0.05
@@ -158,6 +159,7 @@ def test_a_picture_that_cannot_tell_is_unreliable(draw):
         assert "unreliable" in str(found)
 
 
+@pytest.mark.slow
 def test_different_scenes_give_no_figure():
     for seed in range(1, 11):
         found = measure_shift(leaves(), shrink(leaves(seed)))

@@ -10,6 +10,7 @@ from PIL import Image
 import srdata
 from srdata import recipes
 from srdata._quality.check.report import as_json, as_text
+from tests.marks import slow
 from tests.quality.pictures import check, degrade, faults, leaves, shrink, write_set
 
 
@@ -22,7 +23,7 @@ def hazy(image):
     return np.rint(image * clear + np.array([215, 225, 240]) * (1 - clear)).astype(np.uint8)
 
 
-@pytest.mark.parametrize("make_lr", [dark, hazy])
+@pytest.mark.parametrize("make_lr", [dark, slow(hazy)])
 def test_the_option_that_a_finding_names_accepts_it(tmp_path, make_lr):
     hr, lr = write_set(tmp_path, make_lr)
     (finding,) = check(hr, lr).findings
@@ -113,6 +114,7 @@ def test_an_interrupted_update_is_unfinished_however_it_is_opened(tmp_path, monk
         assert not report.ok and "is not finished" in as_text(report)
 
 
+@pytest.mark.slow
 def test_generated_photographs_give_no_warning(reference_data, tmp_path, told):
     srdata.generate(reference_data / "photos", tmp_path / "out", srdata.Pipeline(recipes.bicubic(4)), workers=1)
     assert not check(tmp_path / "out", workers=1).findings and not told()

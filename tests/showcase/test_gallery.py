@@ -1,6 +1,7 @@
 import re
 
 import numpy as np
+import pytest
 
 from docs import gallery
 from srdata import Pipeline, read_image, recipes
@@ -26,6 +27,7 @@ def test_every_example_but_clip_changes_the_chart():
     assert unchanged == [T.Clip()]
 
 
+@pytest.mark.slow
 def test_the_script_writes_the_page_that_is_in_the_docs(tmp_path):
     gallery.write_gallery(tmp_path)
     page = (gallery.DOCS / "gallery.md").read_text(encoding="utf-8")
