@@ -64,7 +64,7 @@ def resize(
     if given.is_integer:
         resized = forward(batch)
     elif _has_tangents(batch):  # a graph would lose them at a custom gradient
-        resized = tf.ensure_shape(_by_taps(batch, tables, method.rounding), shape)
+        resized = _by_taps(batch, tables, method.rounding)
     else:
         resized = _linear(batch, forward, transposed)
     resized = tf.cast(resized, given)
@@ -96,7 +96,10 @@ def _in_operations(batch: tf.Tensor, tables: AxisTables, rounding: str) -> tf.Te
 
     def on_a_cpu() -> tf.Tensor:
         resized = _by_blocks(batch, tables, rounding)
-        return resized if batch.dtype.is_integer else tf.cond(blocks_are_finite(resized), lambda: resized, by_taps)
+        if batch.dtype.is_integer:
+            return resized
+        is_sound = blocks_are_finite(resized, mixed_rows=tables.by_axis[0] is not None)
+        return tf.cond(is_sound, lambda: resized, by_taps)
 
     # A graph chooses when it runs, since it may be saved for another device. XLA and TFLite take the taps.
     # The public tf.switch_case would be lowered to a form that TFLite's converter cannot read.

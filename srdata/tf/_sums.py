@@ -45,10 +45,10 @@ def sum_by_blocks(batch: tf.Tensor, table: Table, axis: int, dtype: tf.DType) ->
     return tf.reshape(tf.transpose(columns, (0, 2, 1)), (count, height, length, channels))
 
 
-def blocks_are_finite(resized: tf.Tensor) -> tf.Tensor:
-    """Whether `sum_by_blocks` met only finite values. One pixel of each block tells."""
-    step = min(_BLOCK_LENGTHS)
-    return tf.reduce_all(tf.math.is_finite(resized[:, ::step, ::step]))
+def blocks_are_finite(resized: tf.Tensor, *, mixed_rows: bool) -> tf.Tensor:
+    """Whether `sum_by_blocks` met only finite values. Where it mixed rows, one row of each block tells."""
+    rows = tf.range(0, tf.shape(resized)[1], min(_BLOCK_LENGTHS) if mixed_rows else 1)
+    return tf.math.is_finite(tf.reduce_sum(tf.gather(resized, rows, axis=1)))  # a strided slice is slower
 
 
 class _Blocks(NamedTuple):

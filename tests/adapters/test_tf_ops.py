@@ -76,7 +76,9 @@ def test_a_graph_gives_the_results_of_numpy_over_many_blocks(seed):
     dtype = [np.uint8, np.uint16, np.float32, np.float64][seed % 4]
     images = batch_of(rng.integers(40, 150, 2), dtype)
     target = (
-        {"size": rng.integers(9, 200, 2).tolist()} if seed < 4 else {"factor": rng.choice([1 / 4, 1 / 3, 0.7, 2], 2)}
+        {"size": rng.integers(9, 200, 2).tolist()}
+        if seed < 4
+        else {"factor": rng.choice([1 / 4, 1 / 3, 0.7, 2], 2).tolist()}
     )
     options = target | {"border": rng.choice(BORDERS).item(), "rounding": rng.choice(["each", "once"]).item()}
     function = functools.partial(resize, **options)
@@ -91,7 +93,7 @@ def test_ties_round_as_in_numpy_where_float32_holds_the_sums(factor, route):
         assert_as_numpy(resize(images, factor=factor, kernel=kernel), images, factor=factor, kernel=kernel)
 
 
-@pytest.mark.parametrize("factor", [1 / 4, 0.7, 3])
+@pytest.mark.parametrize("factor", [1 / 4, slow(0.7), slow(3), (1, 2), slow((2, 1))])
 def test_a_value_that_is_not_finite_reaches_only_its_neighbours(factor):
     function = functools.partial(resize, factor=factor)
     graphs = tf.function(function), for_any_size(function, tf.float32)
