@@ -45,7 +45,7 @@ def resize(
     batch, is_single = as_batch(images)
     if batch.dtype not in _DTYPES:
         raise ImageError(f"images has dtype {batch.dtype.name}. Cast it to uint8, uint16, int16 or a float.")
-    options = {"kernel": kernel, "like": like, "antialias": antialias, "border": border, "grid": grid}
+    options: dict[str, Any] = {"kernel": kernel, "like": like, "antialias": antialias, "border": border, "grid": grid}
     method = conventions.resolve(**options, rounding=rounding)
     given = batch.dtype
     if given in (tf.float16, tf.bfloat16):
