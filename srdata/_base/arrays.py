@@ -2,7 +2,7 @@
 
 import os
 import sys
-from typing import Any
+from typing import Annotated, Any
 
 import numpy as np
 
@@ -13,6 +13,16 @@ from srdata._base.telling import Notice
 UINT8, UINT16, INT16, FLOAT32, FLOAT64 = map(np.dtype, ("uint8", "uint16", "int16", "float32", "float64"))
 # The value of white, for each dtype that an image may have.
 WHITE: dict[np.dtype, float] = {UINT8: 255, UINT16: 65535, INT16: 32767, FLOAT32: 1, FLOAT64: 1}
+
+# Arrays as compiled code takes them, by dtype and number of axes.
+Ints1 = Annotated[np.ndarray, np.int64, 1]
+Ints2 = Annotated[np.ndarray, np.int64, 2]
+Bytes1 = Annotated[np.ndarray, np.uint8, 1]
+Bytes2 = Annotated[np.ndarray, np.uint8, 2]
+Floats1 = Annotated[np.ndarray, np.float32, 1]
+Floats2 = Annotated[np.ndarray, np.float32, 2]
+Doubles1 = Annotated[np.ndarray, np.float64, 1]
+Doubles2 = Annotated[np.ndarray, np.float64, 2]
 
 
 def as_image(image: Any, name: str = "image") -> np.ndarray:

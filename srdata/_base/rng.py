@@ -4,9 +4,14 @@ import hashlib
 import operator
 import os
 from collections.abc import Sequence
-from typing import TypeVar
+from typing import Annotated, TypeVar
+
+import numpy as np
+
+from srdata._base.integers import high_product
 
 Item = TypeVar("Item")
+Bits = Annotated[int, np.uint64]
 
 _MASK = 2**64 - 1
 _GOLDEN = 0x9E3779B97F4A7C15
@@ -35,6 +40,8 @@ class Rng:
     """The random numbers of one transform for one sample."""
 
     __slots__ = ("_count", "_key")
+    _key: Bits
+    _count: int
 
     def __init__(self, key: int) -> None:
         self._key = key
@@ -42,22 +49,19 @@ class Rng:
 
     def bits(self) -> int:
         """64 random bits, fit to seed another generator."""
-        self._count = count = self._count + 1
-        return derive(self._key, count)
+        self._count += 1
+        return derive(self._key, self._count)
 
     def uniform(self, low: float = 0.0, high: float = 1.0) -> float:
         """A number from `low` up to `high`."""
-        self._count = count = self._count + 1
-        return low + (high - low) * ((derive(self._key, count) >> 11) * _STEP)
+        return low + (high - low) * ((self.bits() >> 11) * _STEP)
 
     def integer(self, low: int, high: int) -> int:
         """A whole number from `low` to `high`, both included."""
-        if type(low) is not int or type(high) is not int:  # NumPy's integers would overflow
-            low, high = operator.index(low), operator.index(high)
+        low, high = operator.index(low), operator.index(high)  # NumPy's integers would overflow
         if low > high:
             raise ValueError(f"rng.integer got the reversed range ({low}, {high}). Give ({high}, {low}).")
-        self._count = count = self._count + 1
-        return low + ((derive(self._key, count) * (high - low + 1)) >> 64)
+        return low + high_product(self.bits(), high - low + 1)
 
     def chance(self, p: float) -> bool:
         """True with probability `p`."""
@@ -67,14 +71,17 @@ class Rng:
         """One of `values`: each equally likely, or in proportion to its weight."""
         if weights is None:
             return values[self.integer(0, len(values) - 1)]
+        if len(weights) != len(values):
+            raise ValueError(f"rng.choice got {len(values)} values and {len(weights)} weights. Give one for each.")
         left = self.uniform(0, sum(weights))
-        for value, weight in zip(values, weights, strict=True):
+        chosen = 0
+        for place, weight in enumerate(weights):
             if weight > 0:
-                chosen = value
+                chosen = place
                 left -= weight
                 if left < 0:
                     break
-        return chosen
+        return values[chosen]
 
     def shuffled(self, values: Sequence[Item]) -> list[Item]:
         """`values` in random order."""

@@ -5,7 +5,10 @@ import numpy as np
 from srdata._base.arrays import FLOAT32, UINT8
 from srdata._base.errors import ImageError
 from srdata._cpu import jpeg, video
-from srdata._cpu.pointwise import quantize
+from srdata._cpu.image import Image, array_of, as_floats, copy_values, new_image, new_like
+from srdata._cpu.pointwise import limit, round_to_levels
+from srdata._jit.linking import in_python, linked
+from srdata._jit.workspace import kernel
 from srdata._plan.ops import Call, Codec, Jpeg, VideoCodec
 from srdata._plan.pixels import PixelFormat
 from srdata._tables.colour import has_colour
@@ -13,29 +16,67 @@ from srdata._tables.colour import has_colour
 _MAX_WEBP_SIDE = 16383
 
 
-def round_trip(image: np.ndarray, op: Codec, pixels: PixelFormat) -> np.ndarray:
-    if image.dtype == UINT8 and pixels.white == 255:
-        coarse = image
-    else:
-        image = image.astype(FLOAT32, copy=False)
-        coarse = quantize(image, pixels.white, 255, 255, UINT8)
-    colour = [coarse[..., :3]] if has_colour(pixels.channels) else []
-    planes = colour + [coarse[..., channel, None] for channel in range(3 * len(colour), pixels.channels)]
-    coded = [_code(plane, op) for plane in planes]
-    result = coded[0] if len(coded) == 1 else np.dstack(coded)
+@linked("op")
+def round_trip(image: Image, op: Codec, pixels: PixelFormat) -> Image:
+    coarse = image
+    if image.dtype != UINT8 or pixels.white != 255:
+        image, coarse = as_floats(image), new_like(image, UINT8)
+        round_to_levels(image, pixels.white, 255, 255, coarse)
+    coded = _code(coarse, op) if pixels.channels in (1, 3) else _code_apart(coarse, op)
     if pixels.white == 255 and not op.keep_depth:
-        return result if pixels.is_integer else result.astype(pixels.dtype)
-    level = np.float32(pixels.white / 255)
-    if not op.keep_depth:
-        return result * level
-    return np.clip(np.clip(image, 0, pixels.white) + (result.astype(FLOAT32) - coarse) * level, 0, pixels.white)
+        return coded if pixels.is_integer else as_floats(coded)
+    return _restored(as_floats(image), coarse, coded, op.keep_depth, pixels.white)
 
 
-def _code(image: np.ndarray, op: Codec) -> np.ndarray:
+def _code_apart(image: Image, op: Codec) -> Image:
+    """The colours together, if there are any, and each other channel by itself."""
+    result, first = new_like(image, UINT8), 0
+    while first < image.channels:
+        count = 3 if first == 0 and has_colour(image.channels) else 1
+        part = new_image(image.height, image.width, count, UINT8)
+        _copy_channels(image, first, part, 0, count)
+        _copy_channels(_code(part, op), 0, result, first, count)
+        first += count
+    return result
+
+
+@kernel()
+def _copy_channels(source: Image, first: int, target: Image, place: int, count: int) -> None:
+    for y in range(source.height):
+        before, after = source.rows(UINT8)[y], target.rows(UINT8)[y]
+        for channel in range(count):
+            for x in range(source.width):
+                after[x * target.channels + place + channel] = before[x * source.channels + first + channel]
+
+
+@kernel()
+def _restored(image: Image, coarse: Image, coded: Image, keep_depth: bool, white: float) -> Image:
+    """In the image's own units."""
+    result, level = new_like(image), np.float32(white / 255)
+    for y in range(image.height):
+        fine, given, got = image.rows(FLOAT32)[y], coarse.rows(UINT8)[y], coded.rows(UINT8)[y]
+        after = result.rows()[y]
+        for x in range(len(after)):
+            deep = limit(limit(fine[x], 0, white) + (np.float32(got[x]) - given[x]) * level, 0, white)
+            after[x] = deep if keep_depth else got[x] * level
+    return result
+
+
+@linked("op")
+def _code(image: Image, op: Codec) -> Image:
     if isinstance(op, Jpeg):
         return jpeg.round_trip(image, op.quality, op.subsampled)
+    result = new_like(image, UINT8)
+    _code_by_library(image, op, result)
+    return result
+
+
+@in_python
+def _code_by_library(source: Image, op: Codec, target: Image) -> None:
+    image = array_of(source)
     if isinstance(op, VideoCodec):
-        return video.round_trip(image.reshape(op.frames, -1, *image.shape[1:]), op).reshape(image.shape)
+        array_of(target)[:] = video.round_trip(image.reshape(op.frames, -1, *image.shape[1:]), op).reshape(image.shape)
+        return
     import imagecodecs
 
     height, width, channels = image.shape
@@ -46,12 +87,19 @@ def _code(image: np.ndarray, op: Codec) -> np.ndarray:
     decoded = imagecodecs.webp_decode(
         imagecodecs.webp_encode(image.repeat(3 // channels, 2), op.quality, lossless=False)
     )
-    return decoded if channels == 3 else decoded[..., 1:2]
+    array_of(target)[:] = decoded if channels == 3 else decoded[..., 1:2]
 
 
-def call_function(image: np.ndarray, op: Call, pixels: PixelFormat) -> np.ndarray:
+@in_python
+def call_function(source: Image, op: Call, target: Image) -> None:
     """Give the function a copy, in the shape and dtype that the user passed in."""
-    given = np.array(image if op.ndim == 3 else image[..., 0], pixels.dtype, order="C")
+    if op.function is None:
+        raise ValueError(
+            f"The plan calls a function named {op.label!r}, and JSON holds no code. "
+            f"Supply it: Plan.from_json(text, functions={{{op.label!r}: ...}})."
+        )
+    image = array_of(source)
+    given = np.array(image if op.ndim == 3 else image[..., 0], target.dtype, order="C")
     expected = given.shape, given.dtype
     result = np.asarray(op.function(given) if op.seed is None else op.function(given, op.seed))
     both_float = result.dtype.kind == given.dtype.kind == "f"
@@ -60,4 +108,4 @@ def call_function(image: np.ndarray, op: Call, pixels: PixelFormat) -> np.ndarra
             f"The function {op.label} got a {expected[1]} image of shape {expected[0]}, and returned "
             f"{result.dtype} of shape {result.shape}. Make it keep both; resize with Rescale or Downscale."
         )
-    return np.array(result, pixels.dtype).reshape(image.shape)
+    array_of(target)[:] = result.reshape(image.shape)

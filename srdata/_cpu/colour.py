@@ -5,10 +5,7 @@ Each has a branch for the usual channel counts, since LLVM vectorises only a str
 
 from typing import Any
 
-from srdata._jit.compiler import inlined
 
-
-@inlined
 def luma_row(pixels: Any, luma: Any, channels: int, weights: Any) -> None:
     if channels == 1:
         spread_row(pixels, luma, 1)
@@ -25,7 +22,6 @@ def luma_row(pixels: Any, luma: Any, channels: int, weights: Any) -> None:
         luma[x] = total
 
 
-@inlined
 def spread_row(plane: Any, pixels: Any, channels: int) -> None:
     if channels == 1:
         for x in range(len(plane)):

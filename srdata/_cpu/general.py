@@ -1,104 +1,86 @@
-"""The general operations from which steps are built, and error diffusion, on float32 images."""
-
-from typing import Any
+"""The general operations from which steps are built, and error diffusion."""
 
 import numpy as np
-from numpy import ndarray as Image
+from numpy import float32, int32
 
 from srdata._base.arrays import FLOAT32
+from srdata._cpu.image import Image, new_like
 from srdata._cpu.pointwise import limit
-from srdata._cpu.rows import as_rows
-from srdata._jit.compiler import kernel, reads, writes
-from srdata._jit.language import float32, int32, types
-from srdata._jit.simd import row
 from srdata._plan import ops
-from srdata._plan.graph import Task
+from srdata._plan.graph import Node
 from srdata._plan.pixels import PixelFormat
-from srdata._tables.dither import DIFFUSIONS
+from srdata._tables.dither import diffusion
 
 
-def _run(compiled: Any, image: Image, *parameters: Any) -> Image:
-    target = np.empty(image.shape, FLOAT32)
-    compiled(as_rows(image), target.reshape(len(target), -1), *parameters)
-    return target
-
-
-def add(op: ops.Add, task: Task, pixels: PixelFormat, first: Image, second: Image) -> Image:
-    first = first if op.first == 1 else first * np.float32(op.first)
-    return first + (second if op.second == 1 else second * np.float32(op.second))
-
-
-def mask(op: ops.Mask, task: Task, pixels: PixelFormat, image: Image) -> Image:
-    top, bottom, left, right = task.box
-    rows = op.pattern.take(np.arange(top, min(top + op.tall, bottom)) % op.tall, 0)
-    rows = rows.take(np.arange(pixels.channels) % op.deep, 2).take(np.arange(left, right) % op.wide, 1)
-    return _run(_mask(), image, as_rows(rows), op.adds)
-
-
-@kernel(lambda: (reads(FLOAT32), writes(FLOAT32), reads(FLOAT32), types.boolean))
-def _mask(source: Any, target: Any, pattern: Any, adds: bool) -> None:
-    for y in range(len(source)):
-        before, after, values = row(source, y), row(target, y), row(pattern, y % len(pattern))
+def add(op: ops.Add, node: Node, pixels: PixelFormat, first: Image, second: Image) -> Image:
+    result, weights = new_like(first), (float32(op.first), float32(op.second))
+    for y in range(first.height):
+        one, other, after = first.rows()[y], second.rows()[y], result.rows()[y]
         for x in range(len(after)):
-            after[x] = before[x] + values[x] if adds else before[x] * values[x]
+            after[x] = one[x] * weights[0] + other[x] * weights[1]
+    return result
 
 
-def matrix(op: ops.Matrix, task: Task, pixels: PixelFormat, image: Image) -> Image:
-    return _run(_matrix(), image, op.rows, pixels.channels)
+def mask(op: ops.Mask, node: Node, pixels: PixelFormat, image: Image) -> Image:
+    result, (top, _, left, _), adds = new_like(image), node.box, op.adds
+    places, values = np.empty(image.length, np.int64), np.empty(image.length, FLOAT32)
+    for x in range(image.width):
+        for channel in range(image.channels):
+            places[x * image.channels + channel] = (left + x) % op.wide * op.deep + channel % op.deep
+    for phase in range(min(op.tall, image.height)):
+        pattern = op.pattern[(top + phase) % op.tall]
+        for x, place in enumerate(places):
+            values[x] = pattern[place]
+        for y in range(phase, image.height, op.tall):
+            before, after = image.rows()[y], result.rows()[y]
+            for x in range(len(after)):
+                after[x] = before[x] + values[x] if adds else before[x] * values[x]
+    return result
 
 
-@kernel(lambda: (reads(FLOAT32), writes(FLOAT32), reads(FLOAT32), types.intp))
-def _matrix(source: Any, target: Any, rows: Any, channels: int) -> None:
-    for y in range(len(source)):
-        before, after = row(source, y), row(target, y)
+def matrix(op: ops.Matrix, node: Node, pixels: PixelFormat, image: Image) -> Image:
+    result, channels = new_like(image), image.channels
+    rows = tuple(tuple(op.rows[y, x] for x in range(3)) for y in range(3))
+    for y in range(image.height):
+        before, after = image.rows()[y], result.rows()[y]
         for x in range(0, len(after), channels):
             a, b, c = before[x], before[x + 1], before[x + 2]
-            for channel in range(3):
-                after[x + channel] = rows[channel, 0] * a + rows[channel, 1] * b + rows[channel, 2] * c
+            for channel, row in enumerate(rows):
+                after[x + channel] = row[0] * a + row[1] * b + row[2] * c
             for at in range(x + 3, x + channels):
                 after[at] = before[at]
+    return result
 
 
-def curve(op: ops.Curve, task: Task, pixels: PixelFormat, image: Image) -> Image:
-    return _run(_curve(), image, op.shares[0], op.to_index, pixels.white)
-
-
-@kernel(lambda: (reads(FLOAT32), writes(FLOAT32), reads(FLOAT32, 1, "C"), float32, float32))
-def _curve(source: Any, target: Any, shares: Any, to_index: Any, white: Any) -> None:
-    steps = len(shares) - 1
-    for y in range(len(source)):
-        before, after = row(source, y), row(target, y)
+def curve(op: ops.Curve, node: Node, pixels: PixelFormat, image: Image) -> Image:
+    result, shares, to_index, white = new_like(image), op.shares[0], float32(op.to_index), float32(pixels.white)
+    steps = int32(len(shares) - 1)
+    for y in range(image.height):
+        before, after = image.rows()[y], result.rows()[y]
         for x in range(len(after)):
             place = limit(before[x] * to_index, 0, steps)
             at = min(int32(place), steps - 1)
             after[x] = (shares[at] + (place - float32(at)) * (shares[at + 1] - shares[at])) * white
+    return result
 
 
-def error_diffusion(op: ops.ErrorDiffusion, task: Task, pixels: PixelFormat, image: Image) -> Image:
-    (top, bottom, left, right), (weights, lean) = task.box, DIFFUSIONS[op.method]
-    shares = (np.array(weights) / np.sum(weights)).astype(FLOAT32)
-    errors = np.zeros((3, (image.shape[1] + 4) * pixels.channels), FLOAT32)  # with two spare pixels at either end
-    made = _run(_diffuse(), image[:bottom], errors, shares, lean, pixels.channels, op.levels, pixels.white)
-    return made[top:, left:right]
-
-
-@kernel(lambda: (reads(FLOAT32), *[writes(FLOAT32)] * 2, reads(FLOAT32), float32, types.intp, float32, float32))
-def _diffuse(
-    source: Any, target: Any, errors: Any, shares: Any, lean: Any, channels: int, steps: Any, white: Any
-) -> None:
-    length, half = source.shape[1], float32(0.5)
-    for y in range(len(source)):
-        before, after, owed = row(source, y), row(target, y), row(errors, y % 3)
+def error_diffusion(op: ops.ErrorDiffusion, node: Node, pixels: PixelFormat, image: Image) -> Image:
+    result, channels, length, (shares, lean) = new_like(image), image.channels, image.length, diffusion(op.method)
+    steps, white = float32(op.levels), float32(pixels.white)
+    errors = np.zeros((3, length + 4 * channels), FLOAT32)  # with two spare pixels at either end
+    for y in range(node.box[1]):
+        before, after, owed = image.rows()[y], result.rows()[y], errors[y % 3]
         way = -channels if y % 2 else channels  # rows are taken to and fro, so that nothing drifts sideways
         for turn in range(length):
             x = length - 1 - turn if y % 2 else turn
             value, at = limit(before[x] * (steps / white), 0, steps), x + 2 * channels
-            below = min(np.floor(value), steps - float32(1))
-            level = below + float32(value + owed[at] - lean * (value - below - half) >= below + half)
+            below = min(np.floor(value), steps - 1)
+            level = below + float32(value + owed[at] - float32(lean) * (value - below - 0.5) >= below + 0.5)
             after[x], error = level * (white / steps), value + owed[at] - level
             for down in range(3):
-                later = row(errors, (y + down) % 3)
+                later = errors[(y + down) % 3]
                 for across in range(5):
                     later[at + (across - 2) * way] += error * shares[down, across]
-        for x in range(len(owed)):
-            owed[x] = 0
+        for place in range(len(owed)):
+            owed[place] = 0
+    return result.cut(node.needs, node.box)

@@ -3,67 +3,69 @@
 `_tables.jpeg` defines the numbers.
 """
 
-import functools
 from typing import Any
 
 import numpy as np
+from numpy import float32, int32
 
-from srdata._base.arrays import UINT8
-from srdata._cpu.rows import as_rows
+from srdata._base.arrays import UINT8, Bytes2, Ints1
+from srdata._cpu.image import Image, new_like
 from srdata._jit import integers, simd
-from srdata._jit.arithmetic import maximum, minimum, to_float, to_integer, where
-from srdata._jit.compiler import inlined, kernel, reads, writes
-from srdata._jit.language import float32, int32, intrinsic, types
-from srdata._jit.simd import row
+from srdata._jit.memory import address_of, macro
+from srdata._jit.simd import Vector, maximum, minimum, where
+from srdata._jit.workspace import kernel
 from srdata._tables import jpeg
 
-# One row of a few blocks side by side. The result of every pass fits 16 bits, in which multiplying is fastest.
-_BLOCK_ROW = simd.Vector(types.int16, integers.WORDS.count)
-_LANES = _BLOCK_ROW.lanes
+# A vector is one row of a few blocks side by side. Every pass's result fits 16 bits, in which multiplying is fastest.
+_LANES = simd.REGISTER_BYTES // 2
 # Floats multiply faster than 32-bit integers, and are exact here: no product or sum reaches 2^24.
 _TO_Y, _TO_CB, _TO_CR = (tuple(map(np.float32, weights)) for weights in jpeg.TO_YCBCR)
 _TO_RED, _TO_GREEN, _TO_BLUE = (tuple(map(np.float32, weights)) for weights in jpeg.TO_RGB)
 
 
-def round_trip(image: np.ndarray, quality: int, subsampled: bool) -> np.ndarray:
-    """Of an (H, W, 1) or (H, W, 3) uint8 image."""
-    height, width, channels = image.shape
+def round_trip(image: Image, quality: int, subsampled: bool) -> Image:
+    """Of a uint8 image with one channel or three."""
+    height, width = image.height, image.width
     padded = height + -height % 16, width + -width % (2 * _LANES)
-    luma_table, chroma_table = _tables(quality)
-    if channels == 1:
-        plane = np.pad(np.ascontiguousarray(image[..., 0]), ((0, padded[0] - height), (0, padded[1] - width)), "edge")
-        _code_blocks()(plane, luma_table)
-        return plane[:height, :width, None]
-    luma, blue, red = np.empty((3, *padded), UINT8)
-    _to_ycbcr()(as_rows(image), luma, blue, red)
-    _code_blocks()(luma, luma_table)
+    tables, luma = jpeg.tables(quality), np.empty(padded, UINT8)
+    if image.channels == 1:
+        _pad(image.rows(UINT8), luma)
+        _code_blocks(luma, tables[:64])
+        return Image(address_of(luma), UINT8, height, width, 1, padded[1])
+    blue, red = np.empty(padded, UINT8), np.empty(padded, UINT8)
+    _to_ycbcr(image.rows(UINT8), luma, blue, red)
+    _code_blocks(luma, tables[:64])
+    half = np.empty((padded[0] // 2, padded[1] // 2), UINT8)
     for plane in (blue, red):
-        coded = np.empty((padded[0] // 2, padded[1] // 2), UINT8) if subsampled else plane
         if subsampled:
-            _halve()(plane, coded, height)
-        _code_blocks()(coded, chroma_table)
+            _halve(plane, half, height)
+        _code_blocks(half if subsampled else plane, tables[64:])
         if subsampled:
-            _double()(coded, plane, np.empty(padded[1] // 2 + 2, np.int32), height, width)
-    result = np.empty(image.shape, UINT8)
-    _to_rgb()(luma, blue, red, result.reshape(height, -1))
+            _double(half, plane, height, width)
+    result = new_like(image, UINT8)
+    _to_rgb(luma, blue, red, result.rows())
     return result
 
 
-@functools.cache
-def _tables(quality: int) -> tuple[np.ndarray, ...]:
-    return tuple(np.tile(jpeg.tables(quality).reshape(2, 8, 8).astype(np.int16), _LANES // 8))
+@kernel()
+def _pad(source: Bytes2, target: Bytes2) -> None:
+    for y in range(len(target)):
+        given, made = source[min(y, len(source) - 1)], target[y]
+        for x in range(len(given)):
+            made[x] = given[x]
+        for x in range(len(given), len(made)):
+            made[x] = given[len(given) - 1]
 
 
-@inlined
 def _weigh(weights: Any, red: Any, green: Any, blue: Any) -> Any:
     return int32(weights[0] * red + weights[1] * green + weights[2] * blue + weights[3]) >> 16
 
 
-@kernel(lambda: (reads(UINT8), *[writes(UINT8)] * 3))
-def _to_ycbcr(source: Any, luma: Any, blue: Any, red: Any) -> None:
+@kernel()
+def _to_ycbcr(source: Bytes2, luma: Bytes2, blue: Bytes2, red: Bytes2) -> None:
     width = source.shape[1] // 3
     for y in range(len(luma)):
-        rgb, to_y, to_cb, to_cr = row(source, min(y, len(source) - 1)), row(luma, y), row(blue, y), row(red, y)
+        rgb, to_y, to_cb, to_cr = source[min(y, len(source) - 1)], luma[y], blue[y], red[y]
         for x in range(width):
             pixel = float32(rgb[3 * x]), float32(rgb[3 * x + 1]), float32(rgb[3 * x + 2])
             to_y[x], to_cb[x], to_cr[x] = _weigh(_TO_Y, *pixel), _weigh(_TO_CB, *pixel), _weigh(_TO_CR, *pixel)
@@ -71,16 +73,15 @@ def _to_ycbcr(source: Any, luma: Any, blue: Any, red: Any) -> None:
             to_y[x], to_cb[x], to_cr[x] = to_y[x - 1], to_cb[x - 1], to_cr[x - 1]
 
 
-@inlined
 def _tint(weights: Any, luma: Any, blue: Any, red: Any) -> Any:
     value = int32(luma + (int32(weights[0] * blue + weights[1] * red + float32(32768)) >> 16))
     return min(max(value, int32(0)), int32(255))
 
 
-@kernel(lambda: (*[reads(UINT8)] * 3, writes(UINT8)))
-def _to_rgb(luma: Any, blue: Any, red: Any, target: Any) -> None:
+@kernel()
+def _to_rgb(luma: Bytes2, blue: Bytes2, red: Bytes2, target: Bytes2) -> None:
     for y in range(len(target)):
-        rgb, of_y, of_cb, of_cr = row(target, y), row(luma, y), row(blue, y), row(red, y)
+        rgb, of_y, of_cb, of_cr = target[y], luma[y], blue[y], red[y]
         for x in range(len(rgb) // 3):
             pixel = of_y[x], float32(of_cb[x]) - float32(128), float32(of_cr[x]) - float32(128)
             rgb[3 * x], rgb[3 * x + 1], rgb[3 * x + 2] = (
@@ -90,21 +91,22 @@ def _to_rgb(luma: Any, blue: Any, red: Any, target: Any) -> None:
             )
 
 
-@kernel(lambda: (reads(UINT8), writes(UINT8), types.intp))
-def _halve(source: Any, target: Any, height: int) -> None:
+@kernel()
+def _halve(source: Bytes2, target: Bytes2, height: int) -> None:
     for y in range(len(target)):
         top = 2 * min(y, (height - 1) >> 1)
-        upper, lower, half = row(source, top), row(source, top + 1), row(target, y)
+        upper, lower, half = source[top], source[top + 1], target[y]
         for x in range(len(half)):
-            half[x] = int32(upper[2 * x] + upper[2 * x + 1] + lower[2 * x] + lower[2 * x + 1] + 1 + (x & 1)) >> 2
+            half[x] = (upper[2 * x] + upper[2 * x + 1] + lower[2 * x] + lower[2 * x + 1] + 1 + (int32(x) & 1)) >> 2
 
 
-@kernel(lambda: (reads(UINT8), writes(UINT8), writes(np.int32, 1), types.intp, types.intp))
-def _double(source: Any, target: Any, sums: Any, height: int, width: int) -> None:
+@kernel()
+def _double(source: Bytes2, target: Bytes2, height: int, width: int) -> None:
     count, smooth = (width + 1) >> 1, width > 4
+    sums = np.empty(count + 2, np.int32)
     for y in range(height):
         far_y = min(max((y >> 1) + 2 * (y & 1) - 1, 0), (height - 1) >> 1)
-        near, far, full = row(source, y >> 1), row(source, far_y), row(target, y)
+        near, far, full = source[y >> 1], source[far_y], target[y]
         for x in range(count):
             sums[x + 1] = 3 * near[x] + far[x]
         sums[0], sums[count + 1] = sums[1], sums[count]
@@ -113,95 +115,51 @@ def _double(source: Any, target: Any, sums: Any, height: int, width: int) -> Non
             full[2 * x], full[2 * x + 1] = (left, right) if smooth else (int32(near[x]), int32(near[x]))
 
 
-@intrinsic
-def _block_row(typing: Any) -> Any:
-    return _BLOCK_ROW(), lambda context, *_: context.get_value_type(_BLOCK_ROW)(None)
-
-
-def _rounded_sums(builder: Any, halves: list[list[Any]], weights: list[np.ndarray], shift: int) -> Any:
+@macro
+def _rounded_sums(halves: list[list[Vector]], weights: list[np.ndarray], shift: int) -> Vector:
     """For each half of a block's row, four vectors of pairs of values, each times its row of that half's weights."""
     sums = []
     for pairs, rows in zip(halves, weights, strict=True):
-        total = integers.SUMS([1 << (shift - 1)] * integers.SUMS.count)
+        total = simd.zeros(np.int32) + (1 << (shift - 1))
         for values, lanes in zip(pairs, rows, strict=True):
-            repeated = integers.WORDS(np.resize(lanes, _LANES).tolist())
-            total = builder.add(total, integers.multiply_pairs(builder, values, repeated))
-        sums.append(builder.ashr(total, integers.SUMS([shift] * integers.SUMS.count)))
-    return integers.pack(builder, *sums)
+            total += integers.multiply_pairs(values, simd.constant(lanes, values))
+        sums.append(total >> shift)
+    return integers.pack(*sums)
 
 
-def _along_rows(matrix: np.ndarray, shift: int) -> Any:
+@macro
+def _along_rows(values: Vector, matrix: np.ndarray, shift: int) -> Vector:
     weights = list(matrix.reshape(2, 4, 4, 2).swapaxes(1, 2))  # by half, pair of values, output, and value
-
-    @intrinsic
-    def transform(typing: Any, values: Any) -> Any:
-        def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-            orders = ([lane // 8 * 8 + first + lane % 2 for lane in range(_LANES)] for first in range(0, 8, 2))
-            pairs = [simd.shuffle(builder, arguments[0], arguments[0], order) for order in orders]
-            return _rounded_sums(builder, [pairs, pairs], weights, shift)
-
-        return values(values), generate
-
-    return transform
+    orders = ([lane // 8 * 8 + first + lane % 2 for lane in range(_LANES)] for first in range(0, 8, 2))
+    pairs = [simd.shuffle(values, values, order) for order in orders]
+    return _rounded_sums([pairs, pairs], weights, shift)
 
 
-def _along_columns(matrix: np.ndarray, shift: int) -> Any:
-    @intrinsic
-    def transform(typing: Any, rows: Any) -> Any:
-        def generate(context: Any, builder: Any, _: Any, arguments: Any) -> Any:
-            lines = [builder.extract_value(arguments[0], index) for index in range(8)]
-            pairs = list(zip(lines[::2], lines[1::2], strict=True))
-            halves = [[simd.interleave(builder, a, b, 8, half) for a, b in pairs] for half in (0, 1)]
-            sums = [_rounded_sums(builder, halves, [weights] * 2, shift) for weights in matrix.reshape(8, 4, 2)]
-            return context.make_tuple(builder, rows, sums)
-
-        return rows(rows), generate
-
-    return transform
+@macro
+def _along_columns(rows: tuple[Vector, ...], matrix: np.ndarray, shift: int) -> tuple[Vector, ...]:
+    pairs = list(zip(rows[::2], rows[1::2], strict=True))
+    halves = [[simd.interleave(a, b, 8, half) for a, b in pairs] for half in (0, 1)]
+    return tuple(_rounded_sums(halves, [weights] * 2, shift) for weights in matrix.reshape(8, 4, 2))
 
 
-_forward_rows, _forward_columns = (
-    _along_rows(jpeg.DCT, jpeg.DCT_SHIFTS[0]),
-    _along_columns(jpeg.DCT, jpeg.DCT_SHIFTS[1]),
-)
-_inverse_columns, _inverse_rows = (
-    _along_columns(jpeg.DCT.T, jpeg.DCT_SHIFTS[2]),
-    _along_rows(jpeg.DCT.T, jpeg.DCT_SHIFTS[3]),
-)
-
-
-@inlined
-def _load(plane: Any, first: int, y: int) -> Any:
-    return _forward_rows(simd.load(plane, first + y * plane.shape[1], _block_row()) - 128)
-
-
-@inlined
-def _quantize(spectrum: Any, table: Any, y: int) -> Any:
-    value, divisor = spectrum[y], simd.load(table, y * _LANES, _block_row())
+def _quantize(value: Vector, divisor: Vector) -> Vector:
     # The extra half keeps float32's quotient clear of every whole number.
-    steps = (to_float(maximum(value, 0 - value) + 4 * divisor) + float32(0.5)) / to_float(8 * divisor)
-    return to_integer(steps, value) * where(value < 0, 0 - divisor, divisor)
+    steps = (float32(maximum(value, -value) + 4 * divisor) + 0.5) / float32(8 * divisor)
+    return np.int16(steps) * where(value < 0, -divisor, divisor)
 
 
-@kernel(lambda: (writes(UINT8), reads(np.int16, 2, "C")))
-def _code_blocks(plane: Any, table: Any) -> None:
-    height, width = plane.shape
+@kernel()
+def _code_blocks(plane: Bytes2, table: Ints1) -> None:
+    (height, width), like, shifts = plane.shape, simd.zeros(np.int16), jpeg.DCT_SHIFTS
+    divisors = np.empty((8, _LANES), np.int16)
+    for y in range(8):
+        for lane in range(_LANES):
+            divisors[y, lane] = table[8 * y + lane % 8]
     for top in range(0, height, 8):
         for at in range(top * width, (top + 1) * width, _LANES):
-            upper = _load(plane, at, 0), _load(plane, at, 1), _load(plane, at, 2), _load(plane, at, 3)
-            lower = _load(plane, at, 4), _load(plane, at, 5), _load(plane, at, 6), _load(plane, at, 7)
-            full = _forward_columns(upper + lower)
-            upper = (
-                _quantize(full, table, 0),
-                _quantize(full, table, 1),
-                _quantize(full, table, 2),
-                _quantize(full, table, 3),
-            )
-            lower = (
-                _quantize(full, table, 4),
-                _quantize(full, table, 5),
-                _quantize(full, table, 6),
-                _quantize(full, table, 7),
-            )
-            for y, values in enumerate(_inverse_columns(upper + lower)):
-                simd.store(plane, at + y * width, minimum(maximum(_inverse_rows(values) + 128, 0), 255))
+            rows = tuple(_along_rows(simd.load(plane, at + y * width, like) - 128, jpeg.DCT, shifts[0]) for y in range(8))
+            spectrum = _along_columns(rows, jpeg.DCT, shifts[1])
+            coded = tuple(_quantize(spectrum[y], simd.load(divisors, y * _LANES, like)) for y in range(8))
+            for y, values in enumerate(_along_columns(coded, jpeg.DCT.T, shifts[2])):
+                restored = _along_rows(values, jpeg.DCT.T, shifts[3]) + 128
+                simd.store(plane, at + y * width, minimum(maximum(restored, 0), 255))

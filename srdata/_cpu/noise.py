@@ -3,90 +3,67 @@
 from typing import Any
 
 import numpy as np
+from numpy import float32, floor, int32, sqrt, uint32
 
 from srdata._base.arrays import FLOAT32
 from srdata._cpu.colour import luma_row, spread_row
+from srdata._cpu.image import Image, new_like
 from srdata._cpu.pointwise import limit
-from srdata._cpu.rows import as_rows
 from srdata._jit import simd
-from srdata._jit.arithmetic import any_lane, floor, lane_numbers, maximum, minimum, reinterpret, sqrt, to_float, where
-from srdata._jit.compiler import inlined, kernel, reads, writes
-from srdata._jit.language import float32, types, uint32
-from srdata._jit.simd import row
-from srdata._plan.ops import GaussianNoise, ImpulseNoise, Noise, PoissonNoise
+from srdata._jit.simd import any_lane, maximum, minimum, reinterpret, where
+from srdata._plan import ops
+from srdata._plan.graph import Node
+from srdata._plan.pixels import PixelFormat
 from srdata._tables import noise
 from srdata._tables.colour import luma_weights
 
 # A value is one long chain of operations, so several must be under way at once.
 _REGISTERS = 8 if simd.REGISTER_BYTES == 64 else 4
 _LANES = _REGISTERS * simd.REGISTER_BYTES // 4
-_NO_MIX = np.zeros((0, 3), FLOAT32)
 
 
-def add_noise(image: np.ndarray, op: Noise, top: int, left: int, white: float) -> np.ndarray:
-    """Add noise to a float32 window whose first pixel is at (top, left) of its image."""
-    _, width, channels = image.shape
-    source = as_rows(image)
-    target = np.empty(source.shape, FLOAT32)
-    planes = 1 if op.gray else channels
-    scratch = np.full((3, width * channels + _LANES), white, FLOAT32)  # spare lanes must not look dark
-    place = op.key_low, op.key_high, top, left * planes
-    common = source, target, scratch, place, (op.low, op.high), channels, planes
-    if isinstance(op, GaussianNoise):
-        _normal()(*common, op.sigma, op.speckle, _NO_MIX if op.mix is None else op.mix)
-    elif isinstance(op, PoissonNoise):
-        _poisson()(*common, op.to_rate, op.to_value, op.peak, luma_weights(channels))
-    else:
-        assert isinstance(op, ImpulseNoise)
-        _impulse()(*common, op.amount, op.salt, white)
-    return target.reshape(image.shape)
-
-
-@inlined
 def _mix(h: Any) -> Any:
     h = (h ^ (h >> 16)) * noise.MIX[0]
     h = (h ^ (h >> 15)) * noise.MIX[1]
     return h ^ (h >> 15)
 
 
-@inlined
-def _row_keys(scratch: Any, place: Any, y: int) -> Any:
-    """The counters of a row's first vector, and the key that the whole row shares."""
-    low, high, top, left = place
-    zero = reinterpret(simd.zeros(scratch, _REGISTERS), uint32)
-    first = (lane_numbers(zero) + left) * noise.GOLDEN + (_mix(zero + ((top + y) ^ low)) + high)
-    return first, _mix(zero + ((top + y) ^ high)) + low
+def _row_keys(op: ops.Noise, row: int, first: int) -> Any:
+    """The counters of the vector that begins at this place of a row, and the key that the whole row shares."""
+    low, high, zero = op.key_low, op.key_high, simd.zeros(uint32, _REGISTERS)
+    counters = (simd.constant(range(_LANES), zero) + first) * noise.GOLDEN + (_mix(uint32(row ^ low)) + high)
+    return counters, zero + (_mix(uint32(row ^ high)) + low)
 
 
-@inlined
 def _bits(keys: Any, x: int) -> Any:
-    return _mix(_mix(keys[0] + x * noise.GOLDEN) ^ keys[1])
+    return _mix(_mix(keys[0] + uint32(x) * noise.GOLDEN) ^ keys[1])
 
 
-@inlined
 def _polynomial(coefficients: Any, x: Any) -> Any:
     value = x * coefficients[0] + coefficients[1]
-    for power in range(2, len(coefficients)):
-        value = value * x + coefficients[power]
+    for coefficient in coefficients[2:]:
+        value = value * x + coefficient
     return value
 
 
-@inlined
+def _to_float(bits: Any) -> Any:
+    """Below 2^31, where the signed conversion is right, and quicker."""
+    return float32(int32(bits))
+
+
 def _uniform(bits: Any) -> Any:
-    return (to_float(bits >> 9) + 0.5) * 2.0**-23
+    return (_to_float(bits >> 9) + 0.5) * 2.0**-23
 
 
-@inlined
 def _gaussian(bits: Any) -> Any:
     # The float's own exponent gives the logarithm its whole part, and the tails their resolution.
-    tail = reinterpret(to_float(bits >> 1) + 0.5, uint32)
+    tail = reinterpret(_to_float(bits >> 1) + 0.5, uint32)
     mantissa = reinterpret((tail & 0x7FFFFF) | 0x3F800000, float32)
-    depth = to_float(159 - (tail >> 23)) - _polynomial(noise.LOG2, mantissa - 1.5)
+    depth = _to_float(159 - (tail >> 23)) - _polynomial(noise.LOG2, mantissa - 1.5)
     value = _polynomial(noise.NORMAL, sqrt(depth) - 3)
     return reinterpret(reinterpret(value, uint32) ^ (bits << 31), float32)
 
 
-@inlined
 def _large_count(rate: Any, z: Any) -> Any:
     root, square = sqrt(rate), z * z
     second = 1 / 3 + square * (1 / 6)
@@ -95,7 +72,6 @@ def _large_count(rate: Any, z: Any) -> Any:
     return maximum(floor(rate + (root * z + (second + (third + fourth / root) / root))), 0)
 
 
-@inlined
 def _small_count(rate: Any, uniform: Any) -> Any:
     term = _polynomial(noise.EXP_EIGHTH, rate)
     for _ in range(3):
@@ -111,98 +87,66 @@ def _small_count(rate: Any, uniform: Any) -> Any:
     return count
 
 
-@inlined
-def _spread(scratch: Any, length: int, channels: int, planes: int) -> int:
-    """Give gray noise to every channel. Returns the row of `scratch` that then holds a value for each."""
+def _spread(field: Any, scratch: Any, channels: int, planes: int) -> Any:
+    """A value for each channel. Gray noise is repeated, in `scratch`."""
     if planes == channels:
-        return 0
-    spread_row(row(scratch, 0)[: length // channels], row(scratch, 2), channels)
-    return 2
+        return field
+    spread_row(field[: len(scratch) // channels], scratch, channels)
+    return scratch
 
 
-def _signature(*extra: Any) -> Any:
-    place, limits = types.UniTuple(types.int64, 4), types.UniTuple(types.float64, 2)
-    return lambda: (reads(FLOAT32), writes(FLOAT32), writes(FLOAT32), place, limits, types.intp, types.intp, *extra)
+# Each of these fills `field` with a row of noise, in whole vectors, and then applies it.
 
 
-# Each kernel fills the first row of `scratch` with a row of noise, in whole vectors, and then applies it.
-
-
-@kernel(_signature(float32, types.boolean, reads(FLOAT32, 2, "C")))
-def _normal(
-    source: Any,
-    target: Any,
-    scratch: Any,
-    place: Any,
-    limits: Any,
-    channels: int,
-    planes: int,
-    sigma: Any,
-    speckle: bool,
-    mix: Any,
-) -> None:
-    field = row(scratch, 0)
-    for y in range(len(source)):
-        keys, before, after = _row_keys(scratch, place, y), row(source, y), row(target, y)
-        for x in range(0, len(after) // channels * planes, _LANES):
+def gaussian_noise(op: ops.GaussianNoise, node: Node, pixels: PixelFormat, image: Image) -> Image:
+    result, channels, planes = new_like(image), image.channels, 1 if op.gray else image.channels
+    field, scratch = np.empty(image.length + _LANES, FLOAT32), np.empty(image.length, FLOAT32)
+    sigma, speckle, mix, limits = float32(op.sigma), op.speckle, op.mix, (op.low, op.high)
+    for y in range(image.height):
+        keys = _row_keys(op, node.box[0] + y, node.box[2] * planes)
+        for x in range(0, image.width * planes, _LANES):
             simd.store(field, x, _gaussian(_bits(keys, x)))
-        if len(mix):
-            for x in range(0, len(after), channels):
+        if mix is not None:
+            for x in range(0, image.length, channels):
                 a, b, c = field[x], field[x + 1], field[x + 2]
                 for channel in range(3):
                     field[x + channel] = mix[channel, 0] * a + mix[channel, 1] * b + mix[channel, 2] * c
-        values = row(scratch, _spread(scratch, len(after), channels, planes))
+        before, values, after = image.rows()[y], _spread(field, scratch, channels, planes), result.rows()[y]
         for x in range(len(after)):
             after[x] = limit(before[x] + values[x] * (sigma * before[x] if speckle else sigma), *limits)
+    return result
 
 
-@kernel(_signature(float32, float32, float32, reads(FLOAT32, 1, "C")))
-def _poisson(
-    source: Any,
-    target: Any,
-    scratch: Any,
-    place: Any,
-    limits: Any,
-    channels: int,
-    planes: int,
-    to_rate: Any,
-    to_value: Any,
-    peak: Any,
-    luma: Any,
-) -> None:
-    field, light = row(scratch, 0), row(scratch, 1)
-    for y in range(len(source)):
-        keys, before, after = _row_keys(scratch, place, y), row(source, y), row(target, y)
-        luma_row(before, light[: len(before) // channels * planes], channels // planes, luma)
-        for x in range(0, len(after) // channels * planes, _LANES):
-            rate = minimum(maximum(simd.load(light, x, simd.zeros(scratch, _REGISTERS)) * to_rate, 0), peak)
+def poisson_noise(op: ops.PoissonNoise, node: Node, pixels: PixelFormat, image: Image) -> Image:
+    result, channels, planes = new_like(image), image.channels, 1 if op.gray else image.channels
+    field, scratch = np.empty(image.length + _LANES, FLOAT32), np.empty(image.length, FLOAT32)
+    light, luma = np.full(len(field), pixels.white, FLOAT32), luma_weights(channels)  # spare lanes must not look dark
+    to_rate, to_value, peak, limits = float32(op.to_rate), float32(op.to_value), float32(op.peak), (op.low, op.high)
+    for y in range(image.height):
+        keys, before = _row_keys(op, node.box[0] + y, node.box[2] * planes), image.rows()[y]
+        luma_row(before, light[: image.width * planes], channels // planes, luma)
+        for x in range(0, image.width * planes, _LANES):
+            rate = minimum(maximum(simd.load(light, x, simd.zeros(FLOAT32, _REGISTERS)) * to_rate, 0), peak)
             bits, is_dark = _bits(keys, x), rate < noise.POISSON_SMALL
             count = _large_count(maximum(rate, noise.POISSON_SMALL), _gaussian(bits))
             if any_lane(is_dark):
                 count = where(is_dark, _small_count(where(is_dark, rate, 0), _uniform(bits)), count)
             simd.store(field, x, count - rate)
-        values = row(scratch, _spread(scratch, len(after), channels, planes))
+        values, after = _spread(field, scratch, channels, planes), result.rows()[y]
         for x in range(len(after)):
             after[x] = limit(before[x] + values[x] * to_value, *limits)
+    return result
 
 
-@kernel(_signature(float32, float32, float32))
-def _impulse(
-    source: Any,
-    target: Any,
-    scratch: Any,
-    place: Any,
-    limits: Any,
-    channels: int,
-    planes: int,
-    amount: Any,
-    salt: Any,
-    white: Any,
-) -> None:
-    for y in range(len(source)):
-        keys, before, after = _row_keys(scratch, place, y), row(source, y), row(target, y)
-        for x in range(0, len(after) // channels * planes, _LANES):
-            simd.store(scratch, x, _uniform(_bits(keys, x)))
-        values = row(scratch, _spread(scratch, len(after), channels, planes))
+def impulse_noise(op: ops.ImpulseNoise, node: Node, pixels: PixelFormat, image: Image) -> Image:
+    result, channels, planes = new_like(image), image.channels, 1 if op.gray else image.channels
+    field, scratch = np.empty(image.length + _LANES, FLOAT32), np.empty(image.length, FLOAT32)
+    amount, salt, white, limits = float32(op.amount), float32(op.salt), float32(pixels.white), (op.low, op.high)
+    for y in range(image.height):
+        keys = _row_keys(op, node.box[0] + y, node.box[2] * planes)
+        for x in range(0, image.width * planes, _LANES):
+            simd.store(field, x, _uniform(_bits(keys, x)))
+        before, values, after = image.rows()[y], _spread(field, scratch, channels, planes), result.rows()[y]
         for x in range(len(after)):
-            after[x] = white if values[x] < salt else float32(0) if values[x] < amount else limit(before[x], *limits)
+            after[x] = white if values[x] < salt else 0 if values[x] < amount else limit(before[x], *limits)
+    return result

@@ -1,129 +1,109 @@
-"""Operations in which each pixel depends only on the same pixel of float32 inputs."""
+"""Operations in which each pixel depends only on the same pixel of its inputs."""
 
 from typing import Any
 
 import numpy as np
+from numpy import float32, int32
 
-from srdata._base.arrays import FLOAT32, UINT8
+from srdata._base.arrays import FLOAT32, FLOAT64, INT16, UINT16
 from srdata._cpu.colour import luma_row
-from srdata._cpu.rows import as_rows
-from srdata._jit.compiler import inlined, kernel, reads, writes
-from srdata._jit.language import float32, int32, types
-from srdata._jit.simd import prefetch, row
-from srdata._plan.ops import Tone
+from srdata._cpu.image import Image, as_floats, new_like
+from srdata._jit.workspace import kernel
+from srdata._plan import ops
+from srdata._plan.graph import Node
+from srdata._plan.pixels import PixelFormat
 from srdata._tables.colour import luma_weights
 
-_ROWS, _RESULT, _LUMA = reads(FLOAT32), writes(FLOAT32), reads(FLOAT32, 1, "C")
 
-
-def _run(compiled: Any, images: tuple[np.ndarray, ...], *parameters: Any, dtype: np.dtype = FLOAT32) -> np.ndarray:
-    target = np.empty(images[0].shape, dtype)
-    compiled(*map(as_rows, images), target.reshape(len(target), -1), *parameters)
-    return target
-
-
-@inlined
 def limit(value: Any, low: Any, high: Any) -> Any:
-    value = value if value > float32(low) else float32(low)
-    return value if value < float32(high) else float32(high)
+    raised = value if value > float32(low) else float32(low)
+    return raised if raised < float32(high) else float32(high)
 
 
-def to_floats(image: np.ndarray) -> np.ndarray:
-    """Any image as float32."""
-    if image.dtype != UINT8 or image.strides[1:] != (image.shape[2], 1):
-        return image.astype(FLOAT32, order="C", copy=False)
-    return _run(_to_floats(), (image,))
+def rounded_dtype(pixels: PixelFormat) -> np.dtype:
+    return UINT16 if pixels.dtype == INT16 else pixels.dtype  # with black at 0, no value is negative
 
 
-@kernel(lambda: (reads(UINT8), _RESULT))
-def _to_floats(source: Any, target: Any) -> None:
-    for y in range(len(source)):
-        before, after = row(source, y), row(target, y)
-        for x in range(0, len(before), 64):  # a window of a photo is seldom in the cache
-            prefetch(before, 2 * source.strides[0] + x)
-        for x in range(len(after)):
-            after[x] = before[x]
+def quantize(op: ops.Quantize, node: Node, pixels: PixelFormat, image: Image) -> Image:
+    result = new_like(image, rounded_dtype(pixels) if op.integral else FLOAT32)
+    round_to_levels(image, pixels.white, op.levels, pixels.white, result)
+    return result
 
 
-def quantize(image: np.ndarray, white: float, levels: float, top: float, dtype: np.dtype) -> np.ndarray:
-    """Round 0..white to `levels` steps, and give them as 0..top in `dtype`."""
-    return _run(_quantize(dtype), (image,), levels / white, levels, top, dtype.kind == "u", dtype=dtype)
-
-
-@kernel(lambda dtype: (_ROWS, writes(dtype), float32, float32, float32, types.boolean))
-def _quantize(source: Any, target: Any, to_levels: Any, levels: Any, top: Any, whole: bool) -> None:
-    for y in range(len(source)):
-        before, after = row(source, y), row(target, y)
-        if whole and levels == top:
+@kernel("target.dtype")
+def round_to_levels(source: Image, white: float, levels: float, top: float, target: Image) -> None:
+    """Round float32 from 0 to white to `levels` steps, and give them as 0..top."""
+    to_levels, steps, highest, whole = float32(levels / white), float32(levels), float32(top), target.dtype.kind == "u"
+    for y in range(source.height):
+        before, after = source.rows(FLOAT32)[y], target.rows()[y]
+        if whole and steps == highest:
             for x in range(len(after)):
-                after[x] = int32(limit(before[x] * to_levels, 0, levels) + float32(0.5))
+                after[x] = int32(limit(before[x] * to_levels, 0, steps) + 0.5)
         else:
             for x in range(len(after)):
-                value = np.floor(limit(before[x] * to_levels, 0, levels) + float32(0.5)) / levels * top
-                after[x] = np.floor(value + float32(0.5)) if whole else value
+                value = np.floor(limit(before[x] * to_levels, 0, steps) + 0.5) / steps * highest
+                after[x] = np.floor(value + 0.5) if whole else value
 
 
-def mark_edges(image: np.ndarray, blurred: np.ndarray, threshold: float) -> np.ndarray:
-    return _run(_mark_edges(), (image, blurred), threshold)
+def clip(op: ops.Clip, node: Node, pixels: PixelFormat, image: Image) -> Image:
+    if image.dtype not in (FLOAT32, FLOAT64):
+        return image
+    result = new_like(image, image.dtype)
+    _add_and_clip(image, 0, (0, pixels.white), result)
+    return result
 
 
-@kernel(lambda: (_ROWS, _ROWS, _RESULT, float32))
-def _mark_edges(image: Any, blurred: Any, target: Any, threshold: Any) -> None:
-    for y in range(len(image)):
-        sharp, soft, after = row(image, y), row(blurred, y), row(target, y)
+def offset(op: ops.Offset, node: Node, pixels: PixelFormat, image: Image) -> Image:
+    result = new_like(image, FLOAT64 if image.dtype == FLOAT64 else FLOAT32)
+    _add_and_clip(image if image.dtype == FLOAT64 else as_floats(image), op.amount, (-np.inf, np.inf), result)
+    return result
+
+
+@kernel("target.dtype")
+def _add_and_clip(source: Image, amount: float, limits: tuple[float, float], target: Image) -> None:
+    added, low, high = (target.dtype.type(number) for number in (amount, *limits))
+    for y in range(source.height):
+        before, after = source.rows(target.dtype)[y], target.rows()[y]
+        for x in range(len(after)):
+            after[x] = min(max(before[x] + added, low), high)
+
+
+def mark_edges(op: ops.MarkEdges, node: Node, pixels: PixelFormat, image: Image, blurred: Image) -> Image:
+    result, threshold = new_like(image), float32(op.threshold)
+    for y in range(image.height):
+        sharp, soft, after = image.rows()[y], blurred.rows()[y], result.rows()[y]
         for x in range(len(after)):
             after[x] = float32(1) if abs(sharp[x] - soft[x]) > threshold else float32(0)
+    return result
 
 
-def boost_edges(image: np.ndarray, blurred: np.ndarray, mask: np.ndarray, amount: float, white: float) -> np.ndarray:
-    return _run(_boost_edges(), (image, blurred, mask), amount, white)
-
-
-@kernel(lambda: (_ROWS, _ROWS, _ROWS, _RESULT, float32, float32))
-def _boost_edges(image: Any, blurred: Any, mask: Any, target: Any, amount: Any, white: Any) -> None:
-    for y in range(len(image)):
-        sharp, soft, share, after = row(image, y), row(blurred, y), row(mask, y), row(target, y)
+def boost_edges(op: ops.BoostEdges, node: Node, pixels: PixelFormat, image: Image, blurred: Image, mask: Image) -> Image:
+    result, amount, white = new_like(image), float32(op.amount), pixels.white
+    for y in range(image.height):
+        sharp, soft, share, after = image.rows()[y], blurred.rows()[y], mask.rows()[y], result.rows()[y]
         for x in range(len(after)):
             after[x] = sharp[x] + share[x] * (limit(sharp[x] + amount * (sharp[x] - soft[x]), 0, white) - sharp[x])
+    return result
 
 
-def swap_chroma(image: np.ndarray, smooth: np.ndarray, white: float) -> np.ndarray:
-    return _run(_swap_chroma(), (image, smooth), image.shape[2], luma_weights(3), white)
-
-
-@kernel(lambda: (_ROWS, _ROWS, _RESULT, types.intp, _LUMA, float32))
-def _swap_chroma(image: Any, smooth: Any, target: Any, channels: int, luma: Any, white: Any) -> None:
-    for y in range(len(image)):
-        sharp, soft, after = row(image, y), row(smooth, y), row(target, y)
+def swap_chroma(op: ops.SwapChroma, node: Node, pixels: PixelFormat, image: Image, smooth: Image) -> Image:
+    result, channels, luma, white = new_like(image), image.channels, luma_weights(3), pixels.white
+    for y in range(image.height):
+        sharp, soft, after = image.rows()[y], smooth.rows()[y], result.rows()[y]
         for x in range(0, len(after), channels):
-            detail = float32(0)
-            for channel in range(3):
-                detail += (sharp[x + channel] - soft[x + channel]) * luma[channel]
+            detail = sum((sharp[x + channel] - soft[x + channel]) * luma[channel] for channel in range(3))
             for channel in range(channels):
                 after[x + channel] = limit(soft[x + channel] + detail, 0, white) if channel < 3 else sharp[x + channel]
+    return result
 
 
-def tone(image: np.ndarray, op: Tone, white: float) -> np.ndarray:
-    _, width, channels = image.shape
-    curve = op.saturation, op.gain, op.offset, op.gamma
-    return _run(_tone(), (image,), np.empty(width, FLOAT32), channels, luma_weights(channels), *curve, white)
-
-
-@kernel(lambda: (_ROWS, _RESULT, writes(FLOAT32, 1), types.intp, _LUMA, *[float32] * 5))
-def _tone(
-    source: Any,
-    target: Any,
-    gray: Any,
-    channels: int,
-    luma: Any,
-    saturation: Any,
-    gain: Any,
-    offset: Any,
-    gamma: Any,
-    white: Any,
-) -> None:
-    for y in range(len(source)):
-        before, after = row(source, y), row(target, y)
+def tone(op: ops.Tone, node: Node, pixels: PixelFormat, image: Image) -> Image:
+    result, channels, luma = new_like(image), image.channels, luma_weights(image.channels)
+    numbers = op.saturation, op.gain, op.offset, op.gamma, pixels.white
+    saturation, gain, shift, gamma, white = (float32(number) for number in numbers)
+    gray = np.empty(image.width, FLOAT32)
+    for y in range(image.height):
+        before, after = image.rows()[y], result.rows()[y]
         for x in range(len(after)):
             after[x] = before[x]
         if saturation != 1:
@@ -132,52 +112,44 @@ def _tone(
                 for at in range(x * channels, x * channels + len(luma)):
                     after[at] = gray[x] + saturation * (before[at] - gray[x])
         for x in range(len(after)):
-            after[x] = limit(after[x] * gain + offset, 0, white)
+            after[x] = limit(after[x] * gain + shift, 0, white)
         if gamma != 1:
             # In float64, so that the result hardly depends on whose power function this system has.
             for x in range(len(after)):
                 if after[x] > 0:
-                    after[x] = float32((np.float64(after[x]) / white) ** np.float64(gamma) * white)
+                    after[x] = (np.float64(after[x]) / white) ** np.float64(gamma) * white
+    return result
 
 
-def premultiply(image: np.ndarray, rounds: bool, white: float) -> np.ndarray:
-    return _run(_premultiply(), (image,), image.shape[2], rounds, white)
-
-
-@kernel(lambda: (_ROWS, _RESULT, types.intp, types.boolean, float32))
-def _premultiply(source: Any, target: Any, channels: int, rounds: bool, white: Any) -> None:
-    for y in range(len(source)):
-        before, after = row(source, y), row(target, y)
+def premultiply(op: ops.Premultiply, node: Node, pixels: PixelFormat, image: Image) -> Image:
+    result, channels, rounds, white = new_like(image), image.channels, op.rounds, float32(pixels.white)
+    for y in range(image.height):
+        before, after = image.rows()[y], result.rows()[y]
         for alpha in range(channels - 1, len(after), channels):
             after[alpha], share = before[alpha], before[alpha] / white
             for at in range(alpha - channels + 1, alpha):
-                after[at] = np.floor(before[at] * share + float32(0.5)) if rounds else before[at] * share
+                after[at] = np.floor(before[at] * share + 0.5) if rounds else before[at] * share
+    return result
 
 
-def unpremultiply(image: np.ndarray, bias: float, white: float) -> np.ndarray:
-    return _run(_unpremultiply(), (image,), image.shape[2], bias, white)
-
-
-@kernel(lambda: (_ROWS, _RESULT, types.intp, float32, float32))
-def _unpremultiply(source: Any, target: Any, channels: int, bias: Any, white: Any) -> None:
-    for y in range(len(source)):
-        before, after = row(source, y), row(target, y)
+def unpremultiply(op: ops.Unpremultiply, node: Node, pixels: PixelFormat, image: Image) -> Image:
+    result, channels, bias, white = new_like(image), image.channels, float32(op.bias), float32(pixels.white)
+    for y in range(image.height):
+        before, after = image.rows()[y], result.rows()[y]
         for alpha in range(channels - 1, len(after), channels):
             share = before[alpha] / white
             for at in range(alpha - channels + 1, alpha + 1):
                 value = limit(before[at] / share if share > 0 and at < alpha else before[at], 0, white)
                 after[at] = np.floor(value + bias) if bias > 0 else value
+    return result
 
 
-def keep_alpha(changed: np.ndarray, image: np.ndarray) -> np.ndarray:
-    return _run(_keep_alpha(), (changed, image), image.shape[2])
-
-
-@kernel(lambda: (_ROWS, _ROWS, _RESULT, types.intp))
-def _keep_alpha(changed: Any, image: Any, target: Any, channels: int) -> None:
-    for y in range(len(image)):
-        colours, before, after = row(changed, y), row(image, y), row(target, y)
+def keep_alpha(op: ops.KeepAlpha, node: Node, pixels: PixelFormat, changed: Image, image: Image) -> Image:
+    result, channels = new_like(image), image.channels
+    for y in range(image.height):
+        colours, before, after = changed.rows()[y], image.rows()[y], result.rows()[y]
         for alpha in range(channels - 1, len(after), channels):
             after[alpha] = before[alpha]
             for at in range(alpha - channels + 1, alpha):
-                after[at] = colours[at] if before[alpha] > 0 else float32(0)
+                after[at] = colours[at] if before[alpha] > 0 else 0
+    return result

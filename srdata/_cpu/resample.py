@@ -1,97 +1,97 @@
 """One pass of a resize, along the height or the width."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from srdata._base.arrays import FLOAT32, FLOAT64, UINT8
+from srdata._base.arrays import FLOAT32, FLOAT64, UINT8, WHITE, Ints1
 from srdata._cpu import fixed_point
-from srdata._cpu.rows import as_pixels, as_rows
+from srdata._cpu.image import CACHE_LINE, Image, at_least, copy_rows, has_rows, image_of, new_image
 from srdata._cpu.transpose import MAX_TILE_COLUMNS, gather_tile, scatter_tile, tile_columns
 from srdata._jit import simd
-from srdata._jit.arithmetic import maximum, minimum
-from srdata._jit.compiler import kernel, reads, writes
-from srdata._jit.language import overload, types
+from srdata._jit.linking import linked
+from srdata._jit.memory import address_of, array_at
+from srdata._jit.simd import Vector, maximum, minimum
+from srdata._jit.workspace import kernel, workspace
+from srdata._plan.geometry import Interval
+from srdata._plan.weights import Sums, tabled
+from srdata._tables.fixed_point import MAX_TAPS
 from srdata._tables.resampling import Pass
 from srdata._tables.taps import HALF_UP
 
-_CACHE_LINE, _CACHED_BYTES = 64, 2**20
+_CACHED_BYTES = 2**20
 _RUN_BYTES = 512  # of each source row, summed between one round of prefetches and the next
 _FLOAT_REGISTERS = 4  # independent sums, to cover the latency of an addition
-_NOTHING = {work: np.empty(0, work) for work in (UINT8, FLOAT32, FLOAT64)}
-_OFFSETS = 2, simd.REGISTER_BYTES
+_WEIGHTS = {UINT8: np.dtype(np.int32), FLOAT32: FLOAT32, FLOAT64: FLOAT64}
 
 
-def resample(
-    image: np.ndarray, step: Pass, low: int, high: int, dtype: np.dtype, top: float, origin: int | None = None
-) -> np.ndarray:
-    """Compute outputs low..high-1 of a pass over an (H, W, C) window, which begins at `origin` or with their span.
+class _Taps(NamedTuple):
+    """The weights of the outputs that are wanted, in the form for the dtype that they are summed in."""
 
-    A pass that rounds gives `dtype`, clipped to 0..top.
-    """
-    axis, taps, exact, rounds = step
-    given = image.dtype
-    if rounds and given == dtype == UINT8 and taps.count <= fixed_point.MAX_TAPS:
-        work, weights = UINT8, fixed_point.table(taps)
-    elif exact or given == FLOAT64:
-        work, weights = FLOAT64, taps.weights
+    work: np.dtype
+    start: Ints1
+    origin: int  # where the window that is read begins
+    count: int  # of the pixels that each output reads
+    address: int
+    row_length: int
+
+    def weights(self) -> Any:
+        return array_at(self.address, _WEIGHTS[self.work], (len(self.start), self.row_length))
+
+
+def resample(image: np.ndarray, step: Pass, dtype: np.dtype) -> np.ndarray:
+    """A pass over all of an (H, W, C) array. One that rounds gives `dtype`."""
+    source = image if has_rows(image) else np.ascontiguousarray(image)
+    shape = list(source.shape)
+    shape[step.axis] = step.taps.length_out
+    target = np.empty(shape, result_dtype(step, source.dtype, dtype))
+    spans = (0, step.taps.length_out), (0, step.taps.length_in)
+    with workspace() as space:
+        space.call(sum_taps, image_of(source), tabled((step,), dtype)[0], *spans, WHITE[dtype], image_of(target))
+    return target
+
+
+def result_dtype(sums: Sums | Pass, given: np.dtype, rounded: np.dtype) -> np.dtype:
+    return rounded if sums.rounds else FLOAT64 if sums.exact or given == FLOAT64 else FLOAT32
+
+
+@linked()
+def sum_taps(source: Image, sums: Sums, outputs: Interval, window: Interval, white: float, target: Image) -> None:
+    """Compute these outputs from this window of the axis. A pass that rounds is clipped to 0..white."""
+    axis, exact, rounds, weights = sums
+    if rounds and source.dtype == target.dtype == UINT8 and weights.count <= MAX_TAPS:
+        taps = _listed(UINT8, *weights.in_fixed_point(outputs, window), window)
+    elif exact or source.dtype == FLOAT64:
+        taps = _listed(FLOAT64, *weights.in_doubles(outputs, window), window)
     else:
-        work, weights = FLOAT32, taps.single
-    start = taps.start
-    if origin != 0 or image.shape[axis] != taps.length_in:  # the whole axis holds any span
-        first, end = taps.span(low, high)
-        origin = first if origin is None else origin
-        assert origin <= first and end - origin <= image.shape[axis]
-    if high - low != taps.length_out:
-        start, weights = start[low:high], weights[low:high]
-    result, top = (dtype, float(top)) if rounds else (work, 0.0)
-    return sum_taps(image, axis, start, weights, origin, taps.count, work, result, top)
+        taps = _listed(FLOAT32, *weights.in_floats(outputs, window), window)
+    taps = taps._replace(count=min(weights.count, window[1] - window[0]))
+    padded = at_least(source, MAX_TILE_COLUMNS if axis else simd.REGISTER_BYTES)
+    width = max(target.width, MAX_TILE_COLUMNS) if axis else padded.width
+    made = target if width == target.width else new_image(target.height, width, target.channels, target.dtype)
+    if axis:
+        _along_width(padded, made, taps, white if rounds else 0)
+    else:
+        _along_height(padded, made, taps, white if rounds else 0)
+    if width != target.width:
+        copy_rows(made.window(0, 0, target.height, target.width), target)
 
 
-def sum_taps(
-    image: np.ndarray,
-    axis: int,
-    start: np.ndarray,
-    weights: np.ndarray,
-    origin: int,
-    count: int,
-    work: np.dtype,
-    result: np.dtype,
-    top: float,
-) -> np.ndarray:
-    """Sum `count` pixels from each start on, in `work`. The window begins at `origin`, and must hold them all."""
-    (height, width, channels), outputs = image.shape, len(start)
-    if axis == 0:
-        source = as_rows(image, simd.REGISTER_BYTES)
-        target = np.empty((outputs, source.shape[1]), result)
-        compiled = _along_height(image.dtype, result, weights.dtype, work)
-        compiled(source, target, start, weights, origin, top, _NOTHING[work], count)
-        return as_pixels(target, width, channels)
-    source = as_rows(image, MAX_TILE_COLUMNS)
-    target = np.empty((height, (outputs if outputs > MAX_TILE_COLUMNS else MAX_TILE_COLUMNS) * channels), result)
-    scratch = np.empty((source.shape[1] + MAX_TILE_COLUMNS * channels + 1) * simd.REGISTER_BYTES // work.itemsize, work)
-    compiled = _along_width(image.dtype, result, weights.dtype, work)
-    compiled(source, target, start, weights, origin, top, scratch, np.empty(_OFFSETS, np.intp), channels)
-    return as_pixels(target, outputs, channels)
+def _listed(work: np.dtype, start: Ints1, weights: Any, window: Interval) -> _Taps:
+    return _Taps(work, start, window[0], 0, address_of(weights), weights.shape[1])
 
 
-def _weighted_sums(
-    source: Any, index: int, stride: int, weights: Any, target: Any, place: int, length: int, like: Any, top: float
+def _float_sums(
+    source: Any, index: int, stride: int, weights: Any, target: Any, place: int, length: int, like: Vector, top: float
 ) -> None:
     """Fill `length` values from `place` on with the weighted sum of the runs at index, index + stride, ...
 
     The last vector ends with the run, and may overlap what comes before it. A `top` asks for rounding and clipping.
     """
-
-
-def _float_sums(
-    source: Any, index: int, stride: int, weights: Any, target: Any, place: int, length: int, like: Any, top: float
-) -> None:
-    lanes = simd.lanes_of(like)
     simd.assume(len(weights) > 0)
-    x = -lanes
-    while x < length - lanes:
-        x = min(x + lanes, length - lanes)
+    x = -like.lanes
+    while x < length - like.lanes:
+        x = min(x + like.lanes, length - like.lanes)
         total, at = like, index + x
         for weight in weights:
             total += simd.load(source, at, like) * weight
@@ -99,90 +99,51 @@ def _float_sums(
         simd.store(target, place + x, minimum(maximum(total + HALF_UP, 0), top) if top else total)
 
 
-@overload(_weighted_sums, jit_options={"forceinline": True, "_nrt": False}, strict=False)
-def _choose_sums(*arguments: Any) -> Any:
-    *_, like, _ = arguments
-    return fixed_point.weighted_sums if like.dtype == types.uint8 else _float_sums
-
-
-def _height_vector(scratch: Any) -> Any:
-    """Zeros of the type that the pass along the height sums in."""
-
-
-@overload(_height_vector, jit_options={"forceinline": True, "_nrt": False})
-def _choose_vector(scratch: Any) -> Any:
-    registers = 1 if scratch.dtype == types.uint8 else _FLOAT_REGISTERS  # bytes widen to four registers anyway
-
-    def zeros(scratch: Any) -> Any:
-        return simd.zeros(scratch, registers)
-
-    return zeros
-
-
-def _signature(source: np.dtype, target: np.dtype, weights: np.dtype, work: np.dtype) -> tuple[Any, ...]:
-    table = reads(np.int64, 1, "C"), reads(weights, 2, "C"), types.intp, types.float64
-    return reads(source), writes(target), *table, writes(work, 1)
-
-
-@kernel(lambda *dtypes: (*_signature(*dtypes), types.intp))
-def _along_height(
-    source: Any, target: Any, start: Any, weights: Any, origin: int, top: float, scratch: Any, count: int
-) -> None:
-    """`scratch` only gives the dtype to sum in. Each output row reads `count` rows."""
-    like = _height_vector(scratch)
-    length, run = target.shape[1], _RUN_BYTES // source.itemsize
-    stride = source.strides[0] // source.itemsize
-    line_length = _CACHE_LINE // source.itemsize
+@kernel("source.dtype", "target.dtype", "taps.work")
+def _along_height(source: Image, target: Image, taps: _Taps, white: float) -> None:
+    given, made, weights, start = source.rows(), target.rows(), taps.weights(), taps.start
+    weighted_sums = fixed_point.weighted_sums if taps.work == UINT8 else _float_sums
+    like = simd.zeros(taps.work, 1 if taps.work == UINT8 else _FLOAT_REGISTERS)  # bytes widen to four registers anyway
+    length, run, stride = target.length, _RUN_BYTES // given.itemsize, given.strides[0]
+    line_length, top = CACHE_LINE // given.itemsize, 0 if target.dtype.kind == "f" else white
     # A patch of a large photo is as unlikely to be in the cache as the photo is.
-    fetched_rows = count if abs(source.strides[0]) * len(source) > _CACHED_BYTES else 0
-    for y in range(len(target)):
-        first = (start[y] - origin) * stride
+    fetched_rows = taps.count if abs(source.stride) * source.height > _CACHED_BYTES else 0
+    for y in range(target.height):
+        first, place = (start[y] - taps.origin) * stride, y * made.strides[0]
         # The processor's own prefetcher loses track of so many rows.
         ahead = start[min(y + 1, len(start) - 1)] - start[y]
         coming = first + max(fetched_rows, ahead) * stride
-        shares = simd.row(weights, y)
         for x in range(0, length, run):
             for new_row in range(min(fetched_rows, ahead)):
-                for line in range(_RUN_BYTES // _CACHE_LINE):
-                    simd.prefetch(source, coming + new_row * stride + min(x + line * line_length, length))
-            _weighted_sums(source, first + x, stride, shares, target, y * length + x, min(run, length - x), like, top)
+                for line in range(_RUN_BYTES // CACHE_LINE):
+                    simd.prefetch(given, coming + new_row * stride + min(x + line * line_length, length))
+            weighted_sums(given, first + x, stride, weights[y], made, place + x, min(run, length - x), like, top)
 
 
-@kernel(lambda *dtypes: (*_signature(*dtypes), writes(np.intp), types.intp))
-def _along_width(
-    source: Any,
-    target: Any,
-    start: Any,
-    weights: Any,
-    origin: int,
-    top: float,
-    scratch: Any,
-    offsets: Any,
-    channels: int,
-) -> None:
-    """Each lane takes one row. `scratch` holds a block of results, and then the source's columns as vectors."""
-    like = simd.zeros(scratch, 1)
-    lanes, side = simd.lanes_of(like), tile_columns(like)
-    results = (-np.intp(scratch.ctypes.data) % simd.REGISTER_BYTES) // scratch.itemsize
+@kernel("source.dtype", "target.dtype", "taps.work")
+def _along_width(source: Image, target: Image, taps: _Taps, white: float) -> None:
+    """Each lane takes one row. The scratch holds a block of results, and then the source's columns as vectors."""
+    given, made, weights, start = source.rows(), target.rows(), taps.weights(), taps.start
+    weighted_sums = fixed_point.weighted_sums if taps.work == UINT8 else _float_sums
+    like, top = simd.zeros(taps.work), 0 if target.dtype.kind == "f" else white
+    lanes, side, channels = like.lanes, tile_columns(like), source.channels
     pixel = channels * lanes
-    columns = results + side * pixel
-    source_rows, target_rows = simd.row(offsets, 0), simd.row(offsets, 1)
-    height, length = target.shape
-    width = length // channels
-    for first_row in range(0, height, lanes):
+    scratch = simd.aligned_empty((side * channels + source.length) * lanes, taps.work)
+    columns, source_rows, target_rows = side * pixel, np.empty(lanes, np.int64), np.empty(lanes, np.int64)
+    for first_row in range(0, target.height, lanes):
         for lane in range(lanes):
-            y = min(first_row + lane, height - 1)  # spare lanes repeat the last row
-            source_rows[lane], target_rows[lane] = y * (source.strides[0] // source.itemsize), y * length
-        for column in range(0, source.shape[1], side):
-            x = min(column, source.shape[1] - side)
-            gather_tile(source, source_rows, x, scratch, columns + x * lanes, like)
-        for block in range(0, width, side):
-            left = min(block, width - side)
+            y = min(first_row + lane, target.height - 1)  # spare lanes repeat the last row
+            source_rows[lane], target_rows[lane] = y * given.strides[0], y * made.strides[0]
+        for column in range(0, source.length, side):
+            x = min(column, source.length - side)
+            gather_tile(given, source_rows, x, scratch, columns + x * lanes, like)
+        for block in range(0, target.width, side):
+            left = min(block, target.width - side)
             for lane in range(lanes):  # too many rows, again, for the processor's own prefetcher
-                simd.prefetch(target, target_rows[lane] + (left + 4 * side) * channels)
+                simd.prefetch(made, target_rows[lane] + (left + 4 * side) * channels)
             for slot in range(side):
                 output = min(left + slot, len(start) - 1)
-                first, place = columns + (start[output] - origin) * pixel, results + slot * pixel
-                _weighted_sums(scratch, first, pixel, simd.row(weights, output), scratch, place, pixel, like, top)
+                first = columns + (start[output] - taps.origin) * pixel
+                weighted_sums(scratch, first, pixel, weights[output], scratch, slot * pixel, pixel, like, top)
             for part in range(0, side * channels, side):
-                scatter_tile(target, target_rows, left * channels + part, scratch, results + part * lanes, like)
+                scatter_tile(made, target_rows, left * channels + part, scratch, part * lanes, like)

@@ -5,15 +5,19 @@ from typing import Any
 
 import numpy as np
 
-from srdata._base.arrays import WHITE, as_image, as_signed, as_unsigned, channels_first_notice, looks_channels_first
+from srdata._base.arrays import as_image, as_signed, as_unsigned, channels_first_notice, looks_channels_first
 from srdata._base.levels import check_values
-from srdata._base.limits import check_pixels
+from srdata._base.limits import MAX_SIDE, check_pixels
 from srdata._base.telling import Told
+from srdata._cpu.delivery import Form
 from srdata._cpu.resample import resample
-from srdata._cpu.run import run_graph
+from srdata._cpu.run import Limits, Source, make_pair, source_of
+from srdata._jit.linking import linked
+from srdata._jit.workspace import workspace
 from srdata._plan.graph import Graph
-from srdata._plan.pixels import check_alpha, pixel_format
+from srdata._plan.pixels import PixelFormat, check_alpha, pixel_format
 from srdata._plan.steps.resampling import add_resize
+from srdata._plan.weights import Sums, tabled
 from srdata._tables import conventions
 from srdata._tables.resampling import passes
 
@@ -64,13 +68,23 @@ def resize(
     steps = passes(height, width, method, dtype)
     if alpha and (values := pixel_format(pixels.shape[2], dtype, None, None, alpha)).has_alpha:
         check_values(pixels, dtype, values.levels)
-        graph = Graph(values, [shape[:2]])
-        graph.hr = graph.lr = add_resize(graph, graph.hr, steps, method)
-        result, steps = run_graph(graph, graph.tasks(), [pixels])[0], ()
+        result = np.empty((height.length_out, width.length_out, values.channels), dtype)
+        with workspace() as space:
+            space.call(_resize_with_alpha, source_of(pixels), values, tabled(steps, dtype), method, result.ctypes.data)
+        steps = ()
     for step in steps:
-        result = resample(result, step, 0, step.taps.length_out, dtype, WHITE[dtype], 0)
+        result = resample(result, step, dtype)
     if image is not given:
         result = as_signed(result)
     elif result is pixels:
         result = result.copy()
     return result if image.ndim == 3 else result[..., 0]
+
+
+@linked()
+def _resize_with_alpha(
+    source: Source, pixels: PixelFormat, steps: list[Sums], method: conventions.Method, target: int
+) -> None:
+    graph = Graph(pixels, (source.image.height, source.image.width), None, 3)
+    graph.hr = add_resize(graph, graph.hr, steps, method)
+    make_pair(graph, [source], None, (target, 0), Form(), Limits(MAX_SIDE**2))

@@ -1,82 +1,201 @@
-"""Running a graph on NumPy arrays."""
+"""Running plans on the CPU: from the sources' pixels to the batch, in one compiled call."""
+
+import math
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from srdata._base.arrays import FLOAT32
-from srdata._cpu import operations
-from srdata._cpu.operations import TAKE_ANY_DTYPE, cut
-from srdata._cpu.pointwise import to_floats
+from srdata._base.arrays import FLOAT32, FLOAT64, INT16, WHITE, Ints1
+from srdata._base.levels import check_values
+from srdata._base.telling import Tell
+from srdata._cpu.compute import Progress, compute
+from srdata._cpu.delivery import Form, Target, deliver
+from srdata._cpu.image import ITEM_SIZES, Image, array_of, has_rows, image_of, new_image
+from srdata._jit.linking import in_python, linked
+from srdata._jit.memory import checkpoint, free_since
+from srdata._jit.workspace import kernel
 from srdata._plan.geometry import Box, full_box
-from srdata._plan.graph import Graph, Node, Task
+from srdata._plan.graph import Graph, Node
+from srdata._plan.ledger import Drawn, Script
+from srdata._plan.lowering import graph_of
+from srdata._plan.ops import VideoCodec
+from srdata._plan.walk import Wanted, walk
 
 # A larger source is worked through in strips of about this many values, so that memory does not grow with it.
 STRIP_VALUES = 2**25
-
-# glibc hands free memory back to the system beyond twice the largest block yet freed, and each pair would fault its
-# pages in again. Freeing one large block, which is never touched, raises that bar for good.
-np.empty(2**24, np.uint8)
+_DELIVERED_BYTES = {"float32": 4, "float16": 2, "bfloat16": 2}
 
 
-def run_graph(graph: Graph, tasks: list[Task], sources: list[np.ndarray]) -> list[np.ndarray]:
-    """The two outputs, with three axes each. `tasks` are those for the whole of them."""
-    top, bottom, left, right = tasks[0].box
-    strips = (bottom - top) * (right - left) * graph.pixels.channels // STRIP_VALUES + 1
-    if strips > 1 and not graph.has_host_op:
-        return _run_in_strips(graph, sources, min(strips, graph.hr.size[0], graph.lr.size[0]))
-    made = run_tasks(graph, tasks, sources, {graph.hr: full_box(graph.hr.size), graph.lr: full_box(graph.lr.size)})
-    hr = _owned(made[graph.hr], graph.pixels.dtype, sources)
-    return [hr, _owned(made[graph.lr], graph.pixels.dtype, [*sources, hr])]
+class Source(NamedTuple):
+    image: Image  # its address is 0 if compiled code cannot read it where it lies
+    window: Callable[[tuple[slice, slice]], np.ndarray]  # this also keeps the pixels alive
 
 
-def run_tasks(
-    graph: Graph, tasks: list[Task], sources: list[np.ndarray], wanted: dict[Node, Box]
-) -> dict[Node, np.ndarray]:
-    """The `wanted` parts, for which `tasks` were found. They may be views, and float32 for any source."""
-    done: dict[Node, tuple[np.ndarray, Box]] = {}
-    floats: dict[Node, np.ndarray] = {}  # converted once, however many operations read them
-    for task in tasks:
-        node, box, needs, releases = task
-        if not node.inputs:
-            window = sources[node.index][box[0] : box[1], box[2] : box[3]]
-            done[node] = window if window.ndim == 3 else window[..., None], box
-            continue
-        inputs, function = [], getattr(operations, node.op.name)
-        for parent in node.inputs:
-            image, have = done[parent]
-            if function not in TAKE_ANY_DTYPE and image.dtype != FLOAT32:
-                if parent not in floats:
-                    floats[parent] = to_floats(image)
-                image = floats[parent]
-            inputs.append(image if have == needs else cut(image, have, needs))
-        done[node] = function(node.op, task, graph.pixels, *inputs), box
-        for parent in node.inputs:
-            if releases & 1:
-                del done[parent]
-                floats.pop(parent, None)
-            releases >>= 1
-    return {node: cut(*done[node], box) for node, box in wanted.items()}
+def source_of(array: Any) -> Source:
+    """Of an array, or of anything that gives one for two slices."""
+    if type(array) is np.ndarray and has_rows(array):
+        return Source(image_of(array), array.__getitem__)
+    return Source(Image(0, array.dtype, *(*array.shape, 1)[:3], 0), array.__getitem__)
 
 
-def _run_in_strips(graph: Graph, sources: list[np.ndarray], strips: int) -> list[np.ndarray]:
-    outputs = graph.hr, graph.lr
-    results = [np.empty((*node.size, graph.pixels.channels), graph.pixels.dtype) for node in outputs]
-    for strip in range(strips):
-        wanted = {
-            node: (node.size[0] * strip // strips, node.size[0] * (strip + 1) // strips, 0, node.size[1])
-            for node in outputs
-        }
-        made = run_tasks(graph, graph.tasks(wanted), sources, wanted)
-        for result, node in zip(results, outputs, strict=True):
-            result[wanted[node][0] : wanted[node][1]] = made[node]
-    return results
+class Job(NamedTuple):
+    drawn: Drawn
+    sources: list[Source]  # one or two for each frame of the source
+    tell: Tell | None  # without one, the values are not checked
+    targets: tuple[int, int]  # the addresses for HR and for LR. 0 leaves that one out
 
 
-def _owned(image: np.ndarray, dtype: np.dtype, others: list[np.ndarray]) -> np.ndarray:
-    """A contiguous, writable array that shares no memory with the others."""
-    if image.dtype == dtype and image.flags.c_contiguous:
-        for other in others:
-            if type(other) is not np.ndarray or np.may_share_memory(image, other):
-                break
+class Limits(NamedTuple):
+    pixels: int
+    strip_values: int = STRIP_VALUES
+
+
+class Checking(NamedTuple):
+    script: Script
+    tell: Tell
+
+
+@linked()
+def run_jobs(jobs: list[Job], form: Form, limits: Limits, done: Ints1) -> None:
+    """`done` counts the finished jobs, and so names one that fails."""
+    for job in jobs:
+        mark = checkpoint()
+        _run_job(job, form, limits)
+        free_since(mark)
+        done[0] += 1
+
+
+def _run_job(job: Job, form: Form, limits: Limits) -> None:
+    waiting: list[Progress] = []
+    for frame, number in enumerate(job.drawn.order):
+        mark, script = checkpoint(), job.drawn.script_of(frame)
+        graph = graph_of(script)
+        sources, checking = frame_of(job.sources, number, graph), Checking(script, job.tell)  # type: ignore[arg-type]
+        if _has_video_codec(graph):
+            wanted = _strip_of(graph, job.targets, 0, 1)
+            waiting.append(begin(graph, wanted, sources, checking, limits.pixels))
         else:
-            return image
-    return np.array(image, dtype, order="C")
+            make_pair(graph, sources, checking, _targets_of(job, frame, graph, form), form, limits)
+            free_since(mark)
+    if waiting:
+        compute(waiting)
+    for frame, progress in enumerate(waiting):
+        _deliver_strip(progress, _targets_of(job, frame, progress.graph, form), form, 0, 1)
+
+
+def frame_of(sources: list[Source], number: int, graph: Graph) -> list[Source]:
+    own: list[Source] = []
+    for side in range(graph.source_count):
+        own.append(sources[number * graph.source_count + side])
+    return own
+
+
+def _has_video_codec(graph: Graph) -> bool:
+    found = False
+    for node in graph.nodes:
+        found |= node.kind == VideoCodec.kind
+    return found
+
+
+def _targets_of(job: Job, frame: int, graph: Graph, form: Form) -> tuple[int, int]:
+    pixels = graph.pixels
+    size = pixels.channels * (ITEM_SIZES[pixels.dtype] if form.floats is None else _DELIVERED_BYTES[form.floats])
+    hr, lr = (frame * size * node.size[0] * node.size[1] for node in (graph.hr, graph.lr))
+    return job.targets[0] and job.targets[0] + hr, job.targets[1] and job.targets[1] + lr
+
+
+@linked()
+def make_pair(
+    graph: Graph, sources: list[Source], checking: Checking, targets: tuple[int, int], form: Form, limits: Limits
+) -> None:
+    walk(graph, _strip_of(graph, targets, 0, 1), limits.pixels, False)
+    top, bottom, left, right = graph.nodes[0].box
+    wished = (bottom - top) * (right - left) * graph.pixels.channels // limits.strip_values + 1
+    strips = 1 if graph.has_host_op else min(wished, graph.hr.size[0], graph.lr.size[0])
+    for strip in range(strips):
+        mark = checkpoint()
+        progress = begin(graph, _strip_of(graph, targets, strip, strips), sources, checking, limits.pixels)
+        compute([progress])
+        _deliver_strip(progress, targets, form, strip, strips)
+        free_since(mark)
+
+
+def _rows_of(node: Node, strip: int, strips: int) -> Box:
+    return node.size[0] * strip // strips, node.size[0] * (strip + 1) // strips, 0, node.size[1]
+
+
+@linked()
+def _strip_of(graph: Graph, targets: tuple[int, int], strip: int, strips: int) -> Wanted:
+    wanted: Wanted = []
+    for node, target in zip((graph.hr, graph.lr), targets, strict=True):
+        if target:
+            wanted.append((node, _rows_of(node, strip, strips)))
+    return wanted
+
+
+@linked()
+def _deliver_strip(progress: Progress, targets: tuple[int, int], form: Form, strip: int, strips: int) -> None:
+    graph = progress.graph
+    for node, target in zip((graph.hr, graph.lr), targets, strict=True):
+        if target:
+            box = _rows_of(node, strip, strips)
+            image = progress.images[node.index].cut(node.box, box)
+            deliver(image, box[0], graph.pixels, form, Target(target, node.size[0]))
+
+
+@linked()
+def begin(graph: Graph, wanted: Wanted, sources: list[Source], checking: Checking, most_pixels: int) -> Progress:
+    """Walk a graph, and read and check what it needs of its sources."""
+    walk(graph, wanted, most_pixels, False)
+    windows: list[Image] = []
+    for side, source in enumerate(sources):
+        node, whole = graph.nodes[side], source.image
+        assert (whole.height, whole.width, whole.channels) == (*node.size, graph.pixels.channels)
+        top, bottom, left, right = node.box
+        window = whole.cut(full_box(node.size), node.box)
+        if node.is_needed and not whole.address:
+            window = new_image(bottom - top, right - left, whole.channels, whole.dtype)
+            _read(source.window, node.box, window)
+        if node.is_needed and checking.tell is not None:
+            _check(window, checking)
+        windows.append(window)
+    return Progress(graph, windows)
+
+
+@in_python
+def _read(window: Callable[[tuple[slice, slice]], np.ndarray], box: Box, target: Image) -> None:
+    array_of(target)[:] = np.atleast_3d(window((slice(*box[:2]), slice(*box[2:]))))
+
+
+def _check(window: Image, checking: Checking) -> None:
+    black, white = checking.script.pixels.levels
+    if window.dtype in (FLOAT32, FLOAT64, INT16) or black > 0 or white < WHITE[window.dtype]:
+        low, high = _extremes(window)
+        if not (black <= low and high <= white):
+            _judge(checking, (low, high))
+
+
+@kernel("image.dtype")
+def _extremes(image: Image) -> tuple[float, float]:
+    """Both are infinite if there is a NaN."""
+    rows = image.rows()
+    lows, highs = np.full(image.length, rows[0, 0], image.dtype), np.full(image.length, rows[0, 0], image.dtype)
+    has_nan = False
+    for y in range(image.height):
+        for x, value in enumerate(rows[y]):
+            lows[x], highs[x] = min(lows[x], value), max(highs[x], value)
+            has_nan |= value != value
+    low, high = lows[0], highs[0]
+    for x in range(image.length):
+        low, high = min(low, lows[x]), max(high, highs[x])
+    return (-math.inf, math.inf) if has_nan else (float(low), float(high))
+
+
+@in_python
+def _judge(checking: Checking, extremes: tuple[float, float]) -> None:
+    """Refuse, or tell of, what the plan would ruin."""
+    dtype, _, levels, _ = checking.script.pixels
+    notice = check_values(np.array(extremes), dtype, levels)
+    if notice and checking.script.clips_lr_alone():
+        checking.tell(notice)

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from srdata._base.arrays import FLOAT32, FLOAT64, INT16
-from srdata._jit import arithmetic, simd  # noqa: F401 (it gives vectors their operators)
-from srdata._jit.compiler import inlined, kernel, reads, writes
+from srdata._base.arrays import FLOAT32, FLOAT64, INT16, Doubles1, Doubles2
+from srdata._cpu.image import Image, image_of
+from srdata._jit import simd
+from srdata._jit.workspace import kernel
 
 _RADIUS, _PHASES = 3, 1024
 
@@ -21,9 +22,8 @@ def warp(image: np.ndarray, matrix: np.ndarray, ys: np.ndarray, xs: np.ndarray, 
     image = np.ascontiguousarray(image, FLOAT32 if image.dtype == INT16 else None)
     work = FLOAT64 if image.dtype == FLOAT64 else FLOAT32
     table, result = _table(width, work), np.empty((len(ys), len(xs), image.shape[2]), work)
-    grid = (np.ascontiguousarray(values, FLOAT64) for values in (matrix, ys, xs))
-    sums = np.empty(table.shape[1] * image.shape[2] + simd.REGISTER_BYTES, work)
-    _warp(image.dtype, work)(image, *grid, table, sums, result)
+    grid = [np.ascontiguousarray(values, FLOAT64) for values in (matrix, ys, xs)]
+    _warp(image_of(image), *grid, image_of(table), image_of(result))
     return result
 
 
@@ -40,21 +40,19 @@ def _table(width: float, work: np.dtype) -> np.ndarray:
     return (weights / weights.sum(axis=1, keepdims=True)).astype(work)
 
 
-@inlined
 def _taps(position: float, length: int, table: Any, count: int) -> Any:
     """The first pixel that is read along one axis, and the weights."""
     position = min(position - 0.5, length + 1.0) if position > -2 else -2.5  # also for NaN
-    pixel, phase = divmod(np.uintp((position + 3) * _PHASES + 0.5), np.uintp(_PHASES))
-    return np.intp(pixel) - 2 - count // 2, simd.row(table, np.intp(phase))
+    pixel, phase = divmod(int((position + 3) * _PHASES + 0.5), _PHASES)
+    return pixel - 2 - count // 2, table[phase]
 
 
-@inlined
 def _sum_columns(image: Any, top: int, left: int, weights: Any, sums: Any, count: int, channels: int) -> None:
     """Sum a square of pixels downwards. Both branches add in the same order, and so give the same bits."""
-    (height, width, _), like = image.shape, simd.zeros(sums, 1)
-    stride, run, lanes = width * channels, count * channels, simd.lanes_of(like)
+    (height, stride), like = image.shape, simd.zeros(sums.dtype)
+    width, run, lanes = stride // channels, count * channels, like.lanes
     first = top * stride + left * channels
-    if top >= 0 and 0 <= left <= width - count and first + (count - 1) * stride + run + lanes <= image.size:
+    if top >= 0 and 0 <= left <= width - count and first + (count - 1) * stride + run + lanes <= height * stride:
         for x in range(0, run, lanes):
             total = like
             for down in range(count):
@@ -64,15 +62,14 @@ def _sum_columns(image: Any, top: int, left: int, weights: Any, sums: Any, count
     for x in range(run):
         column, value = min(max(left + x // channels, 0), width - 1), sums.dtype.type(0)
         for down in range(count):
-            value += sums.dtype.type(image[min(max(top + down, 0), height - 1), column, x % channels]) * weights[down]
+            value += sums.dtype.type(image[min(max(top + down, 0), height - 1), column * channels + x % channels]) * weights[down]
         sums[x] = value
 
 
-@inlined
 def _warp_rows(
     image: Any, m: Any, ys: Any, xs: Any, table: Any, sums: Any, out: Any, count: int, channels: int
 ) -> None:
-    height, width, _ = image.shape
+    height, width = len(image), image.shape[1] // channels
     for row, y in enumerate(ys):
         for column, x in enumerate(xs):
             # Each position comes from its own coordinates, never from stepping, so that a patch is a crop.
@@ -84,17 +81,13 @@ def _warp_rows(
                 value = sums.dtype.type(0)
                 for tap in range(count):
                     value += simd.item(across, tap) * simd.item(sums, tap * channels + channel)
-                out[row, column, channel] = value
+                out[row, column * channels + channel] = value
 
 
-def _signature(source: np.dtype, work: np.dtype) -> tuple[Any, ...]:
-    grid = reads(FLOAT64, 2, "C"), reads(FLOAT64, 1, "C"), reads(FLOAT64, 1, "C")
-    return reads(source, 3, "C"), *grid, reads(work, 2, "C"), writes(work, 1), writes(work, 3)
-
-
-@kernel(_signature)
-def _warp(image: Any, m: Any, ys: Any, xs: Any, table: Any, sums: Any, out: Any) -> None:
-    count, channels = table.shape[1], image.shape[2]
+@kernel("source.dtype", "target.dtype", "weights.dtype")
+def _warp(source: Image, m: Doubles2, ys: Doubles1, xs: Doubles1, weights: Image, target: Image) -> None:
+    count, channels, table, out = weights.width, source.channels, weights.rows(), target.rows()
+    image, sums = source.rows(), np.empty(count * channels + simd.REGISTER_BYTES, target.dtype)
     if count == 2 * _RADIUS and channels == 1:  # constants unroll the loops of the usual cases
         _warp_rows(image, m, ys, xs, table, sums, out, 2 * _RADIUS, 1)
     elif count == 2 * _RADIUS and channels == 3:

@@ -1,1 +1,1 @@
-"""Compiling CPU kernels, and the vector toolkit that they are written in. Only here are Numba's internals used."""
+"""Compiling a typed subset of Python to machine code, through LLVM. docs/architecture.md describes the subset."""

@@ -10,6 +10,7 @@ from srdata._base.arrays import FLOAT32
 from srdata._base.rng import Rng
 from srdata._pipeline.pipeline import STAND_IN_SIDE, Pipeline
 from srdata._plan import truth
+from srdata._plan.ledger import origin_of
 from srdata._plan.pixels import pixel_format
 from srdata._plan.plan import Plan
 from srdata.transforms import Compose, OneOf, Transform
@@ -57,7 +58,7 @@ class ParamTable:
             return counts
         for key in range(_DRAWS):
             shape, pixels = (STAND_IN_SIDE, STAND_IN_SIDE, 3), pixel_format(3, FLOAT32, None, None, None)
-            draft = Rehearsal(shape, pixels, None, STAND_IN_SIDE, Variant())
+            draft = Rehearsal(origin_of(shape, pixels), STAND_IN_SIDE, Variant())
             draft.label = label
             with contextlib.suppress(Exception):  # it may need those before it; the pipeline itself has been tried
                 Group([transform]).run(draft, Rng(key))

@@ -1,24 +1,23 @@
 """A pair, and making one from a plan."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 
-from srdata._base.arrays import channels_first_notice, looks_channels_first
 from srdata._base.errors import ImageError
-from srdata._base.frames import Frames, frames_of, is_clip
-from srdata._base.levels import check_values
+from srdata._base.frames import Frames, frames_of, is_clip, size_of
+from srdata._base.limits import check_pixels
 from srdata._base.pairs import pair_dtype
 from srdata._base.telling import Tell, Told
 from srdata._base.windowed import as_windowed, deepened
-from srdata._cpu.run import run_graph
-from srdata._pipeline.clips import check_lengths, run_clip
+from srdata._cpu.delivery import Form
+from srdata._pipeline.drawing import check_lengths
 from srdata._pipeline.following import companions, follow
-from srdata._plan.geometry import Box
-from srdata._plan.lowering import graph_of
-from srdata._plan.plan import ClipPlan, Plan, clips_lr_alone, ledger_of
+from srdata._pipeline.rows import Draw, Rows
+from srdata._plan.plan import ClipPlan, Plan, ledger_of
 
 _told = Told()
 
@@ -76,23 +75,18 @@ def with_extras(pair: Pair, masks: Mapping[str, Any] | None, guides: Mapping[str
     return Pair(pair.hr, pair.lr, pair.plan, extras)
 
 
-def check_window(plan: Plan, source: np.ndarray, box: Box, tell: Tell) -> None:
-    """Refuse, or tell of, what the plan would ruin in this part of a source."""
-    pixels = ledger_of(plan).pixels
-    if looks_channels_first(source.shape):
-        tell(channels_first_notice(source.shape))
-    beyond = check_values(source[box[0] : box[1], box[2] : box[3]], pixels.dtype, pixels.levels)
-    if beyond and clips_lr_alone(plan):
-        tell(beyond)
+def run(sample: Plan | Draw, sources: list[Any], tell: Tell | None) -> Pair:
+    """`apply`, for sources that are known to fit. Without `tell`, their values are not checked."""
+    with Rows() as rows:
+        plan = rows.fill([sample]).plan(0)
+        hr, lr = _empty_within_limit(plan.hr_shape, sources[0]), _empty_within_limit(plan.lr_shape, sources[0])
+        rows.run([sources], [tell], [(hr.ctypes.data, lr.ctypes.data)], Form())
+    return Pair(hr, lr, plan)
 
 
-def run(plan: Plan, sources: list[np.ndarray], tell: Tell) -> Pair:
-    """`apply`, for sources that are known to fit the plan."""
-    if isinstance(plan, ClipPlan):
-        return Pair(*run_clip(plan, sources, check_window, tell), plan)
-    graph = graph_of(plan)
-    tasks = graph.tasks()
-    for source, task in zip(sources, tasks, strict=False):
-        check_window(plan, source, task.box, tell)
-    hr, lr = run_graph(graph, tasks, sources)
-    return Pair(hr, lr, plan) if sources[0].ndim == 3 else Pair(hr[..., 0], lr[..., 0], plan)
+def _empty_within_limit(shape: tuple[int, ...], source: Any) -> np.ndarray:
+    """An array like the source. It is refused if it has more pixels than both the source and the limit."""
+    size = size_of(shape)
+    if math.prod(size) > math.prod(size_of(source.shape)):
+        check_pixels("An image within the plan", size[0], size[1], shape[-1] if len(shape) > 2 else 1)
+    return np.empty(shape, source.dtype)

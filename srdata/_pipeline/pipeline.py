@@ -2,7 +2,7 @@
 
 import functools
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,14 +11,17 @@ from srdata._base import checks
 from srdata._base.arrays import FLOAT32, check_shape, image_dtype
 from srdata._base.levels import check_levels
 from srdata._base.limits import MAX_SIDE
-from srdata._base.rng import Rng, derive, fresh_key
+from srdata._base.rng import derive, fresh_key
 from srdata._base.telling import Told
-from srdata._pipeline.clips import check_lengths, draw_clip
+from srdata._jit.transfer import Encoded
+from srdata._pipeline.drawing import Setup, check_lengths
 from srdata._pipeline.pair import Pair, as_sources, run, with_extras
+from srdata._pipeline.rows import Draw, Rows, drawn_in_python
+from srdata._plan.ledger import origin_of
 from srdata._plan.pixels import check_alpha, pixel_format
 from srdata._plan.plan import Plan
-from srdata.transforms._base import Group, Transform, check_transforms
-from srdata.transforms._draft import Draft, Redraw, Rehearsal, Variant
+from srdata.transforms._base import Group, Transform, check_transforms, is_compiled
+from srdata.transforms._draft import Rehearsal, Variant
 
 SETTINGS = ("seed", "white_level", "black_level", "alpha", "allow_shift")
 _LARGEST = 2**64 - 1
@@ -45,11 +48,6 @@ class Pipeline:
     <Pair of uint8: hr (64, 64, 3), lr (16, 16, 3)>
     """
 
-    # For pickles that are older than these.
-    _black_level: float | None = None
-    _alpha: str | None = None
-    _told = Told()
-
     def __init__(
         self,
         transforms: Transform | Sequence[Transform],
@@ -65,7 +63,8 @@ class Pipeline:
         self._black_level, self._white_level = check_levels(black_level, white_level)
         self._alpha, self._told = check_alpha(alpha), Told()
         self._allow_shift = checks.flag("Pipeline: allow_shift", allow_shift)
-        self._group = Group(self._transforms)
+        self._group = Encoded(Group(self._transforms))
+        self._is_compiled = all(map(is_compiled, self._transforms))
         self._multiple = 1
         # Drawing for a stand-in image finds, now, every fault that does not depend on the real one.
         drafts = self._rehearse((STAND_IN_SIDE, STAND_IN_SIDE, 3), FLOAT32, None)
@@ -115,12 +114,8 @@ class Pipeline:
         never degraded. A mask holds labels, and is never interpolated.
         """
         sources = as_sources(image, lr)
-        plan = self._plan_for(sources, self._key(index, epoch), _USUAL)
-        return with_extras(run(plan, sources, self._told), masks, guides)
-
-    def _plan_for(self, sources: list[Any], key: int, variant: Variant) -> Plan:
-        hr, lr = sources[0], sources[-1]
-        return self._draw(Draft, hr.shape, hr.dtype, lr.shape if len(sources) > 1 else None, key, variant)[1]
+        sample = draw_for(self, sources, self._key(index, epoch), _USUAL)
+        return with_extras(run(sample, sources, self._told), masks, guides)
 
     def plan(
         self,
@@ -133,7 +128,7 @@ class Pipeline:
     ) -> Plan:
         """Draw the plan that a call would run on an image of this shape and dtype. It needs no pixels."""
         lr = None if lr_shape is None else _shape("lr_shape", lr_shape)
-        return self._draw(Draft, _shape("shape", shape), image_dtype(dtype), lr, self._key(index, epoch))[1]
+        return plan_of(self._draw(_shape("shape", shape), image_dtype(dtype), lr, self._key(index, epoch), _USUAL))
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Pipeline":
@@ -172,38 +167,18 @@ class Pipeline:
             )
         return derive(derive(derive(self._seed, 0), epoch), index or 0)
 
-    def _draw(
-        self, kind: Any, shape: tuple[int, ...], dtype: np.dtype, lr_shape: Any, key: int, variant: Variant = _USUAL
-    ) -> tuple[Any, Plan]:
-        if len(shape) == 4:
-            return self._draw_clip(kind, shape, dtype, lr_shape, key, variant)
+    def _draw(self, shape: tuple[int, ...], dtype: np.dtype, lr_shape: Any, key: int, variant: Variant) -> Draw:
         multiple = self._multiple if lr_shape is None else 1
-        pixels = pixel_format((*shape, 1)[2], dtype, self._black_level, self._white_level, self._alpha)
-        while True:
-            draft = kind(shape, pixels, lr_shape, multiple, variant)
-            try:
-                self._group.run(draft, Rng(key))
-            except Redraw as redraw:
-                multiple = redraw.multiple
-            else:
-                return draft, draft.finish(self._allow_shift)
-
-    def _draw_clip(
-        self, kind: Any, shape: tuple[int, ...], dtype: np.dtype, lr_shape: Any, key: int, variant: Variant
-    ) -> tuple[Any, Plan]:
-        check_lengths(shape, lr_shape)
-
-        def draw_frame(kind: Any, variant: Variant) -> tuple[Any, Plan]:
-            return self._draw(kind, shape[1:], dtype, lr_shape and lr_shape[1:], key, variant)
-
-        return draw_clip(draw_frame, shape[0], variant, rehearses=kind is Rehearsal)
+        setup = _setup(shape, dtype, lr_shape, multiple, self._allow_shift, self._black_level, self._white_level, self._alpha)
+        return Draw(self._group, setup, key, variant, self._is_compiled)
 
     def _rehearse(
         self, shape: tuple[int, ...], dtype: np.dtype, lr_shape: Any, variant: Variant = _USUAL
     ) -> list[tuple[Rehearsal, Plan]]:
-        first = self._draw(Rehearsal, shape, dtype, lr_shape, 0, variant)
+        wanted = self._draw(shape, dtype, lr_shape, 0, variant)
+        first = drawn_in_python(wanted, Rehearsal)
         keys = range(1, _REHEARSALS if first[0].was_random else 1)
-        return [first, *(self._draw(Rehearsal, shape, dtype, lr_shape, key, variant) for key in keys)]
+        return [first, *(drawn_in_python(wanted._replace(key=key), Rehearsal) for key in keys)]
 
     def _identity(self) -> tuple[Any, ...]:
         return self._transforms, self._seed, self._white_level, self._black_level, self._alpha, self._allow_shift
@@ -218,6 +193,19 @@ class Pipeline:
         return (
             f"Pipeline({', '.join([repr(list(self._transforms)), *(f'{k}={v!r}' for k, v in settings(self).items())])})"
         )
+
+
+@functools.lru_cache(maxsize=4096)
+def _setup(
+    shape: tuple[int, ...], dtype: np.dtype, lr_shape: Any, multiple: int, allow_shift: bool, *values: Any
+) -> Encoded:
+    """`values` are the pipeline's levels and its alpha."""
+    length = shape[0] if len(shape) == 4 else None
+    if length is not None:
+        check_lengths(shape, lr_shape)
+        shape, lr_shape = shape[1:], lr_shape and lr_shape[1:]
+    origin = origin_of(shape, pixel_format((*shape, 1)[2], dtype, *values), lr_shape)
+    return Encoded(Setup(origin, length, multiple, allow_shift))
 
 
 # For the library's own adapters and tools.
@@ -239,14 +227,25 @@ def with_settings(pipeline: Pipeline, **changes: Any) -> Pipeline:
     return Pipeline(pipeline.transforms, **settings(pipeline) | given) if given else pipeline
 
 
-def planner(pipeline: Pipeline, sources: list[Any], index: int | None, epoch: int) -> Callable[[Variant], Plan]:
-    """A function that draws one sample's plans, for what `as_sources` gave. They share a draw even without a seed."""
-    return functools.partial(pipeline._plan_for, sources, pipeline._key(index, epoch))
+def key_of(pipeline: Pipeline, index: int | None, epoch: int) -> int:
+    """What a sample is drawn from. Its patches share one, even without a seed."""
+    return pipeline._key(index, epoch)
+
+
+def draw_for(pipeline: Pipeline, sources: list[Any], key: int, variant: Variant) -> Draw:
+    """For what `as_sources` gave."""
+    hr = sources[0]
+    return pipeline._draw(hr.shape, hr.dtype, sources[1].shape if len(sources) > 1 else None, key, variant)
+
+
+def plan_of(sample: Draw) -> Plan:
+    with Rows() as rows:
+        return rows.fill([sample]).plan(0)
 
 
 def first_draw(pipeline: Pipeline, shape: tuple[int, ...], dtype: np.dtype, lr_shape: Any, variant: Variant) -> Plan:
     """One plan for such a source, where `rehearse` would cost too much."""
-    return pipeline._draw(Draft, shape, dtype, lr_shape, 0, variant)[1]
+    return plan_of(pipeline._draw(shape, dtype, lr_shape, 0, variant))
 
 
 def told_by(pipeline: Pipeline) -> Told:

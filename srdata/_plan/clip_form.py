@@ -18,20 +18,24 @@ _KEYS = ("format", "version", "length", "order", "plans")
 def check_frames(ledgers: Sequence[Ledger]) -> None:
     first, *others = map(_shared, ledgers) if len(ledgers) > 1 else [None]
     for number, other in enumerate(others, 1):
-        if first and other and other[0] != first[0]:
-            raise AlignmentError(
-                f"Frame {number} shows another part of the source than frame 0, or has another size. A clip has one "
-                "crop and one scale: let only degradations drift."
-            )
         if other != first:
-            raise ValueError(
-                f"Frame {number} differs from frame 0 in its video codec, or in its size there. Frames are coded as "
-                "one stream: do not let crf or bitrate drift."
-            )
+            raise unlike_first(number, moves=bool(first and other and other[0] != first[0]))
+
+
+def unlike_first(frame: int, *, moves: bool) -> ValueError:
+    if moves:
+        return AlignmentError(
+            f"Frame {frame} shows another part of the source than frame 0, or has another size. A clip has one "
+            "crop and one scale: let only degradations drift."
+        )
+    return ValueError(
+        f"Frame {frame} differs from frame 0 in its video codec, or in its size there. Frames are coded as "
+        "one stream: do not let crf or bitrate drift."
+    )
 
 
 def _shared(ledger: Ledger) -> tuple[Any, Any]:
-    streams, replay = [], Ledger(ledger.shape, ledger.pixels, ledger.lr_shape)
+    streams, replay = [], Ledger(ledger.origin)
     for target, step in ledger.steps:
         if isinstance(step, VideoCodec):
             if target != LR:

@@ -1,26 +1,51 @@
 """Where an image lies on its source, in exact fractions."""
 
+import math
 from fractions import Fraction
 from typing import NamedTuple
 
+from srdata._base.integers import product
+from srdata._jit.linking import linked
+
 Size = tuple[int, int]
 Box = tuple[int, int, int, int]  # top, bottom, left, right; bottom and right are excluded
-Exact = int | Fraction  # whole numbers stay ints, which are many times faster
-Span = tuple[Exact, Exact]
+Interval = tuple[int, int]  # one axis of a box
+
+
+class Span(NamedTuple):
+    """The source coordinates of an image's first and last edge on one axis, over their least common denominator."""
+
+    first: int
+    last: int
+    denominator: int = 1
+
+    @linked()
+    def part(self, parts: int, low: int, high: int) -> "Span":
+        """Of so many equal parts, those from `low` to `high`. They may lie beyond either edge."""
+        start, extent = product(self.first, parts), self.last - self.first
+        first, last = start + product(low, extent), start + product(high, extent)
+        denominator = product(self.denominator, parts)
+        common = math.gcd(first, math.gcd(last, denominator))
+        return Span(first // common, last // common, denominator // common)
+
+    def flipped(self) -> "Span":
+        return Span(self.last, self.first, self.denominator)
+
+    def edges(self) -> tuple[Fraction, Fraction]:
+        return Fraction(self.first, self.denominator), Fraction(self.last, self.denominator)
 
 
 class Frame(NamedTuple):
-    """An image's size, and the source coordinates of its first and last edge on each axis."""
+    """An image's size, and its span on each axis."""
 
     size: Size
     rows: Span
     columns: Span
     transposed: bool = False
 
-    def window(self, top: Exact, bottom: Exact, left: Exact, right: Exact, size: Size) -> "Frame":
-        """The frame of `size` whose edges lie at these coordinates of this one."""
-        rows, columns = _part(self.rows, self.size[0], top, bottom), _part(self.columns, self.size[1], left, right)
-        return Frame(size, rows, columns, self.transposed)
+    def window(self, top: int, left: int, size: Size) -> "Frame":
+        rows = self.rows.part(self.size[0], top, top + size[0])
+        return Frame(size, rows, self.columns.part(self.size[1], left, left + size[1]), self.transposed)
 
     def resized(self, size: Size) -> "Frame":
         return Frame(size, self.rows, self.columns, self.transposed)
@@ -28,23 +53,24 @@ class Frame(NamedTuple):
     def misfit(self, other: "Frame") -> list[tuple[float, float]]:
         """The shift and the drift of `other` against this frame, in this frame's pixels, for each axis."""
         result = []
-        for length, (first, last), (other_first, other_last) in zip(self.size, self[1:3], other[1:3], strict=True):
-            pixel = Fraction(last - first) / length or 1
+        for length, own, others in zip(self.size, self[1:3], other[1:3], strict=True):
+            (first, last), (other_first, other_last) = own.edges(), others.edges()
+            pixel = (last - first) / length or 1
             at_first, at_last = (other_first - first) / pixel, (other_last - last) / pixel
             result.append((float(at_first + at_last) / 2, float(at_last - at_first)))
         return result
 
 
-def _part(span: Span, length: int, low: Exact, high: Exact) -> Span:
-    first, last = span
-    pixel: Exact = (last - first) // length
-    if pixel * length != last - first:
-        pixel = Fraction(last - first, length)
-    return first + low * pixel, first + high * pixel
+def whole_frame(size: Size) -> Frame:
+    return Frame(size, Span(0, size[0]), Span(0, size[1]))
 
 
 def full_box(size: Size) -> Box:
     return 0, size[0], 0, size[1]
+
+
+def along(box: Box, axis: int) -> Interval:
+    return box[2:] if axis else box[:2]
 
 
 def format_size(size: tuple[int, ...]) -> str:

@@ -1,91 +1,64 @@
-"""The graph of operations behind a plan."""
+"""The graph of operations behind a plan. It exists only in compiled code."""
 
-from typing import NamedTuple
-
-import numpy as np
-
-from srdata._base.limits import check_pixels
-from srdata._plan import walk
-from srdata._plan.geometry import Box, Size, full_box
-from srdata._plan.ops import GIVEN, Input, Op
+from srdata._jit.linking import linked
+from srdata._plan.geometry import Box, Size
+from srdata._plan.ops import MOST_INPUTS, Input, Op, Reach
 from srdata._plan.pixels import PixelFormat
-
-_pack, _INPUT = walk.ROW.pack, Input()
 
 
 class Node:
     """An image on the way from a source to an output."""
 
-    __slots__ = ("index", "inputs", "op", "size")
+    index: int
+    op: Op
+    kind: int
+    on_host: bool
+    reach: Reach
+    size: Size
+    inputs: "tuple[Node, Node, Node]"  # those that the operation lacks are None
+    from_black: bool  # whether its values have been moved so that black is 0
+    # What the walk finds:
+    box: Box  # to compute. It is empty if nothing reads the node
+    needs: Box  # of each input
+    readers: int  # how many nodes read it, and one more if it is wanted itself
 
-    def __init__(self, index: int, op: Op, size: Size, inputs: tuple["Node", ...]) -> None:
-        self.index, self.op, self.size, self.inputs = index, op, size, inputs
-
-
-class Task(NamedTuple):
-    """Compute `box` of `node` from the part `needs` of each of its inputs."""
-
-    node: Node
-    box: Box
-    needs: Box
-    releases: int  # a bit for each input that no later task reads
+    @property
+    def is_needed(self) -> bool:
+        return self.readers > 0
 
 
 class Graph:
-    """Nodes in an order in which they can be computed, and the same as rows for the walk.
+    """Nodes in an order in which they can be computed. The sources come first."""
 
-    `for_device` allows weights that differ in the last bit from the CPU's, which are quicker to make.
-    """
+    pixels: PixelFormat
+    ndim: int
+    nodes: list[Node]
+    source_count: int
+    has_host_op: bool
+    hr: Node
+    lr: Node
 
-    def __init__(self, pixels: PixelFormat, sizes: list[Size], ndim: int = 3, *, for_device: bool = False) -> None:
-        self.pixels, self.ndim, self.for_device = pixels, ndim, for_device
-        self.nodes: list[Node] = []
-        self.rows = bytearray()
+    def __init__(self, pixels: PixelFormat, size: Size, lr_size: Size | None, ndim: int) -> None:
+        self.pixels = pixels
+        self.ndim = ndim
+        self.nodes = []
         self.has_host_op = False
-        self.sources = [self.add(_INPUT, size=size) for size in sizes]
-        self.hr, self.lr = self.sources[0], self.sources[-1]
+        self.hr = self.add(Input(), size=size)
+        self.lr = self.hr if lr_size is None else self.add(Input(), size=lr_size)
+        self.source_count = len(self.nodes)
 
     def add(self, op: Op, *inputs: Node, size: Size | None = None) -> Node:
-        node = Node(index := len(self.nodes), op, size or inputs[0].size, inputs)
+        padded = inputs + (None,) * (MOST_INPUTS - len(inputs))
+        return self._append(op, op.kind, op.on_host, op.reach, size or inputs[0].size, padded)  # type: ignore[arg-type]
+
+    @linked()
+    def _append(self, op: Op, kind: int, on_host: bool, reach: Reach, size: Size, inputs: tuple[Node, Node, Node]) -> Node:
+        node = Node()
+        node.index = len(self.nodes)
+        node.op, node.kind, node.on_host, node.reach = op, kind, on_host, reach
+        node.size = size
+        node.inputs = inputs
+        node.from_black = False
         self.nodes.append(node)
-        if len(inputs) == 1:
-            self.rows += _pack(op.kind, index - inputs[0].index, 0, 0, *node.size, *op.reach)
-        else:
-            above = [index - each.index for each in inputs] + [0] * (walk.MAX_INPUTS - len(inputs))
-            self.rows += _pack(op.kind, *above, *node.size, *op.reach)
-        self.has_host_op |= op.on_host
+        self.has_host_op |= on_host
         return node
-
-    def tasks(self, wanted: dict[Node, Box] | None = None) -> list[Task]:
-        """The work for these parts of these nodes, sources included. By default, for the whole of both outputs."""
-        wanted = wanted or {self.hr: full_box(self.hr.size), self.lr: full_box(self.lr.size)}
-        found, largest = walk.walk(as_table(self.rows), {node.index: box for node, box in wanted.items()})
-        boxes = found.tolist()
-        self.check_growth(boxes[largest])
-        return [
-            Task(node, (top, bottom, left, right), (a, b, c, d), releases)
-            for node, (top, bottom, left, right, a, b, c, d, releases) in zip(self.nodes, boxes, strict=True)
-            if bottom
-        ]
-
-    def check_growth(self, box: list[int]) -> None:
-        """Refuse to compute more pixels than the limit, unless the source has as many."""
-        height, width, (source_height, source_width) = box[1] - box[0], box[3] - box[2], self.sources[0].size
-        if height * width > source_height * source_width:
-            check_pixels("An image within the plan", height, width, self.pixels.channels)
-
-    def rows_for_device(self) -> bytearray:
-        """The rows, with each operation that needs the host, and so all that it is made from, marked as given."""
-        if not self.has_host_op:
-            return self.rows
-        table = as_table(rows := self.rows.copy())
-        on_host: set[Node] = set()
-        for node in reversed(self.nodes):
-            if node.op.on_host or node in on_host:
-                table[node.index, walk.FORM] = GIVEN
-                on_host.update(node.inputs)
-        return rows
-
-
-def as_table(rows: bytearray) -> np.ndarray:
-    return np.frombuffer(rows, np.int64).reshape(-1, walk.COLUMNS)

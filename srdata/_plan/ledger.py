@@ -1,53 +1,122 @@
 """Following HR and LR through their steps, to prove that they end aligned."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from srdata._base.errors import AlignmentError
 from srdata._base.limits import MAX_STEPS
 from srdata._base.pairs import pair_scale
-from srdata._plan.geometry import Frame, format_size
+from srdata._plan.geometry import Frame, Size, format_size, whole_frame
 from srdata._plan.pixels import PixelFormat
 from srdata._plan.step import Step
 
 HR, LR, BOTH = TARGETS = ("hr", "lr", "both")
 
 
-class Ledger:
+class Origin(NamedTuple):
+    """The image, or the ready-made pair, that a plan is drawn for."""
+
+    size: Size
+    lr_size: Size | None
+    ndim: int
+    pixels: PixelFormat
+
+
+def origin_of(shape: tuple[int, ...], pixels: PixelFormat, lr_shape: Any = None, *, warped: bool = False) -> Origin:
+    if lr_shape is not None:
+        pair_scale((*lr_shape[:2], *shape[2:]) if warped else shape, lr_shape)
+    return Origin((shape[0], shape[1]), lr_shape and (lr_shape[0], lr_shape[1]), len(shape), pixels)
+
+
+class Script:
+    """Steps on a source, which is all that a backend needs of a plan."""
+
+    size: Size
+    lr_size: Size | None
+    ndim: int
+    pixels: PixelFormat
+    steps: list[tuple[str, Step]]
+
+    def __init__(self, origin: Origin) -> None:
+        self.size, self.lr_size, self.ndim, self.pixels = origin
+        self.steps = []
+
+    @property
+    def origin(self) -> Origin:
+        return Origin(self.size, self.lr_size, self.ndim, self.pixels)
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (*self.size, self.pixels.channels)[: self.ndim]
+
+    @property
+    def lr_shape(self) -> tuple[int, ...] | None:
+        return self.lr_size and self.lr_size + self.shape[2:]
+
+    def clips_lr_alone(self) -> bool:
+        """Whether a value beyond black or white would be cut off in LR, and stay in HR."""
+        return {target for target, step in self.steps if step.clips} == {LR}
+
+
+class Drawn:
+    """A sample, as backends take it: for each frame that it makes, a frame of the source and a script.
+
+    A still is a clip of one frame. One script may stand for all frames.
+    """
+
+    order: list[int]
+    scripts: list[Script]
+
+    def __init__(self, order: list[int], scripts: list[Any]) -> None:
+        self.order = order
+        self.scripts = scripts
+
+    def script_of(self, frame: int) -> Script:
+        return self.scripts[min(frame, len(self.scripts) - 1)]
+
+
+class Ledger(Script):
     """The steps so far, and the state that they leave each image in."""
 
-    def __init__(self, shape: tuple[int, ...], pixels: PixelFormat, lr_shape: Any, *, warped: bool = False) -> None:
-        self.shape, self.pixels, self.lr_shape = shape, pixels, lr_shape
-        self.hr = self.lr = Frame((shape[0], shape[1]), (0, shape[0]), (0, shape[1]))
-        if lr_shape is not None:
-            pair_scale((*lr_shape[:2], *shape[2:]) if warped else shape, lr_shape)
-            self.lr = self.hr.resized(lr_shape[:2])
-        self.is_integer = self.hr_integral = self.lr_integral = pixels.is_integer
-        self.is_one_image = lr_shape is None  # until a step treats the two differently
-        self.steps: list[tuple[str, Step]] = []
-        self.label: str | None = None  # for the steps that are added from now on
-        self.labels: dict[int, str] = {}  # by a step's place
-        self._culprit: object = None
+    hr: Frame
+    lr: Frame
+    hr_integral: bool
+    lr_integral: bool
+    label: str | None  # for the steps that are added from now on
+    labels: list[str | None]  # one for each step
+    _culprit: object
+
+    def __init__(self, origin: Origin) -> None:
+        super().__init__(origin)
+        self.hr = whole_frame(origin.size)
+        self.lr = self.hr if origin.lr_size is None else self.hr.resized(origin.lr_size)
+        self.hr_integral = self.lr_integral = origin.pixels.is_integer
+        self.label = None
+        self.labels = []
+        self._culprit = None
+
+    @property
+    def is_integer(self) -> bool:
+        return self.pixels.is_integer
 
     def add(self, step: Step, target: str, author: object = None) -> None:
         """Append a step. `author` is what to blame, in place of the step, if it is the one that misaligns."""
-        steps, pixels = self.steps, self.pixels
-        if len(steps) == MAX_STEPS:
+        pixels = self.pixels
+        if len(self.steps) == MAX_STEPS:
             raise ValueError(f"The plan has more than {MAX_STEPS} steps. Use fewer transforms.")
-        if self.label:
-            self.labels[len(steps)] = self.label
-        steps.append((target, step))
+        self.steps.append((target, step))
+        self.labels.append(self.label)
         if target != LR:
-            self.hr_integral = self.is_integer and step.leaves_integral(self.hr_integral, pixels)
+            self.hr_integral = pixels.is_integer and step.leaves_integral(self.hr_integral, pixels)
         if target != HR:
-            self.lr_integral = self.is_integer and step.leaves_integral(self.lr_integral, pixels)
-        if target != BOTH:
-            self.is_one_image = False
+            self.lr_integral = pixels.is_integer and step.leaves_integral(self.lr_integral, pixels)
+        if step.defines_grid and (len(self.steps) > 1 or target != HR or self.lr_size is None):
+            raise ValueError(f"a {step.kind} can only be the first step, on a ready-made pair's HR. Put it there.")
         if step.may_move:
-            if step.defines_grid and (len(steps) > 1 or target != HR or self.lr_shape is None):
-                raise ValueError(f"a {step.kind} can only be the first step, on a ready-made pair's HR. Put it there.")
             hr, lr = self.hr, self.lr
-            self.hr = hr if target == LR else step.move(hr)
-            self.lr = lr if target == HR else self.hr if target == BOTH and lr is hr else step.move(lr)
+            if target != LR:
+                self.hr = step.move(hr)
+            if target != HR:
+                self.lr = step.move(lr)
             if not step.moves_only and (self.hr[1:] != hr[1:] or self.lr[1:] != lr[1:]):
                 self._culprit = author or step
 
@@ -58,14 +127,16 @@ class Ledger:
                 f"HR ends as {format_size(hr.size)} and LR as {format_size(lr.size)}, which is not one scale on both "
                 "axes. Bring LR to its final size with Downscale."
             )
-        if hr[1:] == lr[1:] or allow_shift:
-            return
-        (dy, drift_y), (dx, drift_x) = hr.misfit(lr)
+        if hr[1:] != lr[1:] and not allow_shift:
+            raise self._misalignment()
+
+    def _misalignment(self) -> AlignmentError:
+        (dy, drift_y), (dx, drift_x) = self.hr.misfit(self.lr)
         amounts = [f"shifts LR by ({dy:+.3g}, {dx:+.3g}) HR pixels"] if dy or dx else []
         if drift_y or drift_x:
             amounts.append(f"stretches LR by ({drift_y:+.3g}, {drift_x:+.3g}) HR pixels from edge to edge")
         culprit = self._culprit or "A window or flip of only one image"
-        raise AlignmentError(
+        return AlignmentError(
             f"{culprit} {' and '.join(amounts)}, as (y, x). Resize with grid='center' "
             "and a kernel other than nearest or box, and let blur kernels be recentred. "
             "If the shift is wanted, give the pipeline allow_shift=True."

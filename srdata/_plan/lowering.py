@@ -1,59 +1,50 @@
 """From a plan's steps to its graph of operations."""
 
-from functools import partial
-
+from srdata._base.arrays import INT16
+from srdata._jit.linking import linked
 from srdata._plan.graph import Graph, Node
-from srdata._plan.ledger import BOTH, HR, LR
+from srdata._plan.ledger import BOTH, HR, LR, Script
 from srdata._plan.ops import Offset
-from srdata._plan.plan import Plan, ledger_of
 from srdata._plan.step import Step
-from srdata._plan.steps.alpha import sparing_alpha
+from srdata._plan.steps.alpha import with_alpha_of
 from srdata._plan.steps.codecs import Function
 
 
-def graph_of(plan: Plan, *, for_device: bool = False) -> Graph:
-    """The operations of a plan. While HR and LR are still one image, they share them."""
-    ledger = ledger_of(plan)
-    sizes = [(shape[0], shape[1]) for shape in (ledger.shape, ledger.lr_shape) if shape]
-    graph = Graph(ledger.pixels, sizes, len(ledger.shape), for_device=for_device)
-    _, _, (black, _), has_alpha = ledger.pixels
-    careful = _Careful(graph) if black or has_alpha or ledger.pixels.dtype.kind == "i" else None
-    hr, lr = graph.hr, graph.lr
-    for target, step in ledger.steps:
-        lower = partial(careful.lower, step) if careful else step.lower
-        if target == BOTH and hr is lr:
-            hr = lr = lower(graph, hr)
-            continue
+@linked()
+def graph_of(script: Script) -> Graph:
+    """While HR and LR are still one image, they share their operations."""
+    graph = Graph(script.pixels, script.size, script.lr_size, script.ndim)
+    for target, step in script.steps:
+        is_shared = target == BOTH and graph.hr is graph.lr
         if target != LR:
-            hr = lower(graph, hr)
+            graph.hr = _lower(step, graph, graph.hr)
         if target != HR:
-            lr = lower(graph, lr)
-    graph.hr, graph.lr = (careful.offset(hr, False), careful.offset(lr, False)) if careful else (hr, lr)
+            graph.lr = graph.hr if is_shared else _lower(step, graph, graph.lr)
+    graph.hr = _offset(graph, graph.hr, False)
+    graph.lr = _offset(graph, graph.lr, False)
     return graph
 
 
-class _Careful:
-    """Lowers steps for images with alpha, or whose black is not 0."""
+@linked("step")
+def _lower(step: Step, graph: Graph, image: Node) -> Node:
+    # Black is moved to 0 only for steps that compute, so that a float HR that is merely cut keeps every bit.
+    # A user's function gets the user's values.
+    given = image if step.moves_only else _offset(graph, image, not isinstance(step, Function))
+    pixels = graph.pixels
+    spares_alpha = pixels.has_alpha and step.spares_alpha(pixels)
+    # Codecs and sharpening read their neighbours, so what is hidden is cleared first.
+    result = step.lower(graph, with_alpha_of(graph, given, given, False) if spares_alpha else given)
+    if spares_alpha:
+        result = with_alpha_of(graph, result, given, pixels.is_integer and step.leaves_integral(False, pixels))
+    result.from_black = given.from_black
+    return result
 
-    def __init__(self, graph: Graph) -> None:
-        self._graph = graph
-        # Black is moved to 0 only for steps that compute, so that a float HR that is merely cut keeps every bit.
-        self._from_black: set[Node] = set()
 
-    def lower(self, step: Step, graph: Graph, image: Node) -> Node:
-        if not step.moves_only:
-            image = self.offset(image, not isinstance(step, Function))  # a user's function gets the user's values
-        spares_alpha = graph.pixels.has_alpha and step.spares_alpha(graph.pixels)
-        result = sparing_alpha(graph, step, image) if spares_alpha else step.lower(graph, image)
-        if image in self._from_black:
-            self._from_black.add(result)
-        return result
-
-    def offset(self, image: Node, from_black: bool) -> Node:
-        dtype, _, (black, _), _ = self._graph.pixels
-        if (image in self._from_black) == from_black or not (black or dtype.kind == "i"):
-            return image
-        image = self._graph.add(Offset(-black if from_black else black), image)
-        if from_black:
-            self._from_black.add(image)
+@linked()
+def _offset(graph: Graph, image: Node, from_black: bool) -> Node:
+    black = graph.pixels.levels.black
+    if image.from_black == from_black or not (black or graph.pixels.dtype == INT16):
         return image
+    moved = graph.add(Offset(-black if from_black else black), image)
+    moved.from_black = from_black
+    return moved

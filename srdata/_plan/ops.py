@@ -4,18 +4,15 @@ An operation declares itself here, once. Each backend has a function of its name
 bool and float reach a device as its job's named numbers, and `reach` tells the walk which pixels it reads.
 """
 
-import operator
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, fields
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, NamedTuple, TypeVar
 
-import numpy as np
-
-from srdata._plan.geometry import Box
-from srdata._plan.tap_rules import TapRule
+from srdata._base.arrays import Doubles2, Floats2, Ints1
+from srdata._plan.geometry import Box, along
+from srdata._plan.weights import Weights
 from srdata._tables import jpeg
-from srdata._tables.resampling import Pass
 
 # The forms of reach. Each is followed by six whole numbers, of which it uses these:
 GIVEN = 0  # none: the image is an input
@@ -27,10 +24,18 @@ TAPS = 5  # the axis; a, b and c, where output i reads from (a·i + b) // c on; 
 BLOCKS = 6  # a block's side; how far a pixel reads into the next; the least width that does without the block before
 WHOLE = 7  # none: it needs all of its input
 
-Reach = tuple[int, ...]
-Tables = tuple[np.ndarray | None, np.ndarray | None]  # of integers, and of weights
+Reach = tuple[int, int, int, int, int, int, int]
+MOST_INPUTS = 3
 OPS: list[type["Op"]] = []  # in the order of their kinds
 Declared = TypeVar("Declared", bound=type["Op"])
+
+
+class Tables(NamedTuple):
+    """What a device needs beside an operation's numbers."""
+
+    integers: Ints1 | None = None
+    floats: Floats2 | None = None
+    doubles: Doubles2 | None = None
 
 
 class Op:
@@ -39,14 +44,16 @@ class Op:
     name: ClassVar[str]
     integers: ClassVar[tuple[str, ...]]
     floats: ClassVar[tuple[str, ...]]
-    numbers: ClassVar[Any]  # `op.numbers(op)` gives the values of the integers, then of the floats
-    on_host: ClassVar[bool] = False  # whether only the CPU can run it
-    has_tables: ClassVar[bool] = False
-    reach: Any = SAME, 0, 0, 0, 0, 0, 0  # a Reach, or a property that gives one
+    input_count: ClassVar[int] = 1
+    on_host: ClassVar[bool] = False  # whether only the CPU can run it. It then needs all of its input
+
+    @property
+    def reach(self) -> Reach:
+        return WHOLE if self.on_host else SAME, 0, 0, 0, 0, 0, 0
 
     def tables(self, box: Box, needs: Box) -> Tables:
-        """What a device needs beside the numbers, to compute this box."""
-        return None, None
+        """For computing this box."""
+        return Tables()
 
 
 def operation(op: Declared) -> Declared:
@@ -55,9 +62,6 @@ def operation(op: Declared) -> Declared:
     op.kind, op.name = len(OPS), re.sub("(?<=[a-z])(?=[A-Z])", "_", op.__name__).lower()
     op.integers = tuple(field.name for field in declared if field.type in (int, bool))
     op.floats = tuple(field.name for field in declared if field.type is float)
-    names, op.has_tables = op.integers + op.floats, op.tables is not Op.tables
-    some = operator.attrgetter(*names) if len(names) > 1 else lambda each: tuple(getattr(each, n) for n in names)
-    op.numbers = staticmethod(some)
     OPS.append(op)
     return op
 
@@ -65,7 +69,9 @@ def operation(op: Declared) -> Declared:
 @operation
 @dataclass(slots=True)
 class Input(Op):
-    reach = GIVEN, 0, 0, 0, 0, 0, 0
+    @property
+    def reach(self) -> Reach:
+        return GIVEN, 0, 0, 0, 0, 0, 0
 
 
 @operation
@@ -86,7 +92,10 @@ class Extend(Op):
     """The image, continued past its edges. `border` is a place in EXTENSIONS."""
 
     border: int
-    reach = MARGIN, 0, 0, 0, 0, 0, 0
+
+    @property
+    def reach(self) -> Reach:
+        return MARGIN, 0, 0, 0, 0, 0, 0
 
 
 @operation
@@ -97,41 +106,41 @@ class Correlate(Op):
     border: int  # first, as in Extend, which lays out its input on a device
     tall: int
     wide: int
-    kernel: np.ndarray
+    kernel: Floats2
 
     @property
     def reach(self) -> Reach:
         return MARGIN, self.tall // 2, self.wide // 2, 0, 0, 0, 0
 
     def tables(self, box: Box, needs: Box) -> Tables:
-        return None, self.kernel
+        return Tables(floats=self.kernel)
 
 
 @operation
 @dataclass(slots=True)
 class ResamplePass(Op):
-    """One pass of a resize, summed in float32. Its weights come from a table of the whole axis, or from a rule."""
+    """One pass of a resize, summed in float32."""
 
     axis: int
     rounds: bool
-    taps: Pass | TapRule
+    weights: Weights
 
     @property
     def reach(self) -> Reach:
-        return TAPS, self.axis, *(self.taps.taps if isinstance(self.taps, Pass) else self.taps).reach
+        return TAPS, self.axis, *self.weights.line
 
     def tables(self, box: Box, needs: Box) -> Tables:
-        low, high, first, end = box[2:] + needs[2:] if self.axis else box[:2] + needs[:2]
-        if isinstance(self.taps, TapRule):
-            return self.taps.rows(low, high, first, end)
-        _, taps, exact, _ = self.taps
-        return taps.start[low:high], (taps.weights if exact else taps.single)[low:high]
+        return Tables(*self.weights.in_floats(along(box, self.axis), along(needs, self.axis)))
 
 
 @operation
 @dataclass(slots=True)
 class ExactPass(ResamplePass):
     """The same in integers or float64, since a rounding depends on it. If it `rounds`, it is clipped too."""
+
+    def tables(self, box: Box, needs: Box) -> Tables:
+        start, weights = self.weights.in_doubles(along(box, self.axis), along(needs, self.axis))
+        return Tables(start, doubles=weights)
 
 
 @dataclass(slots=True)
@@ -151,10 +160,10 @@ class GaussianNoise(Noise):
     sigma: float
     speckle: bool  # whether sigma is a share of the pixel's own value
     mixed: bool
-    mix: np.ndarray | None  # three rows of three, which correlate the first three channels
+    mix: Floats2 | None  # three rows of three, which correlate the first three channels
 
     def tables(self, box: Box, needs: Box) -> Tables:
-        return None, self.mix
+        return Tables(floats=self.mix)
 
 
 @operation
@@ -205,6 +214,7 @@ class MarkEdges(Op):
     """Of (image, blurred): 1 where they differ by more than `threshold`, and 0 elsewhere."""
 
     threshold: float
+    input_count = 2
 
 
 @operation
@@ -213,12 +223,15 @@ class BoostEdges(Op):
     """Of (image, blurred, mask): image + mask · (clip(image + amount · (image − blurred)) − image)."""
 
     amount: float
+    input_count = 3
 
 
 @operation
 @dataclass(slots=True)
 class SwapChroma(Op):
     """Of (image, smooth): smooth + luma(image − smooth), clipped, in the colour channels, and image in any other."""
+
+    input_count = 2
 
 
 @operation
@@ -253,6 +266,8 @@ class Unpremultiply(Op):
 class KeepAlpha(Op):
     """Of (changed, image): image's alpha, with changed's colours where it is positive and black elsewhere."""
 
+    input_count = 2
+
 
 @dataclass(slots=True)
 class Codec(Op):
@@ -278,7 +293,7 @@ class Jpeg(Codec):
         return (BLOCKS, 16, 1, 5, 0, 0, 0) if self.subsampled else (BLOCKS, 8, 0, 0, 0, 0, 0)
 
     def tables(self, box: Box, needs: Box) -> Tables:
-        return jpeg.tables(self.quality), None
+        return Tables(jpeg.tables(self.quality))
 
 
 @operation
@@ -294,7 +309,6 @@ class JpegBlocks(Jpeg):
 @dataclass(slots=True)
 class Webp(Codec):
     on_host = True
-    reach = WHOLE, 0, 0, 0, 0, 0, 0
 
 
 @operation
@@ -307,7 +321,6 @@ class VideoCodec(Codec):
     fps: int
     frames: int = 1
     on_host = True
-    reach = WHOLE, 0, 0, 0, 0, 0, 0
 
 
 @operation
@@ -316,11 +329,10 @@ class Call(Op):
     """A user's `function`, of an image with `ndim` axes, and of `seed` if that is not None."""
 
     label: str
-    function: Callable[..., Any]
+    function: Callable[..., Any] | None
     seed: int | None
     ndim: int
     on_host = True
-    reach = WHOLE, 0, 0, 0, 0, 0, 0
 
 
 @operation
@@ -328,10 +340,10 @@ class Call(Op):
 class Matrix(Op):
     """Mix the first three channels by three float32 rows of three. Any other channel stays."""
 
-    rows: np.ndarray
+    rows: Floats2
 
     def tables(self, box: Box, needs: Box) -> Tables:
-        return None, self.rows
+        return Tables(floats=self.rows)
 
 
 @operation
@@ -340,10 +352,10 @@ class Curve(Op):
     """Clip, and interpolate in `shares` of white: one float32 row, for equal steps from black to white."""
 
     to_index: float
-    shares: np.ndarray
+    shares: Floats2
 
     def tables(self, box: Box, needs: Box) -> Tables:
-        return None, self.shares
+        return Tables(floats=self.shares)
 
 
 @operation
@@ -355,15 +367,10 @@ class Mask(Op):
     tall: int
     wide: int
     deep: int
-    pattern: np.ndarray
-
-    @classmethod
-    def of(cls, pattern: np.ndarray, *, adds: bool = False) -> "Mask":
-        tall, wide, deep = pattern.shape
-        return cls(adds, tall, wide, deep, pattern.astype(np.float32, copy=False))
+    pattern: Floats2  # `tall` rows of `wide` pixels of `deep` values
 
     def tables(self, box: Box, needs: Box) -> Tables:
-        return None, self.pattern
+        return Tables(floats=self.pattern)
 
 
 @operation
@@ -373,6 +380,7 @@ class Add(Op):
 
     first: float
     second: float
+    input_count = 2
 
 
 @operation
@@ -383,7 +391,6 @@ class ErrorDiffusion(Op):
     levels: int
     method: str
     on_host = True
-    reach = WHOLE, 0, 0, 0, 0, 0, 0
 
 
 @operation
@@ -391,8 +398,7 @@ class ErrorDiffusion(Op):
 class Warp(Op):
     """The image at `matrix · (x, y, 1)`, with the `width` and the `colours` of the step of this name."""
 
-    matrix: np.ndarray
+    matrix: Doubles2
     width: float
-    colours: np.ndarray | None
+    colours: Doubles2 | None
     on_host = True
-    reach = WHOLE, 0, 0, 0, 0, 0, 0

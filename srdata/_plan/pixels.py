@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from srdata._base import checks
+from srdata._base.arrays import FLOAT32, FLOAT64
 from srdata._base.levels import Levels, levels_of
 
 ALPHAS = ("premultiply", "band")
@@ -26,7 +27,7 @@ class PixelFormat(NamedTuple):
 
     @property
     def is_integer(self) -> bool:
-        return self.dtype.kind != "f"
+        return self.dtype not in (FLOAT32, FLOAT64)
 
 
 @functools.lru_cache(maxsize=64, typed=True)

@@ -167,15 +167,10 @@ def ledger_of(plan: Plan) -> Ledger:
     return plan._ledger
 
 
-def clips_lr_alone(plan: Plan) -> bool:
-    """Whether a value beyond black or white would be cut off in LR, and stay in HR."""
-    return {target for target, step in plan._ledger.steps if step.clips} == {LR}
-
-
 def extended(plan: Plan, on_hr: Step, on_lr: Step) -> Plan:
     """The plan with one more step for each image, such as a window."""
     ledger = copy.copy(plan._ledger)
-    ledger.steps = list(ledger.steps)
+    ledger.steps, ledger.labels = list(ledger.steps), list(ledger.labels)
     ledger.add(on_hr, HR)
     ledger.add(on_lr, LR)
     return Plan(ledger, plan._allow_shift)

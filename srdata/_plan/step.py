@@ -122,4 +122,4 @@ def _is_set(value: Any) -> bool:
 def _brief(value: Any) -> str:
     if isinstance(value, tuple):
         return f"{len(value)}x{len(value[0])}" if isinstance(value[0], tuple) else f"{value[0]}x{value[1]}"
-    return f"{value:.3g}" if isinstance(value, float) else str(value)
+    return f"{value:.3g}" if isinstance(value, float) and value % 1 else str(value).removesuffix(".0")

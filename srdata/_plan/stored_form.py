@@ -12,7 +12,7 @@ from srdata._base.arrays import INT16, WHITE, check_shape
 from srdata._base.errors import suggestion
 from srdata._base.levels import check_levels
 from srdata._base.limits import MAX_SIDE
-from srdata._plan.ledger import HR, LR, TARGETS, Ledger
+from srdata._plan.ledger import HR, LR, TARGETS, Ledger, origin_of
 from srdata._plan.pixels import check_alpha, pixel_format
 from srdata._plan.step import KINDS, Step, stored_defaults, stored_fields
 from srdata._plan.steps import codecs, warps
@@ -34,7 +34,16 @@ def dump(ledger: Ledger, allow_shift: bool) -> str:
         document["black_level"] = black
     if has_alpha:
         document["alpha"] = "premultiply"
-    return json.dumps(document, separators=(",", ":"))
+    return json.dumps(_plain(document), separators=(",", ":"))
+
+
+def _plain(value: Any) -> Any:
+    """Whole numbers as integers, so that equal plans have equal text."""
+    if isinstance(value, dict):
+        return {key: _plain(each) for key, each in value.items()}
+    if isinstance(value, (list, tuple)):
+        return list(map(_plain, value))
+    return int(value) if isinstance(value, float) and value.is_integer() and abs(value) < 2**53 else value
 
 
 def _values(step: Step) -> dict[str, Any]:
@@ -66,7 +75,7 @@ def load(text: str | bytes, functions: Mapping[str, Callable[..., Any]]) -> tupl
             raise ValueError(f"steps is {checks.brief(document['steps'])}. Give a list.")
         lr_shape = None if document["lr_shape"] is None else _shape("lr_shape", document["lr_shape"])
         warped = any(isinstance(entry, dict) and entry.get("step") == warps.Warp.kind for entry in document["steps"])
-        ledger = Ledger(shape, pixels, lr_shape, warped=warped)
+        ledger = Ledger(origin_of(shape, pixels, lr_shape, warped=warped))
         for number, entry in enumerate(document["steps"], 1):
             place = f"Step {number} of the plan"
             _add_step(ledger, entry, functions)

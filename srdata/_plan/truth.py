@@ -30,15 +30,19 @@ class PlanStep(NamedTuple):
 def steps_of(ledger: Ledger) -> tuple[PlanStep, ...]:
     return tuple(
         PlanStep(
-            step.kind, on, ledger.labels.get(at), MappingProxyType({n: getattr(step, n) for n in stored_fields(step)})
+            step.kind, on, ledger.labels[at], MappingProxyType({n: getattr(step, n) for n in stored_fields(step)})
         )
         for at, (on, step) in enumerate(ledger.steps)
     )
 
 
+def _labelled(ledger: Ledger) -> list[tuple[int, str]]:
+    return [(place, label) for place, label in enumerate(ledger.labels) if label]
+
+
 def drawn_values(ledger: Ledger) -> Iterator[tuple[str, Any, tuple[str, ...] | None]]:
     """`label.name` and the value, for each parameter of each labelled step; and the names that a text may be."""
-    for place, label in ledger.labels.items():
+    for place, label in _labelled(ledger):
         step: Any = ledger.steps[place][1]
         known = {field.name: field.metadata.get("names") for field in dataclasses.fields(step)}
         for name in step.parameters:
@@ -50,7 +54,7 @@ def drawn_values(ledger: Ledger) -> Iterator[tuple[str, Any, tuple[str, ...] | N
 
 def flags(ledger: Ledger) -> Iterator[str]:
     """Which labels were applied, and with which kinds of step."""
-    for place, label in ledger.labels.items():
+    for place, label in _labelled(ledger):
         yield from (f"{label}.{APPLIED}", f"{label}.{ledger.steps[place][1].kind}")
 
 

@@ -47,9 +47,7 @@ def _middle(plan: Plan, size: int) -> Plan:
     if isinstance(plan, ClipPlan):
         return ClipPlan(plan.length, plan.order, [_middle(frame, size) for frame in plan.frames])
     source = ledger_of(plan)
-    ledger = Ledger(
-        source.shape, source.pixels, source.lr_shape, warped=any(step.defines_grid for _, step in source.steps)
-    )
+    ledger = Ledger(source.origin)
     for target, step in source.steps:
         ledger.add(step, target)
 

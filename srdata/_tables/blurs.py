@@ -1,49 +1,74 @@
 """Blur kernels. Each has odd sides, sums to 1, and is indexed [y, x] with y downwards."""
 
-import functools
 import math
 
 import numpy as np
 
+from srdata._base.arrays import Doubles2
+from srdata._jit.workspace import kernel
 from srdata._tables import kernels
 
-NEGLIGIBLE = 1e-8  # of a kernel's sum, so below what float32 resolves
+_NEGLIGIBLE = 1e-8  # of a kernel's sum, so below what float32 resolves
 SMALLEST_SIGMA = 1e-3  # acts as zero, without a division by it
 
 
-def gaussian_line(side: int, sigma: float) -> np.ndarray:
-    """One axis of an isotropic Gaussian, as a single row."""
-    return _normalised(np.exp(-0.5 * (_offsets(side) / max(sigma, SMALLEST_SIGMA)) ** 2)[None])
-
-
-def bell(profile: str, side: int, sigma_x: float, sigma_y: float, angle: float, beta: float) -> np.ndarray:
+@kernel()
+def bell(profile: str, size: tuple[int, int], sigma_x: float, sigma_y: float, angle: float, beta: float) -> Doubles2:
     """exp(-q^β / 2), or 1 / (1 + q^β) for a `plateau`, where q is the squared distance in sigmas."""
-    along, across = _rotated(side, angle)
-    squared = (along / max(sigma_x, SMALLEST_SIGMA)) ** 2 + (across / max(sigma_y, SMALLEST_SIGMA)) ** 2
-    power = squared**beta
-    return _normalised(1 / (1 + power) if profile == "plateau" else np.exp(-0.5 * power))
+    height, width = size
+    weights = np.empty(size)
+    cos, sin = math.cos(math.radians(angle)), math.sin(math.radians(angle))
+    along, across = 1 / max(sigma_x, SMALLEST_SIGMA), 1 / max(sigma_y, SMALLEST_SIGMA)
+    for row in range(height // 2 + 1):
+        for column in range(width):
+            y, x = row - height // 2, column - width // 2
+            squared = ((x * cos + y * sin) * along) ** 2 + ((y * cos - x * sin) * across) ** 2
+            power = squared if beta == 1 else squared**beta
+            weight = 1 / (1 + power) if profile == "plateau" else math.exp(-0.5 * power) if power < 80 else 0.0
+            weights[row, column] = weights[height - 1 - row, width - 1 - column] = weight
+    return _normalised(weights)
 
 
-def sinc(side: int, cutoff: float) -> np.ndarray:
+@kernel()
+def sinc(side: int, cutoff: float) -> Doubles2:
     """The ideal circular low-pass filter, cut off at `cutoff` radians a pixel, without a window."""
-    radii, index = _radii(side)
-    phase = cutoff * radii
-    # Bessel's J1(x)/x as an integral over a quarter turn, which the midpoint rule gets right to float64 precision.
-    points = int(phase[-1] / 3) + 12
-    angles = (np.arange(points) + 0.5) * (math.pi / 2 / points)
-    return _normalised((np.cos(phase[:, None] * np.cos(angles)) * np.sin(angles) ** 2).sum(axis=1)[index])
+    weights, middle = np.empty((side, side)), side // 2
+    # Bessel's J1(x)/x is an integral over a quarter turn, which the midpoint rule gets right to float32's precision.
+    cosines = np.empty(int(cutoff * middle * math.sqrt(2) / 3) + 6)
+    for point in range(len(cosines)):
+        cosines[point] = math.cos((point + 0.5) * (math.pi / 2 / len(cosines)))
+    for y in range(middle + 1):
+        for x in range(y + 1):
+            phase, weight = cutoff * math.sqrt(x * x + y * y), 0.0
+            for cosine in cosines:
+                weight += math.cos(phase * cosine) * (1 - cosine**2)
+            for dy, dx in ((y, x), (y, -x), (-y, x), (-y, -x)):
+                weights[middle + dy, middle + dx] = weights[middle + dx, middle + dy] = weight
+    return _normalised(weights)
 
 
-def line(length: float, angle: float) -> np.ndarray:
+@kernel()
+def line(length: float, angle: float) -> Doubles2:
     """A straight streak through the centre, one pixel wide, with soft edges."""
-    along, across = _rotated(2 * math.ceil(length / 2) + 3, angle)
-    return _normalised(np.clip(length / 2 + 0.5 - np.abs(along), 0, 1) * np.clip(1 - np.abs(across), 0, 1))
+    middle = math.ceil(length / 2) + 1
+    weights = np.empty((2 * middle + 1, 2 * middle + 1))
+    cos, sin = math.cos(math.radians(angle)), math.sin(math.radians(angle))
+    for y in range(-middle, middle + 1):
+        for x in range(-middle, middle + 1):
+            along, across = abs(x * cos + y * sin), abs(y * cos - x * sin)
+            weights[middle + y, middle + x] = _share(length / 2 + 0.5 - along) * _share(1 - across)
+    return _normalised(weights)
 
 
-def disk(radius: float) -> np.ndarray:
+@kernel()
+def disk(radius: float) -> Doubles2:
     """A disk with a soft edge one pixel wide."""
-    radii, index = _radii(2 * math.ceil(radius) + 1)
-    return _normalised(np.clip(radius + 0.5 - radii, 0, 1)[index])
+    middle = math.ceil(radius)
+    weights = np.empty((2 * middle + 1, 2 * middle + 1))
+    for y in range(-middle, middle + 1):
+        for x in range(-middle, middle + 1):
+            weights[middle + y, middle + x] = _share(radius + 0.5 - math.sqrt(x * x + y * y))
+    return _normalised(weights)
 
 
 def measured(weights: np.ndarray) -> np.ndarray:
@@ -68,30 +93,26 @@ def recentred(kernel: np.ndarray) -> np.ndarray:
     return _normalised(moves[0] @ kernel @ moves[1].T)
 
 
-@functools.lru_cache(maxsize=32)
 def _offsets(side: int) -> np.ndarray:
     return np.arange(-(side // 2), side // 2 + 1, dtype=np.float64)
 
 
-def _rotated(side: int, degrees: float) -> tuple[np.ndarray, np.ndarray]:
-    x = _offsets(side)
-    cos, sin = math.cos(math.radians(degrees)), math.sin(math.radians(degrees))
-    return x * cos + x[:, None] * sin, x[:, None] * cos - x * sin
+def _share(value: float) -> float:
+    return min(max(value, 0.0), 1.0)
 
 
-@functools.lru_cache(maxsize=32)
-def _radii(side: int) -> tuple[np.ndarray, np.ndarray]:
-    """The distinct distances from the centre, and which of them each position has."""
-    x = _offsets(side)
-    radii, index = np.unique(np.hypot(x, x[:, None]), return_inverse=True)
-    return radii, index.reshape(side, side)
-
-
-def _normalised(kernel: np.ndarray) -> np.ndarray:
+@kernel()
+def _normalised(weights: Doubles2) -> Doubles2:
     """Scale to sum 1, and drop the negligible weights, which would only cost time."""
-    kernel = kernel / kernel.sum()
-    kept = np.abs(kernel) > NEGLIGIBLE / max(kernel.shape)
-    if kept.all():
-        return kernel
-    rows, columns = (int((used | used[::-1]).argmax()) for used in (kept.any(axis=1), kept.any(axis=0)))
-    return (kernel * kept)[rows : len(kernel) - rows, columns : kernel.shape[1] - columns]
+    (height, width), total = weights.shape, 0.0
+    for y in range(height):
+        total += sum(weights[y])
+    rows, columns, least = height // 2, width // 2, _NEGLIGIBLE / max(height, width)
+    for y in range(height):
+        for x in range(width):
+            weights[y, x] /= total
+            if abs(weights[y, x]) > least:
+                rows, columns = min(rows, y, height - 1 - y), min(columns, x, width - 1 - x)
+            else:
+                weights[y, x] = 0
+    return weights[rows : height - rows, columns : width - columns]

@@ -6,6 +6,7 @@ import numpy as np
 EXTENSIONS = ("symmetric", "mirror", "replicate")
 # `renormalize` reads nothing outside, and scales the remaining weights to sum 1.
 BORDERS = (*EXTENSIONS, "renormalize")
+SYMMETRIC, MIRROR, REPLICATE, RENORMALIZE = range(4)  # their places
 
 
 def fold(index: np.ndarray, length: int, border: str) -> np.ndarray:
@@ -17,3 +18,16 @@ def fold(index: np.ndarray, length: int, border: str) -> np.ndarray:
         index = index % (2 * length - 2)
         return np.minimum(index, 2 * length - 2 - index)
     return np.minimum(np.maximum(index, 0), length - 1)
+
+
+def fold_one(index: int, length: int, border: int) -> int:
+    """`fold` for one index, as compiled code needs it."""
+    if 0 <= index < length:
+        return index
+    if border == SYMMETRIC:
+        place = index % (2 * length)
+        return min(place, 2 * length - 1 - place)
+    if border == MIRROR and length > 1:
+        place = index % (2 * length - 2)
+        return min(place, 2 * length - 2 - place)
+    return min(max(index, 0), length - 1)

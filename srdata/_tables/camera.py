@@ -1,9 +1,12 @@
 """The numbers of a camera, after Brooks et al., "Unprocessing Images for Learned Raw Denoising" (CVPR 2019)."""
 
-import functools
-from collections.abc import Sequence
+import math
 
 import numpy as np
+
+from srdata._base.arrays import Floats2
+from srdata._base.rng import derive
+from srdata._jit.linking import tabulated
 
 PATTERNS = ("RGGB", "GRBG", "GBRG", "BGGR")
 CURVE_STEPS = 4096
@@ -15,7 +18,7 @@ _XYZ_TO_CAMERAS = (
     ((0.6596, -0.2079, -0.0562), (-0.4782, 1.3016, 0.1933), (-0.0970, 0.1581, 0.5181)),
 )
 _SRGB_TO_XYZ = (0.4124564, 0.3575761, 0.1804375), (0.2126729, 0.7151522, 0.0721750), (0.0193339, 0.1191920, 0.9503041)
-_SRGB_TO_CAMERAS = np.array(_XYZ_TO_CAMERAS) @ np.array(_SRGB_TO_XYZ)
+_SRGB_TO_CAMERAS = (np.array(_XYZ_TO_CAMERAS) @ np.array(_SRGB_TO_XYZ)).tolist()
 
 # The lower right quarter of each filter, in eighths: for green; for a colour that lies beside the pixel; and for one
 # that lies on its diagonals. The first set is that of Malvar, He and Cutler (ICASSP 2004).
@@ -29,14 +32,14 @@ DEMOSAICS: dict[str, tuple[list[list[float]], ...]] = {
 }
 
 
-def to_camera(weights: Sequence[float]) -> tuple[tuple[float, ...], ...]:
-    """From linear sRGB to a blend of the four cameras, with white kept. Rounding hides the last bits of BLAS."""
-    rows = np.tensordot(weights, _SRGB_TO_CAMERAS, 1)
-    return tuple(map(tuple, (rows / rows.sum(1, keepdims=True)).round(5).tolist()))
+def to_camera(weights: tuple[float, ...]) -> tuple[tuple[float, ...], ...]:
+    """From linear sRGB to a blend of the four cameras, with white kept, to five places."""
+    rows = tuple(tuple(sum(weights[n] * _SRGB_TO_CAMERAS[n][y][x] for n in range(4)) for x in range(3)) for y in range(3))
+    return tuple(tuple(round(value / sum(row) * 1e5) / 1e5 for value in row) for row in rows)
 
 
-@functools.cache
-def curves() -> tuple[np.ndarray, np.ndarray]:
+@tabulated
+def curves() -> tuple[Floats2, Floats2]:
     """To linear light, and back through sRGB's gamma and the tone curve 3x² − 2x³."""
     x = np.linspace(0, 1, CURVE_STEPS + 1)[None]
     flat = (0.5 - np.sin(np.arcsin(1 - 2 * x) / 3)).round(12)
@@ -45,9 +48,9 @@ def curves() -> tuple[np.ndarray, np.ndarray]:
     return linear.astype(np.float32), (coded * coded * (3 - 2 * coded)).astype(np.float32)
 
 
-@functools.lru_cache(maxsize=64)
-def demosaicing(pattern: str, method: str, channels: int) -> tuple[np.ndarray, list[tuple[np.ndarray, np.ndarray]]]:
-    """Where each channel is measured, as (2, 2, channels); and each filter of the mosaic, with where it fills in."""
+@tabulated
+def demosaicing(pattern: str, method: str, channels: int) -> tuple[Floats2, list[tuple[Floats2, Floats2]]]:
+    """Where each channel is measured, in two rows of two pixels; and each filter, with where it fills in."""
     here = np.array([[colour == each for each in "RGB"] for colour in pattern]).reshape(2, 2, 3)
     beside, above, diagonal = here[:, ::-1], here[::-1], here[::-1, ::-1]
     places = beside & above, beside & ~above, above & ~beside, diagonal & ~here
@@ -57,13 +60,12 @@ def demosaicing(pattern: str, method: str, channels: int) -> tuple[np.ndarray, l
     )
     kernels = (np.array(kernel, np.float32, order="C") for kernel in (green, across, across.T, corners))
     others = (0, 0), (0, 0), (0, channels - 3)  # these are measured everywhere
-    filters = [(kernel, np.pad(place, others)) for kernel, place in zip(kernels, places, strict=True)]
-    return np.pad(here, others, constant_values=True), filters
+    masks = [np.pad(place, others) for place in places] + [np.pad(here, others, constant_values=True)]
+    *filled, measured = (mask.reshape(2, -1).astype(np.float32) for mask in masks)
+    return measured, list(zip(kernels, filled, strict=True))
 
 
-def row_noise(key: int, rows: int) -> np.ndarray:
-    """Nearly normal values of deviation 1, each the sum of a hash's eight bytes, and so the same on every machine."""
-    bits = np.arange(1, rows + 1, dtype=np.uint64) * np.uint64(0x9E3779B97F4A7C15) + np.uint64(key)
-    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB), (31, 1)):  # as in `derive`
-        bits = (bits ^ (bits >> np.uint64(shift))) * np.uint64(factor)
-    return (bits.view(np.uint8).reshape(rows, 8).sum(1) - 1020.0) / np.sqrt(8 * (256**2 - 1) / 12)
+def row_noise(key: int, row: int) -> float:
+    """A nearly normal value of deviation 1. It is the sum of a hash's eight bytes, and so the same on every machine."""
+    bits = derive(key, row)
+    return (sum((bits >> shift) & 255 for shift in range(0, 64, 8)) - 1020.0) / math.sqrt(8 * (256**2 - 1) / 12)

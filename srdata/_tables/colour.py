@@ -4,6 +4,8 @@ import functools
 
 import numpy as np
 
+from srdata._base.arrays import Floats1
+from srdata._jit.linking import tabulated
 from srdata._tables import luma
 
 
@@ -12,8 +14,9 @@ def has_colour(channels: int) -> bool:
     return channels in (3, 4)
 
 
+@tabulated
 @functools.cache
-def luma_weights(channels: int) -> np.ndarray:
+def luma_weights(channels: int) -> Floats1:
     """Weights of the leading channels that make up gray: BT.601 for RGB(A), and the plain mean for many bands.
 
     The second of two channels and the fourth of four are left out, as they are usually alpha.

@@ -1,8 +1,9 @@
 """The patterns and the weights of dithering."""
 
-import functools
-
 import numpy as np
+
+from srdata._base.arrays import Floats2
+from srdata._jit.linking import tabulated
 
 # The weights of the pixel's own row and of the two below it, from two pixels behind it to two ahead. Then the mean
 # error on flat gray, over the gray's distance from the middle of its step. That part of the error is a copy of the
@@ -17,10 +18,17 @@ DIFFUSIONS = {
 }
 
 
-@functools.cache
-def bayer(side: int) -> np.ndarray:
-    """Bayer's thresholds, as (side, side, 1), spread evenly from −½ to ½."""
-    order = np.zeros((1, 1))
+@tabulated
+def diffusion(method: str) -> tuple[Floats2, float]:
+    """The shares of an error that the neighbours get, and the lean."""
+    weights, lean = DIFFUSIONS[method]
+    return (np.array(weights) / np.sum(weights)).astype(np.float32), lean
+
+
+@tabulated
+def bayer(side: int) -> Floats2:
+    """Bayer's thresholds, spread evenly from −½ to ½. They are exact in float32."""
+    order = np.zeros((1, 1), np.float32)
     while len(order) < side:
         order = np.block([[4 * order, 4 * order + 2], [4 * order + 3, 4 * order + 1]])
-    return (order[..., None] + 0.5) / side**2 - 0.5
+    return (order + 0.5) / side**2 - 0.5

@@ -11,10 +11,9 @@ Everything is integer arithmetic:
    Chroma that is at most 2 wide is only repeated.
 """
 
-import functools
-
 import numpy as np
 
+from srdata._base.arrays import Ints1
 from srdata._tables import luma
 
 # Weights of R, G and B, and the offset; the sum is shifted right by 16.
@@ -52,10 +51,13 @@ _LUMA = [
     [72, 92, 95, 98, 112, 100, 103, 99],
 ]
 _CHROMA = np.pad([[17, 18, 24, 47], [18, 21, 26, 66], [24, 26, 56, 99], [47, 66, 99, 99]], (0, 4), constant_values=99)
+_ANNEX_K = np.array([_LUMA, _CHROMA], np.int64).ravel()
 
 
-@functools.cache
-def tables(quality: int) -> np.ndarray:
+def tables(quality: int) -> Ints1:
     """The 64 divisors of luma, and then the 64 of chroma."""
     percent = 5000 // quality if quality < 50 else 200 - 2 * quality
-    return np.clip((np.array([_LUMA, _CHROMA], np.int64).ravel() * percent + 50) // 100, 1, 255)
+    divisors = np.empty(len(_ANNEX_K), np.int64)
+    for place in range(len(divisors)):
+        divisors[place] = min(max((_ANNEX_K[place] * percent + 50) // 100, 1), 255)
+    return divisors

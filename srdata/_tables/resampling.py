@@ -12,7 +12,7 @@ from srdata._tables import grids, kernels
 from srdata._tables.conventions import TENSORFLOW, Axis, Method
 from srdata._tables.taps import Taps
 
-_PILLOW_WEIGHT_BITS = 22
+PILLOW_WEIGHT_BITS = 22
 _TENSORFLOW_CUBIC_STEPS = 1024
 
 
@@ -29,7 +29,8 @@ class Pass(NamedTuple):
 def passes(height: Axis, width: Axis, method: Method, dtype: np.dtype) -> tuple[Pass, ...]:
     """The passes of a resize of a `dtype` image, in order. An axis that does not change has none."""
     rounding = "never" if dtype.kind == "f" else method.rounding
-    order = (0, 1) if _height_first(height, width, method.like, rounding) else (1, 0)
+    lost = height.length_in - height.length_out, width.length_in - width.length_out
+    order = (0, 1) if is_height_first(lost, height.ratio >= width.ratio, method.like, rounding) else (1, 0)
     between = (width.length_in, height.length_out) if order[0] == 0 else (width.length_out, height.length_in)
     if math.prod(between) > max(height.length_in * width.length_in, height.length_out * width.length_out):
         check_pixels("The image between the two passes of the resize", *between[::-1])
@@ -37,7 +38,7 @@ def passes(height: Axis, width: Axis, method: Method, dtype: np.dtype) -> tuple[
         check_enlargement(axis.length_in, axis.length_out)
     tables = [axis_taps(height, method), axis_taps(width, method)]
     if method.like == "pillow" and rounding == "each" and dtype == UINT8:
-        tables = [table.rounded(_PILLOW_WEIGHT_BITS) for table in tables]
+        tables = [table.rounded(PILLOW_WEIGHT_BITS) for table in tables]
     return arrange([(axis, tables[axis]) for axis in order], rounding)
 
 
@@ -49,13 +50,13 @@ def arrange(tables: list[tuple[int, Taps]], rounding: str) -> tuple[Pass, ...]:
     )
 
 
-def _height_first(height: Axis, width: Axis, like: str, rounding: str) -> bool:
-    lost_rows, lost_columns = height.length_in - height.length_out, width.length_in - width.length_out
+def is_height_first(lost: tuple[int, int], height_shrinks_most: bool, like: str, rounding: str) -> bool:
+    lost_rows, lost_columns = lost
     if rounding != "each":
         return lost_rows > 0  # the order hardly shows, so the dearer pass along the width gets the fewer rows
     if like == "pillow":
         return lost_rows > max(0, 2 * lost_columns)
-    return like != "torch" and height.ratio >= width.ratio
+    return like != "torch" and height_shrinks_most
 
 
 @functools.lru_cache(maxsize=512)
@@ -123,13 +124,3 @@ def _tensorflow_gaussian(axis: Axis, method: Method) -> tuple[np.ndarray, np.nda
     index = np.ceil(centre - radius - half).astype(np.int64) + np.arange(int(2 * radius) + 2)
     distance = (index.astype(np.float32) + half - centre) * (one / width)
     return index[:, 0], kernels.evaluate("gaussian", distance.astype(np.float64)) * (index <= centre + radius - half)
-
-
-@functools.lru_cache(maxsize=64)
-def gaussian_taps(axis: Axis, sigma: float, side: int, border: str) -> Taps:
-    """A Gaussian of `side` taps, centred on each block of source pixels. The ratio is whole, and of side's parity."""
-    stride = axis.length_in // axis.length_out
-    squared = (np.arange(side) - (side - 1) / 2) ** 2
-    weights = np.exp((squared.min() - squared) / (2 * max(sigma, 1e-3) ** 2))
-    first = np.arange(axis.length_out) * stride + (stride - side) // 2
-    return Taps.bordered(axis.length_in, first, np.tile(weights, (axis.length_out, 1)), border)

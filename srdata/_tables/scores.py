@@ -8,9 +8,9 @@ import numpy as np
 from srdata._base import checks
 from srdata._base.errors import ImageError
 from srdata._base.levels import Levels
-from srdata._tables.blurs import gaussian_line
 
-WINDOW = gaussian_line(11, 1.5).ravel()
+_BELL = np.exp(-0.5 * (np.arange(-5, 6) / 1.5) ** 2)
+WINDOW = _BELL / _BELL.sum()
 _C1, _C2 = 0.01**2, 0.03**2
 _BRIGHTEST_FLOAT = 2  # a network's output overshoots 1, but two images beyond this are on another scale
 

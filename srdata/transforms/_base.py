@@ -6,10 +6,11 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import partial
-from typing import Annotated, Any, ClassVar, get_args
+from typing import Annotated, Any, ClassVar, NamedTuple, get_args
 
 from srdata._base import checks
-from srdata._base.rng import Rng, derive, text_key
+from srdata._base.rng import Bits, Rng, derive, text_key
+from srdata._jit.linking import linked
 from srdata._plan.ledger import BOTH, LR
 from srdata.transforms._draft import Draft
 from srdata.transforms._ranges import optional, probability
@@ -29,7 +30,7 @@ class Transform:
     """
 
     p: float = 1.0
-    _label: Any = None
+    _label: str | None = None
     _salt_name: ClassVar[str] = "Transform"
 
     def __init_subclass__(cls, salt: str | None = None, **options: Any) -> None:
@@ -58,7 +59,8 @@ def _check_label(name: str, value: Any) -> str:
 class Builtin(Transform):
     """A transform that draws steps itself. Its fields are its whole state, so it can be compared and saved.
 
-    Each field is annotated with `check(name, value)`, which validates it and returns its plain form.
+    Each field is annotated with `check(name, value)`, which validates it and returns its plain form. Its
+    `_add_to` is compiled, and also run as it is by Python, to rehearse and to word errors.
     """
 
     _: KW_ONLY
@@ -101,6 +103,11 @@ def _brief(value: Any) -> str:
     return repr(value) if len(repr(value)) < 200 else checks.brief(value)
 
 
+class Member(NamedTuple):
+    transform: Transform
+    salt: Bits
+
+
 class Group:
     """Transforms in a row, each with the salt that keys its draws.
 
@@ -108,27 +115,41 @@ class Group:
     kind, anywhere, leaves every draw as it was.
     """
 
+    members: list[Member]
+
     def __init__(self, transforms: Iterable[Transform]) -> None:
         seen: dict[str, int] = {}
         self.members = []
         for transform in transforms:
             name = transform._salt_name
             seen[name] = seen.get(name, -1) + 1
-            self.members.append((transform, _salt(name) + seen[name]))
+            self.members.append(Member(transform, _salt(name) + seen[name]))
 
-    def run(self, draft: Draft, parent: Rng, members: Iterable[tuple[Transform, int]] | None = None) -> None:
-        """Add all the members to a draft, or these."""
-        key, new_rng = derive(parent._key, 0), draft.new_rng
-        for transform, salt in self.members if members is None else members:
-            own = derive(key, salt)
-            # The gate has a stream of its own, so that changing p changes no parameter.
-            if transform.p >= 1 or new_rng(derive(own, -1)).chance(transform.p):
-                if transform._label is None:
-                    transform._add_to(draft, new_rng(own))
-                    continue
-                outer, draft.label = draft.label, transform._label
-                transform._add_to(draft, new_rng(own))
-                draft.label = outer
+    def run(self, draft: Draft, parent: Rng) -> None:
+        for member in self.members:
+            add_member(member, draft, parent)
+
+
+@linked()
+def add_member(member: Member, draft: Draft, parent: Rng) -> None:
+    transform, key = member.transform, derive(derive(parent._key, 0), member.salt)
+    # The gate has a stream of its own, so that changing p changes no parameter.
+    if not draft.must_redraw and (transform.p >= 1 or draft.new_rng(derive(key, -1)).chance(transform.p)):
+        outer = draft.label
+        draft.label = transform._label or outer
+        _add(transform, draft, draft.new_rng(key))
+        draft.label = outer
+
+
+@linked("transform")
+def _add(transform: Transform, draft: Draft, rng: Rng) -> None:
+    transform._add_to(draft, rng)
+
+
+def is_compiled(transform: Transform) -> bool:
+    """Whether compiled code can draw it: it is the library's own, as are all that it holds."""
+    is_ours = isinstance(transform, Builtin) and type(transform).__module__.startswith("srdata.")
+    return is_ours and all(map(is_compiled, getattr(transform, "transforms", ())))
 
 
 _salt = functools.lru_cache(maxsize=256)(text_key)

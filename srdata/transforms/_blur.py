@@ -2,8 +2,8 @@
 
 import math
 from dataclasses import KW_ONLY, dataclass
-from functools import partial
-from typing import Annotated, Any
+from functools import cached_property, partial
+from typing import Annotated, Any, cast
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from srdata._plan.steps import blurs
 from srdata._tables.borders import EXTENSIONS
 from srdata.transforms._base import Builtin, Targeted
 from srdata.transforms._draft import Draft
-from srdata.transforms._ranges import Choice, Range, choices, draw_integer, draw_number, numbers, optional, pick, ranges
+from srdata.transforms._ranges import Choice, Range, choices, draw_integer, draw_number, mapped, numbers, optional, pick, ranges
 
 _SIDES = ranges(odd_side, continuous=False)
 _SIGMAS = numbers(0, 40)  # ±3σ then fits the largest kernel
@@ -159,8 +159,12 @@ class KernelBlur(_Blur):
     _: KW_ONLY
     recenter: Annotated[bool, checks.flag] = True
 
+    @cached_property
+    def _steps(self) -> Any:
+        return mapped(self.kernel, lambda weights: blurs.MeasuredBlur(self.border, weights, self.recenter))
+
     def _add_to(self, draft: Draft, rng: Rng) -> None:
-        draft.degrade(blurs.MeasuredBlur(self.border, pick(self.kernel, rng), self.recenter), author=self)
+        draft.degrade(cast(blurs.MeasuredBlur, pick(self._steps, rng)), author=self)
 
 
 @dataclass(frozen=True, repr=False)

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import KW_ONLY, dataclass
-from statistics import NormalDist
 from typing import Annotated
 
 from srdata._base.rng import Rng
@@ -11,9 +10,18 @@ from srdata._plan.steps.values import MAX_PEAK
 from srdata._tables import camera
 from srdata.transforms._base import Builtin
 from srdata.transforms._draft import Draft
-from srdata.transforms._ranges import Choice, LogUniform, Range, draw_number, names, numbers, optional, pick
+from srdata.transforms._ranges import Choice, LogUniform, Range, draw_name, draw_number, names, numbers, optional
 
 _PEAKS, _ANY_PATTERN = LogUniform(83, 10_000), Choice(camera.PATTERNS)
+
+
+def _normal_quantile(share: float) -> float:
+    """By bisection, in the nearer tail, where erfc keeps its digits."""
+    tail, low, high = min(share, 1 - share), 0.0, 8.0
+    for _ in range(52):
+        middle = (low + high) / 2
+        low, high = (middle, high) if math.erfc(middle / math.sqrt(2)) / 2 > tail else (low, middle)
+    return low if share > 0.5 else -low
 
 
 @dataclass(frozen=True, repr=False)
@@ -35,14 +43,14 @@ class CameraNoise(Builtin):
     demosaic: Annotated[str | Choice, names(camera.DEMOSAICS)] = "malvar"
 
     def _add_to(self, draft: Draft, rng: Rng) -> None:
-        key, colours = draft.noise_key(rng), camera.to_camera([rng.uniform(1e-6, 1) for _ in range(4)])
+        key, colours = draft.noise_key(rng), camera.to_camera(tuple(rng.uniform(1e-6, 1) for _ in range(4)))
         peak, share, red, blue = (
             draw_number(each, rng) for each in (self.peak, self.row_share, self.red_gain, self.blue_gain)
         )
-        layout = pick(self.pattern, rng), pick(self.demosaic, rng)
+        layout = draw_name(self.pattern, rng), draw_name(self.demosaic, rng)
         if self.read_noise is None:  # the paper's line for the logarithm of the variance
-            level = NormalDist(1.2 - 2.18 * math.log(peak), 0.26).inv_cdf(rng.uniform(1e-9, 1 - 1e-9))
-            read = round(255 * math.exp(level / 2), 6)
+            level = 1.2 - 2.18 * math.log(peak) + 0.26 * _normal_quantile(rng.uniform(1e-9, 1 - 1e-9))
+            read = round(255 * math.exp(level / 2) * 1e6) / 1e6
         else:
             read = draw_number(self.read_noise, rng)
         draft.degrade(steps.CameraNoise(key, peak, read, share * read, red, blue, *layout, colours))

@@ -12,7 +12,7 @@ from srdata._plan.steps import codecs, colours, resampling, values
 from srdata._tables.colour import has_colour
 from srdata.transforms._base import Builtin
 from srdata.transforms._draft import Draft
-from srdata.transforms._ranges import Choice, Range, choices, draw_integer, integers, names, pick
+from srdata.transforms._ranges import Choice, Range, choices, draw_integer, draw_name, integers, names
 
 
 def _is_deep(draft: Draft) -> bool:
@@ -28,7 +28,7 @@ class JPEG(Builtin):
     subsampling: Annotated[str | Choice, names(codecs.SUBSAMPLINGS)] = "4:2:0"
 
     def _add_to(self, draft: Draft, rng: Rng) -> None:
-        quality, subsampling = draw_integer(self.quality, rng), pick(self.subsampling, rng)
+        quality, subsampling = draw_integer(self.quality, rng), draw_name(self.subsampling, rng)
         draft.degrade(
             codecs.Jpeg(quality, _is_deep(draft), subsampling if has_colour(draft.pixels.channels) else "4:4:4")
         )
@@ -55,7 +55,7 @@ class ChromaSubsample(Builtin):
 
     def _add_to(self, draft: Draft, rng: Rng) -> None:
         if has_colour(draft.pixels.channels):
-            draft.degrade(resampling.Chroma(pick(self.subsampling, rng)))
+            draft.degrade(resampling.Chroma(draw_name(self.subsampling, rng)))
 
 
 @dataclass(frozen=True, repr=False)
@@ -82,4 +82,5 @@ class Dither(Builtin):
     size: Annotated[int | Choice, choices(colours.pattern_side)] = 8
 
     def _add_to(self, draft: Draft, rng: Rng) -> None:
-        draft.degrade(colours.Dither(draw_integer(self.levels, rng), pick(self.method, rng), pick(self.size, rng)))
+        levels, method = draw_integer(self.levels, rng), draw_name(self.method, rng)
+        draft.degrade(colours.Dither(levels, method, draw_integer(self.size, rng)))

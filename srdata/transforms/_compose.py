@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from srdata._base import checks
 from srdata._base.rng import Rng
 from srdata._plan.steps.codecs import Function, check_name
-from srdata.transforms._base import Builtin, Group, Targeted, Transform, check_transforms
+from srdata.transforms._base import Builtin, Group, Targeted, Transform, add_member, check_transforms
 from srdata.transforms._draft import Draft
 from srdata.transforms._ranges import check_weights, optional
 
@@ -44,7 +44,7 @@ class OneOf(Compose):
         object.__setattr__(self, "weights", check_weights("OneOf: weights", self.weights, len(self.transforms)))
 
     def _add_to(self, draft: Draft, rng: Rng) -> None:
-        self._group.run(draft, rng, [rng.choice(self._group.members, self.weights)])
+        add_member(rng.choice(self._group.members, self.weights), draft, rng)
 
 
 @dataclass(frozen=True, repr=False)
@@ -63,9 +63,11 @@ class RandomOrder(Compose):
         object.__setattr__(self, "keep_order", tuple(sorted(positions)))
 
     def _add_to(self, draft: Draft, rng: Rng) -> None:
-        kept = iter(self.keep_order)
-        order = [next(kept) if at in self.keep_order else at for at in rng.shuffled(range(len(self.transforms)))]
-        self._group.run(draft, rng, [self._group.members[position] for position in order])
+        members, kept = self._group.members, 0
+        for position in rng.shuffled(range(len(members))):
+            is_kept = position in self.keep_order
+            add_member(members[self.keep_order[kept] if is_kept else position], draft, rng)
+            kept += is_kept
 
 
 def _callable(name: str, value: Any) -> Any:
@@ -87,8 +89,11 @@ class Apply(Targeted):
     seeded: Annotated[bool, checks.flag] = False
     name: Annotated[str | None, optional(check_name)] = None
 
+    @cached_property
+    def _called(self) -> str:
+        return self.name or str(getattr(self.fn, "__name__", type(self.fn).__name__))
+
     def _add_to(self, draft: Draft, rng: Rng) -> None:
-        name = self.name or getattr(self.fn, "__name__", type(self.fn).__name__)
         draft.begin_degrading()
         draft.make_integral(self.on)
-        draft.degrade(Function(name, rng.bits() >> 32 if self.seeded else None, self.fn), self.on)
+        draft.degrade(Function(self._called, rng.bits() >> 32 if self.seeded else None, self.fn), self.on)

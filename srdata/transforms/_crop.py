@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import Annotated, cast
 
 from srdata._base import checks
@@ -119,11 +119,15 @@ class RandomResizedCrop(Resizer):
     area: Annotated[Range, numbers(0, 1, above=True)] = (0.08, 1.0)
     aspect: Annotated[Range, numbers(0.01, 100)] = (3 / 4, 4 / 3)
 
+    @cached_property
+    def _aspect(self) -> Range:
+        return LogUniform(*self.aspect) if isinstance(self.aspect, tuple) else self.aspect
+
     def _add_to(self, draft: Draft, rng: Rng) -> None:
         size = cast(Size, self.size)
         unit = _unit(self, draft, size)
         height, width = draft.hr.size
-        aspect = draw_number(LogUniform(*self.aspect) if isinstance(self.aspect, tuple) else self.aspect, rng)
+        aspect = draw_number(self._aspect, rng)
         tall = min(math.sqrt(draw_number(self.area, rng) * height * width / aspect), height, width / aspect)
         _cut_anywhere(draft, (max(1, round(tall / unit)) * unit, max(1, round(tall * aspect / unit)) * unit), unit, rng)
         method = self._method(rng)
@@ -155,12 +159,16 @@ class ScaledCrop(Resizer):
                 "Give a square, or sides that are multiples of 8."
             )
 
+    @cached_property
+    def _largest(self) -> float:
+        return largest(self.scale)
+
     def _add_to(self, draft: Draft, rng: Rng) -> None:
-        if draft.lr_shape is not None or draft.ratio(self) != (1, 1):
+        if draft.lr_size is not None or draft.ratio(self) != (1, 1):
             raise ValueError(f"{self} makes LR from a full-size image. Use it without Downscale or a ready-made LR.")
         lr_size = cast(Size, self.lr_size)
         size = _scaled(lr_size, draw_number(self.scale, rng))
-        _make_room(self, draft, size if self.pad else _scaled(lr_size, largest(self.scale)), self.pad)
+        _make_room(self, draft, size if self.pad else _scaled(lr_size, self._largest), self.pad)
         _cut_anywhere(draft, size, 1, rng)
         draft.degrade(resample_step(lr_size, self._method(rng), draft.lr_integral), LR, self)
         draft.fix_size(self)

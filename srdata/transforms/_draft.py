@@ -1,26 +1,21 @@
 """A plan in the making, as transforms see it."""
 
 import math
-from collections.abc import Callable, Sequence
-from fractions import Fraction
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any, ClassVar, NamedTuple
 
 from srdata._base.errors import AlignmentError, ImageError
 from srdata._base.rng import Item, Rng, derive
+from srdata._jit.linking import linked
 from srdata._plan.geometry import Size, format_size
-from srdata._plan.ledger import BOTH, HR, LR, Ledger
-from srdata._plan.pixels import PixelFormat
-from srdata._plan.plan import Plan
+from srdata._plan.ledger import BOTH, HR, LR, Ledger, Origin
 from srdata._plan.step import Step
 from srdata._plan.steps.moves import Pad, Window
 from srdata._plan.steps.values import Quantize
+from srdata._plan.steps.video import VideoCodec
+from srdata.transforms._ranges import FrameRng, Walk
 
-
-class Redraw(Exception):
-    """A Downscale needs sizes that are multiples of `multiple`, and the trim belongs before steps already drawn."""
-
-    def __init__(self, multiple: int) -> None:
-        self.multiple = multiple
+Ratio = tuple[int, int]  # HR pixels, and the LR pixels that they cover, in lowest terms
 
 
 class Variant(NamedTuple):
@@ -32,21 +27,52 @@ class Variant(NamedTuple):
 
 
 class Draft(Ledger):
-    new_rng: Any = Rng
-    time_moves: tuple[Callable[[list[int]], list[int]], ...] = ()  # each picks from the frames of a clip
+    """Of a still, or of one frame of a clip. All frames draw with the same key, and later ones know the `first`."""
 
-    def __init__(
-        self, shape: tuple[int, ...], pixels: PixelFormat, lr_shape: Any, multiple: int, variant: Variant
-    ) -> None:
-        super().__init__(shape, pixels, lr_shape)
-        self.multiple, self.variant = multiple, variant
-        self._is_elsewhere = False  # whether a crop or flip has set this patch apart from patch 0
-        self.common_multiple = 1  # of all the scales that might have been drawn, for advice that suits each
-        self.rescaled_by: object = None  # set while LR has an arbitrary size
-        self.cropped_by: object = None  # the crop whose size the user expects the pair to have
-        self.lr_sized_by: object = None  # set once LR has the size that the user asked for
-        self._is_degraded = False
-        self._broken_crop: tuple[object, Size] | None = None
+    rehearses: ClassVar[bool] = False
+    variant: Variant
+    multiple: int  # that the size is trimmed to before the first degradation
+    needed_multiple: int  # if a Downscale needs another, the trim belongs before steps that are drawn already
+    common_multiple: int  # of all the scales that might have been drawn, for advice that suits each
+    rescaled_by: object  # set while LR has an arbitrary size
+    cropped_by: object  # the crop whose size the user expects the pair to have
+    lr_sized_by: object  # set once LR has the size that the user asked for
+    time_moves: list[str]  # each picks from the frames of a clip
+    breaks_stream: bool  # whether a video codec differs from the first frame's
+    _is_elsewhere: bool  # whether a crop or flip has set this patch apart from patch 0
+    _is_degraded: bool
+    _has_noise: bool
+    _broken_crop: tuple[object, Size] | None
+    _walks: list[Walk]
+    _streams: list[tuple[VideoCodec, Size]]  # those of the first frame
+    _stream_count: int
+
+    def __init__(self, origin: Origin, multiple: int, variant: Variant, first: "Draft | None" = None) -> None:
+        super().__init__(origin)
+        self.variant = variant
+        self.multiple = self.needed_multiple = multiple
+        self.common_multiple = 1
+        self.rescaled_by = self.cropped_by = self.lr_sized_by = self._broken_crop = None
+        self.time_moves = []
+        self.breaks_stream = self._is_elsewhere = self._is_degraded = self._has_noise = False
+        self._stream_count = 0
+        if first is None:
+            self._walks = []
+            self._streams = []
+        else:
+            self._walks = first._walks
+            self._streams = first._streams
+
+    @property
+    def must_redraw(self) -> bool:
+        return self.needed_multiple != self.multiple
+
+    @property
+    def suits_every_frame(self) -> bool:
+        return not (self._has_noise or self._walks)
+
+    def new_rng(self, key: int) -> Rng:
+        return FrameRng(key, self.variant.frame, self._walks)
 
     def rng_for_place(self, rng: Rng) -> Rng:
         """The stream from which a crop takes its position, or a flip its moves."""
@@ -57,12 +83,18 @@ class Draft(Ledger):
 
     def noise_key(self, rng: Rng) -> int:
         """Noise follows positions in its own image, so patches that were cut before it would all get the same."""
+        self._has_noise = True
         key = derive(rng.bits(), self.variant.patch) if self._is_elsewhere else rng.bits()
         return derive(derive(key, -2), self.variant.frame) if self.variant.frame else key
 
-    def stream_size(self) -> Size:
-        """The size at which a video codec takes LR now: the one that it has in the first frame."""
-        return self.lr.size
+    def stream_size(self, codec: VideoCodec) -> Size:
+        """The size at which this video codec takes LR: the one that it has in the first frame."""
+        if not self.variant.frame:
+            self._streams.append((codec, self.lr.size))
+        first_codec, size = self._streams[self._stream_count]
+        self._stream_count += 1
+        self.breaks_stream |= codec != first_codec
+        return size
 
     def _add_unlabelled(self, step: Step, target: str, author: object = None) -> None:
         label, self.label = self.label, None
@@ -79,23 +111,24 @@ class Draft(Ledger):
             self._is_degraded = True
             self.trim(self.multiple)
 
-    def prepare_downscale(self, author: object, scale: Fraction) -> Size:
+    def prepare_downscale(self, author: object, scale: Ratio) -> Size:
         """Make HR divisible by `scale`, and return LR's size at that scale."""
-        if self.lr_shape is not None and self.lr_shape[:2] != self.shape[:2]:
+        if self.lr_size is not None and self.lr_size != self.size:
             raise ValueError(
                 f"{author} makes LR, but a ready-made LR was supplied. Pass HR alone, or take that transform out."
             )
         if self.lr_sized_by:
             raise ValueError(f"{self.lr_sized_by} has made LR, and {author} would change its size. Keep one of them.")
-        if self.multiple % scale.numerator:
-            raise Redraw(math.lcm(self.multiple, scale.numerator))
+        hr, lr = scale
+        if self.multiple % hr:
+            self.needed_multiple = math.lcm(self.multiple, hr)
+            return self.lr.size
         self.begin_degrading()
-        self.trim(scale.numerator)  # a crop since the first degradation may have undone that trim
+        self.trim(hr)  # a crop since the first degradation may have undone that trim
         self.rescaled_by = None
-        height, width = self.hr.size
-        return height // scale.numerator * scale.denominator, width // scale.numerator * scale.denominator
+        return self.hr.size[0] // hr * lr, self.hr.size[1] // hr * lr
 
-    def ratio(self, author: object) -> tuple[int, int]:
+    def ratio(self, author: object) -> Ratio:
         """The fewest HR pixels that cover a whole number of LR pixels, and that number."""
         if self.rescaled_by:
             raise AlignmentError(
@@ -106,6 +139,7 @@ class Draft(Ledger):
         common = math.gcd(hr, lr)
         return hr // common, lr // common
 
+    @linked()
     def trim(self, multiple: int) -> None:
         height, width = self.hr.size
         if height % multiple or width % multiple:
@@ -118,6 +152,7 @@ class Draft(Ledger):
             self.window(0, 0, (height - height % multiple, width - width % multiple))
             self.label = label
 
+    @linked()
     def window(self, top: int, left: int, size: Size) -> None:
         """Cut both images. The numbers are HR pixels, and cover whole LR pixels."""
         if size == self.hr.size:
@@ -125,6 +160,7 @@ class Draft(Ledger):
         hr, lr = self.hr.size[0], self.lr.size[0]
         self.add_pair(Window(top, left, size), Window(top * lr // hr, left * lr // hr, self.to_lr(size)))
 
+    @linked()
     def pad(self, size: Size) -> None:
         self.add_pair(Pad(size), Pad(self.to_lr(size)))
 
@@ -133,24 +169,24 @@ class Draft(Ledger):
         return size[0] * lr // hr, size[1] * lr // hr
 
     def add_pair(self, on_hr: Step, on_lr: Step, author: object = None) -> None:
-        if on_hr == on_lr:
-            self.add(on_hr, BOTH, author)
-        else:
-            self.add(on_hr, HR, author)
+        are_alike = on_hr == on_lr
+        self.add(on_hr, BOTH if are_alike else HR, author)
+        if not are_alike:
             self._add_unlabelled(on_lr, LR, author)
 
     def fix_size(self, author: object) -> None:
         """Note that a crop has set the pair's size, so that any earlier crop was only a frame."""
         self.cropped_by, self._broken_crop = author, None
 
+    @linked()
     def make_integral(self, target: str) -> None:
         """Round what is not yet whole of an integer image."""
         hr, lr = target != LR and not self.hr_integral, target != HR and not self.lr_integral
         if self.is_integer and (hr or lr):
             self._add_unlabelled(Quantize(int(self.pixels.white)), BOTH if hr and lr else HR if hr else LR)
 
-    def finish(self, allow_shift: bool) -> Plan:
-        if self._broken_crop:
+    def finish(self, allow_shift: bool) -> None:
+        if self._broken_crop is not None:
             raise indivisible(*self._broken_crop, math.lcm(self.multiple, self.common_multiple))
         if self.rescaled_by:
             raise AlignmentError(
@@ -158,7 +194,7 @@ class Draft(Ledger):
                 "final size, or use DownUp, which comes back to the same size."
             )
         self.make_integral(BOTH)
-        return Plan(self, allow_shift)
+        self.check_alignment(allow_shift)
 
 
 def indivisible(author: object, size: Size, multiple: int) -> AlignmentError:
@@ -174,17 +210,19 @@ def indivisible(author: object, size: Size, multiple: int) -> AlignmentError:
 class Rehearsal(Draft):
     """A draft that takes rare branches as often as common ones, to meet their faults before training does."""
 
+    rehearses = True
+
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
-        self._streams: list[Rng] = []
+        self._rngs: list[Rng] = []
 
     def new_rng(self, key: int) -> Rng:
-        self._streams.append(_EvenRng(key))
-        return self._streams[-1]
+        self._rngs.append(_EvenRng(key))
+        return self._rngs[-1]
 
     @property
     def was_random(self) -> bool:
-        return any(stream._count for stream in self._streams)
+        return any(rng._count for rng in self._rngs)
 
 
 class _EvenRng(Rng):

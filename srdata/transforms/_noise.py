@@ -4,14 +4,15 @@ With `clip=False` the noise may leave the range from black to white; an integer 
 rounded at the end.
 """
 
+import math
 from dataclasses import KW_ONLY, dataclass
 from typing import Annotated
 
-import numpy as np
-
 from srdata._base import checks
 from srdata._base.rng import Rng
+from srdata._jit.linking import linked
 from srdata._plan.steps import values
+from srdata._tables.matrices import Rows, eigen, weighted_gram
 from srdata.transforms._base import Builtin
 from srdata.transforms._draft import Draft
 from srdata.transforms._ranges import Range, draw_number, numbers, probability
@@ -40,12 +41,16 @@ class _Normal(Builtin):
         draft.degrade(values.GaussianNoise(key, kind < self.gray, self.clip, sigma, speckle, mix))
 
 
-def _random_mix(rng: Rng) -> tuple[tuple[float, ...], ...]:
-    """The square root of a random covariance of three channels, distributed as BSRGAN's."""
-    basis = np.linalg.svd(np.reshape([rng.uniform() for _ in range(9)], (3, 3)))[0]
-    variances, axes = np.linalg.eigh(np.abs(basis.T @ np.diag([rng.uniform() for _ in range(3)]) @ basis))
-    # The symmetric root does not depend on the signs that LAPACK picks, and rounding hides its last bits.
-    return tuple(map(tuple, (axes * np.sqrt(np.abs(variances)) @ axes.T).round(5).tolist()))
+@linked()
+def _random_mix(rng: Rng) -> Rows:
+    """The symmetric square root of a random covariance of three channels, distributed as BSRGAN's, to five places."""
+    drawn = tuple(tuple(rng.uniform() for _ in range(3)) for _ in range(3))
+    _, basis = eigen(weighted_gram(drawn, (1, 1, 1)))  # the left singular vectors
+    turned = tuple(tuple(row[x] for row in basis) for x in range(3))
+    covariance = weighted_gram(turned, tuple(rng.uniform() for _ in range(3)))
+    variances, axes = eigen(tuple(tuple(abs(value) for value in row) for row in covariance))
+    root = weighted_gram(axes, tuple(math.sqrt(abs(variance)) for variance in variances))
+    return tuple(tuple(round(value * 1e5) / 1e5 for value in row) for row in root)
 
 
 @dataclass(frozen=True, repr=False)

@@ -3,10 +3,12 @@
 import math
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from srdata._base import checks
-from srdata._base.rng import Rng, derive
+from srdata._base.rng import Bits, Rng, derive
+from srdata._jit.linking import linked
 
 Check = Callable[[str, Any], Any]
 
@@ -59,24 +61,50 @@ class Drift:
     def __post_init__(self) -> None:
         object.__setattr__(self, "step", checks.number("Drift: step", self.step, 0))
 
+    @cached_property
+    def _bounds(self) -> tuple[float, float]:
+        return bounds(self)
+
+
+@dataclass
+class Walk:
+    """Where a drifting parameter stands."""
+
+    key: Bits
+    frame: int
+    value: float
+
 
 class FrameRng(Rng):
-    """The stream of a transform for one frame of a clip. `walks` holds each drift's values for the frames so far."""
+    """The stream of a transform for one frame of a clip. All frames share the `walks`, and are drawn in order."""
 
     __slots__ = ("_drifts", "_frame", "_walks")
+    _frame: int
+    _walks: list[Walk]
+    _drifts: int
 
-    def __init__(self, key: int, frame: int, walks: dict[Any, list[float]]) -> None:
+    def __init__(self, key: int, frame: int, walks: list[Walk]) -> None:
         super().__init__(key)
         self._frame, self._walks, self._drifts = frame, walks, 0
 
-    def _drifted(self, drift: Drift, start: float, unit: int | None) -> float:
+    @linked()
+    def _drifted(self, drift: Drift, start: float, unit: int) -> float:
+        """Each move is a multiple of `unit`, unless that is 0."""
         self._drifts += 1
         key = derive(derive(self._key, -3), self._drifts)  # a stream of its own, so that a drift changes no other draw
-        low, high, *values = walk = self._walks.get(key) or self._walks.setdefault(key, [*bounds(drift), start])
-        for frame in range(len(values), self._frame + 1):
-            step = Rng(derive(key, frame)).uniform(-drift.step, drift.step)
-            walk.append(min(max(walk[-1] + (unit * round(step / unit) if unit else step), low), high))
-        return walk[2 + self._frame]
+        walk, (low, high) = self._walk(key, start), drift._bounds
+        while walk.frame < self._frame:
+            walk.frame += 1
+            step = Rng(derive(key, walk.frame)).uniform(-drift.step, drift.step)
+            walk.value = min(max(walk.value + (unit * round(step / unit) if unit else step), low), high)
+        return walk.value
+
+    def _walk(self, key: int, start: float) -> Walk:
+        for walk in self._walks:
+            if walk.key == key:
+                return walk
+        self._walks.append(Walk(key, 0, start))
+        return self._walks[-1]
 
 
 Range = float | Sequence[float] | Choice | LogUniform | Drift
@@ -149,6 +177,7 @@ def probability(name: str, value: Any) -> float:
     return checks.number(name, float(value) if isinstance(value, bool) else value, 0, 1)
 
 
+@linked()
 def pick(value: Any, rng: Rng) -> Any:
     """Resolve any Choice."""
     while isinstance(value, Choice):
@@ -156,9 +185,13 @@ def pick(value: Any, rng: Rng) -> Any:
     return value
 
 
+def draw_name(value: Any, rng: Rng) -> str:
+    return pick(value, rng)
+
+
+@linked()
 def draw_number(value: Any, rng: Rng) -> float:
-    if isinstance(value, Choice):
-        value = pick(value, rng)
+    value = pick(value, rng)
     if isinstance(value, tuple):
         low, high = value
         return low if low == high else rng.uniform(low, high)
@@ -166,19 +199,28 @@ def draw_number(value: Any, rng: Rng) -> float:
         return min(value.low * (value.high / value.low) ** rng.uniform(), value.high)
     if isinstance(value, Drift):
         start = draw_number(value.start, rng)
-        return rng._drifted(value, start, None) if isinstance(rng, FrameRng) else start
+        return rng._drifted(value, start, 0) if isinstance(rng, FrameRng) else start
     return value
 
 
+@linked()
 def draw_integer(value: Any, rng: Rng, step: int = 1) -> int:
     """A range includes both of its ends."""
     value = pick(value, rng)
     if isinstance(value, tuple):
-        return value[0] if value[0] == value[1] else value[0] + step * rng.integer(0, (value[1] - value[0]) // step)
+        low, high = int(value[0]), int(value[1])
+        return low if low == high else low + step * rng.integer(0, (high - low) // step)
     if isinstance(value, Drift):
         start = draw_integer(value.start, rng, step)
         return int(rng._drifted(value, start, step)) if isinstance(rng, FrameRng) else start
     return value
+
+
+def mapped(value: Any, change: Callable[[Any], Any]) -> Any:
+    """A parameter that is drawn as this one is, with each of its leaves changed."""
+    if isinstance(value, Choice):
+        return Choice([mapped(each, change) for each in value.values], weights=value.weights)
+    return change(value)
 
 
 def leaves(value: Any) -> list[Any]:

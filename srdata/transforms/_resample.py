@@ -3,8 +3,8 @@
 import math
 from dataclasses import KW_ONLY, dataclass
 from fractions import Fraction
-from functools import lru_cache, partial
-from typing import Annotated, Any
+from functools import cached_property, lru_cache, partial
+from typing import Annotated, Any, cast
 
 from srdata._base import checks
 from srdata._base.errors import AlignmentError
@@ -16,8 +16,8 @@ from srdata._plan.steps.resampling import Resample, Subsample
 from srdata._tables import borders, conventions, kernels
 from srdata._tables.conventions import Method
 from srdata.transforms._base import Builtin
-from srdata.transforms._draft import Draft
-from srdata.transforms._ranges import Choice, Range, choices, draw_number, leaves, names, numbers, optional, pick
+from srdata.transforms._draft import Draft, Ratio
+from srdata.transforms._ranges import Choice, Range, choices, draw_number, leaves, mapped, names, numbers, optional, pick
 
 
 def _one_of(known: Any) -> Any:
@@ -35,8 +35,12 @@ class Resizer(Builtin):
     border: Annotated[str | None, optional(_one_of(borders.BORDERS))] = None
     grid: Annotated[str | None, optional(_one_of(conventions.GRIDS))] = None
 
+    @cached_property
+    def _methods(self) -> Any:
+        return mapped(self.kernel, lambda name: conventions.resolve(name, self.like, self.antialias, self.border, self.grid))
+
     def _method(self, rng: Rng) -> Method:
-        return conventions.resolve(pick(self.kernel, rng), self.like, self.antialias, self.border, self.grid)
+        return pick(self._methods, rng)
 
 
 def resample_step(size: Size, method: Method, rounds: bool) -> Resample:
@@ -78,20 +82,29 @@ class Downscale(Resizer):
     rounding: Annotated[str | None, optional(_one_of((*conventions.ROUNDINGS, "never")))] = None
     keep_lr: Annotated[bool, checks.flag] = False
 
+    @cached_property
+    def _ratio(self) -> Any:
+        return mapped(self.scale, lambda scale: _as_fraction(scale).as_integer_ratio())
+
+    @cached_property
+    def _ratios(self) -> list[Ratio]:
+        return leaves(self._ratio)
+
     def _add_to(self, draft: Draft, rng: Rng) -> None:
-        if self.keep_lr and draft.lr_shape is not None:
-            if (scale := Fraction(*draft.ratio(self))) not in map(_as_fraction, leaves(self.scale)):
-                raise AlignmentError(f"The pair has scale {scale}, which {self} does not. Give it pairs of its scale.")
+        if self.keep_lr and draft.lr_size is not None:
+            if (ratio := draft.ratio(self)) not in self._ratios:
+                raise AlignmentError(
+                    f"The pair has scale {Fraction(*ratio)}, which {self} does not. Give it pairs of its scale."
+                )
             return
-        if isinstance(self.scale, Choice):
-            draft.common_multiple = math.lcm(*(_as_fraction(scale).numerator for scale in leaves(self.scale)))
-        size = draft.prepare_downscale(self, _as_fraction(pick(self.scale, rng)))
+        for hr, _ in self._ratios:
+            draft.common_multiple = math.lcm(draft.common_multiple, hr)
+        size = draft.prepare_downscale(self, cast(Ratio, pick(self._ratio, rng)))
         method = self._method(rng)
-        if self.rounding:
-            method = method._replace(rounding=self.rounding)
-            if self.rounding == "each":
-                draft.make_integral(LR)
-        draft.degrade(resample_step(size, method, draft.lr_integral), LR, self)
+        if self.rounding == "each":
+            draft.make_integral(LR)
+        step = resample_step(size, method._replace(rounding=self.rounding or method.rounding), draft.lr_integral)
+        draft.degrade(step, LR, self)
         if self.rounding == "once":
             draft.make_integral(LR)
 
@@ -122,7 +135,7 @@ class Rescale(Resizer):
     def _add_to(self, draft: Draft, rng: Rng) -> None:
         draft.begin_degrading()
         height, width = draft.hr.size
-        base = (height / self.scale, width / self.scale) if self.scale else draft.lr.size
+        base = draft.lr.size if self.scale is None else (height / self.scale, width / self.scale)
         factor = draw_number(self.factor, rng) if self.divisor is None else 1 / draw_number(self.divisor, rng)
         draft.degrade(resample_step(_times(base, factor), self._method(rng), rounds=False), LR, self)
         draft.rescaled_by = self
@@ -163,9 +176,11 @@ class BlurSubsample(Builtin):
             )
 
     def _add_to(self, draft: Draft, rng: Rng) -> None:
-        draft.prepare_downscale(self, Fraction(self.scale))
+        draft.prepare_downscale(self, (self.scale, 1))
+        if draft.must_redraw:
+            return
         if draft.lr.size != draft.hr.size:
             raise ValueError(f"{self} needs LR at full size. Put it before any Rescale, and use it without Downscale.")
         sigma = draw_number(self.sigma, rng)
-        side = self.size or 2 * math.ceil(3 * sigma) + 2 - self.scale % 2
+        side = 2 * math.ceil(3 * sigma) + 2 - self.scale % 2 if self.size is None else self.size
         draft.degrade(Subsample(self.scale, sigma, side, self.border, rounds=draft.lr_integral))

@@ -1,12 +1,12 @@
-"""Transforms for clips, and the draft of one frame."""
+"""Transforms for clips."""
 
 from dataclasses import KW_ONLY, dataclass
 from functools import partial
-from typing import Annotated, Any
+from typing import Annotated
 
 from srdata._base import checks
+from srdata._base.limits import MAX_FRAMES
 from srdata._base.rng import Rng
-from srdata._plan.geometry import Size
 from srdata._plan.ledger import LR
 from srdata._plan.steps import video
 from srdata._tables import conventions
@@ -15,9 +15,9 @@ from srdata.transforms._codecs import _is_deep
 from srdata.transforms._draft import Draft
 from srdata.transforms._ranges import (
     Choice,
-    FrameRng,
     Range,
     draw_integer,
+    draw_name,
     draw_number,
     integers,
     largest,
@@ -25,35 +25,28 @@ from srdata.transforms._ranges import (
     names,
     numbers,
     optional,
-    pick,
     probability,
 )
 from srdata.transforms._resample import resample_step
 
+_REVERSE, _MIRROR = "reverse", "mirror"
+_BILINEAR = conventions.resolve("bilinear")
 
-class FrameDraft(Draft):
-    """The draft of one frame of a clip. All frames draw with the same key, and later ones know the `first`."""
 
-    def __init__(self, *arguments: Any, first: "FrameDraft | None") -> None:
-        super().__init__(*arguments)
-        self._first, self._has_noise = first or self, False
-        self._walks: dict[Any, list[float]] = first._walks if first else {}
-        self._stream_sizes: list[Size] = []
-
-    def new_rng(self, key: int) -> Rng:
-        return FrameRng(key, self.variant.frame, self._walks)
-
-    def noise_key(self, rng: Rng) -> int:
-        self._has_noise = True
-        return super().noise_key(rng)
-
-    def stream_size(self) -> Size:
-        self._stream_sizes.append(self.lr.size)
-        return self._first._stream_sizes[len(self._stream_sizes) - 1]
-
-    @property
-    def suits_every_frame(self) -> bool:
-        return not (self._has_noise or self._walks)
+def frame_order(length: int, moves: list[str]) -> list[int]:
+    """The frames of a source that a clip shows, after these moves."""
+    order = list(range(length))
+    for move in moves:
+        last = len(order) - 1
+        if move == _REVERSE:
+            for place in range(len(order) // 2):
+                order[place], order[last - place] = order[last - place], order[place]
+        elif 2 * len(order) > MAX_FRAMES:
+            raise ValueError(f"The clip would grow to over {MAX_FRAMES:,} frames. Use MirrorTime less often.")
+        else:
+            for place in range(len(order)):
+                order.append(order[last - place])
+    return order
 
 
 @dataclass(frozen=True, repr=False)
@@ -64,7 +57,7 @@ class RandomReverse(Builtin):
     p: Annotated[float, probability] = 0.5
 
     def _add_to(self, draft: Draft, rng: Rng) -> None:
-        draft.time_moves += (lambda frames: frames[::-1],)
+        draft.time_moves.append(_REVERSE)
 
 
 @dataclass(frozen=True, repr=False)
@@ -72,7 +65,7 @@ class MirrorTime(Builtin):
     """Play a clip forwards and then backwards, as 1 2 3 3 2 1. It picks the source frames, wherever it stands."""
 
     def _add_to(self, draft: Draft, rng: Rng) -> None:
-        draft.time_moves += (lambda frames: frames + frames[::-1],)
+        draft.time_moves.append(_MIRROR)
 
 
 @dataclass(frozen=True, repr=False)
@@ -97,12 +90,13 @@ class VideoCodec(Builtin):
             checks.integer(f"VideoCodec: crf for {codec}", largest(self.crf), 0, video.LARGEST_CRF[codec])
 
     def _add_to(self, draft: Draft, rng: Rng) -> None:
-        codec, crf, bitrate = pick(self.codec, rng), None, None
+        name = draw_name(self.codec, rng)
         if self.bitrate is None:
-            crf = draw_integer((18, 35) if self.crf is None else self.crf, rng)
+            crf = rng.integer(18, 35) if self.crf is None else draw_integer(self.crf, rng)
+            codec = video.VideoCodec(name, crf, None, self.fps, _is_deep(draft))
         else:
-            bitrate = round(draw_number(self.bitrate, rng))
+            codec = video.VideoCodec(name, None, round(draw_number(self.bitrate, rng)), self.fps, _is_deep(draft))
         draft.begin_degrading()
-        if (size := draft.stream_size()) != draft.lr.size:  # a resize has drifted, and a stream has one size
-            draft._add_unlabelled(resample_step(size, conventions.resolve("bilinear"), rounds=False), LR, self)
-        draft.degrade(video.VideoCodec(codec, crf, bitrate, self.fps, _is_deep(draft)))
+        if (size := draft.stream_size(codec)) != draft.lr.size:  # a resize has drifted, and a stream has one size
+            draft._add_unlabelled(resample_step(size, _BILINEAR, rounds=False), LR, self)
+        draft.degrade(codec)

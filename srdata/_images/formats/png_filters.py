@@ -8,18 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from srdata._base.arrays import UINT8
-from srdata._jit.compiler import inlined, kernel, reads, writes
-from srdata._jit.language import types, uintp
+from srdata._base.arrays import UINT8, Bytes1, Bytes2
+from srdata._jit.workspace import kernel
 
 NONE, SUB, UP, AVERAGE, PAETH = range(5)
-_SIGNATURE = (reads(UINT8, 2, "C"), reads(UINT8, 1, "C"), types.intp, writes(UINT8))
 
 
 def filter_rows(rows: np.ndarray, step: int) -> np.ndarray:
     """Filter every row with Paeth, which on photographs is within a few percent of the best choice for each."""
     filtered = np.empty((len(rows), 1 + rows.shape[1]), UINT8)
-    _filter()(rows, np.zeros(rows.shape[1], UINT8), step, filtered)
+    _filter(rows, np.zeros(rows.shape[1], UINT8), step, filtered)
     return filtered
 
 
@@ -27,11 +25,10 @@ def restore_rows(filtered: np.ndarray, step: int) -> np.ndarray:
     if filtered[:, 0].max() > PAETH:
         raise ValueError("a row has an unknown filter")
     rows = np.empty((len(filtered), filtered.shape[1] - 1), UINT8)
-    _restore()(filtered, np.zeros(rows.shape[1], UINT8), step, rows)
+    _restore(filtered, np.zeros(rows.shape[1], UINT8), step, rows)
     return rows
 
 
-@inlined
 def _paeth(left: Any, above: Any, corner: Any) -> Any:
     """The neighbour nearest to left + above - corner, with the standard's ties, in fewer dependent steps."""
     threshold = np.int16(3 * np.int16(corner) - np.int16(above) - np.int16(left))
@@ -39,19 +36,17 @@ def _paeth(left: Any, above: Any, corner: Any) -> Any:
     return high if threshold <= low else low if high <= threshold else corner
 
 
-@kernel(lambda: _SIGNATURE)
-def _filter(rows: Any, blank: Any, step: Any, filtered: Any) -> None:
+@kernel()
+def _filter(rows: Bytes2, blank: Bytes1, step: int, filtered: Bytes2) -> None:
     for y in range(len(rows)):
         filtered[y, 0] = PAETH
         row, above, out = rows[y], rows[y - 1] if y else blank, filtered[y, 1:]
         for x in range(step):
             out[x] = row[x] - above[x]
         for left in range(len(row) - step):
-            x = uintp(left + step)  # unsigned, or Numba would test for a negative index
-            out[x] = row[x] - _paeth(row[left], above[x], above[left])
+            out[left + step] = row[left + step] - _paeth(row[left], above[left + step], above[left])
 
 
-@inlined
 def _restore_byte(kind: Any, row: Any, above: Any, out: Any, x: Any, before: Any) -> Any:
     """Restore one byte from its left and corner neighbours, and return those of the next pixel."""
     (left, corner), up = before, above[x]
@@ -62,7 +57,6 @@ def _restore_byte(kind: Any, row: Any, above: Any, out: Any, x: Any, before: Any
     return value, up
 
 
-@inlined
 def _restore_row(kind: Any, row: Any, above: Any, step: Any, out: Any) -> None:
     # Each byte waits for its left neighbour, so three channels run side by side with those neighbours in registers.
     # Where fewer than three are left, the last is simply done again.
@@ -70,13 +64,13 @@ def _restore_row(kind: Any, row: Any, above: Any, step: Any, out: Any) -> None:
         first = second = third = (np.uint8(0), np.uint8(0))
         for pixel in range(len(row) // step):
             x = pixel * step
-            first = _restore_byte(kind, row, above, out, uintp(x + channel), first)
-            second = _restore_byte(kind, row, above, out, uintp(x + min(channel + 1, step - 1)), second)
-            third = _restore_byte(kind, row, above, out, uintp(x + min(channel + 2, step - 1)), third)
+            first = _restore_byte(kind, row, above, out, x + channel, first)
+            second = _restore_byte(kind, row, above, out, x + min(channel + 1, step - 1), second)
+            third = _restore_byte(kind, row, above, out, x + min(channel + 2, step - 1), third)
 
 
-@kernel(lambda: _SIGNATURE)
-def _restore(filtered: Any, blank: Any, step: Any, rows: Any) -> None:
+@kernel()
+def _restore(filtered: Bytes2, blank: Bytes1, step: int, rows: Bytes2) -> None:
     for y in range(len(rows)):
         kind, row, above, out = filtered[y, 0], filtered[y, 1:], rows[y - 1] if y else blank, rows[y]
         # A call for each kind gives each a loop of its own.

@@ -1,50 +1,79 @@
 """Steps that convolve."""
 
-import functools
 import math
 from dataclasses import dataclass
-from fractions import Fraction
+from functools import cached_property
 
 import numpy as np
 
 from srdata._base import checks
+from srdata._base.arrays import UINT8, Doubles2
 from srdata._base.limits import MAX_KERNEL_SIDE
-from srdata._plan import quick_blurs
+from srdata._jit.linking import linked
 from srdata._plan.geometry import Frame
 from srdata._plan.graph import Graph, Node
-from srdata._plan.ops import BoostEdges, Correlate, MarkEdges
+from srdata._plan.ops import BoostEdges, Correlate, MarkEdges, ResamplePass
 from srdata._plan.step import ColourStep, Step, matrix, odd_side, stored
-from srdata._plan.steps.alpha import premultiplied
-from srdata._tables import blurs
-from srdata._tables.borders import EXTENSIONS
+from srdata._plan.steps.alpha import premultiplied, straightened
+from srdata._plan.weights import filtering
+from srdata._tables import blurs, coarse
+from srdata._tables.borders import EXTENSIONS, MIRROR
 
 PROFILES = ("gaussian", "plateau")
 _CENTRED = 1e-5  # pixels: what dropping a kernel's negligible weights can leave of an offset
+_PARTS = 2**24  # of a pixel, in which a kernel's offset is counted
 
 
 @dataclass(frozen=True)
 class Blur(Step):
     border: str = stored(checks.one_of, EXTENSIONS)
 
-    def kernels(self) -> list[np.ndarray]:
+    def kernels(self) -> list[Doubles2]:
         """The point-spread functions to apply, one after another."""
         raise NotImplementedError
 
     def lower(self, graph: Graph, image: Node) -> Node:
-        if not graph.pixels.has_alpha:
-            return self.correlate(graph, image)
-        return premultiplied(graph, image, functools.partial(self.correlate, graph))
+        return straightened(graph, self.convolve(graph, premultiplied(graph, image)))
 
-    def correlate(self, graph: Graph, image: Node) -> Node:
-        border = EXTENSIONS.index(self.border)
-        for kernel in self._weights(graph.for_device):
-            if kernel.size > 1:
-                image = graph.add(Correlate(border, len(kernel), kernel.shape[1], kernel), image)
-        return image
+    def convolve(self, graph: Graph, image: Node) -> Node:
+        return _add_kernels(graph, image, self.kernels(), EXTENSIONS.index(self.border))
 
-    def _weights(self, for_device: bool) -> list[np.ndarray]:
-        """The kernels, as an operation takes them."""
-        return [kernel[::-1, ::-1].astype(np.float32, order="C") for kernel in self.kernels()]
+
+@linked()
+def _add_kernels(graph: Graph, image: Node, kernels: list[Doubles2], border: int) -> Node:
+    for kernel in kernels:
+        tall, wide = kernel.shape
+        if tall * wide > 1:
+            turned = np.empty((tall, wide), np.float32)
+            for y in range(tall):
+                for x in range(wide):
+                    turned[y, x] = kernel[tall - 1 - y, wide - 1 - x]
+            image = graph.add(Correlate(border, tall, wide, turned), image)
+    return image
+
+
+@linked()
+def _add_gaussian(graph: Graph, image: Node, side: int, sigma: float, border: int) -> Node:
+    """A wide one runs at a lower resolution where the source has 8 bits, in which that errs by a tenth of a level."""
+    kernels = _separated_gaussian(side, sigma)
+    stride = coarse.stride_for(sigma) if graph.pixels.dtype == UINT8 else 1
+    filters = coarse.filters(kernels[1][0], stride) if stride > 1 else None
+    if filters is None:
+        return _add_kernels(graph, image, kernels, border)
+    # The height shrinks first and grows last, so that the dearer passes along the width have few rows.
+    full = image.size
+    for turn in range(6):
+        axis, stage = (0, 1, 0, 1, 1, 0)[turn], filters[turn // 2]
+        length = full[axis] if turn >= 4 else (full[axis] - 1) // stride + stage.extra
+        weights = filtering(image.size[axis], length, stage.weights, stage.stride, stage.first, border)
+        size = (image.size[0], length) if axis else (length, image.size[1])
+        image = graph.add(ResamplePass(axis, False, weights), image, size=size)
+    return image
+
+
+def _separated_gaussian(side: int, sigma: float) -> list[Doubles2]:
+    line = blurs.bell("gaussian", (1, side), sigma, sigma, 0, 1)
+    return [line.reshape(line.shape[1], 1), line]
 
 
 @dataclass(frozen=True)
@@ -61,30 +90,19 @@ class BellBlur(Blur, kind="bell_blur"):
     def _is_separable(self) -> bool:
         return self.profile == "gaussian" and self.beta == 1 and self.sigma_x == self.sigma_y
 
-    def kernels(self) -> list[np.ndarray]:
+    def kernels(self) -> list[Doubles2]:
         if self._is_separable:
-            return [(line := blurs.gaussian_line(self.side, self.sigma_x)).T, line]
-        return [blurs.bell(self.profile, self.side, self.sigma_x, self.sigma_y, self.angle, self.beta)]
+            return _separated_gaussian(self.side, self.sigma_x)
+        return [blurs.bell(self.profile, (self.side, self.side), self.sigma_x, self.sigma_y, self.angle, self.beta)]
 
-    def _weights(self, for_device: bool) -> list[np.ndarray]:
+    def convolve(self, graph: Graph, image: Node) -> Node:
         if self._is_separable:
-            return _separated_gaussian(self.side, self.sigma_x, for_device)
-        if not for_device:
-            return super()._weights(False)
-        return [quick_blurs.bell(self.profile, (self.side,) * 2, self.sigma_x, self.sigma_y, self.angle, self.beta)]
+            return _add_gaussian(graph, image, self.side, self.sigma_x, EXTENSIONS.index(self.border))
+        return super().convolve(graph, image)
 
     def caption(self) -> str:
         name = "plateau" if self.profile == "plateau" else "Gaussian" if self.beta == 1 else "generalized"
         return f"{name} blur {self.sigma_x:.1f}" + ("" if self.sigma_x == self.sigma_y else f"/{self.sigma_y:.1f}")
-
-
-@functools.lru_cache(maxsize=16)
-def _separated_gaussian(side: int, sigma: float, for_device: bool) -> list[np.ndarray]:
-    line = (
-        quick_blurs.bell("gaussian", (1, side), sigma, sigma, 0, 1) if for_device else blurs.gaussian_line(side, sigma)
-    )
-    line = line.astype(np.float32, order="C")
-    return [line.reshape(-1, 1), line]
 
 
 @dataclass(frozen=True)
@@ -93,11 +111,8 @@ class SincBlur(Blur, kind="sinc_blur"):
     cutoff: float = stored(checks.number, 0, math.pi, above=True)
     parameters = ("cutoff", "side")
 
-    def kernels(self) -> list[np.ndarray]:
+    def kernels(self) -> list[Doubles2]:
         return [blurs.sinc(self.side, self.cutoff)]
-
-    def _weights(self, for_device: bool) -> list[np.ndarray]:
-        return [quick_blurs.sinc(self.side, self.cutoff)] if for_device else super()._weights(False)
 
     def caption(self) -> str:
         return f"sinc {self.cutoff:.1f}"
@@ -109,7 +124,7 @@ class LineBlur(Blur, kind="motion_blur"):
     angle: float = stored(checks.number)
     parameters = ("length", "angle")
 
-    def kernels(self) -> list[np.ndarray]:
+    def kernels(self) -> list[Doubles2]:
         return [blurs.line(self.length, self.angle)]
 
     def caption(self) -> str:
@@ -121,7 +136,7 @@ class DiskBlur(Blur, kind="defocus_blur"):
     radius: float = stored(checks.number, 0, MAX_KERNEL_SIDE // 2)
     parameters = ("radius",)
 
-    def kernels(self) -> list[np.ndarray]:
+    def kernels(self) -> list[Doubles2]:
         return [blurs.disk(self.radius)]
 
     def caption(self) -> str:
@@ -144,9 +159,19 @@ class MeasuredBlur(Blur, kind="measured_blur"):
     weights: tuple[tuple[float, ...], ...] = stored(point_spread)
     recenter: bool = stored(checks.flag)
 
-    def kernels(self) -> list[np.ndarray]:
+    @cached_property
+    def _kernel(self) -> Doubles2:
         kernel = blurs.measured(np.array(self.weights))
-        return [blurs.recentred(kernel) if self.recenter else kernel]
+        return blurs.recentred(kernel) if self.recenter else kernel
+
+    @cached_property
+    def _origin(self) -> tuple[int, int]:
+        """Light that spreads to the right means that each pixel's content comes from its left."""
+        dy, dx = (round(-offset * _PARTS) if abs(offset) > _CENTRED else 0 for offset in blurs.centroid(self._kernel))
+        return dy, dx
+
+    def kernels(self) -> list[Doubles2]:
+        return [self._kernel]
 
     def caption(self) -> str:
         return f"kernel {len(self.weights)}x{len(self.weights[0])}"
@@ -154,9 +179,9 @@ class MeasuredBlur(Blur, kind="measured_blur"):
     def move(self, frame: Frame) -> Frame:
         if self.recenter:
             return frame
-        # Light that spreads to the right means that each pixel's content comes from its left.
-        dy, dx = (Fraction(-offset) if abs(offset) > _CENTRED else 0 for offset in blurs.centroid(self.kernels()[0]))
-        return frame.window(dy, frame.size[0] + dy, dx, frame.size[1] + dx, frame.size)
+        (height, width), (dy, dx) = frame.size, self._origin
+        rows = frame.rows.part(height * _PARTS, dy, height * _PARTS + dy)
+        return Frame(frame.size, rows, frame.columns.part(width * _PARTS, dx, width * _PARTS + dx), frame.transposed)
 
 
 @dataclass(frozen=True)
@@ -174,10 +199,10 @@ class Sharpen(ColourStep, kind="sharpen"):
         return False  # only at edges
 
     def lower(self, graph: Graph, image: Node) -> Node:
-        blur = BellBlur("mirror", "gaussian", self.side, self.sigma, self.sigma, 0, 1)
-        blurred = blur.lower(graph, image)
+        blurred = straightened(graph, _add_gaussian(graph, premultiplied(graph, image), self.side, self.sigma, MIRROR))
         edges = graph.add(MarkEdges(self.threshold * graph.pixels.white / 255), image, blurred)
-        return graph.add(BoostEdges(self.amount), image, blurred, blur.correlate(graph, edges))
+        share = _add_gaussian(graph, edges, self.side, self.sigma, MIRROR)
+        return graph.add(BoostEdges(self.amount), image, blurred, share)
 
     def caption(self) -> str:
         return f"sharpen {self.amount:.1f}"

@@ -7,20 +7,21 @@ from typing import Any
 import numpy as np
 
 from srdata._base import checks
-from srdata._base.rng import derive
+from srdata._base.rng import Bits, derive
+from srdata._jit.linking import linked
 from srdata._plan import ops
 from srdata._plan.graph import Graph, Node
 from srdata._plan.step import ColourStep, matrix, stored
 from srdata._plan.steps.values import MAX_PEAK
-from srdata._tables import camera
-from srdata._tables.borders import EXTENSIONS
+from srdata._tables import camera, matrices
+from srdata._tables.borders import MIRROR
 from srdata._tables.colour import has_colour
 
-_SUM_OF_COLOURS = ops.Matrix(np.ones((3, 3), np.float32))
-_MIRROR = EXTENSIONS.index("mirror")  # the only border that continues a mosaic
+_SUM_OF_COLOURS = np.ones((3, 3), np.float32)
 
 
-def _shot_and_read(graph: Graph, image: Node, key: int, photon: float, sigma: float) -> Node:
+@linked()
+def _shot_and_read(graph: Graph, image: Node, key: Bits, photon: float, sigma: float) -> Node:
     """Unclipped noise. `photon` and `sigma` are in the image's units."""
     shot, read = ((*divmod(derive(key, salt), 2**32), False, -math.inf, math.inf) for salt in (0, 1))
     image = graph.add(ops.PoissonNoise(*shot, 1 / photon, photon, graph.pixels.white / photon), image)
@@ -31,7 +32,7 @@ def _shot_and_read(graph: Graph, image: Node, key: int, photon: float, sigma: fl
 class SensorNoise(ColourStep, kind="sensor_noise"):
     """Noise of variance gain · (count − offset) + read_noise². Counts start at black, and one is `unit` large."""
 
-    key: int = stored(checks.integer, 0, 2**64 - 1)
+    key: Bits = stored(checks.integer, 0, 2**64 - 1)
     gain: float = stored(checks.number, 0.01, 1e6)
     read_noise: float = stored(checks.number, 0, 1e6)
     offset: float = stored(checks.number, -1e9, 1e9)
@@ -63,7 +64,7 @@ class CameraNoise(ColourStep, kind="camera_noise"):
     `colours` takes linear sRGB to the camera's, and the gains are its white balance.
     """
 
-    key: int = stored(checks.integer, 0, 2**64 - 1)
+    key: Bits = stored(checks.integer, 0, 2**64 - 1)
     peak: float = stored(checks.number, 1, MAX_PEAK)
     read_noise: float = stored(checks.number, 0, 1e4)
     row_noise: float = stored(checks.number, 0, 1e5)
@@ -80,9 +81,10 @@ class CameraNoise(ColourStep, kind="camera_noise"):
         to_light, to_screen = (ops.Curve(camera.CURVE_STEPS / white, shares) for shares in camera.curves())
         clean = add(to_light, image)
         if has_colour(graph.pixels.channels):
-            to_raw = np.array(self.colours) / [[self.red_gain], [1], [self.blue_gain]]
-            raw = self._sensed(graph, add(ops.Matrix(to_raw.astype(np.float32)), clean))
-            seen = add(ops.Matrix(np.linalg.inv(self.colours).astype(np.float32)), self._developed(graph, raw))
+            gains = self.red_gain, 1, self.blue_gain
+            to_raw = tuple(tuple(self.colours[y][x] / gains[y] for x in range(3)) for y in range(3))
+            raw = self._sensed(graph, add(ops.Matrix(np.array(to_raw, np.float32)), clean))
+            seen = add(ops.Matrix(np.array(matrices.inverse(self.colours), np.float32)), self._developed(graph, raw))
         else:
             seen = self._sensed(graph, clean)
         # The curve is bent, so noise would darken the mid-tones. Half the difference between what the camera's error
@@ -95,20 +97,29 @@ class CameraNoise(ColourStep, kind="camera_noise"):
         raw = _shot_and_read(graph, raw, self.key, white / self.peak, self.read_noise / 255 * white)
         if not self.row_noise:
             return raw
-        rows = camera.row_noise(derive(self.key, 2), raw.size[0]) * (self.row_noise / 255 * white)
-        return graph.add(ops.Mask.of(rows[:, None, None], adds=True), raw)
+        key, rows = derive(self.key, 2), np.empty((raw.size[0], 1), np.float32)
+        for row in range(len(rows)):
+            rows[row, 0] = camera.row_noise(key, row) * (self.row_noise / 255 * white)
+        return graph.add(ops.Mask(True, len(rows), 1, 1, rows), raw)
 
     def _developed(self, graph: Graph, raw: Node) -> Node:
         """White is balanced first, since Malvar's filters take one colour's detail for another's."""
-        gains = np.array([[[self.red_gain, 1, self.blue_gain, 1][: graph.pixels.channels]]])
-        if min(raw.size) < 2:  # a single row or column would lack a colour
-            return graph.add(ops.Mask.of(gains), raw)
-        measured, filters = camera.demosaicing(self.pattern, self.demosaic, graph.pixels.channels)
-        result = graph.add(ops.Mask.of(measured * gains), raw)
-        mosaic = graph.add(_SUM_OF_COLOURS, result)
+        channels = graph.pixels.channels
+        measured, filters = camera.demosaicing(self.pattern, self.demosaic, channels)
+        is_thin = min(raw.size) < 2  # a single row or column would lack a colour
+        gains = np.empty(measured.shape, np.float32)
+        for y in range(2):
+            for x in range(2 * channels):
+                gain = (self.red_gain, 1.0, self.blue_gain, 1.0)[x % channels]
+                gains[y, x] = gain if is_thin or measured[y, x] else 0
+        result = graph.add(ops.Mask(False, 2, 2, channels, gains), raw)
+        if is_thin:
+            return result
+        mosaic = graph.add(ops.Matrix(_SUM_OF_COLOURS), result)
         for kernel, places in filters:
-            guess = graph.add(ops.Correlate(_MIRROR, len(kernel), kernel.shape[1], kernel), mosaic)
-            result = graph.add(ops.Add(1, 1), result, graph.add(ops.Mask.of(places), guess))
+            # Mirror is the only border that continues a mosaic.
+            guess = graph.add(ops.Correlate(MIRROR, len(kernel), kernel.shape[1], kernel), mosaic)
+            result = graph.add(ops.Add(1, 1), result, graph.add(ops.Mask(False, 2, 2, channels, places), guess))
         return result
 
     def caption(self) -> str:

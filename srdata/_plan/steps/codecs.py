@@ -83,9 +83,4 @@ class Function(Step, kind="function"):
             raise ValueError("its input does not hold whole numbers. Put a quantize step before it.")
 
     def lower(self, graph: Graph, image: Node) -> Node:
-        if self.function is None:
-            raise ValueError(
-                f"The plan calls a function named {self.name!r}, and JSON holds no code. "
-                f"Supply it: Plan.from_json(text, functions={{{self.name!r}: ...}})."
-            )
         return graph.add(ops.Call(self.name, self.function, self.seed, graph.ndim), image)

@@ -34,8 +34,8 @@ class Cast(_OfRgb, kind="cast"):
     parameters = ("red", "green", "blue")
 
     def lower(self, graph: Graph, image: Node) -> Node:
-        amounts = np.array([[[self.red, self.green, self.blue, 0]]]) * (graph.pixels.white / 255)
-        return graph.add(ops.Clip(), graph.add(ops.Mask.of(amounts, adds=True), image))
+        amounts = tuple(amount * (graph.pixels.white / 255) for amount in (self.red, self.green, self.blue, 0))
+        return graph.add(ops.Clip(), graph.add(ops.Mask(True, 1, 1, 4, np.array((amounts,), np.float32)), image))
 
     def caption(self) -> str:
         return f"cast {self.red:+.0f} {self.green:+.0f} {self.blue:+.0f}"
@@ -50,9 +50,11 @@ class Hue(_OfRgb, kind="hue"):
 
     def lower(self, graph: Graph, image: Node) -> Node:
         cos, sin = math.cos(math.radians(self.angle)), math.sin(math.radians(self.angle))
-        turn = cos * np.eye(3) + sin / math.sqrt(3) * np.array([[0, -1, 1], [1, 0, -1], [-1, 1, 0]])
-        rows = turn + luma_weights(3) @ (np.eye(3) - turn)
-        return graph.add(ops.Clip(), graph.add(ops.Matrix(rows.astype(np.float32)), image))
+        lean, luma = sin / math.sqrt(3), luma_weights(3)
+        turn = (cos, -lean, lean), (lean, cos, -lean), (-lean, lean, cos)
+        lost = tuple(sum(luma[y] * ((x == y) - turn[y][x]) for y in range(3)) for x in range(3))
+        rows = tuple(tuple(row[x] + lost[x] for x in range(3)) for row in turn)
+        return graph.add(ops.Clip(), graph.add(ops.Matrix(np.array(rows, np.float32)), image))
 
     def caption(self) -> str:
         return f"hue {self.angle:+.0f}"
@@ -79,7 +81,11 @@ class Dither(ColourStep, kind="dither"):
     def lower(self, graph: Graph, image: Node) -> Node:
         steps, white = self.levels - 1, graph.pixels.white
         if self.method == "ordered":
-            image = graph.add(ops.Mask.of(bayer(self.side) * (white / steps), adds=True), image)
+            thresholds, pattern = bayer(self.side), np.empty((self.side, self.side), np.float32)
+            for y in range(self.side):
+                for x in range(self.side):
+                    pattern[y, x] = thresholds[y, x] * (white / steps)
+            image = graph.add(ops.Mask(True, self.side, self.side, 1, pattern), image)
         else:
             image = graph.add(ops.ErrorDiffusion(steps, self.method), image)
         return graph.add(ops.Quantize(graph.pixels.is_integer, steps / white, steps), image)

@@ -9,7 +9,7 @@ from srdata._plan.geometry import Frame, Size, format_size
 from srdata._plan.graph import Graph, Node
 from srdata._plan.pixels import PixelFormat
 from srdata._plan.step import Step, stored
-from srdata._tables.borders import EXTENSIONS
+from srdata._tables.borders import SYMMETRIC
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Window(Step, kind="window"):
     parameters = ("top", "left", "size")
 
     def move(self, frame: Frame) -> Frame:
-        return frame.window(self.top, self.top + self.size[0], self.left, self.left + self.size[1], self.size)
+        return frame.window(self.top, self.left, self.size)
 
     def check(self, frame: Frame, integral: bool, pixels: PixelFormat) -> None:
         if self.top + self.size[0] > frame.size[0] or self.left + self.size[1] > frame.size[1]:
@@ -39,10 +39,10 @@ class Pad(Step, kind="pad"):
     moves_only = True
 
     def move(self, frame: Frame) -> Frame:
-        return frame.window(0, self.size[0], 0, self.size[1], self.size)
+        return frame.window(0, 0, self.size)
 
     def lower(self, graph: Graph, image: Node) -> Node:
-        return graph.add(ops.Extend(EXTENSIONS.index("symmetric")), image, size=self.size)
+        return graph.add(ops.Extend(SYMMETRIC), image, size=self.size)
 
 
 @dataclass(frozen=True)
@@ -59,9 +59,8 @@ class Orient(Step, kind="orient"):
         size, rows, columns, transposed = frame
         if self.transpose:
             size, rows, columns, transposed = size[::-1], columns, rows, not transposed
-        return Frame(
-            size, rows[::-1] if self.flip_rows else rows, columns[::-1] if self.flip_columns else columns, transposed
-        )
+        rows = rows.flipped() if self.flip_rows else rows
+        return Frame(size, rows, columns.flipped() if self.flip_columns else columns, transposed)
 
     def lower(self, graph: Graph, image: Node) -> Node:
         turn = ops.View((ops.TURN, self.transpose, self.flip_rows, self.flip_columns, 0, 0, 0))

@@ -1,20 +1,24 @@
 """Steps that change an image's sampling."""
 
+import math
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import partial
+
+import numpy as np
 
 from srdata._base import checks
-from srdata._base.arrays import FLOAT32, FLOAT64, UINT8
+from srdata._base.arrays import FLOAT32, UINT8
 from srdata._base.limits import MAX_KERNEL_SIDE
+from srdata._jit.linking import linked, tabulated
 from srdata._plan.geometry import Frame, Size, format_size
 from srdata._plan.graph import Graph, Node
 from srdata._plan.ops import ExactPass, ResamplePass, SwapChroma
 from srdata._plan.pixels import PixelFormat
 from srdata._plan.step import Step, stored
-from srdata._plan.steps.alpha import premultiplied
-from srdata._plan.tap_rules import tap_rule
+from srdata._plan.steps.alpha import premultiplied, straightened
+from srdata._plan.weights import Sums, filtering, resize_sums, tabled
 from srdata._tables import borders, conventions, grids, kernels, resampling
+from srdata._tables.blurs import SMALLEST_SIGMA
 from srdata._tables.colour import has_colour
 from srdata._tables.conventions import Axis, Method
 
@@ -39,13 +43,8 @@ class Resample(Step, kind="resample"):
     def move(self, frame: Frame) -> Frame:
         if self.grid == "center" and self.kernel not in grids.SNAPPING:
             return frame.resized(self.size)
-        (height, width), method = frame.size, self.method
-        rows = grids.displacement(Axis(height, self.size[0]), method)
-        columns = grids.displacement(Axis(width, self.size[1]), method)
-        if not rows and not columns:
-            return frame.resized(self.size)
-        (top, bottom), (left, right) = rows or (0, 0), columns or (0, 0)
-        return frame.window(top, height + bottom, left, width + right, self.size)
+        rows, columns = (_covered(frame.size[axis], self.size[axis], self.method) for axis in (0, 1))
+        return Frame(self.size, frame.rows.part(*rows), frame.columns.part(*columns), frame.transposed)
 
     def leaves_integral(self, integral: bool, pixels: PixelFormat) -> bool:
         return self.rounding != "never"
@@ -54,20 +53,18 @@ class Resample(Step, kind="resample"):
         _check_rounding(self.rounding != "never", integral)
 
     def lower(self, graph: Graph, image: Node) -> Node:
-        (height, width), method, pixels = image.size, self.method, graph.pixels
-        if (self.rounding == "never" or pixels.dtype == FLOAT32) and pixels.dtype != FLOAT64 and not pixels.has_alpha:
-            down, across = tap_rule(height, self.size[0], method), tap_rule(width, self.size[1], method)
-            if down and across:
-                if height > self.size[0]:  # the same order as with tables
-                    image = graph.add(ResamplePass(0, False, down), image, size=(self.size[0], width))
-                    return graph.add(ResamplePass(1, False, across), image, size=self.size)
-                image = graph.add(ResamplePass(1, False, across), image, size=(height, self.size[1]))
-                return graph.add(ResamplePass(0, False, down), image, size=self.size)
-        passes = resampling.passes(Axis(height, self.size[0]), Axis(width, self.size[1]), method, pixels.dtype)
-        return add_resize(graph, image, passes, method)
+        return add_resize(graph, image, resize_sums(image.size, self.size, self.method, graph.pixels), self.method)
 
     def caption(self) -> str:
         return f"{self.kernel} to {format_size(self.size)}"
+
+
+@tabulated
+def _covered(length_in: int, length_out: int, method: Method) -> tuple[int, int, int]:
+    """A number of equal parts of the input, and at which of them the first and last edge of the output lie."""
+    first, last = grids.displacement(Axis(length_in, length_out), method) or (Fraction(0), Fraction(0))
+    parts = math.lcm(first.denominator, last.denominator)
+    return length_in * parts, int(first * parts), int((length_in + last) * parts)
 
 
 @dataclass(frozen=True)
@@ -93,11 +90,15 @@ class Subsample(Step, kind="subsample"):
             raise ValueError(f"the stride must divide {format_size(frame.size)}, and be odd or even as the side is.")
 
     def lower(self, graph: Graph, image: Node) -> Node:
-        tables = [
-            (axis, resampling.gaussian_taps(Axis(length, length // self.stride), self.sigma, self.side, self.border))
-            for axis, length in enumerate(image.size)
-        ]
-        return _add_passes(graph, image, resampling.arrange(tables, "once" if self.rounds else "never"))
+        side, stride, border = self.side, self.stride, borders.BORDERS.index(self.border)
+        line, nearest = np.empty((1, side)), 0.0 if side % 2 else 0.25
+        for tap in range(side):
+            line[0, tap] = math.exp((nearest - (tap - (side - 1) / 2) ** 2) / (2 * max(self.sigma, SMALLEST_SIGMA) ** 2))
+        passes: list[Sums] = []
+        for axis, length in enumerate(image.size):
+            weights = filtering(length, length // stride, line, stride, (stride - side) // 2, border)
+            passes.append(Sums(axis, self.rounds, self.rounds and axis == 1, weights))
+        return _add_passes(graph, image, passes)
 
     def caption(self) -> str:
         return f"blur {self.sigma:.1f}, subsample x{self.stride}"
@@ -115,42 +116,57 @@ class Chroma(Step, kind="chroma"):
             raise ValueError(f"an image of {pixels.channels} channels has no chroma. Leave the step out.")
 
     def lower(self, graph: Graph, image: Node) -> Node:
-        strides = CHROMA_STRIDES[self.subsampling]
-        down = [Axis(n, -(-n // stride), Fraction(stride)) for n, stride in zip(image.size, strides, strict=True)]
-        up = [Axis(axis.length_out, axis.length_in, 1 / axis.ratio) for axis in down]
-        smooth = image
-        for axes, kernel in ((down, "area"), (up, "bilinear")):
-            method = conventions.resolve(kernel, border="replicate")
-            smooth = _add_passes(graph, smooth, resampling.passes(*axes, method, FLOAT32))
+        down, up = _chroma_sums(image.size, self.subsampling)
+        smooth = _add_passes(graph, _add_passes(graph, image, down), up)
         return graph.add(SwapChroma(), image, smooth)
 
     def caption(self) -> str:
         return f"chroma {self.subsampling}"
 
 
-def add_resize(graph: Graph, image: Node, passes: tuple[resampling.Pass, ...], method: Method) -> Node:
-    is_pillows = (method.like, method.rounding, graph.pixels.dtype) == ("pillow", "each", UINT8)
-    if is_pillows and passes and method.kernel != "nearest":  # it rounds the premultiplied colours
-        return premultiplied(graph, image, partial(_add_sums, graph, passes), "pillow")
-    return _add_passes(graph, image, passes)
+@tabulated
+def _chroma_sums(size: Size, subsampling: str) -> tuple[list[Sums], list[Sums]]:
+    strides = CHROMA_STRIDES[subsampling]
+    down = [Axis(length, -(-length // stride), Fraction(stride)) for length, stride in zip(size, strides, strict=True)]
+    up = [Axis(axis.length_out, axis.length_in, 1 / axis.ratio) for axis in down]
+    average, interpolate = (
+        tabled(resampling.passes(*axes, conventions.resolve(kernel, border="replicate"), FLOAT32), FLOAT32)
+        for axes, kernel in ((down, "area"), (up, "bilinear"))
+    )
+    return average, interpolate
 
 
-def _add_passes(graph: Graph, image: Node, passes: tuple[resampling.Pass, ...]) -> Node:
-    if not graph.pixels.has_alpha or all(step.taps.count == 1 for step in passes):
-        return _add_sums(graph, passes, image)
-    # Only straight colours are rounded, so faint pixels keep their colour, and opaque ones get that of an RGB image.
-    for group in [(step,) for step in passes] if passes[0].rounds else [passes]:
-        unrounded = tuple(step._replace(rounds=False) for step in group)
-        rounding = "nearest" if group[-1].rounds else "never"
-        image = premultiplied(graph, image, partial(_add_sums, graph, unrounded), rounding)
+def add_resize(graph: Graph, image: Node, passes: list[Sums], method: Method) -> Node:
+    is_pillows = method.like == "pillow" and method.rounding == "each" and graph.pixels.dtype == UINT8
+    if not (is_pillows and passes and method.kernel != "nearest"):
+        return _add_passes(graph, image, passes)
+    image = premultiplied(graph, image, "pillow")  # it rounds the premultiplied colours
+    for sums in passes:
+        image = _add_sums(graph, image, sums)
+    return straightened(graph, image, "pillow")
+
+
+@linked()
+def _add_passes(graph: Graph, image: Node, passes: list[Sums]) -> Node:
+    """Only straight colours are rounded, so faint pixels keep their colour, and opaque ones get that of an RGB image."""
+    mixes_alpha = False
+    for sums in passes:
+        mixes_alpha |= graph.pixels.has_alpha and sums.weights.count > 1
+    for place, sums in enumerate(passes):
+        if mixes_alpha and (place == 0 or passes[place - 1].rounds):
+            image = premultiplied(graph, image)
+        image = _add_sums(graph, image, sums._replace(rounds=sums.rounds and not mixes_alpha))
+        if mixes_alpha and (sums.rounds or place == len(passes) - 1):
+            image = straightened(graph, image, "nearest" if sums.rounds else "never")
     return image
 
 
-def _add_sums(graph: Graph, passes: tuple[resampling.Pass, ...], image: Node) -> Node:
-    for step in passes:
-        size = (image.size[0], step.taps.length_out) if step.axis else (step.taps.length_out, image.size[1])
-        image = graph.add((ExactPass if step.exact else ResamplePass)(step.axis, step.rounds, step), image, size=size)
-    return image
+def _add_sums(graph: Graph, image: Node, sums: Sums) -> Node:
+    axis, exact, rounds, weights = sums
+    size = (image.size[0], weights.length) if axis else (weights.length, image.size[1])
+    if exact:
+        return graph.add(ExactPass(axis, rounds, weights), image, size=size)
+    return graph.add(ResamplePass(axis, rounds, weights), image, size=size)
 
 
 def _check_rounding(rounds: bool, integral: bool) -> None:

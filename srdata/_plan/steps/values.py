@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from srdata._base import checks
+from srdata._base.rng import Bits
 from srdata._plan import ops
 from srdata._plan.geometry import Frame
 from srdata._plan.graph import Graph, Node
@@ -20,7 +21,7 @@ MAX_PEAK = 1e6  # counts stay exact in float32
 class Noise(ColourStep):
     """Random values that depend only on `key` and the pixel's position. `gray` noise is the same in all channels."""
 
-    key: int = stored(checks.integer, 0, 2**64 - 1)
+    key: Bits = stored(checks.integer, 0, 2**64 - 1)
     gray: bool = stored(checks.flag)
     clip: bool = stored(checks.flag)
     unprinted = ("key",)
@@ -54,9 +55,10 @@ class GaussianNoise(Noise, kind="gaussian_noise"):
     parameters = ("sigma", "gray", "speckle")
 
     def lower(self, graph: Graph, image: Node) -> Node:
-        white, mix = graph.pixels.white, np.array(self.mix, np.float32) if self.mix else None
+        white, rows = graph.pixels.white, self.mix
+        mix = None if rows is None else np.array(tuple(tuple(rows[y][x] for x in range(3)) for y in range(3)), np.float32)
         sigma = self.sigma / 255 * (1 if self.speckle else white)
-        return graph.add(ops.GaussianNoise(*self._shared(white), sigma, self.speckle, bool(self.mix), mix), image)
+        return graph.add(ops.GaussianNoise(*self._shared(white), sigma, self.speckle, mix is not None, mix), image)
 
     def caption(self) -> str:
         colour = "correlated " if self.mix else "gray " if self.gray else ""

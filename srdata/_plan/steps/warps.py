@@ -1,21 +1,22 @@
 """The step that registers a supplied HR on its LR."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from srdata._base import checks
+from srdata._base.arrays import Doubles2
 from srdata._base.limits import MAX_CHANNELS
 from srdata._plan import ops
 from srdata._plan.geometry import Frame, Size
 from srdata._plan.graph import Graph, Node
 from srdata._plan.pixels import PixelFormat
 from srdata._plan.step import Step, matrix, stored
-from srdata._plan.steps.alpha import premultiplied
+from srdata._plan.steps.alpha import premultiplied, straightened
+from srdata._tables.matrices import Rows
 
 MAX_WIDTH = 64
-Rows = tuple[tuple[float, ...], ...]
 
 
 def _homography(name: str, value: Any) -> Rows:
@@ -51,6 +52,5 @@ class Warp(Step, kind="warp"):
             raise ValueError(f"its colours do not fit {count} channels. Give {count} rows of 2 or of {count + 1}.")
 
     def lower(self, graph: Graph, image: Node) -> Node:
-        colours = np.array(self.colours, np.float32) if self.colours else None
-        warp = ops.Warp(np.array(self.matrix), self.width, colours)
-        return premultiplied(graph, image, lambda source: graph.add(warp, source, size=self.size))
+        warp = ops.Warp(cast(Doubles2, self.matrix), self.width, cast(Doubles2, self.colours))
+        return straightened(graph, graph.add(warp, premultiplied(graph, image), size=self.size))

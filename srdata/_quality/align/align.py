@@ -9,9 +9,8 @@ import numpy as np
 from srdata._base import checks
 from srdata._base.arrays import INT16, as_image
 from srdata._base.errors import ImageError
-from srdata._cpu.run import run_graph
-from srdata._plan.ledger import HR, LR, Ledger
-from srdata._plan.lowering import graph_of
+from srdata._pipeline.pair import run
+from srdata._plan.ledger import HR, LR, Ledger, origin_of
 from srdata._plan.pixels import PixelFormat, pixel_format
 from srdata._plan.plan import Plan
 from srdata._plan.steps.moves import Window
@@ -90,10 +89,8 @@ def align(hr: Any, lr: Any, *, scale: int | None = None, model: str = "affine", 
     plan, matrix, error, fault = register(hr, lr, options, pixels)
     if plan is None:
         return Alignment(hr.copy(), lr.copy(), matrix, error, fault)
-    graph = graph_of(plan)  # nothing here clips floats, so unlike a pipeline it takes any range
-    made = run_graph(graph, graph.tasks(), [hr, lr])
-    hr, lr = (image if hr.ndim == 3 else image[..., 0] for image in made)
-    return Alignment(hr, lr, matrix, error, fault)
+    pair = run(plan, [hr, lr], None)  # nothing here clips floats, so unlike a pipeline it takes any range
+    return Alignment(pair.hr, pair.lr, matrix, error, fault)
 
 
 def check_options(scale: Any, model: Any, match: Any) -> Options:
@@ -129,7 +126,7 @@ def register(hr: np.ndarray, lr: np.ndarray, options: Options, pixels: PixelForm
     elif error > _MOST_ERROR:
         fault = f"Too little detail: the corners are known only to ±{error:.2f} HR px. A model with fewer terms may do."
 
-    ledger = Ledger(hr.shape, pixels, lr.shape, warped=True)
+    ledger = Ledger(origin_of(hr.shape, pixels, lr.shape, warped=True))
     mix = _rows(colours(hr, lr, found.matrix, box, options.match, pixels.levels.black)) if options.match else None
     width = min(round(zoom / scale, 3), MAX_WIDTH) if zoom > _NO_ALIASING * scale else 1
     size = lr.shape[0] * scale, lr.shape[1] * scale

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from srdata._base.arrays import FLOAT32
-from srdata._jit.compiler import inlined, kernel, reads, writes
+from srdata._base.arrays import FLOAT32, Doubles2, Floats2
+from srdata._jit.workspace import kernel
 from srdata._quality.shift.planes import Kernel, filtered, positions
 
 SHIFT, DRIFT, SKEW = range(3)
@@ -59,11 +59,10 @@ def skewed(plane: np.ndarray, lr_size: Size, spacing: np.ndarray, warp: np.ndarr
     down, across = warp[:, SKEW] / (extent + warp[:, DRIFT])[::-1]
     matrix = np.array([[1, down, -down * middle[1]], [across, 1, -across * middle[0]]])
     result = np.empty(plane.shape, FLOAT32)
-    _transform()(np.ascontiguousarray(plane, FLOAT32), matrix, result)
+    _transform(np.ascontiguousarray(plane, FLOAT32), matrix, result)
     return result
 
 
-@inlined
 def _cubic(a: Any, b: Any, c: Any, d: Any, t: Any) -> Any:
     """Keys' bicubic, a share `t` of the way from `b` to `c`. With a = −0.5 it moves a ramp exactly."""
     half = np.float32(0.5)
@@ -72,23 +71,21 @@ def _cubic(a: Any, b: Any, c: Any, d: Any, t: Any) -> Any:
     return b + t * (before + t * (step - before - bend + t * bend))
 
 
-@inlined
 def _around(position: float, length: int) -> Any:
     """The four pixels about a position, of which those past an edge repeat it, and how far it lies past the second."""
     last = length - 1
     position = min(position, last) if position > 0 else 0.0
     at = int(position)
-    pixels = np.uintp(max(at - 1, 0)), np.uintp(at), np.uintp(min(at + 1, last)), np.uintp(min(at + 2, last))
+    pixels = max(at - 1, 0), at, min(at + 1, last), min(at + 2, last)
     return pixels, np.float32(position - at)
 
 
-@inlined
 def _along_row(source: Any, row: int, columns: Any, t: Any) -> Any:
     return _cubic(source[row, columns[0]], source[row, columns[1]], source[row, columns[2]], source[row, columns[3]], t)
 
 
-@kernel(lambda: (reads(FLOAT32, 2, "C"), reads(np.float64, 2, "C"), writes(FLOAT32)))
-def _transform(source: Any, matrix: Any, target: Any) -> None:
+@kernel()
+def _transform(source: Floats2, matrix: Doubles2, target: Floats2) -> None:
     """Each pixel (y, x) of the target is the source at matrix · (y, x, 1)."""
     for y in range(target.shape[0]):
         for x in range(target.shape[1]):

@@ -1,0 +1,79 @@
+"""Writing a finished image where its user wants it, in that layout and dtype."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy import float32, uint32
+
+from srdata._cpu.image import CACHE_LINE, Image
+from srdata._jit import simd
+from srdata._jit.memory import array_at
+from srdata._jit.workspace import kernel
+from srdata._plan.pixels import PixelFormat
+
+# NumPy has no bfloat16, so both short floats are written as their bits.
+STORED = {"float32": np.dtype("float32"), "float16": np.dtype("uint16"), "bfloat16": np.dtype("uint16")}
+
+
+class Form(NamedTuple):
+    floats: str | None = None  # one of STORED, to scale black and white to `limits`; None keeps the source's dtype
+    planar: bool = False  # (C, H, W), and not (H, W, C)
+    limits: tuple[float, float] = (0.0, 1.0)
+
+
+class Target(NamedTuple):
+    """Contiguous memory for an image of so many rows."""
+
+    address: int
+    height: int
+
+
+@kernel("image.dtype", "pixels.dtype", "form.floats")
+def deliver(image: Image, top: int, pixels: PixelFormat, form: Form, target: Target) -> None:
+    """Write the rows from `top` on."""
+    dtype = pixels.dtype if form.floats is None else STORED[form.floats]
+    source, width, channels = image.rows(), image.width, image.channels
+    (low, high), plane = form.limits, target.height * width
+    scaling = float32(pixels.levels.black), float32(pixels.white), float32(high - low), float32(low)
+    made = array_at(target.address, dtype, plane * channels)
+    for y in range(image.height):
+        row, first = source[y], (top + y) * width
+        for x in range(0, len(row), CACHE_LINE // row.itemsize):  # a window of a photo is seldom in the cache
+            simd.prefetch(row, 2 * source.strides[0] + x)
+        if not form.planar or channels == 1:
+            values = made[first * channels :]
+            for x in range(len(row)):
+                values[x] = _delivered(row[x], scaling, form.floats)
+        elif channels == 3:  # LLVM vectorises only a stride that it knows
+            red, green, blue = made[first:], made[plane + first :], made[2 * plane + first :]
+            for x in range(width):
+                red[x], green[x], blue[x] = (_delivered(row[3 * x + n], scaling, form.floats) for n in range(3))
+        else:
+            for channel in range(channels):
+                band = made[channel * plane + first :]
+                for x in range(width):
+                    band[x] = _delivered(row[x * channels + channel], scaling, form.floats)
+
+
+def _delivered(value: Any, scaling: tuple[Any, ...], floats: str | None) -> Any:
+    if floats is None:
+        return value
+    black, span, extent, low = scaling
+    # Multiplying by the reciprocal would differ in the last bit from a user's own `image / 255`.
+    scaled = (float32(value) - black) / span * extent + low
+    return scaled if floats == "float32" else _as_half(scaled) if floats == "float16" else _as_bfloat(scaled)
+
+
+def _as_bfloat(value: Any) -> Any:
+    bits = simd.reinterpret(value, uint32)
+    return (bits + 0x7FFF + ((bits >> 16) & 1)) >> 16  # to the nearest, and ties to even
+
+
+def _as_half(value: Any) -> Any:
+    """Not every processor has an instruction for this."""
+    size = abs(value)
+    bits = simd.reinterpret(size, uint32)
+    normal = (bits - ((127 - 15) << 23) + 0xFFF + ((bits >> 13) & 1)) >> 13
+    tiny = simd.reinterpret(size + 0.5, uint32) - 0x3F000000  # the addition rounds to float16's smallest step
+    magnitude = simd.where(size < 2.0**-14, tiny, min(normal, 0x7C00))
+    return magnitude | ((simd.reinterpret(value, uint32) >> 16) & 0x8000)

@@ -1,0 +1,131 @@
+"""The plans of a batch as rows in compiled code's memory, and running them. A single pair is a batch of one."""
+
+import sys
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from srdata._base.arrays import channels_first_notice, looks_channels_first
+from srdata._base.limits import max_pixels
+from srdata._base.telling import Tell
+from srdata._cpu import run as cpu
+from srdata._cpu.delivery import Form
+from srdata._jit.layouts import WORD, layout_of
+from srdata._jit.transfer import Address, Encoded, decode
+from srdata._jit.workspace import GaveUp, workspace
+from srdata._pipeline.drawing import Request, Setup, draw, draw_rows
+from srdata._plan.ledger import Drawn, Ledger
+from srdata._plan.plan import ClipPlan, Plan, ledger_of
+from srdata.transforms._draft import Draft, Variant
+
+_DRAWN = layout_of(Drawn)
+_DRAWN_AS_LEDGERS = layout_of(tuple[list[int], list[Ledger]])
+
+
+class Draw(NamedTuple):
+    """A sample that is yet to be drawn: a `Request`, whose group and setup are kept in compiled code's form."""
+
+    group: Encoded
+    setup: Encoded
+    key: int
+    variant: Variant
+    is_compiled: bool
+
+
+def drawn_in_python(wanted: Draw, kind: type[Draft] = Draft) -> tuple[Any, Plan]:
+    """The first frame's draft, and the plan."""
+    setup: Setup = wanted.setup.value
+    order, drafts = draw(Request(wanted.group.value, setup, wanted.key, wanted.variant), kind)
+    return drafts[0], setup.plan_of(order, drafts)
+
+
+class Rows:
+    """Use it in a `with` statement. If it raises, `place` is that of the sample at fault."""
+
+    def __init__(self) -> None:
+        self.space = workspace()
+        self._done = np.zeros(1, np.int64)
+        self._samples: list[Draw | Plan] = []
+        self._table: list[list[int]] = []
+
+    def __enter__(self) -> "Rows":
+        self.space.__enter__()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.space.__exit__()
+
+    @property
+    def place(self) -> int:
+        return min(int(self._done[0]), len(self._samples) - 1)
+
+    @place.setter
+    def place(self, place: int) -> None:
+        self._done[0] = place
+
+    def fill(self, samples: Sequence[Draw | Plan]) -> "Rows":
+        """Draw those samples that have no plan yet."""
+        self._samples, table = list(samples), np.zeros((len(samples), 6), np.int64)
+        requests: list[Any] = [None] * len(samples)
+        for place, sample in enumerate(samples):
+            if type(sample) is Draw and sample.is_compiled:
+                requests[place] = sample[:4]
+            else:
+                table[place] = self._row_from_python(place)
+        while any(requests):
+            try:
+                self.space.call(draw_rows, requests, table)
+                break
+            except GaveUp:  # Python raises the error, unless only its long integers were wanted
+                place = int(table[:, 0].astype(bool).argmin())
+                table[place] = self._row_from_python(place)
+        self._table = table.tolist()
+        return self
+
+    def _row_from_python(self, place: int) -> tuple[int, ...]:
+        self.place, sample = place, self._samples[place]
+        plan = self._samples[place] = sample if isinstance(sample, Plan) else drawn_in_python(sample)[1]
+        order, frames = (plan.order, plan.frames) if isinstance(plan, ClipPlan) else ((0,), (plan,))
+        ledgers = [ledger_of(each) for each in (frames[:1] if frames[-1] is frames[0] else frames)]
+        address = int.from_bytes(self.space.store.encode(Drawn(list(order), ledgers), _DRAWN), sys.byteorder)
+        return address, len(order), *ledgers[0].hr.size, *ledgers[0].lr.size
+
+    def __len__(self) -> int:
+        return len(self._table)
+
+    def drawn(self, place: int) -> Any:
+        """For a compiled function that takes a `Drawn`."""
+        return Address(self._table[place][0])
+
+    def sizes(self) -> list[tuple[int, ...]]:
+        """For each sample, its number of frames, and the height and width of HR and of LR."""
+        return [tuple(row[1:]) for row in self._table]
+
+    def plan(self, place: int) -> Plan:
+        """A sample's rows as a plan, which outlives them."""
+        sample = self._samples[place]
+        if not isinstance(sample, Plan):
+            order, ledgers = decode(self._table[place][0] + WORD, _DRAWN_AS_LEDGERS)
+            sample = self._samples[place] = sample.setup.value.plan_of(order, ledgers)
+        return sample
+
+    def run(
+        self, sources: Sequence[list[Any]], tells: Sequence[Tell | None], targets: Sequence[tuple[int, int]], form: Form
+    ) -> None:
+        """Write each sample's HR and LR at two addresses, where there must be room. An address of 0 is left out."""
+        jobs = [
+            (self.drawn(place), sources_for(images, tell), tell, addresses)
+            for place, (images, tell, addresses) in enumerate(zip(sources, tells, targets, strict=True))
+        ]
+        self.place = 0
+        self.space.call(cpu.run_jobs, jobs, form, cpu.Limits(max_pixels(), cpu.STRIP_VALUES), self._done)
+
+
+def sources_for(images: list[Any], tell: Tell | None) -> list[cpu.Source]:
+    """Of an image or a clip, or of a pair."""
+    if images[0].ndim == 4:
+        images = [clip[number] for number in range(len(images[0])) for clip in images]
+    if tell and looks_channels_first(images[0].shape):
+        tell(channels_first_notice(images[0].shape))
+    return [cpu.source_of(image) for image in images]
