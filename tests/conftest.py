@@ -19,6 +19,10 @@ os.environ.update(
     AWS_EC2_METADATA_DISABLED="true",
     XDG_CACHE_HOME=str(Path(__file__).parents[1] / ".pytest_cache" / "user"),  # for the index of headers
 )
+os.environ.setdefault(
+    "SRDATA_KERNEL_CACHE",
+    os.environ["XDG_CACHE_HOME"],  # it stays when a test moves that
+)
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin, on the core of another test
 os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # and so do torch's
 

@@ -5,7 +5,7 @@ import numpy as np
 from srdata._base.arrays import FLOAT32, UINT8
 from srdata._base.errors import ImageError
 from srdata._cpu import jpeg, video
-from srdata._cpu.image import Image, array_of, as_floats, copy_values, new_image, new_like
+from srdata._cpu.image import Image, array_of, as_floats, new_image, new_like
 from srdata._cpu.pointwise import limit, round_to_levels
 from srdata._jit.linking import in_python, linked
 from srdata._jit.workspace import kernel

@@ -108,7 +108,13 @@ def _turn(starts: Any, step: int, size: int) -> None:
 
 @kernel()
 def _correlate(
-    source: Floats2, target: Floats2, weights: Floats2, rows: Ints1, columns: Ints1, inner: tuple[int, int], channels: int
+    source: Floats2,
+    target: Floats2,
+    weights: Floats2,
+    rows: Ints1,
+    columns: Ints1,
+    inner: tuple[int, int],
+    channels: int,
 ) -> None:
     """Work down one strip after another. Only the rows in use are laid out with their borders, in a ring."""
     (height, length), stride, (inner_start, inner_end) = target.shape, source.strides[0], inner
@@ -150,7 +156,13 @@ def _correlate(
 
 @kernel()
 def _correlate_row(
-    source: Floats2, target: Floats2, weights: Floats2, rows: Ints1, columns: Ints1, inner: tuple[int, int], channels: int
+    source: Floats2,
+    target: Floats2,
+    weights: Floats2,
+    rows: Ints1,
+    columns: Ints1,
+    inner: tuple[int, int],
+    channels: int,
 ) -> None:
     """For a kernel of one row, given as a column. Bands of rows are turned on their side, so that outputs share loads.
 

@@ -5,14 +5,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy import float32, uint32
 
-from srdata._cpu.image import CACHE_LINE, Image
+from srdata._base.arrays import FLOAT32, INT16
+from srdata._base.levels import Levels
+from srdata._cpu.image import CACHE_LINE, Image, image_of
 from srdata._jit import simd
 from srdata._jit.memory import array_at
 from srdata._jit.workspace import kernel
 from srdata._plan.pixels import PixelFormat
 
 # NumPy has no bfloat16, so both short floats are written as their bits.
-STORED = {"float32": np.dtype("float32"), "float16": np.dtype("uint16"), "bfloat16": np.dtype("uint16")}
+STORED = {"float32": FLOAT32, "float16": INT16, "bfloat16": INT16}
 
 
 class Form(NamedTuple):
@@ -26,6 +28,15 @@ class Target(NamedTuple):
 
     address: int
     height: int
+
+
+def deliver_array(array: np.ndarray, levels: Levels, form: Form, address: int) -> None:
+    """Of (H, W, C) or (T, H, W, C)."""
+    frames = np.ascontiguousarray(array).reshape(-1, *array.shape[-3:])
+    pixels = PixelFormat(array.dtype, array.shape[-1], levels, False)
+    size = frames[0].size * (STORED[form.floats] if form.floats else array.dtype).itemsize
+    for number, frame in enumerate(frames):
+        deliver(image_of(frame), 0, pixels, form, Target(address + number * size, len(frame)))
 
 
 @kernel("image.dtype", "pixels.dtype", "form.floats")

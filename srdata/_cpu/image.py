@@ -89,7 +89,9 @@ def at_least(image: Image, length: int) -> Image:
 def copy_rows(source: Image, target: Image) -> None:
     """Between images of one dtype."""
     for y in range(source.height):
-        copy_bytes(target.address + y * target.stride, source.address + y * source.stride, source.width * source.pixel_bytes)
+        copy_bytes(
+            target.address + y * target.stride, source.address + y * source.stride, source.width * source.pixel_bytes
+        )
 
 
 # Python's side. The caller keeps the array alive.

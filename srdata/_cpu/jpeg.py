@@ -157,7 +157,9 @@ def _code_blocks(plane: Bytes2, table: Ints1) -> None:
             divisors[y, lane] = table[8 * y + lane % 8]
     for top in range(0, height, 8):
         for at in range(top * width, (top + 1) * width, _LANES):
-            rows = tuple(_along_rows(simd.load(plane, at + y * width, like) - 128, jpeg.DCT, shifts[0]) for y in range(8))
+            rows = tuple(
+                _along_rows(simd.load(plane, at + y * width, like) - 128, jpeg.DCT, shifts[0]) for y in range(8)
+            )
             spectrum = _along_columns(rows, jpeg.DCT, shifts[1])
             coded = tuple(_quantize(spectrum[y], simd.load(divisors, y * _LANES, like)) for y in range(8))
             for y, values in enumerate(_along_columns(coded, jpeg.DCT.T, shifts[2])):

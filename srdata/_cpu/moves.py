@@ -140,5 +140,7 @@ def picked(image: Image, rows: Ints1, columns: Ints1) -> Image:
     target, size = new_image(len(rows), len(columns), image.channels, image.dtype), image.pixel_bytes
     for y, row in enumerate(rows):
         for x, column in enumerate(columns):
-            copy_bytes(target.address + y * target.stride + x * size, image.address + row * image.stride + column * size, size)
+            copy_bytes(
+                target.address + y * target.stride + x * size, image.address + row * image.stride + column * size, size
+            )
     return target

@@ -44,7 +44,9 @@ def extend(op: ops.Extend, node: Node, pixels: PixelFormat, image: Image) -> Ima
 
 def _indices(node: Node, box: Box, border: int) -> tuple[np.ndarray, ...]:
     size = node.inputs[0].size
-    return tuple(moves.extended_indices(along(box, axis), along(node.needs, axis), size[axis], border) for axis in (0, 1))
+    return tuple(
+        moves.extended_indices(along(box, axis), along(node.needs, axis), size[axis], border) for axis in (0, 1)
+    )
 
 
 def correlate(op: ops.Correlate, node: Node, pixels: PixelFormat, image: Image) -> Image:

@@ -77,7 +77,9 @@ def mark_edges(op: ops.MarkEdges, node: Node, pixels: PixelFormat, image: Image,
     return result
 
 
-def boost_edges(op: ops.BoostEdges, node: Node, pixels: PixelFormat, image: Image, blurred: Image, mask: Image) -> Image:
+def boost_edges(
+    op: ops.BoostEdges, node: Node, pixels: PixelFormat, image: Image, blurred: Image, mask: Image
+) -> Image:
     result, amount, white = new_like(image), float32(op.amount), pixels.white
     for y in range(image.height):
         sharp, soft, share, after = image.rows()[y], blurred.rows()[y], mask.rows()[y], result.rows()[y]

@@ -62,7 +62,10 @@ def _sum_columns(image: Any, top: int, left: int, weights: Any, sums: Any, count
     for x in range(run):
         column, value = min(max(left + x // channels, 0), width - 1), sums.dtype.type(0)
         for down in range(count):
-            value += sums.dtype.type(image[min(max(top + down, 0), height - 1), column * channels + x % channels]) * weights[down]
+            value += (
+                sums.dtype.type(image[min(max(top + down, 0), height - 1), column * channels + x % channels])
+                * weights[down]
+            )
         sums[x] = value
 
 

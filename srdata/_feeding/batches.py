@@ -96,7 +96,7 @@ def _on_threads(
     allocate = BatchMemory(threads + 1)
 
     def adopt(array: np.ndarray, is_scaled: bool) -> np.ndarray:
-        return array.astype(dtype, copy=False) if is_scaled else array
+        return array.view(dtype) if is_scaled else array
 
     def make(step: int) -> Batch:
         return adopted(make_batch(feed, sampler.keys(step), delivery, allocate), adopt)

@@ -10,7 +10,7 @@ from srdata._base import checks
 from srdata._base.arrays import FLOAT32
 from srdata._base.errors import ImageError
 from srdata._base.levels import Levels
-from srdata._cpu.planes import to_planes
+from srdata._cpu.delivery import STORED, Form, deliver_array
 from srdata._feeding.fields import Layer
 
 DTYPES = ("float32", "float16", "bfloat16", "uint8", "uint16", "int16")
@@ -18,6 +18,7 @@ ROLES = ("hr", "lr")
 NO_INDEX = -1
 
 Batch = dict[str, Any]
+Shape = tuple[int, ...]
 Allocate = Callable[[tuple[int, ...], np.dtype], np.ndarray]  # gives a C-contiguous array, with any content
 
 
@@ -26,31 +27,31 @@ class Arrays(Batch):
 
     def __init__(self) -> None:
         super().__init__()
-        self.scaled: set[str] = set()  # the float32 entries that the framework is to narrow to the delivery's dtype
-
-
-class Sample(NamedTuple):
-    """A pair in its source's dtype. Both images have an axis of channels, which is the last."""
-
-    hr: np.ndarray
-    lr: np.ndarray
-    levels: Levels
-    index: int  # type: ignore[assignment]  # hides tuple.index
-    fields: dict[str, Any] | None = None
+        self.scaled: set[str] = set()  # the entries that hold the bits of the delivery's floating dtype
 
 
 class Delivery(NamedTuple):
-    name: str = "float32"  # of the dtype that the user gets. The framework narrows to it, since NumPy has no bfloat16
+    name: str = "float32"  # of the dtype that the user gets
     value_range: tuple[float, float] | None = None
     ragged: str | None = None  # the image that varies in size, and so comes as a list
     channels_first: bool = False
 
     @property
     def dtype(self) -> np.dtype:
-        return FLOAT32 if "float" in self.name else np.dtype(self.name)
+        """In which a device computes it."""
+        return FLOAT32 if self.name in STORED else np.dtype(self.name)
+
+    @property
+    def stored(self) -> np.dtype:
+        """Of the arrays that hold it."""
+        return STORED[self.name] if self.name in STORED else np.dtype(self.name)
+
+    @property
+    def form(self) -> Form:
+        return Form(self.name if self.name in STORED else None, self.channels_first, self.value_range or (0, 1))
 
     def in_range(self, values: Any) -> Any:
-        """An array or tensor from 0 to 1, moved in place."""
+        """A tensor from 0 to 1, moved in place."""
         if self.value_range:
             low, high = self.value_range
             values *= high - low
@@ -98,13 +99,35 @@ class _Ragged(list[np.ndarray]):
     """Images that vary in size."""
 
 
-def to_arrays(samples: Sequence[Sample], delivery: Delivery, allocate: Allocate) -> Arrays:
-    """Copy samples into a batch."""
-    batch = Arrays()
-    for role in ROLES:
-        layers = [Layer(getattr(sample, role), sample.levels, True, True) for sample in samples]
-        _add_layers(batch, role, layers, delivery, allocate)
-    return add_fields(batch, [(sample.index, sample.fields) for sample in samples], delivery, allocate)
+def reserve(
+    batch: Arrays, name: str, shapes: list[Shape], sources: list[np.dtype], delivery: Delivery, allocate: Allocate
+) -> list[int]:
+    """Add room for pictures of these shapes, from sources of these dtypes. Returns the address of each."""
+    for source in set(sources):
+        check_delivery(source, delivery.dtype)
+    if delivery.form.floats:
+        batch.scaled.add(name)
+    shapes = list(map(_planar, shapes)) if delivery.channels_first else shapes
+    arrays = _add_room(batch, name, shapes, delivery.stored, delivery, allocate)
+    if isinstance(arrays, _Ragged):
+        return [array.ctypes.data for array in arrays]
+    first, step = arrays.ctypes.data, arrays.nbytes // len(shapes)
+    return list(range(first, first + arrays.nbytes, step))
+
+
+def _planar(shape: Shape) -> Shape:
+    return *shape[:-3], shape[-1], *shape[-3:-1]
+
+
+def _add_room(
+    batch: Arrays, name: str, shapes: list[Shape], dtype: np.dtype, delivery: Delivery, allocate: Allocate
+) -> Any:
+    if delivery.ragged == ("lr" if name == "lr" else "hr"):
+        batch[name] = _Ragged(allocate(shape, dtype) for shape in shapes)
+    else:
+        check_stackable(name, set(shapes))
+        batch[name] = allocate((len(shapes), *shapes[0]), dtype)
+    return batch[name]
 
 
 def add_fields(
@@ -115,7 +138,7 @@ def add_fields(
     for name in rows[0][1] or ():
         values = [(fields or {})[name] for _, fields in rows]
         if isinstance(values[0], Layer):
-            _add_layers(batch, name, values, delivery, allocate)
+            add_layers(batch, name, values, delivery, allocate)
         elif name == "params":
             batch[name] = {key: np.array([each[key] for each in values]) for key in values[0]}
         else:
@@ -131,42 +154,23 @@ def _collated(values: list[Any]) -> Any:
     return values
 
 
-def _add_layers(batch: Arrays, name: str, layers: list[Layer], delivery: Delivery, allocate: Allocate) -> None:
-    if delivery.channels_first and layers[0].has_channels:
-        layers = [layer._replace(pixels=_in_planes(layer)) for layer in layers]
-    if delivery.ragged == ("lr" if name == "lr" else "hr"):
-        batch[name] = _Ragged(_stack(name, [layer], delivery, allocate)[0] for layer in layers)
-    else:
-        batch[name] = _stack(name, layers, delivery, allocate)
-    if delivery.dtype == FLOAT32 and layers[0].levels is not None:
-        batch.scaled.add(name)
-
-
-def _in_planes(layer: Layer) -> np.ndarray:
-    return to_planes(layer.pixels) if layer.is_picture else np.moveaxis(layer.pixels, -1, -3)
-
-
-def _stack(name: str, layers: list[Layer], delivery: Delivery, allocate: Allocate) -> np.ndarray:
-    """One array: float32 from black at 0 to white at 1, or the layers' own values."""
-    check_stackable(name, {layer.pixels.shape for layer in layers})
-    dtype = delivery.dtype
-    if not layers[0].is_picture:
-        dtype = np.result_type(*{FLOAT32 if each.levels and dtype == FLOAT32 else each.pixels.dtype for each in layers})
-    batch = allocate((len(layers), *layers[0].pixels.shape), dtype)
-    for (image, levels, _, is_picture), place in zip(layers, batch, strict=True):
-        if is_picture:
-            check_delivery(image.dtype, dtype)
-        if levels and delivery.dtype == FLOAT32:
-            _scale(image, levels, place)
-        else:
+def add_layers(batch: Arrays, name: str, layers: list[Layer], delivery: Delivery, allocate: Allocate) -> None:
+    """Pictures come as HR does, guides with a white of their own from 0 to 1, and all else in its own values."""
+    images = [layer.pixels for layer in layers]
+    is_picture = layers[0].is_picture
+    if not (is_picture or (delivery.form.floats and any(layer.levels for layer in layers))):
+        if delivery.channels_first and layers[0].has_channels:
+            images = [np.moveaxis(image, -1, -3) for image in images]
+        dtype = np.result_type(*{image.dtype for image in images})
+        room = _add_room(batch, name, [image.shape for image in images], dtype, delivery, allocate)
+        for image, place in zip(images, room, strict=True):
             place[...] = image
-    return delivery.in_range(batch) if layers[0].is_picture else batch
-
-
-def _scale(image: np.ndarray, levels: Levels, out: np.ndarray) -> None:
-    # Multiplying by the reciprocal would differ in the last bit from a user's own `image / 255`.
-    image = np.subtract(image, levels.black, dtype=FLOAT32) if levels.black else image
-    np.divide(image, np.float32(levels.span), out=out, dtype=FLOAT32)
+        return
+    images = [layer.pixels if layer.levels else layer.pixels.astype(FLOAT32) for layer in layers]
+    form = delivery.form if is_picture else delivery._replace(value_range=None).form
+    places = reserve(batch, name, [each.shape for each in images], [each.dtype for each in images], delivery, allocate)
+    for image, layer, place in zip(images, layers, places, strict=True):
+        deliver_array(image, layer.levels or Levels(0, 1), form, place)
 
 
 def check_stackable(name: str, shapes: set[tuple[int, ...]]) -> None:

@@ -12,13 +12,13 @@ from srdata._base.entries import OF_EVERY_BATCH, OF_THE_PLAN
 from srdata._base.errors import suggestion
 from srdata._base.frames import size_of
 from srdata._base.levels import Levels
+from srdata._cpu.delivery import Form
 from srdata._cpu.resize import resize
-from srdata._cpu.run import run_graph
 from srdata._pipeline.following import follow
 from srdata._pipeline.labels import ParamTable
 from srdata._pipeline.pipeline import Pipeline
+from srdata._pipeline.rows import Rows
 from srdata._plan.ledger import LR
-from srdata._plan.lowering import graph_of
 from srdata._plan.plan import ClipPlan, Plan, ledger_of
 from srdata._plan.steps.blurs import Sharpen, odd_side
 from srdata._sources.columns import check_companions
@@ -54,26 +54,31 @@ class Fields:
             raise ValueError('fields has "params", but no step has a label. Give one, as in T.JPEG(label="jpeg").')
 
     def of(
-        self, plan: Plan, images: list[Any], lr: np.ndarray | None, column: Callable[[str], Any], flat_draws: int
+        self,
+        plan: Callable[[], Plan],
+        images: list[Any],
+        lr: np.ndarray | None,
+        column: Callable[[str], Any],
+        flat_draws: int,
     ) -> dict[str, Any]:
-        """Without `lr`, which a device has yet to make, `lr_up` is left out."""
-        levels, values = ledger_of(plan).pixels.levels, dict[str, Any]()
+        """The plan is read only if a field needs it. Without `lr`, which a device has yet to make, `lr_up` is left out."""
+        values: dict[str, Any] = {}
         for name in self.names:
             if name == "flat_draws":
                 values[name] = flat_draws
             elif name in self.kinds:
                 kind = self.kinds[name]
-                values[name] = column(name) if kind == META else _layer(plan, name, column(name), kind == MASK)
+                values[name] = column(name) if kind == META else _layer(plan(), name, column(name), kind == MASK)
             elif self.params and name == "params":
-                values[name] = self.params.row(plan)
+                values[name] = self.params.row(plan())
             elif name == "kernel":
-                values[name] = plan.kernel(self.kernel_size)
+                values[name] = plan().kernel(self.kernel_size)
             elif name == "plan":
-                values[name] = plan
+                values[name] = plan()
             elif name == "hr_plain":
-                values[name] = Layer(_unsharpened(plan, images), levels, is_picture=True)
+                values[name] = _picture(plan(), _unsharpened(plan(), images))
             elif lr is not None:
-                values[name] = Layer(_enlarged(lr, size_of(plan.hr_shape)), levels, is_picture=True)
+                values[name] = _picture(plan(), _enlarged(lr, size_of(plan().hr_shape)))
         return values
 
 
@@ -105,11 +110,16 @@ def _enlarged(lr: np.ndarray, size: tuple[int, ...]) -> np.ndarray:
     return np.stack([resize(frame, size) for frame in lr]) if lr.ndim == 4 else resize(lr, size)
 
 
+def _picture(plan: Plan, pixels: np.ndarray) -> Layer:
+    return Layer(np.atleast_3d(pixels), ledger_of(plan).pixels.levels, is_picture=True)
+
+
 def _unsharpened(plan: Plan, images: list[Any]) -> np.ndarray:
     if isinstance(plan, ClipPlan):
         return np.stack([_unsharpened(*frame) for frame in zip(plan.frames, plan.frames_in(images), strict=True)])
     ledger = copy.copy(ledger_of(plan))
     ledger.steps = [(target, step) for target, step in ledger.steps if target != LR and not isinstance(step, Sharpen)]
-    graph = graph_of(Plan(ledger, True))
-    graph.lr = graph.hr
-    return run_graph(graph, graph.tasks(), images)[0]
+    hr = np.empty(plan.hr_shape, plan.dtype)
+    with Rows() as rows:
+        rows.fill([Plan(ledger, True)]).run([images], [None], [(hr.ctypes.data, 0)], Form())
+    return hr

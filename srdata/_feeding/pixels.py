@@ -1,17 +1,20 @@
 """The last step to a batch: drawing each visit's plans, and running them."""
 
-from collections.abc import Callable
-from typing import Any
-
-import numpy as np
+import contextlib
+from collections.abc import Iterator
+from functools import partial
+from typing import Any, NamedTuple
 
 from srdata._base.flatness import detail
 from srdata._base.telling import Notice, Tell
-from srdata._feeding.delivery import Allocate, Arrays, Delivery, Sample, to_arrays
+from srdata._cpu.delivery import Form
+from srdata._feeding.batch_memory import fresh_array
+from srdata._feeding.delivery import ROLES, Allocate, Arrays, Delivery, add_fields, add_layers, reserve
+from srdata._feeding.fields import Layer
 from srdata._feeding.inputs import MOST_PATCHES, Inputs
 from srdata._pipeline.following import follow
-from srdata._pipeline.pair import run
-from srdata._pipeline.pipeline import planner
+from srdata._pipeline.pipeline import draw_for, key_of, plan_of
+from srdata._pipeline.rows import Draw, Rows
 from srdata._plan.plan import ClipPlan, Plan, ledger_of
 from srdata.transforms._draft import Variant
 
@@ -22,40 +25,101 @@ _ALL_FLAT = Notice(
 )
 
 
+class Sample(NamedTuple):
+    """One row of a batch."""
+
+    visit: int
+    images: Any  # as from `as_sources`
+    tell: Tell
+    flat_draws: int  # the flat patches that were passed over for it
+
+
 def make_pixels(inputs: Inputs, delivery: Delivery, allocate: Allocate) -> Arrays:
     """The batch, with its fields. Its images lie in arrays from `allocate`."""
-    samples = []
-    for place, index in enumerate(inputs.indices.tolist()):
-        images = list(inputs.images[place])
-        tell, column, blamed = inputs.origin(place)
+    batch, fields = Arrays(), inputs.fields
+    with drawn_rows(inputs) as (rows, samples):
+        shapes = rows.shapes()
+        if not (fields and "lr_up" in fields.names):
+            places = [
+                reserve(batch, role, each, rows.dtypes(), delivery, allocate)
+                for role, each in zip(ROLES, shapes, strict=True)
+            ]
+            with blaming(inputs, rows, samples):
+                run_rows(rows, samples, places, delivery.form)
+            return add_fields(batch, fields_of(inputs, rows, samples), delivery, allocate)
+        # lr_up is enlarged from LR in its source's dtype.
+        made = [list(map(fresh_array, each, rows.dtypes())) for each in shapes]
+        with blaming(inputs, rows, samples):
+            run_rows(rows, samples, [[image.ctypes.data for image in images] for images in made], Form())
+        for role, images in zip(ROLES, made, strict=True):
+            layers = [Layer(image, rows.pixels(row).levels, is_picture=True) for row, image in enumerate(images)]
+            add_layers(batch, role, layers, delivery, allocate)
+        return add_fields(batch, fields_of(inputs, rows, samples, made[1]), delivery, allocate)
+
+
+def run_rows(rows: Rows, samples: list[Sample], places: list[list[int]], form: Form) -> None:
+    rows.run([each.images for each in samples], [each.tell for each in samples], list(zip(*places, strict=True)), form)
+
+
+@contextlib.contextmanager
+def drawn_rows(inputs: Inputs) -> Iterator[tuple[Rows, list[Sample]]]:
+    """The plan of each patch of each visit."""
+    patches, skip_flat, small = inputs.patching
+    variants = [Variant(number, small == "pad") for number in range(patches)]
+    samples: list[Sample] = []
+    draws: list[Draw | Plan] = []
+    counts = inputs.parts.tolist(), inputs.draw_indices.tolist(), inputs.epochs.tolist()
+    for visit, (images, part, index, epoch) in enumerate(zip(inputs.images, *counts, strict=True)):
+        pipeline, tell = inputs.pipelines[part], partial(_tell, inputs, visit)
         try:
-            for plan, flat_draws in draw_plans(inputs, place, tell):
-                pair = run(plan, images, tell)
-                hr, lr = np.atleast_3d(pair.hr), np.atleast_3d(pair.lr)
-                fields = inputs.fields.of(plan, images, lr, column, flat_draws) if inputs.fields else None
-                samples.append(Sample(hr, lr, ledger_of(plan).pixels.levels, index, fields))
+            key = key_of(pipeline, index, epoch)
+            for variant in variants:
+                draw = draw_for(pipeline, images, key, variant)
+                chosen, passed_over = _with_detail(draw, skip_flat, images[0], tell) if skip_flat else (draw, 0)
+                draws.append(chosen)
+                samples.append(Sample(visit, images, tell, passed_over))
         except Exception as error:
-            raise blamed(error) from error
-    return to_arrays(samples, delivery, allocate)
+            raise inputs.origin(visit).blamed(error) from error
+    with Rows() as rows:
+        with blaming(inputs, rows, samples):
+            rows.fill(draws)
+        yield rows, samples
 
 
-def draw_plans(inputs: Inputs, place: int, tell: Tell) -> list[tuple[Plan, int]]:
-    """A plan for each patch of a visit, with the number of flat patches that were passed over for it."""
-    images, (patches, skip_flat, small) = list(inputs.images[place]), inputs.patching
-    pipeline = inputs.pipelines[inputs.parts[place]]
-    draw = planner(pipeline, images, int(inputs.draw_indices[place]), int(inputs.epochs[place]))
-    variants = [Variant(pads=small == "pad", patch=number) for number in range(patches)]
-    if skip_flat:
-        return [_with_detail(draw, variant, skip_flat, images[0], tell) for variant in variants]
-    return [(draw(variant), 0) for variant in variants]
+def _tell(inputs: Inputs, visit: int, notice: Notice) -> None:
+    inputs.origin(visit).tell(notice)
 
 
-def _with_detail(
-    draw: Callable[[Variant], Plan], variant: Variant, least: float, hr: Any, tell: Tell
-) -> tuple[Plan, int]:
+@contextlib.contextmanager
+def blaming(inputs: Inputs, rows: Rows, samples: list[Sample]) -> Iterator[None]:
+    """Name the item of the row that fails."""
+    try:
+        yield
+    except Exception as error:
+        raise inputs.origin(samples[rows.place].visit).blamed(error) from error
+
+
+def fields_of(
+    inputs: Inputs, rows: Rows, samples: list[Sample], lrs: list[Any] | None = None
+) -> list[tuple[int, dict[str, Any] | None]]:
+    """The index and the fields of each row."""
+    indices, fields = inputs.indices.tolist(), inputs.fields
+    if not fields:
+        return [(indices[sample.visit], None) for sample in samples]
+    found: list[tuple[int, dict[str, Any] | None]] = []
+    columns = {visit: inputs.origin(visit).column for visit in range(len(indices))}
+    with blaming(inputs, rows, samples):
+        for rows.place, (visit, images, _, flat_draws) in enumerate(samples):
+            lr = lrs[rows.place] if lrs else None
+            values = fields.of(partial(rows.plan, rows.place), list(images), lr, columns[visit], flat_draws)
+            found.append((indices[visit], values))
+    return found
+
+
+def _with_detail(draw: Draw, least: float, hr: Any, tell: Tell) -> tuple[Draw | Plan, int]:
     tried: dict[Plan, float] = {}
     for attempt in range(_MOST_TRIES):
-        plan = draw(variant._replace(patch=variant.patch + attempt * MOST_PATCHES))
+        plan = plan_of(draw._replace(variant=draw.variant._replace(patch=draw.variant.patch + attempt * MOST_PATCHES)))
         if plan not in tried:
             own, image = (plan.frames[0], hr[plan.order[0]]) if isinstance(plan, ClipPlan) else (plan, hr)
             tried[plan] = detail(follow(own, "HR", image, False), ledger_of(plan).pixels.white)

@@ -15,6 +15,7 @@ from srdata._base.telling import Notice
 from srdata._feeding.delivery import ROLES, check_delivery
 from srdata._images.decoding import Header
 from srdata._pipeline.pipeline import STAND_IN_SIDE, Pipeline, first_draw, rehearse
+from srdata._plan.geometry import whole_frame
 from srdata._plan.plan import Plan, ledger_of
 from srdata._sources.source import Source, check_source, is_news, label_of, survey
 from srdata.transforms._draft import Variant
@@ -127,7 +128,7 @@ def ragged_role(pipeline: Pipeline) -> str | None:
 def moves_hr(pipeline: Pipeline) -> bool:
     """Whether some draw crops, flips or resizes HR."""
     plans = rehearse(pipeline, (STAND_IN_SIDE, STAND_IN_SIDE, 3), FLOAT32)
-    return any(ledger_of(plan).hr != ((STAND_IN_SIDE,) * 2, *[(0, STAND_IN_SIDE)] * 2, False) for plan in plans)
+    return any(ledger_of(plan).hr != whole_frame((STAND_IN_SIDE, STAND_IN_SIDE)) for plan in plans)
 
 
 def _changes_values(pipeline: Pipeline) -> bool:

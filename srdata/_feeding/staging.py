@@ -6,22 +6,33 @@ So a sample's values never depend on its batch-mates.
 
 import itertools
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from srdata._base.arrays import FLOAT32, FLOAT64
-from srdata._cpu.clips import run_together
+from srdata._base.arrays import FLOAT32, FLOAT64, Floats1
+from srdata._base.levels import check_values
+from srdata._base.limits import max_pixels
+from srdata._base.telling import Tell
+from srdata._cpu.compute import Progress, compute
+from srdata._cpu.image import copy_values
+from srdata._cpu.run import Checking, Source, begin, frame_of
 from srdata._feeding.delivery import Allocate, Arrays, Delivery, add_fields
-from srdata._feeding.inputs import Inputs, Origin
-from srdata._feeding.pixels import draw_plans
-from srdata._gpu.program import Program, compile_graphs
-from srdata._pipeline.pair import check_window
-from srdata._plan.geometry import Box
-from srdata._plan.graph import Graph, Node
-from srdata._plan.lowering import graph_of
-from srdata._plan.plan import ClipPlan, Plan, ledger_of
+from srdata._feeding.inputs import Inputs
+from srdata._feeding.pixels import blaming, drawn_rows, fields_of
+from srdata._gpu.program import Frame, Program, compile_samples
+from srdata._jit.linking import linked
+from srdata._jit.memory import address_of, checkpoint, free_since
+from srdata._pipeline.rows import Rows, sources_for, tell_of_layout
+from srdata._plan.graph import Graph
+from srdata._plan.ledger import Drawn
+from srdata._plan.ops import WHOLE, Call, Op
+from srdata._plan.plan import ledger_of
+from srdata._plan.walk import Wanted
+
+# The images of a row of the batch, as from `as_sources`, and where to tell of their values.
+ImagesOf = Callable[[int], tuple[Any, Tell | None]]
 
 
 class Windows:
@@ -60,81 +71,89 @@ class StagedBatch(NamedTuple):
 
 def stage_inputs(inputs: Inputs, delivery: Delivery, allocate: Allocate) -> StagedBatch:
     """What `make_pixels` is to the CPU. The windows that go to the device lie in arrays from `allocate`."""
-    owners: list[tuple[list[Any], Origin]] = []
-    plans: list[Plan] = []
-    rows = []
-    formats, origin = defaultdict(list), inputs.origin(0)
-
-    def sources_of(place: int, frame: int, boxes: dict[int, Box]) -> list[np.ndarray]:
-        nonlocal origin
-        images, origin = owners[place]
-        if isinstance(plan := plans[place], ClipPlan):
-            images = [clip[plan.order[frame]] for clip in images]
-        for number, box in boxes.items():
-            check_window(plans[place], images[number], box, origin.tell)
-        return images
-
-    try:
-        for visit, index in enumerate(inputs.indices.tolist()):
-            images, origin = list(inputs.images[visit]), inputs.origin(visit)
-            for plan, flat_draws in draw_plans(inputs, visit, origin.tell):
-                formats[ledger_of(plan).pixels, type(plan)].append(len(plans))
-                owners.append((images, origin))
-                plans.append(plan)
-                fields = inputs.fields.of(plan, images, None, origin.column, flat_draws) if inputs.fields else None
-                rows.append((index, fields))
-        parts = [stage(plans, places, sources_of, on_device=False) for places in formats.values()]
-    except Exception as error:
-        raise origin.blamed(error) from error
-    parts = [part._replace(sources=part.sources.joined(allocate)) for part in parts]
-    return StagedBatch(parts, add_fields(Arrays(), rows, delivery, allocate))
+    with drawn_rows(inputs) as (rows, samples):
+        formats = defaultdict(list)
+        for place in range(len(rows)):
+            formats[rows.pixels(place), rows.length(place) is None].append(place)
+        with blaming(inputs, rows, samples):
+            parts = [
+                stage(rows, places, lambda place: samples[place][1:3], on_device=False) for places in formats.values()
+            ]
+        others = add_fields(Arrays(), fields_of(inputs, rows, samples), delivery, allocate)
+    return StagedBatch([part._replace(sources=part.sources.joined(allocate)) for part in parts], others)
 
 
-def stage(
-    plans: Sequence[Plan],
-    places: list[int],
-    sources_of: Callable[[int, int, dict[int, Box]], list[np.ndarray]],
-    *,
-    on_device: bool,
-) -> Staged:
-    """`sources_of(place, frame, boxes)` gives the images of a sample's frame, of which those boxes will be read.
-
-    To the device, the frames of a clip are just more samples.
-    """
-    each = [_graphs_of(plans[place]) for place in places]
-    graphs = list(itertools.chain.from_iterable(each))
-    owners = [(place, frame) for place, own in zip(places, each, strict=True) for frame in range(len(own))]
-    lengths = list(map(len, each)) if isinstance(plans[places[0]], ClipPlan) else None
-    program, inputs = compile_graphs(graphs, full_sources=on_device, shares_tables=bool(lengths))
-
-    def read(sample: int, boxes: dict[int, Box]) -> list[np.ndarray]:
-        return sources_of(*owners[sample], boxes)
-
-    sources, for_host = [], {}
-    for (is_made, sample), wanted in itertools.groupby(inputs, lambda each: (bool(each.node.inputs), each.sample)):
-        boxes = {node: box for _, node, box in wanted}
-        if is_made:
-            for_host[sample] = boxes
-        elif not on_device:
-            images = read(sample, {node.index: box for node, box in boxes.items()})
-            sources += [images[node.index][box[0] : box[1], box[2] : box[3]] for node, box in boxes.items()]
-    host_ops = (node.op for graph in graphs if graph.has_host_op for node in graph.nodes if node.op.on_host)
-    names, made = {getattr(op, "label", op.name) for op in host_ops}, list[np.ndarray]()
-    for _, together in itertools.groupby(for_host, lambda sample: owners[sample][0]):
-        work = [(graphs[at], read(at, _read_for(graphs[at], for_host[at])), for_host[at]) for at in together]
-        made += itertools.chain.from_iterable(run_together(*zip(*work, strict=True)))
+def stage(rows: Rows, places: list[int], images_of: ImagesOf, *, on_device: bool) -> Staged:
+    """Of these rows, which have one pixel format. If the images are `on_device`, only the host's part reads them."""
+    rows.place = places[0]
+    program, frames = compile_samples(rows.space, list(map(rows.drawn, places)), full_sources=on_device)
+    windows, host_steps = list[np.ndarray](), set[str]()
+    made, made_count = np.empty(program.made_values, FLOAT32), 0
+    for sample, grouped in itertools.groupby(frames, lambda frame: frame.sample):
+        rows.place, own = places[sample], list(grouped)
+        if not on_device:
+            windows += _windows(rows, own, *images_of(rows.place))
+        if own[0].has_host_part:
+            images, tell = images_of(rows.place)
+            work = [frame.graph for frame in own], rows.drawn(rows.place), sources_for(images, tell), tell
+            made_count += rows.space.call(_make_on_host, *work, max_pixels(), made[made_count:])
+            host_steps.update(rows.space.call(_names_of_host_steps, own[0].graph))
     dtype = FLOAT32 if program.pixels.dtype == FLOAT64 else program.pixels.dtype
-    return Staged(program, Windows(sources, dtype), Windows(made, FLOAT32), places, names, lengths)
+    lengths = [length for place in places if (length := rows.length(place))]
+    return Staged(program, Windows(windows, dtype), Windows([made], FLOAT32), places, host_steps, lengths or None)
 
 
-def _graphs_of(plan: Plan) -> list[Graph]:
-    """One for each frame. Frames with one plan share theirs, unless the host is to run it."""
-    frames = plan.frames if isinstance(plan, ClipPlan) else (plan,)
-    first = graph_of(frames[0], for_device=True)
-    if first.has_host_op:
-        return [graph_of(frame) for frame in frames]
-    return [first if frame is frames[0] else graph_of(frame, for_device=True) for frame in frames]
+def _windows(rows: Rows, frames: list[Frame], images: Any, tell: Any) -> list[np.ndarray]:
+    """What the device reads of the present row's sources, checked."""
+    dtype, _, levels, _ = rows.pixels(rows.place)
+    windows = []
+    for frame in frames:
+        for image, (top, bottom, left, right) in zip(images, frame.boxes, strict=False):
+            if bottom:
+                whole = image[frame.number] if image.ndim == 4 else image
+                tell_of_layout(whole.shape, tell)
+                windows.append(whole[top:bottom, left:right])
+                notice = check_values(windows[-1], dtype, levels)
+                if notice and ledger_of(rows.plan(rows.place)).clips_lr_alone():
+                    tell(notice)
+    return windows
 
 
-def _read_for(graph: Graph, wanted: dict[Node, Box]) -> dict[int, Box]:
-    return {node.index: box for node, box, _, _ in graph.tasks(wanted) if not node.inputs}
+@linked()
+def _names_of_host_steps(graph: Graph) -> list[str]:
+    names: list[str] = []
+    for node in graph.nodes:
+        if node.reach[0] == WHOLE:
+            names.append(_name_of(node.op))
+    return names
+
+
+@linked("op")
+def _name_of(op: Op) -> str:
+    return op.label if isinstance(op, Call) else op.name
+
+
+@linked()
+def _make_on_host(
+    graphs: list[Graph], drawn: Drawn, sources: list[Source], tell: Tell | None, most_pixels: int, made: Floats1
+) -> int:
+    """Write what the device takes over of a sample's frames, one directly after another. Returns how many values."""
+    mark, count = checkpoint(), 0
+    frames: list[Progress] = []
+    handed_over: list[Wanted] = []
+    for frame, graph in enumerate(graphs):
+        wanted: Wanted = []
+        for node in graph.nodes:
+            if node.on_host and node.box[1] and node.index >= graph.source_count:
+                wanted.append((node, node.box))
+        checking = Checking(drawn.script_of(frame), tell)  # type: ignore[arg-type]
+        frames.append(begin(graph, wanted, frame_of(sources, drawn.order[frame], graph), checking, most_pixels))
+        handed_over.append(wanted)
+    compute(frames)
+    for frame, progress in enumerate(frames):
+        for part, box in handed_over[frame]:
+            image = progress.images[part.index].cut(part.box, box)
+            copy_values(image, image._replace(address=address_of(made[count:]), dtype=FLOAT32, stride=4 * image.length))
+            count += image.height * image.length
+    free_since(mark)
+    return count

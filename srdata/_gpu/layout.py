@@ -1,283 +1,292 @@
 """Giving each image its place in the arena, and each job its row and its launch. It is compiled, for a whole batch."""
 
-from typing import Any
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
+from srdata._base.arrays import Ints1, Ints2
 from srdata._gpu import jobs as job
-from srdata._jit.compiler import inlined, kernel, reads, writes
-from srdata._jit.language import types
-from srdata._plan import ops, walk
+from srdata._gpu.pools import Pools, describe
+from srdata._jit.linking import linked
+from srdata._plan import ops
+from srdata._plan.graph import Graph, Node
 
 _ALIGNMENT = 32  # values, so that each image begins on a cache line
-_EXTEND, _CORRELATE, _JPEG, _BLOCKS = (op.kind for op in (ops.Extend, ops.Correlate, ops.Jpeg, ops.JpegBlocks))
-_CLIP, _IS_TAIL = ops.Clip.kind, np.array([op in job.TAILS for op in ops.OPS])
-_INTEGER_COUNTS = np.array([len(op.integers) for op in ops.OPS])
-# A node's view: its first pixel, the steps down and across, and its block; and where it is wanted as a result.
-_FIRST, _DOWN, _ACROSS, _BLOCK, _RESULT = range(5)
-_SOURCES = -2  # in place of a block. Other inputs, and results, have -1.
-# A block of the arena: where it begins, its size, how many views use it, and the job that wrote it, or -1 once another
-# has read it. The last row holds the arena's size, the first block of this sample, and the number of blocks.
-_START, _SIZE, _USERS, _WRITER = range(4)
+_TAILS = tuple(op.kind for op in job.TAILS)
 _KINDS = 256  # jobs share a launch if they agree in kind + _KINDS · (a bit for each input that is a source)
 
 
-def lay_out(
-    nodes: np.ndarray,
-    found: np.ndarray,
-    firsts: np.ndarray,
-    given: np.ndarray,
-    outputs: np.ndarray,
-    places: np.ndarray,
-    numbers: np.ndarray,
-    channels: int,
-) -> tuple[np.ndarray, list[tuple[int, int, int]], int]:
-    """The jobs in the order of their launches, the launches, and the arena's size.
+@dataclass
+class _Block:
+    """A part of the arena that one image after another uses."""
 
-    `firsts` are the samples' first nodes, and `places` has a row for each node that is computed.
-    """
-    most, samples = 2 * len(nodes) + len(outputs), len(firsts) - 1
-    views, heap = np.full((len(nodes), 5), -1), np.zeros((most + 1, 4), np.int64)
-    jobs, kinds = np.zeros((most, job.FIELDS), np.int64), np.empty(most, np.int64)
-    ends, results = np.zeros(samples + 1, np.int64), np.empty(len(outputs), np.int64)
-    _place_ends()(nodes, found, given, outputs, views, results, heap, channels)
-    _chains()(nodes, found, firsts, outputs, results, places, numbers, views, heap, jobs, kinds, ends, channels)
-    order, launches = np.empty(ends[-1], np.int64), np.empty((ends[-1], 3), np.int64)
-    count = _schedule()(kinds, ends[:-1].copy(), ends[1:], order, launches)
-    return jobs[order], list(map(tuple, launches[:count].tolist())), int(heap[-1, 0])
+    start: int
+    size: int
+    users: int  # the views that look into it
+    writer: int | None  # the job that wrote it, until another has read it
 
 
-_LIST, _ROWS = reads(np.int64, 1, "C"), reads(np.int64, 2, "C")
-_NEW_LIST, _NEW_ROWS = writes(np.int64, 1), writes(np.int64)
+@dataclass
+class _View:
+    """Where a node's box lies."""
+
+    first: int = 0
+    down: int = 0
+    across: int = 0
+    block: _Block | None = None  # sources, what the host has made, and results have none
+    is_source: bool = False
+    result: int | None = None  # where it is wanted as a result
 
 
-@kernel(lambda: (_ROWS, _ROWS, _LIST, _LIST, _NEW_ROWS, _NEW_LIST, _NEW_ROWS, types.int64))
-def _place_ends(
-    nodes: Any, found: Any, given: Any, outputs: Any, views: Any, results: Any, heap: Any, channels: int
-) -> None:
-    """The sources in their buffer, and the other inputs and the results in the arena, one directly after another."""
-    sources = 0
-    for turn in range(len(given) + len(outputs)):
-        index = given[turn] if turn < len(given) else outputs[turn - len(given)]
-        box, view = found[index], views[index]
-        count = (box[1] - box[0]) * (box[3] - box[2]) * channels
-        if turn >= len(given):
-            results[turn - len(given)] = view[_RESULT] = heap[-1, 0]
-            heap[-1, 0] += count
-            continue
-        view[_DOWN], view[_ACROSS] = (box[3] - box[2]) * channels, channels
-        if nodes[index, walk.INPUTS] == 0:
-            view[_FIRST], view[_BLOCK] = sources, _SOURCES
-            sources += count
+class Layout(NamedTuple):
+    jobs: Ints2  # in the order of their launches
+    launches: Ints2  # a kind of operation, how many jobs it takes next, and their `from_sources`
+    made_values: int
+    arena_size: int
+
+
+class _Chains:
+    """Each sample's jobs, one sample after another."""
+
+    channels: int
+    pools: Pools
+    jobs: Ints2
+    kinds: Ints1
+    count: int
+    arena_size: int
+    views: list[_View]  # of the present sample's nodes
+    blocks: list[_Block]  # samples run side by side, so each reuses only its own
+
+    def __init__(self, channels: int, pools: Pools, most_jobs: int) -> None:
+        self.channels, self.pools = channels, pools
+        self.jobs, self.kinds = np.empty((most_jobs, job.FIELDS), np.int64), np.empty(most_jobs, np.int64)
+        self.count = self.arena_size = 0
+
+    def new_row(self) -> Ints1:
+        """It becomes a job once it is counted."""
+        row = self.jobs[self.count]
+        for field in range(job.FIELDS):
+            row[field] = 0
+        return row
+
+    def reserve(self, count: int) -> int:
+        self.arena_size += count
+        return self.arena_size - count
+
+    @linked()
+    def allocate(self, count: int) -> _Block:
+        for block in self.blocks:
+            if not block.users and block.size >= count:
+                block.users = 1
+                return block
+        self.reserve(-self.arena_size % _ALIGNMENT)
+        size = count + count // 6  # a little to spare lets the block serve again for an image that JPEG has padded
+        self.blocks.append(_Block(self.reserve(size), size, 1, None))
+        return self.blocks[-1]
+
+
+def values_of(node: Node, channels: int) -> int:
+    return (node.box[1] - node.box[0]) * (node.box[3] - node.box[2]) * channels
+
+
+@linked()
+def lay_out(graphs: list[Graph], pools: Pools) -> Layout:
+    """For graphs that have been walked for a device."""
+    channels, node_count = graphs[0].pixels.channels, 0
+    for graph in graphs:
+        node_count += len(graph.nodes)
+    chains = _Chains(channels, pools, 2 * (node_count + len(graphs)))
+    views, made_values = _place_inputs(chains, graphs), chains.arena_size
+    results = np.empty((2, len(graphs)), np.int64)
+    for side in range(2):
+        for sample, graph in enumerate(graphs):
+            node = graph.lr if side else graph.hr
+            results[side, sample] = views[sample][node.index].result = chains.reserve(values_of(node, channels))
+    ends = np.empty(len(graphs), np.int64)
+    for sample, graph in enumerate(graphs):
+        chains.views = views[sample]
+        chains.blocks = []
+        for node in graph.nodes:
+            if node.is_needed and node.index >= graph.source_count and not node.on_host:
+                _add_node(chains, node)
+        _copy_result(chains, graph.lr, results[1, sample])
+        _copy_result(chains, graph.hr, results[0, sample])
+        ends[sample] = chains.count
+    return Layout(*_schedule(chains, ends), made_values, chains.arena_size)
+
+
+def _place_inputs(chains: _Chains, graphs: list[Graph]) -> list[list[_View]]:
+    """The sources in their buffer, and what the host makes in the arena, one directly after another."""
+    views: list[list[_View]] = []
+    source_values = 0
+    for graph in graphs:
+        own: list[_View] = []
+        for node in graph.nodes:
+            view = _View(0, (node.box[3] - node.box[2]) * chains.channels, chains.channels)
+            if node.index < graph.source_count:
+                view.first, view.is_source = source_values, True
+                source_values += values_of(node, chains.channels)
+            elif node.on_host:
+                view.first = chains.reserve(values_of(node, chains.channels))
+            own.append(view)
+        views.append(own)
+    return views
+
+
+@linked()
+def _add_node(chains: _Chains, node: Node) -> None:
+    row, view, parent = chains.new_row(), chains.views[node.index], chains.views[node.inputs[0].index]
+    from_sources, block = _set_inputs(row, chains, node), parent.block
+    if node.reach[0] in (ops.SHIFT, ops.TURN):
+        _see_through(view, row, node)
+        view.block, view.is_source = block, parent.is_source
+    elif block is not None and block.writer is not None and _can_be_tail(chains, row, node, block):
+        writer = chains.jobs[block.writer]
+        writer[job.TAIL] = node.kind
+        describe(node.op, node, chains.pools, writer[job.TAIL_SHIFT :])
+        if view.result is None:
+            view.block = block
         else:
-            view[_FIRST] = heap[-1, 0]
-            heap[-1, 0] += count
+            writer[job.OUT] = view.result
+        view.first = writer[job.OUT]
+    else:
+        _add_job(chains, row, node, from_sources)
+    if block is not None and view.block is block:
+        block.users += 1
+    for each in node.inputs:
+        if each is not None:
+            each.readers -= 1
+            if not each.readers and (released := chains.views[each.index].block) is not None:
+                released.users -= 1
 
 
-@inlined
-def _allocate(heap: Any, count: int) -> int:
-    """Samples run side by side, so each reuses only its own blocks."""
-    size, first, blocks, _ = heap[-1]
-    for block in range(first, blocks):
-        if heap[block, _USERS] == 0 and heap[block, _SIZE] >= count:
-            heap[block, _USERS] = 1
-            return block
-    # A little to spare lets the block serve again for an image that JPEG has padded.
-    heap[blocks, _START], heap[blocks, _SIZE], heap[blocks, _USERS] = size + -size % _ALIGNMENT, count + count // 6, 1
-    heap[-1, 0], heap[-1, 2] = heap[blocks, _START] + heap[blocks, _SIZE], blocks + 1
-    return blocks
+def _add_job(chains: _Chains, row: Ints1, node: Node, from_sources: int) -> None:
+    view, (top, bottom, left, right) = chains.views[node.index], node.box
+    if view.result is None:
+        view.block = chains.allocate(values_of(node, chains.channels))
+    view.first = view.block.start if view.result is None else view.result  # type: ignore[union-attr]
+    chains.kinds[chains.count] = node.kind + _KINDS * from_sources
+    _set_result(row, view.first, top, left, bottom - top, right - left)
+    describe(node.op, node, chains.pools, row)
+    _add_preparation(chains, node)
+    for each in node.inputs:
+        if each is not None and (read := chains.views[each.index].block) is not None:
+            read.writer = None
+    if view.block is not None:
+        view.block.writer = chains.count
+    chains.count += 1
 
 
-@inlined
-def _set_result(row: Any, out: int, top: int, left: int, height: int, width: int) -> None:
+def _set_result(row: Ints1, out: int, top: int, left: int, height: int, width: int) -> None:
     row[job.OUT], row[job.TOP], row[job.LEFT], row[job.HEIGHT], row[job.WIDTH] = out, top, left, height, width
 
 
-@inlined
-def _set_inputs(row: Any, nodes: Any, found: Any, views: Any, index: int) -> int:
+def _set_inputs(row: Ints1, chains: _Chains, node: Node) -> int:
     """The views of a node's inputs, from the first pixel that it needs. Returns a bit for each that is a source."""
-    needs, first, from_sources = found[index, walk.NEEDS :], nodes[index - nodes[index, walk.INPUTS]], 0
-    row[job.IN_TOP], row[job.IN_HEIGHT], row[job.FULL_HEIGHT] = needs[0], needs[1] - needs[0], first[walk.HEIGHT]
-    row[job.IN_LEFT], row[job.IN_WIDTH], row[job.FULL_WIDTH] = needs[2], needs[3] - needs[2], first[walk.WIDTH]
-    for slot in range(walk.MAX_INPUTS):
-        above = nodes[index, walk.INPUTS + slot]
-        if above:
-            view, have, at = views[index - above], found[index - above], job.FIRST + 3 * slot
-            row[at] = view[_FIRST] + (needs[0] - have[0]) * view[_DOWN] + (needs[2] - have[2]) * view[_ACROSS]
-            row[at + 1], row[at + 2] = view[_DOWN], view[_ACROSS]
-            from_sources |= (view[_BLOCK] == _SOURCES) << slot
+    (top, bottom, left, right), from_sources = node.needs, 0
+    row[job.IN_TOP], row[job.IN_HEIGHT], row[job.IN_LEFT], row[job.IN_WIDTH] = top, bottom - top, left, right - left
+    row[job.FULL_HEIGHT], row[job.FULL_WIDTH] = node.inputs[0].size
+    for slot, each in enumerate(node.inputs):
+        if each is not None:
+            view, at = chains.views[each.index], job.FIRST + 3 * slot
+            row[at] = view.first + (top - each.box[0]) * view.down + (left - each.box[2]) * view.across
+            row[at + 1], row[at + 2] = view.down, view.across
+            from_sources |= view.is_source << slot
     return from_sources
 
 
-@inlined
-def _set_numbers(row: Any, kind: int, numbers: Any, start: int) -> None:
-    for own in range(_INTEGER_COUNTS[kind]):
-        row[job.INTEGERS + own] = numbers[start + own]
-    row[job.FLOATS] = start + _INTEGER_COUNTS[kind]
-
-
-@inlined
-def _can_be_tail(jobs: Any, row: Any, node: Any, box: Any, heap: Any, block: int, channels: int) -> bool:
+def _can_be_tail(chains: _Chains, row: Ints1, node: Node, block: _Block) -> bool:
     """Whether a node takes just what a job writes to `block`, and nothing else has read that, or will."""
-    if not _IS_TAIL[node[walk.KIND]] or block < 0 or heap[block, _WRITER] < 0:
-        return False
-    writer, height, width = jobs[heap[block, _WRITER]], box[1] - box[0], box[3] - box[2]
-    written = writer[job.OUT], writer[job.WIDTH] * channels, channels, writer[job.HEIGHT], writer[job.WIDTH]
-    is_whole = written == (row[job.FIRST], row[job.FIRST + 1], row[job.FIRST + 2], height, width)
-    is_last = heap[block, _USERS] == 1 and box[walk.RELEASES] == 1
-    return is_whole and is_last and (writer[job.TAIL] == 0 or writer[job.TAIL] == _CLIP)
+    writer, (top, bottom, left, right) = chains.jobs[block.writer], node.box
+    written = (
+        writer[job.OUT],
+        writer[job.WIDTH] * chains.channels,
+        chains.channels,
+        writer[job.HEIGHT],
+        writer[job.WIDTH],
+    )
+    is_whole = written == (row[job.FIRST], row[job.FIRST + 1], row[job.FIRST + 2], bottom - top, right - left)
+    is_last = block.users == 1 and node.inputs[0].readers == 1
+    return node.kind in _TAILS and is_whole and is_last and writer[job.TAIL] in (0, ops.Clip.kind)
 
 
-@inlined
-def _see_through(view: Any, row: Any, node: Any, height: int, width: int) -> None:
+def _see_through(view: _View, row: Ints1, node: Node) -> None:
     """A window or a flip is only another view of its input, which `row` holds."""
-    first, down, across, reach = row[job.FIRST], row[job.FIRST + 1], row[job.FIRST + 2], node[walk.REACH :]
-    if node[walk.FORM] == ops.TURN:
-        down, across = (across, down) if reach[0] else (down, across)
-        first, down = (first + (height - 1) * down, -down) if reach[1] else (first, down)
-        first, across = (first + (width - 1) * across, -across) if reach[2] else (first, across)
-    view[_FIRST], view[_DOWN], view[_ACROSS] = first, down, across
+    first, down, across = row[job.FIRST], row[job.FIRST + 1], row[job.FIRST + 2]
+    (form, transpose, flip_rows, flip_columns), (top, bottom, left, right) = node.reach[:4], node.box
+    if form == ops.TURN:
+        down, across = (across, down) if transpose else (down, across)
+        first, down = (first + (bottom - top - 1) * down, -down) if flip_rows else (first, down)
+        first, across = (first + (right - left - 1) * across, -across) if flip_columns else (first, across)
+    view.first, view.down, view.across = first, down, across
 
 
-@inlined
-def _prepare(jobs: Any, kinds: Any, at: int, node: Any, heap: Any, channels: int) -> int:
-    """If the job at `at` needs another before it, move it on by one. Returns the block between the two, or -1."""
-    first, row, kind = jobs[at], jobs[at + 1], kinds[at] % _KINDS
-    rows, columns = node[walk.REACH], node[walk.REACH + 1]
-    if kind == _CORRELATE and (rows >= first[job.FULL_HEIGHT] or columns >= first[job.FULL_WIDTH]):
+def _add_preparation(chains: _Chains, node: Node) -> None:
+    """If the job that is being written needs another before it, add that, and move this one on."""
+    first, kind, (rows, columns) = chains.jobs[chains.count], chains.kinds[chains.count], node.reach[1:3]
+    is_jpeg = node.kind == ops.Jpeg.kind
+    if is_jpeg:
+        top, left = first[job.IN_TOP], first[job.IN_LEFT]
+        height, width = (first[side] + -first[side] % job.JPEG_GRID for side in (job.IN_HEIGHT, job.IN_WIDTH))
+    elif node.kind == ops.Correlate.kind and (rows >= first[job.FULL_HEIGHT] or columns >= first[job.FULL_WIDTH]):
         # A correlation reflects at the borders as it reads, but only once.
         top, left = first[job.TOP] - rows, first[job.LEFT] - columns
         height, width = first[job.HEIGHT] + 2 * rows, first[job.WIDTH] + 2 * columns
-    elif kind == _JPEG:
-        top, left, height, width = first[job.IN_TOP], first[job.IN_LEFT], first[job.IN_HEIGHT], first[job.IN_WIDTH]
-        height, width = height + -height % job.JPEG_GRID, width + -width % job.JPEG_GRID
     else:
-        return -1
+        return
+    chains.kinds[chains.count] = kind - node.kind + (ops.JpegBlocks.kind if is_jpeg else ops.Extend.kind)
+    chains.count += 1
+    chains.kinds[chains.count] = kind if is_jpeg else node.kind
+    row = chains.jobs[chains.count]
     for field in range(job.FIELDS):
         row[field] = first[field]
-    block, view = _allocate(heap, height * width * channels), job.SECOND if kind == _JPEG else job.FIRST
-    _set_result(first, heap[block, _START], top, left, height, width)
-    row[view], row[view + 1], row[view + 2] = heap[block, _START], width * channels, channels
-    if kind == _JPEG:
-        kinds[at], kinds[at + 1] = kinds[at] - kind + _BLOCKS, kinds[at]
-    else:
-        kinds[at], kinds[at + 1] = kinds[at] - kind + _EXTEND, kind
+    between, at = chains.allocate(height * width * chains.channels), job.SECOND if is_jpeg else job.FIRST
+    between.users = 0
+    _set_result(first, between.start, top, left, height, width)
+    row[at], row[at + 1], row[at + 2] = between.start, width * chains.channels, chains.channels
+    if not is_jpeg:
         row[job.TOP], row[job.LEFT], row[job.IN_TOP], row[job.IN_LEFT] = rows, columns, 0, 0
         row[job.FULL_HEIGHT], row[job.FULL_WIDTH] = height, width
-    return block
 
 
-@kernel(
-    lambda: (
-        _ROWS,
-        _ROWS,
-        *[_LIST] * 3,
-        _ROWS,
-        reads(np.float64, 1, "C"),
-        *[_NEW_ROWS] * 3,
-        *[_NEW_LIST] * 2,
-        types.int64,
-    )
-)
-def _chains(
-    nodes: Any,
-    found: Any,
-    firsts: Any,
-    outputs: Any,
-    results: Any,
-    places: Any,
-    numbers: Any,
-    views: Any,
-    heap: Any,
-    jobs: Any,
-    kinds: Any,
-    ends: Any,
-    channels: int,
-) -> None:
-    """Each sample's jobs, in order."""
-    count = computed = 0
-    samples = len(firsts) - 1
-    for sample in range(samples):
-        heap[-1, 1] = heap[-1, 2]
-        for index in range(firsts[sample], firsts[sample + 1]):
-            node, box, view, row = nodes[index], found[index], views[index], jobs[count]
-            if box[1] == 0 or node[walk.FORM] == ops.GIVEN:
-                continue
-            height, width, place = box[1] - box[0], box[3] - box[2], places[computed]
-            computed += 1
-            from_sources = _set_inputs(row, nodes, found, views, index)
-            block = views[index - node[walk.INPUTS], _BLOCK]
-            if node[walk.FORM] == ops.SHIFT or node[walk.FORM] == ops.TURN:
-                _see_through(view, row, node, height, width)
-                view[_BLOCK] = block
-                if block >= 0:
-                    heap[block, _USERS] += 1
-            elif _can_be_tail(jobs, row, node, box, heap, block, channels):
-                writer = jobs[heap[block, _WRITER]]
-                writer[job.TAIL] = node[walk.KIND]
-                _set_numbers(writer[job.TAIL_SHIFT :], node[walk.KIND], numbers, place[0])
-                if view[_RESULT] >= 0:
-                    writer[job.OUT] = view[_RESULT]
-                else:
-                    view[_BLOCK] = block
-                    heap[block, _USERS] += 1
-                view[_FIRST], view[_DOWN], view[_ACROSS] = writer[job.OUT], width * channels, channels
-            else:
-                view[_BLOCK] = -1 if view[_RESULT] >= 0 else _allocate(heap, height * width * channels)
-                view[_FIRST] = view[_RESULT] if view[_RESULT] >= 0 else heap[view[_BLOCK], _START]
-                view[_DOWN], view[_ACROSS] = width * channels, channels
-                kinds[count] = node[walk.KIND] + _KINDS * from_sources
-                _set_result(row, view[_FIRST], box[0], box[2], height, width)
-                _set_numbers(row, node[walk.KIND], numbers, place[0])
-                row[job.TABLE], row[job.WEIGHTS], row[job.TAPS] = place[1], place[2], place[3]
-                between = _prepare(jobs, kinds, count, node, heap, channels)
-                if between >= 0:
-                    heap[between, _USERS] = 0
-                count += 2 if between >= 0 else 1
-                for slot in range(walk.MAX_INPUTS):  # an unused slot names the node itself
-                    block = views[index - node[walk.INPUTS + slot], _BLOCK]
-                    if block >= 0:
-                        heap[block, _WRITER] = -1
-                if view[_BLOCK] >= 0:
-                    heap[view[_BLOCK], _WRITER] = count - 1
-            for slot in range(walk.MAX_INPUTS):
-                block = views[index - node[walk.INPUTS + slot], _BLOCK]
-                if box[walk.RELEASES] >> slot & 1 and block >= 0:
-                    heap[block, _USERS] -= 1
-        for turn in (samples + sample, sample):  # a result that no job has written in its place is copied there
-            view, row, (height, width) = (
-                views[outputs[turn]],
-                jobs[count],
-                nodes[outputs[turn], walk.HEIGHT : walk.FORM],
-            )
-            if view[_FIRST] != results[turn] or view[_BLOCK] == _SOURCES:
-                _set_result(row, results[turn], 0, 0, height, width)
-                row[job.FIRST], row[job.FIRST + 1], row[job.FIRST + 2] = view[_FIRST], view[_DOWN], view[_ACROSS]
-                row[job.IN_TOP], row[job.IN_LEFT], row[job.FULL_HEIGHT], row[job.FULL_WIDTH] = 0, 0, height, width
-                kinds[count] = _EXTEND + _KINDS * (view[_BLOCK] == _SOURCES)
-                count += 1
-        ends[sample + 1] = count
+@linked()
+def _copy_result(chains: _Chains, node: Node, result: int) -> None:
+    """Unless a job has written it in its place."""
+    view = chains.views[node.index]
+    if view.first != result or view.is_source:
+        row = chains.new_row()
+        _set_result(row, result, 0, 0, *node.size)
+        row[job.FIRST], row[job.FIRST + 1], row[job.FIRST + 2] = view.first, view.down, view.across
+        row[job.FULL_HEIGHT], row[job.FULL_WIDTH] = node.size
+        chains.kinds[chains.count] = ops.Extend.kind + _KINDS * view.is_source
+        chains.count += 1
 
 
-@kernel(lambda: (_LIST, _NEW_LIST, _LIST, _NEW_LIST, _NEW_ROWS))
-def _schedule(kinds: Any, heads: Any, ends: Any, order: Any, launches: Any) -> int:
+@linked(is_hot=True)
+def _schedule(chains: _Chains, ends: Ints1) -> tuple[Ints2, Ints2]:
     """Merge the samples' chains into launches.
 
     The sample with the most left to do names each launch's kind, and all that wait for that kind come along. So
     the count follows the length of the chains, and not how many there are.
     """
+    jobs, launches = np.empty((chains.count, job.FIELDS), np.int64), np.empty((chains.count, 3), np.int64)
+    heads = np.zeros(len(ends), np.int64)
+    for sample in range(1, len(ends)):
+        heads[sample] = ends[sample - 1]
     done = count = 0
-    while done < len(order):
+    while done < len(jobs):
         longest, before = 0, done
         for sample in range(len(heads)):
             if ends[sample] - heads[sample] > ends[longest] - heads[longest]:
                 longest = sample
-        kind = kinds[heads[longest]]
+        kind = chains.kinds[heads[longest]]
         for sample in range(len(heads)):
-            if heads[sample] < ends[sample] and kinds[heads[sample]] == kind:
-                order[done] = heads[sample]
+            if heads[sample] < ends[sample] and chains.kinds[heads[sample]] == kind:
+                for field, value in enumerate(chains.jobs[heads[sample]]):
+                    jobs[done, field] = value
                 heads[sample] += 1
                 done += 1
         launches[count, 0], launches[count, 1], launches[count, 2] = kind % _KINDS, done - before, kind // _KINDS
         count += 1
-    return count
+    return jobs, launches[:count]

@@ -1,24 +1,30 @@
-"""Turning a batch of graphs into jobs. It needs no pixels and no device, so DataLoader workers can do it."""
+"""Turning a batch of plans into jobs. It needs no pixels and no device, so a loader's threads can do it."""
 
-import itertools
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from srdata._base.arrays import FLOAT32
+from srdata._base.arrays import Ints2
 from srdata._base.errors import ImageError
+from srdata._base.limits import max_pixels
 from srdata._gpu.jobs import Tables
-from srdata._gpu.layout import lay_out
-from srdata._plan import walk
-from srdata._plan.geometry import Box, Size, full_box
-from srdata._plan.graph import Graph, Node, as_table
-from srdata._plan.ops import GIVEN, ExactPass
+from srdata._gpu.layout import Layout, lay_out, values_of
+from srdata._gpu.pools import copy_pool, new_pools
+from srdata._jit.linking import in_python, linked
+from srdata._jit.memory import address_of
+from srdata._jit.transfer import Address
+from srdata._jit.workspace import Workspace
+from srdata._plan.geometry import Size, full_box
+from srdata._plan.graph import Graph
+from srdata._plan.ledger import Drawn
+from srdata._plan.lowering import graph_of
 from srdata._plan.pixels import PixelFormat
-from srdata._tables import jpeg
-from srdata._tables.colour import luma_weights
+from srdata._plan.walk import walk
 
 _MOST_VALUES = 2**30  # offsets within one image are 32-bit
+# A row for each frame: its graph's address, its sample, the source's frame, whether the host has a part, the sizes of
+# HR and LR, and the boxes of its one or two sources.
+_GRAPH, _SAMPLE, _NUMBER, _ON_HOST, _HR, _LR, _BOXES, _COLUMNS = 0, 1, 2, 3, 4, 6, 8, 16
 
 
 class Program(NamedTuple):
@@ -33,85 +39,71 @@ class Program(NamedTuple):
     tables: Tables
 
 
-class Input(NamedTuple):
-    """Part of a source, or of what the host has made of one."""
+class Frame(NamedTuple):
+    """To a device, the frames of a clip are just more samples."""
 
+    graph: Any  # in compiled code's memory
     sample: int
-    node: Node
-    box: Box
+    number: int  # in the source
+    has_host_part: bool
+    boxes: list[list[int]]  # that the program takes of each source. One that it does not read is empty
 
 
-def compile_graphs(
-    graphs: Sequence[Graph], *, full_sources: bool, shares_tables: bool = False
-) -> tuple[Program, list[Input]]:
-    """The program for graphs of one pixel format, and its inputs: first those that are sources.
-
-    Without `full_sources`, it takes only what the graphs read of them. With `shares_tables`, equal tables are
-    stored once, which pays for the frames of a clip.
-    """
-    pixels, nodes = graphs[0].pixels, [node for graph in graphs for node in graph.nodes]
-    table = as_table(bytearray().join([graph.rows_for_device() for graph in graphs]))
-    firsts = list(itertools.accumulate((len(graph.nodes) for graph in graphs), initial=0))
-    outputs = [first + graph.hr.index for first, graph in zip(firsts, graphs, strict=False)]
-    outputs += [first + graph.lr.index for first, graph in zip(firsts, graphs, strict=False)]
-    found, largest = walk.walk(table, {index: full_box(nodes[index].size) for index in outputs})
-    graphs[int(np.searchsorted(firsts, largest, "right")) - 1].check_growth(found[largest].tolist())
-    is_given, is_source = table[:, walk.FORM] == GIVEN, table[:, walk.INPUTS] == 0
-    if full_sources:
-        found[is_source, :4:2], found[is_source, 1:4:2] = 0, table[is_source, walk.HEIGHT : walk.WIDTH + 1]
-    counts = (found[:, 1] - found[:, 0]) * (found[:, 3] - found[:, 2]) * pixels.channels
-    if counts.max() > _MOST_VALUES:
-        raise ImageError(f"A step needs {counts.max():,} values at once, too many for a batch. Crop before it.")
-
-    given = np.concatenate([np.flatnonzero(kind & (counts > 0)) for kind in (is_source, is_given & ~is_source)])
-    samples = (np.searchsorted(firsts, given, "right") - 1).tolist()
-    inputs = [
-        Input(s, nodes[at], tuple(box))
-        for s, at, box in zip(samples, given.tolist(), found[given, :4].tolist(), strict=True)
+def compile_samples(space: Workspace, samples: list[Any], *, full_sources: bool) -> tuple[Program, list[Frame]]:
+    """For `Drawn` samples of one pixel format. Without `full_sources`, it takes only what the plans read."""
+    pixels, layout, frames, pools = space.call(_compile, samples, full_sources, max_pixels())
+    arrays = []
+    for (pool, length), dtype in zip(pools, (np.int64, np.float64, np.float32), strict=True):
+        arrays.append(np.empty(length, dtype))
+        space.call(copy_pool, Address(pool), arrays[-1].ctypes.data)
+    rows, launches = frames.tolist(), list(map(tuple, layout.launches.tolist()))
+    hr_sizes, lr_sizes = ([(row[at], row[at + 1]) for row in rows] for at in (_HR, _LR))
+    tables = Tables(layout.jobs.copy(), *arrays)
+    return Program(pixels, layout.made_values, hr_sizes, lr_sizes, layout.arena_size, launches, tables), [
+        Frame(Address(row[_GRAPH]), row[_SAMPLE], row[_NUMBER], bool(row[_ON_HOST]), [row[_BOXES:-4], row[-4:]])
+        for row in rows
     ]
-    computed = np.flatnonzero(~is_given & (counts > 0))
-    places, pools = _pools(
-        [nodes[index] for index in computed.tolist()], found[computed], pixels.channels, shares_tables
-    )
-    jobs, launches, arena_size = lay_out(
-        table, found, np.array(firsts), given, np.array(outputs), places, pools.jobs, pixels.channels
-    )
-    sizes = [graph.hr.size for graph in graphs], [graph.lr.size for graph in graphs]
-    made = int(counts[is_given & ~is_source].sum())
-    return Program(pixels, made, *sizes, arena_size, launches, pools._replace(jobs=jobs)), inputs
 
 
-def _pools(nodes: list[Node], found: np.ndarray, channels: int, shares_tables: bool) -> tuple[np.ndarray, Tables]:
-    """For each node, the fields from FLOATS to TAPS; and the pools, with the operations' numbers in place of jobs."""
-    ops, fields = [node.op for node in nodes], np.zeros((len(nodes), 4), np.int64)
-    own = [luma_weights(channels).tolist(), *[op.numbers(op) for op in ops]]
-    numbers = np.fromiter(itertools.chain.from_iterable(own), np.float64)
-    fields[:, 0] = _ends(own)[:-1]
-
-    owners = [at for at, op in enumerate(ops) if op.has_tables]
-    made = [ops[at].tables(row[:4], row[4:8]) for at, row in zip(owners, found[owners].tolist(), strict=True)]
-    integers = {at: table for at, (table, _) in zip(owners, made, strict=True) if table is not None}
-    weights = {at: table for at, (_, table) in zip(owners, made, strict=True) if table is not None}
-    fields[list(weights), 3] = [table.shape[1] for table in weights.values()]
-
-    def pool(head: np.ndarray, tables: dict[int, np.ndarray], field: int) -> np.ndarray:
-        parts = [head, *[table.ravel() for table in tables.values()]]
-        places: Any = slice(-1)
-        if shares_tables:
-            known: dict[bytes, tuple[int, np.ndarray]] = {}
-            places = [known.setdefault(part.tobytes(), (len(known), part))[0] for part in parts[1:]]
-            parts = [head, *(part for _, part in known.values())]
-        fields[list(tables), field] = _ends(parts)[places]
-        return np.concatenate(parts)
-
-    doubles = {at: weights.pop(at) for at in owners if ops[at].kind == ExactPass.kind}
-    pools = (
-        pool(jpeg.DCT.ravel(), integers, 1),
-        pool(np.zeros(1), doubles, 2),
-        pool(numbers.astype(FLOAT32), weights, 2),
-    )
-    return fields, Tables(numbers, *pools)  # the pool of doubles is never empty, since a kernel needs a real address
+@linked()
+def _compile(
+    samples: list[Drawn], full_sources: bool, most_pixels: int
+) -> tuple[PixelFormat, Layout, Ints2, tuple[Size, Size, Size]]:
+    """Each pool comes as its address and its length."""
+    graphs: list[Graph] = []
+    count = 0
+    for drawn in samples:
+        count += len(drawn.order)
+    frames = np.zeros((count, _COLUMNS), np.int64)
+    for sample, drawn in enumerate(samples):
+        for frame, number in enumerate(drawn.order):
+            graph, row = _walked(graph_of(drawn.script_of(frame)), full_sources, most_pixels), frames[len(graphs)]
+            boxes = *graph.nodes[0].box, *(graph.nodes[1].box if graph.source_count > 1 else (0, 0, 0, 0))
+            head = address_of(graph), sample, number, graph.has_host_op, *graph.hr.size, *graph.lr.size
+            for column, value in enumerate(head + boxes):
+                row[column] = value
+            graphs.append(graph)
+    pixels = graphs[0].pixels
+    pools = new_pools(pixels.channels)
+    layout = lay_out(graphs, pools)
+    return pixels, layout, frames, tuple((address_of(pool), pool.length) for pool in pools)  # type: ignore[return-value]
 
 
-def _ends(parts: Sequence[Any]) -> np.ndarray:
-    return np.fromiter(map(len, parts), np.int64, len(parts)).cumsum()
+def _walked(graph: Graph, full_sources: bool, most_pixels: int) -> Graph:
+    """Each operation that needs the host, and so all that it is made from, is left to the host."""
+    for node in reversed(graph.nodes):
+        for each in node.inputs:
+            if each is not None:
+                each.on_host |= node.on_host
+    walk(graph, [(graph.hr, full_box(graph.hr.size)), (graph.lr, full_box(graph.lr.size))], most_pixels, True)
+    for node in graph.nodes:
+        if full_sources and node.index < graph.source_count:
+            node.box = full_box(node.size)
+        if values_of(node, graph.pixels.channels) > _MOST_VALUES:
+            _refuse(values_of(node, graph.pixels.channels))
+    return graph
+
+
+@in_python
+def _refuse(count: int) -> None:
+    raise ImageError(f"A step needs {count:,} values at once, too many for a batch. Crop before it.")

@@ -50,7 +50,9 @@ def indexed(items: Any) -> Indexed:
 def length(items: Any) -> Any:
     if is_list(items):
         return aggregates.load(items, INT, WORD * memory.LENGTH)
-    return items.shape[0] if isinstance(items, ArrayValue) else items.length if isinstance(items, Indexed) else len(items)
+    return (
+        items.shape[0] if isinstance(items, ArrayValue) else items.length if isinstance(items, Indexed) else len(items)
+    )
 
 
 def truth(value: Any) -> Any:
@@ -116,7 +118,9 @@ def _isinstance(value: Any, kind: type) -> Any:
     """An object whose class is known only at run time counts as an instance of that very class alone."""
     if not isinstance(value, Value):
         return isinstance(value, kind)
-    if value.layout.kind == "record" and not (issubclass(kind, value.layout.target) and kind is not value.layout.target):
+    if value.layout.kind == "record" and not (
+        issubclass(kind, value.layout.target) and kind is not value.layout.target
+    ):
         return issubclass(value.layout.target, kind)
     return aggregates.equal(aggregates.load(value, SYMBOL), kind)
 

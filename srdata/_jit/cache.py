@@ -3,9 +3,10 @@
 import contextlib
 import hashlib
 import json
+import os
 from pathlib import Path
 
-from srdata._base.cache_folder import cache_folder
+from srdata._base.cache_folder import cache_folder, private_folder
 from srdata._base.files import write_atomically
 
 _CHECKSUM_BYTES = 32
@@ -31,7 +32,9 @@ def save(name: str, code: bytes, names: list[str]) -> None:
 
 
 def _path(name: str) -> Path:
-    return cache_folder("kernels") / f"{name}.kernel"
+    chosen = os.environ.get("SRDATA_KERNEL_CACHE")
+    folder = private_folder(Path(chosen), "kernels") if chosen else cache_folder("kernels")
+    return folder / f"{name}.kernel"
 
 
 def _checksum(name: str, payload: bytes) -> bytes:

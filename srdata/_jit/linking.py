@@ -5,6 +5,7 @@ import hashlib
 import inspect
 import logging
 import os
+import sys
 import threading
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
@@ -89,4 +90,8 @@ def _load(function: Any, constants: tuple[Any, ...]) -> int:
 
 @functools.cache  # once is enough
 def _give_notice() -> None:
-    _log.warning("srdata is compiling kernels for this processor. This takes a few seconds, and only the first time.")
+    text = "Compiling kernels for this processor. This takes a few seconds, and only the first time."
+    if _log.isEnabledFor(logging.INFO):
+        _log.info(text)
+    elif _log.isEnabledFor(logging.WARNING):  # nothing is wrong, but a wait without a word would look like a hang
+        print(f"srdata: {text}", file=sys.stderr)

@@ -33,7 +33,9 @@ _machine = functools.cache(_new_machine)
 def object_code(text: str, *, is_hot: bool) -> bytes:
     """Code that is not hot runs a few times for each sample, and is compiled quickly rather than well."""
     machine = _machine(3 if is_hot else 0)
-    module = llvm.parse_assembly(f'target triple = "{machine.triple}"\ntarget datalayout = "{machine.target_data}"\n{text}')
+    module = llvm.parse_assembly(
+        f'target triple = "{machine.triple}"\ntarget datalayout = "{machine.target_data}"\n{text}'
+    )
     module.verify()
     tuning = llvm.create_pipeline_tuning_options(3 if is_hot else 1)
     tuning.loop_vectorization = tuning.loop_unrolling = is_hot

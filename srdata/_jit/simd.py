@@ -113,7 +113,9 @@ def concatenate(pieces: Sequence[Vector]) -> Vector:
 def interleave(first: Vector, second: Vector, group: int, half: int) -> Vector:
     """Alternate the lanes of two vectors, taking the low or high half of each group of lanes."""
     starts = range(half * group // 2, first.lanes, group)
-    return shuffle(first, second, [s + i + side for s in starts for i in range(group // 2) for side in (0, first.lanes)])
+    return shuffle(
+        first, second, [s + i + side for s in starts for i in range(group // 2) for side in (0, first.lanes)]
+    )
 
 
 @macro

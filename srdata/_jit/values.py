@@ -124,7 +124,9 @@ def convert(value: Any, to: Number) -> Any:
         return emit(to, f"{f'{sign}itofp' if to.kind == 'f' else f'fpto{sign}i'} {value} to {to.ir}")
     if given.bits == to.bits:
         return Value(to, value.name)
-    return emit(to, f"{'trunc' if to.bits < given.bits else 'sext' if given.kind == 'i' else 'zext'} {value} to {to.ir}")
+    return emit(
+        to, f"{'trunc' if to.bits < given.bits else 'sext' if given.kind == 'i' else 'zext'} {value} to {to.ir}"
+    )
 
 
 def natural(number: Any) -> Number:

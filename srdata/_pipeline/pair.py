@@ -1,6 +1,5 @@
 """A pair, and making one from a plan."""
 
-import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -8,8 +7,7 @@ from typing import Any
 import numpy as np
 
 from srdata._base.errors import ImageError
-from srdata._base.frames import Frames, frames_of, is_clip, size_of
-from srdata._base.limits import check_pixels
+from srdata._base.frames import Frames, frames_of, is_clip
 from srdata._base.pairs import pair_dtype
 from srdata._base.telling import Tell, Told
 from srdata._base.windowed import as_windowed, deepened
@@ -78,15 +76,7 @@ def with_extras(pair: Pair, masks: Mapping[str, Any] | None, guides: Mapping[str
 def run(sample: Plan | Draw, sources: list[Any], tell: Tell | None) -> Pair:
     """`apply`, for sources that are known to fit. Without `tell`, their values are not checked."""
     with Rows() as rows:
-        plan = rows.fill([sample]).plan(0)
-        hr, lr = _empty_within_limit(plan.hr_shape, sources[0]), _empty_within_limit(plan.lr_shape, sources[0])
+        (hr_shape,), (lr_shape,) = rows.fill([sample]).shapes()
+        hr, lr = (np.empty(shape[: sources[0].ndim], sources[0].dtype) for shape in (hr_shape, lr_shape))
         rows.run([sources], [tell], [(hr.ctypes.data, lr.ctypes.data)], Form())
-    return Pair(hr, lr, plan)
-
-
-def _empty_within_limit(shape: tuple[int, ...], source: Any) -> np.ndarray:
-    """An array like the source. It is refused if it has more pixels than both the source and the limit."""
-    size = size_of(shape)
-    if math.prod(size) > math.prod(size_of(source.shape)):
-        check_pixels("An image within the plan", size[0], size[1], shape[-1] if len(shape) > 2 else 1)
-    return np.empty(shape, source.dtype)
+        return Pair(hr, lr, rows.plan(0))

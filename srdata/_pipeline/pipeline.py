@@ -169,7 +169,9 @@ class Pipeline:
 
     def _draw(self, shape: tuple[int, ...], dtype: np.dtype, lr_shape: Any, key: int, variant: Variant) -> Draw:
         multiple = self._multiple if lr_shape is None else 1
-        setup = _setup(shape, dtype, lr_shape, multiple, self._allow_shift, self._black_level, self._white_level, self._alpha)
+        setup = _setup(
+            shape, dtype, lr_shape, multiple, self._allow_shift, self._black_level, self._white_level, self._alpha
+        )
         return Draw(self._group, setup, key, variant, self._is_compiled)
 
     def _rehearse(

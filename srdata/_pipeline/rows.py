@@ -1,5 +1,6 @@
 """The plans of a batch as rows in compiled code's memory, and running them. A single pair is a batch of one."""
 
+import math
 import sys
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -7,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from srdata._base.arrays import channels_first_notice, looks_channels_first
-from srdata._base.limits import max_pixels
+from srdata._base.limits import check_pixels, max_pixels
 from srdata._base.telling import Tell
 from srdata._cpu import run as cpu
 from srdata._cpu.delivery import Form
@@ -16,6 +17,7 @@ from srdata._jit.transfer import Address, Encoded, decode
 from srdata._jit.workspace import GaveUp, workspace
 from srdata._pipeline.drawing import Request, Setup, draw, draw_rows
 from srdata._plan.ledger import Drawn, Ledger
+from srdata._plan.pixels import PixelFormat
 from srdata._plan.plan import ClipPlan, Plan, ledger_of
 from srdata.transforms._draft import Draft, Variant
 
@@ -47,6 +49,7 @@ class Rows:
         self.space = workspace()
         self._done = np.zeros(1, np.int64)
         self._samples: list[Draw | Plan] = []
+        self._setups: list[Setup] = []
         self._table: list[list[int]] = []
 
     def __enter__(self) -> "Rows":
@@ -67,6 +70,7 @@ class Rows:
     def fill(self, samples: Sequence[Draw | Plan]) -> "Rows":
         """Draw those samples that have no plan yet."""
         self._samples, table = list(samples), np.zeros((len(samples), 6), np.int64)
+        self._setups = [each.setup.value if isinstance(each, Draw) else _setup_of(each) for each in samples]
         requests: list[Any] = [None] * len(samples)
         for place, sample in enumerate(samples):
             if type(sample) is Draw and sample.is_compiled:
@@ -98,16 +102,37 @@ class Rows:
         """For a compiled function that takes a `Drawn`."""
         return Address(self._table[place][0])
 
-    def sizes(self) -> list[tuple[int, ...]]:
-        """For each sample, its number of frames, and the height and width of HR and of LR."""
-        return [tuple(row[1:]) for row in self._table]
+    def pixels(self, place: int) -> PixelFormat:
+        return self._setups[place].origin.pixels
+
+    def dtypes(self) -> list[np.dtype]:
+        return [setup.origin.pixels.dtype for setup in self._setups]
+
+    def length(self, place: int) -> int | None:
+        """How many frames it makes, if it is a clip."""
+        return self._setups[place].length and self._table[place][1]
+
+    def order(self, place: int) -> list[int]:
+        """The source's frame for each that it makes."""
+        return decode(self._table[place][0] + WORD, layout_of(list[int]))
+
+    def shapes(self) -> tuple[list[tuple[int, ...]], list[tuple[int, ...]]]:
+        """Of each HR and of each LR, with an axis of channels. One that is above the limit on pixels is refused."""
+        hr, lr, most = list[tuple[int, ...]](), list[tuple[int, ...]](), max_pixels()
+        for setup, (_, frames, height, width, lr_height, lr_width) in zip(self._setups, self._table, strict=True):
+            channels, time = setup.origin.pixels.channels, (frames,) if setup.length else ()
+            if height * width * max(channels, 4) > 4 * most and height * width > math.prod(setup.origin.size):
+                check_pixels("An image within the plan", height, width, channels)
+            hr.append((*time, height, width, channels))
+            lr.append((*time, lr_height, lr_width, channels))
+        return hr, lr
 
     def plan(self, place: int) -> Plan:
         """A sample's rows as a plan, which outlives them."""
         sample = self._samples[place]
         if not isinstance(sample, Plan):
             order, ledgers = decode(self._table[place][0] + WORD, _DRAWN_AS_LEDGERS)
-            sample = self._samples[place] = sample.setup.value.plan_of(order, ledgers)
+            sample = self._samples[place] = self._setups[place].plan_of(order, ledgers)
         return sample
 
     def run(
@@ -122,10 +147,18 @@ class Rows:
         self.space.call(cpu.run_jobs, jobs, form, cpu.Limits(max_pixels(), cpu.STRIP_VALUES), self._done)
 
 
+def _setup_of(plan: Plan) -> Setup:
+    return Setup(ledger_of(plan).origin, plan.length if isinstance(plan, ClipPlan) else None, 1, True)
+
+
 def sources_for(images: list[Any], tell: Tell | None) -> list[cpu.Source]:
     """Of an image or a clip, or of a pair."""
     if images[0].ndim == 4:
         images = [clip[number] for number in range(len(images[0])) for clip in images]
-    if tell and looks_channels_first(images[0].shape):
-        tell(channels_first_notice(images[0].shape))
+    tell_of_layout(images[0].shape, tell)
     return [cpu.source_of(image) for image in images]
+
+
+def tell_of_layout(shape: tuple[int, ...], tell: Tell | None) -> None:
+    if tell and looks_channels_first(shape):
+        tell(channels_first_notice(shape))

@@ -52,7 +52,9 @@ class Graph:
         return self._append(op, op.kind, op.on_host, op.reach, size or inputs[0].size, padded)  # type: ignore[arg-type]
 
     @linked()
-    def _append(self, op: Op, kind: int, on_host: bool, reach: Reach, size: Size, inputs: tuple[Node, Node, Node]) -> Node:
+    def _append(
+        self, op: Op, kind: int, on_host: bool, reach: Reach, size: Size, inputs: tuple[Node, Node, Node]
+    ) -> Node:
         node = Node()
         node.index = len(self.nodes)
         node.op, node.kind, node.on_host, node.reach = op, kind, on_host, reach

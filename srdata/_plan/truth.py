@@ -29,9 +29,7 @@ class PlanStep(NamedTuple):
 
 def steps_of(ledger: Ledger) -> tuple[PlanStep, ...]:
     return tuple(
-        PlanStep(
-            step.kind, on, ledger.labels[at], MappingProxyType({n: getattr(step, n) for n in stored_fields(step)})
-        )
+        PlanStep(step.kind, on, ledger.labels[at], MappingProxyType({n: getattr(step, n) for n in stored_fields(step)}))
         for at, (on, step) in enumerate(ledger.steps)
     )
 

@@ -34,7 +34,9 @@ DEMOSAICS: dict[str, tuple[list[list[float]], ...]] = {
 
 def to_camera(weights: tuple[float, ...]) -> tuple[tuple[float, ...], ...]:
     """From linear sRGB to a blend of the four cameras, with white kept, to five places."""
-    rows = tuple(tuple(sum(weights[n] * _SRGB_TO_CAMERAS[n][y][x] for n in range(4)) for x in range(3)) for y in range(3))
+    rows = tuple(
+        tuple(sum(weights[n] * _SRGB_TO_CAMERAS[n][y][x] for n in range(4)) for x in range(3)) for y in range(3)
+    )
     return tuple(tuple(round(value / sum(row) * 1e5) / 1e5 for value in row) for row in rows)
 
 

@@ -35,7 +35,9 @@ def eigen(symmetric: Rows) -> tuple[tuple[float, ...], Rows]:
     first = 0 if a >= max(b, c) else 1 if b >= c else 2
     last = 2 if c <= min(a, b) else 1 if b <= a else 0
     order = first, 3 - first - last, last
-    return tuple(float(values[n, n]) for n in order), tuple(tuple(float(vectors[y, n]) for n in order) for y in range(3))
+    return tuple(float(values[n, n]) for n in order), tuple(
+        tuple(float(vectors[y, n]) for n in order) for y in range(3)
+    )
 
 
 @linked()

@@ -8,7 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from srdata._base.rng import text_key
-from srdata._feeding.delivery import ROLES, Batch, Delivery
+from srdata._feeding.delivery import ROLES, Arrays, Delivery, adopted
 from srdata._feeding.fields import Fields, is_scaled
 from srdata._feeding.shapes import PartialShape
 from srdata._plan.plan import Plan
@@ -48,7 +48,7 @@ def specs_of(
 
 
 def call_for_batch(
-    make: Callable[..., Batch],
+    make: Callable[..., Arrays],
     inputs: list[Any],
     delivery: Delivery,
     specs: Specs,
@@ -57,11 +57,10 @@ def call_for_batch(
 ) -> dict[str, Any]:
     """The batch that `make(*inputs)` gives. `settings` is all else that it depends on."""
     flat = tf.nest.flatten(specs)
-    # Halves pass through the call as float32, which costs less than NumPy's own conversion.
-    dtypes = [tf.float32 if spec.dtype in (tf.float16, tf.bfloat16) else spec.dtype for spec in flat]
+    dtypes, delivered = [spec.dtype for spec in flat], tf.as_dtype(delivery.name).as_numpy_dtype
 
     def run(_: np.ndarray, *arrays: Any) -> list[np.ndarray]:
-        batch = make(*arrays)
+        batch = adopted(make(*arrays), lambda array, is_scaled: array.view(delivered) if is_scaled else array)
         arrays_only = {name: _as_array(batch[name], spec) for name, spec in specs.items()}
         return [
             each.astype(dtype.as_numpy_dtype, casting="same_kind", copy=False)
@@ -72,10 +71,7 @@ def call_for_batch(
     fingerprint = tf.constant(text_key(repr((settings, delivery))), tf.int64)
     # A stateful call would forbid checkpoints of the iterator, and run serially under enable_op_determinism.
     tensors = tf.numpy_function(run, [fingerprint, *inputs], dtypes, stateful=False, name="srdata")
-    shaped = [
-        tf.cast(tf.ensure_shape(each, (rows, *spec.shape)), spec.dtype)
-        for each, spec in zip(tensors, flat, strict=True)
-    ]
+    shaped = [tf.ensure_shape(each, (rows, *spec.shape)) for each, spec in zip(tensors, flat, strict=True)]
     return tf.nest.pack_sequence_as(specs, shaped)
 
 

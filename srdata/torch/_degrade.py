@@ -1,25 +1,33 @@
 """`srdata.torch.degrade`."""
 
-import itertools
 import weakref
 from collections.abc import Sequence
-from typing import Any, cast
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 
-from srdata._base.arrays import FLOAT32
+from srdata._base.arrays import FLOAT32, check_shape
 from srdata._base.errors import ImageError
 from srdata._base.levels import check_values
 from srdata._feeding.delivery import check_delivery, check_dtype
 from srdata._feeding.samples import check_pipeline, require_count
 from srdata._feeding.staging import stage
 from srdata._gpu.inputs import DTYPES, check_images, outside_compiled_graphs
-from srdata._pipeline.pipeline import Pipeline, told_by
-from srdata._plan.plan import ClipPlan, Plan, clips_lr_alone, ledger_of
+from srdata._pipeline.pipeline import Pipeline, draw_for, key_of, told_by
+from srdata._pipeline.rows import Rows
+from srdata._plan.plan import ledger_of
 from srdata.torch._feeder import run_staged
+from srdata.transforms._draft import Variant
 
 _range_checked: "weakref.WeakValueDictionary[tuple[int, torch.dtype], Pipeline]" = weakref.WeakValueDictionary()
+
+
+class _Shaped(NamedTuple):
+    """All that drawing needs of an image."""
+
+    shape: tuple[int, ...]
+    dtype: np.dtype
 
 
 @outside_compiled_graphs
@@ -49,24 +57,26 @@ def degrade(
         )
     source = FLOAT32 if hr.is_floating_point() else DTYPES[hr.dtype]
     check_delivery(source, check_dtype(dtype, "torch").dtype)
-    plans = [pipeline.plan((*time, height, width, channels), source, index=index, epoch=epoch) for index in numbers]
+    shape = (*time, height, width, channels)
+    check_shape(shape[len(time) :], "hr")
+    draws = [
+        draw_for(pipeline, [_Shaped(shape, source)], key_of(pipeline, index, epoch), Variant()) for index in numbers
+    ]
 
-    firsts = list(range(count))
-    if time:  # the frames of all clips, in the order in which their plans take them
-        orders = [cast(ClipPlan, plan).order for plan in plans]
-        firsts = list(itertools.accumulate(map(len, orders), initial=0))
-        hr = torch.stack([clip[frame] for clip, order in zip(hr, orders, strict=True) for frame in order])
+    def on_host(number: int) -> tuple[list[np.ndarray], None]:
+        image = hr[number].float() if source == FLOAT32 else hr[number]
+        return [image.movedim(-3, -1).numpy(force=True)], None
 
-    def on_host(number: int, frame: int, _: object) -> list[np.ndarray]:
-        image = hr[firsts[number] + frame]
-        return [(image.float() if source == FLOAT32 else image).permute(1, 2, 0).numpy(force=True)]
-
-    staged = stage(plans, list(range(count)), on_host, on_device=True)
-    held = torch.uint8 if hr.dtype == torch.uint8 else torch.float32
-    images = hr.detach().to(held, memory_format=torch.channels_last).permute(0, 2, 3, 1).contiguous().view(-1)
-    if hr.device.type == "cpu" or _range_checked.get((id(pipeline), hr.dtype)) is not pipeline:
-        _check_range(images, plans, pipeline)  # this waits for the device, so only a pipeline's first batch pays
-        _range_checked[id(pipeline), hr.dtype] = pipeline
+    with Rows() as rows:
+        staged = stage(rows.fill(draws), list(range(count)), on_host, on_device=True)
+        frames = hr
+        if time:  # the frames of all clips, in the order in which their plans take them
+            frames = torch.stack([clip[frame] for place, clip in enumerate(hr) for frame in rows.order(place)])
+        held = torch.uint8 if hr.dtype == torch.uint8 else torch.float32
+        images = frames.detach().to(held, memory_format=torch.channels_last).permute(0, 2, 3, 1).contiguous().view(-1)
+        if hr.device.type == "cpu" or _range_checked.get((id(pipeline), hr.dtype)) is not pipeline:
+            _check_range(images, rows, pipeline)  # this waits for the device, so only a pipeline's first batch pays
+            _range_checked[id(pipeline), hr.dtype] = pipeline
     batch = run_staged(staged, images, dtype)
     return batch if indices is None else batch | {"index": torch.tensor(numbers, dtype=torch.int64, device="cpu")}
 
@@ -78,8 +88,8 @@ def _listed(indices: Any) -> list[Any]:
     return list(plain)
 
 
-def _check_range(images: torch.Tensor, plans: list[Plan], pipeline: Pipeline) -> None:
-    pixels = ledger_of(plans[0]).pixels
+def _check_range(images: torch.Tensor, rows: Rows, pipeline: Pipeline) -> None:
+    pixels = rows.pixels(0)
     beyond = check_values(np.array(torch.stack(images.aminmax()).float().tolist()), pixels.dtype, pixels.levels)
-    if beyond and any(map(clips_lr_alone, plans)):
+    if beyond and any(ledger_of(rows.plan(place)).clips_lr_alone() for place in range(len(rows))):
         told_by(pipeline)(beyond)

@@ -104,7 +104,7 @@ class _Maker:
         return make_batch(self._feed, keys, self._delivery, allocate)
 
     def _adopt(self, result: Any, allocate: Allocate) -> Any:
-        return result if self.feeder else to_tensors(result, self._delivery, allocate)
+        return result if self.feeder else to_tensors(result, self._delivery)
 
     def _pinned(self) -> Allocate | None:
         if self.feeder:

@@ -5,22 +5,13 @@ from functools import partial
 import numpy as np
 import torch
 
-from srdata._base.arrays import INT16
-from srdata._feeding.batch_memory import fresh_array
 from srdata._feeding.delivery import Allocate, Arrays, Batch, Delivery, adopted
 
 
-def to_tensors(arrays: Arrays, delivery: Delivery, allocate: Allocate = fresh_array) -> Batch:
-    """On the CPU, whatever torch's default device is. Only what must be narrowed is copied."""
+def to_tensors(arrays: Arrays, delivery: Delivery) -> Batch:
+    """On the CPU, whatever torch's default device is. Nothing is copied."""
     dtype = getattr(torch, delivery.name)
-
-    def adopt(array: np.ndarray, is_scaled: bool) -> torch.Tensor:
-        tensor = as_tensor(array)
-        if is_scaled and tensor.dtype != dtype:
-            return as_tensor(allocate(array.shape, INT16)).view(dtype).copy_(tensor)
-        return tensor
-
-    return adopted(arrays, adopt)
+    return adopted(arrays, lambda array, is_scaled: as_tensor(array).view(dtype) if is_scaled else as_tensor(array))
 
 
 def as_tensor(array: np.ndarray) -> torch.Tensor:

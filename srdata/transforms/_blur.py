@@ -16,7 +16,18 @@ from srdata._plan.steps import blurs
 from srdata._tables.borders import EXTENSIONS
 from srdata.transforms._base import Builtin, Targeted
 from srdata.transforms._draft import Draft
-from srdata.transforms._ranges import Choice, Range, choices, draw_integer, draw_number, mapped, numbers, optional, pick, ranges
+from srdata.transforms._ranges import (
+    Choice,
+    Range,
+    choices,
+    draw_integer,
+    draw_number,
+    mapped,
+    numbers,
+    optional,
+    pick,
+    ranges,
+)
 
 _SIDES = ranges(odd_side, continuous=False)
 _SIGMAS = numbers(0, 40)  # ±3σ then fits the largest kernel

@@ -17,7 +17,18 @@ from srdata._tables import borders, conventions, kernels
 from srdata._tables.conventions import Method
 from srdata.transforms._base import Builtin
 from srdata.transforms._draft import Draft, Ratio
-from srdata.transforms._ranges import Choice, Range, choices, draw_number, leaves, mapped, names, numbers, optional, pick
+from srdata.transforms._ranges import (
+    Choice,
+    Range,
+    choices,
+    draw_number,
+    leaves,
+    mapped,
+    names,
+    numbers,
+    optional,
+    pick,
+)
 
 
 def _one_of(known: Any) -> Any:
@@ -37,7 +48,9 @@ class Resizer(Builtin):
 
     @cached_property
     def _methods(self) -> Any:
-        return mapped(self.kernel, lambda name: conventions.resolve(name, self.like, self.antialias, self.border, self.grid))
+        return mapped(
+            self.kernel, lambda name: conventions.resolve(name, self.like, self.antialias, self.border, self.grid)
+        )
 
     def _method(self, rng: Rng) -> Method:
         return pick(self._methods, rng)

@@ -93,7 +93,9 @@ class Subsample(Step, kind="subsample"):
         side, stride, border = self.side, self.stride, borders.BORDERS.index(self.border)
         line, nearest = np.empty((1, side)), 0.0 if side % 2 else 0.25
         for tap in range(side):
-            line[0, tap] = math.exp((nearest - (tap - (side - 1) / 2) ** 2) / (2 * max(self.sigma, SMALLEST_SIGMA) ** 2))
+            line[0, tap] = math.exp(
+                (nearest - (tap - (side - 1) / 2) ** 2) / (2 * max(self.sigma, SMALLEST_SIGMA) ** 2)
+            )
         passes: list[Sums] = []
         for axis, length in enumerate(image.size):
             weights = filtering(length, length // stride, line, stride, (stride - side) // 2, border)
@@ -148,7 +150,7 @@ def add_resize(graph: Graph, image: Node, passes: list[Sums], method: Method) ->
 
 @linked()
 def _add_passes(graph: Graph, image: Node, passes: list[Sums]) -> Node:
-    """Only straight colours are rounded, so faint pixels keep their colour, and opaque ones get that of an RGB image."""
+    """Only straight colours are rounded, so faint pixels keep their colour, and opaque ones get an RGB image's."""
     mixes_alpha = False
     for sums in passes:
         mixes_alpha |= graph.pixels.has_alpha and sums.weights.count > 1

@@ -56,7 +56,9 @@ class GaussianNoise(Noise, kind="gaussian_noise"):
 
     def lower(self, graph: Graph, image: Node) -> Node:
         white, rows = graph.pixels.white, self.mix
-        mix = None if rows is None else np.array(tuple(tuple(rows[y][x] for x in range(3)) for y in range(3)), np.float32)
+        mix = (
+            None if rows is None else np.array(tuple(tuple(rows[y][x] for x in range(3)) for y in range(3)), np.float32)
+        )
         sigma = self.sigma / 255 * (1 if self.speckle else white)
         return graph.add(ops.GaussianNoise(*self._shared(white), sigma, self.speckle, mix is not None, mix), image)
 
