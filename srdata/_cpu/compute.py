@@ -1,5 +1,7 @@
 """Computing the nodes of a graph that has been walked."""
 
+from typing import cast
+
 import numpy as np
 
 from srdata._base.arrays import FLOAT32
@@ -84,17 +86,36 @@ def _advance(progress: Progress) -> None:
 @linked("op")
 def _run(op: ops.Op, node: Node, progress: Progress) -> Image:
     function = getattr(operations, op.name)
-    wants_floats = function not in operations.TAKE_ANY_DTYPE
-    inputs = tuple(progress.input_of(node, parent, wants_floats) for parent in node.inputs[: op.input_count])
-    if function in operations.LEAVE_LOOPS_TO_OTHERS:
+    inputs = tuple(
+        progress.input_of(node, parent, slot > 0 or function not in operations.TAKE_ANY_DTYPE)
+        for slot, parent in enumerate(node.inputs[: op.input_count])
+    )
+    if function in operations.CALL_KERNELS:
         return function(op, node, progress.graph.pixels, *inputs)
-    return _run_loops(op, node, progress.graph.pixels, inputs + (None,) * (ops.MOST_INPUTS - len(inputs)))  # type: ignore[arg-type]
+    return _run_kernel(op, node, progress.graph.pixels, *inputs)
 
 
-@linked("op", is_hot=True)
-def _run_loops(op: ops.Op, node: Node, pixels: PixelFormat, inputs: tuple[Image, Image, Image]) -> Image:
-    floats = tuple(image._replace(dtype=FLOAT32) for image in inputs[: op.input_count])
-    return getattr(operations, op.name)(op, node, pixels, *floats)
+@linked("op", "first.dtype", is_hot=True)
+def _run_kernel(
+    op: ops.Op, node: Node, pixels: PixelFormat, first: Image, second: Image = _NO_IMAGE, third: Image = _NO_IMAGE
+) -> Image:
+    inputs = first, second._replace(dtype=FLOAT32), third._replace(dtype=FLOAT32)
+    return getattr(operations, op.name)(op, node, pixels, *inputs[: op.input_count])
+
+
+@linked()
+def join_separated_blurs(graph: Graph) -> None:
+    """A column filter and the row filter after it become one kernel, which runs with no image between the two."""
+    for node in graph.nodes:
+        if node.kind == ops.Correlate.kind and node.inputs[0].kind == node.kind:
+            column, row = cast(ops.Correlate, node.inputs[0].op), cast(ops.Correlate, node.op)
+            if column.wide == row.tall == 1 and column.border == row.border:
+                kernel = np.empty((column.tall, row.wide), FLOAT32)
+                for y in range(column.tall):
+                    for x in range(row.wide):
+                        kernel[y, x] = column.kernel[y, 0] * row.kernel[0, x]
+                both = ops.Correlate(row.border, column.tall, row.wide, kernel)
+                node.op, node.reach, node.inputs = both, both.reach, node.inputs[0].inputs
 
 
 @linked()

@@ -5,7 +5,7 @@ All of this is compiled. An operation may return part of its input, but never ch
 
 import numpy as np
 
-from srdata._base.arrays import FLOAT32, FLOAT64
+from srdata._base.arrays import FLOAT32, FLOAT64, UINT8
 from srdata._cpu import codecs, moves
 from srdata._cpu.correlate import correlate as correlate_indexed
 from srdata._cpu.general import add, curve, error_diffusion, mask, matrix  # noqa: F401  (found by name)
@@ -33,6 +33,9 @@ from srdata._plan.graph import Node
 from srdata._plan.pixels import PixelFormat
 from srdata._plan.weights import Sums
 
+# How much of a kernel's weight may be misplaced: at worst an eighth of a level of 8 bits, or what float32 resolves.
+_BYTES_TOLERANCE, _TOLERANCE = 1e-3, 1e-6
+
 
 def view(op: ops.View, node: Node, pixels: PixelFormat, image: Image) -> Image:
     return image if op.geometry[0] == ops.SHIFT else moves.orient(image, *op.geometry[1:4])
@@ -53,7 +56,8 @@ def correlate(op: ops.Correlate, node: Node, pixels: PixelFormat, image: Image) 
     top, bottom, left, right = node.box
     padded = top - op.tall // 2, bottom + op.tall // 2, left - op.wide // 2, right + op.wide // 2
     rows, columns = _indices(node, padded, op.border)
-    return correlate_indexed(image, op.kernel, rows, columns, node.needs[2] - padded[2])
+    tolerance = _BYTES_TOLERANCE if pixels.dtype == UINT8 else _TOLERANCE
+    return correlate_indexed(image, op.kernel, rows, columns, node.needs[2] - padded[2], tolerance)
 
 
 def resample_pass(op: ops.ResamplePass, node: Node, pixels: PixelFormat, image: Image) -> Image:
@@ -96,5 +100,7 @@ def _warp_and_colour(image: Image, op: ops.Warp, box: Box, target: Image) -> Non
 
 
 exact_pass, webp = resample_pass, jpeg
-TAKE_ANY_DTYPE = view, extend, resample_pass, clip, offset, jpeg, call, warp  # the others are given float32
-LEAVE_LOOPS_TO_OTHERS = *TAKE_ANY_DTYPE, correlate, quantize
+# These get their first input in any dtype. Every other input is float32.
+TAKE_ANY_DTYPE = view, extend, correlate, resample_pass, clip, offset, jpeg, call, warp, mark_edges, boost_edges
+# These only call kernels, so they are compiled quickly and for all dtypes at once. The others are kernels themselves.
+CALL_KERNELS = view, extend, correlate, resample_pass, clip, offset, jpeg, call, warp, quantize

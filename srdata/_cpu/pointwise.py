@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy import float32, int32
 
-from srdata._base.arrays import FLOAT32, FLOAT64, INT16, UINT16
+from srdata._base.arrays import FLOAT32, FLOAT64, INT16, UINT8, UINT16
 from srdata._cpu.colour import luma_row
 from srdata._cpu.image import Image, as_floats, new_like
 from srdata._jit.workspace import kernel
@@ -69,11 +69,11 @@ def _add_and_clip(source: Image, amount: float, limits: tuple[float, float], tar
 
 
 def mark_edges(op: ops.MarkEdges, node: Node, pixels: PixelFormat, image: Image, blurred: Image) -> Image:
-    result, threshold = new_like(image), float32(op.threshold)
+    result, threshold = new_like(image, UINT8), float32(op.threshold)
     for y in range(image.height):
         sharp, soft, after = image.rows()[y], blurred.rows()[y], result.rows()[y]
         for x in range(len(after)):
-            after[x] = float32(1) if abs(sharp[x] - soft[x]) > threshold else float32(0)
+            after[x] = abs(float32(sharp[x]) - soft[x]) > threshold
     return result
 
 
@@ -84,7 +84,8 @@ def boost_edges(
     for y in range(image.height):
         sharp, soft, share, after = image.rows()[y], blurred.rows()[y], mask.rows()[y], result.rows()[y]
         for x in range(len(after)):
-            after[x] = sharp[x] + share[x] * (limit(sharp[x] + amount * (sharp[x] - soft[x]), 0, white) - sharp[x])
+            value = float32(sharp[x])
+            after[x] = value + share[x] * (limit(value + amount * (value - soft[x]), 0, white) - value)
     return result
 
 

@@ -16,7 +16,7 @@ from srdata._base.limits import MAX_SIDE
 from srdata._tables import grids
 from srdata._tables.conventions import LIBRARIES, Axis, Method, snapped
 from srdata._tables.kernels import RADIUS
-from srdata._tables.resampling import _PILLOW_WEIGHT_BITS, Pass, axis_taps, passes
+from srdata._tables.resampling import PILLOW_WEIGHT_BITS, Pass, axis_taps, passes
 from srdata._tables.taps import Taps
 
 _MAX_PERIOD = 1000
@@ -130,7 +130,7 @@ def _period(factor: float, method: Method, dtype: np.dtype) -> Period | None:
     if (indices != indices[0]).any() or (weights != weights[0]).any():
         return None
     first = Table(indices[0].astype(np.int32), weights[0].copy())
-    border, bits = "replicate" if is_nearest else method.border, _PILLOW_WEIGHT_BITS if has_bits else None
+    border, bits = "replicate" if is_nearest else method.border, PILLOW_WEIGHT_BITS if has_bits else None
     return Period(p, q, first, border, bits, library.length, _slips(factor, p, q, library.length))
 
 

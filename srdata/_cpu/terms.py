@@ -1,0 +1,123 @@
+"""A blur kernel as a short sum of separable terms, each a row filter followed by a column filter.
+
+A kernel that is the same when turned by half a circle is a part that is even on both axes plus one that is odd on
+both. Each is factored by itself, so whatever is left out has that symmetry too, and cannot move the picture.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from srdata._base.arrays import FLOAT32, Doubles1, Doubles2, Floats2
+from srdata._jit.workspace import kernel
+
+_MOST_TERMS = 24
+_REFINEMENTS = 2  # of each term, by the power method. More would not save another term
+_FIXED_COST = 8  # of a term, in multiplications for each value
+
+
+class Terms(NamedTuple):
+    """There is a column in each array for each term. The even ones come first."""
+
+    down: Floats2  # the whole column filter
+    across: Floats2  # for each distance j, the weight of the sum, or of the difference, of the pixels at +j and −j
+    even_count: int
+
+
+@kernel()
+def separable_terms(weights: Floats2, tolerance: float) -> Terms | None:
+    """Their sum differs from the kernel by at most `tolerance` in all. None where the plain sum is the quicker."""
+    (tall, wide), used = weights.shape, 0
+    rows, columns = tall // 2 + 1, wide // 2 + 1
+    parts, total = np.empty((2, rows, columns)), 0.0
+    for y in range(tall):
+        for x in range(wide):
+            if weights[y, x] != weights[tall - 1 - y, wide - 1 - x]:
+                return None
+            used += weights[y, x] != 0
+            total += weights[y, x]
+    for y in range(rows):
+        for x in range(columns):
+            right, left = (float(weights[rows - 1 + y, columns - 1 + side * x]) for side in (1, -1))
+            parts[0, y, x], parts[1, y, x] = (right + left) / 2, (right - left) / 2
+    most = min(_MOST_TERMS, used * (tall + 2) // tall // (tall + columns + _FIXED_COST))
+    downs, acrosses = np.empty((2, most, rows)), np.empty((2, most, columns))
+    counts, left_out = np.zeros(2, np.int64), np.empty(2)
+    left_out[0], left_out[1] = _weight_of(parts[0], True), _weight_of(parts[1], True)
+    while left_out[0] + left_out[1] > tolerance:
+        if counts[0] + counts[1] == most:
+            return None
+        part = int(left_out[1] > left_out[0])
+        _take_term(parts[part], downs[part, counts[part]], acrosses[part, counts[part]], tolerance / 16)
+        counts[part] += 1
+        left_out[part] = _weight_of(parts[part], True)
+    gain = total / (total - _weight_of(parts[0], False))  # so that a flat image stays as it is
+    count, even_count = counts[0] + counts[1], counts[0]
+    down, across = np.empty((tall, count), FLOAT32), np.empty((columns, count), FLOAT32)
+    for term in range(count):
+        is_odd = term >= even_count
+        own = int(is_odd), term - is_odd * even_count
+        for y, weight in enumerate(downs[own]):
+            down[rows - 1 - y, term], down[rows - 1 + y, term] = -weight * gain if is_odd else weight * gain, weight * gain
+        for x, weight in enumerate(acrosses[own]):
+            across[x, term] = weight if x else weight / 2
+    return Terms(down, across, even_count)
+
+
+def _weight_of(quarter: Doubles2, is_absolute: bool) -> float:
+    """The sum over the whole kernel that this is a quarter of."""
+    total = 0.0
+    for y in range(len(quarter)):
+        for x, weight in enumerate(quarter[y]):
+            total += (abs(weight) if is_absolute else weight) * (2 if y else 1) * (2 if x else 1)
+    return total
+
+
+def _take_term(quarter: Doubles2, down: Doubles1, across: Doubles1, negligible: float) -> None:
+    """Find the nearest product of a column and a row, and subtract it."""
+    (rows, columns), largest, first = quarter.shape, 0.0, 0
+    for y in range(rows):
+        for x in range(columns):
+            if abs(quarter[y, x]) > largest:
+                largest, first = abs(quarter[y, x]), y
+    for x in range(columns):
+        across[x] = quarter[first, x]
+    for turn in range(_REFINEMENTS + 1):
+        for x in range(columns if turn else 0):
+            across[x] = 0
+            for y in range(rows):
+                across[x] += quarter[y, x] * down[y]
+        length = math.sqrt(_dot(across, across))
+        for x in range(columns):
+            across[x] /= length
+        for y in range(rows):
+            down[y] = _dot(quarter[y], across)
+    _drop_tail(down, negligible / _magnitude(across))
+    _drop_tail(across, negligible / _magnitude(down))
+    for y in range(rows):
+        for x in range(columns):
+            quarter[y, x] -= down[y] * across[x]
+
+
+def _dot(first: Doubles1, second: Doubles1) -> float:
+    total = 0.0
+    for place in range(len(first)):
+        total += first[place] * second[place]
+    return total
+
+
+def _magnitude(half: Doubles1) -> float:
+    total = 0.0
+    for weight in half:
+        total += 2 * abs(weight)
+    return total
+
+
+def _drop_tail(half: Doubles1, negligible: float) -> None:
+    dropped = 0.0
+    for place in range(len(half) - 1, 0, -1):
+        dropped += 2 * abs(half[place])
+        if dropped > negligible:
+            return
+        half[place] = 0
