@@ -14,7 +14,7 @@ MODULES = (
     "resize tf_resize degradations pairs speed loaders sources generation files video shift alignment wobble startup"
 ).split()
 LIBRARIES = (
-    *("numpy", "numba", "torch", "opencv-python-headless", "pillow", "imagecodecs"),
+    *("numpy", "llvmlite", "torch", "opencv-python-headless", "pillow", "imagecodecs"),
     *("cykooz.resizer", "pic-scale", "pyvips-binary", "albumentations", "kornia", "keras", "av"),
 )
 PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"

@@ -33,7 +33,7 @@ FIRST_PAIRS = {
 
 
 def seconds(arguments, cache):
-    environment = os.environ | {"NUMBA_CACHE_DIR": cache, "NO_ALBUMENTATIONS_UPDATE": "1"}
+    environment = os.environ | {"SRDATA_KERNEL_CACHE": cache, "NO_ALBUMENTATIONS_UPDATE": "1"}
     start = time.perf_counter()
     subprocess.run([sys.executable, *arguments], env=environment, check=True, capture_output=True)
     return time.perf_counter() - start

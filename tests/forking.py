@@ -10,7 +10,7 @@ from pathlib import Path
 
 _METHOD = "forkserver" if sys.platform == "linux" else "spawn"
 # Nothing of srdata is imported beforehand, so a script still has to import all that it uses.
-_IMPORTED = ["numba", "torch", "tensorflow", "keras"]
+_IMPORTED = ["torch", "tensorflow", "keras"]
 
 
 def run_script(path, *arguments, cwd="."):

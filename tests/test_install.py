@@ -33,7 +33,7 @@ def test_importing_loads_nothing_heavy_and_the_core_no_framework():
     program = """
 import sys, srdata, srdata._cli
 srdata._cli.build_app()
-print(sorted({"numba", "numpy", "PIL", "imagecodecs"} & set(sys.modules)))
+print(sorted({"llvmlite", "numpy", "PIL", "imagecodecs"} & set(sys.modules)))
 from srdata import *
 print(sorted({"torch", "triton", "tensorflow", "albumentations", "ray", "cv2", "scipy.ndimage"} & set(sys.modules)))
 """
@@ -42,24 +42,23 @@ print(sorted({"torch", "triton", "tensorflow", "albumentations", "ray", "cv2", "
 
 @pytest.mark.slow
 def test_many_processes_share_a_cold_cache(tmp_path):
-    racing = [python("-c", RESIZE, NUMBA_CACHE_DIR=str(tmp_path)) for _ in range(4)]
+    racing = [python("-c", RESIZE, SRDATA_KERNEL_CACHE=str(tmp_path)) for _ in range(4)]
     results = {output(process) for process in racing}
-    later = output(python("-c", TELL + RESIZE, NUMBA_CACHE_DIR=str(tmp_path)))
+    later = output(python("-c", TELL + RESIZE, SRDATA_KERNEL_CACHE=str(tmp_path)))
     assert results == {later}  # with no word of compiling
 
 
 def test_it_runs_where_no_cache_can_be_written():
-    no_folder = "from numba.core import caching; caching.CacheImpl._locator_classes = []"
-    assert output(python("-c", no_folder + RESIZE)) == output(python("-c", RESIZE))
+    assert output(python("-c", RESIZE, SRDATA_KERNEL_CACHE=os.devnull)) == output(python("-c", RESIZE))
 
 
 @pytest.mark.slow
 def test_a_damaged_cache_is_repaired(tmp_path):
     def run():
-        return output(python("-c", TELL + RESIZE, NUMBA_CACHE_DIR=str(tmp_path)))
+        return output(python("-c", TELL + RESIZE, SRDATA_KERNEL_CACHE=str(tmp_path)))
 
     first = run()
-    zeroed, emptied = sorted(tmp_path.rglob("*.kernel"))
+    zeroed, emptied, *_ = sorted(tmp_path.rglob("*.kernel"))
     with zeroed.open("r+b") as file:
         file.seek(512)
         file.write(bytes(4096))
@@ -71,38 +70,45 @@ def test_a_damaged_cache_is_repaired(tmp_path):
 
 
 def test_a_changed_kernel_is_compiled_again(tmp_path):
-    source = "from srdata._jit.compiler import kernel\n@kernel(tuple)\ndef f(): return {}\nprint(f()())"
+    source = "from srdata._jit.workspace import kernel\n@kernel()\ndef f() -> int: return {}\nprint(f())"
     for answer in "12":
         (tmp_path / "program.py").write_text(source.format(answer))
         assert output(python(tmp_path / "program.py", PYTHONPATH=str(ROOT))).strip() == answer
 
 
 def test_a_warm_start_leaves_the_compiler_unloaded():
-    program = RESIZE + "import sys; print('numba.np.arraymath' in sys.modules)"
+    program = RESIZE + "import sys; print('srdata._jit.calls' in sys.modules)"
     assert [output(python("-c", program)) for _ in range(2)][-1].endswith("False\n")
+
+
+def test_python_says_when_it_compiles(tmp_path):
+    program = "import srdata; srdata.Pipeline([]).plan((8, 8))"
+    first, second = (python("-c", program, SRDATA_KERNEL_CACHE=str(tmp_path)).communicate()[1] for _ in range(2))
+    assert first.count("Compiling") == 1 and not second
 
 
 @pytest.mark.slow
 def test_the_command_line_says_when_it_compiles(tmp_path, cli):
-    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+    environment = os.environ | {"SRDATA_KERNEL_CACHE": str(tmp_path / "cache")}
     first, second = (cli("demo", tmp_path / "demo", env=environment) for _ in range(2))
     assert first.stderr.count("Compiling") == 1 and "Compiling" not in second.stderr
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("features", ["", "+sse2", "+sse2,+avx2"], ids=["generic", "sse2", "avx2"])
-def test_other_vector_units_give_the_same_bytes(features, tmp_path):
-    from srdata._jit.compiler import CPU_FEATURES
+def test_other_vector_units_give_the_same_bytes(features):
+    from srdata._jit.machine import FEATURES
 
-    if features and not set(features.split(",")) <= CPU_FEATURES:
+    if features and not set(features.split(",")) <= FEATURES:
         pytest.skip("this processor cannot run such code")
     tests = [
         "tests/core/test_resize.py",
         "tests/core/test_bounds.py",
         "tests/core/test_kernels.py",
         "tests/core/test_plans.py",
+        "tests/core/test_seeded_bytes.py::test_pairs",
         "-k",
         "not fuzzed and not replays and not slow",
     ]
-    environment = {"NUMBA_CPU_NAME": "generic", "NUMBA_CPU_FEATURES": features, "NUMBA_CACHE_DIR": str(tmp_path)}
+    environment = {"SRDATA_CPU_NAME": "generic", "SRDATA_CPU_FEATURES": features}
     assert " passed" in output(python("-m", "pytest", "-q", "-p", "no:cacheprovider", *tests, **environment))

@@ -170,7 +170,9 @@ def _correlate(
         for y in range(0, height, _SHARED):
             while laid < y + lines:
                 kept = ring[slot * pitch :]
-                _lay_out(source, rows[min(laid, len(rows) - 1)] * stride, picks, low, high, kept if terms is None else line)
+                _lay_out(
+                    source, rows[min(laid, len(rows) - 1)] * stride, picks, low, high, kept if terms is None else line
+                )
                 if terms is not None:
                     _filter_row(line, terms, channels, array_at(address_of(kept), FLOAT32, (count, across), (plane,)))
                 laid, slot = laid + 1, slot + 1 if slot + 1 < lines else 0

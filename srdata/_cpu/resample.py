@@ -40,14 +40,18 @@ class _Taps(NamedTuple):
 
 
 def resample(image: np.ndarray, step: Pass, dtype: np.dtype) -> np.ndarray:
-    """A pass over all of an (H, W, C) array. One that rounds gives `dtype`."""
+    """A pass over an (H, W, C) array, or over only the span that it reads. One that rounds gives `dtype`."""
     source = image if has_rows(image) else np.ascontiguousarray(image)
     shape = list(source.shape)
     shape[step.axis] = step.taps.length_out
     target = np.empty(shape, result_dtype(step, source.dtype, dtype))
-    spans = (0, step.taps.length_out), (0, step.taps.length_in)
+    outputs, length = (0, step.taps.length_out), source.shape[step.axis]
+    window = (0, length) if length == step.taps.length_in else step.taps.span(*outputs)
+    assert window[1] - window[0] == length
     with workspace() as space:
-        space.call(sum_taps, image_of(source), tabled((step,), dtype)[0], *spans, WHITE[dtype], image_of(target))
+        space.call(
+            sum_taps, image_of(source), tabled((step,), dtype)[0], outputs, window, WHITE[dtype], image_of(target)
+        )
     return target
 
 

@@ -59,7 +59,10 @@ def separable_terms(weights: Floats2, tolerance: float) -> Terms | None:
         is_odd = term >= even_count
         own = int(is_odd), term - is_odd * even_count
         for y, weight in enumerate(downs[own]):
-            down[rows - 1 - y, term], down[rows - 1 + y, term] = -weight * gain if is_odd else weight * gain, weight * gain
+            down[rows - 1 - y, term], down[rows - 1 + y, term] = (
+                -weight * gain if is_odd else weight * gain,
+                weight * gain,
+            )
         for x, weight in enumerate(acrosses[own]):
             across[x, term] = weight if x else weight / 2
     return Terms(down, across, even_count)

@@ -61,7 +61,7 @@ class Fields:
         column: Callable[[str], Any],
         flat_draws: int,
     ) -> dict[str, Any]:
-        """The plan is read only if a field needs it. Without `lr`, which a device has yet to make, `lr_up` is left out."""
+        """The plan is read only if it is needed. Without `lr`, which a device has yet to make, there is no `lr_up`."""
         values: dict[str, Any] = {}
         for name in self.names:
             if name == "flat_draws":

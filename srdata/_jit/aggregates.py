@@ -7,12 +7,35 @@ from typing import Any
 
 import numpy as np
 
-from srdata._jit import layouts
+from srdata._jit import layouts, sources
 from srdata._jit.assembly import Block, current
-from srdata._jit.layouts import BOOL, BOXED, FLOAT, INT, OPAQUE, SYMBOL, WORD, Array, Fields, Layout, Number, Reference
+from srdata._jit.layouts import (
+    BITS,
+    BOOL,
+    BOXED,
+    FLOAT,
+    INT,
+    OPAQUE,
+    SYMBOL,
+    WORD,
+    Array,
+    Fields,
+    Layout,
+    Number,
+    Reference,
+)
 from srdata._jit.values import Value, binary, common, convert, emit, literal, natural, select
 
 POINTER = Reference("pointer")
+
+
+def check_index(index: Any, length: Any) -> None:
+    """Only where SRDATA_CHECK_BOUNDS is set."""
+    if sources.CHECKS_BOUNDS:
+        code = current()
+        inside, code.block = code.branch(binary("lt", convert(index, BITS), convert(length, BITS)).name)
+        code.fail(f"An index is out of bounds at {code.place}")
+        code.block = inside
 
 
 class ArrayValue:
@@ -37,7 +60,11 @@ class ArrayValue:
             if isinstance(index, slice):
                 start = 0 if index.start is None else index.start
                 axes.append(((length if index.stop is None else index.stop) - start, stride))
+                check_index(start, length + 1)
+                check_index(axes[-1][0], length - start + 1)
                 index = start
+            else:
+                check_index(index, length)
             address = address + convert(index, INT) * (stride * self.itemsize)
         return ArrayValue(self.element, address, [length for length, _ in axes], [step for _, step in axes[:-1]])
 
@@ -52,6 +79,7 @@ class ArrayValue:
     reshape.is_macro = True  # type: ignore[attr-defined]
 
     def _element(self, key: tuple[Any, ...]) -> str:
+        check_index(key[-1], self.shape[-1])
         return (self[key[:-1]] if self.ndim > 1 else self).pointer(key[-1])
 
 

@@ -15,7 +15,8 @@ class Block:
 class Assembly:
     """Every compiled function takes its workspace, and words that hold its arguments and later its result.
 
-    It returns false if it has failed. `call(function, *arguments)` writes a call as compiled code would.
+    It returns false if it has failed, with the reason in the workspace's first word.
+    `call(function, *arguments)` writes a call as compiled code would.
     """
 
     def __init__(self, call: Callable[..., Any]) -> None:
@@ -54,6 +55,13 @@ class Assembly:
     def end(self, terminator: str) -> None:
         self.write(terminator)
         self.block = None
+
+    def fail(self, reason: str | None) -> None:
+        """End the compiled call. Without a reason, that of an inner call stands."""
+        if reason:
+            place = self.assign("inttoptr i64 %workspace to ptr")
+            self.write(f"store i64 {self.symbol(reason)}, ptr {place}")
+        self.end("ret i1 false")
 
     def jump(self, target: Block) -> None:
         if self.block:

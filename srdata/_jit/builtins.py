@@ -33,6 +33,7 @@ def is_list(value: Any) -> bool:
 def item_address(items: Value, index: Any) -> Any:
     if isinstance(index, int) and index < 0:
         index = length(items) + index
+    aggregates.check_index(index, length(items))
     return aggregates.load(items, INT, WORD * memory.ITEMS) + index * (WORD * memory.words_of_item(items))
 
 

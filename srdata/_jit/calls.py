@@ -4,6 +4,7 @@ import dataclasses
 import functools
 import inspect
 import types
+import typing
 from collections.abc import Callable, Hashable
 from typing import Any
 
@@ -56,7 +57,7 @@ def call(callee: Any, /, *arguments: Any, **keywords: Any) -> Any:
     known = callee if isinstance(callee, Hashable) and not isinstance(callee, types.MethodType) else None
     if known in builtins.SUBSTITUTES:
         return call(builtins.SUBSTITUTES[known], *arguments, **keywords)
-    if known in builtins.WRITERS and not is_constant(arguments):
+    if known in builtins.WRITERS and (known in (typing.cast, enumerate) or not is_constant(arguments)):
         return builtins.WRITERS[known](*arguments, **keywords)
     if getattr(callee, "is_macro", False) or layouts.is_named_tuple(callee) or callee.__name__ == "_replace":
         return callee(*arguments, **keywords)

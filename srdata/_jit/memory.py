@@ -15,9 +15,9 @@ from srdata._jit.values import Value, convert, emit
 Function = TypeVar("Function", bound=Callable[..., Any])
 Item = TypeVar("Item")
 
-# The words of a workspace: the addresses of three functions, the newest block, what Python last answered, where the
-# code failed, and a hash table of keys and remembered answers.
-MALLOC, FREE, PYTHON, NEWEST, ANSWER, FAILURE, REMEMBERED = range(7)
+# The words of a workspace: why the code failed, the addresses of three functions, the newest block, what Python last
+# answered, and a hash table of keys and remembered answers.
+FAILURE, MALLOC, FREE, PYTHON, NEWEST, ANSWER, REMEMBERED = range(7)
 REMEMBERED_SLOTS = 4096
 OUT_OF_MEMORY = "memory"
 _HEAD = 2 * WORD  # of a block: the block before it, and its own end
@@ -59,10 +59,7 @@ def call_address(address: Any, *words: Any, returns: bool = False) -> Any:
 
 @macro
 def fail(reason: str | None = None) -> None:
-    """End the compiled call. Without a reason, that of an inner call stands."""
-    if reason:
-        workspace()[FAILURE] = current().symbol(reason)
-    current().end("ret i1 false")
+    current().fail(reason)
 
 
 def allocate(size: int) -> int:

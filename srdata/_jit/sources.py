@@ -3,11 +3,13 @@
 import ast
 import functools
 import hashlib
+import os
 from pathlib import Path
 from typing import Any
 
 from srdata._base.errors import SetupError
 
+CHECKS_BOUNDS = bool(os.environ.get("SRDATA_CHECK_BOUNDS"))  # for tests, and for finding a crash
 _PACKAGE = Path(__file__).parents[1]
 # Compiled code takes functions, layouts and constants from these, and from the file of its own function.
 _SHARED = (
@@ -39,7 +41,7 @@ def _text(path: Path) -> bytes:
 @functools.cache
 def shared_digest() -> str:
     paths = sorted(path for pattern in _SHARED for path in _PACKAGE.glob(pattern))
-    return hashlib.sha256(b"".join(map(_text, paths))).hexdigest()
+    return hashlib.sha256(b"".join([*map(_text, paths), bytes([CHECKS_BOUNDS])])).hexdigest()
 
 
 @functools.cache

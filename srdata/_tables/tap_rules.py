@@ -46,7 +46,7 @@ def has_rule(length_in: int, length_out: int, method: Method) -> bool:
 def resize_rule(length_in: int, length_out: int, method: Method, bits: int) -> TapRule:
     p, q, border = length_in, length_out, BORDERS.index(method.border)
     if method.kernel == "area" and method.like == "torch":
-        return TapRule(p, 0, q, -(-p // q) + 1, p, border, _POOLED, q)
+        return TapRule(p, 0, q, -(-p // q) + 1, p, border, _POOLED, q, bits=bits)
     curve = _CURVES[method.kernel]
     unit = p if method.antialias and p > q else q
     radius = p + q if curve == _AREA else 2 * unit if curve == _BILINEAR else 4 * unit

@@ -1,20 +1,23 @@
 """No kernel touches a byte outside its arrays. Each array borders a forbidden page, so that one byte would crash."""
 
 import ctypes
-import functools
 import mmap
 import os
 import subprocess
 import sys
+from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 import srdata
-from srdata._cpu.planes import to_planes
-from srdata._cpu.warp import warp
+from srdata._base.levels import Levels
+from srdata._cpu import resample, warp
+from srdata._cpu.delivery import Form, deliver_array
 from srdata._images.formats import png_filters
+from srdata._jit import workspace
+from srdata._pipeline import pair
 from srdata._quality.shift import warps
 from tests.cases import STEPS
 from tests.reference import noise_image
@@ -22,22 +25,16 @@ from tests.reference import noise_image
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="this needs mprotect")
 
 ROOT = Path(__file__).parents[2]
-FENCED = ("srdata._cpu.", png_filters.__name__, warps.__name__)
-BOUNDS_CHECKED = ("srdata._plan.walk", "srdata._plan.tap_rules", "srdata._plan.quick_blurs", "srdata._gpu.layout")
+FENCED = resample, warp, png_filters, warps, pair  # these allocate results in Python
 SIZES = [(1, 1), (1, 7), (2, 3), (5, 1), (6, 6), (7, 21), (9, 22), (17, 16), (15, 65), (66, 43)]
-
-
-@functools.cache
-def fenced_modules(imported):
-    """Looked for again only when the number of `imported` modules has changed."""
-    return [module for name, module in list(sys.modules.items()) if name.startswith(FENCED) and hasattr(module, "np")]
 
 
 @pytest.fixture(params=["start", "end"])
 def fenced(request, monkeypatch):
-    """A function that copies an image up against a fence. Meanwhile, the kernels' own arrays are fenced too."""
+    """A function that copies an image up against a fence. Meanwhile, all that the kernels allocate is fenced too."""
     protect = ctypes.CDLL(None).mprotect
     protect.argtypes = ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int
+    blocks, spare = {}, defaultdict(list)
 
     def empty(shape, dtype):
         size = int(np.prod(shape)) * np.dtype(dtype).itemsize
@@ -46,6 +43,19 @@ def fenced(request, monkeypatch):
         for page in (0, room + mmap.PAGESIZE):
             assert protect(memory.ctypes.data + page, mmap.PAGESIZE, 0) == 0
         return np.ndarray(shape, dtype, memory, mmap.PAGESIZE + (room - size if request.param == "end" else 0))
+
+    @ctypes.CFUNCTYPE(ctypes.c_size_t, ctypes.c_size_t)
+    def malloc(size):
+        block = spare[size].pop() if spare[size] else empty(size, np.uint8)
+        block.fill(255)  # NaN as a float, so that reading what was never written shows
+        blocks[address := block.ctypes.data] = block
+        return address
+
+    @ctypes.CFUNCTYPE(None, ctypes.c_size_t)
+    def free(address):
+        block = blocks.pop(address)
+        block.fill(255)
+        spare[len(block)].append(block)
 
     def copy(image):
         result = empty(image.shape, image.dtype)
@@ -58,12 +68,15 @@ def fenced(request, monkeypatch):
             return made.get(name) or getattr(np, name)
 
     def run(function, image):
-        expected = function(image)  # also compiles, which needs the real NumPy
+        expected = function(image)
         with monkeypatch.context() as patch:
-            for module in fenced_modules(len(sys.modules)):
+            patch.setattr(workspace, "allocator", [ctypes.cast(each, ctypes.c_void_p).value for each in (malloc, free)])
+            for module in FENCED:
                 patch.setattr(module, "np", FencedNumpy())
             np.testing.assert_array_equal(function(copy(image)), expected)
+        assert not blocks
 
+    run.empty = empty
     return run
 
 
@@ -100,9 +113,14 @@ def test_png_filters(step, fenced):
 
 
 @pytest.mark.parametrize("dtype", [np.uint8, np.uint16, np.float32])
-def test_splitting_into_planes(dtype, fenced):
+def test_delivering_planes(dtype, fenced):
+    def deliver(image):
+        planes = fenced.empty(image.shape, np.float32)
+        deliver_array(image, Levels(0, 1), Form("float32", planar=True), planes.ctypes.data)
+        return planes
+
     for size in SIZES:
-        fenced(to_planes, noise_image((*size, 3), dtype))
+        fenced(deliver, noise_image((*size, 3), dtype))
 
 
 @pytest.mark.parametrize("skew", [0.3, -5, 1e6])
@@ -117,19 +135,16 @@ def test_warping(channels, dtype, width, fenced):
     turned, grid = np.array([[1, 0.1, 0], [-0.1, 1, 0], [0, 0, 1]]), np.arange(-9, 80, 0.7)
     for size in SIZES:
         for matrix in (turned, turned * (1e30, -1e30, 1), np.zeros((3, 3))):
-            fenced(lambda image, m=matrix: warp(image, m, grid, grid, width), noise_image((*size, channels), dtype))
+            fenced(
+                lambda image, m=matrix: warp.warp(image, m, grid, grid, width), noise_image((*size, channels), dtype)
+            )
 
 
 @pytest.mark.slow
-def test_the_planners_kernels_under_numbas_bounds_checks(tmp_path):
-    """These index within small tables, where a guard page would not see a wrong column."""
-    environment = os.environ | {"NUMBA_BOUNDSCHECK": "1", "NUMBA_CACHE_DIR": str(tmp_path)}
+@pytest.mark.timeout(600)
+def test_every_index_of_an_array_or_a_list_is_within_it():
+    """Within a small table, a guard page would not see a wrong column."""
     command = [sys.executable, "-m", "tests.core.bounds_checked"]
+    environment = os.environ | {"SRDATA_CHECK_BOUNDS": "1"}
     run = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True, check=False)
     assert run.returncode == 0, run.stderr[-4000:]
-
-
-def test_no_module_of_kernels_is_left_out():
-    paths = [path for path in (ROOT / "srdata").rglob("*.py") if "\n@kernel(" in path.read_text("utf-8")]
-    modules = [".".join(path.relative_to(ROOT).with_suffix("").parts) for path in paths]
-    assert modules and [name for name in modules if not name.startswith(FENCED + BOUNDS_CHECKED)] == []

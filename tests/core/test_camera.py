@@ -44,9 +44,10 @@ def test_a_camera_moves_nothing_and_keeps_flat_colours_to_the_edges(pattern, dem
 @pytest.mark.parametrize("pattern", camera.PATTERNS)
 def test_bilinear_demosaicing_is_the_textbooks(pattern):
     measured, filters = camera.demosaicing(pattern, "bilinear", 3)
-    sparse = noise_image((8, 8, 3), np.float64) * np.tile(measured, (4, 4, 1))
+    sparse = noise_image((8, 8, 3), np.float64) * np.tile(measured, (4, 4)).reshape(8, 8, 3)
     guesses = (
-        ndimage.correlate(sparse.sum(2), k, mode="mirror")[..., None] * np.tile(at, (4, 4, 1)) for k, at in filters
+        ndimage.correlate(sparse.sum(2), k, mode="mirror")[..., None] * np.tile(at, (4, 4)).reshape(8, 8, 3)
+        for k, at in filters
     )
     tent, cross = np.outer([1, 2, 1], [1, 2, 1]) / 4, np.array([[0, 1, 0], [1, 4, 1], [0, 1, 0]]) / 4
     planes = [ndimage.correlate(sparse[..., c], k, mode="mirror") for c, k in enumerate((tent, cross, tent))]

@@ -45,11 +45,16 @@ def test_a_plan_replays_from_json(name):
 
 
 @pytest.mark.parametrize("entry", STORED, ids=lambda entry: entry["name"])
-def test_stored_plans_are_still_drawn_and_give_the_same_bytes(entry):
+def test_stored_plans_are_still_drawn_and_give_the_same_pixels(entry):
     plan = Plan.from_json(json.dumps(entry["plan"]), functions=FUNCTIONS)
     assert plan == Pipeline(CHAINS[entry["name"]], seed=1).plan((40, 46, 3), index=2, epoch=3)
-    if entry["name"] != "webp":  # libwebp's encoder may change
-        assert digest(srdata.apply(plan, counted_image((40, 46, 3), np.uint8))) == entry["digest"]
+    pair = srdata.apply(plan, counted_image((40, 46, 3), np.uint8))
+    if entry["name"] == "realesrgan":  # its wide blur is approximated, so the first release's pixels are kept
+        stored = np.load(Path(__file__).with_name("realesrgan-version-1.npz"))
+        assert np.abs(pair.hr.astype(int) - stored["hr"]).max() <= 1
+        assert np.mean((pair.lr.astype(int) - stored["lr"]) ** 2) <= 255**2 / 10**4.8
+    elif entry["name"] != "webp":  # libwebp's encoder may change
+        assert digest(pair) == entry["digest"]
 
 
 def test_the_stored_plans_hold_every_kind_of_step():

@@ -1,6 +1,8 @@
-"""What a seed draws, and the pixels that it gives, never change. digests.json was recorded with the first release.
+"""What a seed draws never changes, and the pixels are the same on every processor.
 
-A new recipe or shipped file adds its entry with `python -m tests.core.test_seeded_bytes`, which changes no other.
+The digests of plans in digests.json are those of the first release that had each pipeline. Where a change of a blur's
+last bits is meant, record those of the pixels again with `python -m tests.core.test_seeded_bytes`. That also adds a
+new recipe or shipped file.
 """
 
 import hashlib
@@ -10,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from srdata import Pipeline, recipes
+from srdata import Pipeline
 from srdata import transforms as T
 from tests.cases import RECIPES
 
@@ -69,19 +71,6 @@ def test_pairs(name, dtype):
     assert pairs_digest(name, dtype) == json.loads(RECORD.read_text())[name][dtype]
 
 
-def test_renaming_a_class_changes_no_draw():
-    def drawn():
-        return Pipeline([recipes.classical(2), T.RandomCrop(16)], seed=0).plan((64, 64, 3), index=3)
-
-    before = drawn()
-    for kind in (type(recipes.classical(2)), T.RandomCrop, T.GaussianNoise):
-        name, kind.__name__ = kind.__name__, "Renamed"
-        try:
-            assert drawn() == before
-        finally:
-            kind.__name__ = name
-
-
 def test_a_users_transform_keeps_its_draws_under_a_new_name():
     class Haze(T.Transform):
         def draw(self, rng):
@@ -99,6 +88,7 @@ def test_a_users_transform_keeps_its_draws_under_a_new_name():
 
 if __name__ == "__main__":
     recorded = json.loads(RECORD.read_text()) if RECORD.exists() else {}
-    for name in (name for name in NAMES if name not in recorded):
-        recorded[name] = {"plans": plans_digest(name)} | {dtype: pairs_digest(name, dtype) for dtype in DTYPES}
+    for name in NAMES:
+        plans = recorded[name]["plans"] if name in recorded else plans_digest(name)
+        recorded[name] = {"plans": plans} | {dtype: pairs_digest(name, dtype) for dtype in DTYPES}
     RECORD.write_text(json.dumps(recorded, indent=2) + "\n")

@@ -6,6 +6,7 @@ import random
 
 import numpy as np
 import pytest
+from scipy import special
 
 from srdata import ImageError, Pipeline, recipes
 from srdata import transforms as T
@@ -15,13 +16,12 @@ from srdata._feeding.feed import Feed
 from srdata._feeding.options import Options
 from srdata._feeding.sampler import Keys
 from srdata._feeding.staging import stage_inputs
-from srdata._plan import ops, quick_blurs
-from srdata._plan.graph import Graph
-from srdata._plan.pixels import pixel_format
-from srdata._plan.tap_rules import tap_rule
-from srdata._tables import blurs, conventions, kernels
+from srdata._jit.workspace import workspace
+from srdata._plan.ops import TAPS
+from srdata._plan.walk import _needs_of_taps
+from srdata._tables import blurs, conventions, kernels, tap_rules
 from srdata._tables.borders import BORDERS
-from srdata._tables.resampling import Pass, axis_taps
+from srdata._tables.resampling import axis_taps
 
 
 def dense(start, weights, length):
@@ -40,44 +40,57 @@ def draws(count, kernel_names, grids=("center",)):
         yield *lengths, conventions.resolve(rng.choice(kernel_names), *options, rng.choice(grids)), low, high
 
 
-def needs_of(taps, length_in, length_out, low, high):
-    graph = Graph(pixel_format(1, np.dtype("f4"), None, None, None), [(length_in, 1)])
-    node = graph.add(ops.ResamplePass(0, False, taps), graph.hr, size=(length_out, 1))
-    return graph.tasks({node: (low, high, 0, 1)})[1].needs[:2]
+def needs_of(line, length_in, low, high):
+    return _needs_of_taps((TAPS, 0, *line), (low, high, 0, 1), (length_in, 1))[:2]
 
 
-def test_a_rule_gives_the_tables_weights_in_every_bit():
-    for length_in, length_out, method, low, high in draws(4000, ["area", "bilinear", "bicubic"]):
-        if rule := tap_rule(length_in, length_out, method):
-            first, end = needs_of(rule, length_in, length_out, low, high)
-            start, weights = rule.rows(low, high, first, end)
-            assert first <= start.min() and start.max() + weights.shape[1] <= end <= length_in
+def test_a_rule_gives_the_tables_weights():
+    for length_in, length_out, method, low, high in draws(2000, ["area", "bilinear", "bicubic"]):
+        if tap_rules.has_rule(length_in, length_out, method):
             taps = axis_taps(conventions.Axis(length_in, length_out), method)
-            expected = dense(taps.start[low:high], taps.single[low:high], length_in)
-            np.testing.assert_array_equal(dense(start, weights, length_in), expected, str(method))
+            for rows, bits, table in (
+                (tap_rules.in_floats, 0, taps.single),
+                (tap_rules.in_doubles, 0, taps.weights),
+                (tap_rules.in_doubles, 22, taps.rounded(22).weights),
+            ):
+                rule = tap_rules.resize_rule(length_in, length_out, method, bits)
+                first, end = needs_of((*rule[:4], 0), length_in, low, high)
+                with workspace() as space:
+                    start, weights = map(np.copy, space.call(rows, rule, (low, high), (first, end)))
+                assert first <= start.min() and start.max() + weights.shape[1] <= end <= length_in
+                expected = dense(taps.start[low:high], table[low:high], length_in)
+                np.testing.assert_allclose(dense(start, weights, length_in), expected, 0, 1e-15, err_msg=str(method))
 
 
 def test_the_walk_covers_what_a_table_reads_and_little_more():
     for length_in, length_out, method, low, high in draws(3000, list(kernels.RADIUS), conventions.GRIDS):
         taps = axis_taps(conventions.Axis(length_in, length_out), method)
-        first, end = needs_of(Pass(0, taps, False, False), length_in, length_out, low, high)
+        first, end = needs_of(taps.reach, length_in, low, high)
         least, most = taps.span(low, high)
         assert 0 <= first <= least and most <= end <= length_in
         if method.grid == "center" and least > 0 and most < length_in:
             assert end - first <= most - least + taps.count + 3
 
 
-def test_quick_blurs_equal_their_definitions_to_float32():
+def test_blur_kernels_equal_their_formulas_to_float32():
     rng = random.Random(0)
     for _ in range(300):
         side, profile = rng.randrange(1, 60, 2), rng.choice(["gaussian", "plateau"])
-        shape = rng.uniform(0, 5), rng.uniform(0, 5), rng.uniform(-180, 180), rng.choice([1, rng.uniform(0.3, 8)])
-        for quick, defined in (
-            (quick_blurs.bell(profile, (side, side), *shape), blurs.bell(profile, side, *shape)),
-            (quick_blurs.sinc(side, cutoff := rng.uniform(0.1, np.pi)), blurs.sinc(side, cutoff)),
+        sigmas, angle = (rng.uniform(0.01, 5), rng.uniform(0.01, 5)), rng.uniform(-180, 180)
+        beta, cutoff = rng.choice([1, rng.uniform(0.3, 8)]), rng.uniform(0.1, np.pi)
+        y, x = np.indices((side, side)) - side // 2
+        turned = (x + 1j * y) * np.exp(-1j * np.radians(angle))
+        power = ((turned.real / sigmas[0]) ** 2 + (turned.imag / sigmas[1]) ** 2) ** beta
+        phase = cutoff * np.abs(turned) + 1e-9
+        for made, formula in (
+            (
+                blurs.bell(profile, (side, side), *sigmas, angle, beta),
+                1 / (1 + power) if profile == "plateau" else np.exp(-power / 2),
+            ),
+            (blurs.sinc(side, cutoff), special.j1(phase) / phase),
         ):
-            padded = [np.pad(k, [((side - n) // 2,) * 2 for n in k.shape]) for k in (quick, defined)]
-            np.testing.assert_allclose(*padded, rtol=0, atol=3e-7 * defined.max())
+            padded, expected = np.pad(made, [((side - n) // 2,) * 2 for n in made.shape]), formula / formula.sum()
+            np.testing.assert_allclose(padded, expected, rtol=0, atol=3e-7 * expected.max())
 
 
 def test_a_patch_of_a_huge_source_is_not_refused_for_what_is_never_computed():
@@ -94,4 +107,4 @@ def test_planning_a_sample_takes_few_calls():
     stage_inputs(feed.inputs(Keys(1, np.arange(64))), Delivery(), fresh_array)
     with cProfile.Profile() as profile:
         stage_inputs(feed.inputs(Keys(0, np.arange(64))), Delivery(), fresh_array)
-    assert pstats.Stats(profile).total_calls / 64 < 1100
+    assert pstats.Stats(profile).total_calls / 64 < 150

@@ -7,13 +7,12 @@ import torch
 from srdata import Pipeline
 from srdata import transforms as T
 from srdata._gpu import jobs
-from srdata._gpu.program import compile_graphs
 from srdata._plan import ops
-from srdata._plan.lowering import graph_of
 from srdata.torch import filter2d
 from tests.cases import STEPS
 from tests.device.test_degrade import differences
 from tests.device.test_resize import both
+from tests.programs import program_for
 from tests.reference import convolve, noise_image, textured_image
 
 ON_DEVICE = [op for op in ops.OPS if not op.on_host and op not in (ops.Input, ops.View)]
@@ -28,10 +27,7 @@ def dtype_for(shape):
 
 
 def program_of(pipeline, shape):
-    graphs = [
-        graph_of(pipeline.plan(shape, dtype_for(shape), index=index, epoch=2), for_device=True) for index in (5, 6)
-    ]
-    return compile_graphs(graphs, full_sources=True)[0]
+    return program_for([pipeline.plan(shape, dtype_for(shape), index=index, epoch=2) for index in (5, 6)])
 
 
 def launched(program):

@@ -14,9 +14,8 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from srdata import Pipeline, recipes
 from srdata import transforms as T
 from srdata._gpu import dispatch
-from srdata._gpu.program import compile_graphs
-from srdata._plan.lowering import graph_of
 from srdata.torch import degrade, loader, pixel_shuffle, pixel_unshuffle, resize
+from tests.programs import program_for
 
 needs_card = pytest.mark.skipif(not torch.cuda.is_available(), reason="this needs a CUDA card")
 
@@ -34,9 +33,9 @@ class CountOperations(TorchDispatchMode):
 )
 def test_launches_follow_the_chain_and_not_the_batch(recipe, most):
     pipeline = Pipeline([recipe(4), T.RandomCrop(256), T.RandomFlip()], seed=0)
-    plans = [graph_of(pipeline.plan((400, 400, 3), index=index), for_device=True) for index in range(512)]
-    longest = max(len(compile_graphs([plan], full_sources=True)[0].launches) for plan in plans[:64])
-    counts = {size: len(compile_graphs(plans[:size], full_sources=True)[0].launches) for size in (8, 64, 512)}
+    plans = [pipeline.plan((400, 400, 3), index=index) for index in range(512)]
+    longest = max(len(program_for([plan]).launches) for plan in plans[:64])
+    counts = {size: len(program_for(plans[:size]).launches) for size in (8, 64, 512)}
     # A larger batch holds more of the orders that a chain can take, so the count creeps up to a ceiling.
     assert counts[64] <= 1.6 * counts[8] and counts[512] <= 1.3 * counts[64]
     assert max(counts.values()) <= min(most, 3 * longest)

@@ -144,12 +144,10 @@ def test_a_file_system_without_locks(src, out, monkeypatch, told, code):
     assert code == errno.ENOSYS or "no locks" in told()[0]  # for the one, filelock may mark its lock with a file
 
 
-def test_a_loop_of_links_and_a_disabled_compiler_are_explained(src, out, tmp_path, cli):
+def test_a_loop_of_links_is_explained(src, out, tmp_path, cli):
     loop = tmp_path / "loop"
     loop.symlink_to("loop")
     commands = [["generate", src, loop], ["generate", src, loop / "out"], ["pack", src, loop], ["demo", loop]]
     for arguments in [*commands, ["preview", src, "--out", loop / "a.png"]]:
         result = cli(*arguments)
         assert (result.returncode, "loop of links" in result.stderr) == (2, True), result.stderr
-    result = cli("generate", src, out, env=os.environ | {"NUMBA_DISABLE_JIT": "1"})
-    assert (result.returncode, "Error: NUMBA_DISABLE_JIT" in result.stderr) == (2, True), result.stderr

@@ -13,7 +13,7 @@ from tests.pipeline_files.texts import from_text
 
 SAMPLE = Path(__file__).with_name("version1.yaml")
 HEAD = "version: 1\ntransforms:\n"
-ROUNDED = {"parse_float": lambda text: f"{float(text):.10g}"}  # the last bit of a power depends on the C library
+ROUNDED = {"parse_float": lambda text: float(f"{float(text):.10g}")}  # a power's last bit depends on the C library
 
 
 def fault(text):

@@ -6,6 +6,7 @@ import pytest
 import srdata
 from srdata import Pipeline, recipes
 from srdata import transforms as T
+from tests.programs import program_for
 from tests.video.footage import panning, pyav, write_frames, write_video
 
 STEPS = [T.RandomCrop(24), T.RandomFlip(), T.RandomReverse(), T.UnsharpMask(on="both"), recipes.dn(2)]
@@ -85,11 +86,9 @@ def test_the_device_path_equals_the_cpu(steps, monkeypatch):
 
 
 def test_frames_share_their_tables_on_a_device():
-    from srdata._feeding.staging import stage
-
     def table_sizes(clip):
         plan = Pipeline([T.Downscale(2), T.JPEG(50), T.GaussianNoise()]).plan(clip.shape)
-        tables = stage([plan], [0], lambda _, frame, boxes: [clip[frame]], on_device=False).program.tables
+        tables = program_for([plan]).tables
         return tables.integers.size, tables.doubles.size
 
     assert table_sizes(panning(5)) == table_sizes(panning(1))

@@ -1,0 +1,10 @@
+"""What a device is given for some plans."""
+
+from srdata._gpu.program import compile_samples
+from srdata._pipeline.rows import Rows
+
+
+def program_for(plans, full_sources=True):
+    with Rows() as rows:
+        samples = list(map(rows.fill(plans).drawn, range(len(plans))))
+        return compile_samples(rows.space, samples, full_sources=full_sources)[0]
