@@ -31,7 +31,7 @@ class _Taps(NamedTuple):
     work: np.dtype
     start: Ints1
     origin: int  # where the window that is read begins
-    count: int  # of the pixels that each output reads
+    span: int  # the pixels that each output reads
     address: int
     row_length: int
 
@@ -69,7 +69,7 @@ def sum_taps(source: Image, sums: Sums, outputs: Interval, window: Interval, whi
         taps = _listed(FLOAT64, *weights.in_doubles(outputs, window), window)
     else:
         taps = _listed(FLOAT32, *weights.in_floats(outputs, window), window)
-    taps = taps._replace(count=min(weights.count, window[1] - window[0]))
+    taps = taps._replace(span=min(weights.count, window[1] - window[0]))
     padded = at_least(source, MAX_TILE_COLUMNS if axis else simd.REGISTER_BYTES)
     width = max(target.width, MAX_TILE_COLUMNS) if axis else padded.width
     made = target if width == target.width else new_image(target.height, width, target.channels, target.dtype)
@@ -111,7 +111,7 @@ def _along_height(source: Image, target: Image, taps: _Taps, white: float) -> No
     length, run, stride = target.length, _RUN_BYTES // given.itemsize, given.strides[0]
     line_length, top = CACHE_LINE // given.itemsize, 0 if target.dtype.kind == "f" else white
     # A patch of a large photo is as unlikely to be in the cache as the photo is.
-    fetched_rows = taps.count if abs(source.stride) * source.height > _CACHED_BYTES else 0
+    fetched_rows = taps.span if abs(source.stride) * source.height > _CACHED_BYTES else 0
     for y in range(target.height):
         first, place = (start[y] - taps.origin) * stride, y * made.strides[0]
         # The processor's own prefetcher loses track of so many rows.

@@ -1,7 +1,7 @@
 """`srdata.resize`."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from srdata._base.limits import MAX_SIDE, check_pixels
 from srdata._base.telling import Told
 from srdata._cpu.delivery import Form
 from srdata._cpu.resample import resample
-from srdata._cpu.run import Limits, Source, make_pair, source_of
+from srdata._cpu.run import Checking, Limits, Source, make_pair, source_of
 from srdata._jit.linking import linked
 from srdata._jit.workspace import workspace
 from srdata._plan.graph import Graph
@@ -87,4 +87,4 @@ def _resize_with_alpha(
 ) -> None:
     graph = Graph(pixels, (source.image.height, source.image.width), None, 3)
     graph.hr = add_resize(graph, graph.hr, steps, method)
-    make_pair(graph, [source], None, (target, 0), Form(), Limits(MAX_SIDE**2))
+    make_pair(graph, [source], cast(Checking, None), (target, 0), Form(), Limits(MAX_SIDE**2))

@@ -36,7 +36,8 @@ def source_of(array: Any) -> Source:
     """Of an array, or of anything that gives one for two slices."""
     if type(array) is np.ndarray and has_rows(array):
         return Source(image_of(array), array.__getitem__)
-    return Source(Image(0, array.dtype, *(*array.shape, 1)[:3], 0), array.__getitem__)
+    height, width, channels = (*array.shape, 1)[:3]
+    return Source(Image(0, array.dtype, height, width, channels, 0), array.__getitem__)
 
 
 class Job(NamedTuple):

@@ -22,8 +22,8 @@ def warp(image: np.ndarray, matrix: np.ndarray, ys: np.ndarray, xs: np.ndarray, 
     image = np.ascontiguousarray(image, FLOAT32 if image.dtype == INT16 else None)
     work = FLOAT64 if image.dtype == FLOAT64 else FLOAT32
     table, result = _table(width, work), np.empty((len(ys), len(xs), image.shape[2]), work)
-    grid = [np.ascontiguousarray(values, FLOAT64) for values in (matrix, ys, xs)]
-    _warp(image_of(image), *grid, image_of(table), image_of(result))
+    matrix, ys, xs = [np.ascontiguousarray(values, FLOAT64) for values in (matrix, ys, xs)]
+    _warp(image_of(image), matrix, ys, xs, image_of(table), image_of(result))
     return result
 
 

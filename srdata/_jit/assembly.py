@@ -19,8 +19,9 @@ class Assembly:
     `call(function, *arguments)` writes a call as compiled code would.
     """
 
-    def __init__(self, call: Callable[..., Any]) -> None:
+    def __init__(self, call: Callable[..., Any], entry_of: Callable[..., int]) -> None:
         self.call = call
+        self.entry_of = entry_of  # through which the code finds other linked functions when it runs
         self.names: set[str] = set()  # of the symbols that the code holds
         self.place = ""  # the source line that is being translated
         self._globals: dict[str, str] = {}

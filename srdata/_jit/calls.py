@@ -4,9 +4,8 @@ import dataclasses
 import functools
 import inspect
 import types
-import typing
 from collections.abc import Callable, Hashable
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -23,9 +22,11 @@ _GOLDEN = 0x9E3779B97F4A7C15
 _parameters = functools.cache(inspect.signature)
 
 
-def translate(function: Any, constants: tuple[Any, ...], name: str) -> tuple[str, set[str]]:
+def translate(
+    function: Any, constants: tuple[Any, ...], name: str, entry_of: Callable[..., int]
+) -> tuple[str, set[str]]:
     """A linked function as LLVM's text, given a constant for each path that specialises it; and its symbols' names."""
-    assembly.writing.append(code := Assembly(call))
+    assembly.writing.append(code := Assembly(call, entry_of))
     try:
         names, parameters, result = layouts.signature_of(function)
         words = Value(INT, "%words")
@@ -57,7 +58,7 @@ def call(callee: Any, /, *arguments: Any, **keywords: Any) -> Any:
     known = callee if isinstance(callee, Hashable) and not isinstance(callee, types.MethodType) else None
     if known in builtins.SUBSTITUTES:
         return call(builtins.SUBSTITUTES[known], *arguments, **keywords)
-    if known in builtins.WRITERS and (known in (typing.cast, enumerate) or not is_constant(arguments)):
+    if known in builtins.WRITERS and (known in (cast, enumerate) or not is_constant(arguments)):
         return builtins.WRITERS[known](*arguments, **keywords)
     if getattr(callee, "is_macro", False) or layouts.is_named_tuple(callee) or callee.__name__ == "_replace":
         return callee(*arguments, **keywords)
@@ -103,7 +104,7 @@ def _construct(kind: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) 
     made = Value(Reference("record", kind), call(memory.allocate, layouts.record_of(kind).size).name)
     aggregates.store(made, kind, SYMBOL)
     if dataclasses.is_dataclass(kind):
-        for name, value in _bound(kind, arguments, keywords).items():
+        for name, value in _bound(cast(Any, kind), arguments, keywords).items():
             set_field(made, name, value)
     elif kind.__init__ is not object.__init__:
         call(kind.__init__, made, *arguments, **keywords)
@@ -125,7 +126,7 @@ def _call_linked(function: Any, arguments: dict[str, Any]) -> Any:
         value = functools.reduce(attribute, rest, arguments[first])
         constants.append(aggregates.load(value, SYMBOL) if is_record(value) else value)
     padded = (*constants, *[None] * (linking.MOST_CONSTANTS - len(constants)))
-    address, frame = call(linking.entry_of, (function, *padded)), _frame(function, arguments)
+    address, frame = call(current().entry_of, (function, *padded)), _frame(function, arguments)
     target = current().assign(f"inttoptr {address} to ptr")
     call(_pass_on_failure, emit(BOOL, f"call zeroext i1 {target}(i64 %workspace, {frame})"))
     result = layouts.signature_of(function).result

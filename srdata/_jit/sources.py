@@ -60,7 +60,7 @@ def _definitions(filename: str) -> dict[int, ast.FunctionDef]:
     for body in bodies:
         for node in body:
             if isinstance(node, ast.FunctionDef):
-                found[min(each.lineno for each in (node, *node.decorator_list))] = node
+                found[(node.decorator_list[0] if node.decorator_list else node).lineno] = node
             if isinstance(node, (ast.FunctionDef, ast.ClassDef)):
                 bodies.append(node.body)
     return found

@@ -154,8 +154,9 @@ def _record_address(value: Any, declared: type, store: Store) -> int:
 
 def _field(value: Any, name: str) -> Any:
     """A cached property is not cached by this, since that would change the object's pickle."""
-    if name in _derived(type(value)) and name not in vars(value):
-        return getattr(type(value), name).func(value)
+    kind: type = type(value)
+    if name in _derived(kind) and name not in vars(value):
+        return getattr(kind, name).func(value)
     return getattr(value, name)
 
 

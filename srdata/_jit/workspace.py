@@ -9,6 +9,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from srdata._jit import layouts, linking, memory, symbols
+from srdata._jit.loading import entry_of
 from srdata._jit.memory import ANSWER, FAILURE, FREE, MALLOC, NEWEST, PYTHON, REMEMBERED, REMEMBERED_SLOTS
 from srdata._jit.transfer import Store, decode
 
@@ -20,7 +21,7 @@ _Compiled = ctypes.CFUNCTYPE(ctypes.c_bool, _WORD, _WORD)  # ctypes releases the
 _Callback = ctypes.CFUNCTYPE(None, _WORD, _WORD, _WORD)
 _c_library = ctypes.CDLL("ucrtbase" if os.name == "nt" else None)
 # The addresses of malloc and free. Tests put guard pages behind them.
-allocator = [ctypes.cast(function, ctypes.c_void_p).value for function in (_c_library.malloc, _c_library.free)]
+allocator = [ctypes.cast(function, ctypes.c_void_p).value or 0 for function in (_c_library.malloc, _c_library.free)]
 
 # glibc hands free memory back to the system beyond twice the largest block yet freed, and each pair would fault its
 # pages in again. Freeing one large block, which is never touched, raises that bar for good.
@@ -38,7 +39,7 @@ class Workspace:
         self._words = (_WORD * (REMEMBERED + 2 * REMEMBERED_SLOTS))()
         self._address = ctypes.addressof(self._words)
         self._callback = _Callback(self._answer)
-        self._words[PYTHON] = ctypes.cast(self._callback, ctypes.c_void_p).value
+        self._words[PYTHON] = ctypes.cast(self._callback, ctypes.c_void_p).value or 0
         self._error: BaseException | None = None
         self._remembered, self._remembered_count = Store(), 0
         self.store = Store()
@@ -62,7 +63,7 @@ class Workspace:
         room = bytes(layouts.WORD * len(layouts.scalars(result)))
         frame = self.store.write(self.store.encode(arguments, parameters) + room)
         self._words[FAILURE] = 0
-        if not _compiled(linking.entry_of((function, *constants)))(self._address, frame):  # type: ignore[arg-type]
+        if not _compiled(entry_of((function, *constants)))(self._address, frame):  # type: ignore[arg-type]
             raise self._failure()
         return decode(frame, result)
 

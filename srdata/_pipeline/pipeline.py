@@ -234,7 +234,7 @@ def key_of(pipeline: Pipeline, index: int | None, epoch: int) -> int:
     return pipeline._key(index, epoch)
 
 
-def draw_for(pipeline: Pipeline, sources: list[Any], key: int, variant: Variant) -> Draw:
+def draw_for(pipeline: Pipeline, sources: Sequence[Any], key: int, variant: Variant) -> Draw:
     """For what `as_sources` gave."""
     hr = sources[0]
     return pipeline._draw(hr.shape, hr.dtype, sources[1].shape if len(sources) > 1 else None, key, variant)

@@ -11,7 +11,7 @@ import tensorflow as tf
 from srdata._base.entries import OF_THE_VISIT
 from srdata._feeding.batch_memory import BatchMemory
 from srdata._feeding.cursor import Cursor
-from srdata._feeding.delivery import Batch, Delivery, check_dtype
+from srdata._feeding.delivery import Arrays, Delivery, check_dtype
 from srdata._feeding.feed import Feed, make_batch
 from srdata._feeding.options import Options
 from srdata._feeding.ranks import tell_of_unknown_rank
@@ -70,7 +70,7 @@ def dataset(
     settings = feed.strands, sampler, fields, skip_flat, small
     allocate = BatchMemory(workers_for(None) + 1)
 
-    def make(number: np.int64) -> Batch:
+    def make(number: np.int64) -> Arrays:
         epoch, batch = divmod(int(number), sampler.batches_per_epoch)
         return make_batch(feed, sampler.keys(epoch * sampler.steps_per_epoch + batch), delivery, allocate)
 

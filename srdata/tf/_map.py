@@ -10,7 +10,7 @@ from srdata._base.arrays import FLOAT32, image_dtype
 from srdata._base.entries import Element, parse_element
 from srdata._base.errors import ImageError
 from srdata._feeding.batch_memory import fresh_array
-from srdata._feeding.delivery import Batch, Delivery, check_delivery, check_dtype
+from srdata._feeding.delivery import Arrays, Delivery, check_delivery, check_dtype
 from srdata._feeding.elements import inputs_of
 from srdata._feeding.fields import Fields, fields_of_elements
 from srdata._feeding.pixels import make_pixels
@@ -89,7 +89,7 @@ def _to_pair(pipeline: Pipeline, element: Element, delivery: Delivery, fields: F
         check_delivery(source_dtype, delivery.dtype)
     shapes = static_shapes(pipeline, _shape(hr), None if lr is None else _shape(lr), source_dtype)
 
-    def make(*arrays: Any) -> Batch:
+    def make(*arrays: Any) -> Arrays:
         values = dict(zip(given, arrays, strict=True))
         hr, lr = (_as_image(values.get(name)) for name in ("hr", "lr"))
         arrived = Element(hr, lr, values.get("index"), values.get("epoch"), values)

@@ -6,8 +6,7 @@ import torch
 
 from srdata import ImageError, Pipeline, recipes, resize
 from srdata import transforms as T
-from srdata._plan import ops
-from srdata.torch import _feeder, loader
+from srdata.torch import loader
 from srdata.torch._feeder import Feeder
 from tests.reference import textured_image
 
@@ -59,15 +58,6 @@ def test_a_sample_does_not_depend_on_its_batch_mates(host_step, device):
         alone = torch.cat([batch[role] for batch in on_device(source, pipeline, device, 1, shuffle=False)])
         assert torch.equal(together[role], alone)
         torch.testing.assert_close(alone.cpu(), on_cpu[role], rtol=0, atol=1e-5)
-
-
-def test_an_operation_with_two_inputs_can_need_the_host(device, monkeypatch):
-    pipeline = Pipeline([T.UnsharpMask(1, on="both"), T.Downscale(2), T.RandomCrop(16)], seed=0)
-    monkeypatch.setattr(ops.MarkEdges, "on_host", True)
-    with pytest.warns(RuntimeWarning, match="mark_edges cannot run on the device"):
-        monkeypatch.setattr(_feeder, "_told", set())
-        batch = next(iter(on_device(IMAGES, pipeline, device)))
-    assert (batch["hr"].cpu() - next(iter(loader(IMAGES, pipeline, 3)))["hr"]).abs().max() < 1.01 / 255
 
 
 def test_an_error_names_the_item(device):

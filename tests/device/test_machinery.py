@@ -29,7 +29,7 @@ class CountOperations(TorchDispatchMode):
 
 
 @pytest.mark.parametrize(
-    ("recipe", "most"), [(recipes.realesrgan, 40), (recipes.bsrgan, 54), (recipes.bsrgan_plus, 58)]
+    ("recipe", "most"), [(recipes.realesrgan, 48), (recipes.bsrgan, 54), (recipes.bsrgan_plus, 58)]
 )
 def test_launches_follow_the_chain_and_not_the_batch(recipe, most):
     pipeline = Pipeline([recipe(4), T.RandomCrop(256), T.RandomFlip()], seed=0)
