@@ -27,6 +27,13 @@ os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin, on 
 os.environ.setdefault("OMP_WAIT_POLICY", "PASSIVE")  # and so do torch's
 
 
+def pytest_itemcollected(item):
+    """A spawned worker imports its framework anew, which takes seconds."""
+    values = item.callspec.params.values() if hasattr(item, "callspec") else ()
+    if any(isinstance(value, str) and value == "spawn" for value in values):
+        item.add_marker(pytest.mark.slow)
+
+
 def pytest_collection_modifyitems(items):
     """Start the tests with a time limit of their own first, so that no core is left to end on one of them alone."""
     items.sort(key=lambda item: item.get_closest_marker("timeout") is None)

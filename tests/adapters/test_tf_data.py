@@ -222,6 +222,7 @@ def test_iterators_can_be_checkpointed(tmp_path, taken):
         assert len(rest) == 8 and (rest == expected) == (make is not unseeded)
 
 
+@pytest.mark.slow
 def test_a_snapshot_is_not_served_to_a_changed_pipeline(tmp_path):
     program = """if True:
         import sys, numpy as np, tensorflow as tf, srdata

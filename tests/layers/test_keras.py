@@ -9,6 +9,7 @@ from ai_edge_litert.interpreter import Interpreter
 import srdata.tf
 from srdata.tf.layers import PixelShuffle, PixelUnshuffle, Resize
 from tests.forking import run_script
+from tests.marks import slow
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -84,7 +85,7 @@ np.savez("results.npz", *keras.saving.load_model("model.keras").predict(np.load(
         assert_serves(results.values(), layers, images)
 
 
-@pytest.mark.parametrize("size", [(10, 18), (None, None)], ids=["known", "unknown"])
+@pytest.mark.parametrize("size", [(10, 18), slow((None, None))], ids=["known", "unknown"])
 def test_a_saved_model_and_tflite_serve_the_same_values(size, tmp_path):
     layers = of_any_size() + (of_one_size() if size[0] else [])
     model_of(layers, size).export(tmp_path, verbose=False)
@@ -98,6 +99,7 @@ def test_a_saved_model_and_tflite_serve_the_same_values(size, tmp_path):
         assert_serves([results[f"output_{number}"] for number in range(len(layers))], layers, images)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", range(2))
 def test_weights_that_need_python_are_refused_when_saved(number, tmp_path):
     layer = of_one_size()[number]
