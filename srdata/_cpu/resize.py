@@ -11,8 +11,9 @@ from srdata._base.limits import MAX_SIDE, check_pixels
 from srdata._base.telling import Told
 from srdata._cpu.delivery import Form
 from srdata._cpu.resample import resample
-from srdata._cpu.run import Checking, Limits, Source, make_pair, source_of
+from srdata._cpu.run import Checking, Limits, Source, make_pair, source_words
 from srdata._jit.linking import linked
+from srdata._jit.transfer import Flat
 from srdata._jit.workspace import workspace
 from srdata._plan.graph import Graph
 from srdata._plan.pixels import PixelFormat, check_alpha, pixel_format
@@ -70,7 +71,14 @@ def resize(
         check_values(pixels, dtype, values.levels)
         result = np.empty((height.length_out, width.length_out, values.channels), dtype)
         with workspace() as space:
-            space.call(_resize_with_alpha, source_of(pixels), values, tabled(steps, dtype), method, result.ctypes.data)
+            space.call(
+                _resize_with_alpha,
+                Flat([source_words(pixels)]),
+                values,
+                tabled(steps, dtype),
+                method,
+                result.ctypes.data,
+            )
         steps = ()
     for step in steps:
         result = resample(result, step, dtype)
@@ -83,8 +91,8 @@ def resize(
 
 @linked()
 def _resize_with_alpha(
-    source: Source, pixels: PixelFormat, steps: list[Sums], method: conventions.Method, target: int
+    sources: list[Source], pixels: PixelFormat, steps: list[Sums], method: conventions.Method, target: int
 ) -> None:
-    graph = Graph(pixels, (source.image.height, source.image.width), None, 3)
+    graph = Graph(pixels, (sources[0].image.height, sources[0].image.width), None, 3)
     graph.hr = add_resize(graph, graph.hr, steps, method)
-    make_pair(graph, [source], cast(Checking, None), (target, 0), Form(), Limits(MAX_SIDE**2))
+    make_pair(graph, sources, cast(Checking, None), (target, 0), Form(), Limits(MAX_SIDE**2))

@@ -1,7 +1,6 @@
 """Running plans on the CPU: from the sources' pixels to the batch, in one compiled call."""
 
 import math
-from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,9 +10,11 @@ from srdata._base.levels import check_values
 from srdata._base.telling import Tell
 from srdata._cpu.compute import Progress, compute, join_separated_blurs
 from srdata._cpu.delivery import Form, Target, deliver
-from srdata._cpu.image import ITEM_SIZES, Image, array_of, has_rows, image_of, new_image
+from srdata._cpu.image import ITEM_SIZES, Image, array_of, has_rows, new_image
+from srdata._jit.layouts import Held
 from srdata._jit.linking import in_python, linked
 from srdata._jit.memory import checkpoint, free_since
+from srdata._jit.symbols import symbol
 from srdata._jit.workspace import kernel
 from srdata._plan.geometry import Box, full_box
 from srdata._plan.graph import Graph, Node
@@ -29,20 +30,19 @@ _DELIVERED_BYTES = {"float32": 4, "float16": 2, "bfloat16": 2}
 
 class Source(NamedTuple):
     image: Image  # its address is 0 if compiled code cannot read it where it lies
-    window: Callable[[tuple[slice, slice]], np.ndarray]  # this also keeps the pixels alive
+    array: Held  # or anything that gives one for two slices
 
 
-def source_of(array: Any) -> Source:
-    """Of an array, or of anything that gives one for two slices."""
-    if type(array) is np.ndarray and has_rows(array):
-        return Source(image_of(array), array.__getitem__)
+def source_words(array: Any) -> tuple[int, ...]:
+    """A `Source`, spelt out. The caller keeps the array alive."""
     height, width, channels = (*array.shape, 1)[:3]
-    return Source(Image(0, array.dtype, height, width, channels, 0), array.__getitem__)
+    address, stride = (array.ctypes.data, array.strides[0]) if type(array) is np.ndarray and has_rows(array) else (0, 0)
+    return address, symbol(array.dtype), height, width, channels, stride, id(array)
 
 
 class Job(NamedTuple):
     drawn: Drawn
-    sources: list[Source]  # one or two for each frame of the source
+    first_source: int  # it has one or two for each frame of its source
     tell: Tell | None  # without one, the values are not checked
     targets: tuple[int, int]  # the addresses for HR and for LR. 0 leaves that one out
 
@@ -54,25 +54,25 @@ class Limits(NamedTuple):
 
 class Checking(NamedTuple):
     script: Script
-    tell: Tell
+    tell: Tell | None
 
 
 @linked()
-def run_jobs(jobs: list[Job], form: Form, limits: Limits, done: Ints1) -> None:
+def run_jobs(jobs: list[Job], sources: list[Source], form: Form, limits: Limits, done: Ints1) -> None:
     """`done` counts the finished jobs, and so names one that fails."""
     for job in jobs:
         mark = checkpoint()
-        _run_job(job, form, limits)
+        _run_job(job, sources, form, limits)
         free_since(mark)
         done[0] += 1
 
 
-def _run_job(job: Job, form: Form, limits: Limits) -> None:
+def _run_job(job: Job, all_sources: list[Source], form: Form, limits: Limits) -> None:
     waiting: list[Progress] = []
     for frame, number in enumerate(job.drawn.order):
         mark, script = checkpoint(), job.drawn.script_of(frame)
         graph = graph_of(script)
-        sources, checking = frame_of(job.sources, number, graph), Checking(script, job.tell)  # type: ignore[arg-type]
+        sources, checking = frame_of(all_sources, job.first_source, number, graph), Checking(script, job.tell)
         if _has_video_codec(graph):
             wanted = _strip_of(graph, job.targets, 0, 1)
             waiting.append(begin(graph, wanted, sources, checking, limits.pixels))
@@ -85,10 +85,10 @@ def _run_job(job: Job, form: Form, limits: Limits) -> None:
         _deliver_strip(progress, _targets_of(job, frame, progress.graph, form), form, 0, 1)
 
 
-def frame_of(sources: list[Source], number: int, graph: Graph) -> list[Source]:
+def frame_of(sources: list[Source], first: int, number: int, graph: Graph) -> list[Source]:
     own: list[Source] = []
     for side in range(graph.source_count):
-        own.append(sources[number * graph.source_count + side])
+        own.append(sources[first + number * graph.source_count + side])
     return own
 
 
@@ -158,7 +158,7 @@ def begin(graph: Graph, wanted: Wanted, sources: list[Source], checking: Checkin
         window = whole.cut(full_box(node.size), node.box)
         if node.is_needed and not whole.address:
             window = new_image(bottom - top, right - left, whole.channels, whole.dtype)
-            _read(source.window, node.box, window)
+            _read(source.array, node.box, window)
         if node.is_needed and checking.tell is not None:
             _check(window, checking)
         windows.append(window)
@@ -166,8 +166,8 @@ def begin(graph: Graph, wanted: Wanted, sources: list[Source], checking: Checkin
 
 
 @in_python
-def _read(window: Callable[[tuple[slice, slice]], np.ndarray], box: Box, target: Image) -> None:
-    array_of(target)[:] = np.atleast_3d(window((slice(*box[:2]), slice(*box[2:]))))
+def _read(array: Held, box: Box, target: Image) -> None:
+    array_of(target)[:] = np.atleast_3d(array[box[0] : box[1], box[2] : box[3]])
 
 
 def _check(window: Image, checking: Checking) -> None:
@@ -199,5 +199,5 @@ def _judge(checking: Checking, extremes: tuple[float, float]) -> None:
     """Refuse, or tell of, what the plan would ruin."""
     dtype, _, levels, _ = checking.script.pixels
     notice = check_values(np.array(extremes), dtype, levels)
-    if notice and checking.script.clips_lr_alone():
+    if notice and checking.tell and checking.script.clips_lr_alone():
         checking.tell(notice)

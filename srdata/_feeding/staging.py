@@ -24,7 +24,7 @@ from srdata._feeding.pixels import blaming, drawn_rows, fields_of
 from srdata._gpu.program import Frame, Program, compile_samples
 from srdata._jit.linking import linked
 from srdata._jit.memory import address_of, checkpoint, free_since
-from srdata._pipeline.rows import Rows, sources_for, tell_of_layout
+from srdata._pipeline.rows import Rows, tell_of_layout
 from srdata._plan.graph import Graph
 from srdata._plan.ledger import Drawn
 from srdata._plan.ops import WHOLE, Call, Op
@@ -95,7 +95,7 @@ def stage(rows: Rows, places: list[int], images_of: ImagesOf, *, on_device: bool
             windows += _windows(rows, own, *images_of(rows.place))
         if own[0].has_host_part:
             images, tell = images_of(rows.place)
-            work = [frame.graph for frame in own], rows.drawn(rows.place), sources_for(images, tell), tell
+            work = [frame.graph for frame in own], rows.drawn(rows.place), rows.sources_for(images, tell), tell
             made_count += rows.space.call(_make_on_host, *work, max_pixels(), made[made_count:])
             host_steps.update(rows.space.call(_names_of_host_steps, own[0].graph))
     dtype = FLOAT32 if program.pixels.dtype == FLOAT64 else program.pixels.dtype
@@ -146,8 +146,8 @@ def _make_on_host(
         for node in graph.nodes:
             if node.on_host and node.box[1] and node.index >= graph.source_count:
                 wanted.append((node, node.box))
-        checking = Checking(drawn.script_of(frame), tell)  # type: ignore[arg-type]
-        frames.append(begin(graph, wanted, frame_of(sources, drawn.order[frame], graph), checking, most_pixels))
+        checking = Checking(drawn.script_of(frame), tell)
+        frames.append(begin(graph, wanted, frame_of(sources, 0, drawn.order[frame], graph), checking, most_pixels))
         handed_over.append(wanted)
     compute(frames)
     for frame, progress in enumerate(frames):

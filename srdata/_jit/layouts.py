@@ -63,10 +63,11 @@ Layout = Number | Reference | Fields | Array
 BOOL, INT, BITS, FLOAT = Number("b", 1), Number("i", 64), Number("u", 64), Number("f", 64)
 SYMBOL = Reference("symbol")  # a text, a dtype or a class, as the hash of its name
 BOXED = Reference("boxed")  # one of several types, in a record that names its class
-HANDLE = Reference("handle")  # a Python function, which compiled code can only hand back
+HANDLE = Reference("handle")  # a Python object, as its id, which compiled code can only hand back
 OPAQUE = Reference("opaque")  # anything, of which compiled code knows only whether it is None
 NOTHING = Fields(())
 MATRIX = Array(FLOAT, 2, as_tuples=True)
+Held = Annotated[Any, id]  # declares a handle, as Callable does
 
 _SIMPLE: dict[Any, Layout] = {
     bool: BOOL,
@@ -95,7 +96,7 @@ def layout_of(annotation: Any) -> Layout:
     if origin is Annotated:
         if arguments[0] is np.ndarray:
             return Array(number_of(arguments[1]), arguments[2])
-        return BITS if arguments[1] is np.uint64 else layout_of(arguments[0])
+        return BITS if arguments[1] is np.uint64 else HANDLE if arguments[1] is id else layout_of(arguments[0])
     if origin in (types.UnionType, typing.Union):
         options = [each for each in arguments if each is not type(None)]
         return layout_of(options[0]) if len(options) == 1 else BOXED

@@ -3,6 +3,7 @@
 import ctypes
 import dataclasses
 import functools
+import itertools
 import math
 import struct
 from collections.abc import Callable, Iterator
@@ -47,16 +48,22 @@ class Address(int):
     """An object that is in compiled code's form already. It may stand wherever that object could."""
 
 
+class Flat(list[tuple[Any, ...]]):
+    """A list whose items are spelt out as their words, which is many times as quick. Its maker keeps them valid."""
+
+
 class Encoded:
-    """An object that is put in compiled code's form once, when it is first needed. It may stand for the object too."""
+    """An object that is put in compiled code's form once, when that is first needed."""
 
     def __init__(self, value: Any) -> None:
         self.value = value
+        self._stores: list[Store] = []
 
     @functools.cached_property
-    def held(self) -> tuple[int, Store]:
-        store = Store()
-        return _record_address(self.value, type(self.value), store), store
+    def address(self) -> int:
+        store = Store()  # two threads may both come here
+        self._stores.append(store)
+        return _record_address(self.value, type(self.value), store)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Encoded, (self.value,)  # an address holds in one process only
@@ -133,13 +140,14 @@ def has_rows(array: np.ndarray) -> bool:
 
 def _reference(value: Any, layout: Reference, store: Store) -> int:
     if layout.kind == "record":
-        if type(value) is Encoded:
-            store.kept.append(held := value.held)
-            return held[0]
         return value if type(value) is Address else _record_address(value, layout.target, store)
     if layout.kind == "list":
-        items = store.write(b"".join([store.encode(item, layout.target) for item in value]))
-        return store.write(store.encode((len(value), len(value), items), _LIST))
+        if type(value) is Flat:
+            words = _format(layout.target)
+            items = store.write(b"".join(itertools.starmap(words.pack, value)))
+        else:
+            items = store.write(b"".join([store.encode(item, layout.target) for item in value]))
+        return store.write(_format(_LIST).pack(len(value), len(value), items))
     if layout == layouts.BOXED:
         return _box(value, store)
     store.kept.append(value)

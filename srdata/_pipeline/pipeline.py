@@ -165,7 +165,7 @@ class Pipeline:
                 "same. Pass index= (and epoch= in training), use srdata.torch.loader or srdata.tf.dataset, which "
                 "count for you, or leave the seed out for fresh draws."
             )
-        return derive(derive(derive(self._seed, 0), epoch), index or 0)
+        return derive(_epoch_key(self._seed, epoch), index or 0)
 
     def _draw(self, shape: tuple[int, ...], dtype: np.dtype, lr_shape: Any, key: int, variant: Variant) -> Draw:
         multiple = self._multiple if lr_shape is None else 1
@@ -195,6 +195,11 @@ class Pipeline:
         return (
             f"Pipeline({', '.join([repr(list(self._transforms)), *(f'{k}={v!r}' for k, v in settings(self).items())])})"
         )
+
+
+@functools.lru_cache(maxsize=64)
+def _epoch_key(seed: int, epoch: int) -> int:
+    return derive(derive(seed, 0), epoch)
 
 
 @functools.lru_cache(maxsize=4096)

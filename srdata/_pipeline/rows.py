@@ -13,7 +13,7 @@ from srdata._base.telling import Tell
 from srdata._cpu import run as cpu
 from srdata._cpu.delivery import Form
 from srdata._jit.layouts import WORD, layout_of
-from srdata._jit.transfer import Address, Encoded, decode
+from srdata._jit.transfer import Address, Encoded, Flat, decode
 from srdata._jit.workspace import GaveUp, workspace
 from srdata._pipeline.drawing import Request, Setup, draw, draw_rows
 from srdata._plan.ledger import Drawn, Ledger
@@ -21,6 +21,7 @@ from srdata._plan.pixels import PixelFormat
 from srdata._plan.plan import ClipPlan, Plan, ledger_of
 from srdata.transforms._draft import Draft, Variant
 
+_NO_REQUEST = 0, 0, 0, *Variant()
 _DRAWN = layout_of(Drawn)
 _DRAWN_AS_LEDGERS = layout_of(tuple[list[int], list[Ledger]])
 
@@ -71,16 +72,17 @@ class Rows:
         """Draw those samples that have no plan yet."""
         self._samples, table = list(samples), np.zeros((len(samples), 6), np.int64)
         self._setups = [each.setup.value if isinstance(each, Draw) else _setup_of(each) for each in samples]
-        requests: list[Any] = [None] * len(samples)
+        self.space.store.kept.append(list(samples))
+        requests = Flat()
         for place, sample in enumerate(samples):
             if type(sample) is Draw and sample.is_compiled:
-                requests[place] = sample[:4]
+                requests.append((sample.group.address, sample.setup.address, sample.key, *sample.variant))
             else:
+                requests.append(_NO_REQUEST)
                 table[place] = self._row_from_python(place)
-        while any(requests):
+        while not table[:, 0].all():
             try:
                 self.space.call(draw_rows, requests, table)
-                break
             except GaveUp:  # Python raises the error, unless only its long integers were wanted
                 place = int(table[:, 0].astype(bool).argmin())
                 table[place] = self._row_from_python(place)
@@ -139,24 +141,25 @@ class Rows:
         self, sources: Sequence[list[Any]], tells: Sequence[Tell | None], targets: Sequence[tuple[int, int]], form: Form
     ) -> None:
         """Write each sample's HR and LR at two addresses, where there must be room. An address of 0 is left out."""
-        jobs = [
-            (self.drawn(place), sources_for(images, tell), tell, addresses)
-            for place, (images, tell, addresses) in enumerate(zip(sources, tells, targets, strict=True))
-        ]
+        jobs, listed = Flat(), Flat()
+        for row, images, tell, addresses in zip(self._table, sources, tells, targets, strict=True):
+            jobs.append((row[0], len(listed), 0 if tell is None else id(tell), *addresses))
+            listed += self.sources_for(images, tell)
         self.place = 0
-        self.space.call(cpu.run_jobs, jobs, form, cpu.Limits(max_pixels(), cpu.STRIP_VALUES), self._done)
+        self.space.call(cpu.run_jobs, jobs, listed, form, cpu.Limits(max_pixels(), cpu.STRIP_VALUES), self._done)
+
+    def sources_for(self, images: Sequence[Any], tell: Tell | None) -> Flat:
+        """Of an image or a clip, or of a pair."""
+        if images[0].ndim == 4:
+            images = [clip[number] for number in range(len(images[0])) for clip in images]
+        self.space.store.kept.append(images)
+        if images[0].shape[-1] > 4:
+            tell_of_layout(images[0].shape, tell)
+        return Flat(map(cpu.source_words, images))
 
 
 def _setup_of(plan: Plan) -> Setup:
     return Setup(ledger_of(plan).origin, plan.length if isinstance(plan, ClipPlan) else None, 1, True)
-
-
-def sources_for(images: list[Any], tell: Tell | None) -> list[cpu.Source]:
-    """Of an image or a clip, or of a pair."""
-    if images[0].ndim == 4:
-        images = [clip[number] for number in range(len(images[0])) for clip in images]
-    tell_of_layout(images[0].shape, tell)
-    return [cpu.source_of(image) for image in images]
 
 
 def tell_of_layout(shape: tuple[int, ...], tell: Tell | None) -> None:
