@@ -78,8 +78,7 @@ def claim(out: Path, name: str, is_as_written: Callable[[Path], bool], *, is_lis
     In the dataset's own folders, a listed file that has changed is damaged. Behind a link, it may as well be
     someone's original.
     """
-    path = out / name
-    if _is_free(out, name) or is_as_written(path):
+    if _is_free(out, name) or is_as_written(path := out / name):
         return False
     if is_listed and any((out / part).is_symlink() for part in (Path(name), *Path(name).parents[:-1])):
         raise FileExistsError(
@@ -92,15 +91,17 @@ def claim(out: Path, name: str, is_as_written: Callable[[Path], bool], *, is_lis
 
 
 def _is_free(out: Path, name: str) -> bool:
-    """Raises if what lies in the way is no folder."""
-    if os.path.lexists(out / name):
+    """Raises if what lies in the way is no folder. It runs for every image, and so makes no Path."""
+    nearest = name
+    while nearest and not os.path.lexists(f"{out}/{nearest}"):
+        nearest = nearest.rpartition("/")[0]
+    if nearest == name:
         return False
-    nearest = next(folder for folder in Path(name).parents if os.path.lexists(out / folder))
+    if os.path.isdir(f"{out}/{nearest}"):  # noqa: PTH112
+        return True
     if not (out / nearest).exists():
         raise FileExistsError(f"{nearest} in the output is a link to nothing. Mount its disk, or remove the link.")
-    if not (out / nearest).is_dir():
-        raise _taken(nearest.as_posix())
-    return True
+    raise _taken(nearest)
 
 
 def _taken(name: str) -> FileExistsError:

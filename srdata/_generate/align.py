@@ -8,10 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from srdata._base.errors import AlignmentError
+from srdata._base.files import PARTIAL_NAME
 from srdata._generate.generate import UnusableSources, write_dataset
 from srdata._generate.inputs import Inputs, find_inputs
 from srdata._generate.report import Report
 from srdata._generate.settings import check_settings
+from srdata._generate.shards import alone_in
+from srdata._generate.workspace import PRIVATE
 from srdata._pipeline.pipeline import Pipeline
 from srdata._quality.align.align import Options, align
 from srdata._quality.align.page import PAGE, write_page
@@ -47,7 +50,11 @@ def align_dataset(
 def _show(inputs: Inputs, out: Path) -> list[str]:
     if read_description(out).files is None:  # other shards are still at work
         return []
-    write_page(out, inputs.source, inputs.indices)
+    with alone_in(out / PRIVATE):
+        for path in out.iterdir():
+            if PARTIAL_NAME.fullmatch(path.name):  # the page of a run that was killed
+                path.unlink()
+        write_page(out, inputs.source, inputs.indices)
     return [f"Before and after: {out / PAGE}"]
 
 

@@ -32,7 +32,7 @@ from srdata._generate.workspace import (
     read_journal,
     staged_names,
 )
-from srdata._generate.writers.base import Add, Target
+from srdata._generate.writers.base import LIST, Add, Target
 from srdata._sources.generated import Store
 from srdata._sources.manifest import HR, MANIFEST, PairRecord, read_description
 
@@ -115,7 +115,8 @@ def _write(out: Path, settings: Settings, names: list[str], records: Records) ->
 def _claim_names(out: Path, written: Iterable[Written]) -> set[str]:
     """Refuse to go on unless all that makes way for the new files is srdata's own. Returns what is damaged."""
     staged, sizes = set(staged_names(out)), read_description(out).files or {}
-    checksums = checksums_by_name(file for file in written if file.name in staged)
+    has_images = not staged <= {MANIFEST, LIST}  # unlike a first run, which need not read its records again
+    checksums = checksums_by_name(file for file in written if file.name in staged) if has_images else {}
 
     def is_damaged(name: str) -> bool:
         def is_as_written(path: Path) -> bool:

@@ -3,6 +3,7 @@
 import contextlib
 import errno
 import functools
+import os
 from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -19,6 +20,7 @@ from srdata._generate.pairs import Put, blank_record, make_record
 from srdata._generate.report import Report, report_of
 from srdata._generate.settings import Settings
 from srdata._generate.workspace import (
+    MADE,
     Written,
     append_to_journal,
     checksums_by_name,
@@ -164,7 +166,7 @@ class _Files:
         with _as_fault_of_name(name):
             for part in name.split("/")[-2:]:  # tries what srdata has named, in a folder that exists
                 with contextlib.suppress(FileNotFoundError):
-                    self._journal.with_name(part).lstat()
+                    os.lstat(f"{self._out}/{MADE}/{part}")
             is_listed = name in self._checksums
             return claim(self._out, name, lambda path: has_checksum(path, checksums), is_listed=is_listed)
 

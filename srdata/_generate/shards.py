@@ -41,6 +41,12 @@ def check_shard(shard: Any) -> Shard:
     return Shard(checks.integer("The I of shard I/N", shard[0], 0, total) % total, total)
 
 
+def alone_in(folder: Path) -> contextlib.AbstractContextManager[None]:
+    """No other run starts or ends during the block."""
+    folder.mkdir(parents=True, exist_ok=True)
+    return locked(folder / "gate", lambda: _log.info("Waiting for another run in %s.", folder.parent))
+
+
 class ShardLock:
     """A run's lock on its shard. A second lock lets only one run at a time start or end."""
 
@@ -52,7 +58,7 @@ class ShardLock:
     @contextlib.contextmanager
     def entering(self) -> Iterator[None]:
         """Take the shard. No other run starts or ends during the block."""
-        with self._alone():
+        with alone_in(self._folder):
             for other in self._live_shards():
                 if other.overlaps(self._shard):
                     raise ValueError(
@@ -65,16 +71,12 @@ class ShardLock:
     @contextlib.contextmanager
     def leaving(self) -> Iterator[bool]:
         """Give the shard up. Yields whether this run is the last to end; no other starts or ends meanwhile."""
-        with self._alone():
+        with alone_in(self._folder):
             self.close()
             yield not self._live_shards()
 
     def close(self) -> None:
         self._holder.close()
-
-    def _alone(self) -> contextlib.AbstractContextManager[None]:
-        self._folder.mkdir(parents=True, exist_ok=True)
-        return locked(self._folder / "gate", lambda: _log.info("Waiting for another run in %s.", self._folder.parent))
 
     def _live_shards(self) -> list[Shard]:
         shards = []

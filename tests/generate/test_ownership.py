@@ -76,6 +76,14 @@ def test_an_earlier_output_is_replaced_unless_it_is_an_input(here, first, second
     assert snapshot(here) == before
 
 
+def test_align_clears_away_the_page_that_a_kill_cut_short(here):
+    command("align", "hr", "lr", "out", "--scale", 2)
+    whole = snapshot(here / "out")
+    Path("out/.0123456789abcdef.partial").write_text("<!doctype")
+    command("align", "hr", "lr", "out", "--scale", 2)
+    assert "alignment.html" in whole and snapshot(here / "out") == whole
+
+
 def test_check_replaces_its_own_page(here):
     command("check", "hr", "lr", "--html", "page.html")
     first = Path("page.html").read_bytes()
