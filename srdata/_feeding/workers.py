@@ -4,6 +4,7 @@ import atexit
 import itertools
 import os
 import threading
+import weakref
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from queue import SimpleQueue
@@ -35,74 +36,88 @@ def made_ahead(make: Callable[[int], Result], steps: Iterable[int], threads: int
 
 def _on_threads(make: Callable[[int], Result], steps: Iterator[int], threads: int, ahead: int) -> Iterator[Result]:
     """With bare queues. The futures of `in_threads` would take the training thread longer than all else does."""
-    tasks: SimpleQueue[Any] = SimpleQueue()
-    outboxes: deque[SimpleQueue[Any]] = deque()
-    dropped = threading.Event()
-
-    def ask(count: int) -> None:
-        for step in itertools.islice(steps, count):
-            outboxes.append(SimpleQueue())
-            tasks.put((step, outboxes[-1]))
-
+    crew = _Crew(make)
+    outboxes = deque(map(crew.ask, itertools.islice(steps, ahead)))
     try:
-        ask(ahead)
-        for _ in range(min(threads, len(outboxes))):
-            threading.Thread(target=_serve, args=(make, tasks, dropped), name="srdata", daemon=True).start()
+        crew.start(min(threads, len(outboxes)))
         while outboxes:
+            if crew.is_dismissed:
+                raise RuntimeError("Python is exiting, so the loader's threads have ended. Give num_workers=0.")
             batch, error = outboxes.popleft().get()
             if error is not None:
                 raise error
-            ask(1)
+            outboxes.extend(map(crew.ask, itertools.islice(steps, 1)))
             yield batch
     finally:
-        dropped.set()
-        tasks.put(None)
+        crew.dismiss()  # with no wait: the garbage collector may run this on one of the crew's own threads
 
 
-def _serve(make: Callable[[int], Any], tasks: "SimpleQueue[Any]", dropped: threading.Event) -> None:
-    at_work = threading.RLock()
-    with _joining:
-        _at_work.add(at_work)
-    for step, outbox in iter(tasks.get, None):
-        if dropped.is_set():
-            break
-        with at_work:
-            try:
-                if _exiting.is_set():
-                    raise RuntimeError("Python is exiting, so threads make no more batches. Give num_workers=0.")
-                outbox.put((make(step), None))
-            except BaseException as error:
-                outbox.put((None, error))
-    tasks.put(None)  # for the next thread
-    with _joining:
-        _at_work.remove(at_work)
+class _Crew:
+    def __init__(self, make: Callable[[int], Any]) -> None:
+        self._make = make
+        self._tasks: SimpleQueue[Any] = SimpleQueue()
+        self.is_dismissed = False
+
+    def ask(self, step: int) -> "SimpleQueue[Any]":
+        """A queue that will get the step's batch, or its error."""
+        outbox: SimpleQueue[Any] = SimpleQueue()
+        self._tasks.put((step, outbox))
+        return outbox
+
+    def start(self, threads: int) -> None:
+        for _ in range(threads):
+            at_work = threading.RLock()
+            thread = threading.Thread(target=self._serve, args=(at_work,), name="srdata", daemon=True)
+            with _joining:
+                _threads[thread] = self.dismiss, at_work
+                thread.start()
+
+    def dismiss(self) -> None:
+        self.is_dismissed = True
+        self._tasks.put(None)
+
+    def _serve(self, at_work: "threading.RLock") -> None:
+        for step, outbox in iter(self._tasks.get, None):
+            if self.is_dismissed:
+                break
+            with at_work:
+                try:
+                    outbox.put((self._make(step), None))
+                except BaseException as error:
+                    outbox.put((None, error))
+        self._tasks.put(None)  # for the next thread
 
 
-# A process that is forked while a thread holds a lock, such as the compiler's, would wait for that lock for ever. So a
-# fork, as for the workers of some other DataLoader, waits until no batch is being made. So does the end of Python,
-# which would stop a thread in the middle of a library's code.
-_at_work: "set[threading.RLock]" = set()
+# Each thread, with the call that ends it, and a lock that it holds while it makes a batch.
+_threads: "weakref.WeakKeyDictionary[threading.Thread, tuple[Callable[[], None], threading.RLock]]"
+_threads = weakref.WeakKeyDictionary()
 _paused: "list[threading.RLock]" = []
 _joining = threading.RLock()
-_exiting = threading.Event()
+
+
+@atexit.register
+def _end_threads() -> None:
+    """Python would stop them in the middle of a library's code, and torch then aborts the process."""
+    running = list(_threads.items())
+    for _, (dismiss, _) in running:
+        dismiss()
+    for thread, _ in running:
+        thread.join(_PATIENCE)
 
 
 def _pause() -> None:
+    """A fork, as for another DataLoader's workers, waits until no batch is being made.
+
+    A child that inherited a held lock, such as the compiler's, would wait for it for ever.
+    """
     _joining.acquire()
-    _paused.extend(lock for lock in list(_at_work) if lock.acquire(timeout=_PATIENCE))
+    _paused.extend(lock for _, lock in list(_threads.values()) if lock.acquire(timeout=_PATIENCE))
 
 
 def _go_on() -> None:
     while _paused:
         _paused.pop().release()
     _joining.release()
-
-
-@atexit.register
-def _finish() -> None:
-    _exiting.set()
-    _pause()
-    _go_on()
 
 
 if hasattr(os, "register_at_fork"):

@@ -100,9 +100,10 @@ def test_a_fork_inherits_no_held_lock_and_goes_on_with_threads_of_its_own():
 
 def test_python_ends_quietly_while_threads_are_at_work():
     program = (
-        "import numpy as np, srdata\n"
-        "batches = iter(srdata.batches([np.zeros((99, 99))], srdata.Pipeline([]), repeats=999, num_workers=3))\n"
-        "next(batches)"
+        "import numpy as np, srdata.torch\n"
+        "def begun(): return iter(srdata.torch.loader([np.zeros((99, 99))], srdata.Pipeline([]), repeats=999))\n"
+        "next(kept := begun())\n"
+        "next(begun())"
     )
     ended = subprocess.run([sys.executable, "-c", program], capture_output=True, timeout=100, check=False)
     assert (ended.returncode, ended.stderr) == (0, b"")
