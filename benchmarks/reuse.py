@@ -12,7 +12,7 @@ from srdata import recipes
 from srdata import transforms as T
 
 SCALE, PICTURE, PATCH, BATCH = 2, 96, 32, 16
-STEPS, SEEDS, WIDTH = 2000, 3, 24
+STEPS, SEEDS, WIDTH = 900, 3, 24
 HELD_OUT = 8  # one picture in so many
 
 
@@ -32,9 +32,9 @@ class Network(nn.Sequential):
     def __init__(self):
         sizes = [(3, WIDTH), (WIDTH, WIDTH), (WIDTH, 3 * SCALE**2)]
         first, second, last = (nn.Conv2d(*size, 3, padding=1) for size in sizes)
-        nn.init.zeros_(last.weight)
+        nn.init.normal_(last.weight, std=1e-3)
         nn.init.zeros_(last.bias)
-        super().__init__(first, nn.ReLU(), second, nn.ReLU(), last, nn.PixelShuffle(SCALE))
+        super().__init__(first, nn.LeakyReLU(0.2), second, nn.LeakyReLU(0.2), last, nn.PixelShuffle(SCALE))
 
     def forward(self, batch):
         return batch["lr_up"] + super().forward(batch["lr"] - 0.5)
@@ -49,7 +49,7 @@ def trained(source, reuse, seed):
     loader = srdata.torch.loader(source, pipeline, BATCH, reuse=reuse, drop_last=True, fields=["lr_up"], num_workers=0)
     for batch in itertools.islice(itertools.chain.from_iterable(itertools.repeat(loader)), STEPS):
         optimizer.zero_grad()
-        nn.functional.l1_loss(network(batch), batch["hr"]).backward()
+        nn.functional.mse_loss(network(batch), batch["hr"]).backward()
         optimizer.step()
         schedule.step()
     return network
