@@ -13,7 +13,7 @@ from srdata import transforms as T
 
 def main(source):
     patches = srdata.Pipeline([recipes.bicubic(4), T.RandomCrop(96), T.RandomFlip()], seed=0)
-    training = srdata.torch.loader(source, patches, batch_size=8, repeats=-(-160 // len(source)), num_workers=2)
+    training = srdata.torch.loader(source, patches, batch_size=8, repeats=-(-160 // len(source)))
     validation = srdata.torch.loader(source[:4], srdata.Pipeline(recipes.bicubic(4)), shuffle=False, epoch=0)
 
     torch.manual_seed(0)

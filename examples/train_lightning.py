@@ -41,7 +41,7 @@ class Upscaler(lightning.LightningModule):
 
 def main(source):
     patches = srdata.Pipeline([recipes.bicubic(4), T.RandomCrop(96), T.RandomFlip()], seed=0)
-    training = srdata.torch.loader(source, patches, batch_size=8, repeats=-(-160 // len(source)), num_workers=2)
+    training = srdata.torch.loader(source, patches, batch_size=8, repeats=-(-160 // len(source)))
     whole = srdata.Pipeline(recipes.bicubic(4))
     validation = srdata.torch.loader(source[:4], whole, shuffle=False, epoch=0, even=False)
 

@@ -19,7 +19,7 @@ def drawn_pictures():
 def main(source):
     pipeline = srdata.Pipeline([recipes.bicubic(4), T.RandomCrop(96), T.RandomFlip()], seed=0)
     repeats = -(-160 // len(source))  # an epoch of at least 20 steps
-    batches = srdata.torch.loader(source, pipeline, batch_size=8, repeats=repeats, num_workers=2)
+    batches = srdata.torch.loader(source, pipeline, batch_size=8, repeats=repeats)
 
     torch.manual_seed(0)
     network = nn.Sequential(

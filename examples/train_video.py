@@ -31,7 +31,7 @@ def main(path):
     clips = clips[:: -(-len(clips) // 160)]  # enough for a short run
     steps = [T.RandomCrop(64), T.RandomFlip(), T.RandomReverse(), recipes.bicubic(4), T.GaussianNoise((1, 5))]
     repeats = -(-160 // len(clips))
-    batches = srdata.torch.loader(clips, srdata.Pipeline(steps, seed=0), batch_size=8, repeats=repeats, num_workers=2)
+    batches = srdata.torch.loader(clips, srdata.Pipeline(steps, seed=0), batch_size=8, repeats=repeats)
 
     torch.manual_seed(0)
     network = nn.Sequential(
