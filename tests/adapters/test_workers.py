@@ -106,7 +106,8 @@ def test_python_ends_quietly_while_threads_are_at_work():
         "next(begun())"
     )
     ended = subprocess.run([sys.executable, "-c", program], capture_output=True, timeout=100, check=False)
-    assert (ended.returncode, ended.stderr) == (0, b"")
+    complaints = [line for line in ended.stderr.splitlines() if b"Compiling kernels" not in line]
+    assert (ended.returncode, complaints) == (0, [])
 
 
 def test_memory_is_reused_once_nothing_refers_to_it():
