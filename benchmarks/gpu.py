@@ -22,8 +22,8 @@ from benchmarks.plain_chains import realesrgan_in_torch
 from srdata import recipes
 from srdata import transforms as T
 from srdata._feeding.staging import stage
-from srdata._pipeline.rows import Rows
 from srdata._gpu import execute
+from srdata._pipeline.rows import Rows
 from srdata._showcase.pictures import dead_leaves
 from srdata.torch import degrade, filter2d, loader, resize
 

@@ -3,11 +3,12 @@
 from pathlib import Path
 
 from srdata import Pipeline, recipes
+from srdata._images import layout
+from srdata._images.saving import save_marked
 from srdata._pipeline.pipeline import with_settings
-from srdata._showcase import layout, pictures
+from srdata._showcase import pictures
 from srdata._showcase.captions import caption
 from srdata._showcase.demo import FIGURE, PIPELINES
-from srdata._showcase.saving import save_marked
 from srdata._showcase.shift_figure import shift_figure
 from srdata._showcase.views import view
 from tests.cases import FAMILIES, MEASURED, SWAP

@@ -1,69 +1,78 @@
 """PSNR and SSIM, as super-resolution papers compute them."""
 
 import math
-from typing import Any
+import statistics
+from collections.abc import Iterator, Sequence
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from srdata._base import checks
 from srdata._base.arrays import FLOAT64, WHITE, as_image
 from srdata._base.errors import ImageError
-from srdata._base.levels import Levels, check_levels, levels_of
 from srdata._cpu.resample import resample
-from srdata._tables.luma import studio_luma
 from srdata._tables.resampling import Pass
-from srdata._tables.scores import WINDOW, check_shave, check_top, similarity
+from srdata._tables.scores import WINDOW, Comparison, check_comparison, compared_values, settle_by_values, similarity
 from srdata._tables.taps import Taps
 
 __all__ = ["psnr", "ssim"]
 
 
 def psnr(
-    a: Any,
-    b: Any,
+    a: ArrayLike,
+    b: ArrayLike,
     *,
     y: bool = False,
     shave: int = 0,
     round_y: bool = True,
+    value_range: Sequence[float] | None = None,
     white_level: float | None = None,
     black_level: float | None = None,
+    alpha: str | None = None,
 ) -> float:
     """Peak signal-to-noise ratio in dB, of two images of one shape and depth. Equal images give infinity.
 
-    Papers use `y=True, shave=scale`.
+    Papers use `y=True, shave=scale`. A clip, a batch or a batch of clips gets the mean of its frames' scores.
 
     Args:
         y: Compare luma, as MATLAB's rgb2ycbcr gives it. A gray image is used as it is.
         shave: The pixels to leave out at each edge.
         round_y: Whether the luma of an integer image is rounded, as in MATLAB. BasicSR leaves it unrounded.
-        white_level, black_level: As for a `Pipeline`. The peak is their distance: by default 255 for uint8, 65535 for
-            uint16 and 1 for floats. Give `white_level=4095` for 12-bit values in uint16.
+        value_range: Black and white, as given to a loader, such as (-1, 1).
+        white_level, black_level: The same, as for a `Pipeline`. The peak is their distance: by default 255 for uint8,
+            65535 for uint16 and 1 for floats. Values that plainly have another range are refused until it is given.
+        alpha: "premultiply" weighs the colours by the last channel, which is not scored itself; "band" scores it like
+            the others. By default it is alpha if a PIL image says so, or if it is wholly opaque.
 
     >>> round(psnr(np.zeros((4, 4), np.uint8), np.full((4, 4), 1, np.uint8)), 2)
     48.13
     """
-    first, second = _prepared(a, b, y, shave, round_y, (black_level, white_level), smallest=1)
-    error = float(np.mean((first - second) ** 2))
-    return -10 * math.log10(error) if error else math.inf
+    options = check_comparison(y, shave, round_y, value_range, black_level, white_level, alpha)
+    errors = (float(np.mean((first - second) ** 2)) for first, second in _compared_frames(a, b, options, smallest=1))
+    return statistics.fmean(-10 * math.log10(error) if error else math.inf for error in errors)
 
 
 def ssim(
-    a: Any,
-    b: Any,
+    a: ArrayLike,
+    b: ArrayLike,
     *,
     y: bool = False,
     shave: int = 0,
     round_y: bool = True,
+    value_range: Sequence[float] | None = None,
     white_level: float | None = None,
     black_level: float | None = None,
+    alpha: str | None = None,
 ) -> float:
     """Structural similarity, averaged over the channels and every place where its window fits wholly.
 
     The window is an 11x11 Gaussian of σ 1.5, and large images are not shrunk first. The options are those of `psnr`.
     """
-    first, second = _prepared(a, b, y, shave, round_y, (black_level, white_level), smallest=len(WINDOW))
-    planes = range(first.shape[2])
-    return float(np.mean([np.mean(similarity(first[..., c], second[..., c], _local_mean)) for c in planes]))
+    options = check_comparison(y, shave, round_y, value_range, black_level, white_level, alpha)
+    return statistics.fmean(
+        float(np.mean(similarity(first_plane, second_plane, _local_mean)))
+        for first, second in _compared_frames(a, b, options, smallest=len(WINDOW))
+        for first_plane, second_plane in zip(first, second, strict=True)
+    )
 
 
 def _local_mean(plane: np.ndarray) -> np.ndarray:
@@ -75,20 +84,31 @@ def _local_mean(plane: np.ndarray) -> np.ndarray:
     return result
 
 
-def _prepared(a: Any, b: Any, y: bool, shave: int, round_y: bool, given: Any, *, smallest: int) -> list[np.ndarray]:
-    """What is compared of each image, as (H, W, C) float64 from black at 0 to white at 1."""
-    y, round_y = checks.flag("y", y), checks.flag("round_y", round_y)
-    a, b = np.atleast_3d(as_image(a, "a")), np.atleast_3d(as_image(b, "b"))
-    levels = levels_of(a.dtype, *check_levels(*given))
-    _check_comparable(a, b, levels)
-    height, width = a.shape[:2]
-    shave = check_shave(shave, height, width, smallest)
-    shaved = [image[shave : height - shave, shave : width - shave] for image in (a, b)]
-    compared = [studio_luma(image, levels, round_y) for image in shaved] if y else shaved
-    return [np.subtract(image, levels.black, dtype=FLOAT64) / levels.span for image in compared]
+def _compared_frames(a: ArrayLike, b: ArrayLike, options: Comparison, *, smallest: int) -> Iterator[list[np.ndarray]]:
+    """What is compared of each pair of frames, as (C, H, W) float64."""
+    if options.alpha is None and any(getattr(image, "has_transparency_data", False) for image in (a, b)):
+        options = options._replace(alpha="premultiply")
+    first, second = _as_frames(a, "a"), _as_frames(b, "b")
+    _check_comparable(first, second)
+    if first.shape[-1] not in (2, 4) and hasattr(a, "mode"):  # a transparent colour of a PIL image is no channel
+        options = options._replace(alpha=None)
+    first, second = (np.moveaxis(frames, -1, -3) for frames in (first, second))
+    options = settle_by_values(first, second, first.dtype, options)
+    for at in np.ndindex(first.shape[:-3]):
+        yield compared_values(first[at].astype(FLOAT64), second[at].astype(FLOAT64), first.dtype, options, smallest)
 
 
-def _check_comparable(a: np.ndarray, b: np.ndarray, levels: Levels) -> None:
+def _as_frames(images: ArrayLike, name: str) -> np.ndarray:
+    """As (..., H, W, C)."""
+    if getattr(images, "ndim", 0) not in (4, 5):
+        return np.atleast_3d(as_image(images, name))
+    frames = np.asarray(images)
+    if not frames.size:
+        raise ImageError(f"{name} has shape {frames.shape}, so it holds no pixels. Pass at least one frame.")
+    return frames.astype(as_image(frames[(0,) * (frames.ndim - 3)], f"Each frame of {name}").dtype, copy=False)
+
+
+def _check_comparable(a: np.ndarray, b: np.ndarray) -> None:
     if a.shape != b.shape:
         raise ImageError(f"The images have shapes {a.shape} and {b.shape}. Give both the same size and channels.")
     if WHITE[a.dtype] != WHITE[b.dtype]:
@@ -98,4 +118,3 @@ def _check_comparable(a: np.ndarray, b: np.ndarray, levels: Levels) -> None:
         )
     if a.dtype.kind == "f" and not (np.isfinite(a).all() and np.isfinite(b).all()):
         raise ImageError("An image holds NaN or infinity, so it has no score. Replace those values.")
-    check_top(min(a.max(), b.max()), a.dtype, levels)

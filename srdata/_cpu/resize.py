@@ -1,5 +1,6 @@
 """`srdata.resize`."""
 
+import functools
 from collections.abc import Sequence
 from typing import Any, cast
 
@@ -41,6 +42,7 @@ def resize(
     """Resize an (H, W) or (H, W, C) image to `size`, as (height, width), or by `factor`: one, or one for each axis.
 
     The defaults are MATLAB's imresize. The dtype is kept: integers are rounded half up and clipped, floats are not.
+    Clips and batches, as (T, H, W, C) or (N, T, H, W, C), are resized frame by frame.
 
     Args:
         kernel: nearest, box, area, bilinear, hamming, bicubic, mitchell, gaussian, or lanczos2 to lanczos5.
@@ -55,6 +57,10 @@ def resize(
     >>> resize(np.array([[0, 40, 80, 120]] * 2, np.uint8), factor=1 / 2)
     array([[ 18, 102]], dtype=uint8)
     """
+    if getattr(image, "ndim", 0) in (4, 5) and len(image):
+        options = {"kernel": kernel, "like": like, "antialias": antialias, "border": border, "grid": grid}
+        resize_frame = functools.partial(resize, size=size, factor=factor, rounding=rounding, alpha=alpha)
+        return np.stack([resize_frame(frame, **options) for frame in np.asarray(image)])
     if check_alpha(alpha) is None and like == "pillow" and getattr(image, "mode", None) in ("LA", "RGBA"):
         alpha = "premultiply"
     given = as_image(image)

@@ -21,6 +21,8 @@ DTYPES: dict[torch.dtype, np.dtype] = {
     torch.float64: FLOAT64,
 }
 
+WITH_CLIPS = 3, 4, 5  # the ranks of an image, of a batch, and of a batch of clips
+
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
 

@@ -1,15 +1,12 @@
 """`srdata.torch.psnr` and `ssim`: the scores of `srdata.metrics`, for batches on any device."""
 
-from typing import Any
+from collections.abc import Sequence
 
 import torch
 
-from srdata._base import checks
 from srdata._base.errors import ImageError
-from srdata._base.levels import Levels, check_levels, levels_of
-from srdata._gpu.inputs import DTYPES, check_images
-from srdata._tables.luma import luma_of_planes
-from srdata._tables.scores import WINDOW, check_shave, check_top, similarity
+from srdata._gpu.inputs import DTYPES, WITH_CLIPS, check_images
+from srdata._tables.scores import WINDOW, Comparison, check_comparison, compared_values, settle_by_values, similarity
 
 
 def psnr(
@@ -19,15 +16,19 @@ def psnr(
     y: bool = False,
     shave: int = 0,
     round_y: bool = True,
+    value_range: Sequence[float] | None = None,
     white_level: float | None = None,
     black_level: float | None = None,
+    alpha: str | None = None,
 ) -> torch.Tensor:
     """The PSNR of each image of two batches (N, C, H, W), on their device. The options are those of `metrics.psnr`.
 
-    It is computed and returned in float64, or in float32 on a device without that.
+    Each clip of (N, T, C, H, W) gets the mean of its frames' scores. Scores are in float64, or in float32 on a device
+    without that. The host waits for a device in order to check the values' range, unless `value_range` is given.
     """
-    first, second = _prepared(a, b, y, shave, round_y, (black_level, white_level), smallest=1)
-    return -10 * (first - second).square().mean((-3, -2, -1)).log10()
+    options = check_comparison(y, shave, round_y, value_range, black_level, white_level, alpha)
+    first, second = _compared(a, b, options, smallest=1)
+    return _for_each_item(-10 * (first - second).square().mean((-3, -2, -1)).log10())
 
 
 def ssim(
@@ -37,12 +38,19 @@ def ssim(
     y: bool = False,
     shave: int = 0,
     round_y: bool = True,
+    value_range: Sequence[float] | None = None,
     white_level: float | None = None,
     black_level: float | None = None,
+    alpha: str | None = None,
 ) -> torch.Tensor:
-    """The SSIM of each image of two batches (N, C, H, W), as `metrics.ssim` defines it. See `psnr`."""
-    first, second = _prepared(a, b, y, shave, round_y, (black_level, white_level), smallest=len(WINDOW))
-    return similarity(first, second, _local_mean).mean((-3, -2, -1))
+    """The SSIM of each image or clip of two batches, as `metrics.ssim` defines it. See `psnr`."""
+    options = check_comparison(y, shave, round_y, value_range, black_level, white_level, alpha)
+    first, second = _compared(a, b, options, smallest=len(WINDOW))
+    return _for_each_item(similarity(first, second, _local_mean).mean((-3, -2, -1)))
+
+
+def _for_each_item(scores_of_frames: torch.Tensor) -> torch.Tensor:
+    return scores_of_frames.mean(1) if scores_of_frames.ndim == 2 else scores_of_frames
 
 
 def _local_mean(images: torch.Tensor) -> torch.Tensor:
@@ -56,29 +64,19 @@ def _local_mean(images: torch.Tensor) -> torch.Tensor:
     return images
 
 
-def _prepared(
-    a: torch.Tensor, b: torch.Tensor, y: bool, shave: int, round_y: bool, given: Any, *, smallest: int
-) -> list[torch.Tensor]:
-    """What is compared of each batch, from black at 0 to white at 1."""
-    y, round_y = checks.flag("y", y), checks.flag("round_y", round_y)
-    check_images("a", a)
-    check_images("b", b)
+def _compared(a: torch.Tensor, b: torch.Tensor, options: Comparison, *, smallest: int) -> list[torch.Tensor]:
+    check_images("a", a, WITH_CLIPS)
+    check_images("b", b, WITH_CLIPS)
     if a.shape != b.shape or (a.dtype != b.dtype and not (a.is_floating_point() and b.is_floating_point())):
         raise ImageError(
             f"The batches are {a.dtype} of shape {tuple(a.shape)} and {b.dtype} of shape {tuple(b.shape)}. Give both "
             "the same shape and depth; papers round a network's output to that of the reference."
         )
-    (height, width), dtype = a.shape[-2:], DTYPES[a.dtype]
-    shave, levels = check_shave(shave, height, width, smallest), levels_of(dtype, *check_levels(*given))
+    dtype = DTYPES[a.dtype]
     exact = torch.float32 if a.device.type == "mps" else torch.float64
-    both = [images[..., shave : height - shave, shave : width - shave].to(exact) for images in (a, b)]
-    if a.device.type == "cpu" and a.numel():  # elsewhere, looking at a value would make the host wait
-        check_top(min(float(images.detach().max()) for images in both), dtype, levels)
-    if y:
-        both = [_luma(images, levels, round_y and dtype.kind != "f") for images in both]
-    return [(images - levels.black) / levels.span for images in both]
-
-
-def _luma(images: torch.Tensor, levels: Levels, rounded: bool) -> torch.Tensor:
-    luma = luma_of_planes(images.split(1, -3), levels)
-    return (luma + 0.5).floor() if rounded else luma
+    a, b = a.to(exact), b.to(exact)
+    may_have_alpha = a.shape[-3] in (2, 4) and options.alpha is None
+    must_look = a.device.type == "cpu" or not options.has_levels or may_have_alpha
+    if must_look and a.numel() and not a.is_meta:
+        options = settle_by_values(a.detach(), b.detach(), dtype, options)
+    return compared_values(a, b, dtype, options, smallest)

@@ -36,20 +36,24 @@ def cutblur(
     """
     side, outside = _shares("cutblur: side", side), checks.number("cutblur: outside", outside, 0, 1)
     draws = _Draws("cutblur", hr, lr, p, seed, indices, epoch)
-    if hr.shape[1] != lr.shape[1] or hr.dtype != lr.dtype:
-        raise ImageError(f"cutblur: hr is {_described(hr)} and lr is {_described(lr)}. Match their dtype and channels.")
+    if hr.shape[:-2] != lr.shape[:-2] or hr.dtype != lr.dtype:
+        raise ImageError(
+            f"cutblur: hr is {_described(hr)} and lr is {_described(lr)}. Match their dtype, frames and channels."
+        )
     if scale is not None:
         scale = checks.integer("cutblur: scale", scale, 1)
-        if hr.shape[2] % scale or hr.shape[3] % scale or (hr.shape != lr.shape and hr.shape[2] != scale * lr.shape[2]):
+        height, width = hr.shape[-2:]
+        if height % scale or width % scale or (hr.shape != lr.shape and height != scale * lr.shape[-2]):
             raise AlignmentError(
                 f"cutblur: scale is {scale}, but hr is {_described(hr)}. Give the pairs' own, or none."
             )
-        draws.grid = hr.shape[2] // scale, hr.shape[3] // scale
+        draws.grid = height // scale, width // scale
     clean = (
-        hr if hr.shape == lr.shape else resize(hr, lr.shape[2:], rounding=None if hr.is_floating_point() else "once")
+        hr if hr.shape == lr.shape else resize(hr, lr.shape[-2:], rounding=None if hr.is_floating_point() else "once")
     )
     if hr.is_floating_point():  # bicubic overshoots, and the batch does not say where white is
-        clean = clean.clamp(hr.amin((1, 2, 3), keepdim=True), hr.amax((1, 2, 3), keepdim=True))
+        item_axes = tuple(range(1, hr.ndim))
+        clean = clean.clamp(hr.amin(item_axes, keepdim=True), hr.amax(item_axes, keepdim=True))
     boxes = draws.boxes([rng.uniform(*side) for rng in draws.streams])
     return hr, _paste(lr, clean, (boxes ^ draws.column([rng.chance(outside) for rng in draws.streams])) & draws.chosen)
 
@@ -87,13 +91,14 @@ def mixup(
 
     Each pair is changed with probability `p`. With a `seed`, its draw is a function of that, of `epoch`, and of its
     entry in `indices`: pass `batch["index"]`. Without one, every call is fresh. A batch of one stays as it is.
+    Batches are (N, C, H, W), or (N, T, C, H, W), where all frames of a clip are mixed alike.
     """
     weight, draws = _shares("mixup: weight", weight), _Draws("mixup", hr, lr, p, seed, indices, epoch)
     weights = draws.column([rng.uniform(*weight) for rng in draws.streams], torch.float32) * draws.chosen
 
     def blend(images: torch.Tensor) -> torch.Tensor:
         wide = images if images.dtype == torch.float64 else images.float()
-        mixed = wide + weights * (draws.partners_in(wide) - wide)
+        mixed = wide + _for_frames(weights, wide) * (draws.partners_in(wide) - wide)
         return (mixed if images.is_floating_point() else (mixed + 0.5).floor()).to(images.dtype)
 
     return blend(hr), blend(lr)
@@ -103,9 +108,10 @@ class _Draws:
     """A stream for each pair of a batch. All is drawn on the host, so every device gives the same."""
 
     def __init__(self, name: str, hr: Any, lr: Any, p: float, seed: int | None, indices: Any, epoch: int) -> None:
-        check_images(f"{name}: hr", hr, (4,))
-        check_images(f"{name}: lr", lr, (4,))
-        (count, _, height, width), (lr_count, _, lr_height, lr_width) = hr.shape, lr.shape
+        check_images(f"{name}: hr", hr, (4, 5))
+        check_images(f"{name}: lr", lr, (4, 5))
+        count, *_, height, width = hr.shape
+        lr_count, *_, lr_height, lr_width = lr.shape
         if count != lr_count or height * lr_width != width * lr_height or height < lr_height or hr.device != lr.device:
             raise AlignmentError(
                 f"{name}: hr is {_described(hr)} and lr is {_described(lr)}. "
@@ -165,10 +171,15 @@ def _signed(images: torch.Tensor) -> torch.Tensor:
     return images.view(torch.int16) if images.dtype == torch.uint16 else images  # torch has few kernels for uint16
 
 
+def _for_frames(draws: torch.Tensor, images: torch.Tensor) -> torch.Tensor:
+    """All frames of a clip share its draws."""
+    return draws[:, None] if images.ndim == 5 else draws
+
+
 def _paste(images: torch.Tensor, others: torch.Tensor, cells: torch.Tensor) -> torch.Tensor:
-    for axis in (2, 3):
+    for axis in (-2, -1):
         cells = cells.repeat_interleave(images.shape[axis] // cells.shape[axis], axis)
-    pasted = torch.where(cells, _signed(others), _signed(images))
+    pasted = torch.where(_for_frames(cells, images), _signed(others), _signed(images))
     return pasted.view(torch.uint16) if images.dtype == torch.uint16 else pasted
 
 

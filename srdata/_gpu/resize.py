@@ -7,7 +7,7 @@ import torch
 
 from srdata._base.limits import check_pixels
 from srdata._gpu import dispatch, tracing
-from srdata._gpu.inputs import DTYPES, check_images, outside_compiled_graphs
+from srdata._gpu.inputs import DTYPES, WITH_CLIPS, check_images, outside_compiled_graphs
 from srdata._gpu.separable import run_passes
 from srdata._tables import conventions
 from srdata._tables.periodic import repeating
@@ -26,7 +26,7 @@ def resize(
     grid: str | None = None,
     rounding: str | None = None,
 ) -> torch.Tensor:
-    """`srdata.resize`, with the same options and results, for (N, C, H, W) or (C, H, W) on any device.
+    """`srdata.resize`, with the same options and results, for (C, H, W), (N, C, H, W) or (N, T, C, H, W) on any device.
 
     The dtype and a channels-last layout are kept. Floats are differentiable, and half precision is summed in float32.
     """
@@ -42,9 +42,9 @@ def resize(
 
 @tracing.taken_whole
 def _resize(images: torch.Tensor, size: Any, factor: Any, *options: Any) -> torch.Tensor:
-    check_images("images", images)
+    check_images("images", images, WITH_CLIPS)
     method, dtype = conventions.resolve(*options), DTYPES[images.dtype]
-    batch = images if images.ndim == 4 else images[None]
+    batch = images[None] if images.ndim == 3 else images.flatten(0, -4)
     if dispatch.is_traced(images):
         batch = tracing.fixed(batch, *_flat(size, factor))
         size, factor = tracing.number((size, factor))
@@ -59,6 +59,8 @@ def _resize(images: torch.Tensor, size: Any, factor: Any, *options: Any) -> torc
         channels = 1 if isinstance(batch.shape[1], torch.SymInt) else int(batch.shape[1])
         check_pixels("The result of the resize", height.length_out, width.length_out, channels)
         result = run_passes(tracing.fixed(batch, *sides), passes(height, width, method, dtype))
+    if images.ndim == 5:
+        return result.unflatten(0, images.shape[:2])
     return result if images.ndim == 4 else result[0]
 
 

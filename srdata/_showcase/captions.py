@@ -1,9 +1,9 @@
 """A plan in few enough words to stand under a picture."""
 
+from srdata._images.layout import ARROW
 from srdata._plan.ledger import BOTH
 from srdata._plan.plan import Plan, ledger_of
 from srdata._plan.steps import values
-from srdata._showcase.layout import ARROW
 
 
 def caption(plan: Plan) -> str:

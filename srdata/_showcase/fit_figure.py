@@ -3,9 +3,9 @@
 import numpy as np
 from PIL import Image
 
+from srdata._images import layout
 from srdata._quality.check.overlay import busiest
 from srdata._quality.fit.report import Trial
-from srdata._showcase import layout
 
 _SIDE, _ENLARGED, _ROWS = 96, 3, 4
 

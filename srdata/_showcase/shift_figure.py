@@ -4,9 +4,10 @@ import numpy as np
 from PIL import Image, ImageFilter
 
 from srdata._cpu.resize import resize
+from srdata._images import layout
 from srdata._pipeline.pair import Pair
 from srdata._pipeline.pipeline import Pipeline
-from srdata._showcase import layout, pictures
+from srdata._showcase import pictures
 
 _TILE = 288
 _GOOD, _BAD = (16, 122, 87), (196, 48, 43)

@@ -144,7 +144,7 @@ def test_bad_arguments_are_explained(arguments, message):
     ("image", "message"),
     [
         (np.zeros((8, 8), np.int64), "int64"),
-        (np.zeros((2, 8, 8, 3), np.uint8), "one image at a time"),
+        (np.zeros(8, np.uint8), "one image at a time"),
         (np.zeros((3, 32, 32), np.uint8), "channels-first"),
         (np.zeros((0, 8), np.uint8), "no pixels"),
         ("photo.png", "read_image"),

@@ -48,3 +48,29 @@ def test_what_cannot_be_scored_is_refused():
     ):
         with pytest.raises(ImageError, match=message):
             srdata.torch.ssim(a, b, **options)
+
+
+@pytest.mark.parametrize("name", ["psnr", "ssim"])
+def test_ranges_and_alpha_are_settled_on_every_device(name, device):
+    score = getattr(srdata.torch, name)
+    a, b = (tensor(images, device) for images in batches(np.float32, 3))
+    with pytest.raises(ImageError, match="value_range"):
+        score(2 * a - 1, 2 * b - 1)
+    with pytest.raises(ImageError, match="one range"):
+        score(a, 255 * b)
+    with pytest.raises(ImageError, match="4095"):
+        score(*(tensor(images.astype(np.uint16) * 16, device) for images in batches(np.uint8, 3)))
+    torch.testing.assert_close(score(2 * a - 1, 2 * b - 1, value_range=(-1, 1)), score(a, b), rtol=1e-6, atol=0)
+    opaque = torch.ones_like(a[:, :1])
+    torch.testing.assert_close(score(torch.cat([a, opaque], 1), torch.cat([b, opaque], 1)), score(a, b))
+
+
+def test_batches_of_clips(device):
+    a, b = (tensor(images, device) for images in batches(np.uint8, 3))
+    clips, results = torch.stack([a, a.flip(0)]), torch.stack([b, b])
+    for score in (srdata.torch.psnr, srdata.torch.ssim):
+        expected = torch.stack(
+            [score(clip, result, y=True).mean() for clip, result in zip(clips, results, strict=True)]
+        )
+        torch.testing.assert_close(score(clips, results, y=True), expected)
+    assert torch.equal(srdata.torch.resize(clips, factor=0.5)[1], srdata.torch.resize(clips[1], factor=0.5))

@@ -69,3 +69,15 @@ def test_bad_calls_are_explained(mix):
     for options, message in (({"seed": 0}, "Pass indices="), ({"indices": [1]}, "Give 6"), ({"p": 2}, "p is 2")):
         with pytest.raises(ValueError, match=message):
             mix(hr, lr, **options)
+
+
+@pytest.mark.parametrize("mix", [cutblur, cutmix, mixup])
+def test_all_frames_of_a_clip_are_mixed_alike(mix, device):
+    hr, lr = (torch.randint(256, (6, 3, 2, side, side), dtype=torch.uint8, device=device) for side in (16, 8))
+    clips = mix(hr, lr, **SEEDED)
+    for frame in range(3):
+        stills = mix(hr[:, frame], lr[:, frame], **SEEDED)
+        assert all(torch.equal(clip[:, frame], still) for clip, still in zip(clips, stills, strict=True))
+    assert mix(hr.float(), lr.float())[1].shape == lr.shape
+    if mix is not cutblur:  # one target for many frames
+        assert all(map(torch.equal, mix(hr[:, 1], lr, **SEEDED), (clips[0][:, 1], clips[1])))

@@ -86,4 +86,4 @@ def test_score_takes_a_white_level(tmp_path, cli):
     error = np.mean((images[0].astype(float) - images[1])[1:-1, 1:-1] ** 2)
     psnr = json.loads(given.stdout)["images"][0]["psnr"]
     assert psnr == pytest.approx(10 * np.log10(4095**2 / error)) == metrics.psnr(*images, shave=1, white_level=4095)
-    assert "--white-level" not in given.stderr and "--white-level" in guessed.stderr
+    assert (given.returncode, guessed.returncode) == (0, 2) and "--white-level" in guessed.stderr

@@ -3,14 +3,16 @@ import math
 
 import numpy as np
 import pytest
+from PIL import Image
 from scipy import io, signal
 
 import srdata
 from srdata import metrics
-from srdata._quality.score import Protocol, score_dataset
+from srdata._quality.scoring.dataset import score_dataset
+from srdata._quality.scoring.protocol import check_protocol
 from tests.quality.pictures import degrade, leaves, shrink, write_set
 
-PAPERS = Protocol(scale=4, y=True, shave=4, round_y=True)
+PAPERS = check_protocol(scale=4)
 
 
 def round_trip(image, scale=4, **options):
@@ -28,9 +30,9 @@ def test_scores_match_matlab(reference_data, scale):
         assert metrics.ssim(hr, sr, y=True, shave=scale) == pytest.approx(ssim, abs=1e-9)
 
 
-@pytest.mark.parametrize(("round_y", "expected"), [(True, [33.66, 30.39, 28.42]), (False, [33.67, 30.40, 28.43])])
-def test_the_baseline_on_set5_is_the_published_one(reference_data, round_y, expected):
-    scores = [score_dataset(reference_data / "set5" / "HR", None, Protocol(s, True, s, round_y)) for s in (2, 3, 4)]
+@pytest.mark.parametrize(("name", "expected"), [("matlab", [33.66, 30.39, 28.42]), ("basicsr", [33.67, 30.40, 28.43])])
+def test_the_baseline_on_set5_is_the_published_one(reference_data, name, expected):
+    scores = [score_dataset(reference_data / "set5" / "HR", None, check_protocol(name, scale=s)) for s in (2, 3, 4)]
     assert [round(score.mean.psnr, 2) for score in scores] == expected
 
 
@@ -119,3 +121,122 @@ def test_no_mean_leaves_an_image_out(tmp_path):
         srdata.ImageError, match=r"(?s)3 faults.*no SR image.*0\.png.*1\.png is empty.*2\.png: .*shapes"
     ):
         score_dataset(hr, sr, PAPERS)
+
+
+def noisy(image, sigma=10, seed=0):
+    return (image + np.random.default_rng(seed).normal(0, sigma, image.shape)).clip(0, 255).round().astype(np.uint8)
+
+
+@pytest.mark.parametrize("score", [metrics.psnr, metrics.ssim])
+@pytest.mark.parametrize("y", [False, True])
+def test_a_loaders_signed_range_is_refused_until_it_is_given(score, y):
+    pipeline = srdata.Pipeline(srdata.transforms.GaussianNoise(10), seed=0)
+    plain, signed = (next(iter(srdata.batches([leaves()], pipeline, 1, value_range=r))) for r in (None, (-1, 1)))
+    with pytest.raises(srdata.ImageError, match=r"value_range: \(-1, 1\)"):
+        score(signed["hr"], signed["lr"], y=y)
+    expected = pytest.approx(score(plain["hr"], plain["lr"], y=y), abs=1e-5)
+    assert score(signed["hr"], signed["lr"], y=y, value_range=(-1, 1)) == expected
+
+
+@pytest.mark.parametrize(
+    ("first", "second"),
+    [
+        (lambda v: v / 255, lambda v: v * 1.0),
+        (lambda v: v / 255, lambda v: v / 127.5 - 1),
+        (lambda v: v / 127.5 - 1, lambda v: v * 1.0),
+        (lambda v: v.astype(np.uint16) * 16, lambda v: v.astype(np.uint16) * 257),
+    ],
+)
+def test_two_ranges_are_refused(first, second):
+    a, b = first(leaves()), second(noisy(leaves()))
+    for pair in ((a, b), (b, a)):
+        with pytest.raises(srdata.ImageError, match="Bring both to one range"):
+            metrics.psnr(*pair)
+
+
+def test_poor_results_and_overshoot_are_still_scored():
+    hr, rng = leaves() / 255, np.random.default_rng(0)
+    untrained = [np.full_like(hr, level) for level in (-0.3, -0.1, 0)] + [rng.normal(0, 1, hr.shape), 0.01 * hr]
+    for sr in (*untrained, hr + rng.normal(0, 0.3, hr.shape), 3 * hr):
+        assert metrics.psnr(hr, sr) == pytest.approx(-10 * np.log10(np.mean((hr - sr) ** 2)))
+    ringing = [srdata.resize(hr, factor=2, kernel=kernel) for kernel in ("bicubic", "lanczos3")]
+    assert metrics.psnr(*ringing) > 35
+
+
+def test_twelve_bits_in_uint16_are_refused_until_white_is_given():
+    a, b = leaves().astype(np.uint16) * 16, noisy(leaves()).astype(np.uint16) * 16
+    with pytest.raises(srdata.ImageError, match="4095 for 12 bits, or 65535"):
+        metrics.psnr(a, b)
+    true = metrics.psnr(leaves(), noisy(leaves()))
+    assert metrics.psnr(a, b, white_level=4080) == pytest.approx(true)
+    assert metrics.psnr(a, b, white_level=65535) == pytest.approx(true + 20 * np.log10(65535 / 4080))
+
+
+def test_one_dark_picture_does_not_stop_a_set_of_16_bits(tmp_path):
+    images = [leaves(0).astype(np.uint16) * 8, leaves(1).astype(np.uint16) * 256]
+    hr, sr = write_set(tmp_path, lambda image: image + 1, images)
+    assert score_dataset(hr, sr, check_protocol(scale=1, y=False)).mean.psnr == pytest.approx(20 * np.log10(65535))
+
+
+@pytest.mark.parametrize("score", [metrics.psnr, metrics.ssim])
+def test_alpha_is_not_scored_and_hides_what_is_transparent(score):
+    a, b = leaves(), noisy(leaves())
+    opaque = np.full(a.shape[:2], 255, np.uint8)
+    assert score(np.dstack([a, opaque]), np.dstack([b, opaque])) == score(a, b)
+    assert score(np.dstack([a, opaque]), np.dstack([b, opaque]), alpha="band") > score(a, b)
+    alpha = opaque * (np.arange(a.shape[1]) < 100)
+    hidden = np.where(alpha[..., None], b, 77).astype(np.uint8)
+    expected = pytest.approx(score(a * (alpha[..., None] > 0), b * (alpha[..., None] > 0)))
+    assert score(Image.fromarray(np.dstack([a, alpha])), Image.fromarray(np.dstack([hidden, alpha]))) == expected
+    assert score(np.dstack([a, alpha]), np.dstack([hidden, alpha]), alpha="premultiply") == expected
+
+
+@pytest.mark.parametrize("y", [False, True])
+@pytest.mark.parametrize("modes", [("RGBA", "RGBA"), ("RGBA", "RGB"), ("RGB", "RGBA")])
+def test_opaque_alpha_in_files_changes_no_score(tmp_path, modes, y):
+    for side, image, mode in zip(("hr", "sr"), (leaves(), noisy(leaves())), modes, strict=True):
+        (tmp_path / side).mkdir()
+        Image.fromarray(image).convert(mode).save(tmp_path / side / "a.png")
+    found = score_dataset(tmp_path / "hr", tmp_path / "sr", check_protocol(scale=4, y=y)).mean
+    assert found[1:] == tuple(score(leaves(), noisy(leaves()), y=y, shave=4) for score in (metrics.psnr, metrics.ssim))
+
+
+def test_basicsr_scores_gray_as_three_equal_channels(tmp_path, cli):
+    gray = leaves()[..., 1]
+    hr, sr = write_set(tmp_path, round_trip, [gray])
+    error = np.mean((gray - round_trip(gray).astype(float))[4:-4, 4:-4] ** 2)
+    expected = 10 * np.log10(255**2 / error) + 20 * np.log10(255 / 219)
+    for option in (["--protocol", "basicsr"], ["--protocol", "BasicSR"], ["--no-round-y"]):
+        report = json.loads(cli("score", hr, sr, "--scale", 4, "--json", *option).stdout)
+        assert (report["protocol"], report["psnr"]) == ("basicsr", pytest.approx(expected))
+    assert "matlab protocol" in cli("score", hr, sr, "--scale", 4).stdout
+    assert "Leave --no-round-y out" in cli("score", hr, "--scale", 4, "--protocol", "matlab", "--no-round-y").stderr
+    assert "Did you mean 'matlab'" in cli("score", hr, "--scale", 4, "--protocol", "mathlab").stderr
+
+
+@pytest.mark.parametrize("is_video", [True, False])
+def test_video_gets_the_mean_of_its_sequences(tmp_path, is_video):
+    scores = {"hard": [], "easy": []}
+    for name, count, sigma in (("hard", 2, 20), ("easy", 5, 2)):
+        for number in range(count):
+            frame = leaves()[: 48 if is_video else 48 + 4 * number, number : number + 64]
+            for side, image in (("hr", frame), ("sr", noisy(frame, sigma))):
+                (tmp_path / side / name).mkdir(parents=True, exist_ok=True)
+                srdata.write_image(tmp_path / side / name / f"{number:08}.png", image)
+            scores[name].append(metrics.psnr(frame, noisy(frame, sigma), y=True, shave=4))
+    found = score_dataset(tmp_path / "hr", tmp_path / "sr", PAPERS)
+    means = {name: np.mean(each) for name, each in scores.items()} if is_video else {}
+    assert {each["name"]: each["psnr"] for each in json.loads(found.as_json())["sequences"]} == pytest.approx(means)
+    expected = np.mean(list(means.values()) or scores["hard"] + scores["easy"])
+    assert f"{expected:.2f}" in found.as_text().splitlines()[-1]
+
+
+@pytest.mark.parametrize("score", [metrics.psnr, metrics.ssim])
+def test_clips_get_the_mean_of_their_frames(score):
+    frames = np.stack([leaves(seed)[:40, :48] for seed in range(4)])
+    results = np.stack([noisy(frame, 3 * number + 1) for number, frame in enumerate(frames)])
+    expected = pytest.approx(np.mean([score(*pair, y=True) for pair in zip(frames, results, strict=True)]))
+    assert score(frames, results, y=True) == expected
+    assert score(frames.reshape(2, 2, 40, 48, 3), results.reshape(2, 2, 40, 48, 3), y=True) == expected
+    small = srdata.resize(frames.reshape(2, 2, 40, 48, 3), factor=1 / 4, kernel="box")
+    assert np.array_equal(small[1, 0], shrink(frames[2], kernel="box"))

@@ -1,6 +1,6 @@
 import numpy as np
 
-from srdata._showcase import layout
+from srdata._images import layout
 
 
 def ink(picture):

@@ -22,10 +22,10 @@ def fit(
     import srdata
     from srdata._base.ownership import check_replaceable
     from srdata._base.progress import progress_bar
+    from srdata._images.saving import check_picture_path, save_marked
     from srdata._quality.fit.fit import fit as fit_source
     from srdata._quality.fit.samples import ALIGN_FIRST
     from srdata._showcase.fit_figure import fit_figure
-    from srdata._showcase.saving import check_picture_path, save_marked
     from srdata._sources.source import paths_of
 
     def check_recipe_path() -> None:

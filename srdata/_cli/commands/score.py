@@ -14,7 +14,11 @@ def score(
     *,
     scale: Annotated[int, typer.Option(help="HR is trimmed to a multiple of this. Give 1 for restoration.")],
     y: Annotated[bool, typer.Option("--y/--rgb", help="Compare luma, or all channels.")] = True,
-    round_y: Annotated[bool, typer.Option(help="Round luma as MATLAB does. BasicSR does not.")] = True,
+    protocol: Annotated[
+        str | None,
+        typer.Option(help="matlab, the default, rounds luma. basicsr does not, and reads gray pictures as RGB."),
+    ] = None,
+    round_y: Annotated[bool | None, typer.Option(help="Other names for the protocols matlab and basicsr.")] = None,
     shave: Annotated[int | None, typer.Option(help="Pixels left out at each edge. By default, the scale.")] = None,
     json: Annotated[bool, typer.Option("--json", help="Print the scores as JSON.")] = False,
     white_level: WhiteLevel = None,
@@ -24,9 +28,13 @@ def score(
 ) -> None:
     """Give PSNR and SSIM as super-resolution papers compute them."""
     from srdata._base.progress import progress_bar
-    from srdata._quality.score import Protocol, score_dataset
+    from srdata._quality.scoring.dataset import score_dataset
+    from srdata._quality.scoring.protocol import check_protocol
 
-    protocol = Protocol(scale, y, scale if shave is None else shave, round_y, white_level, black_level)
+    name = protocol or ("basicsr" if round_y is False else "matlab")
+    rules = check_protocol(name, scale=scale, y=y, shave=shave, white_level=white_level, black_level=black_level)
+    if round_y not in (None, rules.round_y):
+        raise ValueError(f"--protocol {name} settles the rounding. Leave --{'' if round_y else 'no-'}round-y out.")
     with progress_bar("Scoring") as progress:
-        scores = score_dataset(hr, sr, protocol, workers=workers, progress=progress, **source_options)
+        scores = score_dataset(hr, sr, rules, workers=workers, progress=progress, **source_options)
     print(scores.as_json() if json else scores.as_text())

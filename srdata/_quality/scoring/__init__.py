@@ -1,0 +1,1 @@
+"""Scoring sets of results as papers do, for `srdata score` and `srdata.torch.evaluate`."""

@@ -1,0 +1,165 @@
+"""The rules by which a result is compared with its reference."""
+
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
+
+import numpy as np
+
+from srdata._base import checks
+from srdata._base.arrays import UINT16, WHITE
+from srdata._base.errors import ImageError
+from srdata._base.levels import Levels, check_levels, levels_of
+from srdata._cpu.resize import resize
+from srdata._tables.luma import studio_luma
+from srdata._tables.scores import SHALLOW_TOP, shallow_message
+from srdata._tables.taps import HALF_UP
+from srdata.metrics import psnr, ssim
+
+PROTOCOLS = ("matlab", "basicsr")
+_SAMPLED = 32  # references of 16 bits, of which one must be bright
+
+
+class Protocol(NamedTuple):
+    """MATLAB rounds luma and takes a gray picture as it is. BasicSR does not round, and reads gray as RGB."""
+
+    name: str
+    scale: int
+    y: bool
+    shave: int
+    white_level: float | None
+    black_level: float | None
+
+    @property
+    def round_y(self) -> bool:
+        return self.name == "matlab"
+
+    def levels(self, dtype: np.dtype) -> Levels:
+        return levels_of(dtype, self.black_level, self.white_level)
+
+    def __str__(self) -> str:
+        values = "all channels" if not self.y else "luma" if self.round_y else "unrounded luma"
+        return f"at scale {self.scale}, by the {self.name} protocol: on {values}, with {self.shave} px shaved"
+
+
+class Image(NamedTuple):
+    """An (H, W, C) picture, apart from the alpha that its file declares."""
+
+    colours: np.ndarray
+    alpha: np.ndarray | None = None
+
+    @classmethod
+    def of(cls, pixels: np.ndarray, has_alpha: bool) -> "Image":
+        pixels = np.atleast_3d(pixels)
+        return cls(pixels[..., :-1], pixels[..., -1:]) if has_alpha else cls(pixels)
+
+    def trimmed(self, scale: int) -> "Image":
+        height, width = self.colours.shape[:2]
+        if min(height, width) < scale:
+            raise ImageError(f"It is {height}x{width}, less than one pixel at scale {scale}. Use a smaller scale.")
+        kept = np.s_[: height - height % scale, : width - width % scale]
+        return Image(self.colours[kept], None if self.alpha is None else self.alpha[kept])
+
+
+def check_protocol(
+    name: str = "matlab",
+    *,
+    scale: int,
+    y: bool = True,
+    shave: int | None = None,
+    white_level: float | None = None,
+    black_level: float | None = None,
+) -> Protocol:
+    name = checks.one_of("protocol", name.lower() if isinstance(name, str) else name, PROTOCOLS)
+    scale = checks.integer("scale", scale, 1)
+    shave = scale if shave is None else checks.integer("shave", shave, 0)
+    black_level, white_level = check_levels(black_level, white_level)
+    return Protocol(name, scale, checks.flag("y", y), shave, white_level, black_level)
+
+
+def check_depth(count: int, reference: Callable[[int], np.ndarray], protocol: Protocol, where: object) -> None:
+    """Refuse a set that seems to have fewer bits than its uint16. One dark picture says nothing, so this asks many."""
+    if protocol.white_level is not None:
+        return
+    top = 0
+    for image in _readable(reference, range(0, count, -(-count // _SAMPLED))):
+        if image.dtype != UINT16 or (top := max(top, int(image.max()))) >= SHALLOW_TOP:
+            return
+    if top:
+        raise ImageError(shallow_message(f"The images in {where} are", top))
+
+
+def _readable(read: Callable[[int], np.ndarray], indices: range) -> Iterable[np.ndarray]:
+    for index in indices:
+        try:
+            yield read(index)
+        except (ValueError, OSError):  # it is named when its turn comes
+            continue
+
+
+def compare(hr: Image, sr: Image, protocol: Protocol) -> tuple[float, float]:
+    """PSNR and SSIM. The result may have the size of HR before or after trimming."""
+    if sr.colours.shape[:2] == hr.colours.shape[:2]:
+        sr = sr.trimmed(protocol.scale)
+    hr = hr.trimmed(protocol.scale)
+    a, b = _with_equal_channels(hr.colours, sr.colours, protocol)
+    alphas = [image.alpha for image in (hr, sr) if image.alpha is not None]
+    has_alpha = bool(alphas) and a.shape == b.shape
+    if has_alpha:  # a side without alpha of its own is seen through the other's
+        a, b = np.dstack([a, alphas[0]]), np.dstack([b, alphas[-1]])
+    # The depth of uint16 was settled for the whole set.
+    white_level = protocol.levels(a.dtype).white if a.dtype == UINT16 else protocol.white_level
+    psnr_score, ssim_score = (
+        score(
+            a,
+            b,
+            y=protocol.y,
+            shave=protocol.shave,
+            round_y=protocol.round_y,
+            white_level=white_level,
+            black_level=protocol.black_level,
+            alpha="premultiply" if has_alpha else "band",
+        )
+        for score in (psnr, ssim)
+    )
+    return psnr_score, ssim_score
+
+
+def _with_equal_channels(hr: np.ndarray, sr: np.ndarray, protocol: Protocol) -> tuple[np.ndarray, np.ndarray]:
+    if protocol.name == "basicsr":
+        return as_three_channels(hr), as_three_channels(sr)
+    # Networks take a gray picture as three equal channels. As luma of those, it would lose a seventh of its range.
+    if hr.shape[2] == 1 and sr.shape[2] == 3:
+        return hr, in_dtype(sr.mean(axis=2, keepdims=True), sr.dtype)
+    return hr, sr
+
+
+def as_three_channels(image: np.ndarray) -> np.ndarray:
+    return np.repeat(image, 3, axis=-1) if image.shape[-1] == 1 else image
+
+
+def compare_bicubic(hr: Image, protocol: Protocol) -> tuple[float, float]:
+    """The scores of HR's bicubic round trip. MATLAB's papers resize luma in doubles, and BasicSR the image."""
+    hr = hr.trimmed(protocol.scale)
+    dtype = hr.colours.dtype
+    if protocol.y and protocol.round_y:
+        luma = studio_luma(hr.colours, protocol.levels(dtype), rounded=True)
+        hr = hr._replace(colours=in_dtype(luma, dtype))
+        small = shrunk(luma, protocol.scale)
+    else:
+        small = shrunk(hr.colours, protocol.scale)
+    return compare(hr, Image(within_levels(resize(small, hr.colours.shape[:2]), dtype, protocol)), protocol)
+
+
+def shrunk(image: np.ndarray, scale: int) -> np.ndarray:
+    return resize(image, (image.shape[-3] // scale, image.shape[-2] // scale))
+
+
+def within_levels(values: np.ndarray, dtype: np.dtype, protocol: Protocol) -> np.ndarray:
+    """As a file of this dtype would hold them."""
+    return values.astype(dtype) if dtype.kind == "f" else in_dtype(values.clip(*protocol.levels(dtype)), dtype)
+
+
+def in_dtype(values: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    if dtype.kind != "f":
+        values = np.floor(values + HALF_UP).clip(np.iinfo(dtype).min, WHITE[dtype])
+    return values.astype(dtype)
