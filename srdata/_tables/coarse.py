@@ -67,9 +67,10 @@ def _splines(side: int, stride: int) -> tuple[Doubles2, Doubles2, Doubles2, Doub
     for tap in range(2 * reach + 1):
         centre = half + (tap - reach) * stride
         chain[centre - len(both) // 2 : centre + len(both) // 2 + 1, tap] = both
-    # Least squares, among the filters that keep the sum. Rounding hides the last bits of LAPACK.
-    fitting = np.linalg.pinv(chain)[:, half - side // 2 : half + side // 2 + 1]
-    spread = np.linalg.solve(chain.T @ chain, np.ones(2 * reach + 1))
+    # Pictures are made of edges, so the fit is to the blur of a step, among the filters that keep the sum.
+    steps, summing = chain.cumsum(axis=0), np.tri(len(chain))[:, half - side // 2 : half + side // 2 + 1]
+    fitting = np.linalg.pinv(steps) @ summing
+    spread = np.linalg.solve(steps.T @ steps, np.ones(2 * reach + 1))
     fitting += np.outer(spread / spread.sum(), 1 - fitting.sum(axis=0))
-    fitting = ((fitting + fitting[::-1, ::-1]) / 2).round(9)
+    fitting = ((fitting + fitting[::-1, ::-1]) / 2).round(9)  # rounding hides the last bits of LAPACK
     return spline[None], np.ascontiguousarray(enlarge), np.ascontiguousarray(fitting), chain
