@@ -7,6 +7,7 @@ import numpy as np
 from srdata._base.arrays import FLOAT32
 from srdata._cpu import codecs, operations
 from srdata._cpu.image import Image, as_floats, copy_values, new_image
+from srdata._cpu.resample import Lines
 from srdata._jit.linking import linked
 from srdata._jit.memory import checkpoint, free_since
 from srdata._plan import ops
@@ -39,6 +40,14 @@ class Progress:
         if wants_floats and not self.floats[parent.index].address:
             self.floats[parent.index] = as_floats(self.images[parent.index])
         return (self.floats if wants_floats else self.images)[parent.index].cut(parent.box, node.needs)
+
+    @linked()
+    def lines_of(self, node: Node, parent: Node) -> Lines:
+        if not parent.is_deferred:
+            return Lines(self.input_of(node, parent, True))
+        (top, bottom, left, right), (first, end, origin, _) = node.needs, parent.needs
+        start, weights = cast(ops.ResamplePass, parent.op).weights.in_floats((top, bottom), (first, end))
+        return Lines(self.images[parent.index].window(-first, left - origin, end, right - left), start, weights)
 
     def finish_node(self, image: Image) -> None:
         node = self.graph.nodes[self.done]
@@ -74,7 +83,10 @@ def _advance(progress: Progress) -> None:
             continue
         if node.kind == ops.VideoCodec.kind:
             return
-        progress.finish_node(_run(node.op, node, progress))
+        is_deferred = node.is_deferred  # it then stands for its input, from which its readers make it
+        progress.finish_node(
+            progress.input_of(node, node.inputs[0], True) if is_deferred else _run(node.op, node, progress)
+        )
         count = 0
         for index in range(progress.done):
             for image in (progress.images[index], progress.floats[index]):
@@ -86,36 +98,19 @@ def _advance(progress: Progress) -> None:
 @linked("op")
 def _run(op: ops.Op, node: Node, progress: Progress) -> Image:
     function = getattr(operations, op.name)
-    inputs = tuple(
-        progress.input_of(node, parent, slot > 0 or function not in operations.TAKE_ANY_DTYPE)
-        for slot, parent in enumerate(node.inputs[: op.input_count])
-    )
+    pixels, others = progress.graph.pixels, node.inputs[1 : op.input_count]
+    first = progress.input_of(node, node.inputs[0], function not in operations.TAKE_ANY_DTYPE)
+    if function in operations.TAKE_LINES:
+        return function(op, node, pixels, first, *(progress.lines_of(node, parent) for parent in others))
     if function in operations.CALL_KERNELS:
-        return function(op, node, progress.graph.pixels, *inputs)
-    return _run_kernel(op, node, progress.graph.pixels, *inputs)
+        return function(op, node, pixels, first)
+    return _run_loops(op, node, pixels, first, *(progress.input_of(node, parent, True) for parent in others))
 
 
-@linked("op", "first.dtype", is_hot=True)
-def _run_kernel(
-    op: ops.Op, node: Node, pixels: PixelFormat, first: Image, second: Image = _NO_IMAGE, third: Image = _NO_IMAGE
-) -> Image:
-    inputs = first, second._replace(dtype=FLOAT32), third._replace(dtype=FLOAT32)
-    return getattr(operations, op.name)(op, node, pixels, *inputs[: op.input_count])
-
-
-@linked()
-def join_separated_blurs(graph: Graph) -> None:
-    """A column filter and the row filter after it become one kernel, which runs with no image between the two."""
-    for node in graph.nodes:
-        if node.kind == ops.Correlate.kind and node.inputs[0].kind == node.kind:
-            column, row = cast(ops.Correlate, node.inputs[0].op), cast(ops.Correlate, node.op)
-            if column.wide == row.tall == 1 and column.border == row.border:
-                kernel = np.empty((column.tall, row.wide), FLOAT32)
-                for y in range(column.tall):
-                    for x in range(row.wide):
-                        kernel[y, x] = column.kernel[y, 0] * row.kernel[0, x]
-                both = ops.Correlate(row.border, column.tall, row.wide, kernel)
-                node.op, node.reach, node.inputs = both, both.reach, node.inputs[0].inputs
+@linked("op", is_hot=True)
+def _run_loops(op: ops.Op, node: Node, pixels: PixelFormat, first: Image, second: Image = _NO_IMAGE) -> Image:
+    inputs = tuple(image._replace(dtype=FLOAT32) for image in (first, second)[: op.input_count])
+    return getattr(operations, op.name)(op, node, pixels, *inputs)
 
 
 @linked()

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy import float32, uint32
 
-from srdata._base.arrays import FLOAT32, INT16
+from srdata._base.arrays import FLOAT32, INT16, UINT8
 from srdata._base.levels import Levels
 from srdata._cpu.image import CACHE_LINE, Image, image_of
 from srdata._jit import simd
@@ -15,6 +15,8 @@ from srdata._plan.pixels import PixelFormat
 
 # NumPy has no bfloat16, so both short floats are written as their bits.
 STORED = {"float32": FLOAT32, "float16": INT16, "bfloat16": INT16}
+# With the reciprocal in two parts, each byte gives the very float of a user's own `image / 255`, without a division.
+_BY_255 = float32(1 / 255), float32(1 / 255 - float(float32(1 / 255)))
 
 
 class Form(NamedTuple):
@@ -46,12 +48,18 @@ def deliver(image: Image, top: int, pixels: PixelFormat, form: Form, target: Tar
     source, width, channels = image.rows(), image.width, image.channels
     (low, high), plane = form.limits, target.height * width
     scaling = float32(pixels.levels.black), float32(pixels.white), float32(high - low), float32(low)
-    made = array_at(target.address, dtype, plane * channels)
+    made, is_planar = array_at(target.address, dtype, plane * channels), form.planar and channels > 1
+    # A batch is larger than the cache, so whole cache lines of it are written without being fetched first.
+    lanes = CACHE_LINE // dtype.itemsize
+    has_lines = target.address % CACHE_LINE == 0 and (width if is_planar else image.length) % lanes == 0
+    streams = form.floats is not None and has_lines and (channels == 3 or not is_planar)
     for y in range(image.height):
         row, first = source[y], (top + y) * width
         for x in range(0, len(row), CACHE_LINE // row.itemsize):  # a window of a photo is seldom in the cache
             simd.prefetch(row, 2 * source.strides[0] + x)
-        if not form.planar or channels == 1:
+        if form.floats is not None and streams:
+            _stream_row(row, made[first if is_planar else first * channels :], plane * is_planar, scaling, form.floats)
+        elif not is_planar:
             values = made[first * channels :]
             for x in range(len(row)):
                 values[x] = _delivered(row[x], scaling, form.floats)
@@ -64,14 +72,32 @@ def deliver(image: Image, top: int, pixels: PixelFormat, form: Form, target: Tar
                 band = made[channel * plane + first :]
                 for x in range(width):
                     band[x] = _delivered(row[x * channels + channel], scaling, form.floats)
+    simd.fence()
+
+
+def _stream_row(row: Any, made: Any, plane: int, scaling: tuple[Any, ...], floats: str) -> None:
+    """Into three planes that lie so far apart, or as it is if that is 0."""
+    lanes = CACHE_LINE // made.itemsize
+    if plane:
+        for x in range(0, len(row) // 3, lanes):
+            pixels = simd.load(row, 3 * x, simd.zeros_in_lanes(row.dtype, 3 * lanes))
+            for channel in (0, 1, 2):
+                values = simd.shuffle(pixels, pixels, range(channel, 3 * lanes, 3))
+                simd.stream(made, channel * plane + x, _delivered(values, scaling, floats))
+    else:
+        for x in range(0, len(row), lanes):
+            simd.stream(made, x, _delivered(simd.load(row, x, simd.zeros_in_lanes(row.dtype, lanes)), scaling, floats))
 
 
 def _delivered(value: Any, scaling: tuple[Any, ...], floats: str | None) -> Any:
     if floats is None:
         return value
-    black, span, extent, low = scaling
-    # Multiplying by the reciprocal would differ in the last bit from a user's own `image / 255`.
-    scaled = (float32(value) - black) / span * extent + low
+    given = float32(value)
+    if value.dtype == UINT8 and scaling == (0, 255, 1, 0):
+        scaled = simd.multiply_add(given, _BY_255[0], given * _BY_255[1])
+    else:
+        black, span, extent, low = scaling
+        scaled = (given - black) / span * extent + low
     return scaled if floats == "float32" else _as_half(scaled) if floats == "float16" else _as_bfloat(scaled)
 
 

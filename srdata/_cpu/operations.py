@@ -5,17 +5,15 @@ All of this is compiled. An operation may return part of its input, but never ch
 
 import numpy as np
 
-from srdata._base.arrays import FLOAT32, FLOAT64, UINT8
+from srdata._base.arrays import FLOAT32, FLOAT64
 from srdata._cpu import codecs, moves
 from srdata._cpu.correlate import correlate as correlate_indexed
 from srdata._cpu.general import add, curve, error_diffusion, mask, matrix  # noqa: F401  (found by name)
 from srdata._cpu.image import Image, array_of, new_image, new_like
 from srdata._cpu.noise import gaussian_noise, impulse_noise, poisson_noise  # noqa: F401
 from srdata._cpu.pointwise import (  # noqa: F401
-    boost_edges,
     clip,
     keep_alpha,
-    mark_edges,
     offset,
     premultiply,
     quantize,
@@ -25,6 +23,7 @@ from srdata._cpu.pointwise import (  # noqa: F401
     unpremultiply,
 )
 from srdata._cpu.resample import result_dtype, sum_taps
+from srdata._cpu.sharpening import boost_edges, mark_edges
 from srdata._cpu.warp import warp as warp_at
 from srdata._jit.linking import in_python
 from srdata._plan import ops
@@ -56,7 +55,7 @@ def correlate(op: ops.Correlate, node: Node, pixels: PixelFormat, image: Image) 
     top, bottom, left, right = node.box
     padded = top - op.tall // 2, bottom + op.tall // 2, left - op.wide // 2, right + op.wide // 2
     rows, columns = _indices(node, padded, op.border)
-    tolerance = _BYTES_TOLERANCE if pixels.dtype == UINT8 else _TOLERANCE
+    tolerance = _BYTES_TOLERANCE if op.is_approximate else _TOLERANCE
     return correlate_indexed(image, op.kernel, rows, columns, node.needs[2] - padded[2], tolerance)
 
 
@@ -102,5 +101,6 @@ def _warp_and_colour(image: Image, op: ops.Warp, box: Box, target: Image) -> Non
 exact_pass, webp = resample_pass, jpeg
 # These get their first input in any dtype. Every other input is float32.
 TAKE_ANY_DTYPE = view, extend, correlate, resample_pass, clip, offset, jpeg, call, warp, mark_edges, boost_edges
-# These only call kernels, so they are compiled quickly and for all dtypes at once. The others are kernels themselves.
-CALL_KERNELS = view, extend, correlate, resample_pass, clip, offset, jpeg, call, warp, quantize
+# These are kernels, or only call them. The loops of the others are compiled by their caller.
+CALL_KERNELS = *TAKE_ANY_DTYPE, quantize
+TAKE_LINES = mark_edges, boost_edges  # for the inputs after the first

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy import float32, int32
 
-from srdata._base.arrays import FLOAT32, FLOAT64, INT16, UINT8, UINT16
+from srdata._base.arrays import FLOAT32, FLOAT64, INT16, UINT16
 from srdata._cpu.colour import luma_row
 from srdata._cpu.image import Image, as_floats, new_like
 from srdata._jit.workspace import kernel
@@ -66,27 +66,6 @@ def _add_and_clip(source: Image, amount: float, limits: tuple[float, float], tar
         before, after = source.rows(target.dtype)[y], target.rows()[y]
         for x in range(len(after)):
             after[x] = min(max(before[x] + added, low), high)
-
-
-def mark_edges(op: ops.MarkEdges, node: Node, pixels: PixelFormat, image: Image, blurred: Image) -> Image:
-    result, threshold = new_like(image, UINT8), float32(op.threshold)
-    for y in range(image.height):
-        sharp, soft, after = image.rows()[y], blurred.rows()[y], result.rows()[y]
-        for x in range(len(after)):
-            after[x] = abs(float32(sharp[x]) - soft[x]) > threshold
-    return result
-
-
-def boost_edges(
-    op: ops.BoostEdges, node: Node, pixels: PixelFormat, image: Image, blurred: Image, mask: Image
-) -> Image:
-    result, amount, white = new_like(image), float32(op.amount), pixels.white
-    for y in range(image.height):
-        sharp, soft, share, after = image.rows()[y], blurred.rows()[y], mask.rows()[y], result.rows()[y]
-        for x in range(len(after)):
-            value = float32(sharp[x])
-            after[x] = value + share[x] * (limit(value + amount * (value - soft[x]), 0, white) - value)
-    return result
 
 
 def swap_chroma(op: ops.SwapChroma, node: Node, pixels: PixelFormat, image: Image, smooth: Image) -> Image:

@@ -4,14 +4,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from srdata._base.arrays import FLOAT32, FLOAT64, UINT8, WHITE, Ints1
+from srdata._base.arrays import FLOAT32, FLOAT64, UINT8, WHITE, Floats1, Floats2, Ints1
 from srdata._cpu import fixed_point
 from srdata._cpu.image import CACHE_LINE, Image, at_least, copy_rows, has_rows, image_of, new_image
 from srdata._cpu.transpose import MAX_TILE_COLUMNS, gather_tile, scatter_tile, tile_columns
 from srdata._jit import simd
 from srdata._jit.linking import linked
 from srdata._jit.memory import address_of, array_at
-from srdata._jit.simd import Vector, maximum, minimum
+from srdata._jit.simd import Vector, maximum, minimum, multiply_add
 from srdata._jit.workspace import kernel, workspace
 from srdata._plan.geometry import Interval
 from srdata._plan.weights import Sums, tabled
@@ -103,6 +103,27 @@ def _float_sums(
         simd.store(target, place + x, minimum(maximum(total + HALF_UP, 0), top) if top else total)
 
 
+def _as_256ths(weights: Any, numerators: Any) -> bool:
+    """Whether the weights are such, and none is negative. Bytes then sum exactly in words, as they would in floats."""
+    total = 0
+    for tap, weight in enumerate(weights):
+        if weight < 0 or weight * 256 != np.floor(weight * 256):
+            return False
+        numerators[tap] = int(weight * 256)
+        total += numerators[tap]
+    return total <= 256
+
+
+def _word_sums(source: Any, index: int, stride: int, numerators: Any, target: Any, place: int, length: int) -> None:
+    like = simd.zeros(np.uint16, 2)
+    simd.assume(len(numerators) > 0)
+    for start in range(0, length, like.lanes):
+        x, total = min(start, length - like.lanes), like
+        for tap, numerator in enumerate(numerators):
+            total += simd.load(source, index + x + tap * stride, like) * numerator
+        simd.store(target, place + x, np.float32(total) * (1 / 256))
+
+
 @kernel("source.dtype", "target.dtype", "taps.work")
 def _along_height(source: Image, target: Image, taps: _Taps, white: float) -> None:
     given, made, weights, start = source.rows(), target.rows(), taps.weights(), taps.start
@@ -112,16 +133,21 @@ def _along_height(source: Image, target: Image, taps: _Taps, white: float) -> No
     line_length, top = CACHE_LINE // given.itemsize, 0 if target.dtype.kind == "f" else white
     # A patch of a large photo is as unlikely to be in the cache as the photo is.
     fetched_rows = taps.span if abs(source.stride) * source.height > _CACHED_BYTES else 0
+    numerators = np.empty(taps.row_length, np.uint16)
     for y in range(target.height):
         first, place = (start[y] - taps.origin) * stride, y * made.strides[0]
         # The processor's own prefetcher loses track of so many rows.
         ahead = start[min(y + 1, len(start) - 1)] - start[y]
         coming = first + max(fetched_rows, ahead) * stride
+        in_words = given.dtype == UINT8 and taps.work == FLOAT32 and _as_256ths(weights[y], numerators)
         for x in range(0, length, run):
             for new_row in range(min(fetched_rows, ahead)):
                 for line in range(_RUN_BYTES // CACHE_LINE):
                     simd.prefetch(given, coming + new_row * stride + min(x + line * line_length, length))
-            weighted_sums(given, first + x, stride, weights[y], made, place + x, min(run, length - x), like, top)
+            if given.dtype == UINT8 and taps.work == FLOAT32 and in_words:
+                _word_sums(given, first + x, stride, numerators, made, place + x, min(run, length - x))
+            else:
+                weighted_sums(given, first + x, stride, weights[y], made, place + x, min(run, length - x), like, top)
 
 
 @kernel("source.dtype", "target.dtype", "taps.work")
@@ -151,3 +177,31 @@ def _along_width(source: Image, target: Image, taps: _Taps, white: float) -> Non
                 weighted_sums(scratch, first, pixel, weights[output], scratch, slot * pixel, pixel, like, top)
             for part in range(0, side * channels, side):
                 scatter_tile(made, target_rows, left * channels + part, scratch, part * lanes, like)
+
+
+class Lines(NamedTuple):
+    """A float32 image. With weights, it is a pass along the height of `image`, made only as its rows are read."""
+
+    image: Image
+    start: Ints1 | None = None  # counted from the image's first row
+    weights: Floats2 | None = None
+
+    def row(self, y: int, scratch: Floats1) -> Floats1:
+        if self.weights is None or self.start is None:
+            return self.image.rows(FLOAT32)[y]
+        _sum_rows(self.image.rows(FLOAT32)[self.start[y] :], self.weights[y], scratch)
+        return scratch
+
+
+@kernel()
+def _sum_rows(rows: Floats2, weights: Floats1, target: Floats1) -> None:
+    if len(weights) == 4:
+        a, b, c, d = (rows[tap] for tap in range(4))
+        of_a, of_b, of_c, of_d = (weights[tap] for tap in range(4))
+        for x in range(len(target)):
+            target[x] = multiply_add(d[x], of_d, multiply_add(c[x], of_c, multiply_add(b[x], of_b, a[x] * of_a)))
+        return
+    for x in range(len(target)):
+        target[x] = 0
+        for tap, weight in enumerate(weights):
+            target[x] = multiply_add(rows[tap, x], weight, target[x])

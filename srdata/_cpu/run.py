@@ -8,8 +8,9 @@ import numpy as np
 from srdata._base.arrays import FLOAT32, FLOAT64, INT16, WHITE, Ints1
 from srdata._base.levels import check_values
 from srdata._base.telling import Tell
-from srdata._cpu.compute import Progress, compute, join_separated_blurs
+from srdata._cpu.compute import Progress, compute
 from srdata._cpu.delivery import Form, Target, deliver
+from srdata._cpu.fusing import fuse
 from srdata._cpu.image import ITEM_SIZES, Image, array_of, has_rows, new_image
 from srdata._jit.layouts import Held
 from srdata._jit.linking import in_python, linked
@@ -148,7 +149,7 @@ def _deliver_strip(progress: Progress, targets: tuple[int, int], form: Form, str
 @linked()
 def begin(graph: Graph, wanted: Wanted, sources: list[Source], checking: Checking, most_pixels: int) -> Progress:
     """Walk a graph, and read and check what it needs of its sources."""
-    join_separated_blurs(graph)
+    fuse(graph)
     walk(graph, wanted, most_pixels, False)
     windows: list[Image] = []
     for side, source in enumerate(sources):

@@ -17,6 +17,7 @@ class Node:
     size: Size
     inputs: "tuple[Node, Node, Node]"  # those that the operation lacks are None
     from_black: bool  # whether its values have been moved so that black is 0
+    is_deferred: bool  # whether the CPU leaves it to its readers to make it, row by row
     # What the walk finds:
     box: Box  # to compute. It is empty if nothing reads the node
     needs: Box  # of each input
@@ -35,6 +36,7 @@ class Graph:
     nodes: list[Node]
     source_count: int
     has_host_op: bool
+    approximates_blurs: bool
     hr: Node
     lr: Node
 
@@ -42,7 +44,7 @@ class Graph:
         self.pixels = pixels
         self.ndim = ndim
         self.nodes = []
-        self.has_host_op = False
+        self.has_host_op = self.approximates_blurs = False
         self.hr = self.add(Input(), size=size)
         self.lr = self.hr if lr_size is None else self.add(Input(), size=lr_size)
         self.source_count = len(self.nodes)
@@ -60,7 +62,7 @@ class Graph:
         node.op, node.kind, node.on_host, node.reach = op, kind, on_host, reach
         node.size = size
         node.inputs = inputs
-        node.from_black = False
+        node.from_black = node.is_deferred = False
         self.nodes.append(node)
         self.has_host_op |= on_host
         return node

@@ -2,6 +2,7 @@
 
 from typing import Any, NamedTuple
 
+from srdata._base.arrays import UINT8
 from srdata._base.errors import AlignmentError
 from srdata._base.limits import MAX_STEPS
 from srdata._base.pairs import pair_scale
@@ -35,10 +36,12 @@ class Script:
     ndim: int
     pixels: PixelFormat
     steps: list[tuple[str, Step]]
+    approximates_blurs: bool  # plans that were stored before blurs were approximated must replay as they did
 
     def __init__(self, origin: Origin) -> None:
         self.size, self.lr_size, self.ndim, self.pixels = origin
         self.steps = []
+        self.approximates_blurs = self.pixels.dtype == UINT8
 
     @property
     def origin(self) -> Origin:

@@ -14,6 +14,7 @@ from srdata._plan.steps.codecs import Function
 def graph_of(script: Script) -> Graph:
     """While HR and LR are still one image, they share their operations."""
     graph = Graph(script.pixels, script.size, script.lr_size, script.ndim)
+    graph.approximates_blurs = script.approximates_blurs
     for target, step in script.steps:
         is_shared = target == BOTH and graph.hr is graph.lr
         if target != LR:

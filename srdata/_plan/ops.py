@@ -107,6 +107,7 @@ class Correlate(Op):
     tall: int
     wide: int
     kernel: Floats2
+    is_approximate: bool = False  # whether it may err by a small part of a level of 8 bits
 
     @property
     def reach(self) -> Reach:

@@ -21,7 +21,6 @@ from tests.reference import textured_image
 FUNCTIONS = {"sort": lambda image, seed=None: np.sort(image)}
 CHAINS = {**STEPS, **{name: [recipe(2), T.RandomCrop(16)] for name, recipe in RECIPES.items()}}
 STORED = [json.loads(line) for line in Path(__file__).with_name("plans-version-1.jsonl").read_text().splitlines()]
-BLURRED = np.load(Path(__file__).with_name("blurred-version-1.npz"))  # the first release's pixels, for plans that blur
 
 
 def counted_image(shape, dtype):
@@ -50,11 +49,7 @@ def test_stored_plans_are_still_drawn_and_give_the_same_pixels(entry):
     plan = Plan.from_json(json.dumps(entry["plan"]), functions=FUNCTIONS)
     assert plan == Pipeline(CHAINS[entry["name"]], seed=1).plan((40, 46, 3), index=2, epoch=3)
     pair = srdata.apply(plan, counted_image((40, 46, 3), np.uint8))
-    if f"{entry['name']} lr" in BLURRED:
-        hr, lr = (np.abs(getattr(pair, side).astype(int) - BLURRED[f"{entry['name']} {side}"]) for side in ("hr", "lr"))
-        # A last bit can tip a coefficient of JPEG, which then moves its whole block a little.
-        assert hr.max() <= 1 and (lr.mean() < 2 if "jpeg" in str(plan) else lr.max() <= 1 and lr.mean() < 0.01)
-    elif entry["name"] != "webp":  # libwebp's encoder may change
+    if entry["name"] != "webp":  # libwebp's encoder may change
         assert digest(pair) == entry["digest"]
 
 

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from srdata._base import checks
-from srdata._base.arrays import UINT8, Doubles2
+from srdata._base.arrays import Doubles2
 from srdata._base.limits import MAX_KERNEL_SIDE
 from srdata._jit.linking import linked
 from srdata._plan.geometry import Frame
@@ -48,7 +48,7 @@ def _add_kernels(graph: Graph, image: Node, kernels: list[Doubles2], border: int
             for y in range(tall):
                 for x in range(wide):
                     turned[y, x] = kernel[tall - 1 - y, wide - 1 - x]
-            image = graph.add(Correlate(border, tall, wide, turned), image)
+            image = graph.add(Correlate(border, tall, wide, turned, graph.approximates_blurs), image)
     return image
 
 
@@ -56,7 +56,7 @@ def _add_kernels(graph: Graph, image: Node, kernels: list[Doubles2], border: int
 def _add_gaussian(graph: Graph, image: Node, side: int, sigma: float, border: int) -> Node:
     """A wide one runs at a lower resolution where the source has 8 bits, in which that errs by a tenth of a level."""
     kernels = _separated_gaussian(side, sigma)
-    stride = coarse.stride_for(sigma) if graph.pixels.dtype == UINT8 else 1
+    stride = coarse.stride_for(sigma) if graph.approximates_blurs else 1
     filters = coarse.filters(kernels[1][0], stride) if stride > 1 else None
     if filters is None:
         return _add_kernels(graph, image, kernels, border)

@@ -1,0 +1,33 @@
+"""Changes to a graph that spare the CPU an image. They depend on no box, so a patch stays a crop."""
+
+from typing import cast
+
+import numpy as np
+
+from srdata._base.arrays import FLOAT32
+from srdata._jit.linking import linked
+from srdata._plan import ops
+from srdata._plan.graph import Graph, Node
+
+
+@linked()
+def fuse(graph: Graph) -> None:
+    for node in graph.nodes:
+        if node.kind == ops.Correlate.kind and node.inputs[0].kind == node.kind:
+            _join_filters(node.inputs[0], node)
+        elif node.kind in (ops.MarkEdges.kind, ops.BoostEdges.kind):
+            for blur in node.inputs[1:]:  # nothing else reads these
+                if blur is not None and blur.kind == ops.ResamplePass.kind and blur is not node.inputs[0]:
+                    blur.is_deferred = cast(ops.ResamplePass, blur.op).axis == 0
+
+
+def _join_filters(first: Node, second: Node) -> None:
+    """A column filter and the row filter after it become one kernel, which runs with no image between the two."""
+    column, row = cast(ops.Correlate, first.op), cast(ops.Correlate, second.op)
+    if column.wide == row.tall == 1 and column.border == row.border:
+        kernel = np.empty((column.tall, row.wide), FLOAT32)
+        for y in range(column.tall):
+            for x in range(row.wide):
+                kernel[y, x] = column.kernel[y, 0] * row.kernel[0, x]
+        both = ops.Correlate(row.border, column.tall, row.wide, kernel, row.is_approximate)
+        second.op, second.reach, second.inputs = both, both.reach, first.inputs
