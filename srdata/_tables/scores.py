@@ -89,12 +89,14 @@ def compared_values(a: Any, b: Any, dtype: np.dtype, options: Comparison, smalle
     if options.alpha == "premultiply":
         both = [_premultiplied(images, levels) for images in both]
     if options.y:
-        both = [
-            luma_of_planes([images[..., c : c + 1, :, :] for c in range(images.shape[-3])], levels) for images in both
-        ]
+        both = [luma_of_planes(_planes(images), levels) for images in both]
         if options.round_y and dtype.kind != "f":
             both = [(luma + 0.5) // 1 for luma in both]
     return [(images - levels.black) / levels.span for images in both]
+
+
+def _planes(images: Any) -> list[Any]:
+    return [images[..., channel : channel + 1, :, :] for channel in range(images.shape[-3])]
 
 
 def _premultiplied(images: Any, levels: Levels) -> Any:

@@ -11,7 +11,9 @@ from srdata._gpu.resize import resize  # noqa: E402
 from srdata._gpu.shuffle import pixel_shuffle, pixel_unshuffle  # noqa: E402
 from srdata.torch._dataset import Collate, PairDataset  # noqa: E402
 from srdata.torch._degrade import degrade  # noqa: E402
+from srdata.torch._evaluate import evaluate  # noqa: E402
 from srdata.torch._loader import loader  # noqa: E402
+from srdata.torch._upscale import upscale  # noqa: E402
 
 __all__ = [
     "Collate",
@@ -19,6 +21,7 @@ __all__ = [
     "cutblur",
     "cutmix",
     "degrade",
+    "evaluate",
     "filter2d",
     "loader",
     "mixup",
@@ -27,4 +30,5 @@ __all__ = [
     "psnr",
     "resize",
     "ssim",
+    "upscale",
 ]
