@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from srdata._quality.shift.measure import measure_shift
     from srdata._sources.clips import open_clips
     from srdata._sources.open import open_source
+    from srdata._sources.source import Source
 
 __all__ = [
     "AlignmentError",
@@ -32,6 +33,7 @@ __all__ = [
     "Pair",
     "Pipeline",
     "Plan",
+    "Source",
     "__version__",
     "align",
     "apply",
@@ -56,6 +58,7 @@ _HOMES = {
     "Pair": "_pipeline.pair",
     "Pipeline": "_pipeline.pipeline",
     "Plan": "_plan.plan",
+    "Source": "_sources.source",
     "align": "_quality.align.align",
     "apply": "_pipeline.pair",
     "audit": "_quality.audit.audit",

@@ -1,6 +1,9 @@
 """What counts as an image in memory."""
 
+import contextlib
+import io
 import os
+import struct
 import sys
 from typing import Annotated, Any
 
@@ -92,7 +95,7 @@ def as_signed(image: np.ndarray) -> np.ndarray:
 def _to_array(image: Any, name: str) -> np.ndarray:
     pillow = sys.modules.get("PIL.Image")
     if pillow is not None and isinstance(image, pillow.Image):
-        return _from_pillow(image, name)
+        return stored_pixels(_as_its_file(image), name)
     if isinstance(image, (str, bytes, os.PathLike)):
         raise TypeError(f"{name} is the path {image!r:.200}, not pixels. Open it with srdata.read_image first.")
     if not hasattr(image, "__array__"):
@@ -100,7 +103,21 @@ def _to_array(image: Any, name: str) -> np.ndarray:
     return np.asarray(image)
 
 
-def _from_pillow(image: Any, name: str) -> np.ndarray:
+def _as_its_file(image: Any) -> Any:
+    """A PIL image upright, and with inks turned into sRGB through their profile."""
+    from PIL import ExifTags, ImageCms, ImageOps
+
+    with contextlib.suppress(SyntaxError, struct.error):  # viewers ignore a garbled EXIF block
+        if image.getexif().get(ExifTags.Base.Orientation, 1) != 1:
+            image = ImageOps.exif_transpose(image)
+    profile = image.info.get("icc_profile") or b""
+    if image.mode == "CMYK" and profile[16:20] == b"CMYK":
+        return ImageCms.profileToProfile(image, io.BytesIO(profile), ImageCms.createProfile("sRGB"), outputMode="RGB")
+    return image
+
+
+def stored_pixels(image: Any, name: str = "image") -> np.ndarray:
+    """Those of a PIL image, as gray or RGB with or without alpha."""
     # np.asarray alone would give palette indices as gray, and CMYK in the shape of RGBA.
     if image.mode in ("P", "PA"):
         image = image.convert("RGBA" if image.has_transparency_data else "RGB")

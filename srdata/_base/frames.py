@@ -35,7 +35,7 @@ class Frames:
 
 
 def is_clip(image: Any) -> bool:
-    return getattr(image, "ndim", 0) == 4
+    return (getattr(image, "ndim", None) or len(getattr(image, "shape", None) or ())) == 4
 
 
 def frames_of(clip: Any, name: str) -> list[Any]:

@@ -26,8 +26,11 @@ class Windowed:
 
 
 def is_chunked(array: Any) -> bool:
-    """Whether it is an array of zarr, h5py or dask, which is worth slicing before it is read."""
-    return all(hasattr(array, name) for name in ("chunks", "shape", "dtype", "__getitem__"))
+    """Whether it is an array that is worth slicing before it is read, as those of zarr, h5py, dask and nibabel are."""
+    if isinstance(array, (np.ndarray, np.generic)) or not all(hasattr(array, name) for name in ("shape", "__getitem__")):
+        return False
+    dtype = getattr(array, "dtype", None)
+    return isinstance(getattr(dtype, "numpy_dtype", dtype), np.dtype)  # unlike the tensors of frameworks
 
 
 def as_windowed(image: Any, name: str = "image") -> Any:
@@ -37,7 +40,9 @@ def as_windowed(image: Any, name: str = "image") -> Any:
     check_shape(shape := tuple(image.shape), name)
     if isinstance(image, Windowed):
         return image
-    return Windowed(shape, image_dtype(image.dtype, name), lambda rows, columns: image[rows, columns])
+    # A proxy may state the dtype of its file, and give scaled values in another.
+    dtype = image.dtype if hasattr(image, "chunks") else np.asarray(image[:1, :1]).dtype
+    return Windowed(shape, image_dtype(dtype, name), lambda rows, columns: image[rows, columns])
 
 
 def deepened(image: Any, dtype: np.dtype) -> Any:

@@ -57,6 +57,14 @@ def cmyk_to_rgb(inks: np.ndarray, profile: bytes | None) -> np.ndarray:
     return _per_pixel(inks, lambda v: (white - v[..., :3]) * (white - v[..., 3:]) / white)
 
 
+def to_srgb(image: np.ndarray, profile: bytes) -> np.ndarray:
+    """RGB values from their ICC profile's space into sRGB. Further bands, and other images, stay as they are."""
+    if profile[16:20] != b"RGB " or image.ndim < 3 or image.shape[2] < 3 or image.dtype not in (UINT8, UINT16):
+        return image
+    colours, srgb = np.ascontiguousarray(image[..., :3]), imagecodecs.cms_profile("srgb")
+    return np.dstack([imagecodecs.cms_transform(colours, profile, srgb, colorspace="rgb"), image[..., 3:]])
+
+
 def lab_to_rgb(lab: np.ndarray) -> np.ndarray:
     """sRGB from CIELAB as TIFF stores it: lightness over the whole range, then a and b in two's complement."""
     white = WHITE[lab.dtype]

@@ -2,13 +2,15 @@
 
 import contextlib
 import dataclasses
+import zlib
 from collections.abc import Hashable, Iterator
 from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
+from srdata._images.colour import to_srgb
 from srdata._base import checks
-from srdata._base.arrays import channels_first_notice, check_shape, looks_channels_first
+from srdata._base.arrays import check_shape
 from srdata._base.errors import ImageError, SetupError, Unreachable
 from srdata._base.limits import MAX_CHANNELS, check_pixels
 from srdata._base.telling import Notice
@@ -16,7 +18,7 @@ from srdata._images import modes
 from srdata._images.formats import FORMATS, SIGNATURE_BYTES, recognise
 from srdata._images.formats.stored import PAGES_REMEDY, Bands, Stack, Stored, Unreadable, channels_of, shape_of
 
-PAGES = ("first", "items", "channels")
+PAGES = ("first", "items", "channels", "none")
 
 # For each EXIF orientation: whether to swap the axes, then the steps along rows and columns.
 _UPRIGHT = {
@@ -36,6 +38,11 @@ class Reading(NamedTuple):
 
     mode: str | None = None
     pages: str | None = None
+    matrix: str | None = None  # of a video that does not state its own
+    # These make one side of a pair agree with the other.
+    orientation: int | None = None  # in place of the file's
+    ignores_alpha: bool = False
+    swaps_profile: bool = False  # that of RGB is applied, and that of CMYK is not
 
 
 class Header(NamedTuple):
@@ -54,6 +61,11 @@ class Facts(NamedTuple):
     may_change_on_white: bool = False  # only its pixels can tell
     orientation: int = 1  # as stored
     pages: int = 1  # that are items of their own
+    has_alpha: bool = False  # that the file declares, whatever the mode does with it
+    bits: int | None = None  # that are significant, if the file says that they are fewer than its dtype's
+    profile: int = 0  # the checksum of its ICC profile, if it has one
+    matrix: str | None = None  # with which a video's colours become RGB
+    is_matrix_guessed: bool = False
     identity: Hashable = None  # of its file, by whatever path or link that was reached
 
 
@@ -68,14 +80,16 @@ def check_reading(mode: Any, pages: Any = None) -> Reading:
 
 def facts_in_mode(header: Header, bands: Bands | None, mode: str | None, name: str) -> Facts:
     """The facts about stored pixels once `mode` is applied, or an error where it cannot be."""
-    if mode is None:
-        return Facts(header, bands)
+    has_alpha = bool(bands and bands.alpha)
+    if (mode := modes.mode_for(header.shape, mode, bands)) is None:
+        return Facts(header, bands, has_alpha=has_alpha)
     colours, alpha = bands or modes.usual_bands(header.shape)
     return Facts(
         Header(modes.shape_in_mode(header.shape, mode, name, bands), header.dtype),
         modes.RGBA if mode == "rgba" else None,
         (modes.BANDS_LEFT_OUT,) if colours + alpha < channels_of(header.shape) else (),
         alpha and mode != "rgba",
+        has_alpha=has_alpha,
     )
 
 
@@ -94,10 +108,7 @@ def decode(file: BinaryIO, name: str, reading: Reading, page: int = 0, bands: Ba
     stored, facts = _inspect(file, name, reading, page, bands)
     with blaming(name):
         image = _pixels(stored)
-    bands = stored.bands
-    if stored.is_bare_array and bands is None and (bands := modes.bands_of_array(image)):
-        facts = facts._replace(bands=facts_in_mode(Header(image.shape, image.dtype), bands, reading.mode, name).bands)
-    image, facts = picture_in_mode(image, bands, reading.mode, facts)
+    image, facts = picture_in_mode(image, stored.bands, reading.mode, facts)
     swap, down, across = _UPRIGHT.get(stored.orientation, _AS_STORED)
     image = (image.swapaxes(0, 1) if swap else image)[::down, ::across]
     return Picture(image if _is_mapped(image) else np.require(image, requirements=("C_CONTIGUOUS", "WRITEABLE")), facts)
@@ -124,54 +135,87 @@ def _inspect(
         raise ImageError(f"{name} {_why_unknown(start)}")
     with blaming(name):
         whole = format.read(file)
-        stored, notices = _chosen_pages(whole, reading.pages, page)
+        stored, pages, notices = _chosen_pages(whole, reading.pages, page)
+        stored = _adjusted(stored, reading)
         shape = tuple(map(int, stored.shape))
     check_shape(shape, name)
     check_pixels(name, *shape)
-    if stored.is_bare_array and looks_channels_first(shape):
-        notices += (channels_first_notice(shape),)
-    if bands or not stored.is_bare_array:
+    if stored.is_bare_array and not bands:
+        bands = modes.bands_of_array(shape, reading.mode)
+    else:
         bands = modes.worth_noting(bands or stored.bands or modes.usual_bands(shape), shape)
     if bands != stored.bands:
         stored = dataclasses.replace(stored, bands=bands)
     if _UPRIGHT.get(stored.orientation, _AS_STORED)[0]:
         shape = (shape[1], shape[0], *shape[2:])
     facts = facts_in_mode(Header(shape, stored.dtype), bands, reading.mode, name)
-    pages = whole.stack.length if whole.stack and reading.pages == "items" else 1
-    return stored, facts._replace(notices=facts.notices + notices, orientation=int(stored.orientation), pages=pages)
+    return stored, facts._replace(
+        notices=facts.notices + notices,
+        orientation=int(stored.orientation),
+        pages=pages,
+        bits=stored.bits,
+        profile=zlib.crc32(stored.profile) if stored.profile else 0,
+    )
 
 
-def _chosen_pages(stored: Stored, pages: str | None, page: int) -> tuple[Stored, tuple[Notice, ...]]:
+def _adjusted(stored: Stored, reading: Reading) -> Stored:
+    if reading.orientation:
+        stored = dataclasses.replace(stored, orientation=reading.orientation)
+    if reading.swaps_profile and (profile := stored.profile):
+        as_stored = stored.decode
+        swapped = stored.decode_without_profile or (lambda: to_srgb(as_stored(), profile))
+        stored = dataclasses.replace(stored, decode=swapped)
+    colours, alpha = stored.bands or modes.usual_bands(stored.shape)
+    if reading.ignores_alpha and alpha and not stored.is_bare_array:
+        with_alpha, shape = stored.decode, shape_of(*stored.shape[:2], colours)
+        stored = dataclasses.replace(
+            stored, shape=shape, bands=None, decode=lambda: with_alpha()[..., :colours].reshape(shape)
+        )
+    return stored
+
+
+def _chosen_pages(stored: Stored, pages: str | None, page: int) -> tuple[Stored, int, tuple[Notice, ...]]:
+    """One item of a file, how many it has, and what is lost."""
     stack = stored.stack
-    if page >= (stack.length if stack else 1):
-        raise Unreadable(f"has no page {page + 1} any more. Open the source again.")
-    if stack is None:
-        return stored, ()
-    if pages:
-        return _as_channels(stack) if pages == "channels" else stack.page(page), ()
-    if stack.refusal:
+    if stack is None or (pages == "none" and stored.is_bare_array):
+        items = None
+    elif pages:
+        numbers = np.arange(1 if pages in ("first", "none") else stack.length)
+        items = numbers[np.newaxis] if pages == "channels" else numbers[:, np.newaxis]
+    elif stack.refusal:
         raise Unreadable(stack.refusal)
-    if stored.is_bare_array:  # read whole
-        return stored, ()
-    return stored, (Notice("Only the first page or frame is read of", PAGES_REMEDY, f"a stack of {stack.length:,}"),)
+    else:
+        items = stack.items
+    if page >= (1 if items is None else len(items)):
+        raise Unreadable(f"has no page {page + 1} any more. Open the source again.")
+    if stack is not None and items is not None:
+        own = list(map(int, items[page]))
+        return stack.page(own[0]) if len(own) == 1 else _as_channels(stack, own), len(items), ()
+    if stack is None or stored.is_bare_array:
+        return stored, 1, ()
+    return stored, 1, (first_page_notice(stack.length),)
 
 
-def _as_channels(stack: Stack) -> Stored:
-    first = stack.page(0)
-    channels = stack.length * channels_of(first.shape)
+def first_page_notice(length: int) -> Notice:
+    return Notice("Only the first page or frame is read of", PAGES_REMEDY, f"a stack of {length:,}")
+
+
+def _as_channels(stack: Stack, numbers: list[int]) -> Stored:
+    first = stack.page(numbers[0])
+    channels = len(numbers) * channels_of(first.shape)
     if channels > MAX_CHANNELS:
         raise Unreadable(
             f'has {channels:,} channels in its pages, above the limit of {MAX_CHANNELS:,}. Give pages="items".'
         )
 
     def decode() -> np.ndarray:
-        pages = [stack.page(number) for number in range(stack.length)]
+        pages = list(map(stack.page, numbers))
         if any((page.shape, page.dtype) != (first.shape, first.dtype) for page in pages):
             raise Unreadable('has pages that differ in shape or depth, so they make no one image. Give pages="items".')
         return np.dstack(list(map(_pixels, pages))).reshape(shape)
 
     shape = shape_of(first.shape[0], first.shape[1], channels)
-    return Stored(shape, first.dtype, decode, first.orientation, Bands(channels, False))
+    return Stored(shape, first.dtype, decode, first.orientation, Bands(channels, False), bits=first.bits)
 
 
 def _pixels(stored: Stored) -> np.ndarray:

@@ -13,7 +13,7 @@ from srdata._base.errors import ImageError, suggestion
 from srdata._base.files import write_atomically
 from srdata._base.telling import Told
 from srdata._base.urls import Url, is_url
-from srdata._images.decoding import Header, Picture, check_reading, decode, in_memory, inspect
+from srdata._images.decoding import Header, Picture, check_reading, decode, first_page_notice, in_memory, inspect
 from srdata._images.formats import BY_SUFFIX, WRITTEN
 from srdata._images.formats.stored import Bands, channels_of, open_view
 
@@ -35,7 +35,8 @@ def read_image(
         mode: None keeps the stored channels, with straight alpha last. "rgb" gives (H, W, 3) and "gray" gives
             (H, W), by BT.601's weights; both lay transparent pixels on white. "rgba" gives (H, W, 4).
         pages: Of a stack or an animation, "first" reads the first page, and "channels" all, as one image's channels.
-            By default the first is read, with a warning.
+            By default a file's own axis of channels is followed, and the first image is read, with a warning if there
+            are more. "none" takes an array as (H, W, C) whatever it looks like.
 
     Raises:
         ImageError: The file is empty, cut short, damaged, of an unknown kind, or above the pixel limit.
@@ -117,7 +118,8 @@ def as_path(name: str, value: Any) -> Path:
 
 def _told(picture: Picture, name: str) -> np.ndarray:
     """Files that are read one by one have no source, so their folder stands for it."""
-    for notice in picture.facts.notices:
+    facts = picture.facts
+    for notice in facts.notices + (first_page_notice(facts.pages),) * (facts.pages > 1):
         if _TOLD.is_new(notice, about=str(Path(name).absolute().parent)):
             notice.warn(1, example=name, bound="at least")
     return in_memory(picture.pixels)

@@ -27,8 +27,11 @@ def as_labels(value: Any, name: str, kind: str) -> Any:
     return value if is_chunked(value) else np.asarray(value)
 
 
-def read_labels(file: BinaryIO, name: str, kind: str) -> np.ndarray:
-    """As an image is read, but with any dtype; and a mask's palette gives its indices, which are the labels."""
+def read_labels(file: BinaryIO, name: str, kind: str, page: int = -1) -> np.ndarray:
+    """As an image is read, but with any dtype; and a mask's palette gives its indices, which are the labels.
+
+    For one `page` of a stack of images, a TIFF stack gives that page.
+    """
     format = recognise(file.read(SIGNATURE_BYTES))
     file.seek(0)
     if format and format.name == "NumPy":
@@ -37,11 +40,16 @@ def read_labels(file: BinaryIO, name: str, kind: str) -> np.ndarray:
         if format and format.name == "TIFF":
             import tifffile
 
-            page = tifffile.TiffFile(file, name="labels.tif").pages.first
-            is_palette = page.photometric == tifffile.PHOTOMETRIC.PALETTE and kind == "mask"
-            if page.dtype and (is_palette or page.dtype.name in ("bool", "int8", "int32", "uint32", "int64", "uint64")):
-                check_pixels(name, page.imagelength, page.imagewidth, page.samplesperpixel)
-                return np.moveaxis(page.asarray(), 0, -1) if page.axes.startswith("S") else page.asarray()
+            pages = tifffile.TiffFile(file, name="labels.tif").pages
+            page = page if len(pages) > 1 else -1
+            tags = pages[max(page, 0)].aspage()
+            is_palette = tags.photometric == tifffile.PHOTOMETRIC.PALETTE and kind == "mask"
+            if tags.dtype and (is_palette or tags.dtype.name in ("bool", "int8", "int32", "uint32", "int64", "uint64")):
+                check_pixels(name, tags.imagelength, tags.imagewidth, tags.samplesperpixel)
+                return np.moveaxis(tags.asarray(), 0, -1) if tags.axes.startswith("S") else tags.asarray()
+            if page >= 0:
+                file.seek(0)
+                return decode(file, name, Reading(None, "items"), page).pixels
         elif format and format.name in ("PNG", "GIF", "BMP") and kind == "mask":
             picture = Image.open(file)
             if picture.mode in ("P", "1"):

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from srdata._base import checks
-from srdata._base.arrays import UINT8, WHITE
+from srdata._base.arrays import WHITE
 from srdata._base.errors import ImageError
 from srdata._base.telling import Notice
 from srdata._images.colour import over_white, to_gray
@@ -35,11 +35,16 @@ def worth_noting(bands: Bands, shape: tuple[int, ...]) -> Bands | None:
     return None if bands == usual_bands(shape) and not bands.alpha else bands
 
 
-def bands_of_array(image: np.ndarray) -> Bands | None:
-    """For an array that does not say. A deep last channel that is nowhere even half opaque is no alpha."""
-    if usual_bands(image.shape).alpha and image.dtype != UINT8 and image[..., -1].max() < WHITE[image.dtype] / 2:
-        return Bands(image.shape[2], False)
-    return None
+def bands_of_array(shape: tuple[int, ...], mode: str | None) -> Bands | None:
+    """Nothing in an array says that a channel is alpha. Only asking for RGBA does."""
+    if channels_of(shape) in (1, 3):
+        return None
+    return RGBA if mode == "rgba" and channels_of(shape) == 4 else Bands(channels_of(shape), False)
+
+
+def mode_for(shape: tuple[int, ...], mode: str | None, bands: Bands | None) -> str | None:
+    """Bands that are neither gray nor RGB have no RGB form, so the default mode keeps them."""
+    return None if mode == "rgb" and (bands or usual_bands(shape)).colours not in (1, 3) else mode
 
 
 def shape_in_mode(shape: tuple[int, ...], mode: str | None, name: str, bands: Bands | None) -> tuple[int, ...]:
@@ -59,7 +64,7 @@ def to_mode(image: np.ndarray, mode: str | None, bands: Bands | None) -> tuple[n
 
     Where no arithmetic is needed, it is a view.
     """
-    if mode is None:
+    if (mode := mode_for(image.shape, mode, bands)) is None:
         return image, False
     colours, alpha = bands or usual_bands(image.shape)
     image, white = np.atleast_3d(image)[..., : colours + alpha], WHITE[image.dtype]

@@ -17,7 +17,9 @@ VIDEO_SUFFIXES = frozenset(
     ".264 .265 .3gp .avi .flv .h264 .h265 .hevc .ivf .m2ts .m2v .m4v .mkv .mov .mp4 .mpeg .mpg .mts .mxf .nut .ogv .ts "
     ".webm .wmv .y4m".split()
 )
+MATRICES = {"bt601": "ITU601", "bt709": "ITU709", "bt2020": "BT2020"}  # with PyAV's names
 _UNTAGGED = 2
+_TAGS = {1: "bt709", 5: "bt601", 6: "bt601", 9: "bt2020"}
 _SLACK = 0.25  # seconds by which a whole file may end before the end that it declares
 _JOINT = 2  # packets by which the demuxer's mark of damage precedes the first keyframe of the next file
 _REMEDY = "Copy it again, or leave it out."
@@ -38,6 +40,7 @@ class Video:
         self._times: np.ndarray | None = None  # of each frame, where they can be trusted
         with self._opened() as (container, stream):
             check_pixels(name, stream.codec_context.height, stream.codec_context.width)
+            self._has_palette = getattr(stream.codec_context.format, "has_palette", False)
             times, keys, last_key = self._scan(container, stream)
             # AVI stores no times. Like raw streams, it gets them in the order of decoding.
             is_guess = stream.codec_context.has_b_frames and (container.format.name == "avi" or _ascends(times))
@@ -49,19 +52,31 @@ class Video:
         with contextlib.closing(self._decoded(None)) as frames:
             if not self.count or (first := next(frames, None)) is None:
                 raise ImageError(f"{name} holds no frame that can be decoded. {_REMEDY}")
-            pixels = _rgb(load_av(name).video.reformatter.VideoReformatter(), first, name)
+            self._turn = _turn_of(first)  # a stream may say it only with its first frame
+            is_guessed = first.colorspace == _UNTAGGED and not (first.format.is_rgb or first.format.has_palette)
+            matrix = _as_players_guess(first) if is_guessed else _TAGS.get(first.colorspace)
+            pixels = self._rgb(load_av(name).video.reformatter.VideoReformatter(), first, matrix)
         if last_size not in (None, (first.height, first.width)):
             raise ImageError(
                 f"{name} begins with frames of size {first.height, first.width}, and ends with {last_size}. "
                 "Split the file where it changes."
             )
-        has_alpha = any(component.is_alpha for component in first.format.components)
+        has_alpha = not first.format.has_palette and any(component.is_alpha for component in first.format.components)
         steps = np.diff([] if self._times is None else self._times)
         jumps = len(steps) > 1 and bool(steps.max() > 1.75 * np.median(steps))
-        self.facts = Facts(Header(pixels.shape, pixels.dtype), notices=(_ALPHA,) * has_alpha + (_JUMPS,) * jumps)
+        self.facts = Facts(
+            Header(pixels.shape, pixels.dtype),
+            notices=(_ALPHA,) * has_alpha + (_JUMPS,) * jumps,
+            pages=self.count,
+            matrix=matrix,
+            is_matrix_guessed=is_guessed,
+        )
 
-    def frames_from(self, number: int) -> Generator[Callable[[], np.ndarray], None, None]:
-        """For each frame from this one on, a function that gives it as upright RGB, in uint8 or uint16."""
+    def frames_from(self, number: int) -> Generator[Callable[[str | None], np.ndarray], None, None]:
+        """For each frame from this one on, a function that gives it as upright RGB, in uint8 or uint16.
+
+        It takes the matrix to use if the frame states none.
+        """
         reformatter = load_av(self.name).video.reformatter.VideoReformatter()
         for start in self._starts(number):
             with contextlib.closing(self._decoded(start)) as frames:
@@ -101,6 +116,8 @@ class Video:
                 stream.codec_context.options = {"err_detect": "explode"}
             if start:
                 try:
+                    if self._has_palette:  # which may come only with the first packet
+                        next(container.demux(stream)).decode()
                     container.seek(start[0], stream=stream)
                 except load_av(self.name).FFmpegError:
                     return
@@ -137,7 +154,7 @@ class Video:
                     if container.format.name == "mpegts" and flaws[-1:] == [len(times) - _JOINT]:
                         flaws.pop()  # where two files were joined, the count of transport packets starts anew
                 keys += [packet.pts] * packet.is_keyframe
-                times += [packet.pts] * (not packet.is_discard)
+                times += [packet.pts] * (not packet.is_discard and not _is_hidden(packet, stream.codec_context.name))
         declared = (container.duration or 0) / 1e6 + min(container.start_time or 0, 0) / 1e6
         if container.format.name == "avi":  # its duration is reckoned from the size of the file
             declared = stream.frames * float(stream.time_base)
@@ -160,14 +177,24 @@ class Video:
                 reason = error.strerror or error
                 raise ImageError(f"{self.name} is damaged, cut short or no video ({reason}). {_REMEDY}") from None
 
-    def _pixels(self, reformatter: Any, frame: Any, number: int) -> np.ndarray:
-        pixels = _rgb(reformatter, frame, self.name)
+    def _pixels(self, reformatter: Any, frame: Any, number: int, matrix: str | None) -> np.ndarray:
+        pixels = self._rgb(reformatter, frame, matrix)
         if (pixels.shape, pixels.dtype) != self.facts.header:
             raise ImageError(
                 f"{self.name} begins with frames of shape {self.facts.header.shape}, and its frame {number} is "
                 f"{pixels.dtype} of shape {pixels.shape}. Split the file where it changes."
             )
         return pixels
+
+    def _rgb(self, reformatter: Any, frame: Any, matrix: str | None) -> np.ndarray:
+        format = "rgb48le" if frame.format.components[0].bits > 8 else "rgb24"
+        colours = MATRICES[matrix] if matrix and frame.colorspace == _UNTAGGED else None
+        try:
+            pixels = converted(reformatter, frame, format, src_colorspace=colours).to_ndarray()
+        except load_av(self.name).FFmpegError as error:
+            raise ImageError(f"{self.name} has colours that PyAV cannot convert ({error}). Extract its frames.") from None
+        is_swapped, down, across = self._turn
+        return np.ascontiguousarray((pixels.swapaxes(0, 1) if is_swapped else pixels)[::down, ::across])
 
 
 def _size_in(keyframe: Any, stream: Any) -> tuple[int, int] | None:
@@ -183,12 +210,21 @@ def _ascends(times: list[Any]) -> bool:
     return None in times or times == sorted(times)
 
 
-def _rgb(reformatter: Any, frame: Any, name: str) -> np.ndarray:
-    is_deep, matrix = frame.format.components[0].bits > 8, None
-    if frame.colorspace == _UNTAGGED and not frame.format.is_rgb:  # as players guess
-        matrix = "ITU709" if frame.width >= 1280 or frame.height > 576 else "ITU601"
-    try:
-        pixels = converted(reformatter, frame, "rgb48le" if is_deep else "rgb24", src_colorspace=matrix).to_ndarray()
-    except load_av(name).FFmpegError as error:
-        raise ImageError(f"{name} has colours that PyAV cannot convert ({error}). Extract its frames.") from None
-    return np.ascontiguousarray(np.rot90(pixels, round(frame.rotation / 90)))
+def _as_players_guess(frame: Any) -> str:
+    return "bt709" if frame.width >= 1280 or frame.height > 576 else "bt601"
+
+
+def _turn_of(frame: Any) -> tuple[bool, int, int]:
+    """Whether to swap the axes, and then the steps along rows and columns. PyAV's `rotation` hides a mirror."""
+    stored = frame.side_data.get("DISPLAYMATRIX")
+    if stored is None:
+        return False, 1, 1
+    (x_to_x, x_to_y, _), (y_to_x, y_to_y, _), _ = np.frombuffer(stored, np.int32).reshape(3, 3).tolist()
+    is_swapped = abs(x_to_y) > abs(x_to_x)
+    down, across = (x_to_y, y_to_x) if is_swapped else (y_to_y, x_to_x)
+    return is_swapped, -1 if down < 0 else 1, -1 if across < 0 else 1
+
+
+def _is_hidden(packet: Any, codec: str) -> bool:
+    """VP8 gives a reference frame that is never shown a packet of its own."""
+    return codec == "vp8" and not memoryview(packet)[0] & 0x10

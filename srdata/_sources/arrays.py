@@ -1,26 +1,30 @@
-"""zarr and HDF5 arrays as a source. They are read only under the window that a plan needs."""
+"""zarr and HDF5 arrays as a reader. They are read only under the window that a plan needs."""
 
+import math
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, TypeVar
-from urllib.parse import parse_qsl
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from srdata._base.arrays import check_shape, image_dtype, is_channels_first
-from srdata._base.errors import ImageError, Unreachable, require
-from srdata._base.urls import Url, is_url, related
+from srdata._base.arrays import check_shape, image_dtype, is_channels_first, looks_channels_first
+from srdata._base.errors import ImageError
+from srdata._base.limits import check_pixels
+from srdata._base.urls import is_url, related
 from srdata._base.windowed import Windowed
 from srdata._images.decoding import Facts, Header, Picture, Reading, facts_in_mode
-from srdata._images.formats.stored import PAGES_REMEDY, Bands, channels_of
-from srdata._images.modes import to_mode
-from srdata._sources.containers.storage import Access, Disk, File, Replaced
-from srdata._sources.source import Source
+from srdata._images.formats.stored import Bands, ambiguous_axes, channels_of
+from srdata._images.modes import bands_of_array, to_mode
+from srdata._sources.array_stores import ArrayStore
+from srdata._sources.finding import Found, Request, among_parts
+from srdata._sources.matching import Side
+from srdata._sources.reader import FactsTable, Reader
+from srdata._sources.roles import name_roles
+from srdata._sources.table import Table
 
-Result = TypeVar("Result")
-
+MAX_ITEMS = 10**8
 _STORE = re.compile(r"(.*?\.(zarr|h5|hdf5))(?:/(.*))?", re.IGNORECASE | re.DOTALL)
 
 
@@ -29,132 +33,128 @@ def is_array_store(place: str) -> bool:
     return found is not None and (is_url(place) or Path(found[1]).exists())
 
 
-class Arrays(Source):
-    """An array of (H, W) or (H, W, C) is one item, and one of four axes is many. A group gives all its arrays."""
+def find_arrays(request: Request) -> Found | None:
+    place, reading = request.place, request.opening.reading
+    if not is_array_store(place):
+        return None
+    path, kind, inner = _STORE.fullmatch(place.replace(os.sep, "/")).groups("")  # type: ignore[union-attr]
+    inner = inner.strip("/")
+    store = ArrayStore(related(place, path), kind.lower() == "zarr", str(place), request.opening.access)
+    if not (axes := store.images_in(inner)):
+        raise ValueError(f"{place} holds no array of two to four axes. Name one after the file's name.")
 
-    def __init__(self, place: str, reading: Reading, access: Access) -> None:
-        super().__init__(place)
-        store, kind, inner = _STORE.fullmatch(place.replace(os.sep, "/")).groups()  # type: ignore[union-attr]
-        self._store = related(place, store) if is_url(store) else str(Path(store).absolute())
-        self._is_zarr, self._reading, self._options = kind.lower() == "zarr", reading, access.storage_options
-        self._opened: tuple[int, Any, dict[str, Any]] = 0, None, {}
-        self._inner = (inner or "").strip("/")
-        self._disk = Disk(access)
-        self._shapes: dict[str, tuple[object, ...]] = {}
-        self._paths = self._guarded(
-            lambda: sorted(_arrays_in(self._array(self._inner), self._inner)),
-            "cannot be opened ({}). Check the path, and the array's name.",
-        )
-        if not self._paths:
-            raise ValueError(f"{self._label} holds no array of two to four axes. Name one after the file's name.")
-        arrays = self._guarded(lambda: list(map(self._array, self._paths)), "cannot be opened ({}). Check the path.")
-        self._files = {path: self._file_of(path) for path in self._paths}
-        counts = [self._stack_length(array.shape) or 1 for array in arrays]
-        self._starts = np.cumsum([0, *counts])
+    def table_of(paths: dict[str, str | None], start: str = inner) -> Table:
+        return Table.of(Arrays(store, paths, start, reading))
 
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_opened": (0, None, {})}
+    if inner and request.lr and "/" not in request.lr and store.has(beside := str(Path(inner).with_name(request.lr))):
+        return Found(Side(table_of(axes)), _in_step(table_of(axes), table_of(store.images_in(beside), beside)), True)
+    if not (parts := _parts(axes, inner, request.named | {request.lr or ""})):
+        return Found(Side(table_of(axes)))
+    found = among_parts(request, list(parts), lambda title: table_of(parts[title]))
+    return found._replace(lr=found.lr and _in_step(found.hr.table, found.lr))
+
+
+def _parts(axes: dict[str, str | None], inner: str, named: set[str]) -> dict[str, dict[str, str | None]]:
+    """The arrays by their titles, where those tell roles: as in `hr/0001`, or in `0001/hr`."""
+    for level in (0, -1):
+        parts: dict[str, dict[str, str | None]] = {}
+        others: dict[str, list[list[str]]] = {}
+        for path, own in axes.items():
+            steps = path[len(inner) :].strip("/").split("/")
+            title = steps.pop(level)
+            parts.setdefault(title, {})[path] = own
+            others.setdefault(title, []).append(steps)
+        if len(parts) > 1 and (name_roles(parts) or named & set(parts)):
+            if any(each != next(iter(others.values())) for each in others.values()):
+                raise ImageError(f"The groups {', '.join(parts)} hold arrays of other names. Give one, and another as `lr`.")
+            return parts
+    return {}
+
+
+def _in_step(hr: Table, lr: Table) -> Table:
+    if len(hr) != len(lr):
+        raise ImageError(f"{hr.label} has {len(hr):,} HR images and {len(lr):,} LR images. Give one of each for every pair.")
+    return lr
+
+
+class _Layout(NamedTuple):
+    """What the axes of an array are: "y", "x", "c" for channels, and any other letter for one along which items lie."""
+
+    axes: str
+    shape: tuple[int, ...]
+
+    @property
+    def items(self) -> list[int]:
+        return [size for axis, size in zip(self.axes, self.shape, strict=True) if axis not in "yxc"]
+
+    @property
+    def image(self) -> tuple[int, ...]:
+        return tuple(self.shape[self.axes.index(axis)] for axis in "yxc" if axis in self.axes)
+
+
+class Arrays(Reader):
+    """An array of (H, W) or (H, W, C) is one item, and one of four axes is many, unless metadata names its axes."""
+
+    def __init__(self, store: ArrayStore, axes: dict[str, str | None], start: str, reading: Reading) -> None:
+        super().__init__(store.label, reading)
+        self._store, self._start, self._paths = store, start, sorted(axes)
+        self._layouts = [self._layout(path, axes[path]) for path in self._paths]
+        counts = [1 if reading.pages == "first" else math.prod(layout.items) for layout in self._layouts]
+        if sum(counts) > MAX_ITEMS:
+            raise ImageError(f"{self.label} has {sum(counts):,} items, above the limit of {MAX_ITEMS:,}. Split it.")
+        self._firsts = np.cumsum([0, *counts])
 
     def __len__(self) -> int:
-        return int(self._starts[-1])
+        return int(self._firsts[-1])
 
-    def _local_paths(self, indices: np.ndarray) -> Iterator[Path]:
-        if not is_url(self._store):
-            yield Path(self._store)
+    def paths(self, rows: np.ndarray) -> Iterator[Path]:
+        return self._store.local_paths()
 
-    def _name(self, index: int) -> str:
-        path, _, lead = self._item(index)
-        return "/".join(filter(None, [path[len(self._inner) :].strip("/"), *(f"{n:08}" for n in lead)])) or "array"
+    def name(self, row: int) -> str:
+        path, _, lead = self._item(row)
+        return "/".join(filter(None, [path[len(self._start) :].strip("/"), *(f"{n:08}" for n in lead)])) or "array"
 
-    def _facts(self, index: int, page: int = 0) -> tuple[Facts]:
-        return (self._pictures(index)[0].facts,)
+    def facts(self, row: int, page: int) -> tuple[Facts]:
+        return (self.pictures(row, page)[0].facts,)
 
-    def _pictures(self, index: int, page: int = 0) -> tuple[Picture]:
-        (path, array, lead), name, mode = self._item(index), f"{self._name(index)} in {self._label}", self._reading.mode
-        shape = tuple(array.shape[len(lead) :])
-        is_planar = len(shape) == 3 and (is_channels_first(shape) or self._reading.pages == "channels")
-        if len(shape) == 3 and not is_planar and shape[2] > 4 and mode and not self._reading.pages:
-            raise ImageError(f"{name} has shape {shape}. {PAGES_REMEDY} For bands that come last, give mode=None.")
-        check_shape(shape := (*shape[1:], shape[0]) if is_planar else shape, name)
-        bands = Bands(channels_of(shape), False) if channels_of(shape) not in (1, 3) else None  # nothing says alpha
-        facts = facts_in_mode(Header(shape, image_dtype(array.dtype, name)), bands, mode, name)
+    def headers(self, rows: np.ndarray) -> FactsTable:
+        """The first item of an array stands for all."""
+        wanted, places = np.unique(self._firsts.searchsorted(rows, "right") - 1, return_inverse=True)
+        return super().headers(self._firsts[wanted]).take(places)
+
+    def pictures(self, row: int, page: int) -> tuple[Picture]:
+        (path, layout, lead), mode = self._item(row), self.reading.mode
+        name = f"{self.name(row)} in {self.label}"
+        check_shape(shape := layout.image, name)
+        bands: Bands | None = bands_of_array(shape, mode)
+        facts = facts_in_mode(Header(shape, image_dtype(self._store.array(path).dtype, name)), bands, mode, name)
+        kept = [axis for axis in layout.axes if axis in "yxc"]
 
         def read(rows: slice, columns: slice) -> np.ndarray:
-            where = (*lead, slice(None), rows, columns) if is_planar else (*lead, rows, columns)
-            window = self._guarded(lambda: array[where], "cannot be read ({}). Check the connection, or copy it again.")
-            self._check_unchanged(path)
-            window = np.moveaxis(window, 0, -1) if is_planar else window
+            check_pixels(name, len(range(shape[0])[rows]), len(range(shape[1])[columns]), channels_of(shape))
+            numbers, parts = iter(lead), {"y": rows, "x": columns, "c": slice(None)}
+            where = tuple(parts[axis] if axis in parts else next(numbers) for axis in layout.axes)
+            window = self._store.read(path, where, layout.axes).transpose([kept.index(a) for a in "yxc" if a in kept])
             return to_mode(window.astype(facts.header.dtype, copy=False), mode, bands)[0]
 
         return (Picture(Windowed(*facts.header, read), facts),)  # type: ignore[arg-type]
 
-    def _stack_length(self, shape: tuple[int, ...]) -> int:
-        if len(shape) == 4 or (len(shape) == 3 and self._reading.pages in ("items", "first")):
-            return 1 if self._reading.pages == "first" else shape[0]
-        return 0
+    def _item(self, row: int) -> tuple[str, _Layout, tuple[int, ...]]:
+        place = int(self._firsts.searchsorted(row, "right")) - 1
+        layout = self._layouts[place]
+        lead = np.unravel_index(row - self._firsts[place], layout.items) if layout.items else ()
+        return self._paths[place], layout, tuple(map(int, lead))
 
-    def _item(self, index: int) -> tuple[str, Any, tuple[int, ...]]:
-        place = int(self._starts.searchsorted(index, "right")) - 1
-        self._check_unchanged(self._paths[place])
-        array = self._guarded(lambda: self._array(self._paths[place]), "cannot be opened again ({}). Check the path.")
-        return (
-            self._paths[place],
-            array,
-            (index - int(self._starts[place]),) if self._stack_length(array.shape) else (),
-        )
-
-    def _array(self, path: str) -> Any:
-        if self._opened[0] != os.getpid():  # HDF5's handles do not survive a fork
-            self._opened = os.getpid(), self._open(), {}
-        _, root, arrays = self._opened
-        if path not in arrays:
-            node = root[path] if path else root
-            layout = getattr(node, "shape", None), getattr(node, "dtype", None)
-            if self._shapes.setdefault(path, layout) != layout:
-                raise Replaced.named(self._label)
-            arrays[path] = node
-        return arrays[path]
-
-    def _file_of(self, path: str) -> File | None:
-        """The local file that says where an array's values lie."""
-        names = (
-            [f"{self._store}/{path}/{name}" for name in ("zarr.json", ".zarray")] if self._is_zarr else [self._store]
-        )
-        return next(filter(None, map(self._disk.file, names)), None)
-
-    def _check_unchanged(self, path: str) -> None:
-        if file := self._files[path]:
-            self._disk.check(file, Path(file.path).stat())
-
-    def _guarded(self, action: Callable[[], Result], problem: str) -> Result:
-        """The libraries raise errors of many kinds, which may show a key."""
-        try:
-            return action()
-        except (ImageError, ModuleNotFoundError, MemoryError):
-            raise
-        except Exception as error:
-            reason = Url.parse(self._store).quote(error, self._options)
-            kind = Unreachable if is_url(self._store) and hasattr(self, "_starts") else ImageError
-        raise kind(f"{self._label} {problem.format(reason)}")
-
-    def _open(self) -> Any:
-        if not self._is_zarr:
-            if is_url(self._store):
-                raise ValueError("HDF5 is read only from a local file")
-            return require("h5py", extra="hdf5", purpose=f"Reading {self._label}").File(self._store, "r", locking=False)
-        zarr = require("zarr", extra="zarr", purpose=f"Reading {self._label}")
-        if not is_url(self._store):
-            return zarr.open(self._store, mode="r")
-        url = Url.parse(self._store)
-        address, options = url.connection(self._options)
-        if url.is_web and url.credentials.query:
-            options["params"] = parse_qsl(url.credentials.query[1:], keep_blank_values=True)
-        return zarr.open(address, mode="r", **({"storage_options": options} if options else {}))
-
-
-def _arrays_in(node: Any, path: str, depth: int = 0) -> Iterator[str]:
-    if hasattr(node, "shape"):
-        yield from [path] if 2 <= len(node.shape or ()) <= 4 and node.shape[0] else []
-    elif depth < 8 and hasattr(node, "keys"):  # HDF5's groups may hold themselves
-        for key in node.keys():  # noqa: SIM118 (a zarr group is no dict)
-            yield from _arrays_in(node[key], f"{path}/{key}".lstrip("/"), depth + 1)
+    def _layout(self, path: str, axes: str | None) -> _Layout:
+        shape, pages = tuple(self._store.array(path).shape), self.reading.pages
+        if axes:
+            return _Layout(axes.replace("z", "c") if pages == "channels" and "c" not in axes else axes, shape)
+        if len(shape) > 4:
+            raise ImageError(f"{path} in {self.label} has shape {shape}, and nothing says what its axes are. Name another.")
+        if len(shape) == 2 or (len(shape) == 3 and pages in ("items", "first")):
+            return _Layout("nyx"[-len(shape) :], shape)
+        last = shape[-3:]
+        is_planar = pages != "none" and (is_channels_first(last) or pages == "channels")
+        if not (is_planar or pages) and looks_channels_first(last):
+            raise ImageError(f"{path or 'The array'} in {self.label} {ambiguous_axes(shape)}")
+        return _Layout(("ncyx" if is_planar else "nyxc")[-len(shape) :], shape)

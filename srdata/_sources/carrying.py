@@ -8,7 +8,7 @@ import numpy as np
 from srdata._base.errors import ImageError
 from srdata._base.telling import Notice
 from srdata._images.decoding import Facts, in_memory
-from srdata._sources.source import META, Source, columns_of, label_of, value_of
+from srdata._sources.source import META, Source, columns_of, field_of, label_of, read_item, value_of
 
 _LEFT_OUT = Notice("A field that JSON cannot hold is not stored for", "Make it text or numbers, if you need it.")
 
@@ -26,7 +26,7 @@ class Content(NamedTuple):
 
 
 def content_of(source: Source, index: int, columns: dict[str, str], page: int = 0) -> Content:
-    pictures = source._pictures(index, page)
+    pictures = read_item(source, index, page)
     return Content(
         [in_memory(picture.pixels) for picture in pictures],
         tuple(picture.facts for picture in pictures),
@@ -40,7 +40,7 @@ def carried_columns(source: Source) -> dict[str, str]:
     columns = dict(columns_of(source))
     for name in [name for name, kind in columns.items() if kind == META]:
         try:
-            json.dumps(source._value(0, name), default=_plain)
+            json.dumps(field_of(source, 0, name), default=_plain)
         except TypeError:
             del columns[name]
             _LEFT_OUT._replace(detail=name).warn(len(source), label_of(source), source.name(0))
@@ -49,7 +49,7 @@ def carried_columns(source: Source) -> dict[str, str]:
 
 def fields_of(source: Source, index: int, columns: dict[str, str]) -> dict[str, Any]:
     """An item's metadata, as JSON gives it back."""
-    values = {name: source._value(index, name) for name, kind in columns.items() if kind == META}
+    values = {name: field_of(source, index, name) for name, kind in columns.items() if kind == META}
     try:
         return json.loads(
             json.dumps({name: value for name, value in values.items() if value is not None}, default=_plain)

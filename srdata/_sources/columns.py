@@ -1,257 +1,250 @@
-"""What a source has beside its images: metadata, masks and guides."""
+"""What lies beside a source's images: metadata, masks and guides. They are attached to the readers of its table."""
 
 import json
-import os
 import re
-from collections.abc import Iterator, Mapping
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 
-from srdata._base import checks
-from srdata._base.entries import RESERVED
 from srdata._base.errors import ImageError
 from srdata._base.urls import is_url
 from srdata._base.wording import decode_text
+from srdata._images.decoding import Reading
 from srdata._images.labels import read_labels
-from srdata._sources.containers.archives import Archives
-from srdata._sources.containers.base import Container
-from srdata._sources.containers.parquet import Parquet
-from srdata._sources.encoded import Encoded
-from srdata._sources.faults import Faults
+from srdata._sources.containers.archives import sample_key
+from srdata._sources.containers.base import Container, Listing
+from srdata._sources.faults import Faults, refuse
+from srdata._sources.finding import Request, title_of
 from srdata._sources.folders import suffix_of
 from srdata._sources.match_names import pair_names
-from srdata._sources.metadata import rows_for
+from srdata._sources.matching import Side, frames_of
+from srdata._sources.metadata import Row, rows_for
 from srdata._sources.names import Names
-from srdata._sources.pairs import names_of
-from srdata._sources.places import Found, Places, as_place, sample_key
-from srdata._sources.source import GUIDE, MASK, META, Derived, Source, label_of, lacking
+from srdata._sources.reader import MASK, Column, Reader
+from srdata._sources.source import Source, lacking
+from srdata._sources.table import Table
 
-_MEMBERS = (".txt", ".caption", ".json", ".cls")  # of a shard, which need no `meta`
+_CAPTIONS = ".txt", ".caption", ".json"
 _MOST_SIDECAR_BYTES = 2**24
 
 
-def check_companions(masks: Any, guides: Any) -> dict[str, tuple[str, str]]:
-    """The kind and the place of each, by its name. In a list, the name is the place too."""
-    found: dict[str, tuple[str, str]] = {}
-    for option, kind, given in (("masks", MASK, masks), ("guides", GUIDE, guides)):
-        given = {name: name for name in given} if isinstance(given, (list, tuple)) else given or {}
-        if not isinstance(given, Mapping) or not all(isinstance(place, (str, os.PathLike)) for place in given.values()):
-            raise TypeError(f"{option} is {_shown(given)}. Give places by name, such as {{'seg': 'labels/'}}.")
-        for name, place in given.items():
-            if (
-                not re.fullmatch(r"[\w-]{1,100}", str(name), re.ASCII)
-                or name in (*RESERVED, *found)
-                or name.startswith("lr_x")
-            ):
-                raise ValueError(
-                    f"{option} has the name {_shown(name)}, which is taken or not a plain word. Rename it."
-                )
-            found[name] = kind, as_place(option, place) if is_url(place) else os.fspath(place)
-    return found
+def attach_columns(table: Table, request: Request, parts: dict[str, Table] | None = None) -> None:
+    """Those that the user has named, which each image must have. `parts` are in the order of the table's readers."""
+    meta, required = request.opening.meta, {}
+    for reader, _, locations in table.by_reader() if meta is not None else ():
+        reader.attached |= _metadata(reader, locations["row"], meta, request)  # type: ignore[arg-type]
+        if isinstance(reader.attached.get("text"), _Sidecars) and isinstance(meta, str):
+            required["text"] = meta
+    for name, (kind, place) in request.opening.companions.items():
+        if part := (parts or {}).get(title_of(place)):
+            _attach_arrays(table, name, kind, part, table.sides[0]["row"])
+        else:
+            as_stored = request.opening._replace(reading=Reading(), companions={})
+            arrays = request._replace(opening=as_stored).at(place).hr
+            _attach_arrays(table, name, kind, frames_of(arrays.table), _partners(table, arrays))
+        required[name] = place
+    faults = Faults()
+    for name, place in required.items():
+        faults.add(f"These have no {name} in {place}. Add it, or leave the image out:", lacking(Source(table), name))
+    faults.check(table.label)
 
 
-def _shown(value: object) -> str:
-    if isinstance(value, Mapping):
-        return f"a dict of {', '.join(sorted({type(each).__name__ for each in value.values()}))}"
-    return checks.brief(as_place("place", value) if is_url(value) else value)
+def attach_own_fields(table: Table) -> None:
+    """The columns of Parquet, and the text members of a shard."""
+    for reader in table.readers:
+        assert reader.files
+        container = reader.files.container
+        reader.attached |= {name: _Cells(cell) for name, cell in container.fields().items()}
+        endings = set(map(suffix_of, container.find("**"))) if container.sidecars else set()
+        for ending in filter(endings.__contains__, reversed(container.sidecars)):
+            found = _sidecars(reader.files, ending)
+            if not any(found["text"].has(row, 0) for row in range(len(reader))):
+                continue
+            reader.attached[ending[1:]] = found["text"]
+            if ending not in (".txt", ".caption") and found["text"].key is None:
+                del found["text"]
+            reader.attached |= found
 
 
-class _Column(Protocol):
-    def get(self, index: int) -> Any: ...
-
-    def has(self, index: int) -> bool: ...
-
-
-def with_columns(
-    source: Source, meta: Any, companions: dict[str, tuple[str, str]], places: Places, parts: dict[str, Found]
-) -> Source:
-    """The source with the columns that it holds by itself, and those named, which each image must have."""
-    columns = _own_columns(source) if isinstance(source, Encoded) else {}
-    named = {} if meta is None else _metadata(source, meta, places)
-    kinds = dict.fromkeys(columns | named, META) | {name: kind for name, (kind, _) in companions.items()}
-    named |= {name: _companion(source, kind, place, places, parts) for name, (kind, place) in companions.items()}
-    if not kinds:
-        return source
-    annotated, faults = _Annotated(source, columns | named, kinds), Faults()
-    for name in [*companions, *(["text"] if isinstance(meta, str) and _is_ending(meta) else [])]:
-        place = companions[name][1] if name in companions else meta
-        faults.add(f"These have no {name} in {place}. Add it, or leave the image out:", lacking(annotated, name))
-    if faults:
-        raise ImageError(faults.report(label_of(source)))
-    return annotated
+def attach_rows(table: Table, rows: Sequence[Row]) -> None:
+    """One for each row of the table."""
+    for reader, turns, _ in table.by_reader():
+        reader.attached |= _of_rows([rows[turn] for turn in turns.tolist()])
 
 
-class _Annotated(Derived):
-    def __init__(self, source: Source, columns: dict[str, _Column], kinds: dict[str, str]) -> None:
-        super().__init__(source)
-        self._own, self._columns = columns, self._columns | kinds
-
-    def _value(self, index: int, column: str) -> Any:
-        return self._own[column].get(index) if column in self._own else super()._value(index, column)
-
-    def _has(self, index: int, column: str) -> bool:
-        return self._own[column].has(index) if column in self._own else super()._has(index, column)
-
-    def _local_paths(self, indices: np.ndarray) -> Iterator[Path]:
-        yield from super()._local_paths(indices)
-        for column in self._own.values():
-            if isinstance(column, _Arrays):
-                yield from column.paths(indices)
-
-
-def _own_columns(source: Encoded) -> dict[str, _Column]:
-    container = source.container
-    columns: dict[str, _Column] = {}
-    if isinstance(container, Parquet):
-        return {name: _Cells(container, name) for name in container.others}
-    if isinstance(container, Archives) and container.is_tar:
-        for ending in reversed(_MEMBERS):
-            found = _sidecars(source, ending) if _Sidecars(source, ending).has(0) else {}
-            columns |= {
-                name: column
-                for name, column in found.items()
-                if name != "text" or ending in (".txt", ".caption") or column.key
-            }
-            columns |= {ending[1:]: _Sidecars(source, ending)} if found else {}
-    return columns
-
-
-def _is_ending(meta: str) -> bool:
-    return re.fullmatch(r"\.[\w.]+", meta) is not None and meta not in (".", "..")
-
-
-def _metadata(source: Source, meta: str | dict[str, Any], places: Places) -> dict[str, _Column]:
+def _metadata(reader: Reader, used: np.ndarray, meta: str | dict[str, Any], request: Request) -> dict[str, Column]:
+    files = reader.files
     if isinstance(meta, dict):
         return {name: _Constant(value) for name, value in meta.items()}
-    if _is_ending(meta):
-        if not isinstance(source, Encoded):
-            raise ValueError(f"meta is {meta!r}, but {label_of(source)} has no files beside its images. Give a table.")
-        return _sidecars(source, meta)  # type: ignore[return-value]
-    if isinstance(source, Encoded) and not is_url(meta) and not Path(meta).is_absolute():
-        inside = [name for name in (source.prefix + meta, meta) if source.container.has(name)]
+    if re.fullmatch(r"\.[\w.]+", meta) and meta != "..":
+        if not files:
+            raise ValueError(f"meta is {meta!r}, but {reader.label} has no files beside its images. Give a table.")
+        return dict(_sidecars(files, meta))
+    is_relative = files and not is_url(meta) and not Path(meta).is_absolute()
+    inside = list(filter(files.container.has, (files.prefix + meta, meta))) if files and is_relative else []
+    if files and inside:
+        root = files.container.root
+        container, name = request.places.locate(str(root / inside[0])) if root else (files.container, inside[0])
     else:
-        inside = []
-    if not (inside or is_url(meta) or Path(meta).is_file()):
-        raise FileNotFoundError(
-            f"meta is {meta!r}, which is neither in {label_of(source)} nor a path. Give a file, or '.txt'."
-        )
-    container, name = (source.container, inside[0]) if inside else places.locate(meta)  # type: ignore[attr-defined]
-    names, faults = names_of(source), Faults()
-    rows = rows_for(names, container.read(name), meta if not is_url(meta) else container.describe(name))
-    faults.add(
-        f"These have no row in {name}. Add one, or leave the image out:",
-        (n for n, row in zip(names, rows, strict=True) if row is None),
-    )
-    if faults:
-        raise ImageError(faults.report(label_of(source)))
-    stored = Names.of(map(json.dumps, rows))
-    return {key: _Rows(stored, key) for key in dict.fromkeys(key for row in rows for key in row or ())}
+        try:
+            container, name = request.places.locate(meta)
+        except FileNotFoundError:
+            raise FileNotFoundError(
+                f"meta is {meta!r}, which is neither in {reader.label} nor a path. Give a table, a folder, or '.txt'."
+            ) from None
+    if not (name and container.has(name)):
+        return dict(_captions_in(container, f"{name}/" if name else "", reader))
+    names = reader.names()
+    rows = rows_for(names, container.read(name), container.describe(name) if is_url(meta) else meta)
+    absent = (names[row] for row in np.unique(used).tolist() if rows[row] is None)
+    refuse(f"These have no row in {name}. Add one, or leave the image out:", absent, reader.label)
+    return _of_rows([row or {} for row in rows])
 
 
-def _sidecars(source: Encoded, ending: str) -> dict[str, "_Sidecars"]:
+def _captions_in(container: Container, folder: str, reader: Reader) -> dict[str, "_Sidecars"]:
+    """A folder of their own, in which they lie as the images do in theirs."""
+    found = [name for name in container.find(f"{folder}**") if name.startswith(folder) and suffix_of(name) in _CAPTIONS]
+    if not found:
+        raise ValueError(f"meta is {container.describe(folder)}, which holds no files of: {' '.join(_CAPTIONS)}")
+    ending = Counter(map(suffix_of, found)).most_common(1)[0][0]
+    names = reader.names()
+    if not container.has(folder + names[0].rpartition(".")[0] + ending):  # they may lie in one more or one less folder
+        start = found[0][: found[0].rfind("/") + 1]
+        if all(name.startswith(start) and "/" not in name[len(start) :] for name in found):
+            bases = [name.rpartition("/")[2] for name in names]
+            folder, names = (start, bases) if len(set(bases)) == len(set(names)) else (folder, names)
+    return _sidecars(Listing(container, Names.of(folder + name for name in names), container.label, folder), ending)
+
+
+def _sidecars(files: Listing, ending: str) -> dict[str, "_Sidecars"]:
     """A sidecar's content is the field `text`. One that holds a JSON object also gives each of its keys."""
-    columns = {"text": _Sidecars(source, ending)}
-    if ending.lower().endswith(".json") and columns["text"].has(0):
-        columns |= {key: _Sidecars(source, ending, key) for key in columns["text"].parsed(0)}
-    return columns
+    text = _Sidecars(files, ending)
+    if not ending.lower().endswith(".json"):
+        return {"text": text}
+    first = next((row for row in range(len(files.keys)) if text.has(row, 0)), None)
+    return {"text": text} | {key: _Sidecars(files, ending, key) for key in (() if first is None else text.parsed(first))}
 
 
-def _companion(source: Source, kind: str, place: str, places: Places, parts: dict[str, Found]) -> _Column:
-    if found := parts.get(place.strip(".").removesuffix(".png")):
-        return _Arrays(found.container, Names.of(found.keys), kind)
-    found, names = places.images(place), names_of(source)
-    own = found.names
-    if found.pattern and len(found.pattern.fields) == 1:  # as in {name}_gtFine_labelIds.png
+def _of_rows(rows: Sequence[Row]) -> dict[str, Column]:
+    stored = Names.of(json.dumps(row, default=str) for row in rows)
+    return {key: _Rows(stored, key) for key in dict.fromkeys(key for row in rows for key in row)}
+
+
+def _partners(table: Table, arrays: Side) -> np.ndarray:
+    """For each row of the table, that of its array, or -1."""
+    names, own = table.names(), frames_of(arrays.table).names()
+    if (pattern := arrays.pattern) and len(pattern.fields) == 1 and len(own) == len(arrays.table):
+        # As in {name}_gtFine_labelIds.png.
         own = [
-            n.replace(n.rpartition("/")[2], found.pattern.readings(n)[0][found.pattern.fields[0]] + suffix_of(n))
-            for n in own
+            name.replace(name.rpartition("/")[2], pattern.readings(name)[0][pattern.fields[0]] + suffix_of(name))
+            for name in own
         ]
-    keys, partners = dict(zip(own, found.keys, strict=True)), dict(pair_names(names, own).pairs)
-    return _Arrays(found.container, Names.of(keys.get(partners.get(each, ""), "") for each in names), kind)
+    rows, partners = {name: row for row, name in enumerate(own)}, dict(pair_names(names, own).pairs)
+    if not partners and len({name.rpartition("/")[0] for name in names}) == 1:  # one video, or one folder of a list
+        bases = [name.rpartition("/")[2] for name in names], [name.rpartition("/")[2] for name in own]
+        rows = {name: row for row, name in enumerate(bases[1])} if len(set(bases[1])) == len(own) else {}
+        names, partners = bases[0], dict(pair_names(*bases).pairs)
+    return np.array([rows.get(partners.get(name, ""), -1) for name in names], np.int64)
 
 
-class _Arrays:
-    def __init__(self, container: Container, keys: Names, kind: str) -> None:
-        self._container, self._keys, self._kind = container, keys, kind
-
-    def has(self, index: int) -> bool:
-        return self._keys[index] != ""
-
-    def paths(self, indices: np.ndarray) -> Iterator[Path]:
-        return self._container.paths([self._keys[index] for index in indices.tolist()], "")
-
-    def get(self, index: int) -> Any:
-        with self._container.open(key := self._keys[index]) as file:
-            return read_labels(file, self._container.describe(key), self._kind)
+def _attach_arrays(table: Table, name: str, kind: str, arrays: Table, partners: np.ndarray) -> None:
+    for reader, turns, locations in table.by_reader():
+        reader.attached[name] = _Arrays(kind, arrays, partners[turns], locations, reader.holds_videos)
 
 
-class _Constant:
+class _Arrays(Column):
+    """Masks or guides: one for each file, or for each frame of a video."""
+
+    def __init__(self, kind: str, arrays: Table, partners: np.ndarray, of: np.ndarray, is_by_frame: bool) -> None:
+        self.kind, self._arrays, self._is_by_frame = kind, arrays, is_by_frame
+        self._codes, first = np.unique(self._code(of["row"].astype(np.int64), of["page"]), return_index=True)
+        self._partners = partners[first]
+
+    def _code(self, row: Any, page: Any) -> Any:
+        return (row << 32) + page * self._is_by_frame
+
+    def _partner(self, row: Any, page: Any) -> Any:
+        return self._partners[self._codes.searchsorted(self._code(row, page))]
+
+    def has(self, row: int, page: int) -> bool:
+        return bool(self._partner(row, page) >= 0)
+
+    def paths(self, rows: np.ndarray, pages: np.ndarray) -> Iterator[Path]:
+        return self._arrays.paths(self._partner(rows.astype(np.int64), pages))
+
+    def get(self, row: int, page: int) -> Any:
+        reader, at = self._arrays.locate(int(self._partner(row, page)))
+        if reader.files and not reader.holds_videos:
+            container, key = reader.files.container, reader.files.keys[at.row]
+            with container.open(key) as file:
+                return read_labels(file, container.describe(key), self.kind, -1 if self._is_by_frame else page)
+        pixels = reader.pictures(at.row, max(at.page, 0))[0].pixels
+        return pixels[..., 0] if reader.holds_videos and self.kind == MASK else pixels
+
+
+class _Constant(Column):
     def __init__(self, value: Any) -> None:
         self._value = value
 
-    def has(self, index: int) -> bool:
-        return self._value is not None
-
-    def get(self, index: int) -> Any:
+    def get(self, row: int, page: int) -> Any:
         return self._value
 
 
-class _Rows:
+class _Rows(Column):
     def __init__(self, rows: Names, key: str) -> None:
         self._rows, self._key = rows, key
 
-    def has(self, index: int) -> bool:
-        return self.get(index) is not None
-
-    def get(self, index: int) -> Any:
-        return json.loads(self._rows[index]).get(self._key)
+    def get(self, row: int, page: int) -> Any:
+        return json.loads(self._rows[row]).get(self._key)
 
 
-class _Cells:
-    def __init__(self, parquet: Parquet, column: str) -> None:
-        self._parquet, self._column = parquet, column
+class _Cells(Column):
+    def __init__(self, cell: Callable[[int], Any]) -> None:
+        self._cell = cell
 
-    def has(self, index: int) -> bool:
-        return self.get(index) is not None
-
-    def get(self, index: int) -> Any:
-        return self._parquet.cell(self._column, index)
+    def get(self, row: int, page: int) -> Any:
+        return self._cell(row)
 
 
-class _Sidecars:
-    """Beside `a.png` lies `a.txt`, or `a.png.txt`."""
+class _Sidecars(Column):
+    """Beside `a.png` lies `a.txt`, or `a.png.txt`. Frames may share the one that lies beside their folder."""
 
-    def __init__(self, source: Encoded, ending: str, key: str | None = None) -> None:
-        self._source, self._ending, self.key = source, ending, key
+    def __init__(self, files: Listing, ending: str, key: str | None = None) -> None:
+        self._files, self._ending, self.key = files, ending, key
 
-    def has(self, index: int) -> bool:
-        return self._name(index) is not None and (self.key is None or self.get(index) is not None)
+    def has(self, row: int, page: int) -> bool:
+        return self._name(row) is not None and (self.key is None or self.get(row, page) is not None)
 
-    def get(self, index: int) -> Any:
-        if self.key is not None:
-            return self.parsed(index).get(self.key) if self._name(index) else None
-        if (name := self._name(index)) is None:
+    def get(self, row: int, page: int) -> Any:
+        if (name := self._name(row)) is None:
             return None
-        with self._source.container.open(name) as file:
-            data, label = file.read(_MOST_SIDECAR_BYTES + 1), self._source.container.describe(name)
-        if len(data) > _MOST_SIDECAR_BYTES:
-            raise ImageError(f"{label} is larger than the {_MOST_SIDECAR_BYTES:,} bytes that a sidecar may have.")
-        text = re.sub("\r\n?", "\n", decode_text(data, label)).strip()
+        if self.key is not None:
+            return self.parsed(row).get(self.key)
+        text = self._text(name)
         return int(text) if self._ending == ".cls" and re.fullmatch(r"-?[0-9]{1,18}", text) else text
 
-    def parsed(self, index: int) -> dict[str, Any]:
+    def parsed(self, row: int) -> dict[str, Any]:
+        name = self._name(row) or ""
+        text = self._text(name)
         try:
-            document = json.loads(_Sidecars(self._source, self._ending).get(index))
+            document = json.loads(text)
         except (ValueError, RecursionError) as error:
-            raise ImageError(
-                f"{self._source.container.describe(self._name(index) or '')} is not JSON ({error}). Mend it."
-            ) from None
+            raise ImageError(f"{self._files.container.describe(name)} is not JSON ({error}). Mend it.") from None
         return document if isinstance(document, dict) else {}
 
-    def _name(self, index: int) -> str | None:
-        key = self._source.keys[index]
-        stems = dict.fromkeys([key[: len(key) - len(suffix_of(key))], key, sample_key(key)])
-        names = (stem + ending for ending in (self._ending, self._ending.upper()) for stem in stems)
-        return next(filter(self._source.container.has, names), None)
+    def _text(self, name: str) -> str:
+        with self._files.container.open(name) as file:
+            data, label = file.read(_MOST_SIDECAR_BYTES + 1), self._files.container.describe(name)
+        if len(data) > _MOST_SIDECAR_BYTES:
+            raise ImageError(f"{label} is larger than the {_MOST_SIDECAR_BYTES:,} bytes that a sidecar may have.")
+        return re.sub("\r\n?", "\n", decode_text(data, label)).strip()
+
+    def _name(self, row: int) -> str | None:
+        key = self._files.keys[row]
+        stems = [key[: len(key) - len(suffix_of(key))], key, sample_key(key)]
+        stems += [folder] if len(folder := key.rpartition("/")[0]) > len(self._files.prefix) else []
+        names = (stem + ending for stem in dict.fromkeys(stems) for ending in (self._ending, self._ending.upper()))
+        return next(filter(self._files.container.has, names), None)

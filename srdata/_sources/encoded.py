@@ -1,10 +1,10 @@
-"""Image files in any container, as a source."""
+"""Image files in any container, as a reader."""
 
 import contextlib
 import io
 import json
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -18,15 +18,16 @@ from srdata._base.telling import Notice
 from srdata._base.threads import in_threads
 from srdata._images.decoding import Facts, Header, Picture, Reading, decode, inspect
 from srdata._images.formats.stored import Bands
-from srdata._sources.containers.base import Container
+from srdata._sources.containers.base import Container, Listing
 from srdata._sources.containers.cache import IndexFile
-from srdata._sources.containers.folder import Folder
+from srdata._sources.containers.remote import REQUESTS_AT_ONCE
 from srdata._sources.containers.storage import Replaced
 from srdata._sources.names import Names
-from srdata._sources.source import FactsTable, Shards, Source
+from srdata._sources.folders import suffix_of
+from srdata._sources.reader import FactsTable, Reader, Shards
 
 WORTH_AN_INDEX = 0.25  # seconds of reading headers
-_REMOTE_THREADS = 16
+_STACK_SUFFIXES = ".tif", ".tiff", ".npy"
 
 Held = dict[tuple[Container, str], bytes]
 _held: ContextVar[Held | None] = ContextVar("held", default=None)
@@ -43,52 +44,66 @@ def each_file_read_once() -> Iterator[Held]:
         _held.reset(token)
 
 
-class Encoded(Source):
-    """The files `keys` of a container. Items are called by those, less a `prefix`, unless they have `names`."""
+class Files(Reader):
+    """Each file of a listing is a row."""
 
-    def __init__(
-        self,
-        container: Container,
-        keys: Iterable[str],
-        reading: Reading,
-        label: object,
-        *,
-        cache: Path | None = None,
-        prefix: str = "",
-        names: Names | None = None,
-    ) -> None:
-        super().__init__(label)
-        self.container, self.keys, self.prefix = container, Names.of(keys), prefix
-        self._reading, self._cache, self._names = reading, cache, names
+    files: Listing
+
+    def __init__(self, files: Listing, reading: Reading) -> None:
+        super().__init__(files.label, reading)
+        self.files = files.compact()
+        self.container, self.keys = files.container, self.files.keys
 
     def __len__(self) -> int:
         return len(self.keys)
 
-    def _name(self, index: int) -> str:
-        return self.keys[index][len(self.prefix) :] if self._names is None else self._names[index]
+    def name(self, row: int) -> str:
+        return self.files.name(row)
 
-    def _facts(self, index: int, page: int = 0) -> tuple[Facts]:
-        key = self.keys[index]
-        return (self._inspect(key, page)._replace(identity=int(self.container.stamps([key])[0, 0]) or None),)
+    def names(self) -> list[str]:
+        return self.files.names()
 
-    def _pictures(self, index: int, page: int = 0) -> tuple[Picture]:
-        with self._open(key := self.keys[index]) as file:
-            return (decode(file, self.container.describe(key), self._reading, page),)
-
-    def _shards(self) -> Shards | None:
-        codes = self.container.shards(list(self.keys))
+    def shards(self) -> Shards | None:
+        codes = self.container.shards(self.keys)
         return None if codes is None else Shards(codes, self.container.shards_at_once)
 
-    def _digest(self, index: int, update: Callable[[Any], None]) -> None:
-        with self._open(self.keys[index]) as file:
+    def paths(self, rows: np.ndarray) -> Iterator[Path]:
+        return self.container.paths([self.keys[row] for row in rows.tolist()], self.label)
+
+    def stamp(self, row: int) -> int:
+        return int(self.container.stamps([self.keys[row]])[0, 1])
+
+
+class Encoded(Files):
+    def __init__(self, files: Listing, reading: Reading, cache: Path | None = None) -> None:
+        super().__init__(files, reading)
+        self._cache = cache
+
+    def facts(self, row: int, page: int) -> tuple[Facts]:
+        key = self.keys[row]
+        return (self._inspect(key, page)._replace(identity=int(self.container.stamps([key])[0, 0]) or None),)
+
+    def pictures(self, row: int, page: int) -> tuple[Picture]:
+        with self._open(key := self.keys[row]) as file:
+            return (decode(file, self.container.describe(key), self.reading, page),)
+
+    def may_hold_pages(self) -> np.ndarray:
+        if self.reading.pages or not len(self):
+            return np.full(len(self), self.reading.pages == "items")
+        if not suffix_of(self.name(0)):  # as the keys of a database. The first stands for all
+            with contextlib.suppress(ValueError, OSError):
+                return np.full(len(self), self.facts(0, 0)[0].pages > 1)
+        if not Names.of(self.files.own_names or self.keys).mention(*map(str.encode, _STACK_SUFFIXES)):
+            return np.zeros(len(self), bool)
+        return np.array([suffix_of(name) in _STACK_SUFFIXES for name in self.names()])
+
+    def digest(self, row: int, page: int, update: Callable[[Any], None]) -> None:
+        with self._open(self.keys[row]) as file:
             while block := file.read(2**20):
                 update(block)
 
-    def _folder(self) -> Path | None:
-        return self.container.root / self.prefix if isinstance(self.container, Folder) else None
-
-    def _local_paths(self, indices: np.ndarray) -> Iterator[Path]:
-        return self.container.paths([self.keys[index] for index in indices.tolist()], self._label)
+    def folder(self) -> Path | None:
+        return self.container.root and self.container.root / self.files.prefix
 
     def _open(self, key: str) -> BinaryIO:
         if (held := _held.get()) is None:
@@ -99,14 +114,14 @@ class Encoded(Source):
 
     def _inspect(self, key: str, page: int = 0) -> Facts:
         with self.container.open(key, for_header=True) as file:
-            return inspect(file, self.container.describe(key), self._reading, page)
+            return inspect(file, self.container.describe(key), self.reading, page)
 
-    def _table(self, indices: np.ndarray) -> FactsTable:
+    def headers(self, rows: np.ndarray) -> FactsTable:
         """Headers are read only from files whose stamp is not in the index."""
-        wanted, places = np.unique(indices, return_inverse=True)
-        keys = list(self.keys) if len(wanted) == len(self) else [self.keys[index] for index in wanted.tolist()]
+        wanted, places = np.unique(rows, return_inverse=True)
+        keys = list(self.keys) if len(wanted) == len(self) else [self.keys[row] for row in wanted.tolist()]
         identities, stamps = self.container.stamps(keys).T
-        about = self.container.location, self._label, len(self) and self.prefix, self._reading, max_pixels()
+        about = self.container.location, self.label, self.files.prefix, self.reading, max_pixels()
         index = _Index(IndexFile(self._cache, ("headers", *about)))
         which, errors, start = index.look_up(stamps), {}, time.perf_counter()
 
@@ -122,9 +137,9 @@ class Encoded(Source):
         if len(unknown) and (shards := self.container.shards([keys[turn] for turn in unknown])) is not None:
             unknown = unknown[np.lexsort(shards.T[::-1])]
         turns = unknown.tolist()
-        found = in_threads(header, turns, _REMOTE_THREADS) if self.container.is_remote else map(header, turns)
+        found = in_threads(header, turns, REQUESTS_AT_ONCE) if self.container.is_remote else map(header, turns)
         for turn, facts in zip(
-            turns, shown_progress(found, f"Reading the headers in {self._label}", len(turns)), strict=True
+            turns, shown_progress(found, f"Reading the headers in {self.label}", len(turns)), strict=True
         ):
             if isinstance(facts, str):
                 errors[turn] = facts
@@ -158,7 +173,7 @@ class _Index:
             stamps, which = np.concatenate([stamps, self._stamps]), np.concatenate([which, self._which])
         is_known = (which >= 0) & (stamps != 0)
         stamps, first = np.unique(stamps[is_known], return_index=True)
-        rows = json.dumps([(facts.header.shape, facts.header.dtype.name, *facts[1:6]) for facts in self.places])
+        rows = json.dumps([(facts.header.shape, facts.header.dtype.name, *facts[1:-1]) for facts in self.places])
         self._file.save(stamps=stamps, which=which[is_known][first], facts=np.frombuffer(rows.encode(), np.uint8))
 
 

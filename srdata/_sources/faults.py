@@ -3,8 +3,10 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
+from srdata._base.errors import ImageError
 from srdata._base.wording import counted
 
+UNREADABLE = "These cannot be read:"
 _MAX_LINES = 1000  # of each kind
 
 
@@ -32,3 +34,14 @@ class Faults:
             if len(lines) > _MAX_LINES:
                 text.append(f"  and {len(lines) - _MAX_LINES:,} more")
         return "\n".join(text)
+
+    def check(self, subject: object) -> None:
+        if self:
+            raise ImageError(self.report(subject))
+
+
+def refuse(reason: str, lines: Iterable[str], subject: object) -> None:
+    """Raise an ImageError if there are any lines."""
+    faults = Faults()
+    faults.add(reason, lines)
+    faults.check(subject)

@@ -1,4 +1,4 @@
-"""A dataset that `srdata generate` made, as a source."""
+"""A dataset that `srdata generate` made, as a reader."""
 
 import hashlib
 import io
@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from srdata._images.modes import usual_bands
 from srdata._base.errors import ImageError, require
 from srdata._images.decoding import Facts, Header, Picture, Reading, decode, facts_in_mode
 from srdata._images.formats.stored import Bands
@@ -29,13 +30,13 @@ from srdata._sources.manifest import (
 )
 from srdata._sources.names import Names
 from srdata._sources.pack import Pack
-from srdata._sources.source import META, Source
+from srdata._sources.reader import META, Reader
 
 _REMEDY = "Run the same `srdata generate` again, or copy the dataset again."
 _CLOCK_TICK = 0.02  # seconds
 
 
-def open_generated(path: Path, *, lr: str | os.PathLike[str] | None = None, mode: str | None = "rgb") -> Source:
+def open_generated(path: Path, *, lr: str | os.PathLike[str] | None = None, mode: str | None = "rgb") -> Reader:
     """The pairs of one scale. Where there are several, `lr` names one, as "lr_x2" or as that folder's path."""
     description = check_finished(path)
     role = chosen_lr(path, description.lr_names, lr)
@@ -50,7 +51,9 @@ def open_generated(path: Path, *, lr: str | os.PathLike[str] | None = None, mode
     if description.settings["format"] == "pack" and (first := next(pairs, None)):
         if not (pack := path / first.images[role].place.file).is_file():
             raise ImageError(f"{pack} is missing. {_REMEDY}")
-        return Pack(pack, mode)
+        packed = Pack(pack, mode)
+        packed.is_generated = True
+        return packed
     source = Generated(path, pairs, role, mode, description.columns)
     if len(source) == 0:
         raise ImageError(f"{path} holds no pairs, since every source or tile was left out. {MANIFEST} says why.")
@@ -133,57 +136,62 @@ def _read_range(path: Path, offset: int, size: int) -> bytes:
         return file.read(size)
 
 
-class Generated(Source):
+class Generated(Reader):
     """Pairs in the manifest's order. It gives their headers too, so no image is opened before it is needed."""
+
+    is_generated = True
 
     def __init__(
         self, folder: Path, pairs: Iterator[PairRecord], role: str, mode: str | None, columns: dict[str, str]
     ) -> None:
-        super().__init__(folder)
+        super().__init__(folder, Reading(mode))
         self._folder_read = folder.absolute()
         self._store, self._opened = Store(folder), time.time()
-        self._mode, self._columns = mode, columns
+        self._columns = columns
         self._rows = Names.of(_row(pair, role) for pair in pairs)
 
     def __len__(self) -> int:
         return len(self._rows)
 
-    def _name(self, index: int) -> str:
-        return json.loads(self._rows[index])[0]
+    def columns(self) -> dict[str, str]:
+        return self._columns
 
-    def _local_paths(self, indices: np.ndarray) -> Iterator[Path]:
+    def name(self, row: int) -> str:
+        return json.loads(self._rows[row])[0]
+
+    def paths(self, rows: np.ndarray) -> Iterator[Path]:
         yield self._folder_read
-        for index in indices.tolist():
-            *_, hr, lr = json.loads(self._rows[index])
+        for row in rows.tolist():
+            *_, hr, lr = json.loads(self._rows[row])
             yield from (self._folder_read / Place(*image[0]).file for image in (hr, lr))
 
-    def _facts(self, index: int, page: int = 0) -> tuple[Facts, ...]:
-        name, dtype, bands, _, *images = json.loads(self._rows[index])
+    def facts(self, row: int, page: int) -> tuple[Facts, ...]:
+        name, dtype, bands, _, *images = json.loads(self._rows[row])
         headers = (Header(tuple(shape), np.dtype(dtype)) for *_, shape in images)
-        return tuple(facts_in_mode(header, bands and Bands(*bands), self._mode, name) for header in headers)
+        return tuple(facts_in_mode(header, bands and Bands(*bands), self.reading.mode, name) for header in headers)
 
-    def _pictures(self, index: int, page: int = 0) -> tuple[Picture, ...]:
-        name, _, bands, _, *images = json.loads(self._rows[index])
+    def pictures(self, row: int, page: int) -> tuple[Picture, ...]:
+        name, _, bands, _, *images = json.loads(self._rows[row])
         pictures = []
-        for image, facts in zip(images, self._facts(index), strict=True):
+        for image, facts in zip(images, self.facts(row, 0), strict=True):
             file, label = self._read(name, *image[:3])
-            picture = decode(file, label, Reading(self._mode), bands=bands and Bands(*bands))
+            picture = decode(file, label, self.reading, bands=Bands(*bands) if bands else usual_bands(image[3]))
             if (found := picture.facts.header) != facts.header:
                 raise ImageError(f"{label} is {found.dtype} of shape {found.shape}, unlike its record. {_REMEDY}")
             pictures.append(Picture(picture.pixels, picture.facts._replace(bands=facts.bands)))
         return tuple(pictures)
 
-    def _value(self, index: int, column: str) -> Any:
-        name, _, _, values, *_ = json.loads(self._rows[index])
-        if self._columns[column] == META or column not in values:
+    def value(self, row: int, column: str) -> Any:
+        name, _, _, values, *_ = json.loads(self._rows[row])
+        if column not in values or self._columns[column] == META:
             return values.get(column)
         return read_labels(*self._read(name, *values[column][:3]), self._columns[column])
 
-    def _has(self, index: int, column: str) -> bool:
-        return column in json.loads(self._rows[index])[3]
+    def has(self, row: int, column: str) -> bool:
+        return column in json.loads(self._rows[row])[3]
 
     def _read(self, name: str, where: list[Any], size: int, checksum: str) -> tuple[io.BytesIO, str]:
-        label = f"{name} in {Path(self._label, where[0].partition('/')[0])}"
+        label = f"{name} in {Path(self.label, where[0].partition('/')[0])}"
         data = self._store.read(place := Place(*where), size)
         # An update may have come between HR and LR. Only then is the checksum worth its time.
         if self._store.changed_since(place, self._opened) and not hashlib.sha256(data).hexdigest().startswith(checksum):

@@ -1,4 +1,4 @@
-"""Any Python sequence as a source."""
+"""Any Python sequence as a reader."""
 
 import io
 import os
@@ -8,28 +8,35 @@ from typing import Any
 
 import numpy as np
 
+from srdata._images.formats import SIGNATURE_BYTES, recognise
+from srdata._images.modes import usual_bands, worth_noting
+from srdata._base.errors import suggestion
 from srdata._base.arrays import channels_first_notice, looks_channels_first
 from srdata._base.entries import is_integer, parse_element
 from srdata._base.frames import Frames, frames_of, is_clip
 from srdata._base.windowed import as_windowed, is_chunked
 from srdata._images.decoding import Facts, Header, Picture, Reading, decode, facts_in_mode, inspect, picture_in_mode
 from srdata._images.labels import as_labels
-from srdata._sources.source import META, Source
+from srdata._sources.folders import MEDIA_SUFFIXES, suffix_of
+from srdata._sources.reader import META, Reader
+from srdata._sources.roles import choose_roles, role_of
 
 SEQUENCE = "The sequence"  # what messages call it
 _PATHS = (str, os.PathLike)
 _IMAGES = ("hr", "image", "lr")
 
 
-class Items(Source):
+class Items(Reader):
     """A sequence of images, of (hr, lr) or (image, label) tuples, or of dicts with `image` or `hr`, and perhaps `lr`.
 
-    An image is an array, a PIL image, a path or a file's bytes. Files get a mode, and so do PIL images in dicts.
-    An array may be a clip. `companions` gives, for each mask and guide, its kind and its key.
+    An image is an array, a PIL image, a path or a file's bytes. All but arrays get a mode. An array may be a clip.
+    `companions` gives, for each mask and guide, its kind and its key. `lr` is the key of LR.
     """
 
-    def __init__(self, items: Any, reading: Reading, companions: Mapping[str, tuple[str, str]] | None = None) -> None:
-        super().__init__(SEQUENCE)
+    def __init__(
+        self, items: Any, reading: Reading, companions: Mapping[str, tuple[str, str]], lr: str | None = None
+    ) -> None:
+        super().__init__(SEQUENCE, reading)
         has_length = hasattr(items, "__len__") or is_chunked(items)
         if isinstance(items, (Mapping, bytes)) or not (has_length and hasattr(items, "__getitem__")):
             raise TypeError(
@@ -38,12 +45,19 @@ class Items(Source):
         shape = tuple(getattr(items, "shape", ())) if hasattr(items, "dtype") else ()
         if len(shape) in (2, 3) and (len(shape) == 2 or shape[2] <= 4) and np.dtype(items.dtype).kind in "uif":
             raise TypeError(f"source has shape {shape}, so it is one image. Put it in a list: [image].")
-        self._items, self._reading, self._length = items, reading, shape[0] if shape else len(items)
+        self._items, self._length = items, shape[0] if shape else len(items)
+        self.runs_users_code = not isinstance(items, (list, tuple, np.ndarray))
         if self._length == 0:
             raise ValueError("source is an empty sequence. Give at least one image.")
         self._last: tuple[int, Any] = -1, None  # a row may be decoded each time that it is asked for
-        self._keys = {name: key for name, (_, key) in (companions or {}).items()}
-        self._columns = {name: kind for name, (kind, _) in (companions or {}).items()}
+        self._keys = {name: key for name, (_, key) in companions.items()}
+        self._kinds = {name: kind for name, (kind, _) in companions.items()}
+        self._columns: dict[str, str] | None = None
+        self._lr = lr
+        if lr is not None and not isinstance(row := items[0], Mapping):
+            raise TypeError(f"lr is {lr!r}, but the items are no dicts, which it could name a column of. Leave it out.")
+        if lr is not None and lr not in row:
+            raise ValueError(f"lr is {lr!r}, which is no column of the rows. {suggestion(lr, list(map(str, row)))}")
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_last": (-1, None)}
@@ -51,54 +65,63 @@ class Items(Source):
     def __len__(self) -> int:
         return self._length
 
-    def _learn_columns(self) -> None:
-        if isinstance(row := self._item(0), Mapping):
-            others = (key for key in row if key not in (*_IMAGES, *self._keys.values()) and isinstance(key, str))
-            self._columns = dict.fromkeys(others, META) | self._columns
+    def columns(self) -> dict[str, str]:
+        if self._columns is None:  # it costs an item, so it waits until it is asked for
+            keys = row if isinstance(row := self._item(0), Mapping) else ()
+            others = (key for key in keys if key not in (*_IMAGES, *self._keys.values()) and isinstance(key, str))
+            self._columns = dict.fromkeys(others, META) | self._kinds
+        return self._columns
 
-    def _name(self, index: int) -> str:
+    def is_stored(self, row: int) -> bool:
+        return any(self.paths(np.array([row])))
+
+    def may_hold_pages(self) -> np.ndarray:
+        return np.full(len(self), self.reading.pages == "items")
+
+    def name(self, row: int) -> str:
         # Other sequences may have to decode an item to give it.
-        hr = self._parts(index)[0] if isinstance(self._items, (list, tuple)) else None
-        return os.fspath(hr) if isinstance(hr, _PATHS) else f"item {index}"
+        hr = self._parts(row)[0] if isinstance(self._items, (list, tuple)) else None
+        return os.fspath(hr) if isinstance(hr, _PATHS) else f"item {row}"
 
-    def _local_paths(self, indices: np.ndarray) -> Iterator[Path]:
-        for index in indices.tolist() if isinstance(self._items, (list, tuple)) else ():
-            row = self._item(index)
-            arrays = [row.get(key) for key in self._keys.values()] if isinstance(row, Mapping) else []
-            yield from (Path(part).absolute() for part in (*self._parts(index), *arrays) if isinstance(part, _PATHS))
+    def paths(self, rows: np.ndarray) -> Iterator[Path]:
+        for row in rows.tolist() if isinstance(self._items, (list, tuple)) else ():
+            item = self._item(row)
+            arrays = [item.get(key) for key in self._keys.values()] if isinstance(item, Mapping) else []
+            yield from (Path(part).absolute() for part in (*self._parts(row), *arrays) if isinstance(part, _PATHS))
 
-    def _facts(self, index: int, page: int = 0) -> tuple[Facts, ...]:
-        return tuple(self._facts_of(part, index) for part in self._parts(index))
+    def facts(self, row: int, page: int) -> tuple[Facts, ...]:
+        return tuple(self._facts_of(part, row, page) for part in self._parts(row))
 
-    def _pictures(self, index: int, page: int = 0) -> tuple[Picture, ...]:
-        return tuple(self._picture_of(part, index) for part in self._parts(index))
+    def pictures(self, row: int, page: int) -> tuple[Picture, ...]:
+        return tuple(self._picture_of(part, row, page) for part in self._parts(row))
 
-    def _value(self, index: int, column: str) -> Any:
-        row = self._item(index)
-        value = row.get(self._keys.get(column, column)) if isinstance(row, Mapping) else None
-        if value is None or self._columns[column] == META:
+    def value(self, row: int, column: str) -> Any:
+        item = self._item(row)
+        value = item.get(self._keys.get(column, column)) if isinstance(item, Mapping) else None
+        if value is None or column not in self._kinds:
             return value
-        return as_labels(_file_in(value), f"{column} of item {index}", self._columns[column])
+        return as_labels(_file_in(value), f"{column} of item {row}", self._kinds[column])
 
-    def _facts_of(self, part: Any, index: int) -> Facts:
+    def _facts_of(self, part: Any, index: int, page: int) -> Facts:
         if not isinstance(part, _PATHS):
             # This also loads a lazily opened PIL image, whose file position forked workers would otherwise share.
-            return self._picture_of(part, index).facts
+            return self._picture_of(part, index, page).facts
         with Path(part).open("rb") as file:
             status = os.fstat(file.fileno())
-            return inspect(file, os.fspath(part), self._reading)._replace(
+            return inspect(file, os.fspath(part), self.reading, page)._replace(
                 identity=(status.st_dev, status.st_ino or os.fspath(part))
             )
 
-    def _picture_of(self, part: Any, index: int) -> Picture:
+    def _picture_of(self, part: Any, index: int, page: int) -> Picture:
         name = os.fspath(part) if isinstance(part, _PATHS) else f"item {index}"
         if isinstance(part, (bytes, *_PATHS)):
             with io.BytesIO(part) if isinstance(part, bytes) else Path(part).open("rb") as file:
-                return decode(file, name, self._reading)
+                return decode(file, name, self.reading, page)
         pixels: Any = Frames(frames_of(part, name)) if is_clip(part) and len(part) else as_windowed(part, name)
-        header, mode = Header(pixels.shape, pixels.dtype), self._reading.mode
-        if hasattr(part, "getbands") and isinstance(self._item(index), Mapping):
-            return picture_in_mode(pixels, None, mode, facts_in_mode(header, None, mode, name))
+        header, mode = Header(pixels.shape, pixels.dtype), self.reading.mode
+        if hasattr(part, "getbands"):
+            bands = worth_noting(usual_bands(pixels.shape), pixels.shape)
+            return picture_in_mode(pixels, bands, mode, facts_in_mode(header, bands, mode, name))
         notices = (channels_first_notice(pixels.shape),) if looks_channels_first(pixels.shape) else ()
         return Picture(pixels, Facts(header, notices=notices))
 
@@ -106,8 +129,21 @@ class Items(Source):
         last, item = self._last
         if last != index:
             item = _as_row(self._items[index], index)
+            item = self._with_roles(item) if isinstance(item, Mapping) else item
             self._last = (index, item) if isinstance(item, Mapping) else (-1, None)
         return item
+
+    def _with_roles(self, item: Mapping[Any, Any]) -> Mapping[Any, Any]:
+        """With the columns of HR and LR called `hr` and `lr`."""
+        taken = self._keys.values()
+        titles = [key for key, value in item.items() if isinstance(key, str) and key not in taken and _is_image(value)]
+        if self._lr is None and {"hr", "image"} & set(item):
+            titles = [title for title in titles if title == "image" or role_of(title)]
+        if not titles or (self._lr is None and "hr" in titles):
+            return item
+        hr, lr = choose_roles(titles, "the sequence", lr=self._lr)
+        others = {key: value for key, value in item.items() if key not in (hr, lr, "hr", "lr")}
+        return others | {"hr": item[hr], "lr": None if lr is None else item[lr]}
 
     def _parts(self, index: int) -> tuple[Any, ...]:
         hr, lr, *_ = parse_element(self._item(index), f"item {index}")
@@ -122,6 +158,15 @@ def _as_row(item: Any, index: int) -> Any:
     if "label" in others and is_integer(others["label"]):
         others["label"] = int(others["label"])  # which may have been a tensor
     return {"hr": hr, "lr": lr, **others} if others else item
+
+
+def _is_image(value: Any) -> bool:
+    value = _file_in(value)
+    if isinstance(value, _PATHS):
+        return suffix_of(os.fspath(value)) in MEDIA_SUFFIXES
+    if isinstance(value, bytes):
+        return recognise(value[:SIGNATURE_BYTES]) is not None
+    return hasattr(value, "getbands") or len(getattr(value, "shape", ())) >= 2
 
 
 def _file_in(value: Any) -> Any:

@@ -1,4 +1,4 @@
-"""List files: one image, or one pair, on each line."""
+"""List files: one image, video or folder of frames, or one pair of them, on each line."""
 
 import contextlib
 import functools
@@ -13,11 +13,10 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from srdata._base.errors import ImageError
+from srdata._sources.roles import LR, is_neutral, role_of
 from srdata._base.wording import decode_text
-from srdata._images.images import IMAGE_SUFFIXES
-from srdata._sources.faults import Faults
-from srdata._sources.folders import suffix_of
+from srdata._sources.faults import refuse
+from srdata._sources.folders import MEDIA_SUFFIXES, suffix_of
 from srdata._sources.manifest import DESCRIPTION, HR, refuse_unfinished
 from srdata._sources.tables import find_titles, rows_under
 
@@ -26,7 +25,8 @@ _BINARY = re.compile(rb"\0{8}|^\x1f\x8b")  # not even UTF-32 has such a run; gzi
 
 _log = logging.getLogger("srdata")
 
-_SUFFIX = "|".join(sorted(re.escape(suffix) for suffix in IMAGE_SUFFIXES))
+_SUFFIX = "|".join(sorted(re.escape(suffix) for suffix in MEDIA_SUFFIXES))
+_ANY_SUFFIX = re.compile(rf"(?:{_SUFFIX})\b", re.IGNORECASE)
 _SEPARATORS = " \t\u00a0,;|"
 # A name runs to its closing quote, or else to the first image extension, so spaces and commas in it need no quotes.
 _NAME = re.compile(
@@ -39,12 +39,8 @@ _NAME = re.compile(
 _REST = re.compile(rf'[{_SEPARATORS}()"\d.x-]*(?:#.*)?')
 _SPACE_AFTER_QUOTE = re.compile(r'" +(?=[,;\t|]|$)')
 _META_INFO = re.compile(rf"(.+(?:{_SUFFIX})) \(\d+,\d+,\d+\)", re.IGNORECASE)
-# The titles of a column of HR images, of LR images, and of images with no stated role.
-_TITLES = (
-    re.compile(r"(hr|hq|gt|high|target)([-_ ]?(path|file|name|image|res))*"),
-    re.compile(r"(lr|lq|low|input)([-_ ]?(path|file|name|image|res))*"),
-    re.compile(r"([-_ ]?(path|file|name|image|img)s?)+"),
-)
+# What may follow a folder's name: BasicSR's count of frames and their shape, and KAIR's first frame.
+_AFTER_FOLDER = re.compile(r"(\s+\d+)?\s*\([\d, ]+\)(\s+\d+)*$")
 _FORM = "Give one image's path on each line, or an HR and an LR path with a comma between; start other lines with #."
 
 
@@ -52,6 +48,7 @@ class Listed(NamedTuple):
     hr: list[str]
     lr: list[str]  # empty, or as long as `hr`
     is_titled: bool = False  # whether a first line says which column is which
+    are_folders: bool = False  # of frames, or videos without their extension
 
 
 Entry = tuple[int, list[str]]  # a line's number, and its names; none if it is not understood
@@ -62,6 +59,8 @@ def read_list(path: Path, data: bytes | None = None) -> Listed:
     hr: list[str] = []
     lr: list[str] = []
     lines = _lines(path, data)
+    if folders := _folders(lines):
+        return folders
     titled = _titled_entries(path, lines)
     for number, names in _plain_entries(path, lines) if titled is None else titled:
         line = lines[number - 1][:200]
@@ -79,19 +78,36 @@ def read_list(path: Path, data: bytes | None = None) -> Listed:
     return Listed(hr, lr, titled is not None)
 
 
+def _folders(lines: list[str]) -> Listed | None:
+    """None unless the lines hold no file's name at all."""
+    entries = []
+    for line in lines:
+        if line.strip(_SEPARATORS) and not _is_comment(line):
+            if _ANY_SUFFIX.search(line):
+                return None
+            cells = re.split(r"[,;\t|]", _AFTER_FOLDER.sub("", line.strip(_SEPARATORS)))
+            entries.append([cell.strip(' "').replace("\\", "/").rstrip("/") for cell in cells])
+    if not entries or set(map(len, entries)) not in ({1}, {2}):
+        return None
+    titles = _columns(entries[0])
+    columns = list(zip(*entries[bool(titles) :], strict=True))
+    if not columns:
+        return None
+    hr, *lr = (list(columns[at]) for at in titles or range(len(columns)))
+    return Listed(hr, lr[0] if lr else [], bool(titles), are_folders=True)
+
+
 def locate(path: Path, listed: Listed, root: Path | None = None) -> tuple[Path, Listed]:
     """The folder that a list's names start from, and the names as its files spell them. Raises if any are missing."""
     names = listed.hr + listed.lr
     root = root or _find_root(path, names[:: max(1, len(names) // 8)])
     refuse_unfinished(root / names[0])
     respelled = {name: _spelling(root, name) for name in _not_seen(root, names)}
-    faults = Faults()
-    faults.add(
+    refuse(
         f"These are not in {root}. Give the folder that they start from as `root`, or correct them:",
         (name for name, spelling in respelled.items() if spelling is None),
+        path,
     )
-    if faults:
-        raise ImageError(faults.report(path))
     hr, lr = ([respelled.get(name) or name for name in side] for side in (listed.hr, listed.lr))
     return root, listed._replace(hr=hr, lr=lr)
 
@@ -137,7 +153,7 @@ def _titled_entries(path: Path, lines: list[str]) -> list[Entry] | None:
     uncommented = ["\n" if _is_comment(line) else _SPACE_AFTER_QUOTE.sub('"', line) + "\n" for line in lines]
     for number, cells in rows_under(head, uncommented, path):
         names = [cells[column].replace("\\", "/") if column < len(cells) else "" for column in columns]
-        entries.append((number, names if all(suffix_of(name) in IMAGE_SUFFIXES for name in names) else []))
+        entries.append((number, names if all(suffix_of(name) in MEDIA_SUFFIXES for name in names) else []))
     return entries
 
 
@@ -156,9 +172,9 @@ def _names(line: str) -> list[str]:
 
 def _columns(titles: list[str]) -> list[int]:
     """That of HR, then that of LR if there is one. Empty if these are no titles."""
-    titles = [title[:50].lower() for title in titles]
-    hr, lr, plain = ([column for column, title in enumerate(titles) if pattern.fullmatch(title)] for pattern in _TITLES)
-    hr = hr or plain
+    roles = list(map(role_of, titles))
+    hr, lr = ([column for column, role in enumerate(roles) if role == side] for side in (HR, LR))
+    hr = hr or [column for column, title in enumerate(titles) if title and is_neutral(title)]
     return hr + lr if len(hr) == 1 and len(lr) <= 1 else []
 
 

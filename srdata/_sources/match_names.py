@@ -8,8 +8,8 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
 from typing import NamedTuple
 
-from srdata._images.images import IMAGE_SUFFIXES
-from srdata._sources.folders import suffix_of
+from srdata._sources.folders import stem_of, suffix_of
+from srdata._sources.roles import HR_MARKS, LR_MARKS, split_name
 
 NameRule = Callable[[str], str]
 
@@ -19,8 +19,7 @@ def _word(pattern: str) -> re.Pattern[str]:
     return re.compile(rf"(?:[-_. /]|(?<=\d))(?:{pattern})(?=[-_. /]|$)|^(?:{pattern})[-_. /]", re.IGNORECASE)
 
 
-_HR_WORD = _word(r"hr|hq|gt")
-_LR_WORD = _word(r"(?:lr(?:bi|bd|dn|blur)?|lq|sr)(?:x?\d{1,2})?|bicubic")
+_HR_WORD, _LR_WORD = _word(HR_MARKS), _word(LR_MARKS)
 _SCALE_WORD = _word(r"x\d{1,2}|(?<!\d)\d{1,2}x")
 # As in 0001x4, or 0001x4m in DIV2K's other tracks. It is never taken from an HR name, or box2 would match box3.
 _SCALE_ENDING = re.compile(r"[-_. ]?x\d{1,2}[dmw]?$", re.IGNORECASE)
@@ -61,11 +60,6 @@ def pair_names(hr_names: Iterable[str], lr_names: Iterable[str]) -> Pairing:
     return Pairing(pairs, sorted(hr_left), sorted(lr_left), ambiguous)
 
 
-def is_lr_name(name: str) -> bool:
-    """Whether a name says that it is an LR image, as `bird_LR.png` does."""
-    return _LR_WORD.search(_stem(name)) is not None
-
-
 def shared_start(names: list[str]) -> str:
     """The characters that all names begin with."""
     return os.path.commonprefix(names)  # noqa: RUF071 (by character, as intended)
@@ -87,6 +81,12 @@ def _rules(lr_names: Collection[str]) -> list[tuple[NameRule, NameRule]]:
     def lr_bare(name: str) -> str:
         return _HR_WORD.sub("", _LR_WORD.sub("", stem(name))).casefold()
 
+    def scene(name: str, is_lr: bool) -> str:
+        """Without any word for a role. An HR name keeps its scale, or a_x2 would match a_x3."""
+        parts, marks = split_name(stem(name))
+        scales = () if is_lr else tuple(filter(_SCALE_ENDING.fullmatch, marks))
+        return " ".join(parts + scales) or f"{is_lr} {name}"
+
     return [
         (stem, stem),
         (stem, lambda name: _SCALE_ENDING.sub("", stem(name))),
@@ -95,13 +95,13 @@ def _rules(lr_names: Collection[str]) -> list[tuple[NameRule, NameRule]]:
         (hr_bare, lambda name: _SCALE_WORD.sub("", lr_bare(name))),
         (hr_bare, lambda name: lr_bare(stem(name).removesuffix(ending()))),
         (hr_bare, lambda name: _SCALE_ENDING.sub("", lr_bare(stem(name).removesuffix(ending())))),
+        (lambda name: scene(name, False), lambda name: scene(name, True)),
     ]
 
 
 def _stem(name: str) -> str:
     # macOS may store an accent as a character of its own.
-    suffix = suffix_of(name)
-    return unicodedata.normalize("NFC", name[: -len(suffix)] if suffix in IMAGE_SUFFIXES else name)
+    return unicodedata.normalize("NFC", stem_of(name))
 
 
 def _shared_ending(stems: list[str]) -> str:

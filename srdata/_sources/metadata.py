@@ -1,5 +1,6 @@
 """Tables with a row for each image: metadata.jsonl, as Hugging Face has it, and CSV."""
 
+import functools
 import io
 import itertools
 import json
@@ -7,16 +8,20 @@ import logging
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
+from srdata._images.video import VIDEO_SUFFIXES
+from srdata._sources.roles import HR, role_of
 from srdata._base import checks
 from srdata._base.wording import decode_text, printable
-from srdata._sources.folders import suffix_of
+from srdata._sources.folders import stem_of, suffix_of
 from srdata._sources.tables import Head, find_titles, rows_under
 
-_NAME_TITLES = "file_name filename file path file_path image_path image img hr gt name key id".split()
+JSON_SUFFIXES = ".jsonl", ".json", ".ndjson"
+_NAME_TITLES = "file_name filename file path file_path image_path image img video name key id".split()
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,17})(\.[0-9]+)?(e[-+]?[0-9]+)?|nan|-?inf", re.IGNORECASE)
+_MISSING = re.compile(r"#?n/?a|null|none|-", re.IGNORECASE)  # as R, Excel, SQL and Python write it
 _MOST_FOLDERS = 32  # that a row may have before an image's name
 
 Row = dict[str, Any]
@@ -24,10 +29,18 @@ Row = dict[str, Any]
 _log = logging.getLogger("srdata")
 
 
-def rows_for(names: list[str], data: bytes, label: str) -> list[Row | None]:
-    """Each image's row, without the column that names it. A row may leave out the folders or the extension."""
+def read_rows(data: bytes, label: str, are_titles: Callable[[list[str]], object]) -> list[tuple[int, Row]]:
+    """Each row with the number of its line."""
     text = decode_text(data, label)
-    table = _json_rows(text, label) if suffix_of(label) in (".jsonl", ".json", ".ndjson") else _csv_rows(text, label)
+    return list(_json_rows(text, label)) if suffix_of(label) in JSON_SUFFIXES else _csv_rows(text, label, are_titles)
+
+
+def rows_for(names: list[str], data: bytes, label: str) -> list[Row | None]:
+    """Each image's row, without the column that names it.
+
+    A row may leave out the folders or the extension. Frames may have the row of their folder, or of their video.
+    """
+    table = read_rows(data, label, lambda titles: len(titles) > 1 and _name_title(titles))
     rows: dict[str, Row] = {}
     for number, row in table:
         if (title := _name_title(row)) is None or not isinstance(row[title], (str, int)):
@@ -40,10 +53,14 @@ def rows_for(names: list[str], data: bytes, label: str) -> list[Row | None]:
         for slash in itertools.islice(re.finditer("/", name), _MOST_FOLDERS):
             by_ending[name[slash.end() :]].append(name)
 
+    videos = {stem_of(name): row for name, row in rows.items() if suffix_of(name) in VIDEO_SUFFIXES}
+
     def row_for(name: str) -> Row | None:
         stem = name[: len(name) - len(suffix_of(name))]
         longer = by_ending.get(name, [])
-        return next((rows[key] for key in (name, stem, *longer[: len(longer) == 1]) if key in rows), None)
+        folder = name.rpartition("/")[0]
+        keys = name, stem, *longer[: len(longer) == 1], folder
+        return next((rows[key] for key in keys if key in rows), videos.get(folder))
 
     return [row_for(_composed(name)) for name in names]
 
@@ -53,9 +70,16 @@ def _composed(name: str) -> str:
     return unicodedata.normalize("NFC", name)
 
 
-def _name_title(titles: Any) -> str | None:
+def _name_title(titles: Iterable[str]) -> str | None:
+    return _name_among(tuple(titles))
+
+
+@functools.lru_cache(64)
+def _name_among(titles: tuple[str, ...]) -> str | None:
     folded = {re.sub(r"[- ]", "_", title.strip().lower()): title for title in titles}
-    return next((folded[title] for title in _NAME_TITLES if title in folded), None)
+    of_hr = [title for title in folded if role_of(title) == HR]
+    order = *_NAME_TITLES[:-3], *of_hr, *_NAME_TITLES[-3:]  # an `id` may be anything
+    return next((folded[title] for title in order if title in folded), None)
 
 
 def _json_rows(text: str, label: str) -> Iterator[tuple[int, Row]]:
@@ -71,9 +95,9 @@ def _json_rows(text: str, label: str) -> Iterator[tuple[int, Row]]:
             yield number, row
 
 
-def _csv_rows(text: str, label: str) -> list[tuple[int, Row]]:
+def _csv_rows(text: str, label: str, are_titles: Callable[[list[str]], object]) -> list[tuple[int, Row]]:
     lines = list(io.StringIO(text, newline=""))
-    if not (head := find_titles(lines, lambda titles: len(titles) > 1 and _name_title(titles))):
+    if not (head := find_titles(lines, are_titles)):
         raise ValueError(f"{label} has no line of titles that names the images. Begin it as in: file_name,text")
     return _typed(head, list(rows_under(head, lines, label)), label)
 
@@ -94,6 +118,8 @@ def _typed(head: Head, table: list[tuple[int, list[str]]], label: str) -> list[t
         each for each in titles if each.lower() not in ("", "text", "caption") and each != _name_title(titles)
     ]:
         filled = {number: row[title].replace(decimal, ".") for number, row in rows if row.get(title)}
+        if not all(map(_MISSING.fullmatch, filled.values())):
+            filled = {number: "nan" if _MISSING.fullmatch(cell) else cell for number, cell in filled.items()}
         words = [number for number, cell in filled.items() if not _NUMBER.fullmatch(cell)]
         if filled and not words:
             kind = int if all(cell.lstrip("-").isdigit() for cell in filled.values()) else float

@@ -1,14 +1,15 @@
 """Holding many names in little memory."""
 
+import bisect
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
 ENDS = np.dtype("<u8")
 
 
-class Names:
+class Names(Sequence[str]):
     """Strings in one block of bytes.
 
     Reading a list writes to the reference count of each string, so every forked worker ends up with its own copy.
@@ -20,19 +21,30 @@ class Names:
 
     @classmethod
     def of(cls, names: Iterable[str]) -> "Names":
+        if isinstance(names, Names):
+            return names
         encoded = list(map(encode_name, names))
         return cls(b"".join(encoded), np.fromiter(itertools.accumulate(map(len, encoded)), ENDS, len(encoded)))
 
     def __len__(self) -> int:
         return len(self._ends)
 
-    def __getitem__(self, index: int) -> str:
+    def __getitem__(self, index: int) -> str:  # type: ignore[override]
         name = self._block[self._ends[index - 1] if index else 0 : self._ends[index]]
         return _decoded(name)
 
     def __iter__(self) -> Iterator[str]:
         block = self._block
         return (_decoded(block[start:end]) for start, end in itertools.pairwise([0, *self._ends.tolist()]))
+
+    def place_of(self, name: str) -> int | None:
+        """Among sorted names."""
+        place = bisect.bisect_left(self, name)
+        return place if place < len(self) and self[place] == name else None
+
+    def mention(self, *texts: bytes) -> bool:
+        """Whether any name may hold one of these, in any letter case. It takes no time for each name."""
+        return any(map(bytes(self._block).lower().__contains__, texts))
 
     def parts(self) -> tuple[bytes | memoryview, np.ndarray]:
         return self._block, self._ends

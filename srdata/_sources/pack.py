@@ -13,15 +13,16 @@ from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
+from srdata._base.rng import text_key
 from srdata._base.arrays import as_image
 from srdata._base.errors import ImageError
 from srdata._base.files import FileMark, atomic_path
 from srdata._base.limits import MAX_CHANNELS, MAX_SIDE, check_pixels
-from srdata._images.decoding import Facts, Header, Picture, facts_in_mode, picture_in_mode
+from srdata._images.decoding import Facts, Header, Picture, Reading, facts_in_mode, picture_in_mode
 from srdata._images.formats.stored import Bands
 from srdata._sources.names import ENDS, Names, encode_name
 from srdata._sources.pack_columns import CELL, ColumnTable, table_head
-from srdata._sources.source import META, FactsTable, Headers, Source
+from srdata._sources.reader import META, FactsTable, Reader
 
 MAGIC = b"\x89SRDPACK"
 VERSION = 2
@@ -116,7 +117,7 @@ def write_pack(path: str | os.PathLike[str], columns: dict[str, str] | None = No
         writer._finish()
 
 
-def pack_size(items: Iterable[tuple[str, Headers]]) -> int:
+def pack_size(items: Iterable[tuple[str, Iterable[Header | None]]]) -> int:
     """The exact size in bytes of a pack of items with these names and headers, and no columns."""
     size = _PREAMBLE.size
     for name, headers in items:
@@ -132,12 +133,13 @@ def is_pack(path: Path) -> bool:
         return file.read(len(MAGIC)) == MAGIC
 
 
-class Pack(Source):
+class Pack(Reader):
     """Items are read-only views of the file, so only the pages under a window are read, and workers share them."""
 
     def __init__(self, path: Path, mode: str | None) -> None:
-        super().__init__(path)
-        self._path, self._mode = path.absolute(), mode
+        super().__init__(path, Reading(mode))
+        self._path = path.absolute()
+        self._kinds: dict[str, str] = {}
         self._mark = FileMark.of(self._open())
 
     def __getstate__(self) -> dict[str, Any]:
@@ -147,56 +149,64 @@ class Pack(Source):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
-        self._mark.check(self._open(), self._label)
+        self._mark.check(self._open(), self.label)
         if self._preamble != state["_preamble"]:
-            raise ImageError(f"{self._label} has been replaced since it was opened. Open it again.")
+            raise ImageError(f"{self.label} has been replaced since it was opened. Open it again.")
 
     def __len__(self) -> int:
         return self._preamble.items
 
     def _open(self) -> os.stat_result:
         with self._path.open("rb") as file:
-            self._preamble = _read_preamble(file, self._label)
+            self._preamble = _read_preamble(file, self.label)
             self._map = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
-            self._records, self._names = _read_index(memoryview(self._map), self._preamble, self._label)
+            self._records, self._names = _read_index(memoryview(self._map), self._preamble, self.label)
             if start := self._preamble.table_offset:
                 try:
                     self._cells = ColumnTable(memoryview(self._map), start, self._preamble.index_offset, len(self))
                 except (ValueError, RecursionError):
-                    raise _damaged(self._label, "its table of columns cannot be read") from None
-                self._columns = self._cells.kinds
+                    raise _damaged(self.label, "its table of columns cannot be read") from None
+                self._kinds = self._cells.kinds
             return os.fstat(file.fileno())
 
-    def _name(self, index: int) -> str:
-        return self._names[index]
+    def name(self, row: int) -> str:
+        return self._names[row]
 
-    def _local_paths(self, indices: np.ndarray) -> Iterator[Path]:
+    def stamp(self, row: int) -> int:
+        return text_key(repr((self._mark, self._preamble, row)))
+
+    def columns(self) -> dict[str, str]:
+        return self._kinds
+
+    def paths(self, rows: np.ndarray) -> Iterator[Path]:
         yield self._path
 
-    def _facts(self, index: int, page: int = 0) -> tuple[Facts, ...]:
+    def facts(self, row: int, page: int) -> tuple[Facts, ...]:
         return tuple(
-            self._in_mode(index, *self._record(number)[1:])._replace(identity=(self._mark, number))
-            for number in self._numbers(index)
+            self._in_mode(row, *self._record(number)[1:])._replace(identity=(self._mark, number))
+            for number in self._numbers(row)
         )
 
-    def _pictures(self, index: int, page: int = 0) -> tuple[Picture, ...]:
-        return tuple(self._picture(index, *self._record(number)) for number in self._numbers(index))
+    def pictures(self, row: int, page: int) -> tuple[Picture, ...]:
+        return tuple(self._picture(row, *self._record(number)) for number in self._numbers(row))
 
-    def _table(self, indices: np.ndarray) -> FactsTable:
+    def headers(self, rows: np.ndarray) -> FactsTable:
         """The same as asking every item, but quick on millions."""
-        layouts = np.ascontiguousarray(self._records["layout"].reshape(len(self), -1)[indices])
+        layouts = np.ascontiguousarray(self._records["layout"].reshape(len(self), -1)[rows])
         _, firsts, which = np.unique(layouts.view(f"V{layouts[0].nbytes}"), return_index=True, return_inverse=True)
-        table = super()._table(indices[firsts])
+        table = super().headers(rows[firsts])
         if table.errors:  # each names its own item
-            return super()._table(indices)
-        numbers = indices * self._preamble.images_per_item + hash(self._mark) // 2
+            return super().headers(rows)
+        numbers = rows * self._preamble.images_per_item + hash(self._mark) // 2
         return FactsTable(table.distinct, table.which[which.ravel()], {}, np.stack([numbers, 0 * numbers], 1))
 
-    def _value(self, index: int, column: str) -> Any:
-        return self._cells.value(index, column, f"{column} of {self._names[index]} in {self._label}")
+    def value(self, row: int, column: str) -> Any:
+        if column not in self._kinds:
+            return None
+        return self._cells.value(row, column, f"{column} of {self._names[row]} in {self.label}")
 
-    def _numbers(self, index: int) -> range:
-        return range(index * self._preamble.images_per_item, (index + 1) * self._preamble.images_per_item)
+    def _numbers(self, row: int) -> range:
+        return range(row * self._preamble.images_per_item, (row + 1) * self._preamble.images_per_item)
 
     def _record(self, number: int) -> tuple[int, Header, Bands | None]:
         position = self._preamble.index_offset + number * _RECORD.size
@@ -204,14 +214,15 @@ class Pack(Source):
         header = Header((height, width, channels) if channels else (height, width), _DTYPES[dtype])
         return offset, header, Bands(colours, alpha) if colours else None
 
-    def _in_mode(self, index: int, header: Header, bands: Bands | None) -> Facts:
-        return facts_in_mode(header, bands, self._mode, f"{self._names[index]} in {self._label}")
+    def _in_mode(self, row: int, header: Header, bands: Bands | None) -> Facts:
+        return facts_in_mode(header, bands, self.reading.mode, f"{self._names[row]} in {self.label}")
 
-    def _picture(self, index: int, offset: int, header: Header, bands: Bands | None) -> Picture:
+    def _picture(self, row: int, offset: int, header: Header, bands: Bands | None) -> Picture:
         image: np.ndarray = np.ndarray(*header, self._map, offset)  # NumPy checks the bounds again
-        if self._mode is None or (self._mode == "rgb" and header.shape[2:] == (3,) and not bands):
+        mode = self.reading.mode
+        if mode is None or (mode == "rgb" and header.shape[2:] == (3,) and not bands):
             return Picture(image, Facts(header, bands))
-        picture = picture_in_mode(image, bands, self._mode, self._in_mode(index, header, bands))
+        picture = picture_in_mode(image, bands, mode, self._in_mode(row, header, bands))
         picture.pixels.flags.writeable = False
         return picture
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from srdata._base.errors import ImageError
 from srdata._images.labels import array_in
-from srdata._sources.source import GUIDE, MASK, META
+from srdata._sources.reader import GUIDE, MASK, META
 
 CELL = struct.Struct("<QQ")  # where a value lies, and its size; 0 if the item has none
 _LENGTH = struct.Struct("<Q")

@@ -1,107 +1,106 @@
-"""Two sources joined into pairs, with every fault named at once."""
+"""Two tables joined into pairs, with every fault of names and sizes named at once."""
 
 import functools
 from collections import Counter
-from collections.abc import Callable, Iterator
 from fractions import Fraction
-from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
 from srdata._base.errors import AlignmentError, ImageError
 from srdata._base.pairs import pair_scale
-from srdata._base.telling import Told
-from srdata._images.decoding import Facts, Header, Picture
-from srdata._sources.faults import Faults
-from srdata._sources.match_names import Pairing, is_lr_name, pair_names, shared_start
-from srdata._sources.roles import tell_of_reversed_roles
-from srdata._sources.source import (
-    Derived,
-    FactsTable,
-    Selection,
-    Source,
-    Survey,
-    facts_of,
-    label_of,
-    survey,
-    table_of,
-    tell_surveyed,
-)
+from srdata._images.decoding import Facts, Header
+from srdata._sources.agreeing import OF_FILES, agreeing
+from srdata._sources.faults import UNREADABLE, Faults
+from srdata._sources.match_names import Pairing
+from srdata._sources.mixed_roles import refuse_reversed_roles
+from srdata._sources.source import Source, Survey, survey, tell_surveyed
+from srdata._sources.table import WHOLE_FILE, Table, paired, size_text
+
+SPLITS = ("hr|lr", "lr|hr")
 
 
-class _RatioError(ImageError, AlignmentError):
-    """Faults in a source, among them sizes that fit no scale."""
+class RatioError(ImageError, AlignmentError):
+    """Faults in a source, among them sizes or pixels that are not aligned."""
 
 
-class Pairs(Derived):
-    """Two sources of single images, already in matching order. Names and columns are those of HR."""
+class Sides(NamedTuple):
+    """The images that have a partner, in matching order. No fault of a name or a size has been raised yet."""
 
-    def __init__(self, hr: Source, lr: Source) -> None:
-        super().__init__(hr)
-        self._label, self._told = " with ".join(dict.fromkeys([label_of(hr), label_of(lr)])), Told()
-        self._hr, self._lr = hr, lr
-        high, low = table_of(hr), table_of(lr)
-        rows, which = np.unique(np.stack([high.which, low.which], 1), axis=0, return_inverse=True)
-        is_read = (rows >= 0).all(1)
-        # It is kept, so that the adapters' check need not look at every file again.
-        self._opened = FactsTable(
-            [high.distinct[a] + low.distinct[b] for a, b in rows[is_read].tolist()],
-            np.where(is_read, is_read.cumsum() - 1, -1)[which.ravel()],
-            low.errors | high.errors,
-            np.stack([high.identities[:, 0], low.identities[:, 0]], 1),
-        )
-
-    def lr_name(self, index: int) -> str:
-        return self._lr._name(index)
-
-    def _facts(self, index: int, page: int = 0) -> tuple[Facts, ...]:
-        return self._hr._facts(index, page) + self._lr._facts(index, page)
-
-    def _pictures(self, index: int, page: int = 0) -> tuple[Picture, ...]:
-        pictures = self._hr._pictures(index, page) + self._lr._pictures(index, page)
-        at_opening = self._opened.distinct[self._opened.which[index]]
-        for side, picture, (header, *_) in zip((self._hr, self._lr), pictures, at_opening, strict=True):
-            if not page and picture.pixels.shape[:2] != header.shape[:2]:
-                raise ImageError(
-                    f"{side.name(index)} in {label_of(side)} is {_size(picture.facts.header)}, where the pair was "
-                    f"opened with {_size(header)}. Put the file back, or open the source again."
-                )
-        return pictures
-
-    def _table(self, indices: np.ndarray) -> FactsTable:
-        return self._opened.take(indices)
-
-    def _local_paths(self, indices: np.ndarray) -> Iterator[Path]:
-        yield from self._hr._local_paths(indices)
-        yield from self._lr._local_paths(indices)
-
-    def _digest(self, index: int, update: Callable[[Any], None]) -> None:
-        self._hr._digest(index, update)
-        self._lr._digest(index, update)
+    hr: Table  # or pairs, if they were stored as such
+    lr: Table | None = None
+    pairing: Pairing = Pairing([], [], [], [])
+    is_titled: bool = False  # whether the user has said in so many words which side is which
 
 
-def join_in_order(
-    hr: Source, lr: Source, faults: Faults, *, is_titled: bool, advice: Callable[[], str], any_sizes: bool = False
-) -> Source:
-    """Pairs from sources whose order is already known to match. Raises if there are, or already were, faults."""
-    pairs = Pairs(hr, lr)
-    found = survey(pairs)
+def joined(sides: Sides, *, trim: bool = False, any_sizes: bool = False) -> Table:
+    """One table of the two sides. Raises if they have faults. Pairs that are yet to be aligned have `any_sizes`."""
+    if sides.lr is None:
+        return sides.hr
+    hr, lr = agreeing(sides.hr, sides.lr, OF_FILES)
+    pairs = paired(*trimmed(hr, lr)) if trim else paired(hr, lr)
+    faults, found = _pairing_faults(sides.pairing), survey(Source(pairs))
     faults.update(found.faults)
     scale = _usual_scale(found)
     misfits = [] if any_sizes else list(found.refusals(functools.partial(_check_scale, scale)))
     for index, reason in misfits:
-        sizes = [_size(header) for header in found.distinct[found.which[index]] if header]
-        reason = orientation_fault(*facts_of(pairs, index)) or reason
+        sizes = [size_text(header) for header in found.distinct[found.which[index]] if header]
+        reason = orientation_fault(*pairs.facts(index)) or reason
         faults.add(reason, [f"{hr.name(index)} ({sizes[0]}) with {lr.name(index)} ({sizes[1]})"])
     if faults:
-        raise (_RatioError if misfits else ImageError)(faults.report(label_of(pairs)) + advice())
-    if scale == 1 and not is_titled:
-        starts = ["" if label_of(hr) == label_of(lr) else f"{label_of(side)}/" for side in (hr, lr)]
-        named = ((starts[0] + hr.name(index), starts[1] + lr.name(index)) for index in range(len(pairs)))
-        tell_of_reversed_roles(named, label_of(pairs))
-    tell_surveyed(pairs, found)
+        raise (RatioError if misfits else ImageError)(faults.report(pairs.label))
+    if scale == 1 and not sides.is_titled:
+        refuse_reversed_roles(pairs, hr.label, lr.label)
+    tell_surveyed(Source(pairs), found)
     return pairs
+
+
+def in_pages(table: Table) -> Table:
+    """With each page of a stack as a row. Only the headers of files that may be stacks are read."""
+    may_hold_pages = np.zeros(len(table), bool)
+    for reader, turns, locations in table.by_reader():
+        may_hold_pages[turns] = reader.may_hold_pages()[locations["row"]] & (locations["page"] == WHOLE_FILE)
+    if not len(rows := np.flatnonzero(may_hold_pages)):
+        return table
+    is_asked = table.locate(0)[0].reading.pages == "items"
+    headers, counts, faults = table.headers(rows), np.ones((len(table), 2), np.int64), Faults()
+    counts[rows] = headers.each(lambda facts: (facts[0].pages, facts[-1].pages), (1, 1))
+    faults.add(UNREADABLE, headers.errors.values() if is_asked else ())  # or else they are named in their turn
+    faults.add(
+        "In these pairs, HR and LR differ in their number of pages. Give both the same slices:",
+        (f"{table.name(at)} ({counts[at, 0]} and {counts[at, 1]})" for at in np.flatnonzero(np.diff(counts)).tolist()),
+    )
+    faults.check(table.label)
+    is_split = may_hold_pages if is_asked else counts[:, 0] > 1
+    return table.in_pages(counts[:, 0], is_split) if is_split.any() else table
+
+
+def trimmed(hr: Table, lr: Table) -> tuple[Table, Table]:
+    """Both sides without the bottom rows and right columns that make up less than an LR pixel.
+
+    Pairs that differ by more stay as they are, to be named as not fitting the scale.
+    """
+    hr, lr = hr.with_headers(), lr.with_headers()
+    hr_sizes, lr_sizes = _sizes(hr), _sizes(lr)
+    scales = np.rint(hr_sizes.sum(1) / lr_sizes.sum(1).clip(1)).astype(np.int64)[hr_sizes.all(1) & lr_sizes.all(1)]
+    scale = max(Counter(scales.tolist()).most_common(1)[0][0], 1) if len(scales) else 1
+    excess = np.abs(hr_sizes - scale * lr_sizes)
+    is_cut = (excess < scale).all(1) & excess.any(1) & (hr_sizes >= scale).all(1)
+    kept = hr_sizes // scale * is_cut[:, None]  # where LR was rounded up, its last row lies partly outside HR
+    return hr.cut_to(*(scale * kept).T), lr.cut_to(*kept.T)
+
+
+def halves(table: Table, split: str) -> Sides:
+    """Pairs that lie side by side in one image."""
+    table, faults = table.with_headers(), Faults()
+    heights, widths = _sizes(table).T
+    faults.add(
+        "These make no two equal halves. Crop them, or leave split out:",
+        (f"{table.name(at)} is {widths[at]} wide" for at in np.flatnonzero(widths % 2).tolist()),
+    )
+    faults.check(table.label)
+    left, right = (table.cut_to(heights, widths // 2, start) for start in (0, widths // 2))
+    return Sides(left, right, is_titled=True) if split == SPLITS[0] else Sides(right, left, is_titled=True)
 
 
 def orientation_fault(hr: Facts, lr: Facts) -> str | None:
@@ -117,54 +116,18 @@ def orientation_fault(hr: Facts, lr: Facts) -> str | None:
     )
 
 
-def match_by_name(
-    hr: Source, lr: Source, *, hr_is_list: bool, lr_is_list: bool, repeats: bool
-) -> tuple[Source, Source, Pairing]:
-    """The images that have a partner, in matching order, and how the names paired.
-
-    A list file picks its images, so that those it leaves out of a folder are no orphans. With `repeats`, an image
-    comes as often as it is listed.
-    """
-    hr_names, lr_names = names_of(hr), names_of(lr)
-    pairing = pair_names(hr_names, lr_names)
-    if not pairing.pairs and (hr_is_list or lr_is_list):  # as with `train/0001.png` against the folder's `0001x4.png`
-        hr_names = _without_shared_folder(hr_names) if hr_is_list else hr_names
-        lr_names = _without_shared_folder(lr_names) if lr_is_list else lr_names
-        pairing = pair_names(hr_names, lr_names)
-    if hr_is_list and not lr_is_list:
-        pairing = pairing._replace(lr_orphans=[])
-    partners = dict(pairing.pairs)
-    paired = [name for name in hr_names if name in partners] if repeats else list(partners)
-    return select(hr, hr_names, paired), select(lr, lr_names, [partners[name] for name in paired]), pairing
+def _sizes(table: Table) -> np.ndarray:
+    return table.headers(np.arange(len(table))).each(lambda facts: facts[0].header.shape[:2], (0, 0))
 
 
-def split_by_role(source: Source) -> tuple[Source, Source]:
-    """The HR and the LR images of a source that holds both, as `1_HR.png` and `1_LR.png`; else the source twice."""
-    is_lr = np.array([is_lr_name(name) for name in names_of(source)])
-    if is_lr.all() or not is_lr.any():
-        return source, source
-    return Selection(source, np.flatnonzero(~is_lr)), Selection(source, np.flatnonzero(is_lr))
+def check_pairing(pairing: Pairing, label: str) -> None:
+    _pairing_faults(pairing).check(label)
 
 
-def names_of(source: Source) -> list[str]:
-    return [source.name(index) for index in range(len(source))]
-
-
-def select(source: Source, names: list[str], chosen: list[str]) -> Source:
-    places = {name: index for index, name in enumerate(names)}
-    return Selection(source, np.array([places[name] for name in chosen], np.int64))
-
-
-def _without_shared_folder(names: list[str]) -> list[str]:
-    start = shared_start(names).rfind("/") + 1
-    return [name[start:] for name in names]
-
-
-def pairing_faults(pairing: Pairing) -> Faults:
+def _pairing_faults(pairing: Pairing) -> Faults:
     faults = Faults()
-    remedy = "Add, rename or remove them" + (
-        "" if pairing.pairs else ", or give two patterns, or a list file of `hr, lr` lines"
-    )
+    others = ', or give a list file of `hr, lr` lines, or two patterns such as "{id}_a.png", lr="{id}_b.png"'
+    remedy = "Add, rename or remove them" + ("" if pairing.pairs else others)
     faults.add(f"These HR images have no LR image of a matching name. {remedy}:", pairing.hr_orphans)
     faults.add(f"These LR images have no HR image of a matching name. {remedy}:", pairing.lr_orphans)
     faults.add(
@@ -172,10 +135,6 @@ def pairing_faults(pairing: Pairing) -> Faults:
         (f"{', '.join(hr)} with {', '.join(lr)}" for hr, lr in pairing.ambiguous),
     )
     return faults
-
-
-def _size(header: Header) -> str:
-    return f"{header.shape[0]}x{header.shape[1]}"
 
 
 def _scale(hr: Header, lr: Header | None) -> Fraction | None:

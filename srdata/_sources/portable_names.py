@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from srdata._sources.items import SEQUENCE
-from srdata._sources.pairs import names_of
-from srdata._sources.source import Source, folder_of, label_of
+from srdata._sources.source import Source, folder_of, label_of, names_of
 
 _ROUNDABOUT = re.compile(r"^[./]|/\.|//|:")  # may be absolute, or not the plainest name of its file
 _WITHOUT_PATH = re.compile(r"item \d+")

@@ -1,61 +1,85 @@
-"""Noticing, from their names, LR images that are about to be taken for HR."""
+"""The one vocabulary that tells HR from LR, in the names of files, folders, columns, members and arrays."""
 
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from srdata._base.telling import Notice, Tally
+from srdata._sources.folders import stem_of
 
-CLEAN = frozenset("clean clear gt groundtruth high hq hr norain sharp target".split())
-DEGRADED = frozenset(
-    "bicubic blur blurred blurry dark degraded haze hazy input low lq lr lrbd lrbi lrdn noisy rain rainy".split()
-)
-_MARKS = CLEAN | DEGRADED | {f"{word}{scale}" for word in ("x", "lr", "lrx") for scale in (1, 2, 3, 4, 6, 8, 16)}
-_PARTS = re.compile(r"(?:lrx?|x)\d+|[^\W\d_]+|\d+")  # a scale, as in LR4 or 0001x4; a word; a number
-_LEAST_SHARE = 0.1  # low_tide.jpg and high_tide.jpg are no pair, among other photographs
+HR, LR = "hr", "lr"
+# Marks never mean anything else. Words may, as in low_tide.jpg, so within a file's name they count only by contrast.
+HR_MARKS = r"hr|hq|gt"
+LR_MARKS = r"(?:lr(?:bi|bd|dn|blur)?|lq|sr)(?:x?\d{1,2})?|bicubic"
+_HR_WORDS = r"clean|clear|groundtruth|high|highres|norain|sharp|target|truth"
+_LR_WORDS = r"(?:bi|bd)x\d|blur\d?|blurred|blurry|dark|degraded|haze|hazy|input|low|lowres|noisy|rain|rainy"
+_SCALE = r"x\d{1,2}"
+_OF_IMAGES = re.compile(r"(path|file|name|image|img|video)s?")
+_NEUTRAL = re.compile(rf"{_OF_IMAGES.pattern}|res|resolution|quality|frames?|ground|x?\d+")
+_SRCNN = {"label": HR, "data": LR}  # the names of arrays since SRCNN, which mean nothing alone
 
-_MIXED = Notice(
-    "Names suggest an LR image beside its HR, and both are taken for HR, in",
-    "To train on the pairs, give the LR images as `lr`, which may be this same folder or a pattern. "
-    "To make new LR, give a folder or a list of the HR images alone.",
-)
-_REVERSED = Notice(
-    "Names suggest that HR and LR are the wrong way round in",
-    "HR comes first. Swap the two, or begin a list with a line that titles its columns, such as `lr,hr`.",
-    noun="pair",
-)
+_ROLES = {HR: re.compile(f"{HR_MARKS}|{_HR_WORDS}"), LR: re.compile(f"{LR_MARKS}|{_LR_WORDS}")}
+_IS_MARK = re.compile(f"{HR_MARKS}|{_HR_WORDS}|{LR_MARKS}|{_LR_WORDS}|{_SCALE}")
+_PARTS = re.compile(r"(?:lrx?|b[id]x|x)\d+|blur\d(?!\d)|[^\W\d_]+|\d+")  # a scale, as in LR4; a word; a number
+_JOINED = re.compile(r"(?<=[a-z])(?=(?:path|file|name|image|img)s?$)")  # as in hrpath
 
 
-def tell_of_mixed_roles(names: Sequence[str], where: object) -> None:
-    # A few neighbours, from all over the folder, settle nearly every case in microseconds.
-    places = range(0, len(names), len(names) // 6 + 1)
-    if len({_split(name)[1] for place in places for name in names[place : place + 2]}) < 2:
-        return
-    groups = defaultdict(list)
-    for name in names:
-        rest, marks = _split(name)
-        groups[rest].append((marks, name))
-    suspects = []
-    for rest, group in groups.items():
-        if rest and len({marks for marks, _ in group}) > 1:
-            suspects += [name for marks, name in group if marks and not CLEAN.intersection(marks)]
-    if suspects and len(suspects) >= _LEAST_SHARE * len(names):
-        _MIXED.warn(len(suspects), where, min(suspects))
+def role_of(title: str) -> str | None:
+    """HR or LR, if the title of a column, a member or an array says so and says nothing else."""
+    roles = {_role_of_part(part) for part in _title_parts(title) if not _NEUTRAL.fullmatch(part)}
+    return roles.pop() if len(roles) == 1 else None
 
 
-def tell_of_reversed_roles(pairs: Iterable[tuple[str, str]], where: object) -> None:
-    """For pairs of scale 1, whose sizes cannot show it."""
-    tally = Tally()
-    for hr, lr in pairs:
-        hr_marks, lr_marks = Counter(_split(hr)[1]), Counter(_split(lr)[1])
-        of_hr, of_lr = set(hr_marks - lr_marks), set(lr_marks - hr_marks)
-        if (of_hr & DEGRADED or of_lr & CLEAN) and not (of_hr & CLEAN or of_lr & DEGRADED):
-            tally.add(_REVERSED, f"{hr} with {lr}")
-    tally.warn(where)
+def is_neutral(title: str) -> bool:
+    """Whether a title only says that it is of images, as `image` and `file_name` do."""
+    parts = _title_parts(title)
+    return not title or (bool(parts) and all(map(_OF_IMAGES.fullmatch, parts)))
 
 
-def _split(name: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
-    """The parts of a name that tell the scene, and those that tell its role or scale."""
-    parts = _PARTS.findall(name.rpartition(".")[0].lower() or name.lower())
-    marks = tuple(part for part in parts if part in _MARKS)
-    return tuple(part for part in parts if part not in _MARKS), marks
+def choose_roles(
+    titles: Sequence[str], label: str, hr: str | None = None, lr: str | None = None
+) -> tuple[str, str | None]:
+    """The title of HR, and that of LR if there is one, among those of the images that each sample has."""
+    roles = _SRCNN if set(titles) == set(_SRCNN) else {title: role_of(title) for title in titles}
+    free = [title for title in titles if title not in (hr, lr)]
+    lows = [lr] if lr is not None else [title for title in free if roles[title] == LR and hr is None and len(free) > 1]
+    others = [title for title in free if title not in lows]
+    marked = [title for title in others if roles[title] == HR]
+    highs = [hr] if hr is not None else marked or list(filter(is_neutral, others)) or others
+    if len(highs) != 1 or len(lows) > 1:
+        example = f"lr={lows[-1]!r}" if lows else "lr='name'"
+        raise ValueError(
+            f"Each sample of {label} has the images {', '.join(map(repr, titles))}. Say which to read: LR as in "
+            f"{example}, and HR as a column or a pattern after the file's name, such as /{{key}}.jpg."
+        )
+    return highs[0], lows[0] if lows else None
+
+
+def name_roles(titles: Iterable[str]) -> bool:
+    """Whether some of these titles say which side they are of."""
+    titles = set(titles)
+    return titles == set(_SRCNN) or any(map(role_of, titles))
+
+
+def split_name(name: str) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The parts of a file's name that tell the scene, and those that may tell its role or scale."""
+    parts = _PARTS.findall(stem_of(name).lower())
+    marks = tuple(filter(_IS_MARK.fullmatch, parts))
+    return tuple(part for part in parts if part not in marks), marks
+
+
+def roles_by_contrast(names: Sequence[str]) -> list[str | None]:
+    """The role that each name gives its image, by those of its words that some other name lacks."""
+    marks = [Counter(split_name(name)[1]) for name in names]
+    shared = marks[0].copy()
+    for own in marks:
+        shared &= own
+    found = [{_role_of_part(mark) for mark in own - shared} - {None} for own in marks]
+    return [roles.pop() if len(roles) == 1 else None for roles in found]
+
+
+def _role_of_part(part: str) -> str | None:
+    return next((role for role, pattern in _ROLES.items() if pattern.fullmatch(part)), None)
+
+
+def _title_parts(title: str) -> list[str]:
+    return _PARTS.findall(_JOINED.sub(" ", stem_of(title[:100]).lower()))

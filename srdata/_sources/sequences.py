@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
+from srdata._sources.folders import stem_of
 from srdata._base.telling import Notice, Tally
 from srdata._cpu.resize import resize
 
@@ -21,7 +22,7 @@ def sequences_in(names: Iterable[str], gaps: Tally) -> Iterator[list[int]]:
     groups = defaultdict(list)
     for place, name in enumerate(names):
         folder, slash, base = name.rpartition("/")
-        stem = base.rpartition(".")[0] or base
+        stem = stem_of(base)
         numbers = tuple(map(int, _NUMBER.findall(stem)))
         groups[folder + slash + (_NUMBER.sub("0", stem) if numbers else "")].append((numbers, name, place))
     for key in sorted(groups, key=_natural):
@@ -33,11 +34,19 @@ def sequences_in(names: Iterable[str], gaps: Tally) -> Iterator[list[int]]:
         steps = [after - before for before, after in itertools.pairwise(columns[-1])] if columns else []
         usual, count = min(Counter(steps).items(), key=lambda item: (-item[1], abs(item[0])), default=(0, 0))
         is_regular = usual > 0 and (usual == 1 or 2 * count >= len(steps))  # unlike times of day
-        ends = [at for at, step in enumerate(steps, 1) if is_regular and not 0 < step <= 1.5 * usual]
-        for at in ends:
+        scenes = _scene_starts(columns[:-1]) if is_regular else set()
+        skips = {at for at, step in enumerate(steps, 1) if is_regular and not 0 < step <= 1.5 * usual}
+        for at in sorted(skips - scenes):
             gaps.add(_GAP, f"between {frames[at - 1][1]} and {frames[at][1]}")
+        ends = sorted(skips | scenes)
         for start, end in itertools.pairwise([0, *ends, len(frames)]):
             yield [place for _, _, place in frames[start:end]]
+
+
+def _scene_starts(columns: list[tuple[int, ...]]) -> set[int]:
+    """A number before the counter that seldom changes is that of a scene, as in show1_Frame7.png or 000_00000007."""
+    changes = [[at for at in range(1, len(column)) if column[at] != column[at - 1]] for column in columns]
+    return {at for own, column in zip(changes, columns, strict=True) if 2 * len(own) < len(column) for at in own}
 
 
 def thumbnail(image: np.ndarray) -> np.ndarray:

@@ -1,6 +1,5 @@
-"""What all sources have in common."""
+"""A source: a table of images, windows over it if its items are clips, and what the rest of srdata asks of them."""
 
-import abc
 import operator
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -8,18 +7,25 @@ from typing import Any, NamedTuple, overload
 
 import numpy as np
 
+from srdata._base import checks
 from srdata._base.errors import ImageError
+from srdata._base.frames import Frames
 from srdata._base.progress import shown_progress
-from srdata._base.telling import Notice, Tally, Told
+from srdata._base.telling import Notice, Tally
 from srdata._images.decoding import Facts, Header, Picture, in_memory
+from srdata._images.formats.stored import PAGES_REMEDY
 from srdata._images.modes import ON_WHITE
-from srdata._sources.faults import Faults
+from srdata._sources.faults import UNREADABLE, Faults
+from srdata._sources.reader import GUIDE as GUIDE
+from srdata._sources.reader import MASK as MASK
+from srdata._sources.reader import META as META
+from srdata._sources.reader import FactsTable, Reader, Shards, digest_pixels
+from srdata._sources.table import Table
+from srdata._sources.windows import ClipOptions, ReadFrame, Windows, of_clip, read_clip
 
 Item = np.ndarray | tuple[np.ndarray, np.ndarray]
 Headers = tuple[Header, Header | None]  # of hr, and of lr if the item is a pair
-META, MASK, GUIDE = "meta", "mask", "guide"  # the kinds of column that a source may have beside its images
 
-UNREADABLE = "These cannot be read:"
 _OWN_PARTNERS = (
     "In these pairs, HR and LR are one and the same file. Give each side a folder or a pattern of its own. To make LR "
     "from HR, leave `lr` out:"
@@ -28,24 +34,67 @@ _OWN_PARTNERS = (
 _MOST_COUNTED, _MOST_DECODED = 1000, 16
 
 
-class FactsTable(NamedTuple):
-    """The facts about some items."""
+class Source(Sequence[Item]):
+    """A sequence of images or clips, or of (hr, lr) pairs of them, as `open_source` and `open_clips` give it.
 
-    distinct: Sequence[tuple[Facts, ...]]  # without their identities
-    which: np.ndarray  # for each item, its place in `distinct`; -1 if it cannot be read
-    errors: dict[int, str]  # by the item's place in `which`
-    identities: np.ndarray  # for each item, a number for the file of HR and for that of LR, or 0
+    Items are read when they are asked for. A slice, a list of indices or an array of booleans gives another source.
+    It can be pickled, and shared by threads and workers.
+    """
 
-    def take(self, places: np.ndarray) -> "FactsTable":
-        errors = {int(at): self.errors[places[at]] for at in np.flatnonzero(self.which[places] < 0)}
-        return FactsTable(self.distinct, self.which[places], errors, self.identities[places])
+    def __init__(self, _table: Table, _clips: Windows | None = None) -> None:
+        self._table, self._clips = _table, _clips
 
+    def __len__(self) -> int:
+        return len(self._table if self._clips is None else self._clips.firsts)
 
-class Shards(NamedTuple):
-    """Which items lie together."""
+    @overload
+    def __getitem__(self, index: int) -> Item: ...
 
-    codes: np.ndarray  # for each item, the number of its file, and of its part of that
-    at_once: int  # how many may be read from at a time
+    @overload
+    def __getitem__(self, index: slice | Sequence[int] | np.ndarray) -> "Source": ...
+
+    def __getitem__(self, index: Any) -> "Item | Source":
+        if isinstance(index, (slice, list, range)) or getattr(index, "ndim", 0):
+            chosen = self._positions(index)
+            return Source(self._table, self._clips.take(chosen)) if self._clips else Source(self._table.take(chosen))
+        hr, *lr = (in_memory(picture.pixels) for picture in pictures_of(self, index))
+        return (hr, lr[0]) if lr else hr
+
+    def __iter__(self) -> Iterator[Item]:
+        # Sequence's own would take an IndexError from inside an item for the end.
+        return map(self.__getitem__, range(len(self)))
+
+    def __repr__(self) -> str:
+        return f"<srdata source of {len(self):,} items: {self._table.label}>"
+
+    def name(self, index: int) -> str:
+        """The name of an item within its source: for a pair, that of its HR image."""
+        index = self._position(index)
+        return self._clips.name(index, self._table) if self._clips else self._table.name(index)
+
+    def headers(self, index: int) -> Headers:
+        """The shape and dtype of an item's HR image, and of its LR image or None, without decoding them."""
+        return headers_in(facts_of(self, index))
+
+    def _position(self, index: int) -> int:
+        index, count = operator.index(index), len(self)
+        if not -count <= index < count:
+            raise IndexError(f"index is {index}, but {self._table.label} has {count:,} items.")
+        return index % count
+
+    def _positions(self, index: Any) -> np.ndarray:
+        if isinstance(index, slice):
+            return np.arange(*index.indices(len(self)))
+        chosen = np.asarray(index)
+        if chosen.dtype == bool and chosen.shape == (len(self),):
+            return np.flatnonzero(chosen)
+        if chosen.ndim != 1 or (chosen.size and chosen.dtype.kind not in "iu"):
+            raise TypeError(
+                f"index is {checks.brief(index)}. Give whole numbers, or a boolean for each of {len(self):,} items."
+            )
+        for extreme in (chosen.min(), chosen.max()) if chosen.size else ():
+            self._position(extreme)
+        return chosen.astype(np.int64) % max(len(self), 1)
 
 
 class Survey(NamedTuple):
@@ -57,6 +106,7 @@ class Survey(NamedTuple):
     notices: Tally
     on_white: list[int]  # the items that may change by being laid on white
     with_alpha: list[int]  # those that are delivered with alpha
+    stacks: list[int]  # those whose pages are yet to be made items
 
     def refusals(self, accept: Callable[[Header, Header | None], object]) -> Iterator[tuple[int, str]]:
         """Each item for whose headers `accept` raises ValueError, with the message."""
@@ -71,210 +121,128 @@ class Survey(NamedTuple):
             yield int(index), reasons[self.which[index]]
 
 
-class Source(Sequence[Item]):
-    """A sequence of images, or of (hr, lr) pairs. It can be pickled, and shared by threads and forked workers.
-
-    A kind of source defines `__len__`, `_name`, `_facts` and `_pictures`, which are given only valid, positive indices.
-    The last two give one value for an image, and two for a pair. Pixels may be `Windowed`, or mapped from a file.
-    """
-
-    def __init__(self, label: object, told: Told | None = None) -> None:
-        self._label, self._told = str(label), told or Told()
-        self._columns: dict[str, str] = {}  # the kind of each, by its name
-
-    @abc.abstractmethod
-    def _name(self, index: int) -> str: ...
-
-    @abc.abstractmethod
-    def _facts(self, index: int, page: int = 0) -> tuple[Facts, ...]: ...
-
-    @abc.abstractmethod
-    def _pictures(self, index: int, page: int = 0) -> tuple[Picture, ...]: ...
-
-    @overload
-    def __getitem__(self, index: int) -> Item: ...
-
-    @overload
-    def __getitem__(self, index: slice) -> "Source": ...
-
-    def __getitem__(self, index: Any) -> "Item | Source":
-        if isinstance(index, slice):
-            return Selection(self, range(len(self))[index])
-        hr, *lr = (in_memory(picture.pixels) for picture in pictures_of(self, index))
-        return (hr, lr[0]) if lr else hr
-
-    def __iter__(self) -> Iterator[Item]:
-        # Sequence's own would take an IndexError from inside an item for the end.
-        return map(self.__getitem__, range(len(self)))
-
-    def __repr__(self) -> str:
-        return f"<srdata source of {len(self):,} items: {self._label}>"
-
-    def name(self, index: int) -> str:
-        """The name of an item within its source: for a pair, that of its HR image."""
-        return self._name(self._position(index))
-
-    def headers(self, index: int) -> Headers:
-        """The shape and dtype of an item's HR image, and of its LR image or None, without decoding them."""
-        return headers_in(self._facts(self._position(index)))
-
-    def _table(self, indices: np.ndarray) -> FactsTable:
-        """The same as asking for each item's facts, going on past those that fail. Most kinds have a quicker way."""
-        places: dict[tuple[Facts, ...], int] = {}
-        table = FactsTable([], np.full(len(indices), -1), {}, np.zeros((len(indices), 2), np.int64))
-        for turn, index in enumerate(shown_progress(indices.tolist(), f"Reading the headers in {self._label}")):
-            try:
-                facts = self._facts(index)
-            except (ValueError, OSError) as error:
-                table.errors[turn] = str(error)
-                continue
-            table.which[turn] = places.setdefault(tuple(each._replace(identity=None) for each in facts), len(places))
-            table.identities[turn, : len(facts)] = [
-                0 if each.identity is None else hash(each.identity) for each in facts
-            ]
-        return table._replace(distinct=list(places))
-
-    def _value(self, index: int, column: str) -> Any:
-        """An item's value in one of `_columns`. None if it has none."""
-        raise KeyError(column)
-
-    def _learn_columns(self) -> None:
-        """Complete `_columns`, where that costs too much to be done unasked."""
-
-    def _has(self, index: int, column: str) -> bool:
-        return self._value(index, column) is not None
-
-    def _shards(self) -> Shards | None:
-        return None
-
-    def _folder(self) -> Path | None:
-        """Where its names start from, if they are those of loose files on the disk."""
-        return None
-
-    def _local_paths(self, indices: np.ndarray) -> Iterator[Path]:
-        """The local files that these items are read from, and the folders of which every file counts."""
-        return iter(())
-
-    def _digest(self, index: int, update: Callable[[Any], None]) -> None:
-        """Feed a checksum with what an item's images are made from."""
-        for picture in self._pictures(index):
-            update(repr(picture.facts.header).encode())
-            update(np.ascontiguousarray(picture.pixels).data)
-
-    def _position(self, index: int) -> int:
-        index, count = operator.index(index), len(self)
-        if not -count <= index < count:
-            raise IndexError(f"index is {index}, but {self._label} has {count:,} items.")
-        return index % count
+def table_of(source: Source) -> Table:
+    """Of its stills, or of the frames of its clips."""
+    return source._table
 
 
-class Derived(Source):
-    """A source that takes from another whatever it does not define itself."""
-
-    def __init__(self, parent: Source) -> None:
-        super().__init__(parent._label, parent._told)
-        self._parent, self._columns = parent, dict(parent._columns)
-
-    def __len__(self) -> int:
-        return len(self._parent)
-
-    def _in_parent(self, indices: Any) -> Any:
-        """The parent's index for one of its own, or for an array of them."""
-        return indices
-
-    def _name(self, index: int) -> str:
-        return self._parent._name(int(self._in_parent(index)))
-
-    def _facts(self, index: int, page: int = 0) -> tuple[Facts, ...]:
-        return self._parent._facts(int(self._in_parent(index)), page)
-
-    def _pictures(self, index: int, page: int = 0) -> tuple[Picture, ...]:
-        return self._parent._pictures(int(self._in_parent(index)), page)
-
-    def _table(self, indices: np.ndarray) -> FactsTable:
-        return self._parent._table(self._in_parent(indices))
-
-    def _value(self, index: int, column: str) -> Any:
-        return self._parent._value(int(self._in_parent(index)), column)
-
-    def _learn_columns(self) -> None:
-        self._columns = columns_of(self._parent) | self._columns
-
-    def _has(self, index: int, column: str) -> bool:
-        return self._parent._has(int(self._in_parent(index)), column)
-
-    def _shards(self) -> Shards | None:
-        shards = self._parent._shards()
-        return shards and shards._replace(codes=shards.codes[self._in_parent(np.arange(len(self)))])
-
-    def _folder(self) -> Path | None:
-        return self._parent._folder()
-
-    def _local_paths(self, indices: np.ndarray) -> Iterator[Path]:
-        return self._parent._local_paths(self._in_parent(indices))
-
-    def _digest(self, index: int, update: Callable[[Any], None]) -> None:
-        self._parent._digest(int(self._in_parent(index)), update)
+def rows_of(source: Source, index: int) -> range:
+    """The rows of the table that an item is made of. A still is one frame."""
+    return source._clips.rows(index) if source._clips else range(index, index + 1)
 
 
-class Selection(Derived):
-    """Some items of another source, in any order."""
+def all_rows_of(source: Source) -> np.ndarray:
+    return source._clips.all_rows() if source._clips else np.arange(len(source))
 
-    def __init__(self, source: Source, indices: range | np.ndarray) -> None:
-        super().__init__(source)
-        self._indices = indices
 
-    def __len__(self) -> int:
-        return len(self._indices)
+def reader_of(source: Source, index: int) -> Reader:
+    return source._table.locate(rows_of(source, index)[0])[0]
 
-    def _in_parent(self, indices: Any) -> Any:
-        own = self._indices
-        return own.start + own.step * indices if isinstance(own, range) else own[indices]
+
+def options_of_clips(source: Source) -> ClipOptions | None:
+    """Of a result of `open_clips`, or of a part of one. None for any other source."""
+    return source._clips.options if source._clips else None
 
 
 def label_of(source: Source) -> str:
     """What messages call a source."""
-    return source._label
+    return source._table.label
+
+
+def names_of(source: Source) -> list[str]:
+    return list(map(source.name, range(len(source)))) if source._clips else source._table.names()
+
+
+def holds_pairs(source: Source) -> bool:
+    if len(source._table.sides) == 2:
+        return True
+    try:
+        return source.headers(0)[1] is not None
+    except (ValueError, OSError):  # readers of pairs know their headers, so this is a single file
+        return False
 
 
 def columns_of(source: Source) -> dict[str, str]:
     """The kind of each column that the source has beside its images, by its name."""
-    source._learn_columns()
-    return source._columns
+    return source._table.columns()
 
 
-def value_of(source: Source, index: int, column: str) -> Any:
-    if (value := source._value(index, column)) is None:
-        raise ImageError(f"{source.name(index)} in {source._label} has no {column}. Add it, or leave the image out.")
+def field_of(source: Source, index: int, column: str) -> Any:
+    """An item's metadata, or None. A clip has that of its first frame."""
+    return source._table.value(rows_of(source, index)[0], column)
+
+
+def value_of(source: Source, index: int, column: str, read_frame: Callable[[int], Any] | None = None) -> Any:
+    """An item's metadata, mask or guide. `read_frame` takes the place of the table for the frames of a clip."""
+    if source._clips and (read_frame or kind_of(source, index, column) != META):
+        read_frame = read_frame or (lambda row: value_of(Source(source._table), row, column))
+        arrays = [np.asarray(read_frame(row)) for row in rows_of(source, index)]
+        try:
+            return np.asarray(Frames(arrays))
+        except ImageError as error:
+            raise ImageError(f"{column} of {source.name(index)} in {label_of(source)}: {error}") from None
+    if (value := field_of(source, index, column)) is None:
+        raise ImageError(f"{source.name(index)} in {label_of(source)} has no {column}. Add it, or leave the image out.")
     return value
+
+
+def kind_of(source: Source, index: int, column: str) -> str:
+    reader = reader_of(source, index)
+    return reader.attached[column].kind if column in reader.attached else reader.columns().get(column, META)
 
 
 def lacking(source: Source, column: str) -> list[str]:
     """The names of the items that have no value in a column."""
-    indices = shown_progress(in_reading_order(source), f"Looking for each {column} in {source._label}")
-    return [source._name(index) for index in sorted(index for index in indices if not source._has(index, column))]
+    indices = shown_progress(in_reading_order(source), f"Looking for each {column} in {label_of(source)}")
+    found = (index for index in indices if not source._table.has(rows_of(source, index)[0], column))
+    return list(map(source.name, sorted(found)))
 
 
 def shards_of(source: Source) -> Shards | None:
-    return source._shards()
+    shards = source._table.shards()
+    return shards._replace(codes=shards.codes[source._clips.firsts]) if shards and source._clips else shards
 
 
 def folder_of(source: Source) -> Path | None:
-    return source._folder()
+    """Where its names start from, if they are those of loose files on the disk."""
+    return source._table.folder()
 
 
 def paths_of(source: Source, indices: Sequence[int] | None = None) -> Iterator[Path]:
     """What all items, or these, are read from. No command may write there."""
-    return source._local_paths(np.arange(len(source)) if indices is None else np.array(indices, np.int64))
+    if indices is None:
+        return source._table.paths(all_rows_of(source))
+    return source._table.paths(np.array([row for index in indices for row in rows_of(source, index)], np.int64))
+
+
+def digest_of(source: Source, index: int, update: Callable[[Any], None]) -> None:
+    """Feed a checksum with what an item's images are made from."""
+    if source._clips:
+        digest_pixels(read_item(source, index), update)
+    else:
+        source._table.digest(index, update)
 
 
 def facts_of(source: Source, index: int, page: int = 0) -> tuple[Facts, ...]:
-    return source._facts(source._position(index), page)
+    rows = rows_of(source, source._position(index))
+    facts = source._table.facts(rows[0], page)
+    return of_clip(facts, len(rows)) if source._clips else facts
 
 
-def pictures_of(source: Source, index: int) -> tuple[Picture, ...]:
-    """An item's images with their facts. The user is told of what reading them has lost."""
-    pictures = source._pictures(index := source._position(index))
+def read_item(source: Source, index: int, page: int = 0, read_frame: ReadFrame | None = None) -> tuple[Picture, ...]:
+    """An item's images with their facts. `read_frame` takes the place of the table for the frames of a clip."""
+    if not source._clips:
+        return source._table.pictures(index, page)
+    try:
+        return read_clip(source._clips.rows(index), read_frame or source._table.pictures)
+    except ImageError as error:
+        error.args = (f"{source.name(index)} in {label_of(source)}: {error}",)
+        raise
+
+
+def pictures_of(source: Source, index: int, read_frame: ReadFrame | None = None) -> tuple[Picture, ...]:
+    """As `read_item`, and the user is told of what reading has lost."""
+    pictures = read_item(source, index := source._position(index), 0, read_frame)
     for picture in pictures:
         for notice in picture.facts.notices:
             tell(source, index, notice)
@@ -285,18 +253,18 @@ def headers_in(facts: Sequence[Facts]) -> Headers:
     return facts[0].header, facts[1].header if len(facts) > 1 else None
 
 
-def table_of(source: Source) -> FactsTable:
-    return source._table(np.arange(len(source)))
+def facts_table(source: Source, indices: np.ndarray) -> FactsTable:
+    return source._clips.take(indices).headers(source._table) if source._clips else source._table.headers(indices)
 
 
 def survey(source: Source, indices: Sequence[int] | None = None) -> Survey:
     """Read the headers of all items, or of these, going on past those that fail."""
     chosen = np.arange(len(source)) if indices is None else np.array(indices, np.int64)
-    distinct, which, errors, identities = source._table(chosen)
-    found = Survey(list(map(headers_in, distinct)), which, Faults(), Tally(), [], [])
+    distinct, which, errors, identities = facts_table(source, chosen)
+    found = Survey(list(map(headers_in, distinct)), which, Faults(), Tally(), [], [], [])
     found.faults.add(UNREADABLE, dict.fromkeys(errors[turn] for turn in sorted(errors)))
     is_own = (identities[:, 0] == identities[:, 1]) & (identities[:, 0] != 0) & (which >= 0)
-    found.faults.add(_OWN_PARTNERS, map(source._name, chosen[is_own].tolist()))
+    found.faults.add(_OWN_PARTNERS, map(source.name, chosen[is_own].tolist()))
 
     def items_with(holds: Callable[[tuple[Facts, ...]], object]) -> list[int]:
         return chosen[np.isin(which, [place for place, facts in enumerate(distinct) if holds(facts)])].tolist()
@@ -304,16 +272,17 @@ def survey(source: Source, indices: Sequence[int] | None = None) -> Survey:
     for what in {notice.what for facts in distinct for each in facts for notice in each.notices}:
         items = items_with(lambda facts: any(n.what == what for each in facts for n in each.notices))  # noqa: B023
         if items:
-            first = next(n for each in source._facts(items[0]) for n in each.notices if n.what == what)
-            found.notices.add(first, source._name(items[0]), len(items))
+            first = next(n for each in facts_of(source, items[0]) for n in each.notices if n.what == what)
+            found.notices.add(first, source.name(items[0]), len(items))
     found.on_white.extend(items_with(lambda facts: any(each.may_change_on_white for each in facts)))
     found.with_alpha.extend(items_with(lambda facts: facts[0].bands and facts[0].bands.alpha))
+    found.stacks.extend(items_with(lambda facts: facts[0].pages > 1))
     return found
 
 
 def in_reading_order(source: Source) -> list[int]:
     """Every index, with those of one shard together."""
-    shards = source._shards()
+    shards = shards_of(source)
     return list(range(len(source))) if shards is None else np.lexsort(shards.codes.T[::-1]).tolist()
 
 
@@ -324,6 +293,7 @@ def check_source(source: Source, accept: Callable[[Header, Header | None], objec
     """
     found, faults = survey(source), Faults()
     faults.update(found.faults)
+    faults.add(f"These are stacks, though their names do not say so. {PAGES_REMEDY}", map(source.name, found.stacks))
     for index, reason in found.refusals(accept):
         faults.add(reason, [source.name(index)])
     if faults:
@@ -334,14 +304,14 @@ def check_source(source: Source, accept: Callable[[Header, Header | None], objec
 
 def tell_surveyed(source: Source, found: Survey) -> None:
     """Tell now, in this process, what workers would otherwise find item by item."""
-    found.notices.warn(source._label, source._told.is_new)
-    if not source._told.was_given(ON_WHITE) and (changed := _changed_on_white(source, found.on_white)):
+    found.notices.warn(label_of(source), source._table.told.is_new)
+    if not source._table.told.was_given(ON_WHITE) and (changed := _changed_on_white(source, found.on_white)):
         tell(source, changed[0], ON_WHITE, found)
 
 
 def is_news(source: Source, notice: Notice) -> bool:
     """True once for each source and kind of notice."""
-    return source._told.is_new(notice)
+    return source._table.told.is_new(notice)
 
 
 def tell(source: Source, index: int, notice: Notice, found: Survey | None = None) -> None:
@@ -354,13 +324,13 @@ def tell(source: Source, index: int, notice: Notice, found: Survey | None = None
     if notice == ON_WHITE:
         count = len({index, *_changed_on_white(source, found.on_white)})
         bound = bound if len(found.on_white) <= _MOST_DECODED else "at least"
-    notice.warn(count or 1, source._label, source._name(index), bound if count else "at least")
+    notice.warn(count or 1, label_of(source), source.name(index), bound if count else "at least")
 
 
 def _changed_on_white(source: Source, indices: Sequence[int]) -> list[int]:
     def is_changed(index: int) -> bool:
         try:
-            return any(ON_WHITE in picture.facts.notices for picture in source._pictures(index))
+            return any(ON_WHITE in picture.facts.notices for picture in read_item(source, index))
         except (ValueError, OSError):  # it fails by name when its turn comes
             return False
 

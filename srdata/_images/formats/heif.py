@@ -36,7 +36,7 @@ def read_avif(file: BinaryIO) -> Stored:
         return imagecodecs.avif_decode(data).reshape(image.n_frames, *shape)
 
     def frame(number: int) -> Stored:
-        return Stored(shape, dtype, lambda: to_full_range(decode_all()[number], bits), describe(image).orientation)
+        return replace(describe(image), shape=shape, dtype=dtype, decode=lambda: to_full_range(decode_all()[number], bits))
 
     if image.n_frames == 1:
         return frame(0)
@@ -60,7 +60,8 @@ def _heic_image(image: Any) -> Stored:
         pixels = to_full_range(np.array(image)[:, : image.size[0]], bits)
         return unpremultiply(pixels, channels - 1) if image.premultiplied_alpha else pixels
 
-    return Stored(shape_of(image.size[1], image.size[0], channels), UINT8 if bits <= 8 else UINT16, decode)
+    shape = shape_of(image.size[1], image.size[0], channels)
+    return Stored(shape, UINT8 if bits <= 8 else UINT16, decode, profile=image.info.get("icc_profile"))
 
 
 def encode_avif(image: np.ndarray) -> bytes:

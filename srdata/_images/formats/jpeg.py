@@ -41,12 +41,12 @@ def read(file: BinaryIO) -> Stored:
         return _read_deep(read_at(file, 0))
     first_scan = file.tell()
 
-    def decode() -> np.ndarray:
+    def decode(profile: bytes | None = image.info.get("icc_profile")) -> np.ndarray:
         data = read_at(file, 0)
         _check_scans(data)
         if image.mode == "CMYK":
             inks = _decode_one_scan(data, first_scan, image, _READ_AHEAD) or image
-            return cmyk_to_rgb(np.asarray(inks), image.info.get("icc_profile"))
+            return cmyk_to_rgb(np.asarray(inks), profile)
         pixels = imagecodecs.jpeg8_decode(data)
         if _ends_in_gray(pixels):
             _decode_one_scan(data, first_scan, image, _READ_AHEAD)  # raises if that is filling
@@ -60,6 +60,8 @@ def read(file: BinaryIO) -> Stored:
         if one is None or any(other != one for other in others):  # some pixel came from the ending
             raise Unreadable(CUT_SHORT)
     stored = dataclasses.replace(describe(image), decode=decode)
+    if image.mode == "CMYK":
+        stored = dataclasses.replace(stored, decode_without_profile=lambda: decode(None))
     if "mp" in image.info and image.mode == "RGB":
         stored = dataclasses.replace(stored, stack=_views(file, stored).stack)
     return stored

@@ -7,8 +7,8 @@ from typing import BinaryIO
 
 import numpy as np
 
-from srdata._base.arrays import WHITE, is_channels_first
-from srdata._images.formats.stored import CUT_SHORT, PAGES_REMEDY, Stack, Stored, Unreadable, read_at, size_of
+from srdata._base.arrays import FLOAT32, WHITE, is_channels_first, looks_channels_first
+from srdata._images.formats.stored import CUT_SHORT, Stack, Stored, Unreadable, ambiguous_axes, read_at, size_of
 
 _MAPPED_BYTES = 2**22  # of a larger file, only the pages under a patch are read
 
@@ -18,9 +18,10 @@ def read(file: BinaryIO) -> Stored:
     read_header = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
     shape, is_fortran, stored_dtype = read_header(file)
     dtype, start = stored_dtype.newbyteorder("="), file.tell()
+    dtype = FLOAT32 if dtype == np.float16 else dtype
     if dtype not in WHITE:
         raise Unreadable(f"has dtype {dtype}. Save it as uint8, uint16, int16, float32 or float64.")
-    if start + math.prod(shape) * dtype.itemsize > size_of(file):
+    if start + math.prod(shape) * stored_dtype.itemsize > size_of(file):
         raise Unreadable(CUT_SHORT)
 
     @functools.cache
@@ -35,7 +36,7 @@ def read(file: BinaryIO) -> Stored:
         return npy.read_array(file, allow_pickle=False).astype(dtype, copy=False)
 
     def page(number: int) -> Stored:
-        size = math.prod(shape[1:]) * dtype.itemsize
+        size = math.prod(shape[1:]) * stored_dtype.itemsize
 
         def decode_page() -> np.ndarray:
             if is_fortran:
@@ -44,13 +45,18 @@ def read(file: BinaryIO) -> Stored:
                 np.frombuffer(read_at(file, start + number * size, size), stored_dtype).astype(dtype).reshape(shape[1:])
             )
 
+        if len(shape) == 4 and is_channels_first(shape[1:]):
+            return Stored((*shape[2:], shape[1]), dtype, lambda: np.moveaxis(decode_page(), 0, -1), is_bare_array=True)
         return Stored(shape[1:], dtype, decode_page, is_bare_array=True)
 
     stack = None
-    if len(shape) == 4 or (len(shape) == 3 and shape[2] > 4):  # up to four channels, it is plainly one image
-        is_refused = len(shape) == 4 or is_channels_first(shape)
-        reason = f"has shape {shape}, which looks channels-first, or like a stack. {PAGES_REMEDY}"
-        stack = Stack(shape[0], page, reason if is_refused else None) if shape[0] else None
+    if len(shape) == 4 and shape[0]:
+        stack = Stack(shape[0], page, items=np.arange(shape[0])[:, np.newaxis])
+    elif len(shape) == 3 and shape[2] > 4 and shape[0]:  # up to four channels, it is plainly one image
+        if is_channels_first(shape):
+            stack = Stack(shape[0], page, items=np.arange(shape[0])[np.newaxis])
+        else:
+            stack = Stack(shape[0], page, ambiguous_axes(shape) if looks_channels_first(shape) else None)
     return Stored(shape, dtype, decode, stack=stack, is_bare_array=True)
 
 

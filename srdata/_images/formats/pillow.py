@@ -11,7 +11,7 @@ from typing import Any, BinaryIO
 import numpy as np
 from PIL import BmpImagePlugin, GifImagePlugin, Image, TgaImagePlugin
 
-from srdata._base.arrays import UINT8, as_image
+from srdata._base.arrays import UINT8, stored_pixels
 from srdata._images.formats.exif import exif_orientation
 from srdata._images.formats.stored import CUT_SHORT, Stack, Stored, Unreadable, channels_of, read_at, shape_of, size_of
 
@@ -51,7 +51,8 @@ def describe(image: Image.Image) -> Stored:
     """An 8-bit file that Pillow has opened and not yet loaded."""
     channels = (1 if image.mode in ("1", "L", "LA") else 3) + image.has_transparency_data
     shape = shape_of(image.height, image.width, channels)
-    return Stored(shape, UINT8, lambda: as_image(image), exif_orientation(image.info.get("exif", b"")))
+    orientation = exif_orientation(image.info.get("exif", b""))
+    return Stored(shape, UINT8, lambda: stored_pixels(image), orientation, profile=image.info.get("icc_profile"))
 
 
 def with_frames(first: Stored, animation: Any) -> Stored:

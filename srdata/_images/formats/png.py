@@ -5,6 +5,7 @@ import dataclasses
 import io
 import math
 import struct
+import zlib
 from collections.abc import Iterator
 from typing import Any, BinaryIO, NamedTuple
 
@@ -27,6 +28,7 @@ _CHANNELS = {_PALETTE: 3} | {colour_type: channels for channels, colour_type in 
 # Bytes of pixels. Fewer do not repay loading the compiler; for more, libpng's streaming saves a copy of the image.
 _COMPILED_SIZES = range(2**16, 2**28)
 
+_MOST_PROFILE_BYTES = 2**24
 _NOTES = {b"tIME", b"tEXt", b"zTXt", b"iTXt"}
 # Chunks that change no pixel in any reader, and colour chunks with the values that only restate sRGB.
 _INERT = {b"IHDR", b"IDAT", b"IEND", b"sRGB", b"pHYs", b"bKGD", *_NOTES}
@@ -60,7 +62,7 @@ class _Layout(NamedTuple):
 def read(file: BinaryIO) -> Stored:
     layout = _layout(file)
     channels, orientation, is_animated = _CHANNELS[layout.colour_type], 1, False
-    palette_size, transparency = 0, b""
+    palette_size, transparency, profile, bits = 0, b"", None, None
     for kind, start, end in _chunks(file):
         if kind == b"IDAT":
             break
@@ -71,6 +73,10 @@ def read(file: BinaryIO) -> Stored:
             transparency = _transparency(read_at(file, start, min(end - start, 256)), layout, palette_size)
         elif kind == b"eXIf":
             orientation = exif_orientation(read_at(file, start, end - start))
+        elif kind == b"iCCP":
+            profile = _profile(read_at(file, start, end - start))
+        elif kind == b"sBIT" and layout.bits == 16:
+            bits = max(read_at(file, start, min(end - start, 3)), default=16) % 16 or None
         is_animated |= kind == b"acTL"
     if read_at(file, size_of(file) - len(_END)) != _END:
         for _ in _chunks(file):  # tells a file that is cut short from one with bytes appended
@@ -78,7 +84,15 @@ def read(file: BinaryIO) -> Stored:
     shape = shape_of(layout.height, layout.width, channels + bool(transparency))
     dtype = UINT16 if layout.bits == 16 else UINT8
     stored = Stored(shape, dtype, lambda: _decode(read_at(file, 0), layout, shape, dtype, transparency), orientation)
+    stored = dataclasses.replace(stored, bits=bits, profile=profile) if bits or profile else stored
     return _with_later_frames(stored, file) if is_animated else stored
+
+
+def _profile(content: bytes) -> bytes | None:
+    """It follows its name and the number of its compression. Viewers ignore a damaged one."""
+    with contextlib.suppress(zlib.error):
+        return zlib.decompressobj().decompress(content.partition(b"\0")[2][1:], _MOST_PROFILE_BYTES)
+    return None
 
 
 def _check_known(kind: bytes) -> None:

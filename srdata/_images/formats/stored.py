@@ -28,6 +28,8 @@ class Stack(NamedTuple):
     length: int
     page: Callable[[int], "Stored"]
     refusal: str | None = None  # why not even the first is read, unless the user says what they are
+    # A row of pages for each item that its own axes give. None for an animation, whose first frame stands for it.
+    items: np.ndarray | None = None
 
 
 @dataclass(frozen=True)
@@ -42,6 +44,13 @@ class Stored:
     bands: Bands | None = None  # None in a format whose second or fourth channel is always alpha
     stack: Stack | None = None
     is_bare_array: bool = False  # nothing says what its axes or channels are
+    bits: int | None = None  # that are significant, if the file says that they are fewer than its dtype's
+    profile: bytes | None = None  # ICC's, of its gray, RGB or CMYK values
+    decode_without_profile: Callable[[], np.ndarray] | None = None  # for CMYK, whose profile `decode` applies
+
+
+def ambiguous_axes(shape: tuple[int, ...]) -> str:
+    return f'has shape {shape}, which looks channels-first, or like a stack. {PAGES_REMEDY} If it is (H, W, C), give pages="none".'
 
 
 def shape_of(height: int, width: int, channels: int) -> tuple[int, ...]:

@@ -3,6 +3,7 @@
 import copy
 import dataclasses
 import io
+import math
 import struct
 from typing import Any, BinaryIO
 
@@ -87,13 +88,37 @@ def _describe(page: Any, file: BinaryIO) -> Stored:
     alpha = any(kind in _ALPHAS for kind in page.extrasamples)
     if colours == 1:  # GDAL and others tag any stack of bands as gray
         colours = channels - alpha
+    profile, is_cmyk = page.tags.valueof("InterColorProfile"), page.photometric == PHOTOMETRIC.SEPARATED
     return Stored(
         shape_of(page.imagelength, page.imagewidth, channels),
         _dtype(page),
-        lambda: _decode(page, colours),
+        lambda: _decode(page, colours, profile),
         page.tags.valueof("Orientation", 1),
         Bands(colours, alpha),
+        bits=_significant_bits(page),
+        profile=profile,
+        decode_without_profile=(lambda: _decode(page, colours, None)) if is_cmyk else None,
     )
+
+
+def _significant_bits(page: Any) -> int | None:
+    """Cameras store 12 bits in 16, and say so by the largest value. Samples of an odd depth are scaled instead."""
+    largest = np.max(page.tags.valueof("MaxSampleValue", 0))
+    is_short = page.bitspersample == 16 and page.sampleformat == SAMPLEFORMAT.UINT and 255 <= largest < 2**15
+    return int(largest).bit_length() if is_short else None
+
+
+def _items(tiff: Any, count: int) -> np.ndarray:
+    """The pages of each item: those along the axis of channels, if ImageJ, OME or tifffile has named one."""
+    pages = np.arange(count)
+    if not (tiff.is_imagej or tiff.is_ome or tiff.is_shaped) or not tiff.series:
+        return pages[:, np.newaxis]
+    series = tiff.series[0]
+    shape = series.shape[: len(series.shape) - len(tiff.pages[0].shape)]
+    if "C" not in series.axes[: len(shape)] or math.prod(shape) != count:
+        return pages[:, np.newaxis]
+    axis = series.axes.index("C")
+    return np.moveaxis(pages.reshape(shape), axis, -1).reshape(-1, shape[axis])
 
 
 def _stack(tiff: Any, file: BinaryIO) -> Stack | None:
@@ -111,7 +136,8 @@ def _stack(tiff: Any, file: BinaryIO) -> Stack | None:
         )
     if len(numbers) < 2:
         return None
-    return Stack(len(numbers), lambda number: _describe(tiff.pages[numbers[number]].aspage(), file), refusal)
+    items = _items(tiff, len(numbers))
+    return Stack(len(numbers), lambda number: _describe(tiff.pages[numbers[number]].aspage(), file), refusal, items)
 
 
 def _stack_behind_one_page(tiff: Any, file: BinaryIO) -> Stack | None:
@@ -125,7 +151,7 @@ def _stack_behind_one_page(tiff: Any, file: BinaryIO) -> Stack | None:
         moved.dataoffsets = tuple(offset + number * page.nbytes for offset in page.dataoffsets)
         return _describe(moved, file)
 
-    return Stack(count, page_at)
+    return Stack(count, page_at, items=_items(tiff, count))
 
 
 def _check_intact(page: Any, file: BinaryIO) -> None:
@@ -180,11 +206,11 @@ def _has_deep_palette(page: Any) -> bool:
     return bool(high.any() and low.any() and (high != low).any())
 
 
-def _decode(page: Any, colours: int) -> np.ndarray:
+def _decode(page: Any, colours: int, profile: bytes | None) -> np.ndarray:
     planes = page.asarray(squeeze=False, maxworkers=1)  # (planes, depth, height, width, samples)
     samples = np.moveaxis(planes[:, 0], 0, -1).reshape(page.imagelength, page.imagewidth, -1)
     taken = _MODELS[page.photometric][0]
-    image = _colour_bands(page, samples[..., :taken])
+    image = _colour_bands(page, samples[..., :taken], profile)
     if page.samplesperpixel > taken:
         extras = _full_range(page, samples[..., taken:])
         if extras.dtype != image.dtype:  # beside a deep palette
@@ -195,7 +221,7 @@ def _decode(page: Any, colours: int) -> np.ndarray:
     return image[..., 0] if image.shape[2] == 1 else image
 
 
-def _colour_bands(page: Any, samples: np.ndarray) -> np.ndarray:
+def _colour_bands(page: Any, samples: np.ndarray, profile: bytes | None) -> np.ndarray:
     if page.photometric == PHOTOMETRIC.PALETTE:
         palette = page.colormap.T
         if _dtype(page) == UINT8:
@@ -205,7 +231,7 @@ def _colour_bands(page: Any, samples: np.ndarray) -> np.ndarray:
     if page.photometric == PHOTOMETRIC.MINISWHITE:
         return WHITE[samples.dtype] - samples
     if page.photometric == PHOTOMETRIC.SEPARATED:
-        return cmyk_to_rgb(samples, page.tags.valueof("InterColorProfile"))
+        return cmyk_to_rgb(samples, profile)
     if page.photometric == PHOTOMETRIC.CIELAB:
         return lab_to_rgb(samples)
     return samples

@@ -22,11 +22,11 @@ def read(file: BinaryIO) -> Stored:
     end = 8 + int.from_bytes(read_at(file, 4, 4), "little")
     if end > size_of(file):
         raise Unreadable(CUT_SHORT)
-    kind, flags, exif = read_at(file, 12, 4), 0, b""
+    kind, flags, exif, profile = read_at(file, 12, 4), 0, b"", b""
     if kind == b"VP8X":
         flags = read_at(file, 20, 1)[0]
         width, height = (1 + int.from_bytes(read_at(file, offset, 3), "little") for offset in (24, 27))
-        exif = _exif(file, end)
+        exif, profile = _chunk(file, b"EXIF", end), _chunk(file, b"ICCP", end)
     elif kind == b"VP8L":
         flags = read_at(file, _LOSSLESS_FLAGS, 1)[0] & _HAS_ALPHA
         bits = int.from_bytes(read_at(file, 21, 4), "little")
@@ -39,6 +39,7 @@ def read(file: BinaryIO) -> Stored:
         UINT8,
         lambda: imagecodecs.webp_decode(read_at(file, 0, end), hasalpha=alpha),
         exif_orientation(exif),
+        profile=profile or None,
     )
     if flags & _IS_ANIMATED:
         check_pixels("Its canvas", height, width)  # which opening takes memory for
@@ -54,11 +55,11 @@ def encode(image: np.ndarray) -> bytes:
     return bytes(data)
 
 
-def _exif(file: BinaryIO, end: int) -> bytes:
+def _chunk(file: BinaryIO, wanted: bytes, end: int) -> bytes:
     offset = 12
     while offset + 8 <= end:
         kind, length = struct.unpack("<4sI", read_at(file, offset, 8))
-        if kind == b"EXIF":
+        if kind == wanted:
             return read_at(file, offset + 8, length)
         offset += 8 + length + length % 2
     return b""

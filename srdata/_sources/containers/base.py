@@ -1,23 +1,74 @@
 """What every container has."""
 
 import abc
-import bisect
+import contextlib
 import io
-from collections.abc import Iterator, Sequence
+import itertools
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO, ClassVar, NamedTuple
 
 import numpy as np
 
+from srdata._images.images import IMAGE_SUFFIXES
+from srdata._images.video import VIDEO_SUFFIXES
+from srdata._sources.containers.storage import Disk, File
+from srdata._sources.folders import images_among, no_images, suffix_of, visible
 from srdata._sources.names import Names
+from srdata._sources.patterns import Pattern, is_pattern
+
+KINDS = "a folder of images, a pattern, a list file, a zip, tar or Parquet file, an LMDB, a pack or a generated dataset"
+
+
+class Listing(NamedTuple):
+    """Some image or video files of a container."""
+
+    container: "Container"
+    keys: Sequence[str]
+    label: str
+    prefix: str = ""  # that the keys share, and the items' names leave out
+    pattern: Pattern | None = None  # that those names match
+    own_names: Sequence[str] | None = None  # where the keys are no names
+    is_folder: bool = False  # of which no file was picked
+
+    def names(self) -> list[str]:
+        if self.own_names is not None:
+            return list(self.own_names)
+        return [key[len(self.prefix) :] for key in self.keys] if self.prefix else list(self.keys)
+
+    def name(self, row: int) -> str:
+        return self.keys[row][len(self.prefix) :] if self.own_names is None else self.own_names[row]
+
+    def compact(self) -> "Listing":
+        return self._replace(keys=Names.of(self.keys), own_names=self.own_names and Names.of(self.own_names))
+
+
+def missing(place: str) -> FileNotFoundError:
+    return FileNotFoundError(f"{place} does not exist. Give {KINDS}.")
 
 
 class Container(abc.ABC):
-    """Files by their relative, slash-separated names. It can be pickled, and shared by threads and forked workers."""
+    """Files by their relative, slash-separated names. It can be pickled, and shared by threads and forked workers.
 
+    A new kind defines the four abstract methods and how it is recognised, and joins CONTAINERS in places.py.
+    """
+
+    suffix: ClassVar[str] = ""  # of the files that `of_files` opens
+    sidecars: ClassVar[tuple[str, ...]] = ()  # the endings of the files beside images that give fields unasked
     label: str  # what messages call it. It holds no credentials
+    root: Path | None = None  # the folder, if its files lie loose on the disk
     is_remote = False
     shards_at_once = 8  # how many shards an order may draw on together
+
+    @classmethod
+    def of_files(cls, files: list[File], storage: Disk, label: str) -> "Container":
+        """Open one file that has its `suffix`, or several as shards."""
+        raise NotImplementedError
+
+    @classmethod
+    def at(cls, path: Path) -> "Container | None":
+        """Open a local place, if it is of a kind that no suffix shows."""
+        return None
 
     @abc.abstractmethod
     def find(self, glob: str) -> list[str]:
@@ -35,6 +86,52 @@ class Container(abc.ABC):
 
     def open(self, name: str, *, for_header: bool = False) -> BinaryIO:
         return io.BytesIO(self.read(name))
+
+    def stream(self, name: str) -> BinaryIO:
+        """Open a large file, of which only parts will be read."""
+        return self.open(name)
+
+    def listing(self, inner: str, label: str, as_footage: bool) -> Listing:
+        """The images of a file, a folder or a pattern within it."""
+        if inner and self.has(inner):
+            return Listing(self, [inner], label, inner[: inner.rfind("/") + 1])
+        if is_pattern(inner):
+            return self._matching(inner, label, as_footage)
+        prefix = f"{inner}/" if inner else ""
+        if not (under := [name for name in self.find("**") if name.startswith(prefix)]):
+            raise missing(label)
+        if not (keys := images_among(under, label, as_footage=as_footage)):
+            raise no_images(label, under)
+        return Listing(self, keys, label, prefix, is_folder=True)
+
+    def parts(self, listing: Listing, named: set[str]) -> dict[str, Listing]:
+        """The images by their titles, in matching order, if each sample has several. The user has `named` some."""
+        return {}
+
+    def fields(self) -> dict[str, Callable[[int], Any]]:
+        """For each column of metadata that it holds, a function of the row."""
+        return {}
+
+    def _matching(self, text: str, label: str, as_footage: bool) -> Listing:
+        folders = itertools.takewhile(lambda part: not is_pattern(part), text.split("/")[:-1])
+        fixed = "".join(f"{part}/" for part in folders)
+        pattern = Pattern(text[len(fixed) :])
+        names = visible(name[len(fixed) :] for name in self.candidates(text) if name.startswith(fixed))
+        found = list(filter(pattern.readings, names))
+        images = [fixed + name for name in found if suffix_of(name) in IMAGE_SUFFIXES]
+        videos = [fixed + name for name in found if suffix_of(name) in VIDEO_SUFFIXES]
+        if keys := (videos or images) if as_footage else (images or videos):
+            return Listing(self, keys, label, fixed, pattern)
+        # A pattern may match folders of frames, as in "*/truth".
+        if not suffix_of(text) and not text.endswith("/{file}.*"):
+            with contextlib.suppress(FileNotFoundError):
+                return self._matching(f"{text}/{{file}}.*", label, as_footage)
+        example = next((f", which has files such as {name}" for name in self.find(f"{fixed}*")[:1]), "")
+        raise FileNotFoundError(f"{label} does not exist, and as a pattern it matches no image in {self.label}{example}.")
+
+    def candidates(self, pattern: str) -> list[str]:
+        """The sorted names of at least those files that match one of srdata's patterns."""
+        return self.find(Pattern(pattern).glob)
 
     def describe(self, name: str) -> str:
         return f"{name} in {self.label}"
@@ -64,16 +161,15 @@ class Indexed(Container):
         return list(self._names)
 
     def has(self, name: str) -> bool:
-        place = bisect.bisect_left(self._names, name)
-        return place < len(self._names) and self._names[place] == name
+        return self._names.place_of(name) is not None
 
     def stamps(self, names: Sequence[str]) -> np.ndarray:
         return self._rows_of(names)[:, :2]
 
     def _row(self, name: str) -> list[int]:
-        if not self.has(name):
+        if (place := self._names.place_of(name)) is None:
             raise FileNotFoundError(f"{self.describe(name)} does not exist.")
-        return self._rows[bisect.bisect_left(self._names, name)].tolist()
+        return self._rows[place].tolist()
 
     def _rows_of(self, names: Sequence[str]) -> np.ndarray:
         if 20 * len(names) < len(self._names):

@@ -1,4 +1,4 @@
-"""Loose files, on the disk or in a bucket."""
+"""Loose files, on the disk."""
 
 import os
 import zlib
@@ -9,17 +9,15 @@ from typing import BinaryIO
 
 import numpy as np
 
-from srdata._base.rng import text_key
-from srdata._sources.containers.base import Container, Indexed
-from srdata._sources.containers.remote import Remote
-from srdata._sources.containers.storage import File
+from srdata._sources.containers.base import Container, Listing
+from srdata._sources.folders import list_images, no_images
 from srdata._sources.names import encode_name
-
-_HEADER_BYTES = 2**16
 
 
 class Folder(Container):
     """Files named relative to one folder, or absolutely. It is not listed until that is asked for."""
+
+    root: Path
 
     def __init__(self, root: Path) -> None:
         self.label, self.root = str(root), root.absolute()  # a worker may run in another directory
@@ -34,6 +32,13 @@ class Folder(Container):
 
     def has(self, name: str) -> bool:
         return os.path.lexists(self.root / name)
+
+    def listing(self, inner: str, label: str, as_footage: bool) -> Listing:
+        if inner:
+            return super().listing(inner, label, as_footage)
+        if not (names := list_images(self.label, as_footage=as_footage)):
+            raise no_images(label, self.find("*") + self.find("*/*"))
+        return Listing(self, names, label, is_folder=True)
 
     def read(self, name: str) -> bytes:
         return (self.root / name).read_bytes()
@@ -62,29 +67,3 @@ class Folder(Container):
             content = status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns, named
             stamps[place] = hash((status.st_dev, status.st_ino or named)), hash(content)
         return stamps
-
-
-class Bucket(Indexed):
-    """The files under a URL."""
-
-    is_remote = True
-
-    def __init__(self, url: str, storage: Remote) -> None:
-        self.label, self._storage = str(url), storage
-        self._prefix = storage.path_of(url).rstrip("/") + "/"
-        files = [file for file in storage.find(url) if file.path.startswith(self._prefix) and file.path[-1] != "/"]
-        rows = [(text_key(file.path), file.version ^ text_key(file.path), file.size, file.version) for file in files]
-        super().__init__([file.path[len(self._prefix) :] for file in files], np.array(rows, np.int64).reshape(-1, 4))
-
-    def read(self, name: str) -> bytes:
-        file = self._file(name)
-        return self._storage.read(file, 0, file.size)
-
-    def open(self, name: str, *, for_header: bool = False) -> BinaryIO:
-        return self._storage.open(self._file(name), ahead=_HEADER_BYTES) if for_header else super().open(name)
-
-    def describe(self, name: str) -> str:
-        return f"{self.label.rstrip('/')}/{name}"
-
-    def _file(self, name: str) -> File:
-        return File(self._prefix + name, *self._row(name)[2:])

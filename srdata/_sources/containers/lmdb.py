@@ -12,11 +12,15 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
+from srdata._images.formats import SIGNATURE_BYTES, recognise
 from srdata._base.errors import ImageError, require
 from srdata._base.files import FileMark
 from srdata._base.rng import text_key
 from srdata._images.formats.stored import open_view
-from srdata._sources.containers.base import Container
+from srdata._sources.containers.base import Container, Listing
+from srdata._sources.faults import refuse
+from srdata._sources.folders import suffix_of
+from srdata._sources.listfile import read_list
 
 DATA_FILE = "data.mdb"
 _TOUCH_EVERY_VALUE = """
@@ -40,6 +44,29 @@ class Lmdb(Container):
         self.label, self._folder = str(folder), folder.resolve()
         self._database = connect(self._folder)
         self._mark = FileMark.of((self._folder / DATA_FILE).stat(), dated=False)
+
+    @classmethod
+    def at(cls, path: Path) -> "Lmdb | None":
+        folder = path.parent if path.name == DATA_FILE else path
+        return cls(folder) if (folder / DATA_FILE).is_file() else None
+
+    def listing(self, inner: str, label: str, as_footage: bool) -> Listing:
+        """BasicSR lists each key with an extension added. A build that was stopped lists more than it stored."""
+        if not (keys := self.find("*")):
+            raise ValueError(f"{self.label} is an empty LMDB. Build it again.")
+        if (self._folder / "meta_info.pkl").exists() and not recognise(self.read(keys[0])[:SIGNATURE_BYTES]):
+            raise ImageError(
+                f"{self.label} holds raw pixels, as the LMDBs of EDVR and early BasicSR do. Only its meta_info.pkl has "
+                "their sizes, and srdata loads no pickle. Give the images that it was made from, or build it as PNG."
+            )
+        if (path := self._folder / "meta_info.txt").exists():
+            held = set(keys)
+            refuse(
+                f"These are in {path.name} but not in the database. Build it again:",
+                (name for name in read_list(path).hr if not {name, name.removesuffix(suffix_of(name))} & held),
+                self.label,
+            )
+        return Listing(self, keys, self.label)
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_database": None}

@@ -1,26 +1,37 @@
 """Parquet, as Hugging Face writes it: a column of images holds the bytes of files, and perhaps their names."""
 
 import contextlib
+import functools
 import itertools
 import os
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from srdata._base.errors import ImageError, Unreachable, require
+from srdata._base.errors import ImageError, Unreachable, require, suggestion
+from srdata._images.formats import recognise
 from srdata._base.rng import text_key
-from srdata._sources.containers.base import Container
+from srdata._sources.containers.base import Container, Listing
 from srdata._sources.containers.storage import Disk, File
 from srdata._sources.names import Names
+
+_BINARY = "binary", "large_binary", "binary_view"
+_LONGEST_CHECKSUM = 128  # bytes
+_ROWS_AT_ONCE = 64
 
 
 class Parquet(Container):
     """Its names are `column/row`, so that the rows keep their order. The last few row groups stay in memory."""
 
+    suffix = ".parquet"
     shards_at_once = 4
+
+    @classmethod
+    def of_files(cls, files: list[File], storage: Disk, label: str) -> "Parquet":
+        return cls(files, storage, label)
 
     def __init__(self, files: list[File], storage: Disk, label: str) -> None:
         self.label, self.is_remote, self._files, self._storage = label, storage.is_remote, files, storage
@@ -34,7 +45,7 @@ class Parquet(Container):
                 groups += [(number, at, opened.metadata.row_group(at).num_rows) for at in range(opened.num_row_groups)]
         self._groups = np.array(groups, np.int64).reshape(-1, 3)  # the file, the group's place in it, its rows
         self._starts = np.cumsum([0, *self._groups[:, 2]])
-        self.images = [field.name for field in schema or () if _holds_files(field.type)]
+        self.images = [field.name for field in schema or () if self._holds_images(field)]
         self.others = [field.name for field in schema or () if field.name not in self.images]
 
     def __getstate__(self) -> dict[str, Any]:
@@ -47,10 +58,45 @@ class Parquet(Container):
     def paths(self, names: Sequence[str], place: str) -> Iterator[Path]:
         return (Path(file.path) for file in self._files if not self.is_remote)
 
-    def column(self, column: str) -> list[str]:
+    def listing(self, inner: str, label: str, as_footage: bool) -> Listing:
+        if not self.images:
+            raise ValueError(f"{self.label} has no column of images, only {', '.join(self.others)}. Give another file.")
+        if (column := inner or self.images[0]) not in self.images:
+            raise ValueError(f"{self.label} has no column of images called {inner!r}. {suggestion(inner, self.images)}")
+        if not (keys := self._keys(column)):
+            raise ValueError(f"{self.label} has no rows. Give files that hold images.")
+        return Listing(self, keys, self.label, own_names=self._file_names(column))
+
+    def parts(self, listing: Listing, named: set[str]) -> dict[str, Listing]:
+        return {column: self.listing(column, self.label, False) for column in self.images}
+
+    def fields(self) -> dict[str, Callable[[int], Any]]:
+        return {column: functools.partial(self.cell, column) for column in self.others}
+
+    def rows(self) -> list[dict[str, Any]]:
+        """Of a table that only names its images."""
+        rows = []
+        for number in range(len(self._files)):
+            with self._opened(number) as opened:
+                rows += opened.read(use_threads=False).to_pylist()
+        return rows
+
+    def _holds_images(self, field: Any) -> bool:
+        """The first cell tells files from checksums, and from the paths that Hugging Face stores in their place."""
+        is_struct = str(field.type).startswith("struct<") and "bytes" in (part.name for part in field.type)
+        if not (is_struct or str(field.type) in _BINARY):
+            return False
+        with self._opened(0) as opened:
+            batch = next(opened.iter_batches(1, columns=[field.name], use_threads=False), None)
+            cell = batch.column(0)[0].as_py() if batch else None
+        if cell is None or is_struct:
+            return not (cell and cell["bytes"] is None and cell.get("path"))
+        return len(cell) > _LONGEST_CHECKSUM or recognise(cell) is not None
+
+    def _keys(self, column: str) -> list[str]:
         return [f"{column}/{row}" for row in range(self._starts[-1])]
 
-    def file_names(self, column: str) -> Names:
+    def _file_names(self, column: str) -> Names:
         """What the images were called, if all had a name of their own; otherwise the numbers of their rows."""
         names: list[Any] = []
         for number in range(len(self._files)):
@@ -62,7 +108,7 @@ class Parquet(Container):
         return Names.of(names if is_named else (f"{row:08}" for row in range(self._starts[-1])))
 
     def find(self, glob: str) -> list[str]:
-        return list(itertools.chain.from_iterable(map(self.column, self.images)))
+        return list(itertools.chain.from_iterable(map(self._keys, self.images)))
 
     def has(self, name: str) -> bool:
         return False  # nothing lies beside an image
@@ -84,7 +130,9 @@ class Parquet(Container):
             held = columns.setdefault(column, {})
             if (values := held.pop(group, None)) is None:
                 with self._opened(self._groups[group, 0]) as opened:
-                    values = opened.read_row_group(self._groups[group, 1], [column], use_threads=False).column(0)
+                    # Arrow cannot give a whole row group that holds more than 2 GB in a struct.
+                    batches = opened.iter_batches(_ROWS_AT_ONCE, [self._groups[group, 1]], [column], use_threads=False)
+                    values = _arrow().chunked_array([batch.column(0) for batch in batches])
             held[group] = values
             if len(held) > self.shards_at_once + 1:
                 del held[next(iter(held))]
@@ -113,17 +161,15 @@ class Parquet(Container):
 
     @contextlib.contextmanager
     def _reading(self, number: int) -> Iterator[None]:
-        arrow = require("pyarrow", extra="parquet", purpose=f"Reading {self.label}")
+        arrow = _arrow()
         try:
             yield
         except (arrow.ArrowException, OSError, UnicodeDecodeError, IndexError) as error:
-            if isinstance(error, Unreachable):
+            if isinstance(error, (Unreachable, FileNotFoundError, PermissionError)):
                 raise
             name = self._files[number].path
             raise ImageError(f"{name} is damaged, or is not Parquet ({error}). Download it again.") from None
 
 
-def _holds_files(kind: Any) -> bool:
-    if str(kind).startswith("struct<"):
-        return "bytes" in (field.name for field in kind)
-    return str(kind) in ("binary", "large_binary", "binary_view")
+def _arrow() -> Any:
+    return require("pyarrow", extra="parquet", purpose="Reading Parquet")

@@ -3,10 +3,12 @@
 from typing import Any
 
 Info = dict[str, Any]  # as fsspec's `info` gives it
+MOST_WITHOUT_RANGES = 2**28  # bytes that are held in memory of a server that sends only whole files
 
 
 def fetch_range(system: Any, path: str, start: int, end: int) -> tuple[bytes, Info | None]:
     """The bytes, and what the same reply says of the whole file. None where that takes another request."""
+    from fsspec import AbstractFileSystem
     from fsspec.asyn import sync
 
     kind = type(system).__name__
@@ -14,7 +16,9 @@ def fetch_range(system: Any, path: str, start: int, end: int) -> tuple[bytes, In
         return _from_s3(system, path, f"bytes={start}-{end - 1}")
     if kind == "HTTPFileSystem":
         return sync(system.loop, _from_web, system, path, f"bytes={start}-{end - 1}")
-    return system.cat_file(path, start=start, end=end), None
+    # The general `cat_file` opens the file, and would read megabytes ahead.
+    options = {"cache_type": "none"} if type(system).cat_file is AbstractFileSystem.cat_file else {}
+    return system.cat_file(path, start=start, end=end, **options), None
 
 
 def _from_s3(system: Any, path: str, span: str) -> tuple[bytes, Info | None]:
@@ -42,6 +46,8 @@ async def _from_web(system: Any, url: str, span: str) -> tuple[bytes, Info | Non
         if reply.status == 404:
             raise FileNotFoundError("the server no longer has it")
         reply.raise_for_status()
+        if reply.status == 200 and (reply.content_length or 0) > MOST_WITHOUT_RANGES:
+            raise ValueError("the server sends only whole files, and this one is too large for that; download it")
         marks = {name: reply.headers.get(name) for name in ("ETag", "Last-Modified")}
         return await reply.read(), _whole_file(reply.headers.get("Content-Range", ""), marks)
 

@@ -7,16 +7,18 @@ import time
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
+from srdata._base.threads import in_threads
 from srdata._base.errors import Unreachable, require
 from srdata._base.rng import text_key
 from srdata._base.urls import Url, is_url
 from srdata._sources.containers.cache import BlockCache
-from srdata._sources.containers.ranges import fetch_range
+from srdata._sources.containers.ranges import MOST_WITHOUT_RANGES, fetch_range
 from srdata._sources.containers.storage import Access, Disk, File, Replaced
 
 Result = TypeVar("Result")
 
 BLOCK = 2**23  # bytes of a remote file that the cache holds as one
+REQUESTS_AT_ONCE = 16
 PAUSES = (0.1, 0.5, 2.0, 5.0)  # seconds before each further try
 # What file systems call the mark of a file's content, and the time at which it was written.
 _CONTENT_MARKS = "ETag", "etag", "generation", "blob_id", "Content-MD5", "Digest"
@@ -25,6 +27,11 @@ _TIMES = "Last-Modified", "mtime", "updated", "modify", "created"
 
 def storage_for(place: str, access: Access) -> Disk:
     return Remote(Url.parse(place), access) if is_url(place) else Disk(access)
+
+
+def read_ahead(size: int) -> int:
+    """The bytes to fetch at a time of a file that is read through once, and then in parts."""
+    return min(max(size // 64, 2**13), BLOCK // 2)
 
 
 class Remote(Disk):
@@ -42,12 +49,14 @@ class Remote(Disk):
         self._url, self._options = url, access.storage_options
         self._blocks = access.cache and BlockCache(access.cache, access.cache_bytes)
         self._connected: tuple[int, Any] = 0, None
+        self.is_web = url.is_web and "::" not in url
+        self._whole: dict[File, bytes] = {}  # from a server that ignores ranges
         self._opening = secrets.token_hex(8)
         # In zip://a.png::https://host/a.zip?key=1, paths lie in the archive, and the query belongs to that.
         self._is_nested = url.count("://") > 1 and "::" in url
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_connected": (0, None)}
+        return vars(self) | {"_connected": (0, None), "_whole": {}}
 
     def path_of(self, url: str) -> str:
         return self._trying(url, lambda _: self._connect(url)[1])
@@ -66,7 +75,16 @@ class Remote(Disk):
         return self._listed(pattern, lambda system: system.glob(self.path_of(pattern), detail=True))
 
     def find(self, folder: str) -> list[File]:
-        return self._listed(folder, lambda system: system.find(self.path_of(folder), detail=True))
+        path = self.path_of(folder).rstrip("/") + "/" * self.is_web
+        return self._listed(folder, lambda system: system.find(path, detail=True))
+
+    def children(self, folder: str) -> list[str]:
+        """The names of the files and folders directly in it."""
+        path = self.path_of(folder).rstrip("/") + "/" * self.is_web
+        with contextlib.suppress(FileNotFoundError):
+            paths = self._trying(folder, lambda system: system.ls(path, detail=False))
+            return sorted({each.rstrip("/").rpartition("/")[2] for each in paths if each.rstrip("/") != path.rstrip("/")})
+        return []
 
     def read(self, file: File, offset: int, count: int) -> bytes:
         end = min(offset + count, file.size)
@@ -84,7 +102,10 @@ class Remote(Disk):
 
     def _listed(self, what: str, ask: Callable[[Any], dict[str, Any]]) -> list[File]:
         found = self._trying(what, lambda system: system.invalidate_cache() or ask(system))
-        return [self._described(path, info) for path, info in sorted(found.items()) if info["type"] == "file"]
+        paths = sorted(path for path, info in found.items() if info["type"] == "file")
+        if self.is_web:  # its listings give neither sizes nor versions, and link to themselves in other orders
+            return list(filter(None, in_threads(self.file, [path for path in paths if "?" not in path], REQUESTS_AT_ONCE)))
+        return [self._described(path, found[path]) for path in paths]
 
     def _fetch(self, file: File, start: int, end: int) -> bytes:
         def fetch(system: Any) -> bytes:
@@ -96,11 +117,15 @@ class Remote(Disk):
                 raise
             if info is None or self._described(file.path, info) != file:
                 self._confirm(system, file)
+            if len(data) == file.size > end - start:
+                is_full = sum(map(len, list(self._whole.values()))) + len(data) > MOST_WITHOUT_RANGES
+                self._whole = ({} if is_full else self._whole) | {file: data}
+                return data[start:end]
             if len(data) != end - start:
                 raise OSError(f"{len(data):,} of {end - start:,} bytes came")
             return data
 
-        return self._trying(file.path, fetch)
+        return whole[start:end] if (whole := self._whole.get(file)) else self._trying(file.path, fetch)
 
     def _confirm(self, system: Any, file: File) -> None:
         if self._described(file.path, self._info(system, file.path)) != file:

@@ -1,0 +1,25 @@
+"""How alike two pictures are, whatever their sizes, depths and exposures."""
+
+from typing import Any
+
+import numpy as np
+
+from srdata._cpu.resize import resize
+
+_SIDE = 32  # of a thumbnail, in which blur, noise and a small shift hardly show
+
+
+def difference(hr: Any, lr: Any, *, in_colour: bool = True) -> float:
+    """The mean difference between their thumbnails, in standard deviations."""
+    hr, lr = np.atleast_3d(np.asarray(hr)), np.atleast_3d(np.asarray(lr))
+    in_colour = in_colour and min(hr.shape[2], lr.shape[2]) >= 3
+    size = min(_SIDE, lr.shape[0]), min(_SIDE, lr.shape[1])
+    high, low = (_thumbnail(image, size, in_colour) for image in (hr, lr))
+    return float(np.abs(high - low).mean())
+
+
+def _thumbnail(image: np.ndarray, size: tuple[int, int], in_colour: bool) -> np.ndarray:
+    colours = image[..., : 3 if image.shape[2] >= 3 else 1].astype(np.float32)
+    cells = np.nan_to_num(resize(colours, size, kernel="area"))
+    cells = cells if in_colour else cells.mean(2)
+    return (cells - cells.mean()) / (cells.std() or 1)

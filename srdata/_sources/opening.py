@@ -1,0 +1,86 @@
+"""The options with which a source is opened."""
+
+import os
+import re
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from srdata._base import checks
+from srdata._base.entries import RESERVED
+from srdata._base.urls import is_url
+from srdata._images.decoding import Reading, check_reading
+from srdata._images.images import as_path
+from srdata._images.video import MATRICES
+from srdata._sources.containers.storage import Access
+from srdata._sources.pairs import SPLITS
+from srdata._sources.places import as_place
+from srdata._sources.reader import GUIDE, MASK
+
+
+class Opening(NamedTuple):
+    """The checked options of `open_source`."""
+
+    reading: Reading
+    root: str | None
+    trim: bool
+    split: str | None
+    meta: str | dict[str, Any] | None
+    companions: dict[str, tuple[str, str]]  # the kind and the place of each mask and guide
+    access: Access
+    as_footage: bool = False  # whether videos count before the images beside them
+    is_judged: bool = False  # by `check` or `score`, which take each image once and in whatever role it is given
+
+
+def check_opening(
+    mode: str | None = None,
+    pages: str | None = None,
+    *,
+    root: Any = None,
+    trim: bool = False,
+    split: str | None = None,
+    matrix: str | None = None,
+    meta: Any = None,
+    masks: Any = None,
+    guides: Any = None,
+    storage_options: Mapping[str, Any] | None = None,
+    cache: Any = None,
+    cache_size: float = 20_000,
+) -> Opening:
+    if not isinstance(storage_options, (Mapping, type(None))):
+        raise TypeError(f"storage_options is of type {type(storage_options).__name__}. Give a dict for fsspec.")
+    size = int(checks.number("cache_size", cache_size, 0, above=True) * 1e6)
+    return Opening(
+        check_reading(mode, pages)._replace(matrix=None if matrix is None else checks.one_of("matrix", matrix, MATRICES)),
+        None if root is None else as_place("root", root),
+        checks.flag("trim", trim),
+        None if split is None else checks.one_of("split", split, SPLITS),
+        dict(meta) if isinstance(meta, Mapping) else None if meta is None else as_place("meta", meta),
+        check_companions(masks, guides),
+        Access(storage_options, None if cache is None else as_path("cache", cache).absolute(), size),
+    )
+
+
+def check_companions(masks: Any, guides: Any) -> dict[str, tuple[str, str]]:
+    """The kind and the place of each, by its name. In a list, the name is the place too."""
+    found: dict[str, tuple[str, str]] = {}
+    for option, kind, given in (("masks", MASK, masks), ("guides", GUIDE, guides)):
+        given = {name: name for name in given} if isinstance(given, (list, tuple)) else given or {}
+        if not isinstance(given, Mapping) or not all(isinstance(place, (str, os.PathLike)) for place in given.values()):
+            raise TypeError(f"{option} is {_shown(given)}. Give places by name, such as {{'seg': 'labels/'}}.")
+        for name, place in given.items():
+            if (
+                not re.fullmatch(r"[\w-]{1,100}", str(name), re.ASCII)
+                or name in (*RESERVED, *found)
+                or name.startswith("lr_x")
+            ):
+                raise ValueError(
+                    f"{option} has the name {_shown(name)}, which is taken or not a plain word. Rename it."
+                )
+            found[name] = kind, as_place(option, place) if is_url(place) else os.fspath(place)
+    return found
+
+
+def _shown(value: object) -> str:
+    if isinstance(value, Mapping):
+        return f"a dict of {', '.join(sorted({type(each).__name__ for each in value.values()}))}"
+    return checks.brief(as_place("place", value) if is_url(value) else value)
