@@ -27,7 +27,9 @@ class Windowed:
 
 def is_chunked(array: Any) -> bool:
     """Whether it is an array that is worth slicing before it is read, as those of zarr, h5py, dask and nibabel are."""
-    if isinstance(array, (np.ndarray, np.generic)) or not all(hasattr(array, name) for name in ("shape", "__getitem__")):
+    if isinstance(array, (np.ndarray, np.generic)) or not all(
+        hasattr(array, name) for name in ("shape", "__getitem__")
+    ):
         return False
     dtype = getattr(array, "dtype", None)
     return isinstance(getattr(dtype, "numpy_dtype", dtype), np.dtype)  # unlike the tensors of frameworks

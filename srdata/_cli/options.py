@@ -53,11 +53,12 @@ def ray_argument(option: str | None) -> bool | str:
 
 def _opening(
     pages: Annotated[
-        str | None, Option(help="What the pages of a stack are: items, channels, or only the first.")
+        str | None, Option(help="What the pages of a stack are: items, channels, only the first, or none.")
     ] = None,
     root: Annotated[str | None, Option(help="The place that a list file's names start from.")] = None,
-    trim: Annotated[bool, Option("--trim", help="Trim HR to a whole multiple of LR's size.")] = False,
+    trim: Annotated[bool, Option("--trim", help="Trim HR to a multiple of LR's size, unmeasured.")] = False,
     split: Annotated[str | None, Option(help="hr|lr or lr|hr, for pairs that lie side by side in one image.")] = None,
+    matrix: Annotated[str | None, Option(help="bt601, bt709 or bt2020, for videos that do not state it.")] = None,
     storage_options: Annotated[str | None, Option(metavar="JSON", help="What fsspec needs to reach a URL.")] = None,
     cache: Annotated[str | None, Option(help="A local folder for remote files.")] = None,
     cache_size: Annotated[float, Option(help="The megabytes that they may take there.")] = 20_000,

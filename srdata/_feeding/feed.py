@@ -26,7 +26,7 @@ from srdata._pipeline.following import companion_scale
 from srdata._pipeline.pipeline import Pipeline
 from srdata._sources.faults import Faults
 from srdata._sources.open import as_source
-from srdata._sources.source import META, Selection, Source, columns_of, label_of, lacking, tell, value_of
+from srdata._sources.source import META, Source, columns_of, label_of, lacking, tell, value_of
 from srdata.transforms._draft import Variant
 
 _TOO_SMALL = {
@@ -227,5 +227,5 @@ def _strand(source: Source, pipeline: Pipeline, patching: Patching, name: str = 
     if small:
         _TOO_SMALL[patching.small].warn(len(small), label_of(source), source.name(small[0]))
     if small and patching.small == "skip":
-        source = Selection(source, np.setdiff1d(np.arange(len(source)), small))
+        source = source[np.setdiff1d(np.arange(len(source)), small)]
     return Strand(source, pipeline, name)

@@ -1,7 +1,6 @@
-"""A source's pixels, decoded as seldom as can be. Only this file knows how sources are built."""
+"""A source's pixels, decoded as seldom as can be."""
 
 import contextlib
-import copy
 import threading
 import time
 import weakref
@@ -15,9 +14,7 @@ from srdata._base.telling import Notice
 from srdata._feeding.keeping import MEGABYTE, Allowance, Arrays, Lock, Shelf, can_be_kept
 from srdata._images.decoding import Facts, Header, Picture
 from srdata._pipeline.pair import as_sources
-from srdata._sources.clips import Clips, options_of_clips
-from srdata._sources.items import Items
-from srdata._sources.source import Derived, Source, is_news, label_of, paths_of, pictures_of, value_of
+from srdata._sources.source import Source, is_news, label_of, options_of_clips, pictures_of, table_of, value_of
 
 _WATCHED_SECONDS = 5.0
 _BINDING_SHARE = 0.5  # of a worker's time. One that waits for the training spends less on decoding
@@ -37,12 +34,13 @@ class Reader:
         self.source = source
         self.turn: contextlib.AbstractContextManager[None] = contextlib.nullcontext()
         clips = options_of_clips(source)
-        if clips:
+        frames = None
+        if clips:  # they overlap, so it is their frames that are kept
             of_frames = keeping._replace(in_use=keeping.in_use * (clips.frames or 1))
-            source = _with_kept_frames(source, of_frames, companions)
-        self._images = _Decoded(source, _images, keeping, keeps=not clips)
+            frames = Reader(Source(table_of(source)), of_frames, companions)
+        self._images = _Decoded(source, partial(_images, frames), keeping, keeps=not clips)
         self._companions = {
-            name: _Decoded(source, partial(_companion, name), keeping, keeps=not clips) for name in companions
+            name: _Decoded(source, partial(_companion, frames, name), keeping, keeps=not clips) for name in companions
         }
 
     @property
@@ -53,8 +51,7 @@ class Reader:
     @property
     def runs_users_code(self) -> bool:
         """Whether the source is a dataset of the user's own."""
-        root = _root(self.source)
-        return isinstance(root, Items) and not isinstance(root._items, (list, tuple, np.ndarray))
+        return any(reader.runs_users_code for reader in table_of(self.source).readers)
 
     def images(self, item: int, visit: Hashable) -> Arrays:
         with self.turn:
@@ -137,47 +134,22 @@ def _decoding_binds(keeping: Keeping) -> Notice:
     )
 
 
-def _images(source: Source, item: int) -> Arrays:
-    pixels = [picture.pixels for picture in pictures_of(source, item)]
+def _images(frames: Reader | None, source: Source, item: int) -> Arrays:
+    pixels = [picture.pixels for picture in pictures_of(source, item, partial(_frame, frames) if frames else None)]
     images = as_sources(*pixels)
     if all(map(can_be_kept, pixels)):
         return [np.asarray(image) if image.ndim < 4 else image for image in images]  # the shallower side is converted
     return images
 
 
-def _companion(name: str, source: Source, item: int) -> Arrays:
-    return [value_of(source, item, name)]
+def _frame(frames: Reader, row: int) -> tuple[Picture, ...]:
+    return tuple(Picture(pixels, Facts(Header(pixels.shape, pixels.dtype))) for pixels in frames.images(row, None))
 
 
-def _root(source: Source) -> Source:
-    while isinstance(source, Derived):
-        source = source._parent
-    return source
+def _companion(frames: Reader | None, name: str, source: Source, item: int) -> Arrays:
+    return [value_of(source, item, name, (lambda row: frames.value(row, None, name)) if frames else None)]
 
 
 def _is_stored(source: Source, item: int) -> bool:
-    """Whether srdata reads the item from files. What a user's own sequence gives may differ from call to call."""
-    return not isinstance(_root(source), Items) or any(paths_of(source, [item]))
-
-
-def _with_kept_frames(source: Any, keeping: Keeping, companions: Sequence[str]) -> Source:
-    """Clips overlap, so it is their frames that are kept."""
-    source = copy.copy(source)
-    if isinstance(source, Clips):
-        source._parent = _KeptFrames(source._parent, keeping, companions)
-    else:
-        source._parent = _with_kept_frames(source._parent, keeping, companions)
-    return source
-
-
-class _KeptFrames(Derived):
-    def __init__(self, frames: Source, keeping: Keeping, companions: Sequence[str]) -> None:
-        super().__init__(frames)
-        self._frames = Reader(frames, keeping, companions)
-
-    def _pictures(self, index: int, page: int = 0) -> tuple[Picture, ...]:
-        sides = self._frames.images(index, None)
-        return tuple(Picture(pixels, Facts(Header(pixels.shape, pixels.dtype))) for pixels in sides)
-
-    def _value(self, index: int, column: str) -> Any:
-        return self._frames.value(index, None, column)
+    reader, location = table_of(source).locate(item)
+    return reader.is_stored(location.row)

@@ -21,8 +21,8 @@ from srdata._quality.align.page import PAGE, write_page
 from srdata._quality.check.page import check_own_page
 from srdata._sources.carrying import carried_columns
 from srdata._sources.manifest import DESCRIPTION, read_description
-from srdata._sources.sides import Opening, holds_pairs
-from srdata._sources.source import META, label_of
+from srdata._sources.opening import Opening
+from srdata._sources.source import META, holds_pairs, label_of
 
 _VOTES, _MOST_ASKED = 3, 12  # pairs that settle the scale
 

@@ -27,10 +27,10 @@ from srdata._generate.workspace import PRIVATE, check_output, prepare
 from srdata._images.images import as_path
 from srdata._pipeline.pipeline import Pipeline
 from srdata._sources.carrying import carried_columns
-from srdata._sources.clips import options_of_clips
 from srdata._sources.faults import Faults
-from srdata._sources.sides import as_place, check_opening
-from srdata._sources.source import Source, in_reading_order, label_of, shards_of
+from srdata._sources.opening import check_opening
+from srdata._sources.places import as_place
+from srdata._sources.source import Source, in_reading_order, label_of, options_of_clips, shards_of
 
 
 class UnusableSources(ImageError):
@@ -118,7 +118,8 @@ def generate(
     )
     if clip_options or inputs.holds_clips:
         frames, interval, mode = clip_options or (None, 1, mode)
-        settings = dataclasses.replace(settings, frames=frames or "all", interval=interval, mode=mode)
+        intervals = list(interval) if isinstance(interval, tuple) else interval  # as JSON gives it back
+        settings = dataclasses.replace(settings, frames=frames or "all", interval=intervals, mode=mode)
     return write_dataset(
         inputs, out, settings, workers=workers, shard=shard, ray=ray, prune=prune, dry_run=dry_run, progress=progress
     )

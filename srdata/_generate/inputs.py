@@ -15,11 +15,10 @@ from srdata._generate.settings import Settings
 from srdata._generate.workspace import PRIVATE, stored_records
 from srdata._generate.writers.base import LIST, SHARDS
 from srdata._sources.manifest import MANIFEST
-from srdata._sources.open import joined, opened_sides
-from srdata._sources.pairs import Pairs
+from srdata._sources.open import is_open, open_table
+from srdata._sources.opening import Opening
 from srdata._sources.portable_names import portable_names
-from srdata._sources.sides import Opening, holds_pairs
-from srdata._sources.source import Source, label_of, paths_of
+from srdata._sources.source import Source, holds_pairs, label_of, options_of_clips, paths_of, table_of
 
 _REPEATED = Notice("Pairs are made only once for repeats of", "List each once; `copies` makes more draws of all.")
 
@@ -54,7 +53,7 @@ def find_inputs(src: Any, lr: Any, opening: Opening, out: Path, *, any_sizes: bo
     given = list(map(Path, filter(os.path.exists, places)))
     folders = [path for path in given if path.is_dir()]
     check_apart(out, [out], folders)  # before files of the output can cause other complaints
-    source = joined(opened_sides(src, lr, opening), any_sizes=any_sizes)
+    source = src if is_open(src, lr, opening) else Source(open_table(src, lr, opening, any_sizes=any_sizes))
 
     @functools.cache
     def earlier() -> set[str]:
@@ -62,8 +61,8 @@ def find_inputs(src: Any, lr: Any, opening: Opening, out: Path, *, any_sizes: bo
 
     names, root = portable_names(source, earlier=earlier)
     if len(set(names)) < len(names):
-        if isinstance(source, Pairs):  # one HR may have several LR
-            names = portable_names(source, list(map(source.lr_name, range(len(source)))), earlier).names
+        if len(table_of(source).sides) == 2 and not options_of_clips(source):  # one HR may have several LR
+            names = portable_names(source, table_of(source).names(1), earlier).names
         elif root is None:  # the rows of a table may share a name
             counts = Counter(names)
             names = [f"{index}-{name}" if counts[name] > 1 else name for index, name in enumerate(names)]

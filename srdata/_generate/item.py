@@ -16,7 +16,7 @@ from srdata._generate.settings import Settings
 from srdata._images.decoding import Facts
 from srdata._images.labels import npy_bytes
 from srdata._sources.carrying import Content, arrays_of, content_of, fields_of
-from srdata._sources.source import Source, facts_of, label_of, paths_of
+from srdata._sources.source import Source, digest_of, facts_of, label_of, paths_of
 
 
 class Item(NamedTuple):
@@ -44,7 +44,7 @@ class Item(NamedTuple):
                     digest.update(f"{clip.shape} {clip.dtype}".encode())
                     digest.update(np.ascontiguousarray(clip).data)
             else:
-                self.source._digest(index, digest.update)
+                digest_of(self.source, index, digest.update)
             if columns:
                 fields = content.fields if content else fields_of(self.source, index, columns)
                 arrays = content.arrays if content else arrays_of(self.source, index, columns)

@@ -49,9 +49,9 @@ def assign_stems(names: list[str], earlier: Mapping[str, str], settings: Setting
     return stems
 
 
-def pair_name(settings: Settings, stem: str, page: int, copy: int, tile: int) -> str:
+def pair_name(settings: Settings, stem: str, page: int | None, copy: int, tile: int) -> str:
     """Pages and tiles are counted from 1, as ImageJ and BasicSR count them; copies from 0, since each is an epoch."""
-    stem += f"_p{page + 1:03d}" if settings.pages == "items" else ""
+    stem += "" if page is None else f"_p{page + 1:03d}"
     return stem + (f"_c{copy}" if settings.copies > 1 else "") + (f"_s{tile + 1:03d}" if settings.tile else "")
 
 

@@ -160,7 +160,7 @@ class _Maker:
             images={},
             plans={},
             stored_bands=BandsRecord(*draw.bands) if draw.bands else None,
-            page=self._page if settings.pages == "items" else None,
+            page=self._page if settings.pages == "items" or self._facts[0].pages > 1 else None,
             fields=self._fields or None,
             alignment=self._alignment,
         )
@@ -170,7 +170,7 @@ class _Maker:
                 is_flat = self._is_flat(frames, first)
                 self._hr_tiles[tile] = [] if is_flat else [_encode(frame, suffix, draw.bands) for frame in frames]
             encoded_hr = self._hr_tiles.pop(tile) if is_last else self._hr_tiles[tile]
-            name = pair_name(settings, self._record.stem, self._page, copy, number)
+            name = pair_name(settings, self._record.stem, blank.page, copy, number)
             yield list(self._make_tile(replace(blank, name=name), draw, made, tile, encoded_hr))
 
     def _make_tile(

@@ -55,7 +55,7 @@ class Settings:
     columns: dict[str, str] | None = None  # the kind of each field, mask and guide
     align: dict[str, Any] | None = None  # the options of `align`, where it makes the plans
     frames: int | str | None = None  # of each clip, or "all"; None for stills
-    interval: int | None = None
+    interval: int | list[int] | None = None
 
     @property
     def noun(self) -> str:

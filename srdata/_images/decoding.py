@@ -8,13 +8,13 @@ from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
-from srdata._images.colour import to_srgb
 from srdata._base import checks
 from srdata._base.arrays import check_shape
 from srdata._base.errors import ImageError, SetupError, Unreachable
 from srdata._base.limits import MAX_CHANNELS, check_pixels
 from srdata._base.telling import Notice
 from srdata._images import modes
+from srdata._images.colour import to_srgb
 from srdata._images.formats import FORMATS, SIGNATURE_BYTES, recognise
 from srdata._images.formats.stored import PAGES_REMEDY, Bands, Stack, Stored, Unreadable, channels_of, shape_of
 
@@ -167,7 +167,7 @@ def _adjusted(stored: Stored, reading: Reading) -> Stored:
         stored = dataclasses.replace(stored, decode=swapped)
     colours, alpha = stored.bands or modes.usual_bands(stored.shape)
     if reading.ignores_alpha and alpha and not stored.is_bare_array:
-        with_alpha, shape = stored.decode, shape_of(*stored.shape[:2], colours)
+        with_alpha, shape = stored.decode, shape_of(stored.shape[0], stored.shape[1], colours)
         stored = dataclasses.replace(
             stored, shape=shape, bands=None, decode=lambda: with_alpha()[..., :colours].reshape(shape)
         )

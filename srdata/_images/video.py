@@ -72,10 +72,10 @@ class Video:
             is_matrix_guessed=is_guessed,
         )
 
-    def frames_from(self, number: int) -> Generator[Callable[[str | None], np.ndarray], None, None]:
+    def frames_from(self, number: int) -> Generator[Callable[..., np.ndarray], None, None]:
         """For each frame from this one on, a function that gives it as upright RGB, in uint8 or uint16.
 
-        It takes the matrix to use if the frame states none.
+        It may be given a matrix in place of the guessed one.
         """
         reformatter = load_av(self.name).video.reformatter.VideoReformatter()
         for start in self._starts(number):
@@ -177,8 +177,8 @@ class Video:
                 reason = error.strerror or error
                 raise ImageError(f"{self.name} is damaged, cut short or no video ({reason}). {_REMEDY}") from None
 
-    def _pixels(self, reformatter: Any, frame: Any, number: int, matrix: str | None) -> np.ndarray:
-        pixels = self._rgb(reformatter, frame, matrix)
+    def _pixels(self, reformatter: Any, frame: Any, number: int, matrix: str | None = None) -> np.ndarray:
+        pixels = self._rgb(reformatter, frame, matrix or self.facts.matrix)
         if (pixels.shape, pixels.dtype) != self.facts.header:
             raise ImageError(
                 f"{self.name} begins with frames of shape {self.facts.header.shape}, and its frame {number} is "
@@ -192,7 +192,9 @@ class Video:
         try:
             pixels = converted(reformatter, frame, format, src_colorspace=colours).to_ndarray()
         except load_av(self.name).FFmpegError as error:
-            raise ImageError(f"{self.name} has colours that PyAV cannot convert ({error}). Extract its frames.") from None
+            raise ImageError(
+                f"{self.name} has colours that PyAV cannot convert ({error}). Extract its frames."
+            ) from None
         is_swapped, down, across = self._turn
         return np.ascontiguousarray((pixels.swapaxes(0, 1) if is_swapped else pixels)[::down, ::across])
 

@@ -4,12 +4,15 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from srdata._images.decoding import Facts
+from srdata._sources.kinds import is_generated
 from srdata._sources.manifest import check_finished
 from srdata._sources.match_names import Pairing
-from srdata._sources.open import in_pages
-from srdata._sources.pairs import Pairs, split_by_role
-from srdata._sources.sides import Opening, holds_pairs, is_generated, open_sides
-from srdata._sources.source import Source, facts_of, label_of
+from srdata._sources.matching import split_by_role
+from srdata._sources.opening import Opening
+from srdata._sources.pairs import in_pages, trimmed
+from srdata._sources.sides import open_sides
+from srdata._sources.source import Source, facts_of, holds_pairs
+from srdata._sources.table import paired
 
 
 class Matched(NamedTuple):
@@ -44,18 +47,21 @@ def match(hr: str, lr: str | None, opening: Opening) -> Matched:
     """Pair as `open_source` does. Without `lr`, the place must pair its own images, if only by names like 1_HR."""
     if lr is not None and is_generated(hr) and lr not in lr_names_of(hr):
         raise _holds_pairs(hr)
-    sides = open_sides(hr, lr, opening, repeats=False)
-    if sides.lr is None and not holds_pairs(sides.hr):
+    opening = opening._replace(is_judged=True)
+    sides = open_sides(hr, lr, opening)
+    if sides.lr is None and not holds_pairs(Source(sides.hr)):
         if split_by_role(sides.hr)[0] is sides.hr:
             raise ValueError(
-                f"{label_of(sides.hr)} holds single images, not pairs. Give the LR images too: srdata check HR LR"
+                f"{sides.hr.label} holds single images, not pairs. Give the LR images too: srdata check HR LR"
             )
-        sides = open_sides(hr, hr, opening, repeats=False)
+        sides = open_sides(hr, hr, opening)
     if sides.lr is None:
-        return Matched(in_pages(sides.hr, opening), None, sides.pairing)
-    if opening.reading.pages == "items":
-        in_pages(Pairs(sides.hr, sides.lr), opening)  # refuses stacks of different lengths
-    return Matched(in_pages(sides.hr, opening), in_pages(sides.lr, opening), sides.pairing)
+        return Matched(Source(in_pages(sides.hr)), None, sides.pairing)
+    tables = trimmed(sides.hr, sides.lr) if opening.trim else (sides.hr, sides.lr)
+    high, low = map(in_pages, tables)
+    if high is not tables[0] or low is not tables[1]:
+        in_pages(paired(*tables))  # refuses stacks of different lengths
+    return Matched(Source(high), Source(low), sides.pairing)
 
 
 def lr_names_of(place: str) -> list[str]:
@@ -67,11 +73,11 @@ def open_single(place: str, opening: Opening) -> Source:
     """A source of single images."""
     if (
         (is_generated(place) and lr_names_of(place))
-        or (sides := open_sides(place, None, opening)).lr
-        or holds_pairs(sides.hr)
+        or (sides := open_sides(place, None, opening)).lr is not None
+        or holds_pairs(Source(sides.hr))
     ):
         raise _holds_pairs(place)
-    return in_pages(sides.hr, opening)
+    return Source(in_pages(sides.hr))
 
 
 def _holds_pairs(place: str) -> ValueError:

@@ -67,7 +67,10 @@ class ArrayStore:
     def _check_chunks(self, path: str, array: Any, where: tuple[int | slice, ...], axes: str) -> None:
         """zarr need not store a blank chunk. One is lost, though, if the picture breaks off exactly at its edge."""
         sizes = getattr(array, "shards", None) or array.chunks
-        spans = [range(size)[part] if isinstance(part, slice) else range(part, part + 1) for part, size in zip(where, array.shape, strict=True)]
+        spans = [
+            range(size)[part] if isinstance(part, slice) else range(part, part + 1)
+            for part, size in zip(where, array.shape, strict=True)
+        ]
         chunks = [range(span[0] // size, span[-1] // size + 1) for span, size in zip(spans, sizes, strict=True)]
         for chunk in itertools.product(*chunks):
             key = array.metadata.encode_chunk_key(chunk) if hasattr(array, "metadata") else array._chunk_key(chunk)
@@ -96,7 +99,9 @@ class ArrayStore:
 
     def _file_of(self, path: str) -> File | None:
         """The local file that says where an array's values lie."""
-        names = [f"{self._place}/{path}/{name}" for name in ("zarr.json", ".zarray")] if self._is_zarr else [self._place]
+        names = (
+            [f"{self._place}/{path}/{name}" for name in ("zarr.json", ".zarray")] if self._is_zarr else [self._place]
+        )
         return None if self._storage.is_remote else next(filter(None, map(self._storage.file, names)), None)
 
     def _check_unchanged(self, path: str) -> None:

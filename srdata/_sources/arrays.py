@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -66,14 +66,18 @@ def _parts(axes: dict[str, str | None], inner: str, named: set[str]) -> dict[str
             others.setdefault(title, []).append(steps)
         if len(parts) > 1 and (name_roles(parts) or named & set(parts)):
             if any(each != next(iter(others.values())) for each in others.values()):
-                raise ImageError(f"The groups {', '.join(parts)} hold arrays of other names. Give one, and another as `lr`.")
+                raise ImageError(
+                    f"The groups {', '.join(parts)} hold arrays of other names. Give one, and another as `lr`."
+                )
             return parts
     return {}
 
 
 def _in_step(hr: Table, lr: Table) -> Table:
     if len(hr) != len(lr):
-        raise ImageError(f"{hr.label} has {len(hr):,} HR images and {len(lr):,} LR images. Give one of each for every pair.")
+        raise ImageError(
+            f"{hr.label} has {len(hr):,} HR images and {len(lr):,} LR images. Give one of each for every pair."
+        )
     return lr
 
 
@@ -150,7 +154,9 @@ class Arrays(Reader):
         if axes:
             return _Layout(axes.replace("z", "c") if pages == "channels" and "c" not in axes else axes, shape)
         if len(shape) > 4:
-            raise ImageError(f"{path} in {self.label} has shape {shape}, and nothing says what its axes are. Name another.")
+            raise ImageError(
+                f"{path} in {self.label} has shape {shape}, and nothing says what its axes are. Name another."
+            )
         if len(shape) == 2 or (len(shape) == 3 and pages in ("items", "first")):
             return _Layout("nyx"[-len(shape) :], shape)
         last = shape[-3:]

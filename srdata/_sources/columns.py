@@ -47,7 +47,7 @@ def attach_columns(table: Table, request: Request, parts: dict[str, Table] | Non
             _attach_arrays(table, name, kind, frames_of(arrays.table), _partners(table, arrays))
         required[name] = place
     faults = Faults()
-    for name, place in required.items():
+    for name, place in sorted(required.items()):
         faults.add(f"These have no {name} in {place}. Add it, or leave the image out:", lacking(Source(table), name))
     faults.check(table.label)
 
@@ -125,7 +125,9 @@ def _sidecars(files: Listing, ending: str) -> dict[str, "_Sidecars"]:
     if not ending.lower().endswith(".json"):
         return {"text": text}
     first = next((row for row in range(len(files.keys)) if text.has(row, 0)), None)
-    return {"text": text} | {key: _Sidecars(files, ending, key) for key in (() if first is None else text.parsed(first))}
+    return {"text": text} | {
+        key: _Sidecars(files, ending, key) for key in (() if first is None else text.parsed(first))
+    }
 
 
 def _of_rows(rows: Sequence[Row]) -> dict[str, Column]:

@@ -22,8 +22,8 @@ from srdata._sources.containers.base import Container, Listing
 from srdata._sources.containers.cache import IndexFile
 from srdata._sources.containers.remote import REQUESTS_AT_ONCE
 from srdata._sources.containers.storage import Replaced
-from srdata._sources.names import Names
 from srdata._sources.folders import suffix_of
+from srdata._sources.names import Names
 from srdata._sources.reader import FactsTable, Reader, Shards
 
 WORTH_AN_INDEX = 0.25  # seconds of reading headers

@@ -11,12 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from srdata._images.modes import usual_bands
 from srdata._base.errors import ImageError, require
 from srdata._images.decoding import Facts, Header, Picture, Reading, decode, facts_in_mode
 from srdata._images.formats.stored import Bands
 from srdata._images.images import as_path
 from srdata._images.labels import read_labels
+from srdata._images.modes import usual_bands
 from srdata._sources.containers.lmdb import DATA_FILE, connect
 from srdata._sources.manifest import (
     HR,

@@ -8,15 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from srdata._images.formats import SIGNATURE_BYTES, recognise
-from srdata._images.modes import usual_bands, worth_noting
-from srdata._base.errors import suggestion
 from srdata._base.arrays import channels_first_notice, looks_channels_first
 from srdata._base.entries import is_integer, parse_element
+from srdata._base.errors import suggestion
 from srdata._base.frames import Frames, frames_of, is_clip
 from srdata._base.windowed import as_windowed, is_chunked
 from srdata._images.decoding import Facts, Header, Picture, Reading, decode, facts_in_mode, inspect, picture_in_mode
+from srdata._images.formats import SIGNATURE_BYTES, recognise
 from srdata._images.labels import as_labels
+from srdata._images.modes import usual_bands, worth_noting
 from srdata._sources.folders import MEDIA_SUFFIXES, suffix_of
 from srdata._sources.reader import META, Reader
 from srdata._sources.roles import choose_roles, role_of

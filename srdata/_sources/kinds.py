@@ -78,7 +78,9 @@ def _find_files(request: Request) -> Found:
     files = container.listing(inner, str(request.place), request.opening.as_footage)
     parts = container.parts(files, request.named | {request.lr or ""})
     if len(parts) > 1 and (not inner or inner in parts):
-        found = among_parts(request, list(parts), lambda title: table_of_files(parts[title], request.opening), inner or None)
+        found = among_parts(
+            request, list(parts), lambda title: table_of_files(parts[title], request.opening), inner or None
+        )
     else:
         is_one_file = len(files.keys) == 1 and files.keys[0] == inner
         side = Side(table_of_files(files, request.opening), files.pattern, is_one_file=is_one_file)

@@ -1,7 +1,9 @@
 """Places that name their images: list files, and tables in JSONL, CSV or Parquet."""
 
 import contextlib
+import glob
 import json
+import os
 import re
 from collections import defaultdict
 from pathlib import Path
@@ -126,7 +128,7 @@ def _named_files(request: Request, place: str, listed: Listed, root: str | None)
         root = related(place, place.rpartition("/")[0])
     container, inner = (None, "") if root is None else request.places.locate(root)
     if container is None or container.root:
-        folder, listed = locate(Path(place), listed, container and container.root)
+        folder, listed = locate(Path(place), listed, container.root if container else None)
         container = Folder(folder)
     else:
         prefix = f"{inner}/" if inner else ""
@@ -135,7 +137,9 @@ def _named_files(request: Request, place: str, listed: Listed, root: str | None)
             name: next(filter(container.has, (prefix + name, prefix + stem_of(name))), "")[len(prefix) :]
             for name in dict.fromkeys(listed.hr + listed.lr)
         }
-        refuse(f"These are not in {root}. Correct them, or give another `root`:", (n for n in keys if not keys[n]), label)
+        refuse(
+            f"These are not in {root}. Correct them, or give another `root`:", (n for n in keys if not keys[n]), label
+        )
         listed = Listed([keys[name] for name in listed.hr], [keys[name] for name in listed.lr])
     columns = ([prefix + name for name in names] for names in (listed.hr, listed.lr) if names)
     return [table_of_files(Listing(container, keys, label, prefix), request.opening) for keys in columns]
@@ -145,12 +149,17 @@ def _named_sequences(request: Request, place: str, listed: Listed, root: str | N
     """The frames of the folders, or of the videos, that each column names."""
     if root is None:
         root = related(place, place.rpartition("/")[0]) if is_url(place) else str(Path(place).parent)
-        root = next((f"{root}/{each}" for each in _USUAL_ROOTS if Path(root, each, listed.hr[0]).is_dir()), root)
+        root = next((f"{root}/{each}" for each in _USUAL_ROOTS if os.path.isdir(f"{root}/{each}/{listed.hr[0]}")), root)  # noqa: PTH112
     remedy = f"These are no images, and have no frames in {root}. Give the place that they start from as `root`:"
+    container, _ = request.places.locate(root)
+    if container.root and not any(container.find(glob.escape(name.lstrip("/")) + "*") for name in listed.hr[:100]):
+        refuse(remedy, listed.hr, place)  # before all that lies under the root is walked
     try:
         frames = frames_of(request._replace(opening=request.opening._replace(as_footage=True)).at(root).hr.table)
     except ValueError as error:
-        raise type(error)(f"{place} names no image files, so its lines are taken for folders of frames. {error}") from None
+        raise type(error)(
+            f"{place} names no image files, so its lines are taken for folders of frames. {error}"
+        ) from None
     names, rows_in = frames.names(), defaultdict(list)
     for row, name in enumerate(names):
         rows_in[name.rpartition("/")[0] or _COUNTER.sub("", stem_of(name))].append(row)

@@ -13,11 +13,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from srdata._sources.roles import LR, is_neutral, role_of
 from srdata._base.wording import decode_text
 from srdata._sources.faults import refuse
 from srdata._sources.folders import MEDIA_SUFFIXES, suffix_of
 from srdata._sources.manifest import DESCRIPTION, HR, refuse_unfinished
+from srdata._sources.roles import LR, is_neutral, role_of
 from srdata._sources.tables import find_titles, rows_under
 
 MAX_LINE, MAX_BYTES = 10_000, 2**29  # characters of a line, and the size of the file

@@ -127,7 +127,10 @@ def _by_frame_number(hr: Side, lr: Side, repeats: bool) -> Sides:
     sequences = [_sequences(side, own, shared) for side, own in zip(sides, names, strict=True)]
     is_one_each = all(len(set(own)) == 1 for own in sequences) and (hr.is_one_file or lr.is_one_file)
     keys = [
-        [f"{'' if is_one_each else sequence}/{number:08}.png" for sequence, number in zip(of, frame_numbers(own, of), strict=True)]
+        [
+            f"{'' if is_one_each else sequence}/{number:08}.png"
+            for sequence, number in zip(of, frame_numbers(own, of), strict=True)
+        ]
         for own, of in zip(names, sequences, strict=True)
     ]
     found = _by_name(sides[0], sides[1], keys[0], keys[1], repeats)

@@ -11,11 +11,11 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
-from srdata._images.video import VIDEO_SUFFIXES
-from srdata._sources.roles import HR, role_of
 from srdata._base import checks
 from srdata._base.wording import decode_text, printable
+from srdata._images.video import VIDEO_SUFFIXES
 from srdata._sources.folders import stem_of, suffix_of
+from srdata._sources.roles import HR, role_of
 from srdata._sources.tables import Head, find_titles, rows_under
 
 JSON_SUFFIXES = ".jsonl", ".json", ".ndjson"

@@ -76,9 +76,15 @@ def open_source(
         cache=cache,
         cache_size=cache_size,
     )
-    if isinstance(path, Source) and lr is None and opening == check_opening(mode):
+    if isinstance(path, Source) and is_open(path, lr, opening):
         return path
     return Source(in_pages(open_table(path, lr, opening)))
+
+
+def is_open(source: object, lr: object, opening: Opening) -> bool:
+    """Whether it is a source already, to which the options add nothing."""
+    asked = lr, opening.reading.pages, opening.root, opening.trim, opening.split, opening.meta, opening.companions
+    return isinstance(source, Source) and not any(asked)
 
 
 def open_table(path: Any, lr: Any, opening: Opening, *, any_sizes: bool = False) -> Table:

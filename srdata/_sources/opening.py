@@ -50,7 +50,9 @@ def check_opening(
         raise TypeError(f"storage_options is of type {type(storage_options).__name__}. Give a dict for fsspec.")
     size = int(checks.number("cache_size", cache_size, 0, above=True) * 1e6)
     return Opening(
-        check_reading(mode, pages)._replace(matrix=None if matrix is None else checks.one_of("matrix", matrix, MATRICES)),
+        check_reading(mode, pages)._replace(
+            matrix=None if matrix is None else checks.one_of("matrix", matrix, MATRICES)
+        ),
         None if root is None else as_place("root", root),
         checks.flag("trim", trim),
         None if split is None else checks.one_of("split", split, SPLITS),

@@ -13,11 +13,11 @@ from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
-from srdata._base.rng import text_key
 from srdata._base.arrays import as_image
 from srdata._base.errors import ImageError
 from srdata._base.files import FileMark, atomic_path
 from srdata._base.limits import MAX_CHANNELS, MAX_SIDE, check_pixels
+from srdata._base.rng import text_key
 from srdata._images.decoding import Facts, Header, Picture, Reading, facts_in_mode, picture_in_mode
 from srdata._images.formats.stored import Bands
 from srdata._sources.names import ENDS, Names, encode_name

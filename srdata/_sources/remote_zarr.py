@@ -10,7 +10,11 @@ from srdata._sources.containers.remote import Remote
 
 
 def store_at(storage: Remote, url: str) -> Any:
-    return _store_of_zarr_3(storage, url) if int(zarr.__version__.partition(".")[0]) >= 3 else _store_of_zarr_2(storage, url)
+    return (
+        _store_of_zarr_3(storage, url)
+        if int(zarr.__version__.partition(".")[0]) >= 3
+        else _store_of_zarr_2(storage, url)
+    )
 
 
 def _store_of_zarr_3(storage: Remote, url: str) -> Any:
@@ -19,7 +23,11 @@ def _store_of_zarr_3(storage: Remote, url: str) -> Any:
     def fetch(key: str, part: Any) -> bytes | None:
         if (file := storage.file(f"{url}/{key}")) is None:
             return None
-        start = max(file.size - part.suffix, 0) if hasattr(part, "suffix") else getattr(part, "start", getattr(part, "offset", 0))
+        start = (
+            max(file.size - part.suffix, 0)
+            if hasattr(part, "suffix")
+            else getattr(part, "start", getattr(part, "offset", 0))
+        )
         return storage.read(file, start, getattr(part, "end", file.size) - start)
 
     class RemoteStore(Store):

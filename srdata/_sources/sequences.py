@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from srdata._sources.folders import stem_of
 from srdata._base.telling import Notice, Tally
 from srdata._cpu.resize import resize
+from srdata._sources.folders import stem_of
 
 _NUMBER = re.compile(r"\d{1,30}")
 _GAP = Notice("Frame numbers skip, and no clip spans", "Restore the missing frames, or renumber.", noun="gap")

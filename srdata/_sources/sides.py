@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from srdata._images.formats import SIGNATURE_BYTES, recognise
 from srdata._base.urls import credentials_of, is_url
+from srdata._images.formats import SIGNATURE_BYTES, recognise
 from srdata._images.images import IMAGE_SUFFIXES
 from srdata._sources.agreeing import OF_VIDEOS, agreeing
 from srdata._sources.columns import attach_columns
@@ -110,7 +110,7 @@ def _of_places(paths: Sequence[Any], lr: Any, opening: Opening) -> Sides:
             reader.name_start = start
     label = ", ".join(places[:3]) + ", ..." * (len(places) > 3)
     lows = [part.lr for part in parts if part.lr is not None]
-    pairing = Pairing(*([each for part in parts for each in part.pairing[field]] for field in range(4)))
+    pairing = Pairing._make([each for part in parts for each in part.pairing[field]] for field in range(4))
     low = concatenated(lows, ", ".join(table.label for table in lows[:3])) if lows else None
     return Sides(concatenated([part.hr for part in parts], label), low, pairing, all(part.is_titled for part in parts))
 
@@ -157,7 +157,9 @@ def _are_image_files(items: Any) -> bool:
     if not _are_paths(items):
         return False
     names = list(map(os.fspath, items))
-    odd = (name for name in names if suffix_of(name) not in IMAGE_SUFFIXES or "*" in name or "{" in name or "://" in name)
+    odd = (
+        name for name in names if suffix_of(name) not in IMAGE_SUFFIXES or "*" in name or "{" in name or "://" in name
+    )
     return all(os.path.isfile(name) and _is_image(name) for name in odd)  # noqa: PTH113
 
 

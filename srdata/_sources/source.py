@@ -54,7 +54,7 @@ class Source(Sequence[Item]):
     def __getitem__(self, index: slice | Sequence[int] | np.ndarray) -> "Source": ...
 
     def __getitem__(self, index: Any) -> "Item | Source":
-        if isinstance(index, (slice, list, range)) or getattr(index, "ndim", 0):
+        if isinstance(index, (slice, list, range)) or getattr(index, "ndim", None):
             chosen = self._positions(index)
             return Source(self._table, self._clips.take(chosen)) if self._clips else Source(self._table.take(chosen))
         hr, *lr = (in_memory(picture.pixels) for picture in pictures_of(self, index))

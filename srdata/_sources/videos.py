@@ -53,7 +53,9 @@ class Videos(Files):
 
     def facts(self, row: int, page: int) -> tuple[Facts]:
         video = self._videos[row]
-        facts = video.facts._replace(header=facts_in_mode(video.facts.header, None, self.reading.mode, video.name).header)
+        facts = video.facts._replace(
+            header=facts_in_mode(video.facts.header, None, self.reading.mode, video.name).header
+        )
         if self.reading.matrix and facts.is_matrix_guessed:
             facts = facts._replace(matrix=self.reading.matrix, is_matrix_guessed=False)
         return (facts,)

@@ -16,7 +16,17 @@ def touch(folder, *names):
 
 def test_names_are_sorted_relative_and_kept_apart(tmp_path, caplog):
     images = ["A/1.png", "B/1.png", "a.jpg", "a.png", "b.TIF", "café.png", "dir.png/x.npy", "img.v2.png"]
-    touch(tmp_path, *reversed(images), ".hidden.png", "._a.png", ".git/a.png", "notes.txt", "Thumbs.db", "README")
+    touch(
+        tmp_path,
+        *reversed(images),
+        ".hidden.png",
+        "._a.png",
+        ".git/a.png",
+        "notes.txt",
+        "LICENSE.pdf",
+        "Thumbs.db",
+        "README",
+    )
     assert list_images(tmp_path) == images
     assert not caplog.records
 
@@ -24,8 +34,8 @@ def test_names_are_sorted_relative_and_kept_apart(tmp_path, caplog):
 def test_pictures_of_other_formats_are_counted(tmp_path, caplog):
     touch(tmp_path, "a.png", "b.gif", "c.EXR", "d.dcm", "e.npz", "f.mp4", "g.unheard-of", "sub/IM000001", "h.JXL")
     assert list_images(tmp_path) == ["a.png", "b.gif", "h.JXL"]
-    (unread,) = caplog.messages
-    assert f"6 files in {tmp_path}, such as c.EXR" in unread
+    unread, videos = caplog.messages
+    assert f"5 files in {tmp_path}, such as c.EXR" in unread and "f.mp4" in videos and "open_clips" in videos
 
 
 @needs_links
@@ -50,12 +60,14 @@ def test_links_are_followed_but_not_in_circles(tmp_path):
 
 
 @needs_links
-def test_broken_links_are_listed_or_logged(tmp_path, caplog):
+def test_broken_links_are_listed_or_refused(tmp_path):
     (tmp_path / "gone.png").symlink_to("nowhere.png")
     (tmp_path / "itself.png").symlink_to("itself.png")
-    (tmp_path / "unmounted").symlink_to("nowhere")
+    (tmp_path / "README.md").symlink_to("nowhere.md")
     assert list_images(tmp_path) == ["gone.png", "itself.png"]
-    assert "1 link" in caplog.text and "such as unmounted" in caplog.text
+    (tmp_path / "unmounted").symlink_to("nowhere")
+    with pytest.raises(ValueError, match=r"(?s)Mount or restore.*unmounted, which leads to nowhere"):
+        list_images(tmp_path)
 
 
 def test_an_unreadable_folder_is_an_error(tmp_path, monkeypatch):

@@ -167,8 +167,7 @@ def test_npy_in_any_byte_and_axis_order(tmp_path):
     [
         (np.array([[print]]), "dtype object"),
         (np.zeros((4, 4), np.int64), "dtype int64"),
-        (np.zeros((2, 4, 4, 3), np.uint8), "like a stack"),
-        (np.zeros((3, 32, 32), np.uint8), "channels-first"),
+        (np.zeros((8, 32, 32), np.uint8), "channels-first"),
         (np.zeros((0, 4), np.uint8), "no pixels"),
     ],
 )

@@ -1,6 +1,6 @@
 """Folders as datasets really lay them out, and files that change once they are open."""
 
-import json
+import contextlib
 import os
 import pickle
 
@@ -37,16 +37,11 @@ def lay_out(folder, patterns):
 @pytest.mark.parametrize("layout", BOTH_IN_ONE)
 def test_a_folder_that_holds_both_sides(layout, tmp_path, told):
     lay_out(tmp_path, BOTH_IN_ONE[layout])
-    assert len(open_source(tmp_path)) == 6
-    (message,) = told()
-    assert "3 images" in message and BOTH_IN_ONE[layout][1].format(1, 1) in message and "`lr`" in message
-    try:
-        pairs = open_source(tmp_path, tmp_path)
-    except ImageError as error:
-        assert "one and the same file" in str(error) and "two patterns pair them all" in str(error)
-        hr, lr = map(json.loads, str(error).rpartition("them all: ")[2].split(", lr="))
-        pairs = open_source(hr, lr)
-        assert pairs.name(0).rpartition("/")[2] == BOTH_IN_ONE[layout][0].format(1, 1).rpartition("/")[2]
+    with pytest.raises(ImageError, match=f"such as {BOTH_IN_ONE[layout][1].format(1, 1)}.*`lr`") as raised:
+        open_source(tmp_path)
+    assert len(open_source(str(raised.value).rpartition("give the pattern ")[2])) == 6
+    pairs = open_source(tmp_path, tmp_path)
+    assert pairs.name(0) == BOTH_IN_ONE[layout][0].format(1, 1) and not told()
     assert len(pairs) == 3 and not any(np.array_equal(hr, lr) for hr, lr in pairs)
 
 
@@ -80,11 +75,11 @@ def test_a_file_is_never_its_own_partner(tmp_path):
 def test_pairs_of_scale_1_the_wrong_way_round(clean, degraded, tmp_path, told):
     lay_out(tmp_path := tmp_path / "low_light", [clean + "/{}.png", degraded + "/{}.png"])
     listing = tmp_path / "pairs.txt"
-    for first, second, count in ((clean, degraded, 0), (degraded, clean, 1)):
+    for first, second in ((clean, degraded), (degraded, clean)):
         listing.write_text("".join(f"{first}/{number}.png {second}/{number}.png\n" for number in (1, 2, 3)))
         for arguments in ([listing], [tmp_path / first, tmp_path / second]):
-            open_source(*arguments)
-            assert ["wrong way round in 3 pairs" in message for message in told()] == [True] * count
+            with pytest.raises(ImageError, match="wrong way round") if first == degraded else contextlib.nullcontext():
+                assert len(open_source(*arguments)) == 3
     listing.write_text(f"hr,lr\n{degraded}/1.png,{clean}/1.png")
     open_source(listing)
     assert not told()

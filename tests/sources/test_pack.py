@@ -40,8 +40,7 @@ def test_version_2_is_still_read_and_written(tmp_path):
     sample = SAMPLE.with_name("version2.pack")
     assert (tmp_path / "a.pack").read_bytes() == sample.read_bytes()
     assert_same(list(open_source(sample, mode=None)), list(items.values()))
-    with pytest.raises(ImageError, match="4 bands"):
-        open_source(sample)[1]
+    assert_same(open_source(sample)[1], items["nir"])
 
 
 def test_version_1_is_still_read():
@@ -84,7 +83,9 @@ def test_check_source_on_a_pack(tmp_path):
         check_source(open_source(pack(tmp_path / "a.pack", items)), accept)
     assert sorted(asked) == [(4, 4, 3), (9, 9, 3)]
     with pytest.raises(ImageError, match=r"(?s)3 faults.*spectral in .*b\.pack has 7 bands"):
-        check_source(open_source(pack(tmp_path / "b.pack", items | {"spectral": noise((9, 9, 7))})), accept)
+        check_source(
+            open_source(pack(tmp_path / "b.pack", items | {"spectral": noise((9, 9, 7))}), mode="gray"), accept
+        )
 
 
 @pytest.mark.parametrize(

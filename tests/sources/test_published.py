@@ -1,6 +1,5 @@
 """The lines that docs/sources.md gives for well-known datasets, on folders laid out as those are."""
 
-import json
 import re
 import shutil
 from pathlib import Path
@@ -48,21 +47,12 @@ def test_the_documented_line_opens_it(dataset, tmp_path, monkeypatch, told):
     assert not told()
 
 
-@pytest.mark.parametrize(
-    ("hr", "lr"),
-    [
-        (["cam_{}_x4.png"], ["cam_{}_x1.png"]),
-        (["norain-00{}.png"], ["rain-00{}.png"]),
-        (["{}.png"], ["{}_1_0.90179.png", "{}_2_0.97842.png"]),
-    ],
-)
-def test_names_that_do_not_pair_get_patterns_that_do(hr, lr, tmp_path):
-    for side, names in (("hr", hr), ("lr", lr)):
-        fill(tmp_path / side, {name.format(number): (8, 8, 3) for name in names for number in (1, 2, 3)})
-    with pytest.raises(ImageError, match="two patterns pair them all") as caught:
-        open_source(tmp_path / "hr", tmp_path / "lr")
-    pairs = open_source(*map(json.loads, str(caught.value).rpartition("them all: ")[2].split(", lr=")))
-    assert [pairs.name(at) for at in range(len(pairs))] == [hr[0].format(n) for n in (1, 2, 3) for _ in lr]
+def test_names_that_do_not_pair_take_the_patterns_that_the_error_shows(tmp_path):
+    fill(tmp_path, {f"{side}/{number}_{end}.png": (8, 8, 3) for side, end in ("xa", "yb") for number in (1, 2)})
+    with pytest.raises(ImageError, match="two patterns") as caught:
+        open_source(tmp_path / "x", tmp_path / "y")
+    hr, lr = re.findall(r'"(.+?)"', str(caught.value))[:2]
+    assert len(open_source(tmp_path / "x" / hr, tmp_path / "y" / lr)) == 2
 
 
 def test_a_path_that_exists_is_never_a_pattern(tmp_path):
@@ -119,13 +109,16 @@ def test_tables_as_people_save_them(name, encoding, tmp_path):
         open_source(tmp_path, meta=name)
 
 
-def test_decimal_commas_decomposed_accents_and_a_word_among_numbers(tmp_path, told):
+def test_decimal_commas_decomposed_accents_and_a_missing_number(tmp_path, told):
     fill(tmp_path, {"caf\u00e9.png": (8, 8, 3), "b.png": (8, 8, 3)})
     (tmp_path / "m.csv").write_text("file;score;rank\ncafe\u0301.png;1,5;n/a\nb.png;2;3\n", "utf-8")
     source = open_source(tmp_path, meta="m.csv")
     (batch,) = srdata.batches(source, Pipeline([]), 2, shuffle=False, fields=["score", "rank"])
-    assert batch["score"].tolist() == [2, 1.5] and batch["rank"] == ["3", "n/a"]
-    assert "The column rank in m.csv is read as text, since line 2 has 'n/a'" in told()[0]
+    assert batch["score"].tolist() == [2, 1.5] and np.array_equal(batch["rank"], [3, np.nan], equal_nan=True)
+    assert not told()
+    (tmp_path / "m.csv").write_text("file;rank\ncafe\u0301.png;3rd\nb.png;3\n", "utf-8")
+    open_source(tmp_path, meta="m.csv")
+    assert "The column rank in m.csv is read as text, since line 2 has '3rd'" in told()[0]
 
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])

@@ -14,7 +14,7 @@ from tests.sources.pictures import assert_same, fill, noise
 STACKS = {
     "ImageJ channels": (3, {"imagej": True, "metadata": {"axes": "CYX"}}),
     "ImageJ slices": (12, {"imagej": True, "metadata": {"axes": "ZYX"}}),
-    "ImageJ with one directory": (12, {"imagej": True, "truncate": True}),
+    "ImageJ with one directory": (12, {"imagej": True, "truncate": True, "metadata": {"axes": "TYX"}}),
     "OME": (12, {"ome": True, "metadata": {"axes": "ZYX"}, "compression": "zlib"}),
     "tifffile": (12, {}),
     "long": (70, {"metadata": None}),
@@ -29,9 +29,10 @@ def test_a_tiff_stack(kind, tmp_path, told):
         tifffile.imwrite(tmp_path / name, stack, **options)
     write_image(tmp_path / "c.png", stack[0])
 
-    assert_same(list(open_source(tmp_path, mode=None)), [stack[0]] * 3)
-    (message,) = told()
-    assert f"2 images in {tmp_path}, such as a.tif (a stack of {count})" in message and "pages=" in message
+    of_a_file = [np.moveaxis(stack, 0, -1)] if kind == "ImageJ channels" else list(stack)
+    unasked = open_source(tmp_path, mode=None)
+    assert_same(list(unasked), [*of_a_file, *of_a_file, stack[0]])
+    assert unasked.name(-1) == "c.png"
 
     items = open_source(tmp_path, mode=None, pages="items")
     assert_same(list(items), [*stack, *stack, stack[0]])
@@ -84,8 +85,9 @@ def test_bands_first(shape, order, tmp_path, told):
     for _ in range(2):
         pipeline(cube)
     assert len(told()) == 1
-    assert open_source(tmp_path, mode=None)[0].shape == shape
-    assert "such as a.npy" in told()[0]
+    with pytest.raises(ImageError, match=r'a\.npy.*looks channels-first.*pages="none"'):
+        open_source(tmp_path)[0]
+    assert_same(open_source(tmp_path, pages="none")[0], cube)
     assert_same(read_image(tmp_path / "a.npy", pages="channels"), np.moveaxis(cube, 0, -1))
     assert_same(open_source(tmp_path, mode=None, pages="items")[3], cube[3])
 
@@ -108,8 +110,8 @@ def test_a_pack_remembers_bands(suffix, tmp_path, cli):
     assert cli("pack", tmp_path / "src", tmp_path / "a.pack").returncode == 0
     for place in ("src", "a.pack"):
         with pytest.raises(ImageError, match=r"4 bands that are neither gray nor RGB.*mode=None"):
-            open_source(tmp_path / place)[0]
-        assert_same(np.array(open_source(tmp_path / place, mode=None)[0]), image)
+            open_source(tmp_path / place, mode="gray")[0]
+        assert_same(np.array(open_source(tmp_path / place)[0]), image)
 
 
 def test_laying_on_white_is_told_only_when_it_changes_pixels(tmp_path, told):

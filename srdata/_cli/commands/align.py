@@ -40,7 +40,7 @@ def align(
     from srdata._generate.generate import UnusableSources
     from srdata._pipeline.pipeline import Pipeline
     from srdata._quality.align.align import check_options
-    from srdata._sources.sides import check_opening
+    from srdata._sources.opening import check_opening
 
     opening, options = check_opening(mode, **source_options), check_options(scale, model, match)
     levels = Pipeline([], alpha=alpha, white_level=white_level, black_level=black_level)

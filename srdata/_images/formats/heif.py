@@ -36,7 +36,9 @@ def read_avif(file: BinaryIO) -> Stored:
         return imagecodecs.avif_decode(data).reshape(image.n_frames, *shape)
 
     def frame(number: int) -> Stored:
-        return replace(describe(image), shape=shape, dtype=dtype, decode=lambda: to_full_range(decode_all()[number], bits))
+        return replace(
+            describe(image), shape=shape, dtype=dtype, decode=lambda: to_full_range(decode_all()[number], bits)
+        )
 
     if image.n_frames == 1:
         return frame(0)

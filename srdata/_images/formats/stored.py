@@ -50,7 +50,10 @@ class Stored:
 
 
 def ambiguous_axes(shape: tuple[int, ...]) -> str:
-    return f'has shape {shape}, which looks channels-first, or like a stack. {PAGES_REMEDY} If it is (H, W, C), give pages="none".'
+    return (
+        f"has shape {shape}, which looks channels-first, or like a stack. {PAGES_REMEDY} "
+        'If it is (H, W, C), give pages="none".'
+    )
 
 
 def shape_of(height: int, width: int, channels: int) -> tuple[int, ...]:

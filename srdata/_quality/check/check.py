@@ -23,7 +23,9 @@ from srdata._quality.check.timing import timing_findings
 from srdata._quality.matching import Matched, lr_names_of, match
 from srdata._quality.resizers import KNOWN
 from srdata._quality.shift.measure import Shift
-from srdata._sources.sides import Opening, as_place, check_opening, is_generated
+from srdata._sources.kinds import is_generated
+from srdata._sources.opening import Opening, check_opening
+from srdata._sources.places import as_place
 
 _SAMPLED_PAIRS = 12  # are tried against every known resizer, and the rest against those that fit one of them
 _NEARLY_EXACT = 0.02  # the share of values that differ

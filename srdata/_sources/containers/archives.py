@@ -18,20 +18,20 @@ from typing import BinaryIO, cast
 
 import numpy as np
 
-from srdata._images.formats.stored import Unreadable
-from srdata._sources.folders import MEDIA_SUFFIXES, suffix_of, visible
-from srdata._sources.match_names import shared_start
-from srdata._sources.roles import name_roles
 from srdata._base.errors import ImageError
 from srdata._base.limits import max_pixels
 from srdata._base.progress import shown_progress
 from srdata._base.rng import text_key
 from srdata._base.telling import Notice, Tally
+from srdata._images.formats.stored import Unreadable
 from srdata._sources.containers.base import Indexed, Listing
 from srdata._sources.containers.cache import IndexFile
 from srdata._sources.containers.remote import BLOCK, read_ahead
 from srdata._sources.containers.storage import Disk, File, Replaced
+from srdata._sources.folders import MEDIA_SUFFIXES, suffix_of, visible
+from srdata._sources.match_names import shared_start
 from srdata._sources.names import Names
+from srdata._sources.roles import name_roles
 
 _IN_TAR, _ENCRYPTED, _SPARSE = -1, -2, -3  # beside zip's own methods
 _LOCAL_HEADER = struct.Struct("<4s22xHH")  # its signature, and the lengths of the name and the extras that follow it
@@ -222,8 +222,12 @@ class Zip(_Archives):
         file.seek(max(0, size - 2**16))
         _, has_end, record = file.read().rpartition(b"PK\5\6")
         if has_end and record[:2] not in (b"\0\0", b"\xff\xff") and len(record) >= 18:  # the number of its disk
-            raise Unreadable("is the last part of a split zip. Join the parts with `zip -s 0 parts.zip --out whole.zip`.")
-        return [(_zip_name(info), row(info)) for info in zipfile.ZipFile(file).infolist() if info.filename[-1:] not in "/"]
+            raise Unreadable(
+                "is the last part of a split zip. Join the parts with `zip -s 0 parts.zip --out whole.zip`."
+            )
+        return [
+            (_zip_name(info), row(info)) for info in zipfile.ZipFile(file).infolist() if info.filename[-1:] not in "/"
+        ]
 
 
 def _zip_name(info: zipfile.ZipInfo) -> str:

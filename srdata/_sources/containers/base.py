@@ -127,7 +127,9 @@ class Container(abc.ABC):
             with contextlib.suppress(FileNotFoundError):
                 return self._matching(f"{text}/{{file}}.*", label, as_footage)
         example = next((f", which has files such as {name}" for name in self.find(f"{fixed}*")[:1]), "")
-        raise FileNotFoundError(f"{label} does not exist, and as a pattern it matches no image in {self.label}{example}.")
+        raise FileNotFoundError(
+            f"{label} does not exist, and as a pattern it matches no image in {self.label}{example}."
+        )
 
     def candidates(self, pattern: str) -> list[str]:
         """The sorted names of at least those files that match one of srdata's patterns."""

@@ -12,10 +12,10 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from srdata._images.formats import SIGNATURE_BYTES, recognise
 from srdata._base.errors import ImageError, require
 from srdata._base.files import FileMark
 from srdata._base.rng import text_key
+from srdata._images.formats import SIGNATURE_BYTES, recognise
 from srdata._images.formats.stored import open_view
 from srdata._sources.containers.base import Container, Listing
 from srdata._sources.faults import refuse

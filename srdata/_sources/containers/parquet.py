@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from srdata._base.errors import ImageError, Unreachable, require, suggestion
-from srdata._images.formats import recognise
 from srdata._base.rng import text_key
+from srdata._images.formats import recognise
 from srdata._sources.containers.base import Container, Listing
 from srdata._sources.containers.storage import Disk, File
 from srdata._sources.names import Names

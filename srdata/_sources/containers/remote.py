@@ -7,9 +7,9 @@ import time
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
-from srdata._base.threads import in_threads
 from srdata._base.errors import Unreachable, require
 from srdata._base.rng import text_key
+from srdata._base.threads import in_threads
 from srdata._base.urls import Url, is_url
 from srdata._sources.containers.cache import BlockCache
 from srdata._sources.containers.ranges import MOST_WITHOUT_RANGES, fetch_range
@@ -83,7 +83,9 @@ class Remote(Disk):
         path = self.path_of(folder).rstrip("/") + "/" * self.is_web
         with contextlib.suppress(FileNotFoundError):
             paths = self._trying(folder, lambda system: system.ls(path, detail=False))
-            return sorted({each.rstrip("/").rpartition("/")[2] for each in paths if each.rstrip("/") != path.rstrip("/")})
+            return sorted(
+                {each.rstrip("/").rpartition("/")[2] for each in paths if each.rstrip("/") != path.rstrip("/")}
+            )
         return []
 
     def read(self, file: File, offset: int, count: int) -> bytes:
@@ -104,7 +106,9 @@ class Remote(Disk):
         found = self._trying(what, lambda system: system.invalidate_cache() or ask(system))
         paths = sorted(path for path, info in found.items() if info["type"] == "file")
         if self.is_web:  # its listings give neither sizes nor versions, and link to themselves in other orders
-            return list(filter(None, in_threads(self.file, [path for path in paths if "?" not in path], REQUESTS_AT_ONCE)))
+            return list(
+                filter(None, in_threads(self.file, [path for path in paths if "?" not in path], REQUESTS_AT_ONCE))
+            )
         return [self._described(path, found[path]) for path in paths]
 
     def _fetch(self, file: File, start: int, end: int) -> bytes:
