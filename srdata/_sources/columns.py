@@ -48,7 +48,10 @@ def attach_columns(table: Table, request: Request, parts: dict[str, Table] | Non
         required[name] = place
     faults = Faults()
     for name, place in sorted(required.items()):
-        faults.add(f"These have no {name} in {place}. Add it, or leave the image out:", lacking(Source(table), name))
+        names = lacking(Source(table), name)
+        if request.opening.as_footage and name not in request.opening.companions:  # a sequence needs only one
+            names = list(dict.fromkeys(each.rpartition("/")[0] or each for each in names))
+        faults.add(f"These have no {name} in {place}. Add it, or leave the image out:", names)
     faults.check(table.label)
 
 

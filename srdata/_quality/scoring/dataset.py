@@ -18,7 +18,8 @@ from srdata._quality.matching import match, open_single
 from srdata._quality.scoring.protocol import Image, Protocol, check_depth, compare, compare_bicubic
 from srdata._quality.scoring.sequences import sequences_of
 from srdata._sources.faults import Faults
-from srdata._sources.sides import as_place, check_opening
+from srdata._sources.opening import check_opening
+from srdata._sources.places import as_place
 from srdata._sources.source import facts_of
 
 _JSON_VERSION = 1
