@@ -153,7 +153,7 @@ def filter_table(frames):
 
 def agreement(frames):
     """The median PSNR against the CPU, and how many pairs equal its bytes."""
-    batch = degrade(REAL_ESRGAN, frames, indices=range(BATCH), dtype=torch.uint8)
+    batch = degrade(REAL_ESRGAN, frames, indices=range(BATCH), epoch=0, dtype=torch.uint8)
     errors = []
     for index, frame in enumerate(frames.permute(0, 2, 3, 1).cpu().numpy()):
         pair = REAL_ESRGAN(frame, index=index)

@@ -81,7 +81,10 @@ def inner_loops(compiled):
 def _calls():
     frames = torch.zeros(1, 3, 1080, 1920, dtype=torch.uint8)
     pipeline = Pipeline([T.RandomCrop(400), recipes.realesrgan(4), T.RandomCrop(256)], seed=0)
-    yield "Real-ESRGAN", lambda: degrade(pipeline, frames[..., :400, :400].expand(8, -1, -1, -1), indices=range(8))
+    yield (
+        "Real-ESRGAN",
+        lambda: degrade(pipeline, frames[..., :400, :400].expand(8, -1, -1, -1), indices=range(8), epoch=0),
+    )
     yield "21×21", lambda: filter2d(torch.zeros(1, 3, 400, 400), np.ones((21, 21)))
     for dtype in (torch.uint8, torch.float32):
         for layout in (torch.contiguous_format, torch.channels_last):

@@ -43,7 +43,7 @@ def main(source):
     patches = srdata.Pipeline([recipes.bicubic(4), T.RandomCrop(96), T.RandomFlip()], seed=0)
     training = srdata.torch.loader(source, patches, batch_size=8, repeats=-(-160 // len(source)))
     whole = srdata.Pipeline(recipes.bicubic(4))
-    validation = srdata.torch.loader(source[:4], whole, shuffle=False, epoch=0, even=False)
+    validation = srdata.torch.loader(source[:4], whole, shuffle=False, epoch=0)
 
     torch.manual_seed(0)
     trainer = lightning.Trainer(max_epochs=3, logger=False, enable_checkpointing=False, enable_progress_bar=False)

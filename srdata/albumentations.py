@@ -11,10 +11,11 @@ import numpy as np
 
 from srdata._base import checks
 from srdata._base.arrays import as_image
+from srdata._base.callers import outwards
 from srdata._base.errors import AlignmentError, require
 from srdata._base.rng import Rng
 from srdata._feeding.sampler import check_count
-from srdata._feeding.samples import check_pipeline, require_count
+from srdata._feeding.samples import check_pipeline, for_epoch, index_from_pixels, require_count
 from srdata._pipeline.following import follow
 from srdata._pipeline.pair import apply
 from srdata._pipeline.pipeline import Pipeline
@@ -54,6 +55,7 @@ class PairTransform(A.BasicTransform):
         super().__init__(p=p)
         self.pipeline = check_pipeline(pipeline)
         self.epoch = None if epoch is None else check_count("epoch", epoch)
+        self._drawing = for_epoch(pipeline, self.epoch)
 
     @property
     def targets(self) -> dict[str, Any]:
@@ -66,7 +68,9 @@ class PairTransform(A.BasicTransform):
         require_count(self.pipeline, "epoch", epoch, "Pass epoch= beside image=; give PairTransform a fixed epoch=0")
         image = as_image(data["image"])
         lr_shape = None if lr is None else as_image(lr, "lr").shape
-        return {"plan": self.pipeline.plan(image.shape, image.dtype, index=index, epoch=epoch or 0, lr_shape=lr_shape)}
+        if index is None and self._drawing is not self.pipeline:
+            index = index_from_pixels(image)
+        return {"plan": self._drawing.plan(image.shape, image.dtype, index=index, epoch=epoch or 0, lr_shape=lr_shape)}
 
     def apply_with_params(self, params: dict[str, Any], *args: Any, **data: Any) -> dict[str, Any]:
         kinds = {key: key for key in ("mask", "masks", *_OTHER_TARGETS)} | self._additional_targets
@@ -93,11 +97,8 @@ def _neighbours(transform: PairTransform, also_earlier: bool) -> list[Any]:
 
     A transform is never told what holds it, so this has to be read from the calls in progress.
     """
-    holders, frame = [], inspect.currentframe()
-    while frame:
-        if frame.f_code.co_name == "__call__" and isinstance(caller := frame.f_locals.get("self"), A.BaseCompose):
-            holders.append(caller)
-        frame = frame.f_back
+    calls = (frame for frame in outwards(inspect.currentframe()) if frame.f_code.co_name == "__call__")
+    holders = [owner for frame in calls if isinstance(owner := frame.f_locals.get("self"), A.BaseCompose)]
     neighbours = []
     for holder in holders:
         members = [list(_leaves(member)) for member in holder.transforms]

@@ -52,7 +52,7 @@ def each_operation():
 
 def other_variants():
     steps = [T.GaussianBlur(), T.Downscale(2), T.Saturation(), T.PoissonNoise(), T.JPEG()]
-    degrade(Pipeline(steps, seed=0), torch.zeros(2, 1, 48, 48), indices=[0, 1])
+    degrade(Pipeline(steps, seed=0), torch.zeros(2, 1, 48, 48), indices=[0, 1], epoch=0)
     filter2d(torch.zeros(1, 3, 64, 1024, dtype=torch.float64), np.ones((1, 3)))
     layouts = [torch.contiguous_format, torch.channels_last]
     for dtype in (torch.uint8, torch.int16, torch.float16, torch.float32, torch.float64):

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from srdata._base import checks
 
 OF_EVERY_BATCH = ("hr", "lr", "index")
-OF_THE_PLAN = ("params", "kernel", "plan", "lr_up", "hr_plain")
+OF_THE_PLAN = ("params", "kernel", "scale", "plan", "lr_up", "hr_plain")
 OF_THE_VISIT = ("name", "source", "flat_draws")
 _OF_A_DATASET = ("shards", "fields")  # folders that `generate` writes
 RESERVED = (*OF_EVERY_BATCH, *OF_THE_PLAN, *OF_THE_VISIT, *_OF_A_DATASET)

@@ -1,6 +1,6 @@
 """`srdata.batches`."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -12,6 +12,7 @@ from srdata._feeding.delivery import Batch, Delivery, adopted, check_dtype
 from srdata._feeding.feed import Feed, make_batch
 from srdata._feeding.options import Options
 from srdata._feeding.passes import Passes
+from srdata._feeding.renaming import renamed
 from srdata._feeding.sampler import Sampler
 from srdata._feeding.workers import check_workers, made_ahead, workers_for
 from srdata._pipeline.pipeline import Pipeline
@@ -34,6 +35,7 @@ def batches(
     world_size: int | None = None,
     even: bool | None = None,
     fields: Sequence[str] | None = None,
+    keys: Mapping[str, str] | None = None,
     kernel_size: int = 21,
     patches: int = 1,
     skip_flat: float | None = None,
@@ -57,13 +59,14 @@ def batches(
         reuse: how many samples, each with a draw of its own, are cut from one decode, for a set that `memory` does not
             hold. They go into different batches, and the epoch is that many times as long.
         drop_last: leave out an epoch's last samples if they do not fill a batch on every rank.
-        epoch: makes every pass this one epoch, as for validation.
+        epoch: makes every pass this one epoch, as for validation. A pipeline without a seed then draws with seed 0.
         start_step: how many batches to skip, across epochs, at no cost.
         rank, world_size: this process's share. By default, those of torch.distributed when a pass begins.
-        even: whether a few items are visited again so that all ranks get equally many samples. By default they are, and
-            validation (`shuffle=False` with an `epoch`) warns of it. With False, each item comes once.
+        even: whether a few items are visited again so that all ranks get equally many samples. By default they are,
+            except in validation: `shuffle=False`, with an `epoch` or with a pipeline that draws nothing.
         fields: further entries of a batch: the source's metadata, masks and guides by their names; `name`; `source`, in
-            a mix; `params`, `kernel` and `plan`; `lr_up`, `hr_plain` and `flat_draws`.
+            a mix; `params`, `kernel`, `scale` and `plan`; `lr_up`, `hr_plain` and `flat_draws`.
+        keys: new names for a batch's entries, such as `{"hr": "gt", "lr": "lq"}`.
         kernel_size: the side of the field `kernel`.
         patches: how many neighbouring rows of a batch are cut from one read of an image, with one drawn degradation.
         skip_flat: draw a patch again if its neighbouring HR values differ by less on average, in 1/255 of white.
@@ -99,6 +102,6 @@ def _on_threads(
         return array.view(dtype) if is_scaled else array
 
     def make(step: int) -> Batch:
-        return adopted(make_batch(feed, sampler.keys(step), delivery, allocate), adopt)
+        return renamed(adopted(make_batch(feed, sampler.keys(step), delivery, allocate), adopt), feed.new_names)
 
     return made_ahead(make, steps, threads, _AHEAD)

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from srdata._base import checks
-from srdata._base.telling import Notice
-from srdata._feeding.ranks import RankAndSize, given_place, group_place, tell_of_unknown_rank
+from srdata._feeding.options import Options
+from srdata._feeding.ranks import RankAndSize, given_place, group_place, refuse_unknown_rank
 from srdata._feeding.sampler import Sampler, check_count
 
 STATE_VERSION = 2
@@ -18,16 +18,15 @@ class Cursor:
     of that is only noted, and takes effect when a pass gives its first batch.
     """
 
-    def __init__(
-        self, sampler: Sampler, rank: int | None, world_size: int | None, even: bool | None, start_step: int
-    ) -> None:
-        self._sampler, self._given = sampler, given_place(rank, world_size)
-        self._even = None if even is None else checks.flag("even", even)
-        self._step = check_count("start_step", start_step)  # the next to hand out
+    def __init__(self, sampler: Sampler, options: Options, *, is_validation: bool) -> None:
+        self._sampler, self._given = sampler, given_place(options.rank, options.world_size)
+        self.even = None if options.even is None else checks.flag("even", options.even)
+        self._is_validation = is_validation
+        self._step = check_count("start_step", options.start_step)  # the next to hand out
         self._resuming = True  # whether the next pass goes on from that step, even in the middle of an epoch
         self._saved_world_size: int | None = None  # of a loaded state, until the true one is known
         self.named_epoch: int | None = None  # for the next pass, if one has been named since the last batch
-        self._by_trainer = self._has_trainer = self._has_begun = False
+        self._by_trainer = self._has_trainer = False
         # A trainer counts epochs from 0, whatever the loader has done without it. The lag is the difference.
         self._lag, self._may_lag = 0, True
         self.trainers_place: RankAndSize | None = None  # of one that joins the ranks' batches, and cuts the padding off
@@ -42,7 +41,7 @@ class Cursor:
         """The order for this process's rank, as far as that is known by now."""
         sampler = self._sampler
         rank, world_size = self._place() or (0, 1)
-        padding = "none" if self._even is False else "last" if self.trainers_place else "spread"
+        padding = self._padding()
         if (rank, world_size, padding) != (sampler.rank, sampler.world_size, sampler.padding):
             sampler = self._sampler = dataclasses.replace(sampler, rank=rank, world_size=world_size, padding=padding)
         return sampler
@@ -52,18 +51,18 @@ class Cursor:
 
     def begin(self) -> range:
         """The steps of the next pass."""
+        if not self._place():
+            refuse_unknown_rank("Start torch.distributed before the first batch, or give rank= and world_size=.")
         sampler = self.sampler()
         if self._saved_world_size not in (None, sampler.world_size):
             raise _other_settings({"world_size": self._saved_world_size}, {"world_size": sampler.world_size})
-        if not self._has_begun:
-            self._tell_of_repeats(sampler)
         first = self._named_step()
         if self.named_epoch is not None and self._by_trainer:
             self._lag, self._may_lag, self._has_trainer = self._trainers_lag(self.named_epoch), False, True
         else:  # A look at one batch before training does not put the trainer behind, but an extra pass during it does.
             self._may_lag = self._has_trainer or (self._may_lag and self._resuming and self._step > 0)
         self._step = self._following_step() if first is None else first
-        self.named_epoch, self._saved_world_size, self._resuming, self._has_begun = None, None, True, True
+        self.named_epoch, self._saved_world_size, self._resuming = None, None, True
         return range(self._step, self._step - self._step % sampler.steps_per_epoch + sampler.batches_per_epoch)
 
     def handed_out(self, step: int, sampler: Sampler) -> None:
@@ -101,17 +100,12 @@ class Cursor:
     def _place(self) -> RankAndSize | None:
         return self._given or group_place() or self.trainers_place
 
-    def _tell_of_repeats(self, sampler: Sampler) -> None:
-        if not self._place():
-            tell_of_unknown_rank("Start torch.distributed before the first batch, or give rank= and world_size=.")
-        extra = 0 if sampler.drop_last else -sampler.total % sampler.world_size
-        is_validation = not sampler.shuffle and sampler.epoch is not None
-        if extra and is_validation and self._even is None and not (self.trainers_place or sampler.rank):
-            Notice(
-                f"So that all {sampler.world_size} ranks take the same steps, validation repeats",
-                "To count each once, give even=False; or give even=True, and leave samples whose index is at least "
-                f"{sampler.total} out of the score.",
-            ).warn(extra)
+    def _padding(self) -> str:
+        if self.even is False:
+            return "none"
+        if self.trainers_place:
+            return "last"
+        return "none" if self._is_validation and not self.even else "spread"
 
     def _named_step(self) -> int | None:
         if self.named_epoch is None:

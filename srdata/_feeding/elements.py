@@ -14,10 +14,11 @@ from srdata._feeding.delivery import NO_INDEX
 from srdata._feeding.fields import Fields
 from srdata._feeding.inputs import Inputs, Origin, Patching, named_error
 from srdata._feeding.sampler import check_count
+from srdata._feeding.samples import index_from_pixels
 from srdata._images.images import read_image
 from srdata._images.labels import as_labels
 from srdata._pipeline.pair import as_sources
-from srdata._pipeline.pipeline import Pipeline, told_by
+from srdata._pipeline.pipeline import Pipeline, is_random, told_by
 
 _LEAST_SIDE, _MOST_SCALE = 5, 16
 _PATHS = (str, os.PathLike)
@@ -36,7 +37,11 @@ def inputs_of(elements: Sequence[Element], pipeline: Pipeline, fields: Fields | 
 
     images = list(map(_images, elements))
     parts = np.zeros(len(elements), np.int64)
-    return Inputs(images, [pipeline], parts, epochs, indices.clip(0), indices, Patching(), fields, origin)
+    draw_indices = indices.clip(0)
+    if pipeline.seed is not None and is_random(pipeline):
+        for place in np.flatnonzero(indices == NO_INDEX):
+            draw_indices[place] = index_from_pixels(images[place][0])
+    return Inputs(images, [pipeline], parts, epochs, draw_indices, indices, Patching(), fields, origin)
 
 
 def _images(element: Element) -> list[Any]:

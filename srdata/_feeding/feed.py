@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from srdata._base import checks
-from srdata._base.entries import OF_THE_VISIT
+from srdata._base.entries import OF_EVERY_BATCH, OF_THE_VISIT
 from srdata._base.errors import ImageError
 from srdata._base.telling import Notice
 from srdata._feeding.cursor import Cursor
@@ -19,11 +19,12 @@ from srdata._feeding.options import Options
 from srdata._feeding.orders import order_of, reuse_spacing
 from srdata._feeding.pixels import make_pixels
 from srdata._feeding.reading import Keeping, Reader
+from srdata._feeding.renaming import check_keys
 from srdata._feeding.sampler import MOST_REUSE, Key, Keys, Sampler
-from srdata._feeding.samples import check_pipeline
+from srdata._feeding.samples import check_pipeline, for_epoch
 from srdata._feeding.shapes import Shapes, checked_shapes, moves_hr, ragged_role, too_small
 from srdata._pipeline.following import companion_scale
-from srdata._pipeline.pipeline import Pipeline
+from srdata._pipeline.pipeline import Pipeline, is_random
 from srdata._sources.faults import Faults
 from srdata._sources.open import as_source
 from srdata._sources.source import META, Source, columns_of, label_of, lacking, tell, value_of
@@ -52,15 +53,19 @@ class Feed:
                 )
             parts = parts_of(source)
             self.strands = [_strand(part.source, part.pipeline, self._patching, name) for name, part in parts.items()]
-            self._interleaving = Interleaving(self.strands, [part.quota for part in parts.values()])
         else:
             pipeline = check_pipeline(pipeline)
             self.strands = [_strand(as_source(source), pipeline, self._patching)]
+        self._seed = self.strands[0].pipeline.seed  # as the user gave it, which is what a state holds
+        self.strands = [each._replace(pipeline=for_epoch(each.pipeline, options.epoch)) for each in self.strands]
+        if isinstance(source, Mix):
+            self._interleaving = Interleaving(self.strands, [part.quota for part in parts.values()])
         self.length = len(source if self._interleaving else self.strands[0].source)
         self.pipelines = [strand.pipeline for strand in self.strands]
         self.fields = None
         if options.fields is not None:
             self.fields = Fields(options.fields, self._columns(options.fields), self.pipelines, options.kernel_size)
+        self.new_names = check_keys(options.keys, [*OF_EVERY_BATCH, *(self.fields.names if self.fields else ())])
         self._readers = self._new_readers(is_shared=False)
 
     @property
@@ -98,13 +103,15 @@ class Feed:
             options.shuffle,
             options.repeats,
             options.drop_last,
-            seed=self.pipelines[0].seed,
+            seed=self._seed,
             epoch=options.epoch,
             order=self._interleaving or order_of(self.strands[0].source),
             patches=self._patching.patches,
             reuse=options.reuse,
         )
-        return Cursor(sampler, options.rank, options.world_size, options.even, options.start_step)
+        is_fixed = options.epoch is not None or not any(map(is_random, self.pipelines))
+        is_validation = is_fixed and not sampler.shuffle
+        return Cursor(sampler, options, is_validation=is_validation)
 
     def check(self, delivery: Delivery) -> Shapes | None:
         """If asked to, read every header, and refuse what would fail later. Returns the shapes that will be made."""

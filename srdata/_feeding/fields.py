@@ -47,7 +47,9 @@ class Fields:
                 f"fields has {unknown[0]!r}, which is not known here. {suggestion(str(unknown[0]), known)} "
                 "Captions, masks and guides come from open_source's meta, masks and guides."
             )
-        self.kinds = {name: columns[name] for name in self.names if name not in OF_THE_PLAN}
+        # Metadata often has a column called scale, and whoever stored one means that.
+        of_the_plan = {name for name in OF_THE_PLAN if name != "scale" or name not in columns}
+        self.kinds = {name: columns[name] for name in self.names if name not in of_the_plan}
         self.kernel_size = odd_side("kernel_size", kernel_size)
         self.params = ParamTable(pipelines) if "params" in self.names else None
         if self.params and not self.params.dtypes:
@@ -73,6 +75,8 @@ class Fields:
                 values[name] = self.params.row(plan())
             elif name == "kernel":
                 values[name] = plan().kernel(self.kernel_size)
+            elif name == "scale":
+                values[name] = np.float32(plan().scale)
             elif name == "plan":
                 values[name] = plan()
             elif name == "hr_plain":

@@ -16,6 +16,7 @@ class Options(NamedTuple):
     world_size: int | None = None
     even: bool | None = None
     fields: Sequence[str] | None = None
+    keys: Mapping[str, str] | None = None
     kernel_size: int = 21
     patches: int = 1
     skip_flat: float | None = None

@@ -1,6 +1,5 @@
 """Which share of the samples is this process's."""
 
-import logging
 import os
 import re
 import sys
@@ -11,8 +10,6 @@ RankAndSize = tuple[int, int]  # the rank, and the world size
 _COUNTS = ("WORLD_SIZE", "OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS")
 # Where they say how many of those are on this machine.
 _LOCAL_COUNTS = ("LOCAL_WORLD_SIZE", "OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS", "SLURM_STEP_TASKS_PER_NODE")
-
-_log = logging.getLogger("srdata")
 
 
 def given_place(rank: int | None, world_size: int | None) -> RankAndSize | None:
@@ -43,15 +40,13 @@ def local_ranks() -> int:
     return min(place[1], sys.modules["torch"].cuda.device_count() or place[1])
 
 
-def tell_of_unknown_rank(remedy: str) -> None:
-    """For a loader that takes every sample. The processes may be one training or many, so srdata does not guess."""
+def refuse_unknown_rank(remedy: str) -> None:
+    """For a loader without a rank. The processes may be one training or many, so srdata does not guess."""
     counts = {f"{name} is": os.environ.get(name, "1") for name in _COUNTS}
     if place := group_place():
         counts = {"torch.distributed has a world size of": str(place[1])}
     if sign := next((f"{what} {count}" for what, count in counts.items() if count != "1"), None):
-        _log.warning(
-            "%s, but the loader has no rank, so every process gets the same batches. %s If each process is meant to "
-            "get them all, give rank=0, world_size=1.",
-            sign,
-            remedy,
+        raise ValueError(
+            f"{sign}, but the loader has no rank, so every process would get the same batches. {remedy} If each "
+            "process is meant to get them all, give rank=0, world_size=1."
         )

@@ -27,7 +27,7 @@ def cutblur(
     p: float = 1.0,
     seed: int | None = None,
     indices: Any = None,
-    epoch: int = 0,
+    epoch: int | None = None,
 ) -> Pair:
     """Put clean content in a box of each LR: HR, shrunk by bicubic. It returns `(hr, lr)`, and HR is unchanged.
 
@@ -66,7 +66,7 @@ def cutmix(
     p: float = 1.0,
     seed: int | None = None,
     indices: Any = None,
-    epoch: int = 0,
+    epoch: int | None = None,
 ) -> Pair:
     """Fill a box of each pair, in HR and LR alike, from another pair of the batch. Seeds are as in `mixup`.
 
@@ -85,12 +85,13 @@ def mixup(
     p: float = 1.0,
     seed: int | None = None,
     indices: Any = None,
-    epoch: int = 0,
+    epoch: int | None = None,
 ) -> Pair:
     """Blend each pair with another of the batch, which gets the same `weight` in HR and LR. It returns `(hr, lr)`.
 
     Each pair is changed with probability `p`. With a `seed`, its draw is a function of that, of `epoch`, and of its
-    entry in `indices`: pass `batch["index"]`. Without one, every call is fresh. A batch of one stays as it is.
+    entry in `indices`, which is `batch["index"]`; it needs both. Without one,
+    every call is fresh. A batch of one stays as it is.
     Batches are (N, C, H, W), or (N, T, C, H, W), where all frames of a clip are mixed alike.
     """
     weight, draws = _shares("mixup: weight", weight), _Draws("mixup", hr, lr, p, seed, indices, epoch)
@@ -107,7 +108,9 @@ def mixup(
 class _Draws:
     """A stream for each pair of a batch. All is drawn on the host, so every device gives the same."""
 
-    def __init__(self, name: str, hr: Any, lr: Any, p: float, seed: int | None, indices: Any, epoch: int) -> None:
+    def __init__(
+        self, name: str, hr: Any, lr: Any, p: float, seed: int | None, indices: Any, epoch: int | None
+    ) -> None:
         check_images(f"{name}: hr", hr, (4, 5))
         check_images(f"{name}: lr", lr, (4, 5))
         count, *_, height, width = hr.shape
@@ -119,13 +122,18 @@ class _Draws:
             )
         if seed is not None and indices is None:
             raise ValueError(f'{name}: seed is {seed}, so every call would draw the same. Pass indices=batch["index"].')
+        if seed is not None and epoch is None:
+            raise ValueError(
+                f"{name}: seed is {seed}, so every epoch would draw the same. Pass epoch=, as your epoch or step; or "
+                "leave the seed out for fresh draws."
+            )
         listed = range(count) if indices is None else indices.tolist() if hasattr(indices, "tolist") else indices
         if not hasattr(listed, "__len__") or len(listed) != count:
             raise ValueError(
                 f"{name}: indices is {checks.brief(listed)}. Give {count} whole numbers, one for each pair."
             )
         key = fresh_key() if seed is None else checks.integer(f"{name}: seed", seed, 0, 2**64 - 1)
-        key = derive(derive(key, text_key(name)), checks.integer(f"{name}: epoch", epoch, 0))
+        key = derive(derive(key, text_key(name)), checks.integer(f"{name}: epoch", 0 if epoch is None else epoch, 0))
         p = checks.number(f"{name}: p", p, 0, 1)
         self.streams, seen = [], Counter[int]()
         for index in (checks.integer(f"{name}: indices", index, 0) for index in listed):

@@ -31,6 +31,7 @@ def specs_of(
     of_the_plan = {
         "params": fields.params and {key: tf.TensorSpec((), dtype) for key, dtype in fields.params.dtypes.items()},
         "kernel": tf.TensorSpec((fields.kernel_size,) * 2, tf.float32),
+        "scale": tf.TensorSpec((), tf.float32),
         "plan": tf.TensorSpec((), tf.string),
         "lr_up": specs["hr"],
         "hr_plain": specs["hr"],

@@ -1,7 +1,7 @@
 """`srdata.tf.dataset`."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -14,7 +14,8 @@ from srdata._feeding.cursor import Cursor
 from srdata._feeding.delivery import Arrays, Delivery, check_dtype
 from srdata._feeding.feed import Feed, make_batch
 from srdata._feeding.options import Options
-from srdata._feeding.ranks import tell_of_unknown_rank
+from srdata._feeding.ranks import refuse_unknown_rank
+from srdata._feeding.renaming import renamed
 from srdata._feeding.shapes import PartialShape, common_shape, static_shapes
 from srdata._feeding.workers import workers_for
 from srdata._pipeline.pipeline import Pipeline
@@ -37,6 +38,7 @@ def dataset(
     world_size: int | None = None,
     even: bool | None = None,
     fields: Sequence[str] | None = None,
+    keys: Mapping[str, str] | None = None,
     kernel_size: int = 21,
     patches: int = 1,
     skip_flat: float | None = None,
@@ -54,14 +56,16 @@ def dataset(
     Args:
         start_step: how many batches to skip, across epochs, at no cost. Passes keep their length, as Keras needs.
         rank, world_size: this process's share. By default it gets every sample, for a distribution strategy to split.
-        fields: with these, a batch is a dict, as from `srdata.batches`. A plan, a list or a dict comes as JSON.
+        fields, keys: with either, a batch is a dict, as from `srdata.batches`. A plan, a list or a dict comes as JSON.
         num_parallel_calls: how many batches are made at once, by threads.
     """
     options = Options.among(locals())
+    if keys is not None and fields is None:
+        options = options._replace(fields=())
     delivery = check_dtype(dtype, "tf", value_range)
     feed = Feed(source, pipeline, options)
-    if world_size is None and "TF_CONFIG" not in os.environ:
-        tell_of_unknown_rank("Unless a distribution strategy splits them, give rank= and world_size=.")
+    if world_size is None and "TF_CONFIG" not in os.environ and not tf.distribute.has_strategy():
+        refuse_unknown_rank("Give rank= and world_size=.")
     cursor = feed.cursor(rank=0 if rank is None else rank, world_size=1 if world_size is None else world_size)
     cursor.begin()
     sampler = cursor.sampler()
@@ -77,7 +81,7 @@ def dataset(
     @as_written
     def batch_at(step: tf.Tensor) -> Any:
         batch = call_for_batch(make, [step], delivery, specs, count, settings)
-        return batch if feed.fields else (batch["lr"], batch["hr"])
+        return renamed(batch, feed.new_names) if feed.fields else (batch["lr"], batch["hr"])
 
     batches = _passes(cursor, lambda steps: steps.map(batch_at, num_parallel_calls, deterministic=True))
     if sampler.world_size > 1:

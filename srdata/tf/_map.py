@@ -15,7 +15,7 @@ from srdata._feeding.elements import inputs_of
 from srdata._feeding.fields import Fields, fields_of_elements
 from srdata._feeding.pixels import make_pixels
 from srdata._feeding.sampler import check_count
-from srdata._feeding.samples import check_pipeline, require_count
+from srdata._feeding.samples import check_pipeline, for_epoch, require_count
 from srdata._feeding.shapes import PartialShape, static_shapes
 from srdata._images.formats import recognise
 from srdata._images.images import decode_image
@@ -48,6 +48,7 @@ def map_fn(
 
     Args:
         epoch: a number, a tensor or a `tf.Variable`. A seeded random pipeline needs it, unless elements carry theirs.
+            A number fixes the draws of a pipeline without a seed too.
         masks, guides: the keys of a dict element that follow its image. With these or `fields`, the result is a dict,
             which also has the element's other entries.
         fields, kernel_size, value_range, dtype: as for `dataset`.
@@ -57,22 +58,24 @@ def map_fn(
         check_dtype(dtype, "tf", value_range),
         fields_of_elements(pipeline, fields, masks, guides, kernel_size),
     )
+    drawing = pipeline
     if epoch is not None and not tf.is_tensor(epoch):
         epoch = check_count("epoch", epoch)
+        drawing = for_epoch(pipeline, epoch)
 
     @as_written
     def to_pair(*parts: Any) -> Any:
         element = parse_element(parts, is_integer=_is_integer)
-        return _to_pair(
-            pipeline, element if element.epoch is not None else element._replace(epoch=epoch), delivery, asked
-        )
+        if element.epoch is None:
+            element = element._replace(epoch=epoch)
+        for what, remedies in _REMEDIES.items():
+            require_count(pipeline, what, getattr(element, what), remedies)
+        return _to_pair(drawing, element, delivery, asked)
 
     return to_pair
 
 
 def _to_pair(pipeline: Pipeline, element: Element, delivery: Delivery, fields: Fields | None) -> Any:
-    for what, remedies in _REMEDIES.items():
-        require_count(pipeline, what, getattr(element, what), remedies)
     parts = {name: getattr(element, name) for name in ("hr", "lr", "epoch", "index")}
     for name in fields.kinds if fields else ():
         if name not in element.others:

@@ -4,13 +4,13 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import torch
-from torch.utils.data import Dataset, default_collate
+from torch.utils.data import Dataset, default_collate, get_worker_info
 
 from srdata._base import checks
+from srdata._base.callers import caller
 from srdata._base.entries import Element, parse_element
 from srdata._base.errors import ImageError
 from srdata._base.frames import size_of
-from srdata._base.telling import Notice, Told
 from srdata._feeding.batch_memory import fresh_array
 from srdata._feeding.delivery import check_dtype
 from srdata._feeding.elements import inputs_of, refuse_left_behind
@@ -18,8 +18,10 @@ from srdata._feeding.feed import Feed, make_batch
 from srdata._feeding.fields import fields_of_elements
 from srdata._feeding.options import Options
 from srdata._feeding.pixels import make_pixels
+from srdata._feeding.ranks import group_place
+from srdata._feeding.renaming import renamed
 from srdata._feeding.sampler import Key, Keys, check_count
-from srdata._feeding.samples import check_pipeline, require_count
+from srdata._feeding.samples import check_pipeline, for_epoch, require_count
 from srdata._feeding.shapes import moves_hr, ragged_role
 from srdata._pipeline.pipeline import Pipeline, is_random
 from srdata.torch import _accelerate
@@ -28,16 +30,9 @@ from srdata.torch._tensors import first_row, to_tensors
 
 _UNTOLD = -1
 # Places in the memory that workers share: the epoch; how far accelerate's count lies behind it; the calls of
-# set_epoch; the samples drawn twice since the last; and then, for each item, the call after which it was drawn.
-_EPOCH, _LAG, _CALLS, _REPEATS, _ITEMS = range(5)
-_MOST_WATCHED = 2**16
-_IDLE_REPEATS = 8  # a look at a few samples is no training
-_REPEATED = Notice(
-    "An item that is drawn again in one epoch gives the same patch again, as with",
-    "Call set_epoch before each epoch. In place of a sampler with replacement, use dataset.sampler(repeats=...), or "
-    "leave the pipeline's seed out. For validation, give epoch=0.",
-    noun="sample",
-)
+# set_epoch; and this process's place, which a spawned worker cannot ask for.
+_EPOCH, _LAG, _CALLS, _RANK, _WORLD_SIZE = range(5)
+_MOST_COUNTED = 2**22  # items, whose counts take 16 MB. A container may have only 64 MB of shared memory
 
 
 class _Adapter:
@@ -45,10 +40,12 @@ class _Adapter:
 
     _remedies = "use srdata.torch.loader, which counts for you; pass a fixed epoch=0, as for validation"
 
-    def __init__(self, pipeline: Pipeline, epoch: int | None, watched: int = 0) -> None:
+    def __init__(self, pipeline: Pipeline, epoch: int | None, counted: int = 0) -> None:
         self._pipeline = check_pipeline(pipeline)
         self._is_fixed = epoch is not None
-        self._shared = torch.zeros(_ITEMS + watched, dtype=torch.int64, device="cpu").share_memory_()
+        self._shared = torch.tensor([_UNTOLD, 0, 0, 0, 1], dtype=torch.int64, device="cpu").share_memory_()
+        # How often each item has been drawn in this epoch.
+        self._draws = torch.zeros(counted, dtype=torch.int32, device="cpu").share_memory_()
         self._shared[_EPOCH] = _UNTOLD if epoch is None else check_count("epoch", epoch)
 
     def set_epoch(self, epoch: int) -> None:
@@ -60,11 +57,18 @@ class _Adapter:
             epoch += shared[_LAG]
         else:
             shared[_LAG] = 0
-        shared[_EPOCH], shared[_CALLS], shared[_REPEATS] = epoch, shared[_CALLS] + 1, 0
+        self._begin(epoch)
+
+    def _begin(self, epoch: int) -> None:
+        shared = self._shared.numpy()
+        shared[_EPOCH], shared[_CALLS] = epoch, shared[_CALLS] + 1
+        shared[_RANK], shared[_WORLD_SIZE] = group_place() or (0, 1)
+        self._draws.numpy().fill(0)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state)
         self._shared.share_memory_()  # pickle and deepcopy give a private tensor
+        self._draws.share_memory_()
 
     def _epoch(self) -> int:
         epoch = int(self._shared[_EPOCH])
@@ -78,6 +82,7 @@ class PairDataset(_Adapter, Dataset[dict[str, Any]]):
 
     Args:
         epoch: a fixed epoch, as for validation. In training, use `sampler`, or call `set_epoch` before each epoch.
+            An item that a DataLoader draws again within an epoch gets a new patch, and a higher `index`.
 
     The other arguments are those of `srdata.batches`.
     """
@@ -91,6 +96,7 @@ class PairDataset(_Adapter, Dataset[dict[str, Any]]):
         epoch: int | None = None,
         *,
         fields: Sequence[str] | None = None,
+        keys: Mapping[str, str] | None = None,
         kernel_size: int = 21,
         skip_flat: float | None = None,
         small: str = "error",
@@ -100,12 +106,12 @@ class PairDataset(_Adapter, Dataset[dict[str, Any]]):
         check: bool = True,
     ) -> None:
         options = Options.among(locals())
-        self._delivery, self._told = check_dtype(dtype, "torch", value_range), Told()
+        self._delivery = check_dtype(dtype, "torch", value_range)
         self._feed = Feed(source, pipeline, options)
         self._feed.share_with_processes()
         seeded = [each for each in self._feed.pipelines if each.seed is not None and is_random(each)]
-        watched = min(len(self), _MOST_WATCHED) if seeded and epoch is None else 0
-        super().__init__((seeded or self._feed.pipelines)[0], epoch, watched)
+        counted = min(len(self), _MOST_COUNTED) if seeded and epoch is None else 0
+        super().__init__((seeded or self._feed.pipelines)[0], epoch, counted)
         self._feed.check(self._delivery)
 
     def __len__(self) -> int:
@@ -115,7 +121,9 @@ class PairDataset(_Adapter, Dataset[dict[str, Any]]):
         key = index if isinstance(index, Key) else self._key(index)
         arrays = make_batch(self._feed, Keys.of([key]), self._delivery, fresh_array)
         row: dict[str, Any] = first_row(to_tensors(arrays, self._delivery)) | {"index": key.index}
-        return row | {"plan": row["plan"].to_json()} if "plan" in row else row  # default collation takes no objects
+        if "plan" in row:  # default collation takes no objects
+            row["plan"] = row["plan"].to_json()
+        return renamed(row, self._feed.new_names)
 
     def sampler(
         self,
@@ -144,18 +152,23 @@ class PairDataset(_Adapter, Dataset[dict[str, Any]]):
         """A later epoch that has been set stands: a StatefulDataLoader loads the state only when its pass begins."""
         shared = self._shared.numpy()
         if (ahead := checks.integer("state['epoch']", state["epoch"], _UNTOLD) - shared[_EPOCH]) > 0:
-            shared[_EPOCH], shared[_LAG], shared[_CALLS] = state["epoch"], ahead, shared[_CALLS] + 1
+            shared[_LAG] = ahead
+            self._begin(state["epoch"])
 
     def _key(self, index: int) -> Key:
         if not -len(self) <= checks.integer("index", index) < len(self):
             raise IndexError(f"index is {index}, but the dataset has {len(self):,} items.")
-        key, shared = Key(self._epoch(), int(index) % len(self)), self._shared.numpy()
-        if _ITEMS + key.index < len(shared):
-            shared[_REPEATS] += shared[_ITEMS + key.index] == shared[_CALLS]
-            shared[_ITEMS + key.index] = shared[_CALLS]
-            if shared[_REPEATS] > _IDLE_REPEATS and self._told.is_new(_REPEATED):
-                _REPEATED.warn(int(shared[_REPEATS]), None, self._feed.name(key), "at least")
-        return key
+        epoch, item = self._epoch(), int(index) % len(self)
+        return Key(epoch, item + len(self) * self._repeat(item))
+
+    def _repeat(self, item: int) -> int:
+        """Which of an item's patches is due. Only a DataLoader's draws count: `dataset[i]` by hand is the first."""
+        if item >= len(self._draws) or not (get_worker_info() or caller("_BaseDatasetFetcher", "fetch")):
+            return 0
+        shared, draws = self._shared.numpy(), self._draws.numpy()
+        earlier = int(draws[item])
+        draws[item] = earlier + 1
+        return int((earlier - 1) * shared[_WORLD_SIZE] + shared[_RANK] + 1) if earlier else 0
 
 
 class Collate(_Adapter):
@@ -184,11 +197,12 @@ class Collate(_Adapter):
     ) -> None:
         super().__init__(pipeline, epoch)
         self._delivery = check_dtype(dtype, "torch", value_range)._replace(ragged=ragged_role(pipeline))
+        self._drawing = for_epoch(pipeline, epoch)
         self._fields, self._moves = fields_of_elements(pipeline, fields, masks, guides, kernel_size), moves_hr(pipeline)
 
     def __call__(self, items: Sequence[Any]) -> dict[str, Any]:
         elements = [self._prepared(parse_element(item)) for item in items]
-        inputs = inputs_of(elements, self._pipeline, self._fields)
+        inputs = inputs_of(elements, self._drawing, self._fields)
         batch = to_tensors(make_pixels(inputs, self._delivery, fresh_array), self._delivery)
         named = self._fields.kinds if self._fields else {}
         others = [{key: value for key, value in each.others.items() if key not in named} for each in elements]

@@ -36,13 +36,14 @@ def degrade(
     hr: torch.Tensor,
     *,
     indices: Sequence[int] | torch.Tensor | None = None,
-    epoch: int = 0,
+    epoch: int | None = None,
     dtype: torch.dtype = torch.float32,
 ) -> dict[str, Any]:
     """Run a pipeline on a batch (N, C, H, W), on its own device. Image n gets the plan of `(epoch, indices[n])`.
 
     Returns `hr` and `lr` as float32 in 0..1, or as the integers that came in if `dtype` names them, and `index`.
     Clips are (N, T, C, H, W). Images whose sizes differ come as a list. Nothing is differentiable.
+    A seeded random pipeline needs both `indices` and `epoch`.
     """
     check_pipeline(pipeline)
     check_images("hr", hr, ranks=(4, 5))
@@ -50,6 +51,7 @@ def degrade(
     if width in (1, 3, 4) and min(channels, height) > 15:
         raise ImageError(f"hr has shape {tuple(hr.shape)}, which looks like (N, H, W, C). Pass hr.movedim(-1, 1).")
     require_count(pipeline, "index", indices, "Pass indices=, one for each image, and epoch=")
+    require_count(pipeline, "epoch", epoch, "Pass epoch=, as your epoch or step, or as 0 for validation")
     numbers = [None] * count if indices is None else _listed(indices)
     if not count or len(numbers) != count:
         raise ValueError(
@@ -60,7 +62,8 @@ def degrade(
     shape = (*time, height, width, channels)
     check_shape(shape[len(time) :], "hr")
     draws = [
-        draw_for(pipeline, [_Shaped(shape, source)], key_of(pipeline, index, epoch), Variant()) for index in numbers
+        draw_for(pipeline, [_Shaped(shape, source)], key_of(pipeline, index, epoch or 0), Variant())
+        for index in numbers
     ]
 
     def on_host(number: int) -> tuple[list[np.ndarray], None]:

@@ -1,7 +1,7 @@
 """`srdata.torch.loader`."""
 
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import torch
@@ -14,6 +14,7 @@ from srdata._feeding.delivery import Allocate, Batch, Delivery, check_dtype
 from srdata._feeding.feed import Feed, make_batch
 from srdata._feeding.options import Options
 from srdata._feeding.passes import Passes
+from srdata._feeding.renaming import renamed
 from srdata._feeding.sampler import Key, Keys, Sampler
 from srdata._feeding.staging import stage_inputs
 from srdata._feeding.workers import workers_for
@@ -41,6 +42,7 @@ def loader(
     world_size: int | None = None,
     even: bool | None = None,
     fields: Sequence[str] | None = None,
+    keys: Mapping[str, str] | None = None,
     kernel_size: int = 21,
     patches: int = 1,
     skip_flat: float | None = None,
@@ -92,11 +94,13 @@ class _Maker:
 
     def __call__(self, sampler: Sampler, steps: Iterable[int]) -> Iterator[Batch]:
         results = self.workers.results(self._work, self._adopt, self._pinned(), sampler, steps)
-        return map(self.feeder, results) if self.feeder else results
+        return map(self._finished, results)
 
     def at_once(self, keys: Keys) -> Batch:
-        result = self._adopt(self._work(keys, fresh_array), fresh_array)
-        return self.feeder(result) if self.feeder else result
+        return self._finished(self._adopt(self._work(keys, fresh_array), fresh_array))
+
+    def _finished(self, result: Any) -> Batch:
+        return renamed(self.feeder(result) if self.feeder else result, self._feed.new_names)
 
     def _work(self, keys: Keys, allocate: Allocate) -> Any:
         if self.feeder:
@@ -170,7 +174,7 @@ class Loader(DataLoader[Batch]):
         super().__init__(dataset, batch_sampler=steps, collate_fn=_as_it_is, generator=torch.Generator())
         workers = _shown_workers(dataset.maker.workers)
         vars(self).update(num_workers=workers, persistent_workers=workers > 0, pin_memory=dataset.maker.pins)
-        vars(self).update(sampler=steps.sampler, drop_last=order.drop_last)
+        vars(self).update(sampler=steps.sampler, drop_last=order.drop_last, batch_size=order.batch_size * order.patches)
         self.use_stateful_dataloader = order.epoch is None  # makes accelerate's checkpoints hold the state
 
     def __iter__(self) -> Iterator[Batch]:  # type: ignore[override]
@@ -187,6 +191,18 @@ class Loader(DataLoader[Batch]):
     def load_state_dict(self, state: Any) -> None:
         """Make the next pass go on after the last batch that was handed out when the state was taken."""
         self._steps.passes.load_state_dict(state)
+
+    @property
+    def total_batch_size(self) -> int:
+        """The rows of a step on all ranks together, as accelerate's loaders give it."""
+        order = self._steps.cursor.sampler()
+        return order.batch_size * order.patches * order.world_size
+
+    @property
+    def total_dataset_length(self) -> int:
+        """The rows of an epoch on all ranks together, likewise."""
+        order = self._steps.cursor.sampler()
+        return order.total * order.patches
 
     @property
     def _is_accelerate_prepared(self) -> bool:

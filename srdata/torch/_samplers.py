@@ -90,6 +90,15 @@ class StepSampler(BatchSampler):
     cursor: Cursor
     batches_at: Callable[[range], Iterator[Batch]]
 
+    @property
+    def even_batches(self) -> bool | None:
+        """The loader's `even`, which accelerate's `join_uneven_inputs` sets for a while."""
+        return self.cursor.even
+
+    @even_batches.setter
+    def even_batches(self, even: bool | None) -> None:
+        self.cursor.even = even
+
     def __len__(self) -> int:
         return self.cursor.sampler().batches_per_epoch
 

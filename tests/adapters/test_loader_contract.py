@@ -4,6 +4,7 @@ import inspect
 import itertools
 import pickle
 import random
+from functools import partial
 
 import numpy as np
 import pytest
@@ -82,9 +83,14 @@ def test_clips_come_with_their_masks(make, tmp_path):
     np.testing.assert_array_equal(batch["seg"], np.asarray(batch["hr"]).reshape(2, 3, 8, 8))
 
 
-def test_no_mask_may_take_the_name_of_a_field():
-    with pytest.raises(ValueError, match="'flat_draws', which is taken"):
-        srdata.open_source([{"hr": image, "flat_draws": image} for image in images()], masks=["flat_draws"])
+@pytest.mark.parametrize("name", ["flat_draws", "scale", "kernel", "name", "index"])
+def test_no_mask_may_take_the_name_of_a_field(name):
+    for option in ({"masks": [name]}, {"guides": [name]}):
+        for make in (partial(srdata.torch.Collate, patches()), partial(srdata.tf.map_fn, patches())):
+            with pytest.raises(ValueError, match=f"'{name}', which is taken"):
+                make(**option)
+        with pytest.raises(ValueError, match=f"'{name}', which is taken"):
+            srdata.open_source([{"hr": image, name: image} for image in images()], **option)
 
 
 @every_loader
@@ -121,25 +127,73 @@ def test_a_state_of_version_1_loads_and_a_later_one_is_refused(make):
 
 
 @every_loader
-def test_validation_holds_each_image_once_or_tells(make, told):
+@pytest.mark.parametrize("world_size", [2, 4, 7])
+def test_validation_holds_each_image_once(make, world_size, told):
+    def together(pipeline, **options):
+        loaders = (make(images(), pipeline, rank=rank, world_size=world_size, **options) for rank in range(world_size))
+        return sorted(itertools.chain(*(stream(batches, 1) for batches in loaders)))
+
     whole = srdata.Pipeline(recipes.bicubic(4))
-    options = {"shuffle": False, "epoch": 0, "world_size": 3, "even": False}
-    shares = [stream(make(images(), whole, rank=rank, **options), 2) for rank in range(3)]
-    assert sorted(itertools.chain(*shares)) == sorted(stream(make(images(), whole), 2)) and not told()
-    for rank, even in itertools.product(range(3), (None, True)):
-        stream(make(images(), whole, rank=rank, **options | {"even": even}), 2)
-    (warning,) = told()
-    assert "validation repeats 1 image." in warning and "even=False" in warning
+    assert together(whole, shuffle=False) == sorted(stream(make(images(), whole), 1))
+    assert together(patches(None), shuffle=False, epoch=0) == sorted(stream(make(images(), patches()), 1))
+    padded = 5 + -5 % world_size
+    assert len(together(whole, shuffle=False, even=True)) == len(together(patches(), shuffle=False)) == padded
+    assert not told()
 
 
 @every_loader
-def test_processes_without_ranks_are_told_of(make, monkeypatch, told):
-    monkeypatch.setenv("WORLD_SIZE", "4")
-    stream(make(images(), patches(), 2), 2)
-    (warning,) = told()
-    assert warning.startswith("WORLD_SIZE is 4") and "rank=0, world_size=1" in warning
-    stream(make(images(), patches(), 2, rank=0, world_size=1), 1)
-    assert not told()
+def test_a_fixed_epoch_gives_fixed_samples_without_a_seed(make):
+    mixed = srdata.mix({"a": (images(), patches(None), 1), "b": (images(), patches(None), 2)})
+    assert stream(make(images(), patches(None), 2, epoch=3), 2) == 2 * stream(make(images(), patches(), 2, epoch=3), 1)
+    assert stream(make(mixed, epoch=0), 1) == stream(make(mixed, epoch=0), 1) != stream(make(mixed), 1)
+
+
+def test_a_fixed_epoch_fixes_the_samples_of_a_dataset_of_ones_own():
+    twins = images([(64, 64)] * 2)
+    collate, dataset = srdata.torch.Collate(patches(None), 0), srdata.torch.PairDataset(twins, patches(None), 0)
+    assert torch.equal(collate(twins)["lr"], collate(twins[::-1])["lr"].flip(0))
+    assert torch.equal(collate(list(enumerate(twins)))["lr"][1], dataset[1]["lr"])
+    mapped = tf.data.Dataset.from_tensor_slices(np.stack(twins)).map(srdata.tf.map_fn(patches(None), 0)).batch(2)
+    assert stream(mapped, 2) == stream([collate(twins)], 2)
+
+
+@every_loader
+@pytest.mark.parametrize("name", ["WORLD_SIZE", "SLURM_STEP_NUM_TASKS"])
+def test_launched_processes_without_ranks_are_refused(make, name, monkeypatch):
+    monkeypatch.setenv(name, "4")
+    with pytest.raises(ValueError, match=f"{name} is 4.*rank=0, world_size=1"):
+        stream(make(images(), patches(), 2), 1)
+    assert len(stream(make(images(), patches(), 2, rank=0, world_size=1), 1)) == 3
+
+
+@every_loader
+def test_keys_rename_the_entries(make):
+    (plain,) = make(images(), patches(), 5, fields=["scale"])
+    (batch,) = make(images(), patches(), 5, fields=["scale"], keys={"hr": "gt", "lr": "hr", "scale": "s"})
+    assert set(batch) == {"gt", "hr", "index", "s"}
+    for old, new in (("hr", "gt"), ("lr", "hr"), ("scale", "s")):
+        np.testing.assert_array_equal(batch[new], plain[old])
+    assert set(next(iter(make(images(), patches(), keys={"lr": "lq"})))) == {"hr", "lq", "index"}
+    assert set(srdata.torch.PairDataset(images(), patches(), 0, keys={"lr": "lq"})[0]) == {"hr", "lq", "index"}
+    with pytest.raises(ValueError, match="keys renames 'gt', which a batch does not have"):
+        make(images(), patches(), keys={"gt": "hr"})
+    with pytest.raises(ValueError, match="2 entries with the name 'lr'"):
+        make(images(), patches(), keys={"hr": "lr"})
+    with pytest.raises(TypeError, match="keys is"):
+        make(images(), patches(), keys=["gt", "lq"])
+
+
+@every_loader
+def test_the_field_scale_is_hr_over_lr(make):
+    drawn = srdata.Pipeline(T.ScaledCrop(10, scale=(1, 4)), seed=0)
+    for batch in make(images(), drawn, fields=["scale"]):
+        scale = np.asarray(batch["scale"])
+        assert scale.dtype == np.float32 and scale.tolist() == [np.float32(batch["hr"][0].shape[1] / 10)]
+    pairs = [(image, image[::2, ::2]) for image in images([(8, 8)] * 2)]
+    (batch,) = make(pairs, srdata.Pipeline([]), 2, fields=["scale"])
+    assert np.asarray(batch["scale"]).tolist() == [2, 2]
+    (batch,) = make([{"hr": images()[0], "scale": 7}], patches(), fields=["scale"])
+    assert np.asarray(batch["scale"]).tolist() == [7]
 
 
 @every_loader

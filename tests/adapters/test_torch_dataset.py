@@ -235,7 +235,7 @@ def test_another_default_device_changes_nothing():
             *srdata.torch.loader(source, pipeline, 2, num_workers=1, multiprocessing_context=QUICKEST),
             Collate(pipeline, epoch=0)(list(enumerate(source))),
             PairDataset(source, pipeline, epoch=0)[1],
-            srdata.torch.degrade(pipeline, hr, indices=range(4)),
+            srdata.torch.degrade(pipeline, hr, indices=range(4), epoch=0),
         ]
 
     expected = everything()

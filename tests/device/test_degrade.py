@@ -79,11 +79,11 @@ def test_floats_come_out_as_the_adapters_give_them(device):
 def test_autocast_and_tf32_change_nothing(device):
     pipeline = Pipeline([T.SincBlur(size=7), T.Downscale(2), T.PoissonNoise(), T.JPEG()], seed=0)
     batch = as_batch([textured_image((24, 24, 3), np.float32)] * 2, device)
-    expected = degrade(pipeline, batch, indices=[0, 1])["lr"]
+    expected = degrade(pipeline, batch, indices=[0, 1], epoch=0)["lr"]
     torch.set_float32_matmul_precision("medium")
     try:
         with torch.autocast(device.type, torch.bfloat16):
-            result = degrade(pipeline, batch, indices=[0, 1])["lr"]
+            result = degrade(pipeline, batch, indices=[0, 1], epoch=0)["lr"]
     finally:
         torch.set_float32_matmul_precision("highest")
     assert result.dtype == torch.float32 and torch.equal(result, expected)
@@ -93,15 +93,17 @@ def test_bad_batches_are_explained(device):
     pipeline = Pipeline([T.GaussianNoise()], seed=0)
     images = torch.rand(2, 3, 20, 20, device=device)
     with pytest.raises(srdata.ImageError, match="white_level=255"):
-        degrade(pipeline, images * 255, indices=[0, 1])
+        degrade(pipeline, images * 255, indices=[0, 1], epoch=0)
     with pytest.raises(ValueError, match="2 images and indices has 3"):
-        degrade(pipeline, images, indices=[0, 1, 2])
+        degrade(pipeline, images, indices=[0, 1, 2], epoch=0)
     with pytest.raises(ValueError, match="Pass indices="):
         degrade(pipeline, images)
+    with pytest.raises(ValueError, match=r"every epoch would draw the same\. Pass epoch="):
+        degrade(pipeline, images, indices=[0, 1])
     with pytest.raises(srdata.ImageError, match="movedim"):
-        degrade(pipeline, images.permute(0, 2, 3, 1), indices=[0, 1])
+        degrade(pipeline, images.permute(0, 2, 3, 1), indices=[0, 1], epoch=0)
     with pytest.raises(srdata.ImageError, match="dtype=uint8"):
-        degrade(pipeline, images, indices=[0, 1], dtype=torch.uint8)
+        degrade(pipeline, images, indices=[0, 1], epoch=0, dtype=torch.uint8)
 
 
 def test_a_step_on_the_cpu_is_announced_once(device, recwarn):

@@ -46,7 +46,9 @@ def test_a_fixed_chain_takes_the_same_operations_at_batch_8_and_64(device):
     pipeline, counts = Pipeline(chain, seed=0), []
     for size in (8, 8, 64):  # the first run also checks the kernels
         with CountOperations() as operations:
-            degrade(pipeline, torch.zeros(size, 1, 8, 8, dtype=torch.uint8, device=device), indices=range(size))
+            degrade(
+                pipeline, torch.zeros(size, 1, 8, 8, dtype=torch.uint8, device=device), indices=range(size), epoch=0
+            )
         counts.append(operations.count)
     assert counts[1] == counts[2]
 
@@ -57,7 +59,7 @@ def test_kernel_launches_on_a_card_at_batch_8_and_64():
     for size in (64, 8, 64):
         images = torch.randint(256, (size, 3, 100, 100), dtype=torch.uint8, device="cuda")
         with profile(activities=[ProfilerActivity.CUDA]) as run:
-            degrade(pipeline, images, indices=range(size))
+            degrade(pipeline, images, indices=range(size), epoch=0)
             torch.cuda.synchronize()
         counts.append(sum(event.device_type.name == "CUDA" for event in run.events()))
     assert counts[1] > 20 and counts[2] <= 1.5 * counts[1]
@@ -73,7 +75,7 @@ def test_nothing_waits_for_the_card(backend, monkeypatch):
     try:
         for mode in ("default", "error"):  # the first time, the kernels are checked
             torch.cuda.set_sync_debug_mode(mode)
-            shapes = degrade(pipeline, images, indices=range(16))["lr"].shape, next(iter(batches))["lr"].shape
+            shapes = degrade(pipeline, images, indices=range(16), epoch=0)["lr"].shape, next(iter(batches))["lr"].shape
             assert shapes == ((16, 3, 8, 8),) * 2 and resize(images, factor=1 / 8).shape == shapes[0]
     finally:
         torch.cuda.set_sync_debug_mode("default")

@@ -6,7 +6,7 @@ import torch
 import srdata
 from srdata.torch import cutblur, cutmix, mixup, resize
 
-SEEDED = {"seed": 3, "indices": range(6)}
+SEEDED = {"seed": 3, "indices": range(6), "epoch": 0}
 
 
 def flat_pairs(device, lr_size=(10, 14), scale=4):
@@ -50,7 +50,7 @@ def test_cutblur_puts_shrunk_hr_in_a_box(device):
 def test_seeds_dtypes_and_probability(mix, device):
     hr, lr = torch.rand(6, 1, 16, 16, device=device).round(), torch.rand(6, 1, 8, 8, device=device)
     mixed = mix(hr, lr, **SEEDED)[1]
-    assert torch.equal(mixed, mix(hr, lr, seed=3, indices=torch.arange(6))[1]) and 0 <= mixed.min() <= mixed.max() <= 1
+    assert torch.equal(mixed, mix(hr, lr, seed=3, indices=torch.arange(6), epoch=0)[1]) and 0 <= mixed.min() <= mixed.max() <= 1
     for other in ({"seed": 4}, {"epoch": 1}, {"indices": range(6, 12)}, {"seed": None}):
         assert not torch.equal(mixed, mix(hr, lr, **SEEDED | other)[1])
     assert torch.equal(mix(hr, lr, p=0)[1], lr) and mix(hr[:0], lr[:0])[1].shape == (0, 1, 8, 8)
@@ -66,6 +66,8 @@ def test_bad_calls_are_explained(mix):
     for pair in ((lr, hr), (hr, lr[:2]), (hr, lr[..., :9])):
         with pytest.raises(srdata.AlignmentError, match="Pass hr and then lr"):
             mix(*pair)
+    with pytest.raises(ValueError, match=r"every epoch would draw the same\. Pass epoch="):
+        mixup(hr, lr, seed=0, indices=range(6))
     for options, message in (({"seed": 0}, "Pass indices="), ({"indices": [1]}, "Give 6"), ({"p": 2}, "p is 2")):
         with pytest.raises(ValueError, match=message):
             mix(hr, lr, **options)

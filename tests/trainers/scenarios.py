@@ -68,7 +68,7 @@ class Module(lightning.LightningModule):
 
     def validation_step(self, batch):
         self.validated += batch["index"].tolist()
-        self.log("index", batch["index"].float().mean(), batch_size=float(len(batch["index"])), sync_dist=True)
+        self.log("index", batch["index"].float().mean(), batch_size=len(batch["index"]), sync_dist=True)
 
     def predict_step(self, batch):
         return batch["index"].tolist()
@@ -118,9 +118,9 @@ def lightning_reloads_looks_and_starts_late(folder):
 
 def lightning_validates_and_predicts_each_image_once(folder):
     module = Module()
-    (scores,) = trainer(folder).validate(module, loader(FIVE, WHOLE, shuffle=False, epoch=0, even=False), verbose=False)
+    (scores,) = trainer(folder).validate(module, loader(FIVE, WHOLE, shuffle=False, epoch=0), verbose=False)
     assert from_all_ranks(module.validated) == list(range(5)) and scores["index"] == pytest.approx(2)
-    predicted = trainer(folder).predict(module, loader(FIVE, WHOLE, shuffle=False, epoch=0, even=False))
+    predicted = trainer(folder).predict(module, loader(FIVE, WHOLE, shuffle=False, epoch=0))
     assert from_all_ranks(list(itertools.chain(*predicted))) == list(range(5))
 
 

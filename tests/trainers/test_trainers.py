@@ -2,6 +2,7 @@ import os
 import subprocess
 import sys
 from pathlib import Path
+from types import SimpleNamespace
 
 import accelerate
 import pytest
@@ -9,7 +10,7 @@ import torch
 from torch.utils.data import DataLoader, RandomSampler
 from torchdata.stateful_dataloader import StatefulDataLoader
 
-from srdata.torch import PairDataset
+from srdata.torch import PairDataset, loader
 from tests.adapters.common import assert_torch_batch, patches
 from tests.trainers import scenarios
 from tests.trainers.scenarios import SOURCE, fit, make, plain_loop, prepared, saver, seen
@@ -109,18 +110,35 @@ def test_a_dataloader_that_lightning_starts_too_early_is_told_of(tmp_path, told)
 
 
 @pytest.mark.parametrize("workers", [0, 2])
-def test_drawing_with_replacement_gives_new_patches_or_a_warning(workers, told):
-    def distinct(dataset, sampler):
-        return len(
-            {batch["lr"].numpy().tobytes() for batch in DataLoader(dataset, sampler=sampler, num_workers=workers)}
-        )
+def test_drawing_with_replacement_gives_new_patches(workers, told):
+    def drawn(sampler):
+        batches = list(DataLoader(dataset, sampler=sampler, num_workers=workers))
+        for batch in batches:
+            assert_torch_batch(batch, SOURCE, patches(), 4)
+        return [int(batch["index"]) for batch in batches]
 
     dataset = PairDataset(SOURCE, patches())
-    assert distinct(dataset, dataset.sampler(repeats=10)) == 130 and not told()
-    dataset.set_epoch(0)
-    assert distinct(dataset, None) == 13 and not told()
-    dataset.set_epoch(0)
-    assert distinct(dataset, RandomSampler(dataset, True, 130, torch.Generator().manual_seed(0))) == 13
-    if not workers:  # a worker's records reach no fixture
-        (warning,) = told()
-        assert "the same patch again" in warning and "dataset.sampler(repeats=...)" in warning
+    dataset.set_epoch(4)
+    assert dataset[3]["index"] == dataset[3]["index"] == 3
+    assert drawn(None) == list(range(13)) and drawn(None) == list(range(13, 26))
+    dataset.set_epoch(4)
+    indices = drawn(RandomSampler(dataset, True, 60, torch.Generator().manual_seed(0)))
+    assert len(set(indices)) == 60 and min(indices) == 0 and not told()
+
+
+def test_deepspeed_gets_the_batch_size_from_the_loader(monkeypatch):
+    class Initialised(Exception):
+        pass
+
+    def fill_config(**found):
+        raise Initialised(found["train_micro_batch_size_per_gpu"])
+
+    accelerator, plugin = accelerate.Accelerator(cpu=True), accelerate.utils.DeepSpeedPlugin(zero_stage=2)
+    # DeepSpeed itself needs a card. accelerate's own branch for it runs up to where it fills in the settings.
+    monkeypatch.setitem(sys.modules, "deepspeed", SimpleNamespace(initialize=None))
+    monkeypatch.setattr(accelerate.Accelerator, "deepspeed_plugin", plugin)
+    monkeypatch.setattr(plugin, "deepspeed_config_process", fill_config)
+    batches = loader(SOURCE, patches(), 6, patches=2)
+    with pytest.raises(Initialised, match="6"):
+        accelerator._prepare_deepspeed(torch.nn.Linear(1, 1), batches)
+    assert (batches.batch_size, batches.total_batch_size, batches.total_dataset_length) == (6, 6, 26)

@@ -79,7 +79,9 @@ def test_the_device_path_equals_the_cpu(steps, monkeypatch):
     (expected,) = loader(CLIPS, pipeline, 4, **options)
     monkeypatch.setenv("SRDATA_TORCH_BACKEND", "plain")
     (loaded,) = loader(CLIPS, pipeline, 4, device="cpu", **options)
-    degraded = degrade(pipeline, torch.from_numpy(np.stack(CLIPS)).movedim(4, 2), indices=range(4), dtype=torch.uint8)
+    degraded = degrade(
+        pipeline, torch.from_numpy(np.stack(CLIPS)).movedim(4, 2), indices=range(4), epoch=0, dtype=torch.uint8
+    )
     for batch in (loaded, degraded):
         for name in batch:
             assert all(map(torch.equal, batch[name], expected[name])), name
