@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from srdata._quality.align.align import align
     from srdata._quality.audit.audit import audit
     from srdata._quality.fit.fit import fit_recipe
-    from srdata._quality.shift.measure import measure_shift
+    from srdata._registration.measure import measure_shift
     from srdata._sources.clips import open_clips
     from srdata._sources.open import open_source
     from srdata._sources.source import Source
@@ -65,7 +65,7 @@ _HOMES = {
     "batches": "_feeding.batches",
     "fit_recipe": "_quality.fit.fit",
     "generate": "_generate.generate",
-    "measure_shift": "_quality.shift.measure",
+    "measure_shift": "_registration.measure",
     "mix": "_feeding.mixing",
     "open_clips": "_sources.clips",
     "open_source": "_sources.open",

@@ -19,7 +19,7 @@ from srdata._feeding.samples import check_pipeline, for_epoch, index_from_pixels
 from srdata._pipeline.following import follow
 from srdata._pipeline.pair import apply
 from srdata._pipeline.pipeline import Pipeline
-from srdata._quality.shift.probe import check_stays_in_place
+from srdata._registration.probe import check_stays_in_place
 from srdata.transforms import Apply, Transform
 
 if TYPE_CHECKING:

@@ -26,6 +26,7 @@ from srdata._feeding.shapes import Shapes, checked_shapes, moves_hr, ragged_role
 from srdata._pipeline.following import companion_scale
 from srdata._pipeline.pipeline import Pipeline, is_random
 from srdata._sources.faults import Faults
+from srdata._sources.measuring import refuse_misaligned
 from srdata._sources.open import as_source
 from srdata._sources.source import META, Source, columns_of, label_of, lacking, tell, value_of
 from srdata.transforms._draft import Variant
@@ -125,6 +126,7 @@ class Feed:
                 check_stackable(role, shapes[role])
         for strand in self.strands:
             self._check_columns(strand.source)
+            refuse_misaligned(strand.source, strand.pipeline.allow_shift)
         return shapes
 
     def inputs(self, keys: Keys) -> Inputs:

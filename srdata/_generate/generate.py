@@ -28,6 +28,7 @@ from srdata._images.images import as_path
 from srdata._pipeline.pipeline import Pipeline
 from srdata._sources.carrying import carried_columns
 from srdata._sources.faults import Faults
+from srdata._sources.measuring import refuse_misaligned
 from srdata._sources.opening import check_opening
 from srdata._sources.places import as_place
 from srdata._sources.source import Source, in_reading_order, label_of, options_of_clips, shards_of
@@ -120,6 +121,7 @@ def generate(
         frames, interval, mode = clip_options or (None, 1, mode)
         intervals = list(interval) if isinstance(interval, tuple) else interval  # as JSON gives it back
         settings = dataclasses.replace(settings, frames=frames or "all", interval=intervals, mode=mode)
+    refuse_misaligned(inputs.source, all(each.allow_shift for each in settings.pipelines.values()))
     return write_dataset(
         inputs, out, settings, workers=workers, shard=shard, ray=ray, prune=prune, dry_run=dry_run, progress=progress
     )

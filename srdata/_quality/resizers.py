@@ -8,7 +8,7 @@ import numpy as np
 
 from srdata._base.levels import Levels
 from srdata._cpu.resize import resize
-from srdata._quality.shift.measure import Shift, exact_shift
+from srdata._registration.measure import Shift, exact_shift
 from srdata._tables import conventions, grids
 
 _LEVEL = 1.01 / 255  # libraries round in their own ways, which moves a value by one 8-bit level

@@ -11,7 +11,7 @@ from srdata._generate.generate import generate
 from srdata._images.images import read_image
 from srdata._images.saving import check_picture_path, is_marked, save_marked
 from srdata._pipeline.pipeline import Pipeline
-from srdata._quality.shift.measure import measure_shift
+from srdata._registration.measure import measure_shift
 from srdata._showcase import pictures
 from srdata._showcase.shift_figure import shift_figure
 

@@ -49,9 +49,9 @@ class Files(Reader):
 
     files: Listing
 
-    def __init__(self, files: Listing, reading: Reading) -> None:
+    def __init__(self, files: Listing, reading: Reading, cache: Path | None = None) -> None:
         super().__init__(files.label, reading)
-        self.files = files.compact()
+        self.files, self.cache = files.compact(), cache
         self.container, self.keys = files.container, self.files.keys
 
     def __len__(self) -> int:
@@ -75,10 +75,6 @@ class Files(Reader):
 
 
 class Encoded(Files):
-    def __init__(self, files: Listing, reading: Reading, cache: Path | None = None) -> None:
-        super().__init__(files, reading)
-        self._cache = cache
-
     def facts(self, row: int, page: int) -> tuple[Facts]:
         key = self.keys[row]
         return (self._inspect(key, page)._replace(identity=int(self.container.stamps([key])[0, 0]) or None),)
@@ -122,7 +118,7 @@ class Encoded(Files):
         keys = list(self.keys) if len(wanted) == len(self) else [self.keys[row] for row in wanted.tolist()]
         identities, stamps = self.container.stamps(keys).T
         about = self.container.location, self.label, self.files.prefix, self.reading, max_pixels()
-        index = _Index(IndexFile(self._cache, ("headers", *about)))
+        index = _Index(IndexFile(self.cache, ("headers", *about)))
         which, errors, start = index.look_up(stamps), {}, time.perf_counter()
 
         def header(turn: int) -> Facts | str:

@@ -3,11 +3,15 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from srdata._base.errors import ImageError
+from srdata._base.errors import AlignmentError, ImageError
 from srdata._base.wording import counted
 
 UNREADABLE = "These cannot be read:"
 _MAX_LINES = 1000  # of each kind
+
+
+class Misaligned(ImageError, AlignmentError):
+    """Faults in a source, among them sizes or pixels that do not fit."""
 
 
 class Faults:

@@ -72,7 +72,7 @@ def table_of_files(files: Listing, opening: Opening) -> Table:
 
     stills, videos = np.flatnonzero(~is_video), np.flatnonzero(is_video)
     tables = [Table.of(Encoded(part(stills), opening.reading, opening.access.cache))] if len(stills) else []
-    tables += [Table.of(Videos(part(videos), opening.reading))] if len(videos) else []
+    tables += [Table.of(Videos(part(videos), opening.reading, opening.access.cache))] if len(videos) else []
     return concatenated(tables, files.label).take(np.argsort(np.concatenate([stills, videos])))
 
 

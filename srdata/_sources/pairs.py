@@ -2,6 +2,7 @@
 
 import functools
 from collections import Counter
+from collections.abc import Iterator
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -11,17 +12,22 @@ from srdata._base.errors import AlignmentError, ImageError
 from srdata._base.pairs import pair_scale
 from srdata._images.decoding import Facts, Header
 from srdata._sources.agreeing import OF_FILES, agreeing
-from srdata._sources.faults import UNREADABLE, Faults
+from srdata._sources.faults import UNREADABLE, Faults, Misaligned
 from srdata._sources.match_names import Pairing
+from srdata._sources.measuring import was_trimmed
 from srdata._sources.mixed_roles import refuse_reversed_roles
 from srdata._sources.source import Source, Survey, survey, tell_surveyed
 from srdata._sources.table import WHOLE_FILE, Table, paired, size_text
 
 SPLITS = ("hr|lr", "lr|hr")
-
-
-class RatioError(ImageError, AlignmentError):
-    """Faults in a source, among them sizes or pixels that are not aligned."""
+_UNSURE = (
+    "If LR was made from a trimmed HR, give trim=True to trim HR's bottom and right likewise; if not, make LR again "
+    "with `srdata generate`, or run `srdata align`:"
+)
+_STRETCHED = (
+    "By its pixels, LR was made from all of HR, so it is stretched, and trimming would not align it. Make LR again "
+    "with `srdata generate`, or run `srdata align`:"
+)
 
 
 class Sides(NamedTuple):
@@ -39,20 +45,37 @@ def joined(sides: Sides, *, trim: bool = False, any_sizes: bool = False) -> Tabl
         return sides.hr
     hr, lr = agreeing(sides.hr, sides.lr, OF_FILES)
     pairs = paired(*trimmed(hr, lr)) if trim else paired(hr, lr)
-    faults, found = _pairing_faults(sides.pairing), survey(Source(pairs))
+    found, remedy = survey(Source(pairs)), _UNSURE
+    if not (trim or any_sizes) and any(_misfits(found)):
+        pairs, remedy = _trimmed_as_measured(hr, lr, pairs)
+        found = survey(Source(pairs))
+    faults, scale = _pairing_faults(sides.pairing), _usual_scale(found)
     faults.update(found.faults)
-    scale = _usual_scale(found)
-    misfits = [] if any_sizes else list(found.refusals(functools.partial(_check_scale, scale)))
+    misfits = [] if any_sizes else list(_misfits(found))
     for index, reason in misfits:
         sizes = [size_text(header) for header in found.distinct[found.which[index]] if header]
-        reason = orientation_fault(*pairs.facts(index)) or reason
+        reason = orientation_fault(*pairs.facts(index)) or reason.format(remedy=remedy)
         faults.add(reason, [f"{hr.name(index)} ({sizes[0]}) with {lr.name(index)} ({sizes[1]})"])
     if faults:
-        raise (RatioError if misfits else ImageError)(faults.report(pairs.label))
+        raise (Misaligned if misfits else ImageError)(faults.report(pairs.label))
     if scale == 1 and not sides.is_titled:
         refuse_reversed_roles(pairs, hr.label, lr.label)
     tell_surveyed(Source(pairs), found)
     return pairs
+
+
+def _trimmed_as_measured(hr: Table, lr: Table, untrimmed: Table) -> tuple[Table, str]:
+    """Sizes cannot show whether LR was made from a trimmed HR or was stretched, and pixels can. Also gives a remedy."""
+    high, low = trimmed(hr, lr)
+    if not len(rows := np.flatnonzero(high.sides[0]["height"])):
+        return untrimmed, _UNSURE
+    pairs, scale = paired(high, low), _sizes(high)[rows[0], 0] // _sizes(low)[rows[0], 0]
+    verdict = was_trimmed(pairs, rows, _sizes(hr) - scale * _sizes(lr))
+    return pairs if verdict else untrimmed, _STRETCHED if verdict is False else _UNSURE
+
+
+def _misfits(found: Survey) -> Iterator[tuple[int, str]]:
+    return found.refusals(functools.partial(_check_scale, _usual_scale(found)))
 
 
 def in_pages(table: Table) -> Table:
@@ -164,7 +187,4 @@ def _check_scale(usual: Fraction | None, hr: Header, lr: Header | None) -> None:
     if hr.shape[0] < lr.shape[0] and hr.shape[1] < lr.shape[1]:
         raise ValueError("In these pairs HR is smaller than LR. Give the HR images first, and the others as `lr`:")
     expected = "the same multiple of LR's along both axes" if usual is None else f"{float(usual):g} times LR's"
-    raise ValueError(
-        f"In these pairs HR's size is not {expected}. If LR was made from a trimmed HR, give trim=True to trim "
-        "HR's bottom and right likewise; if not, make LR again with `srdata generate`, or run `srdata align`:"
-    )
+    raise ValueError(f"In these pairs HR's size is not {expected}. {{remedy}}")

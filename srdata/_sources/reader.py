@@ -91,6 +91,7 @@ class Reader(abc.ABC):
     """
 
     files: "Listing | None" = None  # if each row is a file, which may have others beside it
+    cache: Path | None = None  # the user's folder for indexes
     holds_videos = False  # whose pages are frames
     runs_users_code = False
     is_generated = False  # by srdata, which has seen to the alignment

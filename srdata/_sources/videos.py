@@ -5,6 +5,7 @@ import threading
 from collections import Counter
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -28,8 +29,8 @@ class Videos(Files):
 
     holds_videos = True
 
-    def __init__(self, files: Listing, reading: Reading) -> None:
-        super().__init__(files, reading)
+    def __init__(self, files: Listing, reading: Reading, cache: Path | None) -> None:
+        super().__init__(files, reading, cache)
         self._local = threading.local()
         self._videos: list[Video] = []
         errors = []

@@ -18,7 +18,7 @@ from srdata._cpu.delivery import Form, deliver_array
 from srdata._images.formats import png_filters
 from srdata._jit import workspace
 from srdata._pipeline import pair
-from srdata._quality.shift import warps
+from srdata._registration import warps
 from tests.cases import STEPS
 from tests.reference import noise_image
 

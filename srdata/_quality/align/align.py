@@ -21,8 +21,8 @@ from srdata._quality.align.matching import MATCHES, colours
 from srdata._quality.align.model import MODELS
 from srdata._quality.align.refining import SMALLEST, Refined, refine
 from srdata._quality.align.searching import starts
-from srdata._quality.shift.measure import standardised
-from srdata._quality.shift.planes import gray_pair
+from srdata._registration.measure import standardised
+from srdata._registration.planes import gray_pair
 
 _MOST_ERROR = 0.45  # pixels of the aligned HR
 _NO_ALIASING = 1.05  # a kernel is not widened for less

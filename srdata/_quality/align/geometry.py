@@ -5,8 +5,8 @@ import math
 import numpy as np
 
 from srdata._plan.geometry import Box
-from srdata._quality.shift.planes import Kernel, filtered, positions
-from srdata._quality.shift.warps import Size
+from srdata._registration.planes import Kernel, filtered, positions
+from srdata._registration.warps import Size
 
 _OVERHANG = 0.25  # HR pixels. It lets a pair that was aligned keep its size, and no pixel's centre leaves HR
 

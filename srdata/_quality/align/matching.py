@@ -5,7 +5,7 @@ import numpy as np
 from srdata._cpu.warp import warp
 from srdata._plan.geometry import Box
 from srdata._quality.align.geometry import scaling, sides, zoom_of
-from srdata._quality.shift.planes import Kernel, filtered, positions
+from srdata._registration.planes import Kernel, filtered, positions
 
 MATCHES = ("brightness", "colour")
 _CELLS = 96  # along the longer side

@@ -15,8 +15,8 @@ from srdata._base.rng import Rng
 from srdata._cpu.warp import warp
 from srdata._plan.geometry import Box
 from srdata._quality.align.geometry import Pyramid, mapped, middle, scaling, sides, zoom_of
-from srdata._quality.shift.fitting import Equations
-from srdata._quality.shift.planes import filtered
+from srdata._registration.fitting import Equations
+from srdata._registration.planes import filtered
 from srdata._tables.taps import Taps
 
 # A change of the matrix is a mix of these, about the middle of the shared view. Each model uses the first few.

@@ -12,8 +12,8 @@ from srdata._cpu.warp import warp
 from srdata._quality.align.geometry import scaling, shared_box, sides, zoom_of
 from srdata._quality.check.overlay import busiest, overlay
 from srdata._quality.check.page import HEAD, as_address, as_html, check_own_page
-from srdata._quality.shift.measure import standardised
-from srdata._quality.shift.planes import gray_pair
+from srdata._registration.measure import standardised
+from srdata._registration.planes import gray_pair
 from srdata._sources.manifest import MANIFEST, lines_of, parse_record, read_description
 from srdata._sources.source import Source
 

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from srdata._quality.align.geometry import Pyramid, scaling
-from srdata._quality.shift.planes import Kernel, filtered
-from srdata._quality.shift.warps import rotation_warp, skewed
+from srdata._registration.planes import Kernel, filtered
+from srdata._registration.warps import rotation_warp, skewed
 
 MOST_ZOOM = 10
 _ZOOM_STEP = 1.05

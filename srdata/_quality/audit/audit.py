@@ -9,8 +9,8 @@ import numpy as np
 
 from srdata._quality.audit.probing import Probe
 from srdata._quality.resizers import grid_shift, resize_call
-from srdata._quality.shift.measure import signed
-from srdata._quality.shift.planes import positions
+from srdata._registration.measure import signed
+from srdata._registration.planes import positions
 from srdata._tables import conventions
 from srdata._tables.borders import BORDERS
 from srdata._tables.kernels import RADIUS

@@ -8,7 +8,7 @@ import numpy as np
 
 from srdata._quality.check.examine import Examined
 from srdata._quality.check.findings import Finding, about
-from srdata._quality.shift.measure import Shift, is_located, reading, signed
+from srdata._registration.measure import Shift, is_located, reading, signed
 
 # In HR pixels, which for an angle are how far it moves the corners. A measurement counts as a fault when it exceeds
 # these by several standard errors.

@@ -22,7 +22,7 @@ from srdata._quality.check.report import CheckReport, Origin
 from srdata._quality.check.timing import timing_findings
 from srdata._quality.matching import Matched, lr_names_of, match
 from srdata._quality.resizers import KNOWN
-from srdata._quality.shift.measure import Shift
+from srdata._registration.measure import Shift
 from srdata._sources.kinds import is_generated
 from srdata._sources.opening import Opening, check_opening
 from srdata._sources.places import as_place

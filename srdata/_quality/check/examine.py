@@ -11,12 +11,12 @@ from srdata._base.errors import AlignmentError
 from srdata._base.levels import Levels
 from srdata._base.pairs import pair_scale
 from srdata._images.decoding import Header
-from srdata._quality.check.colours import Colours, compare_colours
-from srdata._quality.check.copies import is_copy
 from srdata._quality.check.ranges import Ranges
 from srdata._quality.matching import Matched
 from srdata._quality.resizers import Match, identify
-from srdata._quality.shift.measure import Shift, exact_shift, is_located, measure_shift, whole_scale
+from srdata._registration.colours import Colours, compare_colours
+from srdata._registration.copies import is_copy
+from srdata._registration.measure import Shift, exact_shift, is_located, measure_shift, whole_scale
 from srdata._sources.pairs import orientation_fault
 
 _UNKNOWN = Shift()

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from srdata._quality.shift.planes import Kernel, filtered, gray_pair, positions
+from srdata._registration.planes import Kernel, filtered, gray_pair, positions
 
 _SIDE = 128  # HR pixels
 _CANDIDATES = 6  # windows along each axis

@@ -7,8 +7,7 @@ import numpy as np
 from srdata._base.arrays import UINT8, WHITE
 from srdata._base.levels import Levels, levels_of
 from srdata._quality.matching import Matched
-
-Ranges = dict[np.dtype, Levels]
+from srdata._registration.colours import Ranges as Ranges
 
 _OVERSHOOT = 1.25  # a resizer that knows only the dtype rings past a 12-bit white
 _SPANS = [2**bits - 1 for bits in (8, 10, 12, 14, 16)]

@@ -14,7 +14,7 @@ from srdata._quality.check.findings import FAULTS, Finding
 from srdata._quality.check.ranges import full_range
 from srdata._quality.matching import Matched
 from srdata._quality.resizers import KNOWN, resize_call
-from srdata._quality.shift.measure import Shift
+from srdata._registration.measure import Shift
 
 _JSON_VERSION = 1
 _FILES_SHOWN = 20

@@ -3,17 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-import numpy as np
-
 from srdata._base.telling import Tally
-from srdata._cpu.resize import resize
 from srdata._quality.check.examine import Examined
 from srdata._quality.check.findings import Finding, about
 from srdata._quality.matching import Matched
+from srdata._registration.timing import frame_offset
 from srdata._sources.sequences import sequences_in
 
 _PROBES = 3  # frames of each sequence
-_CLEARLY = 0.7  # a neighbour's error, as a share of the frame's own
 _WORDS = {-1: "late: each shows the HR frame before its own", 1: "early: each shows the HR frame after its own"}
 
 
@@ -36,14 +33,7 @@ def _offset(matched: Matched, three: list[Examined]) -> int:
     if not middle.scale or min(middle.leftover) < 0 or any(pair.hr != middle.hr for pair in three):
         return 0
     frames = [matched.read(pair.index) for pair in three]
-    lr = _standardised(frames[1][1])
-    height, width = (int(side * middle.scale) for side in lr.shape)
-    errors = [np.abs(resize(_standardised(hr[:height, :width]), lr.shape) - lr).mean() for hr, _ in frames]
-    best = int(np.argmin(errors))
-    return best - 1 if errors[best] < _CLEARLY * errors[1] else 0
-
-
-def _standardised(image: np.ndarray) -> np.ndarray:
-    """Gray, without the depth and tone that the two sides may differ in."""
-    plane = np.atleast_3d(image).mean(2, dtype=np.float32)
-    return (plane - plane.mean()) / (plane.std() or 1)
+    height, width = (int(side * middle.scale) for side in frames[1][1].shape[:2])
+    return frame_offset(
+        lambda offset: frames[1 + offset][0][:height, :width] if abs(offset) < 2 else None, frames[1][1]
+    )

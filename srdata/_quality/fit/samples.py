@@ -13,7 +13,7 @@ from srdata._base.pairs import pair_scale
 from srdata._pipeline.pipeline import Pipeline
 from srdata._quality.check.alignment import TOLERANCE, excess
 from srdata._quality.fit.kernels import radius_for, shrinking
-from srdata._quality.shift.measure import measure_shift
+from srdata._registration.measure import measure_shift
 
 ALIGN_FIRST = "Align the pairs first, with `srdata align HR LR OUT` or `srdata.align`."
 _SIDE = 384  # LR pixels

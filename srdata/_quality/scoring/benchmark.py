@@ -12,7 +12,8 @@ from srdata._quality.scoring.dataset import has_alpha
 from srdata._quality.scoring.protocol import Image, Protocol, check_depth, shrunk
 from srdata._sources.faults import Faults
 from srdata._sources.open import as_source
-from srdata._sources.sides import as_place, check_opening
+from srdata._sources.opening import check_opening
+from srdata._sources.places import as_place
 from srdata._sources.source import facts_of, label_of
 
 

@@ -10,10 +10,10 @@ import numpy as np
 from srdata._base import checks
 from srdata._base.arrays import as_image
 from srdata._base.errors import AlignmentError, ImageError
-from srdata._quality.shift.fitting import Fit, fit_warp
-from srdata._quality.shift.planes import Kernel, gray_pair
-from srdata._quality.shift.searching import aliased_warp, rotated_warp, shifted_warp
-from srdata._quality.shift.warps import SHIFT, SKEW, angles, read, skewed
+from srdata._registration.fitting import Fit, fit_warp
+from srdata._registration.planes import Kernel, gray_pair
+from srdata._registration.searching import aliased_warp, rotated_warp, shifted_warp
+from srdata._registration.warps import SHIFT, SKEW, angles, read, skewed
 
 _RELIABLE_ERROR = 0.1  # HR pixels
 _VAGUEST_SHIFT = 0.25

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from srdata._quality.shift.planes import Kernel, filtered
-from srdata._quality.shift.warps import SHIFT, SKEW, Size, inside, read, skewed
+from srdata._registration.planes import Kernel, filtered
+from srdata._registration.warps import SHIFT, SKEW, Size, inside, read, skewed
 
 # All in LR pixels.
 _SMOOTHING = 0.8  # both sides are compared below this blur, where kernels differ least

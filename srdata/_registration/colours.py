@@ -5,11 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from srdata._quality.check.ranges import Ranges
-from srdata._quality.shift.measure import Shift, is_located
-from srdata._quality.shift.planes import Kernel, filtered, gray_pair, positions
-from srdata._quality.shift.warps import SKEW, inside, rotation_warp, skewed
+from srdata._base.levels import Levels
+from srdata._registration.measure import Shift, is_located
+from srdata._registration.planes import Kernel, filtered, gray_pair, positions
+from srdata._registration.warps import SKEW, inside, rotation_warp, skewed
 from srdata._tables.colour import has_colour
+
+Ranges = dict[np.dtype, Levels]  # the black and white of each dtype
 
 _CELLS = 16  # along a thumbnail's side
 _LEAST_ANGLE = 0.2  # degrees, which move a corner by a twenty-fifth of a cell

@@ -5,8 +5,8 @@ import math
 
 import numpy as np
 
-from srdata._quality.shift.planes import Kernel, positions
-from srdata._quality.shift.warps import DRIFT, SHIFT, SKEW, read, rotation_warp, skewed
+from srdata._registration.planes import Kernel, positions
+from srdata._registration.warps import DRIFT, SHIFT, SKEW, read, rotation_warp, skewed
 
 _SAMPLES = 40  # along each axis
 _FURTHEST = 8  # HR pixels

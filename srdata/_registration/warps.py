@@ -12,7 +12,7 @@ import numpy as np
 
 from srdata._base.arrays import FLOAT32, Doubles2, Floats2
 from srdata._jit.workspace import kernel
-from srdata._quality.shift.planes import Kernel, filtered, positions
+from srdata._registration.planes import Kernel, filtered, positions
 
 SHIFT, DRIFT, SKEW = range(3)
 Size = tuple[int, ...]

@@ -1,0 +1,35 @@
+"""Finding which of the HR frames around it an LR frame shows."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from srdata._cpu.resize import resize
+
+_CLEARLY = 0.7  # another frame's error, as a share of the frame's own
+_FARTHEST = 8  # frames
+
+
+def frame_offset(hr_frame: Callable[[int], np.ndarray | None], lr: np.ndarray) -> int:
+    """The frames by which the HR frame that is clearly most like `lr` follows its own; else 0.
+
+    `hr_frame` gives the frame at an offset, or None where there is none.
+    """
+    plane = _standardised(lr)
+
+    def error(offset: int) -> float:
+        frame = hr_frame(offset)
+        return math.inf if frame is None else float(np.abs(resize(_standardised(frame), plane.shape) - plane).mean())
+
+    errors = {offset: error(offset) for offset in (-1, 0, 1)}
+    best = step = min((0, -1, 1), key=errors.__getitem__)
+    while step and abs(best) < _FARTHEST and errors.setdefault(best + step, error(best + step)) < errors[best]:
+        best += step
+    return best if errors[best] < _CLEARLY * errors[0] else 0
+
+
+def _standardised(image: np.ndarray) -> np.ndarray:
+    """Gray, without the depth and tone that the two sides may differ in."""
+    plane = np.atleast_3d(image).mean(2, dtype=np.float32)
+    return (plane - plane.mean()) / (plane.std() or 1)

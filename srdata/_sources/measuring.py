@@ -1,0 +1,247 @@
+"""Measuring a few ready-made pairs before they are used, and refusing a set that is plainly and systematically wrong.
+
+The limits are coarser than those of `srdata check`, since real cameras, blur and bad weather must pass.
+"""
+
+import json
+import math
+import time
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from srdata._base.errors import AlignmentError, ImageError
+from srdata._base.levels import Levels
+from srdata._base.pairs import pair_scale
+from srdata._registration.colours import compare_colours
+from srdata._registration.copies import is_copy
+from srdata._registration.glance import glance, windows
+from srdata._registration.measure import Shift, signed
+from srdata._registration.timing import frame_offset
+from srdata._sources.containers.cache import IndexFile
+from srdata._sources.faults import Misaligned
+from srdata._sources.source import Source, all_rows_of, holds_pairs, options_of_clips, table_of
+from srdata._sources.table import Table
+
+_MOST_PAIRS = 12
+_SECONDS = 1.5  # after which no further pair is begun
+_LEAST_PAIRS = 3  # that are measured however long they take, and that can show a fault to be systematic
+_MOST = 0.75  # of the pairs, which must share a fault
+_SOUND_PAIRS = 4  # after which too few are left for that
+_MIDDLE = 768  # HR pixels along each side of the part whose colours and timing are compared
+_SMALLEST_LR = 16
+# In HR pixels. Half a pixel is measured as a little less at times, and cameras leave a drift of a pixel or so.
+_SHIFT, _DRIFT, _DRIFT_AT_SCALE_1 = 0.4, 0.75, 2.0
+_SCATTER = 0.25
+_CHECK = "`srdata check` shows every pair."
+
+
+class Measured(NamedTuple):
+    """One pair. Values are (y, x) in HR pixels over the whole picture, and NaN where nothing is sure."""
+
+    name: str
+    scale: float
+    shift: Sequence[float] = (math.nan, math.nan)
+    drift: Sequence[float] = (math.nan, math.nan)
+    drift_error: Sequence[float] = (math.inf, math.inf)
+    is_copy: bool = False
+    is_unrelated: bool = False
+    channels: int = 0  # 1 if red and blue are surely in their places, and -1 if they are surely swapped
+    frames: int = 0  # by which the HR frame that LR shows is later than its own
+
+    @property
+    def is_located(self) -> bool:
+        return not math.isnan(self.shift[0])
+
+    @property
+    def stretch(self) -> np.ndarray:
+        """The drift along each axis, or 0 where it is slight or unsure."""
+        limit = np.maximum(_DRIFT if self.scale > 1 else _DRIFT_AT_SCALE_1, 4 * np.array(self.drift_error))
+        return np.where(np.abs(self.drift) >= limit, self.drift, 0)
+
+    @property
+    def is_sound(self) -> bool:
+        is_flagged = self.is_copy or self.frames or self.channels < 0 or self.stretch.any()
+        return self.is_located and not is_flagged and max(map(abs, self.shift)) < _SHIFT
+
+
+def refuse_misaligned(source: Source, allow_shift: bool | float = False) -> None:
+    """Each place of a source is judged by itself. `allow_shift` lets any shift or stretch through, or one up to it."""
+    if not len(source) or not holds_pairs(source):
+        return
+    table, rows = table_of(source), all_rows_of(source)
+    places: dict[str, list[np.ndarray]] = {}
+    for reader, turns, _ in table.by_reader(rows):
+        if not reader.is_generated:
+            places.setdefault(reader.name_start, []).append(rows[turns])
+    starts = list(places)[:: len(places) // _MOST_PAIRS + 1]
+    for start in starts:
+        own, is_footage = np.sort(np.concatenate(places[start])), options_of_clips(source) is not None
+        pairs = _sample(table, own, is_footage, _SECONDS / len(starts), _has_sound_pairs)
+        if fault := next(_faults(pairs, math.inf if allow_shift is True else float(allow_shift)), None):
+            raise Misaligned(f"In {table.label}, {fault}")
+
+
+def was_trimmed(pairs: Table, rows: np.ndarray, excess: np.ndarray) -> bool | None:
+    """Whether LR was made from HR without its `excess` rows and columns, or from all of it. None if that is unsure.
+
+    The `rows` of the table have been trimmed.
+    """
+    by_name = {pairs.name(row): row for row in _spread(rows)}
+    votes = []
+    for pair in _sample(
+        pairs, rows, False, _SECONDS, lambda found: sum(each.is_located for each in found) >= _SOUND_PAIRS
+    ):
+        lost = excess[by_name[pair.name]]
+        axis = int(np.abs(lost).argmax())
+        doubt = abs(lost[axis]) / 3
+        if pair.drift_error[axis] < doubt and abs(pair.drift[axis] - lost[axis]) < doubt:
+            return False
+        votes.append(pair.drift_error[axis] < doubt and max(abs(pair.drift[axis]), abs(pair.shift[axis])) < doubt)
+    return True if votes and 2 * sum(votes) >= len(votes) else None
+
+
+def _has_sound_pairs(pairs: list[Measured]) -> bool:
+    return sum(pair.is_sound for pair in pairs) >= _SOUND_PAIRS
+
+
+def _faults(pairs: list[Measured], tolerance: float) -> Iterator[str]:
+    """The surest causes come first, since each also looks like those after it."""
+
+    def shared(holds: Callable[[Measured], object], among: list[Measured] = pairs) -> str:
+        found = [pair.name for pair in among if holds(pair)]
+        is_shared = found and len(found) >= _MOST * len(among)
+        return f"{len(found)} of {len(among)} measured pairs, such as {found[0]}" if is_shared else ""
+
+    if where := shared(lambda pair: pair.is_copy):
+        yield f"LR is a copy of HR in {where}. Give the degraded images, or leave LR out for the pipeline to make."
+    for frames in {pair.frames for pair in pairs} - {0}:
+        moving = [pair for pair in pairs if pair.frames]  # a frame in which nothing moves shows no timing
+        if 2 * len(moving) >= len(pairs) and (where := shared(lambda pair: pair.frames == frames, moving)):  # noqa: B023
+            amount = "a frame" if abs(frames) == 1 else f"{abs(frames)} frames"
+            yield (
+                f"LR is {amount} {'early' if frames > 0 else 'late'} in {where}: it shows "
+                f"{'a later' if frames > 0 else 'an earlier'} HR frame than its own. Renumber LR, or make it again "
+                "with `srdata generate`."
+            )
+    if where := shared(lambda pair: pair.is_unrelated):
+        yield (
+            f"LR shows another scene than HR, or shows it turned or mirrored, in {where}. See that the names belong "
+            f"together, or pair them in a list file. {_CHECK}"
+        )
+    coloured = [pair for pair in pairs if pair.channels]
+    if 4 * len(coloured) >= len(pairs) and (where := shared(lambda pair: pair.channels < 0, coloured)):
+        yield (
+            f"red and blue are swapped between HR and LR in {where}, as when OpenCV's BGR is saved as RGB. Convert "
+            "that side, or make LR again with `srdata generate`."
+        )
+    located = [pair for pair in pairs if pair.is_located]
+    if not located or 3 * len(located) < len(pairs):
+        return
+    remedy = (
+        "Make LR again with `srdata generate`, or run `srdata align` on photographed pairs. To use them as they are, "
+        f"give the pipeline allow_shift=True. {_CHECK}"
+    )
+    for sign in (1, -1):
+        if where := shared(lambda pair: (sign * pair.stretch > 2 * tolerance).any(), located):  # noqa: B023
+            drift = np.median([np.abs(pair.drift).max() for pair in located])
+            yield (
+                f"LR is stretched against HR by {drift:.2f} HR pixels from edge to edge in {where}, as after a resize "
+                f"that aligns corners, or one of an HR that was trimmed only later. {remedy}"
+            )
+    usual, scale = np.median([pair.shift for pair in located], 0), located[0].scale
+    scatter = _SCATTER * max(np.abs(usual).max(), 1)
+    # One or two pairs cannot tell a convention from a shaken camera, unless they show its very value.
+    is_telling = len(located) >= _LEAST_PAIRS or np.abs(usual - np.round(2 * usual) / 2).max() < 0.1
+    where = shared(lambda pair: np.abs(pair.shift - usual).max() <= scatter, located)
+    if where and is_telling and np.abs(usual).max() >= (tolerance + 0.1 if tolerance else _SHIFT):
+        cause = f", as when one pixel in {scale:g} is kept from the top left" if _is_subsampled(usual, scale) else ""
+        yield f"LR is shifted by y {signed(usual[0])}, x {signed(usual[1])} HR pixels in {where}{cause}. {remedy}"
+
+
+def _is_subsampled(shift: Sequence[float] | np.ndarray, scale: float) -> bool:
+    return scale > 1 and bool(np.abs(np.add(shift, (scale - 1) / 2)).max() < _SCATTER)
+
+
+def _spread(rows: np.ndarray) -> list[int]:
+    """A dozen rows, in an order whose every beginning spans them all."""
+    count = min(len(rows), _MOST_PAIRS)
+    evenly = rows[(2 * np.arange(count) + 1) * len(rows) // (2 * count)]
+    return evenly[np.argsort(np.arange(count) % _LEAST_PAIRS, kind="stable")].tolist()
+
+
+def _sample(
+    table: Table, rows: np.ndarray, is_footage: bool, seconds: float, is_enough: Callable[[list[Measured]], bool]
+) -> list[Measured]:
+    """What is measured is kept in the index, for as long as the files of these pairs stay as they are."""
+    chosen = _spread(rows)
+    located = [table.locate(row, side) for row in chosen for side in range(len(table.sides))]
+    versions = [(reader.stamp(at.row), reader.reading, at[2:]) for reader, at in located]
+    is_kept = all(stamp for stamp, _, _ in versions)
+    index = IndexFile(located[0][0].cache, ("pairs", versions, list(map(table.name, chosen)), is_footage))
+    if is_kept and (stored := index.load()):
+        return [Measured(*row) for row in json.loads(stored["pairs"].tobytes())]
+    pairs: list[Measured] = []
+    start = time.monotonic()
+    for row in chosen:
+        try:
+            pairs += _measure(table, row, is_footage or located[0][0].holds_videos)
+        except (ImageError, AlignmentError, FileNotFoundError, PermissionError):  # it is named when its turn comes
+            is_kept = False
+        is_late = time.monotonic() - start > seconds and (len(pairs) >= _LEAST_PAIRS or any(p.is_sound for p in pairs))
+        if is_late or is_enough(pairs):
+            break
+    if is_kept and pairs:
+        index.save(pairs=np.frombuffer(json.dumps(pairs).encode(), np.uint8))
+    return pairs
+
+
+def _measure(table: Table, row: int, is_footage: bool) -> list[Measured]:
+    """Nothing for a pair that is too small to show anything."""
+    if len(pictures := table.pictures(row)) != 2:
+        return []
+    frames = [picture.pixels for picture in pictures]
+    middle = len(frames[0]) // 2 if frames[0].ndim == 4 else None  # of a clip in memory
+    whole_hr, whole_lr = frames if middle is None else (clip[middle] for clip in frames)
+    if min(whole_lr.shape[:2]) < _SMALLEST_LR:
+        return []
+    scale = pair_scale(whole_hr.shape[:2], whole_lr.shape[:2])
+    hr_window, lr_window = windows(whole_lr.shape, scale, _MIDDLE, (0.5, 0.5))
+    hr, lr = np.asarray(whole_hr[hr_window]), np.asarray(whole_lr[lr_window])
+    pair = Measured(table.name(row), float(scale))
+    if is_copy(hr, lr):
+        return [pair._replace(is_copy=True)]
+    ranges = {image.dtype: _levels(image) for image in (lr, hr)}
+    colours = compare_colours(hr, lr, pair.scale, Shift(), ranges)
+    found = glance(whole_hr, whole_lr, scale, is_unlikely=colours.unrelated)
+    pair = pair._replace(shift=found.shift, drift=found.drift, drift_error=found.drift_error)
+    pair = pair._replace(is_unrelated=colours.unrelated and not pair.is_located)
+    if hr.shape[2:] == lr.shape[2:] == (3,):
+        is_right = compare_colours(hr, lr[..., ::-1], pair.scale, Shift(), ranges).swapped
+        pair = pair._replace(channels=is_right - colours.swapped)
+
+    def hr_frame(offset: int) -> np.ndarray | None:
+        if middle is not None:
+            return np.asarray(frames[0][middle + offset][hr_window]) if 0 <= middle + offset < len(frames[0]) else None
+        if not 0 <= row + offset < len(table) or _folder(table, row + offset) != _folder(table, row):
+            return None
+        other = table.side(0).pictures(row + offset)[0].pixels
+        return np.asarray(other[hr_window]) if other.shape == whole_hr.shape else None
+
+    # In a steady pan, a known shift would pass for one in time.
+    if (is_footage or middle is not None or not pair.is_sound) and not _is_subsampled(pair.shift, pair.scale):
+        pair = pair._replace(frames=frame_offset(lambda offset: hr_frame(offset) if offset else hr, lr))
+    return [pair]
+
+
+def _folder(table: Table, row: int) -> str:
+    return table.name(row).rpartition("/")[0]
+
+
+def _levels(image: np.ndarray) -> Levels:
+    """Deeper images seldom fill their dtype's range."""
+    if image.dtype == np.uint8:
+        return Levels(0, 255)
+    black, white = min(float(image.min()), 0), float(image.max())
+    return Levels(black, white if white > black else black + 1)
