@@ -4,11 +4,12 @@ from typing import Any
 
 import numpy as np
 
-from srdata._base.arrays import FLOAT32, Floats1, Floats2, Ints1
+from srdata._base.arrays import FLOAT32, Floats2, Ints1
 from srdata._cpu.image import Image, new_image
-from srdata._cpu.terms import Terms, separable_terms
+from srdata._cpu.separable import sum_terms
+from srdata._cpu.strips import strip_of
+from srdata._cpu.terms import separable_terms
 from srdata._jit import simd
-from srdata._jit.memory import address_of, array_at
 from srdata._jit.simd import multiply_add
 from srdata._jit.workspace import kernel
 
@@ -18,7 +19,6 @@ _LANES = simd.REGISTER_BYTES // 4
 _BLOCK = _REGISTERS * _LANES
 _LINE = 16  # floats in a cache line
 _RING_VALUES = 5120  # few enough to stay in the first cache
-_TERMS_RING_VALUES = 32768  # and in the second, since narrow strips would spend their time on their margins
 
 
 def correlate(image: Image, weights: Floats2, rows: Ints1, columns: Ints1, left: int, tolerance: float) -> Image:
@@ -31,7 +31,11 @@ def correlate(image: Image, weights: Floats2, rows: Ints1, columns: Ints1, left:
     assert left >= 0 and left + image.width <= len(columns)
     height, width = len(rows) - tall + 1, len(columns) - wide + 1
     target = new_image(height, max(width, -(-_BLOCK // channels)), channels)
-    _correlate(image, target.rows(), weights, separable_terms(weights, tolerance), rows, columns, left)
+    terms = separable_terms(weights, tolerance)
+    if terms is None:
+        _correlate(image, target.rows(), weights, rows, columns, left)
+    else:
+        sum_terms(image, target.rows(), terms, rows, columns, left)
     return target.window(0, 0, height, width)
 
 
@@ -84,107 +88,36 @@ def _shared_sums(panel: Any, at: int, starts: Any, shares: Any, target: Any, pla
     _store(target, places, 3 * _LANES, d)
 
 
-def _lay_out(source: Any, first: int, picks: Any, low: int, high: int, panel: Any) -> None:
-    """Copy the values at first + picks. The picks from low to high follow one another."""
-    like = simd.zeros(FLOAT32)
-    if high:
-        origin = first + simd.item(picks, low) - low
-        for x in range(low, high - _LANES, _LANES):
-            simd.store(panel, x, simd.load(source, origin + x, like))
-        simd.store(panel, high - _LANES, simd.load(source, origin + high - _LANES, like))
-    for x in range(low):
-        panel[x] = simd.item(source, first + simd.item(picks, x))
-    for x in range(high, len(picks)):
-        panel[x] = simd.item(source, first + simd.item(picks, x))
-
-
 def _turn(starts: Any, step: int, size: int) -> None:
     for tap in range(len(starts)):
         start = starts[tap] + step
         starts[tap] = start if start < size else start - size
 
 
-@kernel()
-def _filter_row(line: Floats1, terms: Terms, channels: int, planes: Floats2) -> None:
-    """Apply each term's row filter to a line that has its borders. Terms of one parity share their loads."""
-    first = 0
-    while first < len(planes):
-        is_odd = first >= terms.even_count
-        left = (len(planes) if is_odd else terms.even_count) - first
-        for count, registers in ((4, 2), (3, 2), (2, 4), (1, 4)):
-            if left >= count:
-                _filter_terms(line, terms.across[:, first:], channels, is_odd, planes[first:], count, registers)
-                first += count
-                break
-
-
-def _filter_terms(line: Any, across: Any, channels: int, is_odd: bool, planes: Any, count: int, registers: int) -> None:
-    zero, middle, reach = simd.zeros(FLOAT32, registers), (len(across) - 1) * channels, len(across)
-    while not any(across[reach - 1, term] != 0 for term in range(count)):
-        reach -= 1
-    sign = np.uint32(is_odd) << 31
-    for x in range(0, planes.shape[1], zero.lanes):
-        sums = (zero,) * count
-        for distance in range(reach):
-            after, before = (simd.load(line, middle + x + side * distance * channels, zero) for side in (1, -1))
-            both = after + simd.reinterpret(simd.reinterpret(before, np.uint32) ^ sign, FLOAT32)
-            sums = tuple(multiply_add(both, across[distance, term], sums[term]) for term in range(count))
-        for term, total in enumerate(sums):
-            simd.store(planes[term], x, total)
-
-
 @kernel("image.dtype")
-def _correlate(
-    image: Image, target: Floats2, weights: Floats2, terms: Terms | None, rows: Ints1, columns: Ints1, first_column: int
-) -> None:
-    """Work down one strip after another. Only the rows in use are kept, in a ring.
-
-    For the plain sum, they are laid out there with their borders. With terms, each is there once for each row filter.
-    """
+def _correlate(image: Image, target: Floats2, weights: Floats2, rows: Ints1, columns: Ints1, first_column: int) -> None:
+    """Work down one strip after another. Only the rows in use are laid out with their borders, in a ring."""
     (height, length), source, channels = target.shape, image.rows(), image.channels
-    stride, inner_start, inner_end = source.strides[0], first_column * channels, first_column * channels + image.length
-    margin, lines = (weights.shape[1] - 1) * channels, len(weights) + _SHARED - 1
-    if terms is None:
-        strip_width = max((_RING_VALUES // lines - margin) // _BLOCK, margin // _BLOCK, 2) * _BLOCK
-        count, room = 1, strip_width + margin
-    else:
-        count = terms.down.shape[1]
-        strips = -(-length * lines * count // _TERMS_RING_VALUES)
-        strip_width = room = max(-(-length // (strips * _BLOCK)), 2) * _BLOCK
-    plane = (room + -room % _LINE) | _LINE  # an odd number of cache lines, so that rows fall in different sets
-    pitch, offsets = count * plane, np.empty(strip_width + margin, np.int64)
-    ring, line = simd.aligned_empty(lines * pitch, FLOAT32), np.zeros(strip_width + margin, FLOAT32)
-    starts, shares = _list_taps(weights if terms is None else terms.down, pitch, channels if terms is None else plane)
-    slot = 0
-    for strip in range(0, length, strip_width):
-        left = min(strip, length - _BLOCK)
-        across = min(strip_width, length - left)
-        picks = offsets[: across + margin]
-        column, channel = divmod(left, channels)
-        for place in range(len(picks)):
-            picks[place] = columns[min(column, len(columns) - 1)] * channels + channel
-            column, channel = (column, channel + 1) if channel + 1 < channels else (column + 1, 0)
-        plain = max(inner_start - left, 0), min(inner_end - left, len(picks))
-        low, high = plain if plain[1] - plain[0] >= _LANES else (0, 0)
-        laid = 0
+    stride, margin, lines = source.strides[0], (weights.shape[1] - 1) * channels, len(weights) + _SHARED - 1
+    strip_width = max((_RING_VALUES // lines - margin) // _BLOCK, margin // _BLOCK, 2) * _BLOCK
+    pitch = strip_width + margin + -(strip_width + margin) % _LINE
+    ring, (starts, shares), slot = simd.aligned_empty(lines * pitch, FLOAT32), _list_taps(weights, pitch, channels), 0
+    for begin in range(0, length, strip_width):
+        left = min(begin, length - _BLOCK)
+        across, laid = min(strip_width, length - left), 0
+        strip = strip_of(image, columns, first_column, left, across + margin)
         for y in range(0, height, _SHARED):
             while laid < y + lines:
-                kept = ring[slot * pitch :]
-                _lay_out(
-                    source, rows[min(laid, len(rows) - 1)] * stride, picks, low, high, kept if terms is None else line
-                )
-                if terms is not None:
-                    _filter_row(line, terms, channels, array_at(address_of(kept), FLOAT32, (count, across), (plane,)))
+                strip.lay_out(source, rows[min(laid, len(rows) - 1)], ring[slot * pitch :])
                 laid, slot = laid + 1, slot + 1 if slot + 1 < lines else 0
-            first, last = y * length + left, (height - 1) * length + left
-            second, third = min(first + length, last), min(first + 2 * length, last)
-            coming = rows[min(laid + _SHARED, len(rows) - 1)] * stride + left - inner_start
+            first, second, third = (min(y + row, height - 1) * target.strides[0] + left for row in range(_SHARED))
+            coming = rows[min(laid + _SHARED, len(rows) - 1)] * stride + left - first_column * channels
             for block in range(0, across + max(margin, 1), _BLOCK):
                 # The processor's own prefetcher does not follow such short runs.
                 for below in range(_SHARED):
                     for ahead in range(0, _BLOCK, _LINE):
                         simd.prefetch(source, coming + below * stride + block + ahead)
-                        simd.prefetch(target, first + (_SHARED + below) * length + block + ahead)
+                        simd.prefetch(target, first + (_SHARED + below) * target.strides[0] + block + ahead)
                 if block < across:
                     x = min(block, across - _BLOCK)
                     _shared_sums(ring, x, starts, shares, target, (first + x, second + x, third + x))

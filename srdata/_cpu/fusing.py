@@ -15,10 +15,25 @@ def fuse(graph: Graph) -> None:
     for node in graph.nodes:
         if node.kind == ops.Correlate.kind and node.inputs[0].kind == node.kind:
             _join_filters(node.inputs[0], node)
+        elif node.kind == ops.Quantize.kind and node.inputs[0].reach[0] == ops.TURN:
+            _round_before_turning(graph, node.inputs[0], node)
         elif node.kind in (ops.MarkEdges.kind, ops.BoostEdges.kind):
             for blur in node.inputs[1:]:  # nothing else reads these
                 if blur is not None and blur.kind == ops.ResamplePass.kind and blur is not node.inputs[0]:
                     blur.is_deferred = cast(ops.ResamplePass, blur.op).axis == 0
+
+
+def _round_before_turning(graph: Graph, turn: Node, rounding: Node) -> None:
+    """The two trade places, since small integers turn faster than floats. Nothing else may read the turned image."""
+    is_shared = turn is graph.hr or turn is graph.lr
+    for node in graph.nodes:
+        for each in node.inputs:
+            is_shared |= each is turn and node is not rounding
+    if not is_shared and not graph.has_host_op:
+        turn.op, rounding.op = rounding.op, turn.op
+        turn.kind, rounding.kind = rounding.kind, turn.kind
+        turn.reach, rounding.reach = rounding.reach, turn.reach
+        turn.size = turn.inputs[0].size
 
 
 def _join_filters(first: Node, second: Node) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 
 from srdata._base.arrays import FLOAT32, WHITE
 from srdata._jit import simd, transfer
-from srdata._jit.memory import allocate, array_at, copy_bytes
+from srdata._jit.memory import address_of, array_at, copy_bytes
 from srdata._jit.workspace import kernel
 from srdata._plan.geometry import Box
 
@@ -46,8 +46,11 @@ class Image(NamedTuple):
 
 
 def new_image(height: int, width: int, channels: int, dtype: np.dtype = FLOAT32) -> Image:
-    stride = width * channels * ITEM_SIZES[dtype]
-    return Image(allocate(height * stride), dtype, height, width, channels, stride)
+    """Its rows begin on cache lines, so that no vector of a pass along the height lies across two."""
+    length = width * channels * ITEM_SIZES[dtype]
+    stride = length + -length % CACHE_LINE
+    memory = simd.aligned_empty((height - 1) * stride + length, np.uint8)
+    return Image(address_of(memory), dtype, height, width, channels, stride)
 
 
 def new_like(image: Image, dtype: np.dtype = FLOAT32) -> Image:
@@ -79,7 +82,7 @@ def at_least(image: Image, length: int) -> Image:
     if image.length >= length:
         return image
     wider = new_image(image.height, -(-length // image.channels), image.channels, image.dtype)
-    memory = array_at(wider.address, np.uint8, wider.height * wider.stride)
+    memory = array_at(wider.address, np.uint8, (wider.height - 1) * wider.stride + wider.width * wider.pixel_bytes)
     for place in range(len(memory)):
         memory[place] = 0
     copy_rows(image, wider)

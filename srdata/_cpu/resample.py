@@ -100,7 +100,22 @@ def _float_sums(
         for weight in weights:
             total += simd.load(source, at, like) * weight
             at += stride
-        simd.store(target, place + x, minimum(maximum(total + HALF_UP, 0), top) if top else total)
+        simd.store(target, place + x, _finished(total, top))
+
+
+def _sums_of_three(scratch: Any, index: int, weights: Any, place: int, like: Vector, top: float) -> None:
+    """`_float_sums` for pixels of three vectors, which share each weight and hide each other's latency."""
+    simd.assume(len(weights) > 0)
+    totals = like, like, like
+    for weight in weights:
+        totals = tuple(totals[n] + simd.load(scratch, index + n * like.lanes, like) * weight for n in range(3))
+        index += 3 * like.lanes
+    for n, total in enumerate(totals):
+        simd.store(scratch, place + n * like.lanes, _finished(total, top))
+
+
+def _finished(total: Vector, top: float) -> Vector:
+    return minimum(maximum(total + HALF_UP, 0), top) if top else total
 
 
 def _as_256ths(weights: Any, numerators: Any) -> bool:
@@ -174,7 +189,10 @@ def _along_width(source: Image, target: Image, taps: _Taps, white: float) -> Non
             for slot in range(side):
                 output = min(left + slot, len(start) - 1)
                 first = columns + (start[output] - taps.origin) * pixel
-                weighted_sums(scratch, first, pixel, weights[output], scratch, slot * pixel, pixel, like, top)
+                if taps.work != UINT8 and channels == 3:
+                    _sums_of_three(scratch, first, weights[output], slot * pixel, like, top)
+                else:
+                    weighted_sums(scratch, first, pixel, weights[output], scratch, slot * pixel, pixel, like, top)
             for part in range(0, side * channels, side):
                 scatter_tile(made, target_rows, left * channels + part, scratch, part * lanes, like)
 

@@ -11,11 +11,13 @@ from srdata._base.telling import Tell
 from srdata._cpu.compute import Progress, compute
 from srdata._cpu.delivery import Form, Target, deliver
 from srdata._cpu.fusing import fuse
-from srdata._cpu.image import ITEM_SIZES, Image, array_of, has_rows, new_image
+from srdata._cpu.image import CACHE_LINE, ITEM_SIZES, Image, array_of, has_rows, new_image
+from srdata._jit import simd
 from srdata._jit.layouts import Held
 from srdata._jit.linking import in_python, linked
-from srdata._jit.memory import checkpoint, free_since
+from srdata._jit.memory import array_at, checkpoint, free_since
 from srdata._jit.symbols import symbol
+from srdata._jit.transfer import data_address
 from srdata._jit.workspace import kernel
 from srdata._plan.geometry import Box, full_box
 from srdata._plan.graph import Graph, Node
@@ -26,6 +28,7 @@ from srdata._plan.walk import Wanted, walk
 
 # A larger source is worked through in strips of about this many values, so that memory does not grow with it.
 STRIP_VALUES = 2**25
+_FETCHED_VALUES = 2**18  # a window so small fits the second cache
 _DELIVERED_BYTES = {"float32": 4, "float16": 2, "bfloat16": 2}
 
 
@@ -37,7 +40,9 @@ class Source(NamedTuple):
 def source_words(array: Any) -> tuple[int, ...]:
     """A `Source`, spelt out. The caller keeps the array alive."""
     height, width, channels = (*array.shape, 1)[:3]
-    address, stride = (array.ctypes.data, array.strides[0]) if type(array) is np.ndarray and has_rows(array) else (0, 0)
+    address, stride = (
+        (data_address(array), array.strides[0]) if type(array) is np.ndarray and has_rows(array) else (0, 0)
+    )
     return address, symbol(array.dtype), height, width, channels, stride, id(array)
 
 
@@ -160,10 +165,21 @@ def begin(graph: Graph, wanted: Wanted, sources: list[Source], checking: Checkin
         if node.is_needed and not whole.address:
             window = new_image(bottom - top, right - left, whole.channels, whole.dtype)
             _read(source.array, node.box, window)
+        elif window.height * window.length <= _FETCHED_VALUES:
+            _fetch(window)
         if node.is_needed and checking.tell is not None:
             _check(window, checking)
         windows.append(window)
     return Progress(graph, windows)
+
+
+@kernel()
+def _fetch(window: Image) -> None:
+    """Ask for all of a patch at once. Each row lies in another page, and in turn each would be waited for."""
+    memory = array_at(window.address, np.uint8, 1)
+    for x in range(0, window.width * window.pixel_bytes + CACHE_LINE - 1, 8 * CACHE_LINE):
+        for y in range(window.height):
+            simd.prefetch(memory, y * window.stride + x)
 
 
 @in_python

@@ -1,12 +1,12 @@
 """The two blends of sharpening. They make a wide blur's last pass row by row, so that it never leaves the cache."""
 
-import numpy as np
 from numpy import float32
 
 from srdata._base.arrays import FLOAT32, UINT8
-from srdata._cpu.image import Image, new_like
+from srdata._cpu.image import Image, new_image, new_like
 from srdata._cpu.pointwise import limit
 from srdata._cpu.resample import Lines
+from srdata._jit import simd
 from srdata._jit.workspace import kernel
 from srdata._plan import ops
 from srdata._plan.graph import Node
@@ -15,7 +15,11 @@ from srdata._plan.pixels import PixelFormat
 
 @kernel("image.dtype")
 def mark_edges(op: ops.MarkEdges, node: Node, pixels: PixelFormat, image: Image, blurred: Lines) -> Image:
-    result, threshold, scratch = new_like(image, UINT8), float32(op.threshold), np.empty(image.length, FLOAT32)
+    result, threshold, scratch = (
+        new_like(image, UINT8),
+        float32(op.threshold),
+        simd.aligned_empty(image.length, FLOAT32),
+    )
     for y in range(image.height):
         sharp, soft, after = image.rows()[y], blurred.row(y, scratch), result.rows()[y]
         for x in range(len(after)):
@@ -28,7 +32,7 @@ def boost_edges(
     op: ops.BoostEdges, node: Node, pixels: PixelFormat, image: Image, blurred: Lines, mask: Lines
 ) -> Image:
     result, amount, white = new_like(image), float32(op.amount), pixels.white
-    scratch = np.empty((2, image.length), FLOAT32)
+    scratch = new_image(2, image.width, image.channels).rows()
     for y in range(image.height):
         sharp, after = image.rows()[y], result.rows()[y]
         soft, share = blurred.row(y, scratch[0]), mask.row(y, scratch[1])

@@ -9,20 +9,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from srdata._base.arrays import FLOAT32, Doubles1, Doubles2, Floats2
+from srdata._base.arrays import FLOAT32, Doubles1, Doubles2, Floats2, Ints1
 from srdata._jit.workspace import kernel
 
 _MOST_TERMS = 24
 _REFINEMENTS = 2  # of each term, by the power method. More would not save another term
-_FIXED_COST = 8  # of a term, in multiplications for each value
+_FIXED_COST = 2  # of a term, in multiplications for each value
 
 
 class Terms(NamedTuple):
-    """There is a column in each array for each term. The even ones come first."""
+    """Each filter is a column of weights: for each distance j, that of the sum, or difference, of the pixels at ±j."""
 
-    down: Floats2  # the whole column filter
-    across: Floats2  # for each distance j, the weight of the sum, or of the difference, of the pixels at +j and −j
-    even_count: int
+    down: Floats2
+    across: Floats2
+    reaches: Ints1  # how many of each term's weights in `down` count
+    even_count: int  # the even terms come first
 
 
 @kernel()
@@ -41,7 +42,7 @@ def separable_terms(weights: Floats2, tolerance: float) -> Terms | None:
         for x in range(columns):
             right, left = (float(weights[rows - 1 + y, columns - 1 + side * x]) for side in (1, -1))
             parts[0, y, x], parts[1, y, x] = (right + left) / 2, (right - left) / 2
-    most = min(_MOST_TERMS, used * (tall + 2) // tall // (tall + columns + _FIXED_COST))
+    most = min(_MOST_TERMS, used * (tall + 2) // tall // (rows + 2 * columns + _FIXED_COST))
     downs, acrosses = np.empty((2, most, rows)), np.empty((2, most, columns))
     counts, left_out = np.zeros(2, np.int64), np.empty(2)
     left_out[0], left_out[1] = _weight_of(parts[0], True), _weight_of(parts[1], True)
@@ -54,18 +55,16 @@ def separable_terms(weights: Floats2, tolerance: float) -> Terms | None:
         left_out[part] = _weight_of(parts[part], True)
     gain = total / (total - _weight_of(parts[0], False))  # so that a flat image stays as it is
     count, even_count = counts[0] + counts[1], counts[0]
-    down, across = np.empty((tall, count), FLOAT32), np.empty((columns, count), FLOAT32)
+    down, across = np.empty((rows, count), FLOAT32), np.empty((columns, count), FLOAT32)
+    reaches = np.full(count, 1, np.int64)
     for term in range(count):
-        is_odd = term >= even_count
-        own = int(is_odd), term - is_odd * even_count
+        own = (0, term) if term < even_count else (1, term - even_count)
         for y, weight in enumerate(downs[own]):
-            down[rows - 1 - y, term], down[rows - 1 + y, term] = (
-                -weight * gain if is_odd else weight * gain,
-                weight * gain,
-            )
+            down[y, term] = weight * gain
+            reaches[term] = y + 1 if weight else reaches[term]
         for x, weight in enumerate(acrosses[own]):
-            across[x, term] = weight if x else weight / 2
-    return Terms(down, across, even_count)
+            across[x, term] = weight if x else weight / 2  # the middle pixel is added to itself
+    return Terms(down, across, reaches, even_count)
 
 
 def _weight_of(quarter: Doubles2, is_absolute: bool) -> float:

@@ -1,5 +1,6 @@
 """The one way from samples to the numbers that a network gets."""
 
+import functools
 import numbers
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -12,6 +13,7 @@ from srdata._base.errors import ImageError
 from srdata._base.levels import Levels
 from srdata._cpu.delivery import STORED, Form, deliver_array
 from srdata._feeding.fields import Layer
+from srdata._jit.transfer import data_address
 
 DTYPES = ("float32", "float16", "bfloat16", "uint8", "uint16", "int16")
 ROLES = ("hr", "lr")
@@ -107,14 +109,16 @@ def reserve(
         check_delivery(source, delivery.dtype)
     if delivery.form.floats:
         batch.scaled.add(name)
-    shapes = list(map(_planar, shapes)) if delivery.channels_first else shapes
+    if delivery.channels_first:
+        shapes = list(map(_planar, shapes))
     arrays = _add_room(batch, name, shapes, delivery.stored, delivery, allocate)
     if isinstance(arrays, _Ragged):
-        return [array.ctypes.data for array in arrays]
-    first, step = arrays.ctypes.data, arrays.nbytes // len(shapes)
+        return list(map(data_address, arrays))
+    first, step = data_address(arrays), arrays.nbytes // len(shapes)
     return list(range(first, first + arrays.nbytes, step))
 
 
+@functools.lru_cache(maxsize=64)
 def _planar(shape: Shape) -> Shape:
     return *shape[:-3], shape[-1], *shape[-3:-1]
 

@@ -14,6 +14,11 @@ WORD = 8
 NO_INTEGER = -(2**63)  # stands for None, as NaN does among floats and 0 among references
 
 
+@functools.cache
+def _dtype(kind: str, bits: int) -> np.dtype:
+    return np.dtype(bool if kind == "b" else f"{kind}{bits // 8}")
+
+
 class Number(NamedTuple):
     """A number, or a vector of them."""
 
@@ -23,7 +28,7 @@ class Number(NamedTuple):
 
     @property
     def dtype(self) -> np.dtype:
-        return np.dtype(bool if self.kind == "b" else f"{self.kind}{self.bits // 8}")
+        return _dtype(self.kind, self.bits)
 
     @property
     def ir(self) -> str:

@@ -124,15 +124,25 @@ def _writer(layout: Layout) -> Writer:
 
 def _array_words(value: Any, layout: Array, store: Store) -> list[int]:
     array = np.array(value, np.float64) if layout.as_tuples else value
-    if (array.dtype, array.ndim) != (layout.element.dtype, layout.ndim) or not has_rows(array):
+    if (array.dtype, array.ndim) != (layout.element.dtype, layout.ndim) or not _has_rows(array):
         raise TypeError(f"Compiled code needs {layout}, and got {array.dtype} {array.shape} with {array.strides}.")
     store.kept.append(array)
     store.array_bytes += array.nbytes
-    return [array.ctypes.data, *array.shape, *(stride // array.itemsize for stride in array.strides[:-1])]
+    return [data_address(array), *array.shape, *(stride // array.itemsize for stride in array.strides[:-1])]
 
 
-def has_rows(array: np.ndarray) -> bool:
+def data_address(array: np.ndarray) -> int:
+    """`array.ctypes.data`, in a fifth of the time. NumPy's interface for C keeps it right after the object's head."""
+    return _read_word(id(array) + object.__basicsize__).value
+
+
+_read_word = ctypes.c_size_t.from_address
+
+
+def _has_rows(array: np.ndarray) -> bool:
     """Whether its last axis is contiguous, and the others step by whole elements."""
+    if array.flags.c_contiguous:
+        return True
     *outer, last = array.strides
     size = array.itemsize
     return (last == size or array.shape[-1] == 1 or not array.size) and not any(stride % size for stride in outer)

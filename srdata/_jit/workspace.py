@@ -49,8 +49,8 @@ class Workspace:
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._words[NEWEST]:
-            self.call(_free_all)
+        if self._words[NEWEST]:  # it has no arguments, and cannot fail
+            _compiled(entry_of((_free_all, *[None] * linking.MOST_CONSTANTS)))(self._address, 0)  # type: ignore[arg-type]
         self.store = Store()
         _idle.append(self)
 

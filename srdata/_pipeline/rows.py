@@ -80,9 +80,10 @@ class Rows:
             else:
                 requests.append(_NO_REQUEST)
                 table[place] = self._row_from_python(place)
-        while not table[:, 0].all():
+        while requests.count(_NO_REQUEST) < len(requests):
             try:
                 self.space.call(draw_rows, requests, table)
+                break
             except GaveUp:  # Python raises the error, unless only its long integers were wanted
                 place = int(table[:, 0].astype(bool).argmin())
                 table[place] = self._row_from_python(place)
