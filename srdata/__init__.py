@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from srdata._cpu.resize import resize
     from srdata._feeding.batches import batches
     from srdata._feeding.mixing import mix
+    from srdata._feeding.stages import stages
     from srdata._generate.generate import generate
     from srdata._images.images import read_image, write_image
     from srdata._pipeline.pair import Pair, apply
@@ -49,6 +50,7 @@ __all__ = [
     "read_image",
     "recipes",
     "resize",
+    "stages",
     "transforms",
     "write_image",
 ]
@@ -71,6 +73,7 @@ _HOMES = {
     "open_source": "_sources.open",
     "read_image": "_images.images",
     "resize": "_cpu.resize",
+    "stages": "_feeding.stages",
     "write_image": "_images.images",
 }
 _MODULES = ("albumentations", "metrics", "recipes", "tf", "torch", "transforms")

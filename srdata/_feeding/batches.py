@@ -53,7 +53,7 @@ def batches(
 
     Args:
         source: a path, a result of `open_source`, or a sequence of arrays, PIL images, paths, (hr, lr) or
-            (image, label) tuples, or dict rows; or a result of `mix`, which needs no pipeline.
+            (image, label) tuples, or dict rows; or a result of `mix` or `stages`, which needs no pipeline.
         batch_size: samples in a step, on each rank.
         repeats: how often an epoch visits each item. Each visit has its own index, and so its own patch.
         reuse: how many samples, each with a draw of its own, are cut from one decode, for a set that `memory` does not

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from srdata._base import checks
+from srdata._feeding.mixing import Interleaving
 from srdata._feeding.options import Options
 from srdata._feeding.ranks import RankAndSize, given_place, group_place, refuse_unknown_rank
 from srdata._feeding.sampler import Sampler, check_count
@@ -87,7 +88,10 @@ class Cursor:
         return state | {"world_size": self._saved_world_size or sampler.world_size}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        state, own = _current_form(state), _settings(self.sampler())
+        state, sampler = _current_form(state), self.sampler()
+        if isinstance(sampler.order, Interleaving):
+            sampler.order.resume(state.get("order"))
+        own = _settings(sampler)
         if set(state) != {"version", "step", *own}:
             raise _no_state(state)
         if not self._place():  # the process group may be yet to start
@@ -123,8 +127,7 @@ class Cursor:
 
 
 def _settings(sampler: Sampler) -> dict[str, Any]:
-    order = sampler.order.name if sampler.order else None
-    return {name: getattr(sampler, name) for name in _SETTINGS} | {"order": order}
+    return {name: getattr(sampler, name) for name in _SETTINGS} | {"order": sampler.order_name}
 
 
 def _current_form(state: Any) -> Mapping[str, Any]:

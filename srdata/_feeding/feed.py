@@ -1,6 +1,7 @@
 """The core of every loader: sources and pipelines, checked against each other, and the way from keys to a batch."""
 
 import functools
+from collections import Counter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,20 +15,20 @@ from srdata._feeding.delivery import ROLES, Allocate, Arrays, Delivery, check_st
 from srdata._feeding.fields import Fields
 from srdata._feeding.inputs import Inputs, Origin, Patching, check_patching, named_error
 from srdata._feeding.keeping import Lock, allowance_of
-from srdata._feeding.mixing import Interleaving, Mix, Strand, Visits, parts_of
+from srdata._feeding.layouts import layout_of
+from srdata._feeding.mixing import Strand
 from srdata._feeding.options import Options
-from srdata._feeding.orders import order_of, reuse_spacing
+from srdata._feeding.orders import reuse_spacing
 from srdata._feeding.pixels import make_pixels
 from srdata._feeding.reading import Keeping, Reader
 from srdata._feeding.renaming import check_keys
-from srdata._feeding.sampler import MOST_REUSE, Key, Keys, Sampler
-from srdata._feeding.samples import check_pipeline, for_epoch
+from srdata._feeding.sampler import MOST_REUSE, Key, Keys
+from srdata._feeding.samples import for_epoch
 from srdata._feeding.shapes import Shapes, checked_shapes, moves_hr, ragged_role, too_small
 from srdata._pipeline.following import companion_scale
 from srdata._pipeline.pipeline import Pipeline, is_random
 from srdata._sources.faults import Faults
 from srdata._sources.measuring import refuse_misaligned
-from srdata._sources.open import as_source
 from srdata._sources.source import META, Source, columns_of, label_of, lacking, tell, value_of
 from srdata.transforms._draft import Variant
 
@@ -46,22 +47,8 @@ class Feed:
     def __init__(self, source: Any, pipeline: Pipeline | None, options: Options) -> None:
         self.options = options
         self._patching = check_patching(options.patches, options.skip_flat, options.small)
-        self._interleaving = None
-        if isinstance(source, Mix):
-            if pipeline is not None:
-                raise TypeError(
-                    f"pipeline is {checks.brief(pipeline)}, but a mix has its own. Give batch_size= by name."
-                )
-            parts = parts_of(source)
-            self.strands = [_strand(part.source, part.pipeline, self._patching, name) for name, part in parts.items()]
-        else:
-            pipeline = check_pipeline(pipeline)
-            self.strands = [_strand(as_source(source), pipeline, self._patching)]
-        self._seed = self.strands[0].pipeline.seed  # as the user gave it, which is what a state holds
-        self.strands = [each._replace(pipeline=for_epoch(each.pipeline, options.epoch)) for each in self.strands]
-        if isinstance(source, Mix):
-            self._interleaving = Interleaving(self.strands, [part.quota for part in parts.values()])
-        self.length = len(source if self._interleaving else self.strands[0].source)
+        self.layout = layout_of(source, pipeline, options, self._prepared)
+        self.strands, self.length = self.layout.strands, self.layout.length
         self.pipelines = [strand.pipeline for strand in self.strands]
         self.fields = None
         if options.fields is not None:
@@ -92,24 +79,7 @@ class Feed:
     def cursor(self, **changes: Any) -> Cursor:
         """A new count of epochs and steps, along the order that the options give."""
         options = self.options._replace(**changes)
-        visits, rest = divmod(checks.integer("batch_size", options.batch_size, 1), self._patching.patches)
-        if rest:
-            raise ValueError(
-                f"batch_size is {options.batch_size}, and each image gives {options.patches} rows. "
-                "Give a multiple of that."
-            )
-        sampler = Sampler(
-            self.length,
-            visits,
-            options.shuffle,
-            options.repeats,
-            options.drop_last,
-            seed=self._seed,
-            epoch=options.epoch,
-            order=self._interleaving or order_of(self.strands[0].source),
-            patches=self._patching.patches,
-            reuse=options.reuse,
-        )
+        sampler = self.layout.sampler(options)
         is_fixed = options.epoch is not None or not any(map(is_random, self.pipelines))
         is_validation = is_fixed and not sampler.shuffle
         return Cursor(sampler, options, is_validation=is_validation)
@@ -121,9 +91,11 @@ class Feed:
         variant = Variant(pads=self._patching.small == "pad")
         found = [checked_shapes(each.source, each.pipeline, delivery.dtype, variant) for each in self.strands]
         shapes = {role: set().union(*(each[role] for each in found)) for role in ROLES}
-        for role in ROLES:
-            if self.options.batch_size > 1 and role != delivery.ragged:
-                check_stackable(role, shapes[role])
+        together = found if self.layout.has_whole_batches else [shapes]
+        for of_a_batch, batch_size in zip(together, self.layout.batch_sizes(self.options), strict=False):
+            for role in ROLES:
+                if batch_size > 1 and role != delivery.ragged:
+                    check_stackable(role, of_a_batch[role])
         for strand in self.strands:
             self._check_columns(strand.source)
             refuse_misaligned(strand.source, strand.pipeline.allow_shift)
@@ -131,31 +103,30 @@ class Feed:
 
     def inputs(self, keys: Keys) -> Inputs:
         """All that the engine needs for a batch. A picture that is kept or packed costs one look into a dict."""
-        visits = self._visits(keys)
+        visits = self.layout.visits(keys)
         parts, items = visits.parts.tolist(), visits.items.tolist()
         ready = [reader.ready for reader in self._readers]
-        images = [
-            ready[part].get(item) or self._read(_Visit(part, item, Key(keys.epoch, int(keys.indices[place]))))
-            for place, (part, item) in enumerate(zip(parts, items, strict=True))
-        ]
+
+        def visit(place: int) -> _Visit:
+            return _Visit(parts[place], items[place], Key(keys.epoch, int(keys.indices[place]), keys.part))
 
         def origin(place: int) -> Origin:
-            return self._origin(_Visit(parts[place], items[place], Key(keys.epoch, int(keys.indices[place]))))
+            return self._origin(visit(place))
 
+        images = [
+            ready[part].get(item) or self._read(visit(place))
+            for place, (part, item) in enumerate(zip(parts, items, strict=True))
+        ]
         draws = visits.parts, visits.epochs, visits.draw_indices
         return Inputs(images, self.pipelines, *draws, keys.indices, self._patching, self.fields, origin)
 
     def name(self, key: Key) -> str:
-        visits = self._visits(Keys.of([key]))
+        visits = self.layout.visits(Keys.of([key]))
         strand = self.strands[visits.parts[0]]
         return strand.source.name(int(visits.items[0])) + (f" in {strand.name}" if strand.name else "")
 
-    def _visits(self, keys: Keys) -> Visits:
-        if self._interleaving:
-            return self._interleaving.visits(keys)
-        count = len(keys.indices)
-        epochs = np.full(count, keys.epoch, np.int64)
-        return Visits(np.zeros(count, np.int64), keys.indices % self.length, epochs, keys.indices)
+    def _prepared(self, strand: Strand) -> Strand:
+        return _strand(strand.source, for_epoch(strand.pipeline, self.options.epoch), self._patching, strand.name)
 
     def _read(self, visit: "_Visit") -> Any:
         try:
@@ -165,10 +136,10 @@ class Feed:
 
     def _first_use(self, key: Key) -> Key:
         """What the samples have in common that `reuse` cuts from one decode."""
-        return Key(key.epoch, key.index % (self.length * self.options.repeats))
+        return key._replace(index=key.index % self.layout.distinct_visits(key.part, self.options))
 
     def _blamed(self, key: Key, error: Exception) -> Exception:
-        return named_error(error, self.name(key), *key)
+        return named_error(error, self.name(key), key.epoch, key.index)
 
     def _origin(self, visit: "_Visit") -> Origin:
         strand, values = self.strands[visit.part], dict[str, Any]()
@@ -176,7 +147,7 @@ class Feed:
         def column(name: str) -> Any:
             if name == "name":
                 return strand.source.name(visit.item)
-            if name == "source" and self._interleaving:
+            if name == "source" and strand.name:
                 return strand.name
             if name not in values:  # all the patches of a visit ask for it
                 values[name] = self._readers[visit.part].value(visit.item, self._first_use(visit.key), name)
@@ -187,12 +158,18 @@ class Feed:
 
     def _new_readers(self, *, is_shared: bool) -> list[Reader]:
         reuse = checks.integer("reuse", self.options.reuse, 1, MOST_REUSE)
-        visits = checks.integer("batch_size", self.options.batch_size, 1) // self._patching.patches
+        visits = max(self.layout.batch_sizes(self.options)) // self._patching.patches
         # The pictures that an epoch begins with are needed again at its end, and threads run a little ahead.
         in_use = 2 * reuse_spacing(reuse, visits) + visits if reuse > 1 else 0
         keeping = Keeping(allowance_of(self.options.memory), is_shared, reuse, in_use)
         companions = [name for name, kind in self.fields.kinds.items() if kind != META] if self.fields else []
-        return [Reader(strand.source, keeping, companions) for strand in self.strands]
+        sources = {id(strand.source): strand.source for strand in self.strands}
+        sharers = Counter(id(strand.source) for strand in self.strands)
+        readers = {
+            identity: Reader(source, keeping._replace(in_use=in_use * sharers[identity]), companions)
+            for identity, source in sources.items()
+        }
+        return [readers[id(strand.source)] for strand in self.strands]
 
     def _columns(self, fields: Any) -> dict[str, str]:
         """Those that all the sources have."""
@@ -205,7 +182,7 @@ class Feed:
                     f"fields has {absent[0]!r}, which {strand.name} lacks. Give every source that field. To give all "
                     f"its images one value, open it with meta={{{absent[0]!r}: ''}}."
                 )
-        return shared | {name: META for name in OF_THE_VISIT if name != "source" or self._interleaving}
+        return shared | {name: META for name in OF_THE_VISIT if name != "source" or self.strands[0].name}
 
     def _check_columns(self, source: Source) -> None:
         faults = Faults()

@@ -1,7 +1,9 @@
 """`srdata.mix`."""
 
 import math
-from collections.abc import Mapping
+import os
+import re
+from collections.abc import Mapping, Sequence
 from fractions import Fraction
 from typing import Any, NamedTuple
 
@@ -17,6 +19,7 @@ from srdata._sources.open import as_source
 from srdata._sources.source import Source
 
 _BLOCK = 256
+_PLAINEST = 10**6  # the largest denominator that a weight is taken to have been written with
 _TABLE_ROWS, _MOST_TABLES = 2048, 256  # visits are worked out for a stretch of the epoch at once
 
 
@@ -35,26 +38,24 @@ class Visits(NamedTuple):
     draw_indices: np.ndarray
 
 
-class Part(NamedTuple):
-    source: Source
-    pipeline: Pipeline
-    quota: int  # its samples in an epoch
-
-
 class Mix:
     """What `mix` returns. Its length is that of an epoch."""
 
-    def __init__(self, parts: dict[str, Part]) -> None:
-        self._parts = parts
+    def __init__(self, strands: list[Strand], weights: tuple[int, ...], length: int, per_batch: bool) -> None:
+        self.strands, self.weights, self.per_batch, self._length = strands, weights, per_batch, length
 
     def __len__(self) -> int:
-        return sum(part.quota for part in self._parts.values())
+        return self._length
 
     def __repr__(self) -> str:
-        return f"<srdata mix of {', '.join(f'{part.quota:,} from {name}' for name, part in self._parts.items())}>"
+        total, parts = sum(self.weights), zip(self.strands, self.weights, strict=True)
+        shares = ", ".join(f"{100 * weight / total:.3g}% from {strand.name}" for strand, weight in parts)
+        return f"<srdata mix of {self._length:,} samples{' in whole batches' * self.per_batch}: {shares}>"
 
 
-def mix(sources: Mapping[str, tuple[Any, Pipeline, float]], length: int | None = None) -> Mix:
+def mix(
+    sources: Mapping[str, tuple[Any, Pipeline, float]], length: int | None = None, *, per_batch: bool = False
+) -> Mix:
     """Sources in given shares, each with its own pipeline. A loader takes the result in place of both.
 
     Each source is gone through in shuffled rounds of its own, with a new draw at every visit. That series depends on
@@ -62,47 +63,97 @@ def mix(sources: Mapping[str, tuple[Any, Pipeline, float]], length: int | None =
 
     Args:
         sources: By name, `(source, pipeline, weight)`. A weight is a share of the samples, whatever the source's size.
+            What an epoch cannot hold of a share carries over to the next.
         length: The samples of an epoch. By default, as many as the sources have items.
+        per_batch: Take each batch whole from one source, the same on all ranks. Their scales and shapes may then
+            differ. Every batch is full, so the epoch is rounded up to whole steps.
     """
     if not isinstance(sources, Mapping) or not sources:
         raise TypeError(f"sources is {checks.brief(sources)}. Give a dict such as {{'df2k': (source, pipeline, 0.7)}}.")
-    opened = {}
+    opened: dict[object, Source] = {}  # parts that name one source share its kept pixels
+    parts: dict[str, tuple[Strand, Fraction]] = {}
     for name, entry in sources.items():
         if not isinstance(name, str) or not isinstance(entry, (tuple, list)) or len(entry) != 3:
             raise TypeError(
                 f"sources[{name!r}] is {checks.brief(entry)}. Under a name, give (source, pipeline, weight)."
             )
-        if weight := checks.number(f"The weight of {name}", entry[2], 0, 1e15):
-            opened[name] = as_source(entry[0]), check_pipeline(entry[1]), Fraction(weight)
-    if not opened:
+        source, pipeline, weight = entry
+        if weight := checks.number(f"The weight of {name}", weight, 0, 1e15):
+            identity = os.fspath(source) if isinstance(source, (str, os.PathLike)) else id(source)
+            if identity not in opened:
+                opened[identity] = as_source(source)
+            parts[name] = Strand(opened[identity], check_pipeline(pipeline), name), _as_written(weight)
+    if not parts:
         raise ValueError("Every weight is 0. Give some source a share.")
-    length = sum(len(source) for source, _, _ in opened.values()) if length is None else length
-    length, total = checks.integer("length", length, 1, MAX_COUNT // 2), sum(each[2] for each in opened.values())
-    shares = {name: length * weight / total for name, (_, _, weight) in sorted(opened.items())}
-    rounded_up = sorted(shares, key=lambda name: -(shares[name] % 1))[: length - sum(map(math.floor, shares.values()))]
-    parts = {name: Part(*opened[name][:2], math.floor(share) + (name in rounded_up)) for name, share in shares.items()}
-    if starved := next((name for name, part in parts.items() if not part.quota), None):
-        enough = math.ceil(length / shares[starved])
-        raise ValueError(f"length is {length:,}, which leaves {starved} no sample. Give at least {enough:,}.")
-    return Mix(parts)
+    strands, weights = zip(*(parts[name] for name in sorted(parts)), strict=True)
+    length = sum(len(strand.source) for strand in strands) if length is None else length
+    length = checks.integer("length", length, 1, MAX_COUNT // 2)
+    return Mix(list(strands), _whole_numbers(weights), length, checks.flag("per_batch", per_batch))
 
 
-def parts_of(mixed: Mix) -> dict[str, Part]:
-    return mixed._parts
+def _as_written(weight: float) -> Fraction:
+    """7/10 for 0.7, and 1/3 for 1 / 3."""
+    plain = Fraction(weight).limit_denominator(_PLAINEST)
+    return plain if math.isclose(plain, weight, rel_tol=1e-14) else Fraction(weight)
+
+
+def _whole_numbers(weights: Sequence[Fraction]) -> tuple[int, ...]:
+    shares = [weight / sum(weights) for weight in weights]
+    return tuple(int(share * math.lcm(*(each.denominator for each in shares))) for share in shares)
+
+
+def dealt(places: np.ndarray, weights: Sequence[int]) -> tuple[np.ndarray, np.ndarray]:
+    """Who has each place of an endless series that is dealt evenly by weight, and how many places it has had before.
+
+    The places are Python's integers, since their products may not fit in 64 bits.
+    """
+    parts, earlier = np.empty(len(places), np.int64), np.empty(len(places), object)
+    rows, total = np.arange(len(places)), sum(weights)
+    for part, weight in enumerate(weights):
+        turns = places * weight // total
+        is_own = (places + 1) * weight // total > turns
+        parts[rows[is_own]], earlier[rows[is_own]] = part, turns[is_own]
+        rows, places, total = rows[~is_own], (places - turns)[~is_own], total - weight
+    return parts, earlier
+
+
+def salted(salts: np.ndarray | int, indices: np.ndarray) -> np.ndarray:
+    """Indices to draw with, which differ between parts that share a source and a seed."""
+    return (derived(salts, indices) & np.uint64(MAX_COUNT)).astype(np.int64)
 
 
 class Interleaving:
-    """Spreads each source's quota evenly along the epoch, so that its items are read in their own order.
+    """Spreads each source's share evenly along the epochs, so that its items are read in their own order.
 
     As an order, it shuffles only within blocks: enough for ranks and batches not to fall in step with the weights.
     """
 
-    def __init__(self, strands: list[Strand], quotas: list[int]) -> None:
-        self._strands, self._quotas, self._length = strands, quotas, sum(quotas)
-        self.name = ", ".join(f"{quota} of {each.name}" for each, quota in zip(strands, quotas, strict=True))
+    def __init__(self, strands: list[Strand], weights: Sequence[int], length: int) -> None:
+        self._strands, self._length = strands, length
         self._orders = [order_of(strand.source) for strand in strands]
         self._salts = np.array([text_key(strand.name) for strand in strands], np.uint64)
+        self._true_weights = weights
+        self._deal_by(weights)
+
+    def _deal_by(self, weights: Sequence[int]) -> None:
+        self._weights, self.name = weights, self._name_for(weights)
         self._tables: dict[tuple[int, int], np.ndarray] = {}
+
+    def _name_for(self, weights: Sequence[int]) -> str:
+        shares = (Fraction(weight * self._length, sum(weights)) for weight in weights)
+        return ", ".join(f"{share} of {strand.name}" for strand, share in zip(self._strands, shares, strict=True))
+
+    def resume(self, name: object) -> None:
+        """Take up the order of a saved state, if it is of this mix. Those of 0.2 rounded each share to an epoch."""
+        counts = [int(count) for count in re.findall(r"(?:^|, )([1-9][0-9]{0,18}) of ", str(name))]
+        total, true = sum(self._true_weights), self._true_weights
+        is_rounded = len(counts) == len(true) and name == self._name_for(counts)
+        if is_rounded and all(
+            abs(n * total - each * self._length) < total for n, each in zip(counts, true, strict=True)
+        ):
+            self._deal_by(counts)
+        else:
+            self._deal_by(true)
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_tables": {}}
@@ -122,24 +173,18 @@ class Interleaving:
             within = stretches == stretch
             found[:, within] = self._table(keys.epoch, stretch)[:, rows[within]]
         parts, items, cycles = found
-        draw_indices = derived(derived(self._salts[parts], laps), items) & np.uint64(MAX_COUNT)
-        return Visits(parts, items, cycles, draw_indices.astype(np.int64))
+        return Visits(parts, items, cycles, salted(derived(self._salts[parts], laps), items))
 
     def _table(self, epoch: int, stretch: int) -> np.ndarray:
         """The strand, the item and the strand's own round, for each place of a stretch."""
         if (table := self._tables.get((epoch, stretch))) is not None:
             return table
         start = stretch * _TABLE_ROWS
-        # As Python's integers, since the products may not fit in 64 bits.
         places = np.arange(start, min(start + _TABLE_ROWS, self._length)).astype(object)
         table = np.empty((3, len(places)), np.int64)
-        rows, length = np.arange(len(places)), self._length
-        for part, quota in enumerate(self._quotas):
-            turns = places * quota // length
-            is_own = (places + 1) * quota // length > turns
-            table[0, rows[is_own]] = part
-            table[1:, rows[is_own]] = self._in_rounds(part, epoch * quota + turns[is_own])
-            rows, places, length = rows[~is_own], (places - turns)[~is_own], length - quota
+        table[0], turns = dealt(epoch * self._length + places, self._weights)
+        for part in range(len(self._strands)):
+            table[1:, table[0] == part] = self._in_rounds(part, turns[table[0] == part])
         if len(self._tables) >= _MOST_TABLES:
             self._tables = {}
         self._tables[epoch, stretch] = table

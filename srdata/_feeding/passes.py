@@ -38,6 +38,7 @@ class Passes:
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Make the next pass go on after the last batch that was handed out when the state was taken."""
         self._cursor.load_state_dict(state)
+        self._running = {}  # the state may have another order
 
     def __getstate__(self) -> dict[str, Any]:
         return self.__dict__ | {"_running": {}}

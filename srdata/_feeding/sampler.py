@@ -21,6 +21,7 @@ _BLOCK_SAMPLES, _MOST_BLOCK_STEPS = 2048, 256
 class Key(NamedTuple):
     epoch: int
     index: int  # type: ignore[assignment]  # item + repeat × the source's length
+    part: int = 0
 
 
 class Keys(NamedTuple):
@@ -28,13 +29,14 @@ class Keys(NamedTuple):
 
     epoch: int
     indices: np.ndarray  # int64
+    part: int = 0  # the strand, where each batch is of one
 
     @classmethod
     def of(cls, keys: Sequence[Key]) -> "Keys":
-        return cls(keys[0].epoch, np.array([key.index for key in keys], np.int64))
+        return cls(keys[0].epoch, np.array([key.index for key in keys], np.int64), keys[0].part)
 
     def each(self) -> list[Key]:
-        return [Key(self.epoch, index) for index in self.indices.tolist()]
+        return [Key(self.epoch, index, self.part) for index in self.indices.tolist()]
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,7 @@ class Sampler:
 
     - "spread" lengthens the order, as by a further repeat, until all ranks get the same number;
     - "last" does so too, but deals the last step so that the extra samples come last once batches are gathered;
+    - "full" lengthens it until every batch of every rank is full;
     - "none" leaves some ranks a sample short, which may leave their last step empty.
     """
 
@@ -83,6 +86,16 @@ class Sampler:
                 f"drop_last=True leaves no batch: an epoch has {self.total} samples, and a step takes "
                 f"{self.batch_size * self.world_size}. Lower batch_size, or raise repeats."
             )
+
+    @property
+    def order_name(self) -> str | None:
+        """What a saved state must agree on, beside the numbers."""
+        return self.order.name if self.order else None
+
+    @property
+    def rows(self) -> int | None:
+        """Of every batch of this rank, if they all have as many."""
+        return None if self.samples_per_epoch % self.batch_size else self.batch_size * self.patches
 
     @cached_property
     def total(self) -> int:
@@ -146,6 +159,8 @@ class Sampler:
     def _samples_of(self, rank: int) -> int:
         if self.drop_last:
             return self.total // (self.world_size * self.batch_size) * self.batch_size
+        if self.padding == "full":
+            return -(-self.total // (self.world_size * self.batch_size)) * self.batch_size
         return -(-(self.total - (rank if self.padding == "none" else 0)) // self.world_size)
 
     def _positions(self, batch: int) -> range:

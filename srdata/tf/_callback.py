@@ -1,7 +1,7 @@
 """Calling a pipeline from a graph."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -22,7 +22,10 @@ Specs = dict[str, Any]  # a TensorSpec for each entry of one sample
 
 
 def specs_of(
-    shapes: dict[str, PartialShape], delivery: Delivery, fields: Fields | None, example: Callable[[str], tf.TensorSpec]
+    shapes: Mapping[str, PartialShape | None],
+    delivery: Delivery,
+    fields: Fields | None,
+    example: Callable[[str], tf.TensorSpec],
 ) -> Specs:
     """`example(name)` describes a column as its source holds it."""
     specs: Specs = {role: tf.TensorSpec(shapes[role], delivery.name) for role in ROLES}
@@ -40,10 +43,10 @@ def specs_of(
     for name, kind in fields.kinds.items():
         spec = example(name)
         if kind != META:
-            sides = (None,) * (len(shapes["hr"]) - 1)  # a clip has three
+            sides = (None,) * (len(shapes["hr"] or ()) - 1)  # a clip has three
             channels = tuple(spec.shape[len(sides) :]) or (() if kind == MASK else (1,))
             scaled = kind != MASK and "float" in delivery.name and is_scaled(np.dtype(spec.dtype.as_numpy_dtype))
-            spec = tf.TensorSpec((*sides, *channels), delivery.name if scaled else spec.dtype)
+            spec = tf.TensorSpec((*sides, *channels) if sides else None, delivery.name if scaled else spec.dtype)
         specs[name] = spec
     return specs
 
@@ -72,7 +75,10 @@ def call_for_batch(
     fingerprint = tf.constant(text_key(repr((settings, delivery))), tf.int64)
     # A stateful call would forbid checkpoints of the iterator, and run serially under enable_op_determinism.
     tensors = tf.numpy_function(run, [fingerprint, *inputs], dtypes, stateful=False, name="srdata")
-    shaped = [tf.ensure_shape(each, (rows, *spec.shape)) for each, spec in zip(tensors, flat, strict=True)]
+    shaped = [
+        tf.ensure_shape(each, tf.TensorShape([rows]).concatenate(spec.shape))
+        for each, spec in zip(tensors, flat, strict=True)
+    ]
     return tf.nest.pack_sequence_as(specs, shaped)
 
 

@@ -69,7 +69,6 @@ def dataset(
     cursor = feed.cursor(rank=0 if rank is None else rank, world_size=1 if world_size is None else world_size)
     cursor.begin()
     sampler = cursor.sampler()
-    count = None if sampler.samples_per_epoch % sampler.batch_size else sampler.batch_size * sampler.patches
     specs = specs_of(_shapes(feed, delivery), delivery, feed.fields, partial(_column_spec, feed))
     settings = feed.strands, sampler, fields, skip_flat, small
     allocate = BatchMemory(workers_for(None) + 1)
@@ -80,7 +79,7 @@ def dataset(
 
     @as_written
     def batch_at(step: tf.Tensor) -> Any:
-        batch = call_for_batch(make, [step], delivery, specs, count, settings)
+        batch = call_for_batch(make, [step], delivery, specs, sampler.rows, settings)
         return renamed(batch, feed.new_names) if feed.fields else (batch["lr"], batch["hr"])
 
     batches = _passes(cursor, lambda steps: steps.map(batch_at, num_parallel_calls, deterministic=True))
@@ -109,9 +108,9 @@ def _call_for_step(function: Callable[[int], int], number: tf.Tensor) -> tf.Tens
     return tf.ensure_shape(step, ())
 
 
-def _shapes(feed: Feed, delivery: Delivery) -> dict[str, PartialShape]:
+def _shapes(feed: Feed, delivery: Delivery) -> dict[str, PartialShape | None]:
     if found := feed.check(delivery):
-        return {role: common_shape(shapes) for role, shapes in found.items()}
+        return {role: _covering(shapes, feed) for role, shapes in found.items()}
     each = []
     for strand in feed.strands:
         hr, lr = strand.source.headers(0)
@@ -119,7 +118,12 @@ def _shapes(feed: Feed, delivery: Delivery) -> dict[str, PartialShape]:
         any_size = (None, None, (*hr.shape, 1)[2 + len(time)])
         shapes = static_shapes(strand.pipeline, any_size, lr and any_size, hr.dtype)
         each.append({role: time + shape for role, shape in shapes.items()})
-    return {role: common_shape({shapes[role] for shapes in each}) for role in each[0]}  # type: ignore[misc]
+    return {role: _covering({shapes[role] for shapes in each}, feed) for role in each[0]}
+
+
+def _covering(shapes: set[Any], feed: Feed) -> PartialShape | None:
+    """None where batches of stills take turns with batches of clips, so that not even the rank is known."""
+    return None if feed.layout.has_whole_batches and len(set(map(len, shapes))) > 1 else common_shape(shapes)
 
 
 def _column_spec(feed: Feed, name: str) -> tf.TensorSpec:

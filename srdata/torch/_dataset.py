@@ -108,6 +108,11 @@ class PairDataset(_Adapter, Dataset[dict[str, Any]]):
         options = Options.among(locals())
         self._delivery = check_dtype(dtype, "torch", value_range)
         self._feed = Feed(source, pipeline, options)
+        if self._feed.layout.has_whole_batches:
+            raise TypeError(
+                f"source is {source!r}, which sets whole batches, and a dataset gives single samples. Give it to "
+                "srdata.torch.loader."
+            )
         self._feed.share_with_processes()
         seeded = [each for each in self._feed.pipelines if each.seed is not None and is_random(each)]
         counted = min(len(self), _MOST_COUNTED) if seeded and epoch is None else 0

@@ -275,8 +275,6 @@ def test_a_mix_shards_and_resumes():
 
 
 def test_a_mix_names_what_it_cannot_do(source):
-    with pytest.raises(ValueError, match=r"leaves real no sample\. Give at least 4"):
-        srdata.mix(parts(), length=1)
     with pytest.raises(TypeError, match="a mix has its own"):
         srdata.batches(srdata.mix(parts()), 16)
     with pytest.raises(ValueError, match="'text', which real lacks"):

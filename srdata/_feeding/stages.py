@@ -1,0 +1,55 @@
+"""`srdata.stages`."""
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+from srdata._base import checks
+from srdata._feeding.samples import check_pipeline
+from srdata._pipeline.pipeline import Pipeline
+from srdata._sources.open import as_source
+from srdata._sources.source import Source
+
+_MOST_STEPS = 2**40
+_FORM = "(steps, pipeline, batch_size)"
+
+
+class Stage(NamedTuple):
+    steps: int
+    pipeline: Pipeline
+    batch_size: int
+
+
+class Stages:
+    """What `stages` returns."""
+
+    def __init__(self, source: Source, schedule: tuple[Stage, ...]) -> None:
+        self.source, self.schedule = source, schedule
+
+    def __repr__(self) -> str:
+        return f"<srdata stages: {', '.join(f'{each.steps:,} steps of {each.batch_size}' for each in self.schedule)}>"
+
+
+def stages(source: Any, schedule: Sequence[tuple[int, Pipeline, int]]) -> Stages:
+    """A source whose pipeline and batch size change at given steps. A loader takes the result in place of all three.
+
+    One pass runs through all the stages, and every batch is full. The source is gone through in shuffled rounds, with
+    a new draw at every visit.
+
+    Args:
+        schedule: For each stage, `(steps, pipeline, batch_size)`: how many steps it lasts, and each rank's batch size.
+    """
+    if not isinstance(schedule, (list, tuple)) or not schedule:
+        raise TypeError(f"schedule is {checks.brief(schedule)}. Give a list, with {_FORM} for each stage.")
+    checked = tuple(_stage(f"schedule[{place}]", entry) for place, entry in enumerate(schedule))
+    return Stages(as_source(source), checked)
+
+
+def _stage(name: str, entry: Any) -> Stage:
+    if not isinstance(entry, (list, tuple)) or len(entry) != 3:
+        raise TypeError(f"{name} is {checks.brief(entry)}. Give {_FORM}.")
+    steps, pipeline, batch_size = entry
+    return Stage(
+        checks.integer(f"The number of steps in {name}", steps, 1, _MOST_STEPS),
+        check_pipeline(pipeline),
+        checks.integer(f"The batch size in {name}", batch_size, 1),
+    )
