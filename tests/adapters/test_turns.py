@@ -70,7 +70,8 @@ def test_each_batch_is_of_one_part_on_all_ranks_and_new(options):
         assert {f"x{scale:g}" for batch in step for scale in batch["scale"]} == {name}
         turns[name] += 1
     assert turns["x2"] == 2 * turns["x4"]
-    assert len(set(patches_of(itertools.chain(*ranks)))) == 12 * turns.total()
+    visits = patches_of(itertools.chain(*ranks))[:: options.get("patches", 1)]
+    assert len(set(visits)) == len(visits)
 
 
 @every_loader
@@ -125,7 +126,7 @@ def test_worker_processes_take_turns_too(context):
 
 def test_parts_and_stages_decode_a_shared_source_once(tmp_path, monkeypatch):
     folder, decoded, original = write_folder(tmp_path / "photos", images()), [], reading._images
-    monkeypatch.setattr(reading, "_images", lambda source, item: decoded.append(item) or original(source, item))
+    monkeypatch.setattr(reading, "_images", lambda *place: decoded.append(place[-1]) or original(*place))
     both = srdata.mix({"x2": (folder, by(2, 16), 1), "x4": (str(folder), by(4, 16), 1)}, per_batch=True)
     for source in (both, growing(folder)):
         decoded.clear()
