@@ -7,6 +7,7 @@ import numpy as np
 from srdata._cpu.resize import resize
 
 _SIDE = 32  # of a thumbnail, in which blur, noise and a small shift hardly show
+_DETAIL_SIDE, _LEAST_CORRELATION = 64, 0.2
 
 
 def difference(hr: Any, lr: Any, *, in_colour: bool = True) -> float:
@@ -16,6 +17,13 @@ def difference(hr: Any, lr: Any, *, in_colour: bool = True) -> float:
     size = min(_SIDE, lr.shape[0]), min(_SIDE, lr.shape[1])
     high, low = (_thumbnail(image, size, in_colour) for image in (hr, lr))
     return float(np.abs(high - low).mean())
+
+
+def share_detail(hr: np.ndarray, lr: np.ndarray) -> bool:
+    """Whether their edges lie in the same places, which neither haze nor darkness changes."""
+    size = min(_DETAIL_SIDE, lr.shape[0]), min(_DETAIL_SIDE, lr.shape[1])
+    high, low = (np.diff(np.diff(_thumbnail(np.atleast_3d(image), size, False), axis=0), axis=1) for image in (hr, lr))
+    return bool((high * low).mean() > _LEAST_CORRELATION * high.std() * low.std())
 
 
 def _thumbnail(image: np.ndarray, size: tuple[int, int], in_colour: bool) -> np.ndarray:

@@ -7,6 +7,7 @@ import json
 import math
 import time
 from collections.abc import Callable, Iterator, Sequence
+from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
@@ -16,20 +17,20 @@ from srdata._base.levels import Levels
 from srdata._base.pairs import pair_scale
 from srdata._registration.colours import compare_colours
 from srdata._registration.copies import is_copy
-from srdata._registration.glance import glance, windows
-from srdata._registration.measure import Shift, signed
+from srdata._registration.measure import Shift, is_located, measure_shift, signed
 from srdata._registration.timing import frame_offset
 from srdata._sources.containers.cache import IndexFile
 from srdata._sources.faults import Misaligned
+from srdata._sources.likeness import share_detail
 from srdata._sources.source import Source, all_rows_of, holds_pairs, options_of_clips, table_of
 from srdata._sources.table import Table
 
 _MOST_PAIRS = 12
-_SECONDS = 1.5  # after which no further pair is begun
+_SECONDS = 1.2  # after which no further pair is begun
 _LEAST_PAIRS = 3  # that are measured however long they take, and that can show a fault to be systematic
 _MOST = 0.75  # of the pairs, which must share a fault
 _SOUND_PAIRS = 4  # after which too few are left for that
-_MIDDLE = 768  # HR pixels along each side of the part whose colours and timing are compared
+_WINDOW = 1280  # HR pixels along each side of the middle of a picture, which is all that is measured
 _SMALLEST_LR = 16
 # In HR pixels. Half a pixel is measured as a little less at times, and cameras leave a drift of a pixel or so.
 _SHIFT, _DRIFT, _DRIFT_AT_SCALE_1 = 0.4, 0.75, 2.0
@@ -127,7 +128,7 @@ def _faults(pairs: list[Measured], tolerance: float) -> Iterator[str]:
             )
     if where := shared(lambda pair: pair.is_unrelated):
         yield (
-            f"LR shows another scene than HR, or shows it turned or mirrored, in {where}. See that the names belong "
+            f"LR shows another scene than HR, or shows it turned, mirrored or far off, in {where}. See that the names belong "
             f"together, or pair them in a list file. {_CHECK}"
         )
     coloured = [pair for pair in pairs if pair.channels]
@@ -143,7 +144,8 @@ def _faults(pairs: list[Measured], tolerance: float) -> Iterator[str]:
         "Make LR again with `srdata generate`, or run `srdata align` on photographed pairs. To use them as they are, "
         f"give the pipeline allow_shift=True. {_CHECK}"
     )
-    for sign in (1, -1):
+    # One or two pairs of a real camera may be stretched by chance.
+    for sign in (1, -1) if len(located) >= _LEAST_PAIRS or located[0].scale > 1 else ():
         if where := shared(lambda pair: (sign * pair.stretch > 2 * tolerance).any(), located):  # noqa: B023
             drift = np.median([np.abs(pair.drift).max() for pair in located])
             yield (
@@ -207,16 +209,22 @@ def _measure(table: Table, row: int, is_footage: bool) -> list[Measured]:
     if min(whole_lr.shape[:2]) < _SMALLEST_LR:
         return []
     scale = pair_scale(whole_hr.shape[:2], whole_lr.shape[:2])
-    hr_window, lr_window = windows(whole_lr.shape, scale, _MIDDLE, (0.5, 0.5))
+    hr_window, lr_window = _windows(whole_lr.shape, scale)
     hr, lr = np.asarray(whole_hr[hr_window]), np.asarray(whole_lr[lr_window])
     pair = Measured(table.name(row), float(scale))
     if is_copy(hr, lr):
         return [pair._replace(is_copy=True)]
     ranges = {image.dtype: _levels(image) for image in (lr, hr)}
     colours = compare_colours(hr, lr, pair.scale, Shift(), ranges)
-    found = glance(whole_hr, whole_lr, scale, is_unlikely=colours.unrelated)
-    pair = pair._replace(shift=found.shift, drift=found.drift, drift_error=found.drift_error)
-    pair = pair._replace(is_unrelated=colours.unrelated and not pair.is_located)
+    if colours.unrelated and not share_detail(hr, lr):  # searching in vain takes seconds
+        pair = pair._replace(is_unrelated=True)
+    elif is_located(shift := measure_shift(hr, lr, scale=pair.scale)):
+        longer = np.divide(whole_lr.shape[:2], lr.shape[:2])
+        pair = pair._replace(
+            shift=(shift.dy, shift.dx),
+            drift=(longer * (shift.drift_y, shift.drift_x)).tolist(),
+            drift_error=(longer * (shift.drift_y_error, shift.drift_x_error)).tolist(),
+        )
     if hr.shape[2:] == lr.shape[2:] == (3,):
         is_right = compare_colours(hr, lr[..., ::-1], pair.scale, Shift(), ranges).swapped
         pair = pair._replace(channels=is_right - colours.swapped)
@@ -237,6 +245,15 @@ def _measure(table: Table, row: int, is_footage: bool) -> list[Measured]:
 
 def _folder(table: Table, row: int) -> str:
     return table.name(row).rpartition("/")[0]
+
+
+def _windows(lr_shape: tuple[int, ...], scale: Fraction) -> tuple[tuple[slice, ...], tuple[slice, ...]]:
+    """The same part of HR and of LR."""
+    step, longest = scale.denominator, max(int(_WINDOW / scale), _SMALLEST_LR)
+    sizes = [min(side, longest) // step * step for side in lr_shape[:2]]
+    starts = [(side - size) // 2 // step * step for side, size in zip(lr_shape, sizes, strict=False)]
+    lr = tuple(slice(start, start + size) for start, size in zip(starts, sizes, strict=True))
+    return tuple(slice(int(part.start * scale), int(part.stop * scale)) for part in lr), lr
 
 
 def _levels(image: np.ndarray) -> Levels:
