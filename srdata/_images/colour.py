@@ -62,7 +62,8 @@ def to_srgb(image: np.ndarray, profile: bytes) -> np.ndarray:
     if profile[16:20] != b"RGB " or image.ndim < 3 or image.shape[2] < 3 or image.dtype not in (UINT8, UINT16):
         return image
     colours, srgb = np.ascontiguousarray(image[..., :3]), imagecodecs.cms_profile("srgb")
-    return np.dstack([imagecodecs.cms_transform(colours, profile, srgb, colorspace="rgb"), image[..., 3:]])
+    converted = imagecodecs.cms_transform(colours, profile, srgb, colorspace="rgb", outcolorspace="rgb")
+    return np.dstack([converted, image[..., 3:]])
 
 
 def lab_to_rgb(lab: np.ndarray) -> np.ndarray:

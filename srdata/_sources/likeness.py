@@ -26,8 +26,17 @@ def share_detail(hr: np.ndarray, lr: np.ndarray) -> bool:
     return bool((high * low).mean() > _LEAST_CORRELATION * high.std() * low.std())
 
 
-def _thumbnail(image: np.ndarray, size: tuple[int, int], in_colour: bool) -> np.ndarray:
+def contrast(image: np.ndarray) -> float:
+    """The standard deviation of its broad shapes."""
+    return float(_cells(np.atleast_3d(image), (min(_SIDE // 2, image.shape[0]), min(_SIDE // 2, image.shape[1]))).mean(2).std())
+
+
+def _cells(image: np.ndarray, size: tuple[int, int]) -> np.ndarray:
     colours = image[..., : 3 if image.shape[2] >= 3 else 1].astype(np.float32)
-    cells = np.nan_to_num(resize(colours, size, kernel="area"))
+    return np.nan_to_num(resize(colours, size, kernel="area"))
+
+
+def _thumbnail(image: np.ndarray, size: tuple[int, int], in_colour: bool) -> np.ndarray:
+    cells = _cells(image, size)
     cells = cells if in_colour else cells.mean(2)
     return (cells - cells.mean()) / (cells.std() or 1)

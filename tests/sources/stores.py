@@ -91,9 +91,10 @@ def etag_of(data):
 class WebServer(http.server.ThreadingHTTPServer):
     """Serves `files` by range. `faults` are the statuses of the next replies; `requests` keeps what was asked."""
 
-    def __init__(self, files, *, has_etags=True):
+    def __init__(self, files, *, has_etags=True, has_ranges=True):
         super().__init__(("127.0.0.1", 0), _Reply)
         self.files, self.has_etags, self.faults, self.requests = files, has_etags, [], []
+        self.has_ranges, self.sent = has_ranges, 0
         self.host = f"127.0.0.1:{self.server_port}"
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
@@ -114,7 +115,7 @@ class _Reply(http.server.BaseHTTPRequestHandler):
             self.send_error(server.faults.pop(0) if server.faults else 404)
             return
         headers = {"ETag": f'"{etag_of(data)}"'} if server.has_etags else {}
-        if span := self.headers.get("Range"):
+        if span := server.has_ranges and self.headers.get("Range"):
             first, last = map(int, span.removeprefix("bytes=").split("-"))
             if first >= len(data):
                 self.send_error(416)
@@ -126,6 +127,7 @@ class _Reply(http.server.BaseHTTPRequestHandler):
             self.send_header(*header)
         self.end_headers()
         if self.command == "GET":
+            server.sent += len(data)
             self.wfile.write(data)
 
     do_HEAD = do_GET

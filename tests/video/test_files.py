@@ -202,3 +202,31 @@ def test_a_title_that_is_not_utf_8_does_not_keep_a_video_shut(tmp_path):
         container.mux(stream.encode())
     path.write_bytes(path.read_bytes().replace(b"MARKER", b"caf\xe9 \xff"))
     assert opened(path).count == 3
+
+
+@pytest.mark.parametrize("degrees", [0, 90, 180, 270])
+@pytest.mark.parametrize("is_mirrored", [False, True])
+def test_a_video_is_turned_and_then_mirrored_as_its_matrix_says(degrees, is_mirrored, tmp_path):
+    av, clip = pyav(), panning(2, 16, 24)
+    with av.open(str(tmp_path / "a.mov"), "w") as container:
+        stream = container.add_stream("png", 25, width=24, height=16, pix_fmt="rgb24")
+        stream.set_display_rotation(degrees, hflip=is_mirrored)
+        for frame in clip:
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, "rgb24")))
+        container.mux(stream.encode(None))
+    turned = np.rot90(clip, degrees // 90, (1, 2))
+    assert np.array_equal(srdata.open_clips(tmp_path / "a.mov")[0], turned[:, :, ::-1] if is_mirrored else turned)
+
+
+@pytest.mark.parametrize(("name", "codec"), [("a.avi", "rawvideo"), ("a.mov", "rawvideo"), ("b.mov", "qtrle")])
+def test_a_palette_survives_a_seek(name, codec, tmp_path):
+    av, indices = pyav(), panning(40, 16, 16)[..., 0].copy()
+    if codec == "qtrle":
+        palette = np.repeat(np.arange(256, dtype=np.uint8)[:, None], 4, 1)
+        frames = [av.VideoFrame.from_ndarray(frame, "gray") for frame in indices]
+    else:
+        palette = np.random.default_rng(0).integers(256, size=(256, 4), dtype=np.uint8) | np.uint8([255, 0, 0, 0])
+        frames = [av.VideoFrame.from_ndarray((frame, palette), "pal8") for frame in indices]
+    path = write_video(tmp_path / name, frames, codec, pix_fmt=frames[0].format.name)
+    for number in (30, 0, 13):
+        assert np.array_equal(srdata.open_source(path)[number], palette[indices[number], 1:])

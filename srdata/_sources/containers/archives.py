@@ -223,7 +223,7 @@ class Zip(_Archives):
         _, has_end, record = file.read().rpartition(b"PK\5\6")
         if has_end and record[:2] not in (b"\0\0", b"\xff\xff") and len(record) >= 18:  # the number of its disk
             raise Unreadable(
-                "is the last part of a split zip. Join the parts with `zip -s 0 parts.zip --out whole.zip`."
+                "is the last part of a split zip. Join the parts with `zip -F parts.zip --out whole.zip`."
             )
         return [
             (_zip_name(info), row(info)) for info in zipfile.ZipFile(file).infolist() if info.filename[-1:] not in "/"
