@@ -77,7 +77,7 @@ def looks_channels_first(shape: tuple[int, ...]) -> bool:
 def channels_first_notice(shape: tuple[int, ...]) -> Notice:
     return Notice(
         "The first axis looks like bands or slices, but is taken for the rows of",
-        'If it is, give pages="channels" or pages="items" for a file, and np.moveaxis(image, 0, -1) for an array.',
+        "If it is, give np.moveaxis(image, 0, -1).",
         f"shape {shape}",
     )
 

@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from srdata._base.arrays import channels_first_notice, looks_channels_first
+from srdata._base.arrays import looks_channels_first
 from srdata._base.entries import is_integer, parse_element
-from srdata._base.errors import suggestion
+from srdata._base.errors import ImageError, suggestion
 from srdata._base.frames import Frames, frames_of, is_clip
 from srdata._base.windowed import as_windowed, is_chunked
 from srdata._images.decoding import Facts, Header, Picture, Reading, decode, facts_in_mode, inspect, picture_in_mode
@@ -122,8 +122,12 @@ class Items(Reader):
         if hasattr(part, "getbands"):
             bands = worth_noting(usual_bands(pixels.shape), pixels.shape)
             return picture_in_mode(pixels, bands, mode, facts_in_mode(header, bands, mode, name))
-        notices = (channels_first_notice(pixels.shape),) if looks_channels_first(pixels.shape) else ()
-        return Picture(pixels, Facts(header, notices=notices))
+        if looks_channels_first(pixels.shape) and self.reading.pages != "none":
+            raise ImageError(
+                f"{name} has shape {pixels.shape}, which looks channels-first, or like a stack. Give np.moveaxis(array, "
+                '0, -1) for bands, or its slices for a stack. If it is (H, W, C), open the source with pages="none".'
+            )
+        return Picture(pixels, Facts(header))
 
     def _item(self, index: int) -> Any:
         last, item = self._last

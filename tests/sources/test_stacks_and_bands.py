@@ -88,6 +88,9 @@ def test_bands_first(shape, order, tmp_path, told):
     with pytest.raises(ImageError, match=r'a\.npy.*looks channels-first.*pages="none"'):
         open_source(tmp_path)[0]
     assert_same(open_source(tmp_path, pages="none")[0], cube)
+    with pytest.raises(ImageError, match=r'looks channels-first.*pages="none"'):
+        srdata.batches([cube], pipeline)
+    assert_same(open_source([cube], pages="none")[0], cube)
     assert_same(read_image(tmp_path / "a.npy", pages="channels"), np.moveaxis(cube, 0, -1))
     assert_same(open_source(tmp_path, mode=None, pages="items")[3], cube[3])
 
