@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from srdata._base import checks
+from srdata._feeding import lightning
 from srdata._feeding.mixing import Interleaving
 from srdata._feeding.options import Options
 from srdata._feeding.ranks import RankAndSize, given_place, group_place, refuse_unknown_rank
@@ -27,7 +28,8 @@ class Cursor:
         self._resuming = True  # whether the next pass goes on from that step, even in the middle of an epoch
         self._saved_world_size: int | None = None  # of a loaded state, until the true one is known
         self.named_epoch: int | None = None  # for the next pass, if one has been named since the last batch
-        self._by_trainer = self._has_trainer = False
+        self._by_trainer = self._has_trainer = self._has_state = self._has_begun = False
+        self._last: int | None = None  # the step that was handed out last
         # A trainer counts epochs from 0, whatever the loader has done without it. The lag is the difference.
         self._lag, self._may_lag = 0, True
         self.trainers_place: RankAndSize | None = None  # of one that joins the ranks' batches, and cuts the padding off
@@ -50,11 +52,37 @@ class Cursor:
     def set_epoch(self, epoch: int, *, by_trainer: bool = False) -> None:
         self.named_epoch, self._by_trainer = check_count("epoch", epoch), by_trainer
 
+    @property
+    def began_blindly(self) -> bool:
+        """Whether a pass has begun before any trainer or state said where."""
+        return self._has_begun and not (self._has_trainer or self._has_state)
+
+    def join(self, progress: lightning.Progress) -> None:
+        """Make the next pass suit a trainer that has come so far. A saved state knows best, and so does the user."""
+        if self.named_epoch is not None and not self._by_trainer:
+            return
+        self.named_epoch = None
+        if progress.is_new_epoch and progress.passes:
+            self._resuming = False
+        if self._has_state:
+            return
+        if progress.is_new_epoch:
+            self.set_epoch(progress.passes, by_trainer=True)
+        elif not self._has_trainer:
+            self._step = progress.passes * self.sampler().steps_per_epoch + progress.steps
+            self._resuming = self._has_trainer = True
+
     def begin(self) -> range:
         """The steps of the next pass."""
         if not self._place():
             refuse_unknown_rank("Start torch.distributed before the first batch, or give rank= and world_size=.")
+        if progress := lightning.fetching_progress(self):
+            if progress.is_over:
+                return range(0)
+            self.join(progress)
         sampler = self.sampler()
+        if sampler.padding == "none" and sampler.world_size > 1:
+            lightning.allow_uneven_ranks()
         if self._saved_world_size not in (None, sampler.world_size):
             raise _other_settings({"world_size": self._saved_world_size}, {"world_size": sampler.world_size})
         first = self._named_step()
@@ -63,13 +91,13 @@ class Cursor:
         else:  # A look at one batch before training does not put the trainer behind, but an extra pass during it does.
             self._may_lag = self._has_trainer or (self._may_lag and self._resuming and self._step > 0)
         self._step = self._following_step() if first is None else first
-        self.named_epoch, self._saved_world_size, self._resuming = None, None, True
+        self.named_epoch, self._saved_world_size, self._resuming, self._has_begun = None, None, True, True
         return range(self._step, self._step - self._step % sampler.steps_per_epoch + sampler.batches_per_epoch)
 
     def handed_out(self, step: int, sampler: Sampler) -> None:
         is_last = step % sampler.steps_per_epoch + 1 >= sampler.batches_per_epoch
         self._step = step + 1 + (-(step + 1) % sampler.steps_per_epoch if is_last else 0)
-        self.named_epoch, self._resuming = None, False
+        self.named_epoch, self._resuming, self._last = None, False, step
 
     @property
     def step(self) -> int:
@@ -81,8 +109,8 @@ class Cursor:
         self._step = end = first + self.sampler().batches_per_epoch
         return end
 
-    def state_dict(self) -> dict[str, Any]:
-        sampler, named = self.sampler(), self._named_step()
+    def state_dict(self, *, repeats_last: bool = False) -> dict[str, Any]:
+        sampler, named = self.sampler(), self._last if repeats_last else self._named_step()
         state = {"version": STATE_VERSION, "step": self._step if named is None else named}
         state |= _settings(sampler)
         return state | {"world_size": self._saved_world_size or sampler.world_size}
@@ -99,7 +127,7 @@ class Cursor:
         if changed := {name: value for name, value in own.items() if state[name] != value}:
             raise _other_settings(state, changed)
         self._step, self._saved_world_size = check_count("state['step']", state["step"]), state["world_size"]
-        self.named_epoch, self._resuming, self._may_lag = None, True, True
+        self.named_epoch, self._resuming, self._may_lag, self._has_state = None, True, True, True
 
     def _place(self) -> RankAndSize | None:
         return self._given or group_place() or self.trainers_place

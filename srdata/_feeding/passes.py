@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
+from srdata._feeding import lightning
 from srdata._feeding.cursor import Cursor
 from srdata._feeding.delivery import Batch
 from srdata._feeding.sampler import Sampler
@@ -33,7 +34,7 @@ class Passes:
 
     def state_dict(self) -> dict[str, Any]:
         """The number of batches handed out, and the settings that give it meaning. It is the same on all ranks."""
-        return self._cursor.state_dict()
+        return self._cursor.state_dict(repeats_last=lightning.is_saving_within_a_step())
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """Make the next pass go on after the last batch that was handed out when the state was taken."""

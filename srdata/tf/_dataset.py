@@ -1,7 +1,7 @@
 """`srdata.tf.dataset`."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -10,7 +10,6 @@ import tensorflow as tf
 
 from srdata._base.entries import OF_THE_VISIT
 from srdata._feeding.batch_memory import BatchMemory
-from srdata._feeding.cursor import Cursor
 from srdata._feeding.delivery import Arrays, Delivery, check_dtype
 from srdata._feeding.feed import Feed, make_batch
 from srdata._feeding.options import Options
@@ -21,6 +20,7 @@ from srdata._feeding.workers import workers_for
 from srdata._pipeline.pipeline import Pipeline
 from srdata._sources.source import META, in_reading_order, value_of
 from srdata.tf._callback import as_written, call_for_batch, specs_of
+from srdata.tf._passes import passes
 
 
 def dataset(
@@ -82,30 +82,12 @@ def dataset(
         batch = call_for_batch(make, [step], delivery, specs, sampler.rows, settings)
         return renamed(batch, feed.new_names) if feed.fields else (batch["lr"], batch["hr"])
 
-    batches = _passes(cursor, lambda steps: steps.map(batch_at, num_parallel_calls, deterministic=True))
+    batches = passes(cursor, lambda steps: steps.map(batch_at, num_parallel_calls, deterministic=True))
     if sampler.world_size > 1:
         unsplit = tf.data.Options()  # or a distribution strategy would split this rank's share again
         unsplit.experimental_distribute.auto_shard_policy = tf.data.experimental.AutoShardPolicy.OFF
         batches = batches.with_options(unsplit)
     return batches
-
-
-def _passes(cursor: Cursor, batches_at: Callable[[tf.data.Dataset], tf.data.Dataset]) -> tf.data.Dataset:
-    """Gives each new iterator the steps that follow those of the last one."""
-
-    # A checkpoint holds flat_map's input, and restoring it calls one_pass again. Since it is there that the cursor
-    # is moved, a restored iterator is followed by the right epoch.
-    def one_pass(first: tf.Tensor) -> tf.data.Dataset:
-        return batches_at(tf.data.Dataset.range(first, _call_for_step(cursor.hand_out_pass, first)))
-
-    firsts = tf.data.Dataset.range(1).map(as_written(lambda tick: _call_for_step(lambda _: cursor.step, tick)))
-    length = tf.data.experimental.assert_cardinality(cursor.sampler().batches_per_epoch)
-    return firsts.flat_map(as_written(one_pass)).apply(length)
-
-
-def _call_for_step(function: Callable[[int], int], number: tf.Tensor) -> tf.Tensor:
-    step = tf.numpy_function(lambda value: np.int64(function(int(value))), [number], tf.int64, stateful=False)
-    return tf.ensure_shape(step, ())
 
 
 def _shapes(feed: Feed, delivery: Delivery) -> dict[str, PartialShape | None]:

@@ -1,7 +1,6 @@
 """The samplers through which trainers name the epoch, and skip batches."""
 
 import functools
-import logging
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
@@ -9,10 +8,9 @@ from torch.utils.data import BatchSampler, DistributedSampler
 
 from srdata._feeding.cursor import Cursor
 from srdata._feeding.delivery import Batch
+from srdata._feeding.lightning import EpochStart
 from srdata._feeding.sampler import Key
 from srdata.torch import _accelerate
-
-_log = logging.getLogger("srdata")
 
 
 class KeySampler(DistributedSampler[Any]):
@@ -34,7 +32,12 @@ class KeySampler(DistributedSampler[Any]):
                 "accelerate shards a DataLoader itself, and this sampler has already done so. Give the sampler "
                 "rank=0, world_size=1; or prepare a srdata.torch.loader."
             )
-        self._cursor.set_epoch(epoch, by_trainer=True)
+        start = EpochStart.find(self._cursor)
+        if start is None:
+            self._cursor.set_epoch(epoch, by_trainer=True)
+        elif self._cursor.began_blindly and (progress := start.resumed_progress()):
+            self._cursor.join(progress)
+            start.start_again()
 
 
 class _Keys(Iterator[Key]):
@@ -51,7 +54,6 @@ class _Keys(Iterator[Key]):
                 self._steps = self._cursor.begin()
             if not self._steps:
                 raise StopIteration
-            self._follow_a_late_epoch(self._steps)
             step, self._steps, sampler = self._steps[0], self._steps[1:], self._cursor.sampler()
             self._cursor.handed_out(step, sampler)
             self._batch = sampler.keys(step).each()
@@ -63,16 +65,6 @@ class _Keys(Iterator[Key]):
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         self._cursor.load_state_dict(state["loader"])
         self._steps, self._batch = range(0) if state["ended"] else None, []
-
-    def _follow_a_late_epoch(self, steps: range) -> None:
-        length, named = self._cursor.sampler().steps_per_epoch, self._cursor.named_epoch
-        if named is not None and named > steps.start // length:
-            self._steps = self._cursor.begin()[steps.start % length :]
-            _log.warning(
-                "Workers had fetched %d samples of epoch %d when the trainer named epoch %d, as Lightning does when it "
-                "resumes. srdata.torch.loader resumes exactly.",
-                *(steps.start % length, steps.start // length, named),
-            )
 
 
 class Request(list[Key]):

@@ -30,6 +30,8 @@ def make(**options):
 
 
 def seen(batch):
+    if isinstance(batch, list):
+        return list(map(seen, batch))
     return batch["index"].tolist(), batch["lr"].numpy().tobytes()
 
 
@@ -57,14 +59,17 @@ def from_all_ranks(values):
 
 
 class Module(lightning.LightningModule):
-    def __init__(self, new_loader=None):
+    def __init__(self, new_loader=None, asks_for_steps=False, fails_at=None):
         super().__init__()
+        self.asks_for_steps, self.fails_at = asks_for_steps, fails_at
         self.gain, self.seen, self.validated = torch.nn.Parameter(torch.ones(())), [], []
         self.train_dataloader = new_loader or self.train_dataloader
 
     def training_step(self, batch):
+        if self.global_step == self.fails_at:
+            raise InterruptedError
         self.seen.append(seen(batch))
-        return (self.gain * batch["lr"]).mean()
+        return self.gain.square()
 
     def validation_step(self, batch):
         self.validated += batch["index"].tolist()
@@ -74,6 +79,7 @@ class Module(lightning.LightningModule):
         return batch["index"].tolist()
 
     def configure_optimizers(self):
+        assert not self.asks_for_steps or self.trainer.estimated_stepping_batches
         return torch.optim.SGD(self.parameters(), 0.1)
 
 
@@ -81,11 +87,11 @@ def trainer(folder, *callbacks, **options):
     quiet = {"logger": False, "enable_progress_bar": False, "enable_model_summary": False}
     ranks = {"devices": place()[1], "strategy": "ddp" if dist.is_initialized() else "auto"}
     saving = {"callbacks": list(callbacks), "enable_checkpointing": bool(callbacks), "default_root_dir": folder}
-    return lightning.Trainer(accelerator="cpu", max_epochs=EPOCHS, **quiet, **ranks, **saving, **options)
+    return lightning.Trainer(accelerator="cpu", **quiet, **ranks, **saving, **{"max_epochs": EPOCHS} | options)
 
 
-def fit(folder, batches, *callbacks, validation=None, resume=None, **options):
-    module = Module(batches if callable(batches) else None)
+def fit(folder, batches, *callbacks, validation=None, resume=None, asks=False, fails_at=None, **options):
+    module = Module(batches if callable(batches) else None, asks, fails_at)
     trainer(folder, *callbacks, **options).fit(module, None if callable(batches) else batches, validation, None, resume)
     return module.seen
 
@@ -108,6 +114,50 @@ def lightning_resumes(folder):
                 assert resumed == expected[stop:], (name, stop)
 
 
+def lightning_resumes_a_schedule_that_counts_the_steps(folder):
+    expected = plain_loop()
+    assert fit(folder, make(), saver(folder, every_n_train_steps=1), asks=True) == expected
+    for stop in stops():
+        for batches in (make(), plain_loader(workers=1)):
+            assert fit(folder, batches, resume=folder / f"step={stop}.ckpt", asks=True) == expected[stop:], stop
+
+
+def lightning_resumes_after_max_steps(folder):
+    expected, resume, done = plain_loop(), None, 0
+    for stop in (2, 3, *stops(), len(expected)):
+        saving = lightning.pytorch.callbacks.ModelCheckpoint(folder / str(stop), save_last=True)
+        assert fit(folder, make(), saving, resume=resume, max_steps=stop, max_epochs=-1) == expected[done:stop], stop
+        resume, done = folder / str(stop) / "last.ckpt", stop
+
+
+def lightning_resumes_after_an_exception(folder):
+    expected, (middle, end) = plain_loop(), stops()
+    for stop in (middle, end - 1, end):
+        with pytest.raises(InterruptedError):
+            fit(folder, make(), lightning.pytorch.callbacks.OnExceptionCheckpoint(folder, str(stop)), fails_at=stop)
+        assert fit(folder, make(), resume=folder / f"{stop}.ckpt") == expected[stop:], stop
+
+
+def lightning_resumes_two_loaders(folder):
+    def both():
+        return [make(), loader(FIVE, patches(), 1 + (place()[1] == 1))]
+
+    expected, steps = fit(folder, both(), saver(folder, every_n_train_steps=1)), len(plain_loop(1))
+    assert [long for long, _ in expected] == plain_loop() and len({lr for _, (_, lr) in expected}) == len(expected)
+    for stop in range(steps + 2, 2 * steps + 1):
+        assert fit(folder, both(), resume=folder / f"step={stop}.ckpt", asks=stop % 2) == expected[stop:], stop
+
+
+def lightning_resumes_limited_epochs_and_stages(folder):
+    def staged():
+        return loader(srdata.stages(SOURCE, [(2, patches(), 1), (2, patches(), 3)]))
+
+    for name, new, options in (("limit", make, {"limit_train_batches": 3}), ("stages", staged, {"max_epochs": 1})):
+        expected = fit(folder, new(), saver(folder / name, every_n_train_steps=1), **options)
+        for stop in (2, 3):
+            assert fit(folder, new(), resume=folder / name / f"step={stop}.ckpt", **options) == expected[stop:], stop
+
+
 def lightning_reloads_looks_and_starts_late(folder):
     expected, steps = plain_loop(EPOCHS + 1), len(plain_loop(1))
     assert fit(folder, make, reload_dataloaders_every_n_epochs=1) == expected[:-steps]
@@ -124,16 +174,21 @@ def lightning_validates_and_predicts_each_image_once(folder):
     assert from_all_ranks(list(itertools.chain(*predicted))) == list(range(5))
 
 
-def lightning_with_a_dataset(folder):
-    def own(kind=DataLoader, workers=2):
-        dataset = PairDataset(SOURCE, patches())
-        return kind(dataset, 2, sampler=dataset.sampler(), num_workers=workers)
+def plain_loader(kind=DataLoader, workers=2):
+    dataset = PairDataset(SOURCE, patches())
+    return kind(dataset, 2, sampler=dataset.sampler(), num_workers=workers)
 
+
+def lightning_with_a_dataset(folder):
     expected, (middle, end) = plain_loop(), stops()
-    assert fit(folder, own(), saver(folder / "own")) == expected
-    assert fit(folder, own(workers=0), resume=folder / f"own/step={end}.ckpt") == expected[end:]
-    assert fit(folder, own(StatefulDataLoader), saver(folder / "stateful", every_n_train_steps=1)) == expected
-    assert fit(folder, own(StatefulDataLoader), resume=folder / f"stateful/step={middle}.ckpt") == expected[middle:]
+    assert fit(folder, plain_loader(), saver(folder / "own")) == expected
+    for workers in (0, 1):
+        assert fit(folder, plain_loader(workers=workers), resume=folder / f"own/step={end}.ckpt") == expected[end:]
+    assert fit(folder, plain_loader(StatefulDataLoader), saver(folder / "stateful", every_n_train_steps=1)) == expected
+    assert (
+        fit(folder, plain_loader(StatefulDataLoader), resume=folder / f"stateful/step={middle}.ckpt")
+        == expected[middle:]
+    )
 
 
 def prepared(batches, **options):
@@ -208,8 +263,11 @@ def torchdata_resumes(folder):
             assert [seen(batch) for _ in range(passes) for batch in resumed] == expected[stop:], (workers, stop, when)
 
 
-SCENARIOS = [
-    lightning_resumes,
+QUICK = [
+    lightning_resumes_a_schedule_that_counts_the_steps,
+    lightning_resumes_after_max_steps,
+    lightning_resumes_after_an_exception,
+    lightning_resumes_two_loaders,
     lightning_reloads_looks_and_starts_late,
     lightning_validates_and_predicts_each_image_once,
     lightning_with_a_dataset,
@@ -218,6 +276,7 @@ SCENARIOS = [
     accelerate_gathers_each_image_once_and_ends_accumulation,
     accelerate_with_a_dataset,
 ]
+SCENARIOS = [*QUICK, lightning_resumes, lightning_resumes_limited_epochs_and_stages]
 
 
 def as_one_of_two_ranks(rank, folder):

@@ -7,13 +7,15 @@ from types import SimpleNamespace
 import accelerate
 import pytest
 import torch
+from accelerate.utils import deepspeed
 from torch.utils.data import DataLoader, RandomSampler
 from torchdata.stateful_dataloader import StatefulDataLoader
 
 from srdata.torch import PairDataset, loader
 from tests.adapters.common import assert_torch_batch, patches
+from tests.marks import slow_except
 from tests.trainers import scenarios
-from tests.trainers.scenarios import SOURCE, fit, make, plain_loop, prepared, saver, seen
+from tests.trainers.scenarios import SOURCE, make, plain_loop, prepared, seen
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 
@@ -25,7 +27,7 @@ def no_accelerator_is_left():
     accelerate.state.GradientState._reset_state()
 
 
-@pytest.mark.parametrize("scenario", scenarios.SCENARIOS)
+@pytest.mark.parametrize("scenario", slow_except(scenarios.SCENARIOS, *scenarios.QUICK))
 def test_in_one_process(scenario, tmp_path, caplog):
     scenario(tmp_path)
     assert not [record for record in caplog.records if record.name == "srdata"]
@@ -37,7 +39,7 @@ def test_on_two_ranks(tmp_path):
     commands = [[sys.executable, "-Wignore", "-m", scenarios.__name__, str(rank), tmp_path] for rank in range(2)]
     processes = [subprocess.Popen(command, cwd=Path(__file__).parents[2], env=environment) for command in commands]
     try:
-        assert [process.wait(timeout=400) for process in processes] == [0, 0]
+        assert [process.wait(timeout=900) for process in processes] == [0, 0]
     finally:
         for process in processes:
             process.kill()
@@ -98,17 +100,6 @@ def test_accelerate_counts_on_from_the_epoch_that_torchdata_restores(tmp_path):
             assert_torch_batch(batch, SOURCE, patches(), epoch)
 
 
-def test_a_dataloader_that_lightning_starts_too_early_is_told_of(tmp_path, told):
-    def own():
-        dataset = PairDataset(SOURCE, patches())
-        return DataLoader(dataset, 2, sampler=dataset.sampler(), num_workers=1)
-
-    fit(tmp_path, own(), saver(tmp_path))
-    told()
-    assert fit(tmp_path, own(), resume=tmp_path / "step=14.ckpt")[2:] == plain_loop()[16:]
-    assert any("had fetched 4 samples of epoch 0 when the trainer named epoch 2" in each for each in told())
-
-
 @pytest.mark.parametrize("workers", [0, 2])
 def test_drawing_with_replacement_gives_new_patches(workers, told):
     def drawn(sampler):
@@ -137,6 +128,8 @@ def test_deepspeed_gets_the_batch_size_from_the_loader(monkeypatch):
     # DeepSpeed itself needs a card. accelerate's own branch for it runs up to where it fills in the settings.
     monkeypatch.setitem(sys.modules, "deepspeed", SimpleNamespace(initialize=None))
     monkeypatch.setattr(accelerate.Accelerator, "deepspeed_plugin", plugin)
+    for name in ("DummyOptim", "DummyScheduler"):
+        monkeypatch.setattr(accelerate.accelerator, name, getattr(deepspeed, name), raising=False)
     monkeypatch.setattr(plugin, "deepspeed_config_process", fill_config)
     batches = loader(SOURCE, patches(), 6, patches=2)
     with pytest.raises(Initialised, match="6"):
