@@ -124,8 +124,8 @@ class Items(Reader):
             return picture_in_mode(pixels, bands, mode, facts_in_mode(header, bands, mode, name))
         if looks_channels_first(pixels.shape) and self.reading.pages != "none":
             raise ImageError(
-                f"{name} has shape {pixels.shape}, which looks channels-first, or like a stack. Give np.moveaxis(array, "
-                '0, -1) for bands, or its slices for a stack. If it is (H, W, C), open the source with pages="none".'
+                f"{name} has shape {pixels.shape}, which looks channels-first, or like a stack. Give its slices, or "
+                'np.moveaxis(array, 0, -1) for bands. If it is (H, W, C), open the source with pages="none".'
             )
         return Picture(pixels, Facts(header))
 

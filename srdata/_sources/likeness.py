@@ -7,6 +7,7 @@ import numpy as np
 from srdata._cpu.resize import resize
 
 _SIDE = 32  # of a thumbnail, in which blur, noise and a small shift hardly show
+_FLAT, _ROUGHEST = 0.01, 1.25
 _DETAIL_SIDE, _LEAST_CORRELATION = 64, 0.2
 
 
@@ -26,9 +27,12 @@ def share_detail(hr: np.ndarray, lr: np.ndarray) -> bool:
     return bool((high * low).mean() > _LEAST_CORRELATION * high.std() * low.std())
 
 
-def contrast(image: np.ndarray) -> float:
-    """The standard deviation of its broad shapes."""
-    return float(_cells(np.atleast_3d(image), (min(_SIDE // 2, image.shape[0]), min(_SIDE // 2, image.shape[1]))).mean(2).std())
+def shows_scene(image: np.ndarray, white: float) -> bool:
+    """Whether it has broad shapes, unlike a blank picture or plain noise."""
+    size = min(_SIDE // 2, image.shape[0]), min(_SIDE // 2, image.shape[1])
+    cells = _cells(np.atleast_3d(image), size).mean(2)
+    roughness = min(np.diff(cells, axis=axis).std() for axis in (0, 1))  # of noise, 1.41 times its deviation
+    return bool(cells.std() > _FLAT * white and roughness < _ROUGHEST * cells.std())
 
 
 def _cells(image: np.ndarray, size: tuple[int, int]) -> np.ndarray:

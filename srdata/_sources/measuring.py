@@ -21,7 +21,7 @@ from srdata._registration.measure import Shift, is_located, measure_shift, signe
 from srdata._registration.timing import frame_offset
 from srdata._sources.containers.cache import IndexFile
 from srdata._sources.faults import Misaligned
-from srdata._sources.likeness import contrast, share_detail
+from srdata._sources.likeness import share_detail, shows_scene
 from srdata._sources.source import Source, all_rows_of, holds_pairs, options_of_clips, table_of
 from srdata._sources.table import Table
 
@@ -34,7 +34,6 @@ _WINDOW = 1280  # HR pixels along each side of the middle of a picture, which is
 _SMALLEST_LR = 16
 # In HR pixels. Half a pixel is measured as a little less at times, and cameras leave a drift of a pixel or so.
 _SHIFT, _DRIFT, _DRIFT_AT_SCALE_1 = 0.4, 0.75, 2.0
-_FLAT = 0.01  # of white. Less contrast shows no scene
 _SCATTER = 0.25
 _CHECK = "`srdata check` shows every pair."
 
@@ -129,8 +128,8 @@ def _faults(pairs: list[Measured], tolerance: float) -> Iterator[str]:
             )
     if where := shared(lambda pair: pair.is_unrelated):
         yield (
-            f"LR shows another scene than HR, or shows it turned, mirrored or far off, in {where}. See that the names belong "
-            f"together, or pair them in a list file. {_CHECK}"
+            f"LR shows another scene than HR, or shows it turned, mirrored or far off, in {where}. See that the "
+            f"names belong together, or pair them in a list file. {_CHECK}"
         )
     coloured = [pair for pair in pairs if pair.channels]
     if 4 * len(coloured) >= len(pairs) and (where := shared(lambda pair: pair.channels < 0, coloured)):
@@ -217,8 +216,11 @@ def _measure(table: Table, row: int, is_footage: bool) -> list[Measured]:
         return [pair._replace(is_copy=True)]
     ranges = {image.dtype: _levels(image) for image in (lr, hr)}
     colours = compare_colours(hr, lr, pair.scale, Shift(), ranges)
-    if colours.unrelated and not share_detail(hr, lr):  # searching in vain takes seconds
-        pair = pair._replace(is_unrelated=all(contrast(each) > _FLAT * ranges[each.dtype].span for each in (hr, lr)))
+    are_scenes = all(shows_scene(image, ranges[image.dtype].span) for image in (hr, lr))
+    if (colours.unrelated or not are_scenes) and not share_detail(hr, lr):  # searching in vain takes seconds
+        if not are_scenes:
+            return [pair]
+        pair = pair._replace(is_unrelated=True)
     elif is_located(shift := measure_shift(hr, lr, scale=pair.scale)):
         longer = np.divide(whole_lr.shape[:2], lr.shape[:2])
         pair = pair._replace(

@@ -1,27 +1,31 @@
 """A zarr store at a URL, read as every remote file is: tried again, cached, and never taken for blank after a fault."""
 
 import asyncio
-from collections.abc import AsyncIterator, Iterator
+import functools
+from collections.abc import AsyncIterator, Callable, Iterator
 from typing import Any
 
 import zarr
 
 from srdata._sources.containers.remote import Remote
+from srdata._sources.containers.storage import File
+
+_MOST_KNOWN = 2**16  # chunks whose size and version are remembered
+
+Find = Callable[[str], File | None]
 
 
 def store_at(storage: Remote, url: str) -> Any:
-    return (
-        _store_of_zarr_3(storage, url)
-        if int(zarr.__version__.partition(".")[0]) >= 3
-        else _store_of_zarr_2(storage, url)
-    )
+    find = functools.lru_cache(_MOST_KNOWN)(lambda key: storage.file(f"{url}/{key}"))
+    make = _store_of_zarr_3 if int(zarr.__version__.partition(".")[0]) >= 3 else _store_of_zarr_2
+    return make(storage, url, find)
 
 
-def _store_of_zarr_3(storage: Remote, url: str) -> Any:
+def _store_of_zarr_3(storage: Remote, url: str, find: Find) -> Any:
     from zarr.abc.store import Store
 
     def fetch(key: str, part: Any) -> bytes | None:
-        if (file := storage.file(f"{url}/{key}")) is None:
+        if (file := find(key)) is None:
             return None
         start = (
             max(file.size - part.suffix, 0)
@@ -45,7 +49,7 @@ def _store_of_zarr_3(storage: Remote, url: str) -> Any:
             return None if data is None else prototype.buffer.from_bytes(data)
 
         async def exists(self, key: str) -> bool:
-            return await asyncio.to_thread(storage.file, f"{url}/{key}") is not None
+            return await asyncio.to_thread(find, key) is not None
 
         async def list_dir(self, prefix: str) -> AsyncIterator[str]:
             for name in await asyncio.to_thread(storage.children, f"{url}/{prefix}"):
@@ -54,12 +58,12 @@ def _store_of_zarr_3(storage: Remote, url: str) -> Any:
     return RemoteStore(read_only=True)
 
 
-def _store_of_zarr_2(storage: Remote, url: str) -> Any:
+def _store_of_zarr_2(storage: Remote, url: str, find: Find) -> Any:
     class RemoteStore(zarr.storage.BaseStore):  # type: ignore[name-defined]
         __setitem__ = __delitem__ = __len__ = None
 
         def __getitem__(self, key: str) -> bytes:
-            if (file := storage.file(f"{url}/{key}")) is None:
+            if (file := find(key)) is None:
                 raise KeyError(key)
             return storage.read(file, 0, file.size)
 

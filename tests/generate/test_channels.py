@@ -21,8 +21,7 @@ def test_a_fourth_band_is_not_taken_for_alpha(format, suffix, tmp_path, out):
         tifffile.imwrite(tmp_path / "src/a.tif", image, photometric="minisblack", planarconfig="contig")
     srdata.generate(tmp_path / "src", out, bicubic(), format=format)
     for places in [[out], *([[out / "hr", out / "lr_x4"]] if (out / "hr").exists() else [])]:
-        with pytest.raises(srdata.ImageError, match="4 bands that are neither gray nor RGB"):
-            srdata.open_source(*places)[0]
+        assert_same(np.array(srdata.open_source(*places)[0][0]), image)
     assert_same(pairs_of(out)["a"], (image, srdata.resize(image, factor=1 / 4)))
 
 
@@ -107,6 +106,6 @@ def test_a_stack_of_int16_slices(format, tmp_path, out, cli, told):
 def test_what_reading_loses_is_told_once_with_its_count(tmp_path, out, told):
     for name in "abc":
         put(tmp_path / "src", f"{name}.png", cut_out())
-        tifffile.imwrite(tmp_path / f"src/stack-{name}.tif", picture((2, 72, 80)))
+        tifffile.imwrite(tmp_path / f"src/{name}.tif", picture((8, 8, 4)), photometric="rgb", extrasamples=[0])
     srdata.generate(tmp_path / "src", out, bicubic(), mode="rgb")
     assert [" 3 images in " in message for message in told()] == [True, True]

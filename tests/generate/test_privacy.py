@@ -86,6 +86,8 @@ def test_pairs_of_paths_and_a_table_that_remembers_paths(frames, tmp_path, out):
 def test_the_reason_for_a_fault_is_stored_without_its_path(frames, out, kind):
     footage = frames[0].parents[1]
     sound = shutil.copytree(footage, footage.with_name("sound"))
+    for path in sound.rglob("*.png"):
+        srdata.write_image(path, srdata.read_image(path) // 2)
     data = frames[1].read_bytes()
     frames[1].write_bytes(data[:300] + bytes(50) + data[350:])
     sources = {

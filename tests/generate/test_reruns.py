@@ -23,8 +23,10 @@ def test_sources_on_a_disk_that_is_not_mounted(src, out, tmp_path, format, prune
     srdata.generate(links, out, noisy(), format=format)
     whole = snapshot(out)
     src.rename(tmp_path / "unmounted")
-    with pytest.raises(srdata.ImageError, match=r"(?s)5 faults.*0\.png.*earlier pair stayed.*sub/5\.png"):
+    with pytest.raises(srdata.ImageError, match=r"(?s)Mount or restore.*sub, which leads to"):
         srdata.generate(links, out, noisy(), format=format, prune=prune)
+    with pytest.raises(srdata.ImageError, match=r"(?s)5 faults.*0\.png.*earlier pair stayed.*sub/5\.png"):
+        srdata.generate(links / "**/*.png", out, noisy(), format=format, prune=prune)
     assert snapshot(out) == whole
     (tmp_path / "unmounted").rename(src)
     assert srdata.generate(links, out, noisy(), format=format).reused == 6

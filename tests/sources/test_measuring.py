@@ -8,6 +8,7 @@ import srdata
 from srdata import AlignmentError, Pipeline, open_clips, open_source, recipes
 from srdata._sources import measuring
 from tests.quality.pictures import degrade, leaves, shrink, write_set
+from tests.sources.pictures import noise
 from tests.video.footage import write_frames
 
 IMAGES = [leaves(seed, (144, 168)) for seed in range(4)]
@@ -64,7 +65,8 @@ def test_sound_pairs_pass_in_silence(kind, tmp_path, told):
     assert not told()
 
 
-def test_flat_pairs_pass():
+def test_pairs_that_show_no_scene_pass():
+    assert len(train([(noise((96, 96, 3), seed=seed), noise((24, 24, 3), seed=9)) for seed in range(3)])) == 3
     assert len(train([(np.full((96, 96, 3), 90, np.uint8), np.full((48, 48, 3), 20, np.uint8))] * 3)) == 3
 
 
@@ -108,7 +110,9 @@ def test_what_was_measured_is_kept_until_a_file_changes(tmp_path, monkeypatch):
         train(open_source(hr, lr))
 
 
-@pytest.mark.parametrize(("offset", "cause"), [(-1, "a frame late"), (0, None), (1, "a frame early"), (2, "2 frames early")])
+@pytest.mark.parametrize(
+    ("offset", "cause"), [(-1, "a frame late"), (0, None), (1, "a frame early"), (2, "2 frames early")]
+)
 def test_frames_that_are_early_or_late(offset, cause, tmp_path):
     """The camera stands still, so that only the timing is wrong."""
     clip = np.stack([IMAGES[0]] * 14)

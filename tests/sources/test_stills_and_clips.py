@@ -77,7 +77,9 @@ def as_jsonl(here, files, form):
 
 
 def as_csv(here, files, form):
-    (here / "a.csv").write_text("Pairs\nafter;before\n" + "".join(";".join(row.values()) + "\n" for row in rows_of(files)))
+    (here / "a.csv").write_text(
+        "Pairs\nafter;before\n" + "".join(";".join(row.values()) + "\n" for row in rows_of(files))
+    )
     return "a.csv/after", "before"
 
 
@@ -87,7 +89,10 @@ def as_parquet_of_paths(here, files, form):
 
 
 def as_parquet_of_files(here, files, form):
-    rows = [{key: {"bytes": (here / name).read_bytes(), "path": name} for key, name in row.items()} for row in rows_of(files)]
+    rows = [
+        {key: {"bytes": (here / name).read_bytes(), "path": name} for key, name in row.items()}
+        for row in rows_of(files)
+    ]
     pq.write_table(pa.Table.from_pylist(rows), "a.parquet")
     return "a.parquet", None
 
@@ -114,7 +119,9 @@ def lay_out(here, form, lr_form=None):
 
 
 def values(source, field):
-    return [batch[field][0] for batch in srdata.batches(source, Pipeline([]), shuffle=False, fields=[field], check=False)]
+    return [
+        batch[field][0] for batch in srdata.batches(source, Pipeline([]), shuffle=False, fields=[field], check=False)
+    ]
 
 
 @pytest.mark.parametrize("form", ["frames", "videos"])
@@ -133,7 +140,9 @@ def test_videos_pair_with_frames_by_number(forms, first, here):
     for path in sorted(here.rglob("*.png")):
         path.rename(path.with_name(f"im{int(path.stem) + first}.png"))
     assert_same(list(open_clips("hr", "lr")), PAIRS)
-    patterns = [f"{side}/{{s}}" + (".mkv" if form == "videos" else "") for side, form in zip(("hr", "lr"), forms, strict=True)]
+    patterns = [
+        f"{side}/{{s}}" + (".mkv" if form == "videos" else "") for side, form in zip(("hr", "lr"), forms, strict=True)
+    ]
     assert_same(list(open_clips(*patterns)), PAIRS)
 
 
@@ -145,7 +154,9 @@ def test_captions_and_masks(meta, form, here):
     for name, clip in SCENES.items():
         (here / ("tag" if meta == "tag" else "hr") / f"{name}.txt").write_text(f"a {name}")
         store(here / "seg" / name, np.repeat(clip[..., :1] // 64, 3 if form == "videos" else 1, 3), form)
-    (here / "rows.jsonl").write_text("\n".join(json.dumps({"file_name": name + ".mkv" * (form == "videos"), "text": f"a {name}"}) for name in SCENES))
+    (here / "rows.jsonl").write_text(
+        "\n".join(json.dumps({"file_name": name + ".mkv" * (form == "videos"), "text": f"a {name}"}) for name in SCENES)
+    )
     clips = open_clips("hr", "lr", meta=meta, masks={"seg": "seg"})
     assert values(clips, "text") == ["a harbour", "a street"]
     assert_same(values(clips, "seg"), [clip[..., 0] // 64 for clip in SCENES.values()])
@@ -169,7 +180,9 @@ def test_every_command_takes_a_list_of_sequences(form, here, cli):
     assert_same(list(open_clips("a.pack")), [SCENES["street"]])
 
 
-@pytest.mark.parametrize("key", ["{s:03}/{n:08}", "{s:03}_{n:08}", "00001_{s:04}_{n}", "00001/{s:04}/im{n}", "show{s}_Frame{n}"])
+@pytest.mark.parametrize(
+    "key", ["{s:03}/{n:08}", "{s:03}_{n:08}", "00001_{s:04}_{n}", "00001/{s:04}/im{n}", "show{s}_Frame{n}"]
+)
 def test_keys_of_any_form(key, here, told):
     with lmdb.open("a.lmdb", 2**24) as database, database.begin(write=True) as transaction:
         for scene, clip in enumerate(SCENES.values()):

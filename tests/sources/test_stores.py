@@ -165,15 +165,15 @@ def test_zip_names_in_utf8_without_the_flag(tmp_path):
 def test_a_split_zip_is_named_so(tmp_path):
     srdata.write_image(tmp_path / "a.png", noise((256, 256, 3)))
     subprocess.run(["zip", "-q", "-s", "64k", "parts.zip", "a.png"], cwd=tmp_path, check=True)
-    with pytest.raises(ImageError, match="split zip") as raised:
+    with pytest.raises(ImageError, match="split zip"):
         open_source(tmp_path / "parts.zip")
-    subprocess.run(str(raised.value).split("`")[1].split(), cwd=tmp_path, check=True, capture_output=True)
-    assert_same(open_source(tmp_path / "whole.zip")[0], noise((256, 256, 3)))
 
 
 @pytest.mark.parametrize("given", [["frame.0000", "frame.0001"], ["22.05", "22.06", "23.05", "23.06"]])
 def test_dots_in_the_names_of_a_plain_tar(given, tmp_path):
-    files = {name + ending: data for name in given for ending, data in ((".png", FILES["0.png"]), (".txt", name.encode()))}
+    files = {
+        name + ending: data for name in given for ending, data in ((".png", FILES["0.png"]), (".txt", name.encode()))
+    }
     assert texts(open_source(write_tars(tmp_path, files, 1))) == given
 
 

@@ -87,7 +87,9 @@ def in_members(folder, hr, lr):
 
 
 def in_columns(folder, hr, lr):
-    pq.write_table(pa.table({f"{lr}.png": [FILES[1]], f"{hr}.png": [FILES[0]], "md5": [bytes(16)]}), folder / "a.parquet")
+    pq.write_table(
+        pa.table({f"{lr}.png": [FILES[1]], f"{hr}.png": [FILES[0]], "md5": [bytes(16)]}), folder / "a.parquet"
+    )
     return [folder / "a.parquet"]
 
 
@@ -124,7 +126,7 @@ def test_a_hugging_face_dataset_with_a_column_of_lr():
     source = open_source(rows, lr="small")
     assert_same([np.array(side) for side in source[0]], [HR, LR])
     assert field(source, "text") == ["a"]
-    with pytest.raises(ValueError, match="'smal'.*small"):
+    with pytest.raises(ValueError, match=r"'smal'.*small"):
         open_source(rows, lr="smal")
 
 

@@ -1,6 +1,8 @@
 """Reading video files."""
 
 import itertools
+import shutil
+import subprocess
 from functools import partial
 
 import numpy as np
@@ -230,3 +232,12 @@ def test_a_palette_survives_a_seek(name, codec, tmp_path):
     path = write_video(tmp_path / name, frames, codec, pix_fmt=frames[0].format.name)
     for number in (30, 0, 13):
         assert np.array_equal(srdata.open_source(path)[number], palette[indices[number], 1:])
+
+
+@pytest.mark.skipif(not shutil.which("ffmpeg"), reason="PyAV cannot encode in two passes")
+def test_hidden_frames_of_vp8_are_not_counted(tmp_path):
+    command = "ffmpeg -v error -y -f lavfi -i testsrc2=s=160x96:r=25:d=3 -c:v libvpx -b:v 200k -auto-alt-ref 1"
+    command += " -lag-in-frames 16 -enc_time_base 1/1000 -pass {} a.webm"
+    for number in (1, 2):
+        subprocess.run(command.format(number).split(), cwd=tmp_path, check=True)
+    assert len(list(srdata.open_source(tmp_path / "a.webm"))) == 75

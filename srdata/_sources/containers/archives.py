@@ -222,9 +222,7 @@ class Zip(_Archives):
         file.seek(max(0, size - 2**16))
         _, has_end, record = file.read().rpartition(b"PK\5\6")
         if has_end and record[:2] not in (b"\0\0", b"\xff\xff") and len(record) >= 18:  # the number of its disk
-            raise Unreadable(
-                "is the last part of a split zip. Join the parts with `zip -F parts.zip --out whole.zip`."
-            )
+            raise Unreadable("is the last part of a split zip. Unpack it, and give its folder.")
         return [
             (_zip_name(info), row(info)) for info in zipfile.ZipFile(file).infolist() if info.filename[-1:] not in "/"
         ]
