@@ -149,6 +149,8 @@ class Degrade(Transform):
         AlignmentError: The transform is geometric, or is seen to move a test picture, as `A.MotionBlur` does.
     """
 
+    _has_own_trial = True
+
     def __init__(self, transform: Any, *, on: str = "lr", allow_shift: bool = False, name: str | None = None) -> None:
         if not isinstance(transform, (A.BasicTransform, A.BaseCompose)):
             raise TypeError(f"Degrade: transform is {checks.brief(transform)}. Give one such as A.ISONoise(p=1).")

@@ -36,7 +36,7 @@ def batches(
     even: bool | None = None,
     fields: Sequence[str] | None = None,
     keys: Mapping[str, str] | None = None,
-    kernel_size: int = 21,
+    kernel_size: int | None = None,
     patches: int = 1,
     skip_flat: float | None = None,
     small: str = "error",
@@ -67,7 +67,7 @@ def batches(
         fields: further entries of a batch: the source's metadata, masks and guides by their names; `name`; `source`, in
             a mix; `params`, `kernel`, `scale` and `plan`; `lr_up`, `hr_plain` and `flat_draws`.
         keys: new names for a batch's entries, such as `{"hr": "gt", "lr": "lq"}`.
-        kernel_size: the side of the field `kernel`.
+        kernel_size: the side of the field `kernel`. By default 21, or as much more as the pipeline's widest blur needs.
         patches: how many neighbouring rows of a batch are cut from one read of an image, with one drawn degradation.
         skip_flat: draw a patch again if its neighbouring HR values differ by less on average, in 1/255 of white.
         small: for an image that a crop does not fit: "error", "skip" or "pad".

@@ -185,6 +185,11 @@ class Feed:
         return shared | {name: META for name in OF_THE_VISIT if name != "source" or self.strands[0].name}
 
     def _check_columns(self, source: Source) -> None:
+        if self.fields and "kernel" in self.fields.names and source.headers(0)[1]:
+            raise ValueError(
+                f'fields has "kernel", but {label_of(source)} holds ready-made LR, whose blur is not known. Leave that '
+                "field out."
+            )
         faults = Faults()
         for name, kind in self.fields.kinds.items() if self.fields else ():
             if name not in OF_THE_VISIT:

@@ -18,9 +18,10 @@ from srdata._pipeline.following import follow
 from srdata._pipeline.labels import ParamTable
 from srdata._pipeline.pipeline import Pipeline
 from srdata._pipeline.rows import Rows
+from srdata._pipeline.widest import kernel_side
 from srdata._plan.ledger import LR
 from srdata._plan.plan import ClipPlan, Plan, ledger_of
-from srdata._plan.steps.blurs import Sharpen, odd_side
+from srdata._plan.steps.blurs import Sharpen
 from srdata._sources.opening import check_companions
 from srdata._sources.source import MASK, META
 
@@ -37,7 +38,9 @@ class Layer(NamedTuple):
 class Fields:
     """The checked `fields` of an adapter. `columns` has the kind of each name that a source or a caller supplies."""
 
-    def __init__(self, names: Any, columns: Mapping[str, str], pipelines: list[Pipeline], kernel_size: int) -> None:
+    def __init__(
+        self, names: Any, columns: Mapping[str, str], pipelines: list[Pipeline], kernel_size: int | None
+    ) -> None:
         known = [*OF_THE_PLAN, *columns]
         if isinstance(names, str) or not isinstance(names, Iterable):
             raise TypeError(f"fields is {checks.brief(names)}. Give a list, such as ['name', 'params'].")
@@ -50,7 +53,7 @@ class Fields:
         # Metadata often has a column called scale, and whoever stored one means that.
         of_the_plan = {name for name in OF_THE_PLAN if name != "scale" or name not in columns}
         self.kinds = {name: columns[name] for name in self.names if name not in of_the_plan}
-        self.kernel_size = odd_side("kernel_size", kernel_size)
+        self.kernel_size = kernel_side(pipelines, kernel_size) if "kernel" in self.names else None
         self.params = ParamTable(pipelines) if "params" in self.names else None
         if self.params and not self.params.dtypes:
             raise ValueError('fields has "params", but no step has a label. Give one, as in T.JPEG(label="jpeg").')
@@ -86,7 +89,9 @@ class Fields:
         return values
 
 
-def fields_of_elements(pipeline: Pipeline, fields: Any, masks: Any, guides: Any, kernel_size: int) -> Fields | None:
+def fields_of_elements(
+    pipeline: Pipeline, fields: Any, masks: Any, guides: Any, kernel_size: int | None
+) -> Fields | None:
     """For a user's own dataset, whose dicts hold the masks and guides under these keys."""
     kinds = {name: kind for name, (kind, _) in check_companions(masks, guides).items()}
     if fields is None and not kinds:

@@ -17,7 +17,7 @@ class Options(NamedTuple):
     even: bool | None = None
     fields: Sequence[str] | None = None
     keys: Mapping[str, str] | None = None
-    kernel_size: int = 21
+    kernel_size: int | None = None
     patches: int = 1
     skip_flat: float | None = None
     small: str = "error"

@@ -17,6 +17,7 @@ from srdata._jit.transfer import Encoded
 from srdata._pipeline.drawing import Setup, check_lengths
 from srdata._pipeline.pair import Pair, as_sources, run, with_extras
 from srdata._pipeline.rows import Draw, Rows, drawn_in_python
+from srdata._pipeline.trial import calls_functions, try_functions
 from srdata._plan.ledger import origin_of
 from srdata._plan.pixels import check_alpha, pixel_format
 from srdata._plan.plan import Plan
@@ -65,12 +66,14 @@ class Pipeline:
         self._allow_shift = checks.flag("Pipeline: allow_shift", allow_shift)
         self._group = Encoded(Group(self._transforms))
         self._is_compiled = all(map(is_compiled, self._transforms))
-        self._multiple = 1
+        self._multiple, self._needs_trial = 1, False
         # Drawing for a stand-in image finds, now, every fault that does not depend on the real one.
         drafts = self._rehearse((STAND_IN_SIDE, STAND_IN_SIDE, 3), FLOAT32, None)
         self._is_random = any(draft.was_random for draft, _ in drafts)
         if len(multiples := {draft.multiple for draft, _ in drafts}) == 1:
             self._multiple = multiples.pop()  # saves each sample from finding it out again
+        self._needs_trial = self._allow_shift is not True and any(calls_functions(plan) for _, plan in drafts)
+        self._tried: set[object] = set()  # the kinds of image on which its functions have stayed in place
 
     @property
     def transforms(self) -> tuple[Transform, ...]:
@@ -172,12 +175,24 @@ class Pipeline:
         setup = _setup(
             shape, dtype, lr_shape, multiple, self._allow_shift, self._black_level, self._white_level, self._alpha
         )
-        return Draw(self._group, setup, key, variant, self._is_compiled)
+        wanted = Draw(self._group, setup, key, variant, self._is_compiled)
+        if self._needs_trial and max(shape) < STAND_IN_SIDE:
+            self._try_functions(wanted, shape[2 + (len(shape) == 4) :], dtype, lr_shape is not None)
+        return wanted
+
+    def _try_functions(self, wanted: Draw, channels: tuple[int, ...], dtype: np.dtype, has_lr: bool) -> None:
+        """Once for each kind of image, since a function may be written for only one."""
+        if (channels, dtype, has_lr) not in self._tried:
+            try_functions((plan for _, plan in self._rehearsals(wanted)), channels, dtype, float(self._allow_shift))
+            self._tried.add((channels, dtype, has_lr))
 
     def _rehearse(
         self, shape: tuple[int, ...], dtype: np.dtype, lr_shape: Any, variant: Variant = _USUAL
     ) -> list[tuple[Rehearsal, Plan]]:
-        wanted = self._draw(shape, dtype, lr_shape, 0, variant)
+        return self._rehearsals(self._draw(shape, dtype, lr_shape, 0, variant))
+
+    @staticmethod
+    def _rehearsals(wanted: Draw) -> list[tuple[Rehearsal, Plan]]:
         first = drawn_in_python(wanted, Rehearsal)
         keys = range(1, _REHEARSALS if first[0].was_random else 1)
         return [first, *(drawn_in_python(wanted._replace(key=key), Rehearsal) for key in keys)]
@@ -272,6 +287,11 @@ def rehearse(
 ) -> list[Plan]:
     """Plans that cover the pipeline's branches for such a source. It raises what some sample would raise."""
     return [plan for _, plan in pipeline._rehearse(shape, dtype, lr_shape, variant)]
+
+
+def rehearsal_of(pipeline: Pipeline, shape: tuple[int, ...], dtype: np.dtype, key: int, kind: type[Rehearsal]) -> Plan:
+    """One plan, drawn with the streams of a draft of this kind."""
+    return drawn_in_python(pipeline._draw(shape, dtype, None, key, _USUAL), kind)[1]
 
 
 def _shape(name: str, shape: Any) -> tuple[int, ...]:

@@ -74,11 +74,16 @@ class Plan:
         """What labelled transforms drew, as in `params["noise1.sigma"]`. JSON holds no labels."""
         return MappingProxyType(truth.params_of(self._ledger))
 
-    def kernel(self, side: int = 21) -> np.ndarray:
-        """The point-spread function of the blurs before LR's first resize, as it applies to the delivered HR.
+    def kernel(self, side: int | None = None) -> np.ndarray:
+        """The point-spread function of all LR's blurs, as it applies to the delivered HR. A resize is not part of it.
 
-        It is float32 of shape (side, side), sums to 1, and is to be convolved with, not correlated.
+        It is float32 of shape (side, side), sums to 1, and is to be convolved with, not correlated. By default the
+        side is 21, or more if the kernel needs that.
+
+        Raises:
+            ValueError: No one kernel is true, since LR is ready-made, or is blurred after a resize.
         """
+        side = truth.kernel_side(self._ledger) if side is None else side
         full = truth.point_spread(self._ledger)
         kernel, outside = truth.in_square(full, odd_side("side", side))
         if outside > truth.MOST_OUTSIDE:

@@ -1,6 +1,7 @@
 """What a plan says about its degradation: the drawn values under their labels, and the blur kernel."""
 
 import dataclasses
+import functools
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from types import MappingProxyType
@@ -13,9 +14,12 @@ from srdata._plan.step import Step, stored_fields
 from srdata._plan.steps.blurs import Blur
 from srdata._plan.steps.moves import Orient
 from srdata._plan.steps.resampling import Resample, Subsample
+from srdata._tables import blurs
 
 APPLIED = "applied"
+_USUAL_SIDE = 21  # of the kernels in papers on blind super-resolution
 MOST_OUTSIDE = 0.01  # of a kernel's weight
+_NO_KERNEL = "To learn from what was drawn, ask for `params` in place of `kernel`."
 
 
 class PlanStep(NamedTuple):
@@ -71,19 +75,44 @@ def params_of(ledger: Ledger) -> dict[str, Any]:
 
 
 def point_spread(ledger: Ledger) -> np.ndarray:
-    """The blurs of LR before its first resize, as one kernel that is turned as the delivered HR is."""
-    kernel, is_resized = np.ones((1, 1)), False
+    """All the blurs of LR, as one kernel that is turned as the delivered HR is."""
+    return functools.reduce(_convolved, _kernels(ledger), np.ones((1, 1)))
+
+
+def kernel_side(ledger: Ledger) -> int:
+    """The usual side, or a larger one where that is needed to hold all of `point_spread`."""
+    kernels = _kernels(ledger)
+    return max(_USUAL_SIDE, *(1 + sum(kernel.shape[axis] - 1 for kernel in kernels) for axis in (0, 1)))
+
+
+def _kernels(ledger: Ledger) -> list[np.ndarray]:
+    """It refuses a plan whose blur is no convolution of the delivered HR."""
+    if ledger.lr_size is not None:
+        raise ValueError(f"LR is ready-made, so its blur kernel is not known. {_NO_KERNEL}")
+    kernels, is_resized = list[np.ndarray](), False
     for target, step in ledger.steps:
         if isinstance(step, Orient):
-            kernel = (kernel.T if step.transpose else kernel)[:: 1 - 2 * step.flip_rows, :: 1 - 2 * step.flip_columns]
-        elif isinstance(step, Blur) and not is_resized:
-            for part in step.kernels():
-                kernel = _convolved(kernel, part)
-        elif isinstance(step, (Resample, Subsample)):
-            if target != LR and kernel.size > 1:
+            flips = slice(None, None, 1 - 2 * step.flip_rows), slice(None, None, 1 - 2 * step.flip_columns)
+            kernels = [(kernel.T if step.transpose else kernel)[flips] for kernel in kernels]
+        if isinstance(step, (Blur, Subsample)):
+            if is_resized:
+                raise ValueError(
+                    f"LR is blurred after it is resized, so no one kernel makes it from HR. Blur first. {_NO_KERNEL}"
+                )
+            kernels += step.kernels() if isinstance(step, Blur) else _sampling_kernels(step)
+        if isinstance(step, (Resample, Subsample)):
+            if target != LR and any(kernel.size > 1 for kernel in kernels):
                 raise ValueError("HR is resized after LR is blurred, so no kernel applies to it. Resize it first.")
             is_resized |= target == LR and not _is_twin(ledger, step)
-    return kernel
+    return kernels
+
+
+def _sampling_kernels(step: Subsample) -> list[np.ndarray]:
+    """At an even stride its taps lie between pixels. This is the same Gaussian, as far out, but at whole pixels."""
+    line = blurs.bell("gaussian", (1, step.side | 1), step.sigma, step.sigma, 0, 1)
+    if step.side % 2 == 0:
+        line = line * np.pad(np.ones(step.side - 1), 1, constant_values=0.5)
+    return [line.T / line.sum(), line / line.sum()]
 
 
 def in_square(kernel: np.ndarray, side: int) -> tuple[np.ndarray, float]:

@@ -7,30 +7,44 @@ into tiles, and only a move that most of them agree on counts.
 
 import functools
 from collections.abc import Callable
+from typing import Literal
 
 import numpy as np
 
 from srdata._base.errors import AlignmentError
 from srdata._base.rng import derive
 
-_TOLERANCE = 0.1  # pixels
+TOLERANCE = 0.1  # pixels
 _SIDE, _MARGIN, _TILES = 168, 12, 8
 _DRAWS = 12
 _WAVES = 96
 _DOUBT = 5  # standard errors that a shift must stand clear by, since a few hundred are tested
 _MEDIAN_ERROR = 1.86  # turns the median deviation of normal values into the standard error of their median
 _MIN_GAIN = 1e-6  # a flat result still fits with a gain of some rounding errors
+_FLAT = 0.2  # of the picture's contrast
 
 
-def check_stays_in_place(function: Callable[[np.ndarray, int], np.ndarray], name: str, remedy: str) -> None:
-    """Raise AlignmentError if `function(image, seed)` is seen to move an RGB uint8 picture, for any of some seeds."""
+def check_stays_in_place(
+    function: Callable[[np.ndarray, int], np.ndarray],
+    name: str,
+    remedy: str,
+    *,
+    tolerance: float = TOLERANCE,
+    may_vanish: Literal["never", "if flat", "always"] = "never",
+    draws: int = _DRAWS,
+) -> None:
+    """Raise AlignmentError if `function(image, seed)` is seen to move an RGB uint8 picture, for any of some seeds.
+
+    `may_vanish` says when a result passes in which the picture cannot be found.
+    """
     pictures, basis = _texture()
-    recognised = False
-    for seed in range(_DRAWS):
+    recognised, contrast = False, 0.0
+    for seed in range(draws):
         positive, negative = (np.asarray(function(picture.copy(), seed), np.float64) for picture in pictures)
         if positive.shape != pictures[0].shape:
             raise AlignmentError(f"{name} turns an image of shape {pictures[0].shape} into {positive.shape}. {remedy}")
         fits, half = _fit_tiles(positive - negative, basis), _TILES // 2
+        contrast = max(contrast, _tiled((positive - negative).mean(axis=2)).std() / (2 * pictures[0][..., 0].std()))
         # Halves show a zoom or a turn, which leaves the whole where it was.
         for part in (fits, fits[:half], fits[half:], fits[:, :half], fits[:, half:]):
             middle = np.median(part, axis=(0, 1))
@@ -39,13 +53,13 @@ def check_stays_in_place(function: Callable[[np.ndarray, int], np.ndarray], name
             if abs(gain) <= _MIN_GAIN + _DOUBT * error[0]:
                 continue
             recognised = True
-            if (np.abs(slopes) > _TOLERANCE * abs(gain) + _DOUBT * error[1:]).any():
+            if (np.abs(slopes) > tolerance * abs(gain) + _DOUBT * error[1:]).any():
                 dy, dx = slopes / gain
                 raise AlignmentError(
                     f"{name} moves the image: one draw shifted it by about ({dy:+.2f}, {dx:+.2f}) pixels, as (y, x). "
                     + remedy
                 )
-    if not recognised:
+    if not (recognised or may_vanish == "always" or (may_vanish == "if flat" and contrast < _FLAT)):
         raise AlignmentError(f"{name} leaves nothing of a test picture where it was. {remedy}")
 
 

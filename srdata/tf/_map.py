@@ -37,7 +37,7 @@ def map_fn(
     masks: Sequence[str] = (),
     guides: Sequence[str] = (),
     fields: Sequence[str] | None = None,
-    kernel_size: int = 21,
+    kernel_size: int | None = None,
     value_range: tuple[float, float] | None = None,
     dtype: Any = tf.float32,
 ) -> Callable[..., Any]:

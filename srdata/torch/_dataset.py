@@ -97,7 +97,7 @@ class PairDataset(_Adapter, Dataset[dict[str, Any]]):
         *,
         fields: Sequence[str] | None = None,
         keys: Mapping[str, str] | None = None,
-        kernel_size: int = 21,
+        kernel_size: int | None = None,
         skip_flat: float | None = None,
         small: str = "error",
         value_range: tuple[float, float] | None = None,
@@ -196,7 +196,7 @@ class Collate(_Adapter):
         masks: Sequence[str] = (),
         guides: Sequence[str] = (),
         fields: Sequence[str] | None = None,
-        kernel_size: int = 21,
+        kernel_size: int | None = None,
         value_range: tuple[float, float] | None = None,
         dtype: torch.dtype = torch.float32,
     ) -> None:

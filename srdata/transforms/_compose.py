@@ -80,6 +80,7 @@ def _callable(name: str, value: Any) -> Any:
 class Apply(Targeted):
     """Call `fn(image)`, which returns an image of the same shape and dtype. The plan is then marked unverified.
 
+    It is first tried on a test picture, and refused if it moves that, unless the pipeline has `allow_shift`.
     The function gets a copy of its whole input, and runs on the CPU. A random one should take `seeded=True`: it is
     then called as `fn(image, seed)`, and repeats with its sample. `name` is what a plan's JSON calls it.
     """

@@ -80,6 +80,50 @@ def test_a_kernel_is_not_cut_silently():
     assert Pipeline(T.Downscale(2)).plan((8, 8)).kernel(3).tolist() == [[0, 0, 0], [0, 1, 0], [0, 0, 0]]
 
 
+@pytest.mark.parametrize("scale", [2, 3, 4, 5])
+def test_the_kernel_of_bd_is_its_gaussian(scale):
+    hr = ndimage.gaussian_filter(noise_image((120, 120), np.float32), 1.5)
+    pair = Pipeline([T.MotionBlur(5, 30), recipes.bd(scale)])(hr)
+    middles = np.mgrid[: 120 // scale, : 120 // scale] * scale + (scale - 1) / 2
+    made = ndimage.map_coordinates(ndimage.convolve(pair.hr, pair.plan.kernel()), middles, order=5)
+    # At an even scale, the middles lie between pixels, and the spline that reads them is not exact.
+    np.testing.assert_allclose(made[6:-6, 6:-6], pair.lr[6:-6, 6:-6], atol=2e-6 if scale % 2 else 1e-4)
+
+
+def test_a_blur_that_no_kernel_describes_is_refused_before_training():
+    image, late = noise_image((64, 64)), T.Compose([T.Downscale(2), T.GaussianBlur(p=0.001)])
+    for steps in (recipes.bsrgan(4), recipes.realesrgan(4), late, [T.Rescale(0.5), T.GaussianBlur(), T.Downscale(2)]):
+        with pytest.raises(ValueError, match=r"blurred after it is resized.*`params`"):
+            srdata.batches([image], Pipeline(steps), fields=["kernel"])
+    assert next(iter(srdata.batches([image], Pipeline(recipes.bsrgan(4)), fields=["params"])))["params"]
+    with pytest.raises(ValueError, match="holds ready-made LR"):
+        srdata.batches([(image, image)], Pipeline([]), fields=["kernel"])
+    with pytest.raises(ValueError, match="LR is ready-made"):
+        Pipeline([])(image, image).plan.kernel()
+
+
+@pytest.mark.parametrize(
+    ("steps", "side"),
+    [
+        (recipes.bd(3), 21),
+        (recipes.classical(4), 25),
+        ([T.GaussianBlur((0.2, 2), p=0.01), T.OneOf([T.DefocusBlur(2), T.SincBlur()], weights=[99, 1])], 33),
+        (T.KernelBlur([np.ones((3, 3))] * 120 + [np.ones((27, 27))]), 27),
+    ],
+    ids=["bd", "classical", "rare", "measured"],
+)
+def test_the_kernels_side_follows_from_the_pipeline(steps, side):
+    def kernels(**options):
+        (batch,) = srdata.batches([noise_image((36, 36))], pipeline, 64, repeats=64, fields=["kernel"], **options)
+        return batch["kernel"]
+
+    pipeline = Pipeline(steps, seed=0)
+    assert kernels().shape == (64, side, side)
+    np.testing.assert_allclose(kernels(kernel_size=side + 2)[:, 1:-1, 1:-1], kernels(), atol=1e-7)
+    with pytest.raises(ValueError, match=f"kernel_size is 5, which leaves out .* to get {side}"):
+        srdata.batches([noise_image((36, 36))], pipeline, fields=["kernel"], kernel_size=5)
+
+
 def test_measured_noise_matches_params():
     pipeline = Pipeline(T.OneOf([T.GaussianNoise((1, 20)), T.PoissonNoise((0.2, 2))], label="noise"), seed=0)
     for index in range(12):
