@@ -14,6 +14,10 @@ def swap_colours(image):
     return image[..., ::-1]
 
 
+def sort_colours(image):
+    return np.sort(image) if image.ndim == 3 else image
+
+
 RING = np.exp(-((np.hypot(*np.mgrid[-4:5, -4:5]) - 2.5) ** 2))
 MEASURED, SWAP = T.KernelBlur(RING), T.Apply(swap_colours)
 
@@ -168,7 +172,7 @@ STEPS = {
     "dither bits": [T.Dither(size=T.Choice(2, 4, 8, 16))],
     "diffused bits": [T.Dither(method=["floyd_steinberg", "jarvis"])],
     "tone with cast and hue": [T.Brightness(cast=(-20, 20)), T.Saturation(hue=(-90, 90))],
-    "function": [T.RandomFlip(), T.Apply(np.sort)],
+    "function": [T.RandomFlip(), T.Apply(sort_colours, name="sort")],
 }
 _COVERED = {type(step) for steps in STEPS.values() for step in steps}
 _COVERED |= {T.Compose, T.OneOf, T.RandomOrder, T.ModCrop}  # these add no kind of step of their own

@@ -100,6 +100,8 @@ def test_the_promises_hold_in_any_combination(seed, stored, told):
     degradation = [T.GaussianNoise(label="noise")] if is_pairs else rng.choice(DEGRADATIONS)
     pipeline = srdata.Pipeline([*degradation, T.RandomCrop(PATCH), T.RandomFlip()], seed=seed)
     fields = ["name", *rng.sample(OF_ANY_SOURCE + ([] if is_clips else OF_STILLS), 3)]
+    if "kernel" in fields and (is_pairs or degradation is DEGRADATIONS[1]):  # no kernel is true of these
+        fields[fields.index("kernel")] = "scale"
     options = {"batch_size": 2 * patches, "patches": patches, "fields": fields, "dtype": "uint8"}
     given = (srdata.mix({"a": (source, pipeline, 1), "b": (source, pipeline, 1)}, 2 * len(source)), None)
     given = given if is_mixed else (source, pipeline)

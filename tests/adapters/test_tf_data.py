@@ -135,7 +135,8 @@ def test_map_runs_calls_side_by_side():
     options = tf.data.Options()
     options.threading.private_threadpool_size = 4
     elements = Dataset.from_tensor_slices(np.stack(images(SAME_SIZE))).with_options(options)
-    assert len(list(elements.map(map_fn(srdata.Pipeline(T.Apply(meet))), num_parallel_calls=2))) == 4
+    untried = srdata.Pipeline(T.Apply(meet), allow_shift=True)
+    assert len(list(elements.map(map_fn(untried), num_parallel_calls=2))) == 4
 
 
 def test_deep_images_are_divided_by_the_white_level():

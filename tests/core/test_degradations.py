@@ -171,4 +171,4 @@ def test_a_function_gets_a_copy_in_the_users_dtype_and_a_repeatable_seed():
     image, pipeline = noise_image((8, 6)), Pipeline([T.Brightness(1), T.Apply(invert, seeded=True)], seed=0)
     for index in (0, 0, 1):
         np.testing.assert_array_equal(pipeline(image, index=index).lr, 255 - noise_image((8, 6)))
-    assert seen[0] == seen[1] != seen[2] and seen[0][:2] == (np.uint8, (8, 6))
+    assert seen[-3] == seen[-2] != seen[-1] and seen[-1][:2] == (np.uint8, (8, 6))

@@ -47,7 +47,7 @@ def test_the_whole_range_of_int16():
 def test_a_function_gets_the_users_own_values():
     seen = []
     Pipeline([T.GaussianBlur(0), T.Apply(lambda image: seen.append(image) or image)], **CT)(scan())
-    np.testing.assert_array_equal(seen[0], scan(), strict=True)
+    np.testing.assert_array_equal(seen[-1], scan(), strict=True)
 
 
 @pytest.mark.parametrize(

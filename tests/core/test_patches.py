@@ -9,7 +9,7 @@ import srdata
 from srdata import Pipeline
 from srdata import transforms as T
 from srdata._cpu import run
-from tests.cases import RECIPES, STEPS
+from tests.cases import RECIPES, STEPS, sort_colours
 from tests.marks import slow_except
 from tests.reference import noise_image, textured_image
 
@@ -30,7 +30,7 @@ def windows_of(plan, rng, count):
         for on, (top, left, *sides) in (("hr", hr), ("lr", lr)):
             document["steps"].append({"step": "window", "on": on, "top": top, "left": left, "size": sides})
         slices = [(slice(top, top + tall), slice(left, left + wide)) for top, left, tall, wide in (hr, lr)]
-        yield srdata.Plan.from_json(json.dumps(document), functions={"sort": np.sort}), *slices
+        yield srdata.Plan.from_json(json.dumps(document), functions={"sort": sort_colours}), *slices
 
 
 def assert_patches_are_crops(pipeline, image, index, count=7):

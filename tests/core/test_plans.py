@@ -15,10 +15,10 @@ from srdata import Pipeline, Plan
 from srdata import transforms as T
 from srdata._base import checks
 from srdata._plan.step import KINDS, stored
-from tests.cases import RECIPES, STEPS
+from tests.cases import RECIPES, STEPS, sort_colours
 from tests.reference import textured_image
 
-FUNCTIONS = {"sort": lambda image, seed=None: np.sort(image)}
+FUNCTIONS = {"sort": lambda image, seed=None: sort_colours(image)}
 CHAINS = {**STEPS, **{name: [recipe(2), T.RandomCrop(16)] for name, recipe in RECIPES.items()}}
 STORED = [json.loads(line) for line in Path(__file__).with_name("plans-version-1.jsonl").read_text().splitlines()]
 
@@ -79,7 +79,7 @@ def test_a_plan_fits_only_its_own_source():
 
 
 def test_a_function_must_be_supplied_again():
-    plan = Plan.from_json(Pipeline(T.Apply(np.sort)).plan((4, 4)).to_json())
+    plan = Plan.from_json(Pipeline(T.Apply(np.sort), allow_shift=True).plan((4, 4)).to_json())
     with pytest.raises(ValueError, match=r"functions=\{'sort'"):
         srdata.apply(plan, np.zeros((4, 4), np.uint8))
 

@@ -24,8 +24,8 @@ QUICK_CHECKS = {"health_check_initial_delay_ms": 0, "health_check_period_ms": 20
 
 
 def pipeline_with(function):
-    """The same settings, whatever the function."""
-    return srdata.Pipeline([*noisy().transforms, T.Apply(lambda image: function(image))], seed=7)
+    """The same settings, whatever the function. `allow_shift` spares that the calls of a trial."""
+    return srdata.Pipeline([*noisy().transforms, T.Apply(lambda image: function(image))], seed=7, allow_shift=True)
 
 
 def wait_for(path):

@@ -90,7 +90,7 @@ def test_a_worker_that_dies_of_an_error(src, out, tmp_path):
             raise RuntimeError("the worker's own fault")
         return image
 
-    pipeline = srdata.Pipeline([*noisy().transforms, T.Apply(fail_once)])
+    pipeline = srdata.Pipeline([*noisy().transforms, T.Apply(fail_once)], allow_shift=True)  # no trial calls
     with pytest.raises(RuntimeError, match="own fault"):
         srdata.generate(src, out, pipeline, workers=1)
     assert srdata.generate(src, out, pipeline).reused >= 2
@@ -107,7 +107,7 @@ def test_a_source_that_stopped_a_run_and_is_then_removed_leaves_no_file(tmp_path
             raise RuntimeError
         return image
 
-    pipeline = srdata.Pipeline([*noisy().transforms, T.Apply(fail_on_second_copy)])
+    pipeline = srdata.Pipeline([*noisy().transforms, T.Apply(fail_on_second_copy)], allow_shift=True)  # no trial calls
     with pytest.raises(RuntimeError):
         srdata.generate(src, out, pipeline, copies=2, workers=1)
     assert (out / "hr/0_c0.png").exists()
@@ -123,7 +123,7 @@ def test_the_default_number_of_workers_follows_affinity(src, out):
         "os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])\n"
         "threads = set()\n"
         "note = srdata.transforms.Apply(lambda image: threads.add(threading.get_ident()) or image)\n"
-        "srdata.generate(*sys.argv[1:], srdata.Pipeline(note))\n"
+        "srdata.generate(*sys.argv[1:], srdata.Pipeline(note, allow_shift=True))\n"
         "print(len(threads))"
     )
     assert python("-c", code, src, out).stdout.strip() == "1"

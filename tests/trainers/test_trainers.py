@@ -2,7 +2,7 @@ import os
 import subprocess
 import sys
 from pathlib import Path
-from types import SimpleNamespace
+from unittest.mock import MagicMock
 
 import accelerate
 import pytest
@@ -126,7 +126,7 @@ def test_deepspeed_gets_the_batch_size_from_the_loader(monkeypatch):
 
     accelerator, plugin = accelerate.Accelerator(cpu=True), accelerate.utils.DeepSpeedPlugin(zero_stage=2)
     # DeepSpeed itself needs a card. accelerate's own branch for it runs up to where it fills in the settings.
-    monkeypatch.setitem(sys.modules, "deepspeed", SimpleNamespace(initialize=None))
+    monkeypatch.setitem(sys.modules, "deepspeed", MagicMock())
     monkeypatch.setattr(accelerate.Accelerator, "deepspeed_plugin", plugin)
     for name in ("DummyOptim", "DummyScheduler"):
         monkeypatch.setattr(accelerate.accelerator, name, getattr(deepspeed, name), raising=False)

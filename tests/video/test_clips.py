@@ -9,7 +9,7 @@ import pytest
 import srdata
 from srdata import Pipeline, Plan, recipes
 from srdata import transforms as T
-from tests.cases import RECIPES, STEPS
+from tests.cases import RECIPES, STEPS, sort_colours
 from tests.core.test_plans import counted_image, digest
 from tests.video.footage import panning
 
@@ -31,7 +31,7 @@ def test_frame_0_is_the_still_and_the_plan_replays(name):
     assert np.array_equal(pair.hr[0], still.hr) and np.array_equal(pair.lr[0], still.lr)
     for at, frame in enumerate(pair.plan.frames):
         assert np.array_equal(srdata.apply(frame, clip[at]).lr, pair.lr[at])
-    plan = Plan.from_json(pair.plan.to_json(), functions={"sort": np.sort})
+    plan = Plan.from_json(pair.plan.to_json(), functions={"sort": sort_colours})
     assert plan == pair.plan == pipeline.plan(clip.shape, index=4) != still.plan and hash(plan) == hash(pair.plan)
     assert (plan.hr_shape, plan.lr_shape) == (pair.hr.shape, pair.lr.shape)
     assert digest(srdata.apply(plan, clip)) == digest(pair)
