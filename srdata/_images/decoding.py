@@ -44,6 +44,10 @@ class Reading(NamedTuple):
     ignores_alpha: bool = False
     swaps_profile: bool = False  # that of RGB is applied, and that of CMYK is not
 
+    @property
+    def is_adjusted(self) -> bool:
+        return bool(self.orientation or self.ignores_alpha or self.swaps_profile)
+
 
 class Header(NamedTuple):
     """The shape and dtype of an image, known without its pixels."""

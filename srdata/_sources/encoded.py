@@ -94,6 +94,8 @@ class Encoded(Files):
         return np.array([suffix_of(name) in _STACK_SUFFIXES for name in self.names()])
 
     def digest(self, row: int, page: int, update: Callable[[Any], None]) -> None:
+        if self.reading.is_adjusted:
+            update(repr(self.reading).encode())
         with self._open(self.keys[row]) as file:
             while block := file.read(2**20):
                 update(block)

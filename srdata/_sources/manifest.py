@@ -25,6 +25,7 @@ FORMAT, VERSION = "srdata-dataset", 2
 HR = "hr"
 RAW = ".raw"  # the suffix of pixels that are not encoded
 
+_NUMBER = "$number"
 _DTYPES = [dtype.name for dtype in WHITE]
 _Count = Annotated[int, Meta(ge=0, le=2**63 - 1)]
 _Shape = Annotated[tuple[Annotated[int, Meta(ge=1, le=MAX_SIDE)], ...], Meta(min_length=2, max_length=3)]
@@ -123,7 +124,7 @@ class SourceRecord(Struct, frozen=True):
     pairs: tuple[PairRecord, ...]
 
     def to_bytes(self) -> bytes:
-        return json.dumps(msgspec.to_builtins(self), separators=(",", ":")).encode() + b"\n"
+        return strict_json(msgspec.to_builtins(self), separators=(",", ":")) + b"\n"
 
     def images(self) -> Iterator[ImageRecord]:
         return (image for pair in self.pairs for image in pair.images.values())
@@ -144,6 +145,19 @@ class _SettingsForReaders(Struct):
     format: str
     pipelines: dict[str, Any]
     columns: dict[str, Literal["meta", "mask", "guide"]] | None = None
+
+
+def strict_json(document: object, separators: tuple[str, str] | None = None) -> bytes:
+    """JSON has no NaN or infinity, so each is written as in {"$number": "NaN"}."""
+    text = json.dumps(document, separators=separators)
+    if "NaN" in text or "Infinity" in text:
+        text = json.dumps(json.loads(text, parse_constant=lambda name: {_NUMBER: name}), separators=separators)
+    return text.encode()
+
+
+def _number_in(value: dict[str, Any]) -> Any:
+    is_number = len(value) == 1 and value.get(_NUMBER) in ("NaN", "Infinity", "-Infinity")
+    return float(value[_NUMBER]) if is_number else value
 
 
 def refuse_unfinished(path: Path) -> None:
@@ -228,7 +242,8 @@ def _check_pair(pair: PairRecord, lr_names: list[str]) -> None:
 
 def _parse(text: bytes, kind: type[_Parsed]) -> _Parsed:
     try:
-        document = json.loads(text)  # unlike msgspec's reader, it takes the names of files that are not UTF-8
+        # Unlike msgspec's reader, this one takes the names of files that are not UTF-8.
+        document = json.loads(text, object_hook=_number_in if _NUMBER.encode() in text else None)
     except (ValueError, RecursionError) as error:
         raise ValueError(f"it is not JSON ({error}).") from None
     return _convert(document, kind)

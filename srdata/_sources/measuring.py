@@ -31,6 +31,7 @@ _LEAST_PAIRS = 3  # that are measured however long they take, and that can show 
 _MOST = 0.75  # of the pairs, which must share a fault
 _SOUND_PAIRS = 4  # after which too few are left for that
 _WINDOW = 1280  # HR pixels along each side of the middle of a picture, which is all that is measured
+_MOST_COMPARED = 2**28  # values
 _SMALLEST_LR = 16
 # In HR pixels. Half a pixel is measured as a little less at times, and cameras leave a drift of a pixel or so.
 _SHIFT, _DRIFT, _DRIFT_AT_SCALE_1 = 0.4, 0.75, 2.0
@@ -129,7 +130,8 @@ def _faults(pairs: list[Measured], tolerance: float) -> Iterator[str]:
     if where := shared(lambda pair: pair.is_unrelated):
         yield (
             f"LR shows another scene than HR, or shows it turned, mirrored or far off, in {where}. See that the "
-            f"names belong together, or pair them in a list file. {_CHECK}"
+            f"names belong together, or pair them in a list file. If this is meant, give the loader check=False. "
+            f"{_CHECK}"
         )
     coloured = [pair for pair in pairs if pair.channels]
     if 4 * len(coloured) >= len(pairs) and (where := shared(lambda pair: pair.channels < 0, coloured)):
@@ -212,13 +214,20 @@ def _measure(table: Table, row: int, is_footage: bool) -> list[Measured]:
     hr_window, lr_window = _windows(whole_lr.shape, scale)
     hr, lr = np.asarray(whole_hr[hr_window]), np.asarray(whole_lr[lr_window])
     pair = Measured(table.name(row), float(scale))
-    if is_copy(hr, lr):
+    if not (np.isfinite(hr).all() and np.isfinite(lr).all()):
+        return []
+    # A watermark or a scratch may lie outside the window.
+    if (
+        is_copy(hr, lr)
+        and math.prod(whole_hr.shape) <= _MOST_COMPARED
+        and is_copy(*map(np.asarray, (whole_hr, whole_lr)))
+    ):
         return [pair._replace(is_copy=True)]
     ranges = {image.dtype: _levels(image) for image in (lr, hr)}
     colours = compare_colours(hr, lr, pair.scale, Shift(), ranges)
     are_scenes = all(shows_scene(image, ranges[image.dtype].span) for image in (hr, lr))
     if (colours.unrelated or not are_scenes) and not share_detail(hr, lr):  # searching in vain takes seconds
-        if not are_scenes:
+        if not are_scenes or any(side["left"][row] for side in table.sides):  # the halves of a file belong together
             return [pair]
         pair = pair._replace(is_unrelated=True)
     elif is_located(shift := measure_shift(hr, lr, scale=pair.scale)):

@@ -9,18 +9,32 @@ import numpy as np
 
 from srdata._base.errors import ImageError
 from srdata._sources.faults import refuse
-from srdata._sources.likeness import difference
+from srdata._sources.likeness import difference, share_detail, shows_scene
 from srdata._sources.roles import HR, LR, roles_by_contrast, split_name
 from srdata._sources.table import Table
 
 _LEAST_SHARE = 0.1  # low_tide.jpg and high_tide.jpg are no pair, among other photographs
 _PROBES, _MOST_SIBLINGS = 6, 8
-_SAME_SCENE = 0.15  # the most that two thumbnails of it differ by, in standard deviations
+_SAME_SCENE, _OTHER_SCENE = 0.15, 0.6  # differences between thumbnails, in standard deviations
 
 
-def refuse_mixed_roles(table: Table, names: Sequence[str]) -> None:
-    """`names` are the table's, and sorted."""
-    if not (example := _by_name(names) or _by_size(table, names)):
+class _NamesOf(Sequence[str]):
+    """A table's names, of which most are never looked at."""
+
+    def __init__(self, table: Table) -> None:
+        self._table = table
+
+    def __len__(self) -> int:
+        return len(self._table)
+
+    def __getitem__(self, row: int) -> str:  # type: ignore[override]
+        return self._table.name(row)
+
+
+def refuse_mixed_roles(table: Table) -> None:
+    """Its names are sorted."""
+    names = _NamesOf(table)
+    if not (example := _by_name(table, names) or _by_size(table, names)):
         return
     raise ImageError(
         f"{table.label} holds LR images beside their HR, such as {example}, and all would be taken for HR. "
@@ -35,7 +49,7 @@ def refuse_reversed_roles(pairs: Table, hr_label: str, lr_label: str) -> None:
     starts = ["" if hr_label == lr_label else f"{label}/" for label in (hr_label, lr_label)]
     sample = range(0, len(pairs), len(pairs) // 100 + 1)
     named = [[start + pairs.name(index, side) for side, start in enumerate(starts)] for index in sample]
-    suspects = [names for names in named if roles_by_contrast(_last_parts(names)) in ([LR, HR], [LR, None], [None, HR])]
+    suspects = list(filter(_are_reversed, named))
     refuse(
         "By their names, HR and LR are the wrong way round in pairs such as this. HR comes first, so swap the two. If "
         "this is meant, give a list of the pairs that begins with a line of titles, such as `hr,lr`:",
@@ -44,27 +58,42 @@ def refuse_reversed_roles(pairs: Table, hr_label: str, lr_label: str) -> None:
     )
 
 
-def _last_parts(paths: list[str]) -> list[str]:
-    """Folders far above the images, such as /mnt/input, say nothing of them."""
-    return ["/".join(re.split(r"[/\\]", path)[-4:]) for path in paths]
+def _are_reversed(paths: list[str]) -> bool:
+    # Folders far above the images say nothing of them, and an `input` may be that of the script which made LR.
+    names = ["/".join(re.split(r"[/\\]", path)[-4:]) for path in paths]
+    roles = roles_by_contrast(names)
+    return roles in ([LR, HR], [None, HR]) or (roles == [LR, None] and "input" not in names[0].lower())
 
 
-def _by_name(names: Sequence[str]) -> str | None:
+def _by_name(table: Table, names: Sequence[str]) -> str | None:
     # A few neighbours, from all over the folder, settle nearly every case in microseconds.
     places = range(0, len(names), len(names) // _PROBES + 1)
     if len({split_name(names[at])[1] for place in places for at in (place, min(place + 1, len(names) - 1))}) < 2:
         return None
     groups = defaultdict(list)
-    for name in names:
-        groups[split_name(name)[0]].append(name)
-    suspects = []
-    for scene, group in groups.items():
-        if scene and len(group) > 1:
-            roles = roles_by_contrast(group)
-            is_mixed = HR in roles or (LR in roles and None in roles)
-            suspects += [name for name, role in zip(group, roles, strict=True) if is_mixed and role != HR]
+    for row, name in enumerate(names := table.names()):
+        groups[split_name(name)[0]].append(row)
+    suspects = []  # the rows of an LR image and of its HR
+    for scene, rows in groups.items():
+        if scene and len(rows) > 1:
+            roles = roles_by_contrast([names[row] for row in rows])
+            if HR in roles or (LR in roles and None in roles):
+                hr = rows[roles.index(HR if HR in roles else None)]
+                suspects += [(row, hr) for row, role in zip(rows, roles, strict=True) if row != hr and role != HR]
     is_many = len(suspects) >= max(2, _LEAST_SHARE * len(names)) or 2 * len(suspects) >= len(names)
-    return min(suspects) if is_many else None
+    if not is_many or all(_are_other_scenes(table, *rows) for rows in suspects[:: len(suspects) // 3 + 1]):
+        return None
+    return names[min(suspects)[0]]
+
+
+def _are_other_scenes(table: Table, *rows: int) -> bool:
+    """As in the folders rain and clear of a set of weathers."""
+    try:
+        low, high = (np.asarray(table.pictures(row)[0].pixels) for row in rows)
+    except (ValueError, OSError):
+        return False
+    are_scenes = min(*low.shape[:2], *high.shape[:2]) > 1 and all(shows_scene(each, each.max()) for each in (low, high))
+    return are_scenes and difference(high, low, in_colour=False) > _OTHER_SCENE and not share_detail(high, low)
 
 
 def _by_size(table: Table, names: Sequence[str]) -> str | None:

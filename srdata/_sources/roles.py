@@ -19,7 +19,8 @@ _SRCNN = {"label": HR, "data": LR}  # the names of arrays since SRCNN, which mea
 
 _ROLES = {HR: re.compile(f"{HR_MARKS}|{_HR_WORDS}"), LR: re.compile(f"{LR_MARKS}|{_LR_WORDS}")}
 _IS_MARK = re.compile(f"{HR_MARKS}|{_HR_WORDS}|{LR_MARKS}|{_LR_WORDS}|{_SCALE}")
-_PARTS = re.compile(r"(?:lrx?|b[id]x|x)\d+|blur\d(?!\d)|[^\W\d_]+|\d+")  # a scale, as in LR4; a word; a number
+_AMOUNT = r"(?:high|low)[-_ ](?:iso|noise|blur|gain|sigma|compression)"  # in which low is the better one
+_PARTS = re.compile(rf"{_AMOUNT}|(?:lrx?|b[id]x|x)\d+|blur\d(?!\d)|[^\W\d_]+|\d+")  # scales, words and numbers
 _JOINED = re.compile(r"(?<=[a-z])(?=(?:path|file|name|image|img)s?$)")  # as in hrpath
 
 

@@ -34,7 +34,7 @@ def open_sides(path: Any, lr: Any, opening: Opening) -> Sides:
     """Of a place, a list of places, or a sequence of images."""
     if isinstance(path, (*_PATHS, bytes)) or not (hasattr(path, "__getitem__") or hasattr(path, "__iter__")):
         sides = _of_place(as_place("path", path), None if lr is None else as_place("lr", lr), opening)
-    elif _are_paths(path) and not (_are_image_files(path) and (lr is None or _are_image_files(lr))):
+    elif _are_paths(path) and not (_are_image_files(path) and (not _are_paths(lr) or _are_image_files(lr))):
         sides = _of_places(path, lr, opening)
     else:
         sides = _of_sequence(path, lr, opening)
@@ -56,7 +56,7 @@ def _of_place(place: str, lr: str | None, opening: Opening) -> Sides:
     elif lr is None or found.has_used_lr:
         sides = Sides(found.hr.table)
         if found.is_folder and not (opening.split or opening.is_judged):
-            refuse_mixed_roles(found.hr.table, found.hr.table.names())
+            refuse_mixed_roles(found.hr.table)
     else:
         sides = matched(*_two_sides(request, found, lr), repeats=not opening.is_judged)
     sides = in_frames(sides)
@@ -137,15 +137,18 @@ def _of_sequence(items: Any, lr: Any, opening: Opening) -> Sides:
         table = Table.of(Items(items, opening.reading, opening.companions, lr))
         attach_columns(table, request._replace(opening=opening._replace(companions={})))
         return Sides(table)
-    if lr is not None and len(lr) != len(items):
+
+    def table_of(paths: Sequence[Any]) -> Table:
+        return table_of_files(Listing(Folder(Path()), list(map(os.fspath, paths)), SEQUENCE), opening)
+
+    attach_columns(hr := table_of(items), request)
+    if lr is None:
+        return Sides(hr)
+    if not _are_paths(lr):
+        return matched(Side(hr, is_list=True), request.at(as_place("lr", lr)).hr)
+    if len(lr) != len(items):
         raise ValueError(f"path has {len(items)} images and lr has {len(lr)}. Give one LR image for each HR image.")
-    hr, *low = (
-        table_of_files(Listing(Folder(Path()), list(map(os.fspath, names)), SEQUENCE), opening)
-        for names in (items, lr)
-        if names is not None
-    )
-    attach_columns(hr, request)
-    return Sides(hr, low[0] if low else None)
+    return Sides(hr, table_of(lr))
 
 
 def _are_paths(items: Any) -> bool:

@@ -70,7 +70,7 @@ def open_kind(kind, folder):
         return srdata.open_source(folder, masks={"seg": other}), masked, 2 * COUNT
     if kind == "masked clips":
         return srdata.open_clips(folder, frames=3, masks={"seg": other}), masked, 2 * COUNT
-    return srdata.open_source(folder, lr=other), {}, 2 * COUNT
+    return srdata.open_source(folder, lr=other), {"check": False}, 2 * COUNT  # LR shows other scenes
 
 
 @pytest.mark.parametrize("workers", [0, 3])

@@ -17,6 +17,7 @@ from srdata._images.images import encode_image
 from srdata._sources.open import as_source
 from srdata._sources.pack import write_pack
 from srdata._sources.source import check_source
+from tests.quality.pictures import leaves
 from tests.sources.pictures import assert_same, fill, noise
 
 SIDE = (16, 16, 3)
@@ -51,6 +52,16 @@ def test_ordinary_names_pass_without_a_word(tmp_path, told):
     (tmp_path / "captions.txt").touch()
     list(open_source(tmp_path))
     assert not told()
+
+
+def test_words_for_roles_that_mean_something_else(tmp_path):
+    for seed, name in enumerate(["rain/1", "rain/2", "clear/1", "clear/2"]):
+        (tmp_path / "weather" / name).parent.mkdir(parents=True, exist_ok=True)
+        write_image(tmp_path / "weather" / f"{name}.png", leaves(seed, (64, 64)))
+    assert len(open_source(tmp_path / "weather")) == 4
+    for hr, lr in (("low_iso", "high_iso"), ("input", "jpeg")):
+        lay_out(tmp_path, [hr + "/{}.png", lr + "/{}.png"])
+        assert len(open_source(tmp_path / hr, tmp_path / lr)) == 3
 
 
 def test_a_file_is_never_its_own_partner(tmp_path):

@@ -87,6 +87,12 @@ def test_faulty_pairs_neither_train_nor_are_generated(cause, tmp_path):
             train(open_source(hr, lr), allow_shift=True)
 
 
+def test_a_mark_outside_the_window_makes_no_copy():
+    marked = (wide := np.tile(IMAGES[0], (1, 10, 1))).copy()
+    marked[:20, :20] = 255
+    assert len(train([(wide, marked)])) == 1
+
+
 def test_each_place_of_a_list_is_judged(tmp_path):
     for name in ("sound", "shifted"):
         (tmp_path / name).mkdir()

@@ -57,6 +57,14 @@ def test_a_list_of_places(tmp_path):
         open_source([tmp_path / "div2k", hr], lr=[lr])
 
 
+def test_a_list_of_files_picks_its_lr_from_a_place_or_takes_a_list(tmp_path):
+    images = fill(tmp_path, {"hr/a.png": (8, 8, 3), "lr/ax2.png": (4, 4, 3), "lr/bx2.png": (4, 4, 3)})
+    assert_same(
+        list(open_source([tmp_path / "hr/a.png"], tmp_path / "lr")), [(images["hr/a.png"], images["lr/ax2.png"])]
+    )
+    assert_same(open_source([tmp_path / "hr/a.png"], [tmp_path / "lr/bx2.png"])[0][1], images["lr/bx2.png"])
+
+
 def in_names(folder, hr, lr):
     for title, data in zip((hr, lr), FILES, strict=True):
         (folder / f"1_{title}.png").write_bytes(data)
@@ -138,6 +146,15 @@ def test_the_other_columns_of_a_table_are_fields(encoding, tmp_path):
     assert field(open_source(tmp_path / "a.csv/HR", lr="LR"), "score") == [1.5]
     with pytest.raises(ValueError, match="no column of images called 'hr'"):
         open_source(tmp_path / "a.csv/hr")
+
+
+def test_a_missing_number_is_stored_in_strict_json(tmp_path):
+    fill(tmp_path, {"src/a.png": (8, 8, 3), "src/b.png": (8, 8, 3)})
+    (tmp_path / "src/m.csv").write_text("file_name,score\na.png,NA\nb.png,-inf\n")
+    srdata.generate(tmp_path / "src", tmp_path / "out", Pipeline(srdata.recipes.bicubic(2)), meta="m.csv")
+    for line in (tmp_path / "out/manifest.jsonl").read_text().splitlines():
+        json.loads(line, parse_constant=pytest.fail)
+    np.testing.assert_array_equal(field(tmp_path / "out", "score"), [np.nan, -np.inf])
 
 
 def test_captions_in_a_folder_of_their_own(tmp_path):

@@ -1,12 +1,11 @@
 """WebDataset: tar files in which `KEY.hr.png` and `KEY.lr_x4.png` follow each other."""
 
 import contextlib
-import json
 import tarfile
 from collections.abc import Iterator
 
 from srdata._generate.writers.base import Add, NumberedFiles, Target, key_of
-from srdata._sources.manifest import PairRecord, Place
+from srdata._sources.manifest import PairRecord, Place, strict_json
 from srdata._sources.names import encode_name
 
 
@@ -27,7 +26,7 @@ def write(target: Target) -> Iterator[Add]:
             key = key_of(pair.name)
             places = {role: write_member(f"{key}.{role}{pair.suffix_of(role)}", data[role]) for role in data}
             if pair.fields:
-                write_member(f"{key}.json", json.dumps(pair.fields).encode())
+                write_member(f"{key}.json", strict_json(pair.fields))
                 if isinstance(text := pair.fields.get("text"), str):
                     write_member(f"{key}.txt", encode_name(text))
             return places

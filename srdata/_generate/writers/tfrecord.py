@@ -2,14 +2,13 @@
 
 import contextlib
 import functools
-import json
 import struct
 from collections.abc import Iterator
 
 import google_crc32c
 
 from srdata._generate.writers.base import Add, NumberedFiles, Target
-from srdata._sources.manifest import PairRecord, Place
+from srdata._sources.manifest import PairRecord, Place, strict_json
 from srdata._sources.names import encode_name
 
 
@@ -19,7 +18,7 @@ def write(target: Target) -> Iterator[Add]:
 
         def add(pair: PairRecord, data: dict[str, bytes]) -> dict[str, Place]:
             features = {"name": encode_name(pair.name + pair.suffix), **data}
-            features |= {"fields": json.dumps(pair.fields).encode()} if pair.fields else {}
+            features |= {"fields": strict_json(pair.fields)} if pair.fields else {}
             heads = {key: _feature_head(key, len(value)) for key, value in features.items()}
             parts = [part for key, value in features.items() for part in (heads[key], value)]
             example_head = _field_head(1, sum(map(len, parts)))
