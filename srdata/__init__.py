@@ -12,6 +12,7 @@ from srdata._version import VERSION as __version__
 if TYPE_CHECKING:
     from srdata import metrics, recipes, transforms
     from srdata._cpu.resize import resize
+    from srdata._curate.curate import curate
     from srdata._feeding.batches import batches
     from srdata._feeding.mixing import mix
     from srdata._feeding.stages import stages
@@ -40,6 +41,7 @@ __all__ = [
     "apply",
     "audit",
     "batches",
+    "curate",
     "fit_recipe",
     "generate",
     "measure_shift",
@@ -65,6 +67,7 @@ _HOMES = {
     "apply": "_pipeline.pair",
     "audit": "_quality.audit.audit",
     "batches": "_feeding.batches",
+    "curate": "_curate.curate",
     "fit_recipe": "_quality.fit.fit",
     "generate": "_generate.generate",
     "measure_shift": "_registration.measure",

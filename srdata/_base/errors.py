@@ -16,9 +16,13 @@ class AlignmentError(ValueError):
 
 
 class ImageError(ValueError):
-    """An image or image file cannot be used. The message gives the reason."""
+    """An image or image file cannot be used. The message gives the reason, and `files` lists the unreadable ones."""
 
     __module__ = "srdata"
+
+    def __init__(self, *args: object, files: Iterable[str] = ()) -> None:
+        super().__init__(*args)
+        self.files = list(files)
 
 
 class SetupError(RuntimeError):

@@ -58,9 +58,9 @@ def resize(
     array([[ 18, 102]], dtype=uint8)
     """
     if getattr(image, "ndim", 0) in (4, 5) and len(image):
-        options = {"kernel": kernel, "like": like, "antialias": antialias, "border": border, "grid": grid}
-        resize_frame = functools.partial(resize, size=size, factor=factor, rounding=rounding, alpha=alpha)
-        return np.stack([resize_frame(frame, **options) for frame in np.asarray(image)])
+        as_asked = functools.partial(resize, kernel=kernel, like=like, antialias=antialias, border=border, grid=grid)
+        frames = np.asarray(image)
+        return np.stack([as_asked(frame, size, factor=factor, rounding=rounding, alpha=alpha) for frame in frames])
     if check_alpha(alpha) is None and like == "pillow" and getattr(image, "mode", None) in ("LA", "RGBA"):
         alpha = "premultiply"
     given = as_image(image)

@@ -18,7 +18,7 @@ from srdata._generate.inputs import Inputs, check_links, find_inputs
 from srdata._generate.item import Item
 from srdata._generate.jobs import Run, SourceJob
 from srdata._generate.naming import assign_stems, folded, tell_of_shared_base_names
-from srdata._generate.on_ray import run_on_ray
+from srdata._generate.on_ray import check_ray, run_jobs
 from srdata._generate.records import Records
 from srdata._generate.report import Report
 from srdata._generate.settings import Settings, check_settings
@@ -144,8 +144,7 @@ def write_dataset(
     if progress is not None and not callable(progress):
         raise TypeError(f"progress is {checks.brief(progress)}. Give a function of (done, total).")
     show = progress or (lambda done, total: None)
-    if not isinstance(ray, bool) and not (isinstance(ray, str) and ray):
-        raise TypeError(f"ray is {checks.brief(ray)}. Give True, or a cluster's address.")
+    check_ray(ray)
     if settings.output.needs:
         require(settings.output.needs, extra=settings.output.needs, purpose=f"The format {settings.format}")
 
@@ -169,7 +168,7 @@ def write_dataset(
             jobs = _jobs(inputs, out, settings, records, names, mine, prune=prune)
             show(0, len(mine))
             work = Run(settings, inputs.source, folder, prune=prune)
-            with contextlib.closing(_run(work, jobs, workers, ray)) as outcomes:
+            with contextlib.closing(run_jobs(work, jobs, workers, ray)) as outcomes:
                 for counts in outcomes:
                     report += counts
                     show(report.sources, len(mine))
@@ -186,13 +185,6 @@ def write_dataset(
     if not report.finished:
         report._notes.append(f"This was {share}. The last shard to end finishes the dataset.")
     return _checked(label, report)
-
-
-def _run(work: Run, jobs: Iterator[SourceJob], workers: int | None, ray: bool | str) -> Generator[Report, None, None]:
-    if ray:
-        return run_on_ray(None if ray is True else ray, work, jobs, workers)
-    # Jobs that have begun are waited for, while the share is still held.
-    return in_threads(work.do, jobs, workers or usable_cores(), ordered=False, waits=True)
 
 
 def _jobs(

@@ -5,22 +5,54 @@ import itertools
 import logging
 import os
 from collections.abc import Generator, Iterator
-from typing import Any
+from typing import Any, Protocol, TypeVar
 
+from srdata._base import checks
+from srdata._base.threads import in_threads
 from srdata._base.errors import require
 from srdata._base.machine import usable_cores
-from srdata._generate.jobs import Run, SourceJob
-from srdata._generate.report import Report
 
 _RETRIES = 3
 
 
+class Named(Protocol):
+    @property
+    def name(self) -> str: ...
+
+
+Job = TypeVar("Job", bound=Named, contravariant=True)
+Outcome = TypeVar("Outcome", covariant=True)
+
+
+class Work(Protocol[Job, Outcome]):
+    """What all the jobs of a run share."""
+
+    def do(self, job: Job) -> Outcome: ...
+
+    def give_up(self, job: Job, reason: str) -> Outcome: ...
+
+
+def check_ray(ray: bool | str) -> None:
+    if not isinstance(ray, bool) and not (isinstance(ray, str) and ray):
+        raise TypeError(f"ray is {checks.brief(ray)}. Give True, or a cluster's address.")
+
+
+def run_jobs(
+    work: Work[Job, Outcome], jobs: Iterator[Job], workers: int | None, ray: bool | str
+) -> Generator[Outcome, None, None]:
+    """In threads, or on Ray. The outcomes come in any order."""
+    if ray:
+        return run_on_ray(None if ray is True else ray, work, jobs, workers)
+    # Jobs that have begun are waited for, while the caller still holds what they write to.
+    return in_threads(work.do, jobs, workers or usable_cores(), ordered=False, waits=True)
+
+
 def run_on_ray(
-    address: str | None, work: Run, jobs: Iterator[SourceJob], workers: int | None
-) -> Generator[Report, None, None]:
+    address: str | None, work: Work[Job, Outcome], jobs: Iterator[Job], workers: int | None
+) -> Generator[Outcome, None, None]:
     with _joined(address, workers) as ray:
         task, shared = ray.remote(num_cpus=1, max_retries=_RETRIES)(_do), ray.put(work)
-        running: dict[Any, SourceJob] = {}
+        running: dict[Any, Job] = {}
         try:
             while True:
                 # More than can run, so that no core waits, and so that an autoscaler sees a demand.
@@ -37,11 +69,11 @@ def run_on_ray(
                 ray.cancel(reference, force=True)
 
 
-def _do(work: Run, job: SourceJob) -> Report:
+def _do(work: Work[Job, Outcome], job: Job) -> Outcome:
     return work.do(job)
 
 
-def _outcome(ray: Any, work: Run, job: SourceJob, reference: Any) -> Report:
+def _outcome(ray: Any, work: Work[Job, Outcome], job: Job, reference: Any) -> Outcome:
     errors = ray.exceptions
     try:
         return ray.get(reference)
@@ -55,7 +87,7 @@ def _outcome(ray: Any, work: Run, job: SourceJob, reference: Any) -> Report:
 
 @contextlib.contextmanager
 def _joined(address: str | None, workers: int | None) -> Iterator[Any]:
-    ray = require("ray", extra="ray", purpose="Generating on Ray")
+    ray = require("ray", extra="ray", purpose="Running on Ray")
     if ray.is_initialized():
         if address is not None:
             raise ValueError(f"ray is {address!r}, but this process has already joined a cluster. Give ray=True.")

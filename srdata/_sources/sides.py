@@ -22,7 +22,9 @@ from srdata._sources.match_names import Pairing
 from srdata._sources.matching import Side, in_frames, matched, split_by_role
 from srdata._sources.mixed_roles import refuse_mixed_roles
 from srdata._sources.opening import Opening
-from srdata._sources.pairs import Sides, halves
+from srdata._sources.pairs import Sides, halves, in_pages
+from srdata._sources.selection import entries_of, is_selection, read_selection
+from srdata._sources.faults import refuse
 from srdata._sources.places import Places, as_place
 from srdata._sources.source import Source, holds_pairs
 from srdata._sources.table import Table, concatenated
@@ -49,6 +51,8 @@ def open_sides(path: Any, lr: Any, opening: Opening) -> Sides:
 
 
 def _of_place(place: str, lr: str | None, opening: Opening) -> Sides:
+    if not is_url(place) and is_selection(Path(place)):
+        return _of_selection(place, lr, opening)
     request = Request(place, lr, opening.root, opening, Places(opening.access), find)
     found = find(request)
     if found.lr is not None and (lr is None or found.has_used_lr):
@@ -65,6 +69,21 @@ def _of_place(place: str, lr: str | None, opening: Opening) -> Sides:
         hr, low = agreeing(sides.hr, sides.lr, OF_VIDEOS)
         return sides._replace(hr=hr, lr=low)
     return sides
+
+
+def _of_selection(place: str, lr: str | None, opening: Opening) -> Sides:
+    origin, entries = read_selection(Path(place))
+    if not is_url(origin.path) and is_selection(Path(origin.path)):
+        raise ValueError(f"{place} chooses from another selection. Run `srdata curate` on the images themselves.")
+    reading = opening.reading._replace(pages=origin.pages)
+    opening = opening._replace(reading=reading, root=origin.root, split=origin.split, as_footage=origin.as_footage)
+    sides = open_sides(origin.path, lr or origin.lr, opening._replace(trim=False))
+    hr, low = in_pages(sides.hr), sides.lr and in_pages(sides.lr)
+    rows = {entry: row for row, entry in enumerate(entries_of(hr.names()))}
+    missing = (entry[0] for entry in entries if entry not in rows)
+    refuse(f"These are not in {hr.label}, or have no partner there. Correct them, or leave them out:", missing, place)
+    chosen = [rows[entry] for entry in entries]
+    return Sides(hr.take(chosen), low and low.take(chosen), is_titled=True)
 
 
 def _two_sides(request: Request, found: Found, lr: str) -> tuple[Side, Side]:

@@ -4,7 +4,7 @@ import pytest
 import srdata
 from benchmarks.camera_pairs import known_pairs, point_spread
 from srdata import transforms as T
-from srdata._quality.fit.jpeg import find_jpeg
+from srdata._quality.measures.jpeg import find_jpeg
 from tests.marks import slow
 from tests.quality.pictures import leaves, shrink
 

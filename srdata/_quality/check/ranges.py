@@ -7,15 +7,8 @@ import numpy as np
 from srdata._base.arrays import UINT8, WHITE
 from srdata._base.levels import Levels, levels_of
 from srdata._quality.matching import Matched
+from srdata._quality.measures.ranges import full_range, levels_holding
 from srdata._registration.colours import Ranges as Ranges
-
-_OVERSHOOT = 1.25  # a resizer that knows only the dtype rings past a 12-bit white
-_SPANS = [2**bits - 1 for bits in (8, 10, 12, 14, 16)]
-_WIDEST_UNIT_RANGE = 4  # floats that span more were not meant for 0..1
-
-
-def full_range(dtype: np.dtype) -> Levels:
-    return Levels(0, WHITE[dtype])
 
 
 def ranges_of(matched: Matched, sample: Iterable[int], black_level: float | None, white_level: float | None) -> Ranges:
@@ -38,14 +31,5 @@ def ranges_of(matched: Matched, sample: Iterable[int], black_level: float | None
         if black_level is not None or white_level is not None:
             ranges[dtype] = levels_of(dtype, black_level, white_level)
         elif values:
-            ranges[dtype] = _holding(dtype, min(*values, 0), max(values))
+            ranges[dtype] = levels_holding(dtype, min(*values, 0), max(values))
     return ranges
-
-
-def _holding(dtype: np.dtype, low: float, high: float) -> Levels:
-    if dtype.kind == "f":
-        if high - low <= _WIDEST_UNIT_RANGE:
-            return full_range(dtype)
-        low = low if -low > (_OVERSHOOT - 1) * high else 0
-    span = next((span for span in _SPANS if high - low <= _OVERSHOOT * span), high - low)
-    return Levels(low, low + span)

@@ -12,11 +12,11 @@ from srdata._base.levels import check_levels, check_values, levels_of
 from srdata._base.threads import Progress
 from srdata._base.wording import printable
 from srdata._pipeline.pipeline import Pipeline
-from srdata._quality.fit.jpeg import Jpeg, find_jpeg
 from srdata._quality.fit.kernels import Solution, gather, shared_kernels, shrinking, solve
 from srdata._quality.fit.noise import fit_noise, gain_under_jpeg, lost_to_jpeg, plain_blocks
 from srdata._quality.fit.report import Trial, summary, try_out
 from srdata._quality.fit.samples import ALIGN_FIRST, Sample, samples_of
+from srdata._quality.measures.jpeg import Jpeg, find_jpeg
 from srdata._sources.open import as_source
 from srdata._sources.source import Source, label_of
 

@@ -8,8 +8,8 @@ import numpy as np
 from srdata import transforms as T
 from srdata._pipeline.pipeline import Pipeline
 from srdata._plan.steps.values import MAX_PEAK
-from srdata._quality.fit.jpeg import Jpeg
 from srdata._quality.fit.kernels import BLOCK
+from srdata._quality.measures.jpeg import Jpeg
 
 _OUTLIER = 2.0  # times the expected variance, which pure noise exceeds in one block of 100,000
 _NEGLIGIBLE = 0.05  # a share of the variance, or a spread between pairs

@@ -1,0 +1,1 @@
+"""Choosing the pictures that are fit to be targets."""

@@ -1,0 +1,164 @@
+"""`srdata.curate`."""
+
+import contextlib
+import functools
+import os
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from srdata._base import checks
+from srdata._base.files import write_atomically
+from srdata._base.urls import is_url
+from srdata._base.wording import counted, printable
+from srdata._curate.listing import check_csv_path, check_list_path, csv_text, list_text
+from srdata._curate.measuring import Measured
+from srdata._curate.page import write_page
+from srdata._curate.thresholds import DEFAULTS, REASONS, check_thresholds
+from srdata._curate.verdicts import Verdicts, judge
+from srdata._generate.on_ray import check_ray
+from srdata._images.images import as_path
+from srdata._sources.clips import clips_for_command
+from srdata._sources.faults import refuse
+from srdata._sources.open import Place, as_source, is_open, open_table
+from srdata._sources.opening import Opening, check_opening
+from srdata._sources.pairs import in_pages
+from srdata._sources.places import as_place
+from srdata._sources.selection import Origin, is_selection, read_selection
+from srdata._sources.source import Source, label_of, options_of_clips
+
+
+def curate(
+    src: Place | Sequence[Any],
+    *,
+    not_in: Place | Source | Sequence[Place | Source] = (),
+    min_side: int = int(DEFAULTS["min_side"]),
+    min_contrast: float = DEFAULTS["min_contrast"],
+    min_quality: float = DEFAULTS["min_quality"],
+    max_softness: float = DEFAULTS["max_softness"],
+    max_ripple: float = DEFAULTS["max_ripple"],
+    max_bars: float = DEFAULTS["max_bars"],
+    min_motion: float = DEFAULTS["min_motion"],
+    max_likeness: float = DEFAULTS["max_likeness"],
+    keep_duplicates: bool = False,
+    lr: Place | Sequence[Place] | None = None,
+    mode: str | None = "rgb",
+    workers: int | None = None,
+    ray: bool | str = False,
+    **source_options: Any,
+) -> "Curation":
+    """Choose the pictures that are fit to be targets. No file is changed.
+
+    The result's `kept` is a source, and its `dropped` gives each other picture's reason by its name: "unreadable",
+    "small", "flat", "blocky", "soft", "bars", "static", "duplicate" or "leak", whichever applies first. `save(path)`
+    writes a list that loaders open, `save_csv(path)` the measures, and `save_html(path)` a page of the pictures.
+
+    Measures are kept in the user's cache, so a stopped run goes on, and one with other thresholds decodes nothing.
+
+    Args:
+        src: Whatever `open_source` takes or gives, or a result of `open_clips`. Of a pair HR is judged, and of a clip
+            the middle frame.
+        not_in: Places or sources, such as test sets, of whose pictures no copy may be kept.
+        min_side: The shorter side, in pixels.
+        min_contrast: The local contrast of a 32x32 thumbnail, in levels of 255. Below it, a picture is flat.
+        min_quality: The JPEG quality that the pixels show, in any format. Below it, a picture is blocky.
+        max_softness, max_ripple: The fall of detail in the sharpest parts in dB, and the periodic trace of enlarging
+            in percent. Above either, a picture is soft.
+        max_bars: The share of the height or of the width that bands of one colour may take.
+        min_motion: The mean change within a clip, in levels of 255. Below it, a clip is static. Try 1.
+        max_likeness: The correlation of edges above which two pictures are copies. The one with the most pixels and
+            the least compression stays.
+        keep_duplicates: Look only for copies of `not_in`.
+        workers, ray: As for `generate`.
+        lr, mode, source_options: As for `open_source`.
+    """
+    thresholds = check_thresholds(locals())
+    workers = None if workers is None else checks.integer("workers", workers, 1)
+    keep_duplicates = checks.flag("keep_duplicates", keep_duplicates)
+    check_ray(ray)
+    opening = check_opening(mode, **source_options)._replace(unreadable="keep")
+    is_given_open = isinstance(src, Source) and is_open(src, lr, opening)
+    source = src if isinstance(src, Source) and is_given_open else Source(in_pages(open_table(src, lr, opening)))
+    others = [not_in] if isinstance(not_in, (str, os.PathLike, Source)) else not_in
+    other_sources = [as_source(other, None) for other in others]
+    with contextlib.ExitStack() as stores:
+        *references, measured = (
+            stores.enter_context(contextlib.closing(Measured(each))) for each in (*other_sources, source)
+        )
+        for reference in references:
+            reference.fill(workers, ray=False)
+            remedy = "These cannot be read, so their copies would not be found. Mend them, or leave them out of not_in:"
+            refuse(remedy, reference.errors.values(), label_of(reference.source))
+        measured.fill(workers, ray)
+        verdicts = judge(measured, references, thresholds, not keep_duplicates)
+    return Curation(verdicts, _origin_of(src, lr, opening))
+
+
+def curate_for_command(
+    src: str, lr: str | None, frames: str | None, source_options: dict[str, Any], options: dict[str, Any]
+) -> "Curation":
+    """Clips are opened here, so that their list can still name the place that they came from."""
+    if frames is None:
+        return curate(src, lr=lr, mode=None, **options, **source_options)
+    found = curate(clips_for_command(src, lr, None, frames, source_options), **options)
+    return Curation(found._verdicts, _origin_of(src, lr, check_opening(**source_options)._replace(as_footage=True)))
+
+
+def _origin_of(src: object, lr: object, opening: Opening) -> Origin | None:
+    """How to open the same again, if it is one place."""
+    if not isinstance(src, (str, os.PathLike)) or not isinstance(lr, (str, os.PathLike, type(None))):
+        return None
+    place = as_place("src", src)
+    if not is_url(place) and is_selection(Path(place)):
+        return read_selection(Path(place))[0]
+    low = None if lr is None else as_place("lr", lr)
+    return Origin(1, place, low, opening.root, opening.reading.pages, opening.split, opening.as_footage)
+
+
+class Curation:
+    """What `curate` returns. Print it for the counts."""
+
+    def __init__(self, _verdicts: Verdicts, _origin: Origin | None) -> None:
+        self._verdicts, self._origin = _verdicts, _origin
+        self._source = _verdicts.measured.source
+        self.kept: Source = self._source[_verdicts.is_kept]
+
+    @functools.cached_property
+    def dropped(self) -> dict[str, str]:
+        return {self._source.name(index): self._verdicts.reason(index) for index in self._dropped_indices()}
+
+    @functools.cached_property
+    def twins(self) -> dict[str, str]:
+        """For each duplicate and each leak, the name of the picture that it is a copy of."""
+        twins = self._verdicts.twins
+        return {self._source.name(index): twins[index].name for index in self._dropped_indices() if index in twins}
+
+    def __str__(self) -> str:
+        counts = Counter(map(self._verdicts.reason, self._dropped_indices()))
+        amount = counted(len(self._source), "clip" if options_of_clips(self._source) else "picture")
+        head = printable(f"Kept {len(self.kept):,} of {amount} in {label_of(self._source)}.")
+        return "\n".join([head, *(f"{counts[reason]:>9,}  {reason}" for reason in REASONS if counts[reason])])
+
+    __repr__ = __str__
+
+    def save(self, path: Place) -> None:
+        """Write the kept pictures as a list, which `open_source`, `open_clips`, loaders and commands open."""
+        path = as_path("path", path)
+        check_list_path(path, [Path(label_of(self._source))])
+        write_atomically(path, list_text(self._source, self._verdicts.is_kept, self._origin, path).encode())
+
+    def save_csv(self, path: Place) -> None:
+        """Write every picture's reason, measures and twin."""
+        path = as_path("path", path)
+        check_csv_path(path)
+        write_atomically(path, csv_text(self._verdicts).encode(errors="backslashreplace"))
+
+    def save_html(self, path: Place) -> None:
+        """Write one page that shows the dropped pictures, and those on either side of each threshold."""
+        write_page(as_path("path", path), self._verdicts)
+
+    def _dropped_indices(self) -> list[int]:
+        return np.flatnonzero(~self._verdicts.is_kept).tolist()

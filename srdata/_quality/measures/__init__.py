@@ -1,0 +1,1 @@
+"""What can be measured on one picture, for `curate`, `fit` and `check`."""
