@@ -23,6 +23,7 @@ WhiteLevel = Annotated[float | None, Option(parser=level, help="The value of whi
 BlackLevel = Annotated[float | None, Option(parser=level, help="The value of black. int16 images need it.")]
 Alpha = Annotated[str | None, Option(help="premultiply takes the last channel for alpha, and band does not.")]
 Frames = Annotated[str | None, Option(help="Take clips of so many frames, or with `all` whole sequences.")]
+Unreadable = Annotated[str, Option(help="For a file that cannot be read: error, or skip to name it and go on.")]
 Threads = Annotated[int | None, Option(help="Threads. By default, one for each core, up to 8.")]
 Ray = Annotated[
     str | None,

@@ -80,8 +80,10 @@ def curate(
     keep_duplicates = checks.flag("keep_duplicates", keep_duplicates)
     check_ray(ray)
     opening = check_opening(mode, **source_options)._replace(unreadable="keep")
-    is_given_open = isinstance(src, Source) and is_open(src, lr, opening)
-    source = src if isinstance(src, Source) and is_given_open else Source(in_pages(open_table(src, lr, opening)))
+    if isinstance(src, Source) and is_open(src, lr, opening):
+        source = src
+    else:
+        source = Source(in_pages(open_table(src, lr, opening), opening.unreadable))
     others = [not_in] if isinstance(not_in, (str, os.PathLike, Source)) else not_in
     other_sources = [as_source(other, None) for other in others]
     with contextlib.ExitStack() as stores:
@@ -103,7 +105,7 @@ def curate_for_command(
     """Clips are opened here, so that their list can still name the place that they came from."""
     if frames is None:
         return curate(src, lr=lr, mode=None, **options, **source_options)
-    found = curate(clips_for_command(src, lr, None, frames, source_options), **options)
+    found = curate(clips_for_command(src, lr, None, frames, source_options | {"unreadable": "skip"}), **options)
     return Curation(found._verdicts, _origin_of(src, lr, check_opening(**source_options)._replace(as_footage=True)))
 
 

@@ -14,7 +14,7 @@ from srdata._sources.containers.folder import Folder
 from srdata._sources.encoded import Encoded
 from srdata._sources.listfile import read_list
 from srdata._sources.selection import Origin, entries_of, is_selection, relative_path, selection_text
-from srdata._sources.source import Source, all_rows_of, table_of
+from srdata._sources.source import Source, all_rows_of, options_of_clips, table_of
 from srdata._sources.table import WHOLE_FILE, Table
 
 _LIST_START = "# Kept by srdata curate\n"
@@ -31,7 +31,9 @@ def check_output(path: Path, argument: str, suffix: str) -> None:
 
 def check_list_path(path: Path, inputs: Iterable[Path] = ()) -> None:
     check_output(path, "The list", ".txt")
-    check_replaceable(path, "a list of `srdata curate`", lambda own: is_selection(own) or _begins(own, _LIST_START), inputs)
+    check_replaceable(
+        path, "a list of `srdata curate`", lambda own: is_selection(own) or _begins(own, _LIST_START), inputs
+    )
 
 
 def check_csv_path(path: Path) -> None:
@@ -46,7 +48,8 @@ def _begins(path: Path, start: str) -> bool:
 
 def list_text(source: Source, is_kept: np.ndarray, origin: Origin | None, path: Path) -> str:
     """Paths from the list's own folder, as other tools read them too; or else a selection. Clips give their frames."""
-    table, rows = table_of(source), all_rows_of(source[is_kept]).tolist()
+    table = table_of(source)
+    rows = (all_rows_of(source[is_kept]) if options_of_clips(source) else np.flatnonzero(is_kept)).tolist()
     listed = [_files(table, row, path.parent) for row in rows]
     if all(listed):
         titles = "hr,lr\n" if len(table.sides) == 2 else ""
@@ -98,7 +101,9 @@ def _rows(verdicts: Verdicts) -> Iterator[list[object]]:
     measured = verdicts.measured
     columns = np.column_stack([*map(measured.column, _MEASURES), verdicts.values(LIKENESS)])
     for index, values in enumerate(columns):
-        numbers = ["" if np.isnan(value) else int(value) if value % 1 == 0 else round(float(value), 3) for value in values]
+        numbers = [
+            "" if np.isnan(value) else int(value) if value % 1 == 0 else round(float(value), 3) for value in values
+        ]
         twin = verdicts.twins.get(index)
         name, error = measured.source.name(index), measured.errors.get(index, "")
         yield [name, verdicts.reason(index), *numbers, twin.name if twin else "", error]

@@ -158,7 +158,9 @@ def _drawn(picture: _Picture, folder: Path) -> str:
     small, data = Image.fromarray(pixels), io.BytesIO()
     small.thumbnail(_OVERVIEW[::-1])
     small.save(data, "JPEG", quality=85)
-    overview = f'<img alt="The whole picture" src="data:image/jpeg;base64,{base64.b64encode(data.getvalue()).decode()}">'
+    overview = (
+        f'<img alt="The whole picture" src="data:image/jpeg;base64,{base64.b64encode(data.getvalue()).decode()}">'
+    )
     rows = rows_of(measured.source, index)
     if file := file_of(table_of(measured.source), rows[len(rows) // 2]):
         overview = f'<a href="{quote(os.fsencode(relative_path(file, folder)))}">{overview}</a>'

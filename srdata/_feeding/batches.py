@@ -40,6 +40,7 @@ def batches(
     patches: int = 1,
     skip_flat: float | None = None,
     small: str = "error",
+    unreadable: str = "error",
     value_range: tuple[float, float] | None = None,
     dtype: Any = np.float32,
     memory: float | None = None,
@@ -71,6 +72,7 @@ def batches(
         patches: how many neighbouring rows of a batch are cut from one read of an image, with one drawn degradation.
         skip_flat: draw a patch again if its neighbouring HR values differ by less on average, in 1/255 of white.
         small: for an image that a crop does not fit: "error", "skip" or "pad".
+        unreadable: "skip" names a damaged file once, and gives another image in its place, the same in every run.
         value_range: what black and white become, such as (-1, 1).
         dtype: float32, float16 or bfloat16, with black at 0 and white at 1; or the source's own
             uint8, uint16 or int16.

@@ -1,6 +1,7 @@
 """The core of every loader: sources and pipelines, checked against each other, and the way from keys to a batch."""
 
 import functools
+import itertools
 from collections import Counter
 from typing import Any, NamedTuple
 
@@ -25,11 +26,13 @@ from srdata._feeding.renaming import check_keys
 from srdata._feeding.sampler import MOST_REUSE, Key, Keys
 from srdata._feeding.samples import for_epoch
 from srdata._feeding.shapes import Shapes, checked_shapes, moves_hr, ragged_role, too_small
+from srdata._feeding.stand_ins import stand_ins
 from srdata._pipeline.following import companion_scale
 from srdata._pipeline.pipeline import Pipeline, is_random
-from srdata._sources.faults import Faults
+from srdata._sources.faults import Faults, check_unreadable
 from srdata._sources.measuring import refuse_misaligned
-from srdata._sources.source import META, Source, columns_of, label_of, lacking, tell, value_of
+from srdata._sources.skipping import is_files_fault, tell_skipped, with_headers, with_remedy
+from srdata._sources.source import META, Source, columns_of, label_of, lacking, table_of, tell, value_of
 from srdata.transforms._draft import Variant
 
 _TOO_SMALL = {
@@ -47,6 +50,8 @@ class Feed:
     def __init__(self, source: Any, pipeline: Pipeline | None, options: Options) -> None:
         self.options = options
         self._patching = check_patching(options.patches, options.skip_flat, options.small)
+        self._skips = check_unreadable(options.unreadable) == "skip"
+        self._damaged: set[tuple[int, int]] = set()  # the parts and items that have failed
         self.layout = layout_of(source, pipeline, options, self._prepared)
         self.strands, self.length = self.layout.strands, self.layout.length
         self.pipelines = [strand.pipeline for strand in self.strands]
@@ -89,14 +94,17 @@ class Feed:
         if not checks.flag("check", self.options.check):
             return None
         variant = Variant(pads=self._patching.small == "pad")
-        found = [checked_shapes(each.source, each.pipeline, delivery.dtype, variant) for each in self.strands]
+        strands = self.strands
+        if self._skips:
+            strands = [each._replace(source=each.source[with_headers(each.source)]) for each in strands]
+        found = [checked_shapes(each.source, each.pipeline, delivery.dtype, variant) for each in strands]
         shapes = {role: set().union(*(each[role] for each in found)) for role in ROLES}
         together = found if self.layout.has_whole_batches else [shapes]
         for of_a_batch, batch_size in zip(together, self.layout.batch_sizes(self.options), strict=False):
             for role in ROLES:
                 if batch_size > 1 and role != delivery.ragged:
                     check_stackable(role, of_a_batch[role])
-        for strand in self.strands:
+        for strand in strands:
             self._check_columns(strand.source)
             refuse_misaligned(strand.source, strand.pipeline.allow_shift)
         return shapes
@@ -113,10 +121,9 @@ class Feed:
         def origin(place: int) -> Origin:
             return self._origin(visit(place))
 
-        images = [
-            ready[part].get(item) or self._read(visit(place))
-            for place, (part, item) in enumerate(zip(parts, items, strict=True))
-        ]
+        images: list[Any] = [ready[part].get(item) for part, item in zip(parts, items, strict=True)]
+        for place in [place for place, found in enumerate(images) if not found]:
+            items[place], images[place] = self._read(visit(place))
         draws = visits.parts, visits.epochs, visits.draw_indices
         return Inputs(images, self.pipelines, *draws, keys.indices, self._patching, self.fields, origin)
 
@@ -128,11 +135,25 @@ class Feed:
     def _prepared(self, strand: Strand) -> Strand:
         return _strand(strand.source, for_epoch(strand.pipeline, self.options.epoch), self._patching, strand.name)
 
-    def _read(self, visit: "_Visit") -> Any:
-        try:
-            return self._readers[visit.part].images(visit.item, self._first_use(visit.key))
-        except Exception as error:
-            raise self._blamed(visit.key, error) from error
+    def _read(self, visit: "_Visit") -> tuple[int, Any]:
+        """The item that is delivered, which may be a stand-in, and its images."""
+        source, first_use = self.strands[visit.part].source, self._first_use(visit.key)
+        for item in itertools.chain([visit.item], stand_ins(visit.item, len(source), first_use)):
+            if (visit.part, item) in self._damaged:
+                continue
+            try:
+                return item, self._readers[visit.part].images(item, first_use)
+            except Exception as error:
+                if not is_files_fault(error):
+                    raise self._blamed(visit.key, error) from error
+                if not self._skips:
+                    raise with_remedy(self._blamed(visit.key, error), source.name(item)) from error
+                self._damaged.add((visit.part, item))
+                tell_skipped(source.name(item), error, table_of(source).told)
+        raise ImageError(
+            f"{source.name(visit.item)} in {label_of(source)} cannot be read, and neither can any of the images "
+            "that were tried in its place. See that the disk is mounted."
+        )
 
     def _first_use(self, key: Key) -> Key:
         """What the samples have in common that `reuse` cuts from one decode."""

@@ -34,7 +34,7 @@ def layout_of(source: Any, pipeline: Pipeline | None, options: Options, prepare:
             raise TypeError(f"pipeline is {checks.brief(pipeline)}, but a mix has its own. Give batch_size= by name.")
         return (_InTurns if source.per_batch else _Interleaved)(source, prepare)
     pipeline = check_pipeline(pipeline)
-    return Layout([Strand(as_source(source), pipeline, "")], prepare)
+    return Layout([Strand(as_source(source, unreadable=options.unreadable), pipeline, "")], prepare)
 
 
 class Layout:

@@ -21,6 +21,7 @@ class Options(NamedTuple):
     patches: int = 1
     skip_flat: float | None = None
     small: str = "error"
+    unreadable: str = "error"
     value_range: tuple[float, float] | None = None
     memory: float | None = None
     check: bool = True

@@ -30,7 +30,7 @@ def estimate(settings: Settings, items: list[Item], out: Path, progress: Progres
     sample = [usable[(2 * number + 1) * len(usable) // (2 * count)] for number in range(count)]
     raw = encoded = 0
     for place in sample:
-        record = make_record(settings, items[place], items[place].name, lambda name, *_: Place(name), Tally())
+        record = make_record(settings, items[place], items[place].name, lambda name, *_: Place(name), Tally(), set())
         if not record.error:
             raw += raw_sizes[place]
             encoded += report_of(record, settings).size
@@ -61,5 +61,6 @@ def _count(settings: Settings, item: Item) -> Report:
                 counts.size += draw.pairs * draw.values_per_pair * facts[0].header.dtype.itemsize
                 counts.padded |= draw.is_padded
     except ValueError as error:
-        return report_of(refused(settings, blank_record(name, name), item, error), settings)
+        counts = report_of(refused(settings, blank_record(name, name), item, error), settings)
+        counts.unreadable.update(getattr(error, "files", ()))
     return counts

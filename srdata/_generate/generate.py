@@ -4,14 +4,13 @@ import contextlib
 import dataclasses
 import errno
 import os
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from srdata._base import checks
 from srdata._base.errors import ImageError, require
-from srdata._base.machine import usable_cores
-from srdata._base.threads import in_threads
+from srdata._base.telling import Told
 from srdata._generate.estimate import estimate
 from srdata._generate.finish import finish
 from srdata._generate.inputs import Inputs, check_links, find_inputs
@@ -27,10 +26,11 @@ from srdata._generate.workspace import PRIVATE, check_output, prepare
 from srdata._images.images import as_path
 from srdata._pipeline.pipeline import Pipeline
 from srdata._sources.carrying import carried_columns
-from srdata._sources.faults import Faults
+from srdata._sources.faults import SKIP_REMEDY, Faults
 from srdata._sources.measuring import refuse_misaligned
 from srdata._sources.opening import check_opening
 from srdata._sources.places import as_place
+from srdata._sources.skipping import tell_skipped
 from srdata._sources.source import Source, in_reading_order, label_of, options_of_clips, shards_of
 
 
@@ -49,6 +49,7 @@ def generate(
     stride: int | Sequence[int] | None = None,
     skip_flat: float | None = None,
     small: str = "error",
+    unreadable: str = "error",
     mode: str | None = None,
     pages: str | None = None,
     format: str = "png",
@@ -77,6 +78,7 @@ def generate(
         stride: The step between tiles; by default, their size.
         skip_flat: Leave out tiles whose neighbouring HR values differ by less on average, in 1/255 of white.
         small: For an image smaller than a tile or a crop: "error", "skip" or, with tiles, "pad".
+        unreadable: "skip" names a source that cannot be read, and ends without an error. The report lists them.
         mode: "rgb", "rgba" or "gray" converts, as `read_image` does. By default, channels are kept, and alpha is
             premultiplied in files that declare it, unless the pipeline has an `alpha` of its own.
         pages: For stacks and animations: "items", "channels" or "first", as for `open_source`.
@@ -102,7 +104,7 @@ def generate(
     if clip_options and (given := [name for name, value in source_options.items() if value]):
         raise TypeError(f"src is open already, so {given[0]} would do nothing. Give it to open_clips.")
     place = src if hasattr(src, "__getitem__") and not isinstance(src, (str, bytes)) else as_place("src", src)
-    inputs = find_inputs(place, lr, check_opening(mode, pages, **source_options), out)
+    inputs = find_inputs(place, lr, check_opening(mode, pages, unreadable=unreadable, **source_options), out)
     settings = check_settings(
         pipeline,
         inputs.scale,
@@ -123,7 +125,16 @@ def generate(
         settings = dataclasses.replace(settings, frames=frames or "all", interval=intervals, mode=mode)
     refuse_misaligned(inputs.source, all(each.allow_shift for each in settings.pipelines.values()))
     return write_dataset(
-        inputs, out, settings, workers=workers, shard=shard, ray=ray, prune=prune, dry_run=dry_run, progress=progress
+        inputs,
+        out,
+        settings,
+        workers=workers,
+        shard=shard,
+        ray=ray,
+        prune=prune,
+        dry_run=dry_run,
+        progress=progress,
+        unreadable=unreadable,
     )
 
 
@@ -138,6 +149,7 @@ def write_dataset(
     prune: bool,
     progress: Callable[[int, int], None] | None,
     dry_run: bool = False,
+    unreadable: str = "error",
 ) -> Report:
     workers = None if workers is None else checks.integer("workers", workers, 1)
     share, prune, dry_run = check_shard(shard), checks.flag("prune", prune), checks.flag("dry_run", dry_run)
@@ -154,7 +166,7 @@ def write_dataset(
     folder = out.absolute()
     if dry_run:
         items = [Item(inputs.source, inputs.indices[name], name) for name in filter(share.holds, names)]
-        return _checked(label, estimate(settings, items, folder, show))
+        return _checked(label, estimate(settings, items, folder, show), unreadable)
 
     report = Report(_noun=settings.noun)
     try:
@@ -184,7 +196,7 @@ def write_dataset(
         ) from error
     if not report.finished:
         report._notes.append(f"This was {share}. The last shard to end finishes the dataset.")
-    return _checked(label, report)
+    return _checked(label, report, unreadable)
 
 
 def _jobs(
@@ -213,12 +225,15 @@ def _jobs(
     return map(job, sorted(mine, key=lambda name: turns.get(inputs.indices.get(name, -1), 0)))
 
 
-def _checked(src: str, report: Report) -> Report:
+def _checked(src: str, report: Report, unreadable: str) -> Report:
     report._notices.warn(src)
-    if report._errors:
-        faults = Faults()
-        faults.add(
-            "These give no new pairs. Mend or remove them, and run the same command again:", sorted(report._errors)
-        )
-        raise UnusableSources(f"{report}\n{faults.report(src)}")
+    errors = dict(sorted(report._errors.items()))
+    if unreadable == "skip" and len(report.unreadable) < report.sources:
+        for name in sorted(report.unreadable):
+            tell_skipped(name, errors.pop(name), Told())
+    if errors:
+        faults, files = Faults(), sorted(report.unreadable)
+        faults.add("These give no new pairs. Mend or remove them, and run the same command again:", errors.values())
+        remedy = f"\n{SKIP_REMEDY}" if files and unreadable == "error" else ""
+        raise UnusableSources(f"{report}\n{faults.report(src)}{remedy}", files=files)
     return report

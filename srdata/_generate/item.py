@@ -72,8 +72,13 @@ class Item(NamedTuple):
             yield self.position
         except Unreachable:
             raise
+        except ImageError as error:
+            error.files = [self.name]
+            raise
         except OSError as error:
             reason = error.strerror or str(error)
             if error.filename and not str(error.filename).endswith(self.name):  # a later frame, or a mask
                 reason += f": {error.filename}"
-            raise ImageError(f"{self.name} cannot be read ({reason}). Replace it, or remove it.") from None
+            raise ImageError(
+                f"{self.name} cannot be read ({reason}). Replace it, or remove it.", files=[self.name]
+            ) from None

@@ -81,11 +81,11 @@ class Run:
         return None
 
     def _make(self, job: SourceJob, item: Item) -> Report:
-        files, notices = _Files(self._out, job), Tally()
+        files, notices, unreadable = _Files(self._out, job), Tally(), set[str]()
         with self._storing(job, files) as put:
-            record = make_record(self._settings, item, job.stem, put, notices)
+            record = make_record(self._settings, item, job.stem, put, notices, unreadable)
         report = self._settle(job, record)
-        report._notices, report.replaced = notices, files.replaced
+        report._notices, report.replaced, report.unreadable = notices, files.replaced, unreadable
         return report
 
     def _is_unchanged(self, item: Item, record: SourceRecord) -> bool:
@@ -113,7 +113,8 @@ class Run:
             if kept and kept.pairs:
                 self._write_pending(job, kept)
                 reason = record.error or f"{job.name} has become too small or too flat. `prune` drops it."
-                return Report(sources=1, _errors=[f"{reason} Its {counted(len(kept.pairs), 'earlier pair')} stayed."])
+                error = f"{reason} Its {counted(len(kept.pairs), 'earlier pair')} stayed."
+                return Report(sources=1, _errors={job.name: error})
         item = Item(self._source, job.position, job.name)
         self._write_pending(job, replace(record, error=record.error and item.without_paths(record.error)))
         return report_of(record, self._settings)

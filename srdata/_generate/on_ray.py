@@ -8,9 +8,9 @@ from collections.abc import Generator, Iterator
 from typing import Any, Protocol, TypeVar
 
 from srdata._base import checks
-from srdata._base.threads import in_threads
 from srdata._base.errors import require
 from srdata._base.machine import usable_cores
+from srdata._base.threads import in_threads
 
 _RETRIES = 3
 

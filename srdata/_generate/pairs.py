@@ -56,8 +56,13 @@ def blank_record(name: str, stem: str) -> SourceRecord:
     return SourceRecord(name, stem, VERSION, None, None, None, skipped=False, padded=False, flat_tiles=0, pairs=())
 
 
-def make_record(settings: Settings, item: Item, stem: str, put: Put, notices: Tally) -> SourceRecord:
-    """Make a source's pairs, and hand each image to `put`. A fault of the source goes into the record."""
+def make_record(
+    settings: Settings, item: Item, stem: str, put: Put, notices: Tally, unreadable: set[str]
+) -> SourceRecord:
+    """Make a source's pairs, and hand each image to `put`. A fault of the source goes into the record.
+
+    A source that cannot be read is also added to `unreadable`.
+    """
     name = item.name
     record = blank = blank_record(name, stem)
     found: dict[str, Notice] = {}  # a source counts once, however many of its pages and copies give a notice
@@ -79,6 +84,7 @@ def make_record(settings: Settings, item: Item, stem: str, put: Put, notices: Ta
     except MemoryError:
         return replace(blank, error=f"{name} does not fit in memory. Use fewer workers, or cut it into parts.")
     except ValueError as error:
+        unreadable.update(getattr(error, "files", ()))
         return refused(settings, blank, item, error)
     for notice in found.values():
         notices.add(notice, name)

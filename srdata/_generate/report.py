@@ -23,11 +23,12 @@ class Report:
     flat_tiles: int = 0  # left out
     finished: bool = False  # whether the whole dataset is ready to read
     replaced: set[str] = field(default_factory=set)  # the files of the dataset that were damaged
+    unreadable: set[str] = field(default_factory=set)  # the sources that could not be read
     _left_in_place: set[str] = field(default_factory=set, repr=False)
     _other_format: int = field(default=0, repr=False)
     _with_alpha: int = field(default=0, repr=False)
     _notices: Tally = field(default_factory=Tally, repr=False, compare=False)
-    _errors: list[str] = field(default_factory=list, repr=False)
+    _errors: dict[str, str] = field(default_factory=dict, repr=False)  # by the name of the source
     _notes: list[str] = field(default_factory=list, repr=False)
     _noun: str = field(default="image", repr=False)
     _is_estimate: bool = field(default=False, repr=False)
@@ -36,7 +37,8 @@ class Report:
         for name in _COUNTS:
             setattr(self, name, getattr(self, name) + getattr(other, name))
         self.replaced |= other.replaced
-        self._errors += other._errors
+        self.unreadable |= other.unreadable
+        self._errors |= other._errors
         self._notices.update(other._notices)
         return self
 
@@ -47,6 +49,7 @@ class Report:
         details = [
             ("Already made, and verified", self.reused, self._noun),
             (f"Too small, so left out (marked in {MANIFEST})", self.skipped, self._noun),
+            ("Unreadable, so left out", len(self.unreadable), self._noun),
             ("Too small, so padded by reflection", self.padded, self._noun),
             ("Flat, so left out", self.flat_tiles, "tile"),
             ("With alpha, which was premultiplied and got no noise, tone or codec", self._with_alpha, "pair"),
@@ -76,5 +79,5 @@ def report_of(record: SourceRecord, settings: Settings, *, reused: bool = False)
         flat_tiles=record.flat_tiles,
         _other_format=sum(pair.suffix != settings.output.suffixes[0] for pair in record.pairs),
         _with_alpha=sum(bool(pair.bands and pair.bands.alpha) for pair in record.pairs),
-        _errors=[record.error] if record.error else [],
+        _errors={record.source: record.error} if record.error else {},
     )

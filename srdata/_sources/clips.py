@@ -41,6 +41,7 @@ def open_clips(
     storage_options: Mapping[str, Any] | None = None,
     cache: Place | None = None,
     cache_size: float = 20_000,
+    unreadable: str = "error",
 ) -> Source:
     """Open footage as a sequence of (T, H, W, C) clips, or of (hr, lr) tuples of those. Loaders take it as a source.
 
@@ -57,7 +58,7 @@ def open_clips(
         meta: As for `open_source`. A sidecar or a row belongs to a video or a folder of frames, as `a.txt` does to
             `a.mp4`. Where they belong to frames, a clip gets those of its first.
         masks, guides: By name, the places of arrays for each frame. A clip gets them as (T, H, W) or (T, H, W, C).
-        mode, trim, matrix, storage_options, cache, cache_size: As for `open_source`.
+        mode, trim, matrix, storage_options, cache, cache_size, unreadable: As for `open_source`.
     """
     frames = None if frames is None else checks.integer("frames", frames, 1, MAX_FRAMES)
     intervals, stride = _check_interval(interval), checks.integer("stride", stride, 1)
@@ -73,6 +74,7 @@ def open_clips(
         storage_options=storage_options,
         cache=cache,
         cache_size=cache_size,
+        unreadable=unreadable,
     )
     table = open_table(path, lr, opening._replace(as_footage=True))
     notices, span = Tally(), ((frames or 1) - 1) * intervals[0] + 1

@@ -1,12 +1,13 @@
 """Collecting what is wrong with a dataset, to name it all in one error."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
+from srdata._base import checks
 from srdata._base.errors import AlignmentError, ImageError
 from srdata._base.wording import counted
 
-UNREADABLE = "These cannot be read:"
+SKIP_REMEDY = 'To go on without files that cannot be read, give unreadable="skip" (--unreadable skip).'
 _MAX_LINES = 1000  # of each kind
 
 
@@ -19,12 +20,19 @@ class Faults:
 
     def __init__(self) -> None:
         self._by_reason: defaultdict[str, list[str]] = defaultdict(list)
+        self.unreadable: list[str] = []
 
     def add(self, reason: str, lines: Iterable[str]) -> None:
         for line in lines:
             self._by_reason[reason].append(line)
 
+    def add_unreadable(self, errors: Mapping[str, str]) -> None:
+        """By the name of the item."""
+        self.add("These cannot be read:", dict.fromkeys(errors.values()))
+        self.unreadable += errors
+
     def update(self, other: "Faults") -> None:
+        self.unreadable += other.unreadable
         for reason, lines in other._by_reason.items():
             self.add(reason, lines)
 
@@ -37,11 +45,15 @@ class Faults:
             text += [reason, *(f"  {line}" for line in lines[:_MAX_LINES])]
             if len(lines) > _MAX_LINES:
                 text.append(f"  and {len(lines) - _MAX_LINES:,} more")
-        return "\n".join(text)
+        return "\n".join([*text, SKIP_REMEDY] if self.unreadable else text)
 
     def check(self, subject: object) -> None:
         if self:
-            raise ImageError(self.report(subject))
+            raise ImageError(self.report(subject), files=self.unreadable)
+
+
+def check_unreadable(unreadable: str) -> str:
+    return checks.one_of("unreadable", unreadable, ("error", "skip"))
 
 
 def refuse(reason: str, lines: Iterable[str], subject: object) -> None:

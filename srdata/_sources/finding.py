@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from srdata._base.telling import Notice
+from srdata._base.errors import ImageError
+from srdata._base.telling import Notice, Told
 from srdata._images.video import VIDEO_SUFFIXES
 from srdata._sources.containers.base import Listing
 from srdata._sources.encoded import Encoded
@@ -15,6 +16,7 @@ from srdata._sources.names import Names
 from srdata._sources.opening import Opening
 from srdata._sources.places import Places
 from srdata._sources.roles import choose_roles
+from srdata._sources.skipping import tell_skipped
 from srdata._sources.table import Table, concatenated
 from srdata._sources.videos import Videos
 
@@ -72,7 +74,15 @@ def table_of_files(files: Listing, opening: Opening) -> Table:
 
     stills, videos = np.flatnonzero(~is_video), np.flatnonzero(is_video)
     tables = [Table.of(Encoded(part(stills), opening.reading, opening.access.cache))] if len(stills) else []
-    tables += [Table.of(Videos(part(videos), opening.reading, opening.access.cache))] if len(videos) else []
+    try:
+        tables += [Table.of(Videos(part(videos), opening.reading, opening.access.cache))] if len(videos) else []
+    except ImageError as error:
+        rest = np.flatnonzero(~np.isin(names, error.files))
+        if opening.unreadable == "error" or not 0 < len(rest) < len(names):
+            raise
+        for name in error.files:
+            tell_skipped(name, "It is no sound video.", Told())
+        return table_of_files(part(rest), opening)
     return concatenated(tables, files.label).take(np.argsort(np.concatenate([stills, videos])))
 
 

@@ -5,17 +5,19 @@ import shutil
 from collections.abc import Iterable
 from pathlib import Path
 
+from srdata._base.errors import ImageError
 from srdata._base.files import real_path
 from srdata._base.ownership import check_replaceable
 from srdata._base.threads import Progress, in_threads, worker_count
 from srdata._base.wording import format_bytes
 from srdata._images.images import IMAGE_SUFFIXES
 from srdata._images.labels import npy_bytes
-from srdata._sources.carrying import carried_columns, content_of
+from srdata._sources.carrying import Content, carried_columns, content_of
 from srdata._sources.folders import suffix_of
 from srdata._sources.pack import is_pack, pack_size, write_pack
 from srdata._sources.portable_names import portable_names
-from srdata._sources.source import Source, check_source, paths_of, tell
+from srdata._sources.skipping import is_files_fault, tell_skipped, with_remedy
+from srdata._sources.source import Source, check_source, label_of, paths_of, table_of, tell
 
 _log = logging.getLogger("srdata")
 
@@ -44,15 +46,35 @@ def prepare_pack(source: Source, out: Path) -> int:
     return size
 
 
-def pack_source(source: Source, out: Path, report: Progress = lambda done, total: None) -> None:
+def pack_source(
+    source: Source, out: Path, report: Progress = lambda done, total: None, unreadable: str = "error"
+) -> None:
     """Write every item of a source to a pack, calling `report(done, total)` after each."""
     check_target(out, paths_of(source))
     out.parent.mkdir(parents=True, exist_ok=True)
     columns = carried_columns(source)
     names = portable_names(source).names
-    contents = in_threads(lambda index: content_of(source, index, columns), range(len(source)), worker_count())
+
+    def read(index: int) -> Content | Exception:
+        try:
+            return content_of(source, index, columns)
+        except (ImageError, OSError) as error:
+            if not is_files_fault(error):
+                raise
+            return error
+
+    skipped = []
     with write_pack(out, columns) as writer:
-        for index, content in enumerate(contents):
+        for index, content in enumerate(in_threads(read, range(len(source)), worker_count())):
+            if isinstance(content, Exception):
+                skipped.append(source.name(index))
+                if unreadable == "error":
+                    raise with_remedy(ImageError(content), source.name(index)) from content
+                tell_skipped(source.name(index), content, table_of(source).told)
+                if len(skipped) == len(source):
+                    raise ImageError(f"Nothing in {label_of(source)} can be read.", files=skipped)
+                report(index + 1, len(source))
+                continue
             for notice in content.notices:
                 tell(source, index, notice)
             values = content.fields | {name: npy_bytes(array) for name, array in content.arrays.items()}

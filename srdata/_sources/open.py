@@ -29,6 +29,7 @@ def open_source(
     storage_options: Mapping[str, Any] | None = None,
     cache: Place | None = None,
     cache_size: float = 20_000,
+    unreadable: str = "error",
 ) -> Source:
     """Open a set of images as a sequence of arrays, or a set of pairs as a sequence of (hr, lr) tuples.
 
@@ -57,6 +58,8 @@ def open_source(
         storage_options: What fsspec needs to reach a URL, such as keys.
         cache: A local folder for remote files, which workers and ranks share, and for the index of headers.
         cache_size: The megabytes that remote files may take there.
+        unreadable: "skip" leaves out, and names, the pairs and videos that cannot be opened. Loaders have this option
+            too, for damage that shows only later.
 
     Raises:
         ImageError: Listed files are missing, or pairs have orphans, unreadable files or sizes that do not fit one
@@ -75,10 +78,11 @@ def open_source(
         storage_options=storage_options,
         cache=cache,
         cache_size=cache_size,
+        unreadable=unreadable,
     )
     if isinstance(path, Source) and is_open(path, lr, opening):
         return path
-    return Source(in_pages(open_table(path, lr, opening)))
+    return Source(in_pages(open_table(path, lr, opening), unreadable))
 
 
 def is_open(source: object, lr: object, opening: Opening) -> bool:
@@ -89,9 +93,9 @@ def is_open(source: object, lr: object, opening: Opening) -> bool:
 
 def open_table(path: Any, lr: Any, opening: Opening, *, any_sizes: bool = False) -> Table:
     """With each stack as one row. Pairs that are yet to be aligned have `any_sizes`."""
-    return joined(open_sides(path, lr, opening), trim=opening.trim, any_sizes=any_sizes)
+    return joined(open_sides(path, lr, opening), trim=opening.trim, any_sizes=any_sizes, unreadable=opening.unreadable)
 
 
-def as_source(source: Any, mode: str | None = "rgb") -> Source:
+def as_source(source: Any, mode: str | None = "rgb", unreadable: str = "error") -> Source:
     """A Source from a place, or from a sequence of images, pairs or dict rows."""
-    return source if isinstance(source, Source) else open_source(source, mode=mode)
+    return source if isinstance(source, Source) else open_source(source, mode=mode, unreadable=unreadable)

@@ -12,6 +12,7 @@ from srdata._images.decoding import Reading, check_reading
 from srdata._images.images import as_path
 from srdata._images.video import MATRICES
 from srdata._sources.containers.storage import Access
+from srdata._sources.faults import check_unreadable
 from srdata._sources.pairs import SPLITS
 from srdata._sources.places import as_place
 from srdata._sources.reader import GUIDE, MASK
@@ -27,6 +28,7 @@ class Opening(NamedTuple):
     meta: str | dict[str, Any] | None
     companions: dict[str, tuple[str, str]]  # the kind and the place of each mask and guide
     access: Access
+    unreadable: str = "error"  # or "skip"; or "keep", for `curate`, which gives such pairs their reason
     as_footage: bool = False  # whether videos count before the images beside them
     is_judged: bool = False  # by `check` or `score`, which take each image once and in whatever role it is given
 
@@ -45,6 +47,7 @@ def check_opening(
     storage_options: Mapping[str, Any] | None = None,
     cache: Any = None,
     cache_size: float = 20_000,
+    unreadable: str = "error",
 ) -> Opening:
     if not isinstance(storage_options, (Mapping, type(None))):
         raise TypeError(f"storage_options is of type {type(storage_options).__name__}. Give a dict for fsspec.")
@@ -59,6 +62,7 @@ def check_opening(
         dict(meta) if isinstance(meta, Mapping) else None if meta is None else as_place("meta", meta),
         check_companions(masks, guides),
         Access(storage_options, None if cache is None else as_path("cache", cache).absolute(), size),
+        check_unreadable(unreadable),
     )
 
 

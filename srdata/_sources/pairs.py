@@ -12,10 +12,11 @@ from srdata._base.errors import AlignmentError, ImageError
 from srdata._base.pairs import pair_scale
 from srdata._images.decoding import Facts, Header
 from srdata._sources.agreeing import OF_FILES, agreeing
-from srdata._sources.faults import UNREADABLE, Faults, Misaligned
+from srdata._sources.faults import Faults, Misaligned
 from srdata._sources.match_names import Pairing
 from srdata._sources.measuring import was_trimmed
 from srdata._sources.mixed_roles import refuse_reversed_roles
+from srdata._sources.skipping import with_headers
 from srdata._sources.source import Source, Survey, survey, tell_surveyed
 from srdata._sources.table import WHOLE_FILE, Table, paired, size_text
 
@@ -39,25 +40,29 @@ class Sides(NamedTuple):
     is_titled: bool = False  # whether the user has said in so many words which side is which
 
 
-def joined(sides: Sides, *, trim: bool = False, any_sizes: bool = False) -> Table:
+def joined(sides: Sides, *, trim: bool = False, any_sizes: bool = False, unreadable: str = "error") -> Table:
     """One table of the two sides. Raises if they have faults. Pairs that are yet to be aligned have `any_sizes`."""
     if sides.lr is None:
         return sides.hr
     hr, lr = agreeing(sides.hr, sides.lr, OF_FILES)
+    if unreadable == "skip":
+        rows = np.flatnonzero(with_headers(Source(paired(hr, lr))))
+        hr, lr = hr.take(rows), lr.take(rows)
     pairs = paired(*trimmed(hr, lr)) if trim else paired(hr, lr)
     found, remedy = survey(Source(pairs)), _UNSURE
     if not (trim or any_sizes) and any(_misfits(found)):
         pairs, remedy = _trimmed_as_measured(hr, lr, pairs)
         found = survey(Source(pairs))
     faults, scale = _pairing_faults(sides.pairing), _usual_scale(found)
-    faults.update(found.faults)
+    if not (unreadable == "keep" and found.faults.unreadable):
+        faults.update(found.faults)
     misfits = [] if any_sizes else list(_misfits(found))
     for index, reason in misfits:
         sizes = [size_text(header) for header in found.distinct[found.which[index]] if header]
         reason = orientation_fault(*pairs.facts(index)) or reason.format(remedy=remedy)
         faults.add(reason, [f"{hr.name(index)} ({sizes[0]}) with {lr.name(index)} ({sizes[1]})"])
     if faults:
-        raise (Misaligned if misfits else ImageError)(faults.report(pairs.label))
+        raise (Misaligned if misfits else ImageError)(faults.report(pairs.label), files=faults.unreadable)
     if scale == 1 and not sides.is_titled:
         refuse_reversed_roles(pairs, hr.label, lr.label)
     tell_surveyed(Source(pairs), found)
@@ -78,7 +83,7 @@ def _misfits(found: Survey) -> Iterator[tuple[int, str]]:
     return found.refusals(functools.partial(_check_scale, _usual_scale(found)))
 
 
-def in_pages(table: Table) -> Table:
+def in_pages(table: Table, unreadable: str = "error") -> Table:
     """With each page of a stack as a row. Only the headers of files that may be stacks are read."""
     may_hold_pages = np.zeros(len(table), bool)
     for reader, turns, locations in table.by_reader():
@@ -88,7 +93,8 @@ def in_pages(table: Table) -> Table:
     is_asked = table.locate(0)[0].reading.pages == "items"
     headers, counts, faults = table.headers(rows), np.ones((len(table), 2), np.int64), Faults()
     counts[rows] = headers.each(lambda facts: (facts[0].pages, facts[-1].pages), (1, 1))
-    faults.add(UNREADABLE, headers.errors.values() if is_asked else ())  # or else they are named in their turn
+    if is_asked and unreadable == "error":  # or else they are named in their turn
+        faults.add_unreadable({table.name(rows[turn]): error for turn, error in headers.errors.items()})
     faults.add(
         "In these pairs, HR and LR differ in their number of pages. Give both the same slices:",
         (f"{table.name(at)} ({counts[at, 0]} and {counts[at, 1]})" for at in np.flatnonzero(np.diff(counts)).tolist()),

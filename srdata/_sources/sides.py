@@ -13,6 +13,7 @@ from srdata._sources.agreeing import OF_VIDEOS, agreeing
 from srdata._sources.columns import attach_columns
 from srdata._sources.containers.base import Listing
 from srdata._sources.containers.folder import Folder
+from srdata._sources.faults import refuse
 from srdata._sources.finding import Found, Request, table_of_files
 from srdata._sources.folders import suffix_of
 from srdata._sources.items import SEQUENCE, Items
@@ -23,9 +24,8 @@ from srdata._sources.matching import Side, in_frames, matched, split_by_role
 from srdata._sources.mixed_roles import refuse_mixed_roles
 from srdata._sources.opening import Opening
 from srdata._sources.pairs import Sides, halves, in_pages
-from srdata._sources.selection import entries_of, is_selection, read_selection
-from srdata._sources.faults import refuse
 from srdata._sources.places import Places, as_place
+from srdata._sources.selection import entries_of, is_selection, read_selection
 from srdata._sources.source import Source, holds_pairs
 from srdata._sources.table import Table, concatenated
 
@@ -77,8 +77,8 @@ def _of_selection(place: str, lr: str | None, opening: Opening) -> Sides:
         raise ValueError(f"{place} chooses from another selection. Run `srdata curate` on the images themselves.")
     reading = opening.reading._replace(pages=origin.pages)
     opening = opening._replace(reading=reading, root=origin.root, split=origin.split, as_footage=origin.as_footage)
-    sides = open_sides(origin.path, lr or origin.lr, opening._replace(trim=False))
-    hr, low = in_pages(sides.hr), sides.lr and in_pages(sides.lr)
+    sides = open_sides(origin.path, lr or origin.lr, opening._replace(trim=False, unreadable="skip"))
+    hr, low = in_pages(sides.hr, "skip"), sides.lr and in_pages(sides.lr, "skip")  # what is not chosen may be damaged
     rows = {entry: row for row, entry in enumerate(entries_of(hr.names()))}
     missing = (entry[0] for entry in entries if entry not in rows)
     refuse(f"These are not in {hr.label}, or have no partner there. Correct them, or leave them out:", missing, place)

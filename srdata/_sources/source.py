@@ -15,7 +15,7 @@ from srdata._base.telling import Notice, Tally
 from srdata._images.decoding import Facts, Header, Picture, in_memory
 from srdata._images.formats.stored import PAGES_REMEDY
 from srdata._images.modes import ON_WHITE
-from srdata._sources.faults import UNREADABLE, Faults
+from srdata._sources.faults import Faults
 from srdata._sources.reader import GUIDE as GUIDE
 from srdata._sources.reader import MASK as MASK
 from srdata._sources.reader import META as META
@@ -262,7 +262,7 @@ def survey(source: Source, indices: Sequence[int] | None = None) -> Survey:
     chosen = np.arange(len(source)) if indices is None else np.array(indices, np.int64)
     distinct, which, errors, identities = facts_table(source, chosen)
     found = Survey(list(map(headers_in, distinct)), which, Faults(), Tally(), [], [], [])
-    found.faults.add(UNREADABLE, dict.fromkeys(errors[turn] for turn in sorted(errors)))
+    found.faults.add_unreadable({source.name(chosen[turn]): errors[turn] for turn in sorted(errors)})
     is_own = (identities[:, 0] == identities[:, 1]) & (identities[:, 0] != 0) & (which >= 0)
     found.faults.add(_OWN_PARTNERS, map(source.name, chosen[is_own].tolist()))
 
@@ -296,8 +296,7 @@ def check_source(source: Source, accept: Callable[[Header, Header | None], objec
     faults.add(f"These are stacks, though their names do not say so. {PAGES_REMEDY}", map(source.name, found.stacks))
     for index, reason in found.refusals(accept):
         faults.add(reason, [source.name(index)])
-    if faults:
-        raise ImageError(faults.report(label_of(source)))
+    faults.check(label_of(source))
     tell_surveyed(source, found)
     return found
 

@@ -16,7 +16,7 @@ from srdata._images.decoding import Facts, Picture, Reading, facts_in_mode, pict
 from srdata._images.video import Video
 from srdata._sources.containers.base import Listing
 from srdata._sources.encoded import Files
-from srdata._sources.faults import UNREADABLE, refuse
+from srdata._sources.faults import Faults
 from srdata._sources.folders import stem_of
 from srdata._sources.reader import FactsTable
 
@@ -33,13 +33,15 @@ class Videos(Files):
         super().__init__(files, reading, cache)
         self._local = threading.local()
         self._videos: list[Video] = []
-        errors = []
-        for key in shown_progress(files.keys, f"Indexing the videos in {self.label}"):
+        errors = {}
+        for row, key in enumerate(shown_progress(files.keys, f"Indexing the videos in {self.label}")):
             try:
                 self._videos.append(Video(partial(self.container.stream, key), self.container.describe(key)))
             except (ImageError, FileNotFoundError, PermissionError) as error:
-                errors.append(str(error))
-        refuse(UNREADABLE, errors, self.label)
+                errors[files.name(row)] = str(error)
+        faults = Faults()
+        faults.add_unreadable(errors)
+        faults.check(self.label)
         uses = Counter(map(stem_of, set(files.names())))
         self._folders = [stem_of(name) if uses[stem_of(name)] == 1 else name for name in files.names()]
 

@@ -43,6 +43,7 @@ def dataset(
     patches: int = 1,
     skip_flat: float | None = None,
     small: str = "error",
+    unreadable: str = "error",
     value_range: tuple[float, float] | None = None,
     dtype: Any = tf.float32,
     memory: float | None = None,

@@ -100,6 +100,7 @@ class PairDataset(_Adapter, Dataset[dict[str, Any]]):
         kernel_size: int | None = None,
         skip_flat: float | None = None,
         small: str = "error",
+        unreadable: str = "error",
         value_range: tuple[float, float] | None = None,
         dtype: torch.dtype = torch.float32,
         memory: float | None = None,

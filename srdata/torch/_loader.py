@@ -47,6 +47,7 @@ def loader(
     patches: int = 1,
     skip_flat: float | None = None,
     small: str = "error",
+    unreadable: str = "error",
     value_range: tuple[float, float] | None = None,
     dtype: torch.dtype = torch.float32,
     device: torch.device | str | int | None = None,

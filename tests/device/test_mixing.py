@@ -50,7 +50,10 @@ def test_cutblur_puts_shrunk_hr_in_a_box(device):
 def test_seeds_dtypes_and_probability(mix, device):
     hr, lr = torch.rand(6, 1, 16, 16, device=device).round(), torch.rand(6, 1, 8, 8, device=device)
     mixed = mix(hr, lr, **SEEDED)[1]
-    assert torch.equal(mixed, mix(hr, lr, seed=3, indices=torch.arange(6), epoch=0)[1]) and 0 <= mixed.min() <= mixed.max() <= 1
+    assert (
+        torch.equal(mixed, mix(hr, lr, seed=3, indices=torch.arange(6), epoch=0)[1])
+        and 0 <= mixed.min() <= mixed.max() <= 1
+    )
     for other in ({"seed": 4}, {"epoch": 1}, {"indices": range(6, 12)}, {"seed": None}):
         assert not torch.equal(mixed, mix(hr, lr, **SEEDED | other)[1])
     assert torch.equal(mix(hr, lr, p=0)[1], lr) and mix(hr[:0], lr[:0])[1].shape == (0, 1, 8, 8)

@@ -58,3 +58,12 @@ def test_a_local_ray_from_the_command_line(cli, src, out, tmp_path, environment)
     logs = {path.name for path in Path(environment["RAY_TMPDIR"]).glob("ray/session_2*/logs/*")}
     assert "raylet.out" in logs
     assert "dashboard.log" not in logs  # that process would have asked which cloud it is on
+
+
+def test_curate_on_ray(cli, src, tmp_path, environment):
+    for name, options in {"ray": ["--ray", "--workers", 1], "threads": []}.items():
+        outputs = tmp_path / f"{name}.txt", "--csv", tmp_path / f"{name}.csv"
+        result = cli("curate", src, *outputs, *options, env=environment | {"XDG_CACHE_HOME": str(tmp_path / name)})
+        assert "Wrote" in result.stdout, result.stderr
+    assert (tmp_path / "ray.csv").read_bytes() == (tmp_path / "threads.csv").read_bytes()
+    assert any(Path(environment["RAY_TMPDIR"]).glob("ray/session_2*/logs/raylet.out"))

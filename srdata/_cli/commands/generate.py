@@ -15,6 +15,7 @@ from srdata._cli.options import (
     Lr,
     Mode,
     Ray,
+    Unreadable,
     WhiteLevel,
     opens_images_and_columns,
     ray_argument,
@@ -39,6 +40,7 @@ def generate(
     small: Annotated[
         str, Option(help="For images smaller than a tile or a crop: error, skip or (tiles) pad.")
     ] = "error",
+    unreadable: Unreadable = "error",
     lr: Lr = None,
     frames: Frames = None,
     mode: Mode = None,
@@ -75,7 +77,8 @@ def generate(
         pipelines = ByKind(images=pipelines, pairs=srdata.Pipeline([], **given))
     source: Any = src
     if frames is not None:
-        source, lr, mode, source_options = clips_for_command(src, lr, mode, frames, source_options), None, None, {}
+        source = clips_for_command(src, lr, mode, frames, source_options | {"unreadable": unreadable})
+        lr, mode, source_options = None, None, {}
     try:
         with progress_bar("Counting" if dry_run else "Generating") as progress:
             report = srdata.generate(
@@ -87,6 +90,7 @@ def generate(
                 stride=stride,
                 skip_flat=skip_flat,
                 small=small,
+                unreadable=unreadable,
                 mode=mode,
                 lr=lr,
                 format=format,

@@ -63,9 +63,9 @@ def _plain_lines(side: np.ndarray) -> int:
 
 
 def _thickness(side: np.ndarray) -> int:
-    distances = _distances(side, len(side) * 3 // 4)
-    if len(distances) < _THINNEST:
+    if len(side) < 2 * _THINNEST:
         return 0
+    distances = _distances(side, len(side) * 3 // 4)
     # In a file that was never compressed, a bar is exact, and so stands out even from a night sky.
     is_exact = not distances[:_THINNEST].any()
     return _edge(distances, _TOLERANCE, _RINGING) or (_edge(distances, 0, 0) if is_exact else 0)

@@ -36,15 +36,14 @@ def find_jpeg(image: np.ndarray) -> Jpeg | None:
 
     # Only on the true grid are many coefficients zero.
     top, left = max(np.ndindex(8, 8), key=lambda corner: np.mean(np.abs(transform(0, corner)) < 0.5))
-    places, tables = np.arange(63), np.array([jpeg.tables(quality) for quality in range(1, 98)])
+    places, tables = np.arange(63), _tables()
     evidence = _evidence(transform(0, (top, left)), _ROUNDING)[places, tables[:, 1:64]].sum(axis=1)
-    best = len(evidence) - 1 - int(evidence[::-1].argmax())
-    if evidence[best] < _LEAST_EVIDENCE:
+    if evidence.max() < _LEAST_EVIDENCE:
         return None
-    is_full = False
+    quality, is_full = _best_quality(evidence), False
     if planes is not image:
-        is_full = _evidence(transform(1, (top, left)), _ROUNDING)[places, tables[best, 65:]].sum() > 0
-    return Jpeg(best + 1, "4:4:4" if is_full else "4:2:0", (top, left))
+        is_full = _evidence(transform(1, (top, left)), _ROUNDING)[places, tables[quality - 1, 65:]].sum() > 0
+    return Jpeg(quality, "4:4:4" if is_full else "4:2:0", (top, left))
 
 
 def jpeg_quality(luma: np.ndarray, corner: tuple[int, int]) -> int:
@@ -62,8 +61,19 @@ def jpeg_quality(luma: np.ndarray, corner: tuple[int, int]) -> int:
     is_found = evidence.max(axis=1) > _LEAST_EVIDENCE / 3
     if is_found.sum() < 3:
         return NO_JPEG
-    percent = 100 * float(np.median((evidence.argmax(axis=1) / jpeg.tables(50)[1:][_COARSE])[is_found]))
-    return round(5000 / percent if percent > 100 else 100 - percent / 2)
+    misfits = np.abs(np.log(_tables()[:, 1 + _COARSE[is_found]] / evidence.argmax(axis=1)[is_found])).sum(axis=1)
+    return _best_quality(-misfits)
+
+
+def _best_quality(scores: np.ndarray) -> int:
+    """Of equal ones, the highest."""
+    return len(scores) - int(scores[::-1].argmax())
+
+
+@functools.cache
+def _tables() -> np.ndarray:
+    """A row for each quality from 1 to 97."""
+    return np.array([jpeg.tables(quality) for quality in range(1, 98)])
 
 
 def grid_start(steps: np.ndarray) -> int:

@@ -11,7 +11,6 @@ from srdata._quality.measures.planes import as_bytes, contrast, luma_of, sampled
 from srdata._quality.measures.sharpness import TILE, ripple, softness
 
 
-
 class Measures(NamedTuple):
     height: int
     width: int
@@ -26,7 +25,7 @@ class Measures(NamedTuple):
 
 
 def measure(image: np.ndarray, has_alpha: bool = False) -> tuple[Measures, np.ndarray]:
-    """The measures and the thumbnail of an image, or of the middle one of a few frames. Bars are left out of the others."""
+    """The measures and the thumbnail of an image, or of the middle one of a few frames, within its bars."""
     pixels = as_bytes(image[len(image) // 2] if image.ndim == 4 else image, has_alpha)
     bars = find_bars(pixels)
     luma = bars.inside(luma_of(pixels))
