@@ -11,7 +11,8 @@ from pathlib import Path
 from benchmarks.harness import photo_paths
 
 MODULES = (
-    "resize tf_resize degradations pairs speed loaders sources generation curation files video shift alignment wobble startup"
+    "resize tf_resize degradations pairs speed loaders sources "
+    "generation curation files video shift alignment wobble startup"
 ).split()
 LIBRARIES = (
     *("numpy", "llvmlite", "torch", "opencv-python-headless", "pillow", "imagecodecs"),

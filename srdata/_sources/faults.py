@@ -7,7 +7,7 @@ from srdata._base import checks
 from srdata._base.errors import AlignmentError, ImageError
 from srdata._base.wording import counted
 
-SKIP_REMEDY = 'To go on without files that cannot be read, give unreadable="skip" (--unreadable skip).'
+SKIP_REMEDY = 'To go on without such files, give unreadable="skip" (--unreadable skip).'
 _MAX_LINES = 1000  # of each kind
 
 
@@ -28,7 +28,7 @@ class Faults:
 
     def add_unreadable(self, errors: Mapping[str, str]) -> None:
         """By the name of the item."""
-        self.add("These cannot be read:", dict.fromkeys(errors.values()))
+        self.add(f"These cannot be read. {SKIP_REMEDY}", dict.fromkeys(errors.values()))
         self.unreadable += errors
 
     def update(self, other: "Faults") -> None:
@@ -45,7 +45,7 @@ class Faults:
             text += [reason, *(f"  {line}" for line in lines[:_MAX_LINES])]
             if len(lines) > _MAX_LINES:
                 text.append(f"  and {len(lines) - _MAX_LINES:,} more")
-        return "\n".join([*text, SKIP_REMEDY] if self.unreadable else text)
+        return "\n".join(text)
 
     def check(self, subject: object) -> None:
         if self:

@@ -19,7 +19,7 @@ def reason_of(image, **options):
     return next(iter(srdata.curate([image], **options).dropped.values()), None)
 
 
-@pytest.mark.parametrize("quality", [10, 30, 50, 75, 80, 85])
+@pytest.mark.parametrize("quality", [10, 30, 45, 75, 80, 85])
 def test_the_quality_of_a_jpeg_is_read_from_its_cropped_pixels(quality):
     assert measure(jpeg(leaves(0, SIZE), quality)[5:, 3:])[0].quality == quality
 
