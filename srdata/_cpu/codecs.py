@@ -4,12 +4,12 @@ import numpy as np
 
 from srdata._base.arrays import FLOAT32, UINT8
 from srdata._base.errors import ImageError
-from srdata._cpu import jpeg, video
+from srdata._cpu import bc1, jpeg, video
 from srdata._cpu.image import Image, array_of, as_floats, new_image, new_like
 from srdata._cpu.pointwise import limit, round_to_levels
 from srdata._jit.linking import in_python, linked
 from srdata._jit.workspace import kernel
-from srdata._plan.ops import Call, Codec, Jpeg, VideoCodec
+from srdata._plan.ops import Bc1, Call, Codec, Jpeg, VideoCodec
 from srdata._plan.pixels import PixelFormat
 from srdata._tables.colour import has_colour
 
@@ -65,7 +65,9 @@ def _restored(image: Image, coarse: Image, coded: Image, keep_depth: bool, white
 @linked("op")
 def _code(image: Image, op: Codec) -> Image:
     if isinstance(op, Jpeg):
-        return jpeg.round_trip(image, op.quality, op.subsampled)
+        return jpeg.round_trip(image, op.quality, op.subsampled, op.halves_height)
+    if isinstance(op, Bc1):
+        return bc1.round_trip(image, op.quality)
     result = new_like(image, UINT8)
     _code_by_library(image, op, result)
     return result

@@ -23,7 +23,7 @@ _TO_Y, _TO_CB, _TO_CR = (tuple(map(np.float32, weights)) for weights in jpeg.TO_
 _TO_RED, _TO_GREEN, _TO_BLUE = (tuple(map(np.float32, weights)) for weights in jpeg.TO_RGB)
 
 
-def round_trip(image: Image, quality: int, subsampled: bool) -> Image:
+def round_trip(image: Image, quality: int, subsampled: bool, halves_height: bool) -> Image:
     """Of a uint8 image with one channel or three."""
     height, width = image.height, image.width
     padded = height + -height % 16, width + -width % (2 * _LANES)
@@ -35,13 +35,13 @@ def round_trip(image: Image, quality: int, subsampled: bool) -> Image:
     blue, red = np.empty(padded, UINT8), np.empty(padded, UINT8)
     _to_ycbcr(image.rows(UINT8), luma, blue, red)
     _code_blocks(luma, tables[:64])
-    half = np.empty((padded[0] // 2, padded[1] // 2), UINT8)
+    half = np.empty((padded[0] // (1 + halves_height), padded[1] // 2), UINT8)
     for plane in (blue, red):
         if subsampled:
-            _halve(plane, half, height)
+            _halve(plane, half, height, int(halves_height))
         _code_blocks(half if subsampled else plane, tables[64:])
         if subsampled:
-            _double(half, plane, height, width)
+            _double(half, plane, height, width, int(halves_height))
     result = new_like(image, UINT8)
     _to_rgb(luma, blue, red, result.rows())
     return result
@@ -92,26 +92,29 @@ def _to_rgb(luma: Bytes2, blue: Bytes2, red: Bytes2, target: Bytes2) -> None:
 
 
 @kernel()
-def _halve(source: Bytes2, target: Bytes2, height: int) -> None:
+def _halve(source: Bytes2, target: Bytes2, height: int, tall: int) -> None:
+    """`tall` is 1 if the height is halved too, and otherwise 0."""
+    even, odd = int32(tall), int32(2)
     for y in range(len(target)):
-        top = 2 * min(y, (height - 1) >> 1)
-        upper, lower, half = source[top], source[top + 1], target[y]
+        top = min(y, (height - 1) >> tall) << tall
+        upper, lower, half = source[top], source[top + tall], target[y]
         for x in range(len(half)):
-            half[x] = (upper[2 * x] + upper[2 * x + 1] + lower[2 * x] + lower[2 * x + 1] + 1 + (int32(x) & 1)) >> 2
+            bias = odd if int32(x) & 1 else even
+            half[x] = (upper[2 * x] + upper[2 * x + 1] + lower[2 * x] + lower[2 * x + 1] + bias) >> 2
 
 
 @kernel()
-def _double(source: Bytes2, target: Bytes2, height: int, width: int) -> None:
+def _double(source: Bytes2, target: Bytes2, height: int, width: int, tall: int) -> None:
     count, smooth = (width + 1) >> 1, width > 4
-    sums = np.empty(count + 2, np.int32)
+    sums, even, odd = np.empty(count + 2, np.int32), int32(4 + 4 * tall), int32(8 - tall)
     for y in range(height):
-        far_y = min(max((y >> 1) + 2 * (y & 1) - 1, 0), (height - 1) >> 1)
-        near, far, full = source[y >> 1], source[far_y], target[y]
+        far_y = min(max((y >> 1) + 2 * (y & 1) - 1, 0), (height - 1) >> 1) if tall else y
+        near, far, full = source[y >> tall], source[far_y], target[y]
         for x in range(count):
             sums[x + 1] = 3 * near[x] + far[x]
         sums[0], sums[count + 1] = sums[1], sums[count]
         for x in range(count):
-            left, right = int32(3 * sums[x + 1] + sums[x] + 8) >> 4, int32(3 * sums[x + 1] + sums[x + 2] + 7) >> 4
+            left, right = int32(3 * sums[x + 1] + sums[x] + even) >> 4, int32(3 * sums[x + 1] + sums[x + 2] + odd) >> 4
             full[2 * x], full[2 * x + 1] = (left, right) if smooth else (int32(near[x]), int32(near[x]))
 
 

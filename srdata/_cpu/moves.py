@@ -138,9 +138,13 @@ def extended_indices(wanted: Interval, have: Interval, length: int, border: int)
 def picked(image: Image, rows: Ints1, columns: Ints1) -> Image:
     """image[rows][:, columns]."""
     target, size = new_image(len(rows), len(columns), image.channels, image.dtype), image.pixel_bytes
-    for y, row in enumerate(rows):
-        for x, column in enumerate(columns):
-            copy_bytes(
-                target.address + y * target.stride + x * size, image.address + row * image.stride + column * size, size
-            )
+    x = 0
+    while x < len(columns):
+        run = 1
+        while x + run < len(columns) and columns[x + run] == columns[x] + run:
+            run += 1
+        place, origin = target.address + x * size, image.address + columns[x] * size
+        for y, row in enumerate(rows):
+            copy_bytes(place + y * target.stride, origin + row * image.stride, run * size)
+        x += run
     return target

@@ -11,6 +11,7 @@ from srdata._cpu.correlate import correlate as correlate_indexed
 from srdata._cpu.general import add, curve, error_diffusion, mask, matrix  # noqa: F401  (found by name)
 from srdata._cpu.image import Image, array_of, new_image, new_like
 from srdata._cpu.noise import gaussian_noise, impulse_noise, poisson_noise  # noqa: F401
+from srdata._cpu.palette import palette  # noqa: F401
 from srdata._cpu.pointwise import (  # noqa: F401
     clip,
     keep_alpha,
@@ -41,7 +42,7 @@ def view(op: ops.View, node: Node, pixels: PixelFormat, image: Image) -> Image:
 
 
 def extend(op: ops.Extend, node: Node, pixels: PixelFormat, image: Image) -> Image:
-    return moves.picked(image, *_indices(node, node.box, op.border))
+    return image if node.box == node.needs else moves.picked(image, *_indices(node, node.box, op.border))
 
 
 def _indices(node: Node, box: Box, border: int) -> tuple[np.ndarray, ...]:
@@ -98,7 +99,7 @@ def _warp_and_colour(image: Image, op: ops.Warp, box: Box, target: Image) -> Non
     array_of(target)[:] = result
 
 
-exact_pass, webp = resample_pass, jpeg
+exact_pass, webp, bc1 = resample_pass, jpeg, jpeg
 # These get their first input in any dtype. Every other input is float32.
 TAKE_ANY_DTYPE = view, extend, correlate, resample_pass, clip, offset, jpeg, call, warp, mark_edges, boost_edges
 # These are kernels, or only call them. The loops of the others are compiled by their caller.

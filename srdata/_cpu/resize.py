@@ -45,10 +45,11 @@ def resize(
     Clips and batches, as (T, H, W, C) or (N, T, H, W, C), are resized frame by frame.
 
     Args:
-        kernel: nearest, box, area, bilinear, hamming, bicubic, mitchell, gaussian, or lanczos2 to lanczos5.
+        kernel: nearest, point, box, area, bilinear, hamming, hermite, bicubic, mitchell, bspline, spline36, gaussian,
+            or lanczos2 to lanczos5.
         like: whose defaults fill the options below: matlab, pillow, opencv, torch, tensorflow or tf1.
         antialias: whether the kernel widens when shrinking.
-        border: symmetric, mirror, replicate or renormalize.
+        border: symmetric, mirror, replicate, wrap or renormalize.
         grid: center, corners or origin. Only center keeps the picture in place.
         rounding: whether integers are rounded after `each` pass, or `once` at the end.
         alpha: "premultiply" takes the last of 2, 4 or more channels for alpha, so that no hidden colour shows; the
@@ -87,6 +88,8 @@ def resize(
             )
         steps = ()
     for step in steps:
+        if any(step.taps.margins):
+            result = result.take(step.taps.wrapped_indices, step.axis)
         result = resample(result, step, dtype)
     if image is not given:
         result = as_signed(result)

@@ -130,5 +130,5 @@ def _unsharpened(plan: Plan, images: list[Any]) -> np.ndarray:
     ledger.steps = [(target, step) for target, step in ledger.steps if target != LR and not isinstance(step, Sharpen)]
     hr = np.empty(plan.hr_shape, plan.dtype)
     with Rows() as rows:
-        rows.fill([Plan(ledger, True)]).run([images], [None], [(hr.ctypes.data, 0)], Form())
+        rows.fill([Plan(ledger, np.inf)]).run([images], [None], [(hr.ctypes.data, 0)], Form())
     return hr

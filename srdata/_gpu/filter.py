@@ -25,7 +25,7 @@ def filter2d(images: torch.Tensor, kernel: Any, *, border: str = "mirror") -> to
 
     `kernel` is (h, w) for the whole batch, or (N, h, w) with one for each image, and is not normalised. An even side
     is interpolated by half a pixel, so that it too is centred. Floats are differentiable in both arguments; integers
-    are rounded half up and clipped. `border` is mirror, symmetric or replicate.
+    are rounded half up and clipped. `border` is mirror, symmetric, replicate or wrap.
     """
     if torch.compiler.is_dynamo_compiling():
         from srdata._gpu import dynamo  # noqa: F401
@@ -72,12 +72,9 @@ def _with_odd_sides(weights: torch.Tensor) -> torch.Tensor:
 @functools.lru_cache(maxsize=64)
 def _extension(size: tuple[int, ...], sides: tuple[int, ...], border: str) -> tuple[Pass, ...]:
     """Padding as passes of one tap, which makes its gradient deterministic and lets it exceed the image."""
-    starts = [
-        borders.fold(np.arange(-(side // 2), n + side // 2), n, border) for n, side in zip(size, sides, strict=True)
-    ]
-    return arrange(
-        [(axis, Taps(size[axis], start, np.ones((len(start), 1)))) for axis, start in enumerate(starts)], "never"
-    )
+    starts = [np.arange(-(side // 2), n + side // 2) for n, side in zip(size, sides, strict=True)]
+    tables = [Taps.bordered(n, start, np.ones((len(start), 1)), border) for n, start in zip(size, starts, strict=True)]
+    return arrange(list(enumerate(tables)), "never")
 
 
 class _Correlate(torch.autograd.Function):

@@ -9,7 +9,7 @@ from srdata._gpu import dispatch, tracing
 from srdata._gpu.inputs import bounds
 from srdata._gpu.tables import table_on
 from srdata._tables.resampling import Pass
-from srdata._tables.taps import HALF_UP
+from srdata._tables.taps import HALF_UP, Taps
 
 # The plain path works in strips of about this many values, so that it needs little memory beside its result.
 _STRIP_VALUES = 2**22
@@ -19,6 +19,28 @@ def run_passes(images: torch.Tensor, passes: tuple[Pass, ...]) -> torch.Tensor:
     """Apply at most one pass for each axis to (N, C, H, W). The dtype and a channels-last layout are kept."""
     if not passes or dispatch.is_traced(images):
         return tracing.run_passes(images, [(step, None) for step in passes])
+    for axis, taps, _, _ in passes:
+        if any(taps.margins):
+            images = _with_margins(images, 2 + axis, taps)
+    return _run_on_source(images, tuple(map(_without_margins, passes)))
+
+
+def _with_margins(images: torch.Tensor, dim: int, taps: Taps) -> torch.Tensor:
+    indices = torch.from_numpy(taps.wrapped_indices).to(images.device)
+    if tracing.is_interleaved(images):
+        return images.movedim(1, 3).index_select(dim - 1, indices).movedim(3, 1)
+    return images.index_select(dim, indices)
+
+
+def _without_margins(step: Pass) -> Pass:
+    """For a source that has been given them."""
+    taps = step.taps
+    if any(taps.margins) and _without_margins not in taps.derived:
+        taps.derived[_without_margins] = Taps(taps.length_in, taps.start, taps.weights)
+    return step._replace(taps=taps.derived.get(_without_margins, taps))
+
+
+def _run_on_source(images: torch.Tensor, passes: tuple[Pass, ...]) -> torch.Tensor:
     if torch._C._are_functorch_transforms_active():
         return _Transformed.apply(images, passes)
     is_recorded = images.requires_grad and torch.is_grad_enabled()

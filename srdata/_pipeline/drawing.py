@@ -26,10 +26,10 @@ class Setup:
     origin: Origin
     length: int | None  # of a clip
     multiple: int  # the trim to try first
-    allow_shift: bool
+    tolerance: float  # of a shift
 
     def plan_of(self, order: list[int], ledgers: list[Any]) -> Plan:
-        plans = [Plan(ledger, self.allow_shift) for ledger in ledgers]
+        plans = [Plan(ledger, self.tolerance) for ledger in ledgers]
         return plans[0] if self.length is None else ClipPlan(self.length, order, plans)
 
 
@@ -78,11 +78,12 @@ def draw(request: Request, kind: type[Draft]) -> tuple[list[int], list[Any]]:
 
 def _draw_frame(request: Request, kind: type[Draft], frame: int, first: Draft | None) -> Draft:
     group, setup, key, variant = request
-    multiple = setup.multiple
+    multiple, least_factor = setup.multiple, 0.0
     while True:
         draft = kind(setup.origin, multiple, variant._replace(frame=frame), first)
+        draft.least_factor = least_factor
         group.run(draft, Rng(key))
         if not draft.must_redraw:
-            draft.finish(setup.allow_shift)
+            draft.finish(setup.tolerance)
             return draft
-        multiple = draft.needed_multiple
+        multiple, least_factor = draft.needed_multiple, max(least_factor, draft.needed_factor)

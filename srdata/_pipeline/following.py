@@ -84,7 +84,7 @@ def follow(plan: Plan, name: str, array: Any, is_mask: bool) -> np.ndarray:
         elif isinstance(step, (Pad, Resample)):
             height, width = scaled(step, *(size := step.size))
             array = (
-                _padded(array, (height, width))
+                _padded(array, (height, width), step)
                 if isinstance(step, Pad)
                 else _resized(array, (height, width), step, is_mask)
             )
@@ -94,9 +94,9 @@ def follow(plan: Plan, name: str, array: Any, is_mask: bool) -> np.ndarray:
     return np.array(array, order="C")
 
 
-def _padded(array: np.ndarray, size: Size) -> np.ndarray:
+def _padded(array: np.ndarray, size: Size, step: Pad) -> np.ndarray:
     widths = [(0, size[0] - array.shape[0]), (0, size[1] - array.shape[1]), (0, 0)]
-    return np.pad(array, widths[: array.ndim], "symmetric")
+    return np.pad(array, widths[: array.ndim], "wrap" if step.border == "wrap" else "symmetric")
 
 
 def _resized(array: np.ndarray, size: Size, step: Resample, is_mask: bool) -> np.ndarray:

@@ -18,7 +18,7 @@ from srdata._pipeline.drawing import Setup, check_lengths
 from srdata._pipeline.pair import Pair, as_sources, run, with_extras
 from srdata._pipeline.rows import Draw, Rows, drawn_in_python
 from srdata._pipeline.trial import calls_functions, try_functions
-from srdata._plan.ledger import origin_of
+from srdata._plan.ledger import allow_shift_of, origin_of, tolerance_of
 from srdata._plan.pixels import check_alpha, pixel_format
 from srdata._plan.plan import Plan
 from srdata.transforms._base import Group, Transform, check_transforms, is_compiled
@@ -41,7 +41,8 @@ class Pipeline:
             thresholds are in 1/255 of the span between the two levels.
         alpha: "premultiply" takes the last of 2, 4 or more channels for alpha: no hidden colour then shows, and alpha
             gets no noise, tone or codec. With "band", and by default, it is a channel like the others.
-        allow_shift: accept steps that shift or stretch LR against HR, in place of raising AlignmentError.
+        allow_shift: how far, in HR pixels, steps may move any part of LR against HR before that is an AlignmentError.
+            True allows any distance.
 
     >>> from srdata import recipes, transforms as T
     >>> pipeline = Pipeline([recipes.bicubic(4), T.RandomCrop(64), T.RandomFlip()], seed=0)
@@ -57,13 +58,13 @@ class Pipeline:
         white_level: float | None = None,
         black_level: float | None = None,
         alpha: str | None = None,
-        allow_shift: bool = False,
+        allow_shift: bool | float = False,
     ) -> None:
         self._transforms = check_transforms("Pipeline: transforms", transforms)
         self._seed = None if seed is None else checks.integer("Pipeline: seed", seed, 0, _LARGEST)
         self._black_level, self._white_level = check_levels(black_level, white_level)
         self._alpha, self._told = check_alpha(alpha), Told()
-        self._allow_shift = checks.flag("Pipeline: allow_shift", allow_shift)
+        self._tolerance = tolerance_of("Pipeline: allow_shift", allow_shift)
         self._group = Encoded(Group(self._transforms))
         self._is_compiled = all(map(is_compiled, self._transforms))
         self._multiple, self._needs_trial = 1, False
@@ -96,8 +97,8 @@ class Pipeline:
         return self._alpha
 
     @property
-    def allow_shift(self) -> bool:
-        return self._allow_shift
+    def allow_shift(self) -> bool | float:
+        return allow_shift_of(self._tolerance)
 
     def __call__(
         self,
@@ -173,7 +174,7 @@ class Pipeline:
     def _draw(self, shape: tuple[int, ...], dtype: np.dtype, lr_shape: Any, key: int, variant: Variant) -> Draw:
         multiple = self._multiple if lr_shape is None else 1
         setup = _setup(
-            shape, dtype, lr_shape, multiple, self._allow_shift, self._black_level, self._white_level, self._alpha
+            shape, dtype, lr_shape, multiple, self._tolerance, self._black_level, self._white_level, self._alpha
         )
         wanted = Draw(self._group, setup, key, variant, self._is_compiled)
         if self._needs_trial and max(shape) < STAND_IN_SIDE:
@@ -198,7 +199,7 @@ class Pipeline:
         return [first, *(drawn_in_python(wanted._replace(key=key), Rehearsal) for key in keys)]
 
     def _identity(self) -> tuple[Any, ...]:
-        return self._transforms, self._seed, self._white_level, self._black_level, self._alpha, self._allow_shift
+        return self._transforms, self._seed, self._white_level, self._black_level, self._alpha, self._tolerance
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Pipeline) and self._identity() == other._identity()
@@ -219,7 +220,7 @@ def _epoch_key(seed: int, epoch: int) -> int:
 
 @functools.lru_cache(maxsize=4096)
 def _setup(
-    shape: tuple[int, ...], dtype: np.dtype, lr_shape: Any, multiple: int, allow_shift: bool, *values: Any
+    shape: tuple[int, ...], dtype: np.dtype, lr_shape: Any, multiple: int, tolerance: float, *values: Any
 ) -> Encoded:
     """`values` are the pipeline's levels and its alpha."""
     length = shape[0] if len(shape) == 4 else None
@@ -227,7 +228,7 @@ def _setup(
         check_lengths(shape, lr_shape)
         shape, lr_shape = shape[1:], lr_shape and lr_shape[1:]
     origin = origin_of(shape, pixel_format((*shape, 1)[2], dtype, *values), lr_shape)
-    return Encoded(Setup(origin, length, multiple, allow_shift))
+    return Encoded(Setup(origin, length, multiple, tolerance))
 
 
 # For the library's own adapters and tools.

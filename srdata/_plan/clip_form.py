@@ -53,7 +53,7 @@ def dump(length: int, order: Sequence[int], plans: list[str]) -> str:
 
 def load(
     text: str | bytes, functions: Mapping[str, Callable[..., Any]]
-) -> tuple[int, list[int], list[tuple[Ledger, bool]]] | None:
+) -> tuple[int, list[int], list[tuple[Ledger, float]]] | None:
     """The source's length, the order and the frames; or None if this is not a clip's plan."""
     try:
         document = json.loads(text) if FORMAT in str(text) else None

@@ -31,6 +31,12 @@ class Span(NamedTuple):
     def flipped(self) -> "Span":
         return Span(self.last, self.first, self.denominator)
 
+    def distance(self, other: "Span") -> float:
+        """Between the first edges or between the last, whichever is more, as a share of this span."""
+        first, last = self.first / self.denominator, self.last / self.denominator
+        apart = max(abs(other.first / other.denominator - first), abs(other.last / other.denominator - last))
+        return apart / abs(last - first) if last != first else apart
+
     def edges(self) -> tuple[Fraction, Fraction]:
         return Fraction(self.first, self.denominator), Fraction(self.last, self.denominator)
 
@@ -49,6 +55,10 @@ class Frame(NamedTuple):
 
     def resized(self, size: Size) -> "Frame":
         return Frame(size, self.rows, self.columns, self.transposed)
+
+    def distance(self, other: "Frame") -> float:
+        """The farthest that any place in `other` lies from its place in this frame, along an axis, in pixels."""
+        return max(self.size[0] * self.rows.distance(other.rows), self.size[1] * self.columns.distance(other.columns))
 
     def misfit(self, other: "Frame") -> list[tuple[float, float]]:
         """The shift and the drift of `other` against this frame, in this frame's pixels, for each axis."""

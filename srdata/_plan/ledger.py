@@ -1,7 +1,12 @@
 """Following HR and LR through their steps, to prove that they end aligned."""
 
+import math
+from numbers import Real
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from srdata._base import checks
 from srdata._base.arrays import UINT8
 from srdata._base.errors import AlignmentError
 from srdata._base.limits import MAX_STEPS
@@ -11,6 +16,20 @@ from srdata._plan.pixels import PixelFormat
 from srdata._plan.step import Step
 
 HR, LR, BOTH = TARGETS = ("hr", "lr", "both")
+_SLACK = 1e-6  # pixels, for the rounding of floats
+
+
+def tolerance_of(name: str, allow_shift: Any) -> float:
+    """In HR pixels. As a number it can be compared, where True would equal 1."""
+    if isinstance(allow_shift, (bool, np.bool_)):
+        return math.inf if allow_shift else 0.0
+    if not isinstance(allow_shift, Real):
+        raise TypeError(f"{name} is {checks.brief(allow_shift)}. Give a tolerance in HR pixels, True or False.")
+    return float(checks.number(name, allow_shift, 0))
+
+
+def allow_shift_of(tolerance: float) -> bool | float:
+    return tolerance if 0 < tolerance < math.inf else bool(tolerance)
 
 
 class Origin(NamedTuple):
@@ -123,24 +142,26 @@ class Ledger(Script):
             if not step.moves_only and (self.hr[1:] != hr[1:] or self.lr[1:] != lr[1:]):
                 self._culprit = author or step
 
-    def check_alignment(self, allow_shift: bool) -> None:
+    def check_alignment(self, tolerance: float) -> None:
         hr, lr = self.hr, self.lr
         if hr.size[0] * lr.size[1] != hr.size[1] * lr.size[0] or hr.transposed != lr.transposed:
             raise AlignmentError(
                 f"HR ends as {format_size(hr.size)} and LR as {format_size(lr.size)}, which is not one scale on both "
                 "axes. Bring LR to its final size with Downscale."
             )
-        if hr[1:] != lr[1:] and not allow_shift:
-            raise self._misalignment()
+        if hr[1:] != lr[1:] and not (tolerance and hr.distance(lr) <= tolerance + _SLACK):
+            raise self._misalignment(tolerance)
 
-    def _misalignment(self) -> AlignmentError:
+    def _misalignment(self, tolerance: float) -> AlignmentError:
         (dy, drift_y), (dx, drift_x) = self.hr.misfit(self.lr)
         amounts = [f"shifts LR by ({dy:+.3g}, {dx:+.3g}) HR pixels"] if dy or dx else []
         if drift_y or drift_x:
             amounts.append(f"stretches LR by ({drift_y:+.3g}, {drift_x:+.3g}) HR pixels from edge to edge")
         culprit = self._culprit or "A window or flip of only one image"
+        beyond = f", which is more than allow_shift={tolerance:g}" if tolerance else ""
+        enough = math.ceil(100 * (self.hr.distance(self.lr) - _SLACK / 2)) / 100 or 0.01
         return AlignmentError(
-            f"{culprit} {' and '.join(amounts)}, as (y, x). Resize with grid='center' "
-            "and a kernel other than nearest or box, and let blur kernels be recentred. "
-            "If the shift is wanted, give the pipeline allow_shift=True."
+            f"{culprit} {' and '.join(amounts)}, as (y, x){beyond}. Resize with grid='center' "
+            "and a kernel other than nearest or box (point is an aligned nearest), and let blur kernels be recentred. "
+            f"If the shift is wanted, give the pipeline allow_shift={enough:g}, or allow_shift=True for any."
         )

@@ -13,6 +13,7 @@ from srdata._base.arrays import Doubles2, Floats2, Ints1
 from srdata._plan.geometry import Box, along
 from srdata._plan.weights import Weights
 from srdata._tables import jpeg
+from srdata._tables.borders import WRAP
 
 # The forms of reach. Each is followed by six whole numbers, of which it uses these:
 GIVEN = 0  # none: the image is an input
@@ -23,6 +24,7 @@ MARGIN = 4  # the rows and the columns read on either side, folded back at the e
 TAPS = 5  # the axis; a, b and c, where output i reads from (a·i + b) // c on; how many; the least that a window holds
 BLOCKS = 6  # a block's side; how far a pixel reads into the next; the least width that does without the block before
 WHOLE = 7  # none: it needs all of its input
+TILED = 8  # none: each pixel needs the same pixel, of an input that repeats without end
 
 Reach = tuple[int, int, int, int, int, int, int]
 MOST_INPUTS = 3
@@ -45,7 +47,7 @@ class Op:
     integers: ClassVar[tuple[str, ...]]
     floats: ClassVar[tuple[str, ...]]
     input_count: ClassVar[int] = 1
-    on_host: ClassVar[bool] = False  # whether only the CPU can run it. It then needs all of its input
+    on_host: ClassVar[bool] = False  # whether only the CPU can run it. By default, it then needs all of its input
 
     @property
     def reach(self) -> Reach:
@@ -89,13 +91,13 @@ class View(Op):
 @operation
 @dataclass(slots=True)
 class Extend(Op):
-    """The image, continued past its edges. `border` is a place in EXTENSIONS."""
+    """The image, continued past its edges. `border` is a place in EXTENSIONS. Its box may begin below 0."""
 
     border: int
 
     @property
     def reach(self) -> Reach:
-        return MARGIN, 0, 0, 0, 0, 0, 0
+        return TILED if self.border == WRAP else MARGIN, 0, 0, 0, 0, 0, 0
 
 
 @operation
@@ -103,7 +105,7 @@ class Extend(Op):
 class Correlate(Op):
     """The sum of each pixel's neighbourhood, weighted by a float32 kernel with odd sides, row by row."""
 
-    border: int  # first, as in Extend, which lays out its input on a device
+    border: int  # first, as in Extend, which lays out its input on a device. Never WRAP: see `steps.tiling`
     tall: int
     wide: int
     kernel: Floats2
@@ -284,6 +286,7 @@ class Jpeg(Codec):
     """On a device, its second input is the result of JpegBlocks."""
 
     subsampled: bool
+    halves_height: bool  # as well as the width, if it is subsampled
     to_byte: float
     from_byte: float
 
@@ -302,7 +305,7 @@ class Jpeg(Codec):
 class JpegBlocks(Jpeg):
     """The first half of Jpeg on a device: a plane for each channel, after its blocks' round trip.
 
-    Planes are padded to a multiple of 16, and subsampled chroma fills a quarter of one.
+    Planes are padded to a multiple of 16, and subsampled chroma fills a quarter or a half of one.
     """
 
 
@@ -310,6 +313,16 @@ class JpegBlocks(Jpeg):
 @dataclass(slots=True)
 class Webp(Codec):
     on_host = True
+
+
+@operation
+@dataclass(slots=True)
+class Bc1(Codec):
+    on_host = True
+
+    @property
+    def reach(self) -> Reach:
+        return BLOCKS, 4, 0, 0, 0, 0, 0
 
 
 @operation
@@ -391,6 +404,16 @@ class ErrorDiffusion(Op):
 
     levels: int
     method: str
+    on_host = True
+
+
+@operation
+@dataclass(slots=True)
+class Palette(Op):
+    """As the step of this name."""
+
+    colours: int
+    dither: float
     on_host = True
 
 

@@ -20,11 +20,11 @@ class Plan:
     Plans come from `Pipeline.plan`, `Pair.plan` and `Plan.from_json`, and `srdata.apply` runs them.
     """
 
-    __slots__ = ("_allow_shift", "_ledger")
+    __slots__ = ("_ledger", "_tolerance")
 
-    def __init__(self, _ledger: Ledger, _allow_shift: bool) -> None:
-        _ledger.check_alignment(_allow_shift)
-        self._ledger, self._allow_shift = _ledger, _allow_shift
+    def __init__(self, _ledger: Ledger, _tolerance: float) -> None:
+        _ledger.check_alignment(_tolerance)
+        self._ledger, self._tolerance = _ledger, _tolerance
 
     @property
     def hr_shape(self) -> tuple[int, ...]:
@@ -92,7 +92,7 @@ class Plan:
 
     def to_json(self) -> str:
         """The plan as one line of versioned JSON."""
-        return stored_form.dump(self._ledger, self._allow_shift)
+        return stored_form.dump(self._ledger, self._tolerance)
 
     @classmethod
     def from_json(cls, text: str | bytes, *, functions: Mapping[str, Callable[..., Any]] | None = None) -> "Plan":
@@ -125,7 +125,7 @@ class Plan:
 
     def _identity(self) -> tuple[Any, ...]:
         ledger = self._ledger
-        return ledger.shape, ledger.lr_shape, ledger.pixels, self._allow_shift, tuple(ledger.steps)
+        return ledger.shape, ledger.lr_shape, ledger.pixels, self._tolerance, tuple(ledger.steps)
 
 
 class ClipPlan(Plan):
@@ -138,7 +138,7 @@ class ClipPlan(Plan):
 
     def __init__(self, length: int, order: Sequence[int], frames: Sequence[Plan]) -> None:
         """`frames` may be one plan, for all of them."""
-        self._ledger, self._allow_shift = frames[0]._ledger, frames[0]._allow_shift
+        self._ledger, self._tolerance = frames[0]._ledger, frames[0]._tolerance
         clip_form.check_frames([plan._ledger for plan in frames])
         self.length, self.order, self.frames = length, tuple(order), tuple(frames) * (len(order) // len(frames))
 
@@ -178,4 +178,4 @@ def extended(plan: Plan, on_hr: Step, on_lr: Step) -> Plan:
     ledger.steps, ledger.labels = list(ledger.steps), list(ledger.labels)
     ledger.add(on_hr, HR)
     ledger.add(on_lr, LR)
-    return Plan(ledger, plan._allow_shift)
+    return Plan(ledger, plan._tolerance)

@@ -12,7 +12,7 @@ from srdata._base.arrays import INT16, WHITE, check_shape
 from srdata._base.errors import suggestion
 from srdata._base.levels import check_levels
 from srdata._base.limits import MAX_SIDE
-from srdata._plan.ledger import HR, LR, TARGETS, Ledger, origin_of
+from srdata._plan.ledger import HR, LR, TARGETS, Ledger, allow_shift_of, origin_of, tolerance_of
 from srdata._plan.pixels import check_alpha, pixel_format
 from srdata._plan.step import KINDS, Step, stored_defaults, stored_fields
 from srdata._plan.steps import blurs, codecs, warps
@@ -21,14 +21,14 @@ FORMAT, VERSION = "srdata-plan", 1
 _KEYS = ("format", "version", "shape", "lr_shape", "dtype", "white_level", "allow_shift", "steps")
 
 
-def dump(ledger: Ledger, allow_shift: bool) -> str:
+def dump(ledger: Ledger, tolerance: float) -> str:
     named: dict[str, Any] = {}
     for _, step in ledger.steps:
         if isinstance(step, codecs.Function) and named.setdefault(step.name, step.function) != step.function:
             raise ValueError(f"Two functions are called {step.name!r}, and JSON holds only names. Give each a name=.")
     steps = [{"step": step.kind, "on": target, **_values(step)} for target, step in ledger.steps]
     dtype, _, (black, white), has_alpha = ledger.pixels
-    fields = FORMAT, VERSION, ledger.shape, ledger.lr_shape, dtype.name, white, allow_shift, steps
+    fields = FORMAT, VERSION, ledger.shape, ledger.lr_shape, dtype.name, white, allow_shift_of(tolerance), steps
     document = dict(zip(_KEYS, fields, strict=True))
     if black or dtype == INT16:
         document["black_level"] = black
@@ -53,7 +53,7 @@ def _values(step: Step) -> dict[str, Any]:
     return {name: value for name, value in held.items() if name not in defaults or value != defaults[name]}
 
 
-def load(text: str | bytes, functions: Mapping[str, Callable[..., Any]]) -> tuple[Ledger, bool]:
+def load(text: str | bytes, functions: Mapping[str, Callable[..., Any]]) -> tuple[Ledger, float]:
     try:
         document = json.loads(text)
     except (ValueError, RecursionError) as error:
@@ -72,7 +72,7 @@ def load(text: str | bytes, functions: Mapping[str, Callable[..., Any]]) -> tupl
             *check_levels(document.get("black_level"), document["white_level"]),
             check_alpha(document.get("alpha")),
         )
-        allow_shift = checks.flag("allow_shift", document["allow_shift"])
+        tolerance = tolerance_of("allow_shift", document["allow_shift"])
         if not isinstance(document["steps"], list):
             raise ValueError(f"steps is {checks.brief(document['steps'])}. Give a list.")
         lr_shape = None if document["lr_shape"] is None else _shape("lr_shape", document["lr_shape"])
@@ -86,7 +86,7 @@ def load(text: str | bytes, functions: Mapping[str, Callable[..., Any]]) -> tupl
             raise ValueError("it leaves an integer image unrounded. End the plan with a quantize step.")
     except (TypeError, ValueError) as error:
         raise ValueError(f"{place}: {error}") from None
-    return ledger, allow_shift
+    return ledger, tolerance
 
 
 def _add_step(ledger: Ledger, entry: Any, functions: Mapping[str, Callable[..., Any]]) -> None:

@@ -4,7 +4,7 @@ from srdata._base.limits import MAX_SIDE, check_pixels
 from srdata._jit.linking import in_python, linked
 from srdata._plan.geometry import Box, Interval, Size
 from srdata._plan.graph import Graph, Node
-from srdata._plan.ops import BLOCKS, GIVEN, MARGIN, SHIFT, TAPS, TURN, WHOLE, Reach
+from srdata._plan.ops import BLOCKS, GIVEN, MARGIN, SHIFT, TAPS, TILED, TURN, WHOLE, Reach
 
 Wanted = list[tuple[Node, Box]]
 
@@ -46,6 +46,12 @@ def _folded(low: int, high: int, length: int) -> Interval:
     return max(0, min(low, 2 * length - 1 - high)), min(length, max(high, 1 - low))
 
 
+def _tiled(low: int, high: int, length: int) -> Interval:
+    """A range that crosses an edge needs both ends, and so all that lies between them."""
+    first = low % length
+    return (first, first + high - low) if first + high - low <= length else (0, length)
+
+
 def _needs(reach: Reach, box: Box, size: Size) -> Box:
     form, (top, bottom, left, right), (height, width) = reach[0], box, size
     if form == SHIFT:
@@ -57,6 +63,8 @@ def _needs(reach: Reach, box: Box, size: Size) -> Box:
         return across + down if reach[1] else down + across
     if form == MARGIN:
         return _folded(top - reach[1], bottom + reach[1], height) + _folded(left - reach[2], right + reach[2], width)
+    if form == TILED:
+        return _tiled(top, bottom, height) + _tiled(left, right, width)
     if form == TAPS:
         return _needs_of_taps(reach, box, size)
     if form == BLOCKS:

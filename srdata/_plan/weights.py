@@ -11,6 +11,7 @@ from srdata._jit.linking import linked, tabulated
 from srdata._plan.geometry import Interval, Size
 from srdata._plan.pixels import PixelFormat
 from srdata._tables import fixed_point, resampling, tap_rules
+from srdata._tables.borders import WRAP
 from srdata._tables.conventions import Axis, Method
 from srdata._tables.tap_rules import TapRule
 
@@ -35,6 +36,7 @@ class Weights:
     line: tuple[int, int, int, int, int]  # which pixels each output reads, as for the reach TAPS
     table: Table
     rule: TapRule
+    margins: tuple[int, int]  # that its input needs from the far sides, as for `Taps`
 
     def in_floats(self, outputs: Interval, window: Interval) -> tuple[Ints1, Floats2]:
         """The starts and weights of these outputs, which lie within this window of the source."""
@@ -68,12 +70,18 @@ def tabled(passes: tuple[resampling.Pass, ...], dtype: np.dtype) -> list[Sums]:
     for axis, taps, exact, rounds in passes:
         sums_bytes = rounds and dtype == UINT8 and taps.count <= fixed_point.MAX_TAPS
         table = Table(taps.start, taps.weights, taps.single, fixed_point.table(taps) if sums_bytes else None)
-        made.append(Sums(axis, exact, rounds, Weights(taps.length_out, taps.count, taps.reach, table, None)))  # type: ignore[arg-type]
+        weights = Weights(taps.length_out, taps.count, taps.reach, table, None, taps.margins)  # type: ignore[arg-type]
+        made.append(Sums(axis, exact, rounds, weights))
     return made
 
 
 def _by_rule(length: int, rule: TapRule) -> Weights:
-    return Weights(length, min(rule.span, rule.length_in), (*rule[:4], 0), None, rule)  # type: ignore[arg-type]
+    before = after = 0
+    if rule.border == WRAP:
+        before = max(0, -(rule.offset // rule.divisor))
+        after = max(0, (rule.slope * (length - 1) + rule.offset) // rule.divisor + rule.span - rule.length_in)
+    moved, count = rule._replace(offset=rule.offset + before * rule.divisor), before + rule.length_in + after
+    return Weights(length, min(rule.span, count), (*moved[:4], 0), None, moved, (before, after))  # type: ignore[arg-type]
 
 
 def filtering(length_in: int, length_out: int, weights: Doubles2, stride: int, first: int, border: int) -> Weights:

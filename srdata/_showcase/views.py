@@ -59,4 +59,4 @@ def _middle(plan: Plan, size: int) -> Plan:
         tall, wide = shape[0] // blocks[0], shape[1] // blocks[1]
         top, left = (blocks[0] - kept[0]) // 2 * tall, (blocks[1] - kept[1]) // 2 * wide
         ledger.add(Window(top, left, (kept[0] * tall, kept[1] * wide)), target)
-    return Plan(ledger, True)  # the plan's own alignment was checked when it was drawn
+    return Plan(ledger, math.inf)  # the plan's own alignment was checked when it was drawn

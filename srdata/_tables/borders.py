@@ -2,15 +2,17 @@
 
 import numpy as np
 
-# Left of `a b c d`, these put `b a`, `c b` and `a a`.
-EXTENSIONS = ("symmetric", "mirror", "replicate")
+# Left of `a b c d`, these put `b a`, `c b`, `a a` and `c d`.
+EXTENSIONS = ("symmetric", "mirror", "replicate", "wrap")
 # `renormalize` reads nothing outside, and scales the remaining weights to sum 1.
 BORDERS = (*EXTENSIONS, "renormalize")
-SYMMETRIC, MIRROR, REPLICATE, RENORMALIZE = range(4)  # their places
+SYMMETRIC, MIRROR, REPLICATE, WRAP, RENORMALIZE = range(5)  # their places
 
 
 def fold(index: np.ndarray, length: int, border: str) -> np.ndarray:
     """The pixel inside 0..length-1 that stands in for each index."""
+    if border == "wrap":
+        return index % length
     if border == "symmetric":
         index = index % (2 * length)
         return np.minimum(index, 2 * length - 1 - index)
@@ -24,6 +26,8 @@ def fold_one(index: int, length: int, border: int) -> int:
     """`fold` for one index, as compiled code needs it."""
     if 0 <= index < length:
         return index
+    if border == WRAP:
+        return index % length
     if border == SYMMETRIC:
         place = index % (2 * length)
         return min(place, 2 * length - 1 - place)

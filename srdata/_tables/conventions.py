@@ -76,7 +76,7 @@ def _resolve(kernel: Any, like: Any, antialias: Any, border: Any, grid: Any, rou
     checks.one_of("kernel", kernel, RADIUS)
     if antialias is None:
         only_antialiased = like == "torch" and kernel.startswith("lanczos")
-        antialias = only_antialiased or (library.antialias and kernel != "nearest")
+        antialias = only_antialiased or (library.antialias and kernel not in ("nearest", "point"))
     antialias = checks.flag("antialias", antialias)
     if kernel == "nearest" and antialias and like == "matlab":
         kernel = "box"

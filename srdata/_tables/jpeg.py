@@ -9,6 +9,8 @@ Everything is integer arithmetic:
 3. It is multiplied by the table, and transformed back along its columns and then its rows.
 4. Chroma is enlarged with weights 3:1 on both axes, adding 8 and 7 by turns along a row and shifting right by 4.
    Chroma that is at most 2 wide is only repeated.
+
+4:2:2 is the same with each row in place of its own neighbour. It adds 0 and 2 in step 1, and 4 and 8 in step 4.
 """
 
 import numpy as np

@@ -32,7 +32,7 @@ class Table(NamedTuple):
 
 
 def table_of(taps: Taps) -> Table:
-    return Table((taps.start[:, None] + np.arange(taps.count)).astype(np.int32), taps.weights)
+    return Table(taps.wrapped_indices[taps.start[:, None] + np.arange(taps.count)].astype(np.int32), taps.weights)
 
 
 class Operations(NamedTuple):
@@ -89,6 +89,8 @@ def fold(index: Any, length: Any, border: str, operations: Operations) -> Any:
     """`borders.fold`, for tensors."""
     zero, where = operations.arange(1), operations.where  # TFLite's converter gives `0 * index` a wrong shape
     last = zero + (length - 1)
+    if border == "wrap":
+        return index % (last + 1)
     if border not in ("symmetric", "mirror"):
         return where(index < 0, zero, where(index > last, last, index))
     turn = 2 * last + (1 if border == "symmetric" else 0)  # an index and its reflection add up to this
@@ -119,7 +121,7 @@ def _period(factor: float, method: Method, dtype: np.dtype) -> Period | None:
     if method.grid == "corners" or (spreads and p > 1) or q > _MAX_PERIOD:
         return None
     has_bits = method.like == "pillow" and method.rounding == "each" and dtype == UINT8 and not is_nearest
-    if has_bits and method.border != "renormalize":  # taps that fall on one pixel are added before they are rounded
+    if has_bits and method.border not in ("renormalize", "wrap"):  # taps on one pixel are added, and then rounded
         return None
 
     # Some kernels follow a library's rounding errors, which may or may not repeat, so a long side is tried.

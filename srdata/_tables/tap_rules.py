@@ -14,8 +14,8 @@ from srdata._jit.workspace import kernel
 from srdata._tables.borders import BORDERS, RENORMALIZE, fold_one
 from srdata._tables.conventions import TENSORFLOW, Method
 
-_POOLED, _AREA, _BILINEAR, _BICUBIC, _LISTED = range(5)
-_CURVES = {"area": _AREA, "bilinear": _BILINEAR, "bicubic": _BICUBIC}
+_POOLED, _AREA, _BILINEAR, _BICUBIC, _POINT, _LISTED = range(6)
+_CURVES = {"area": _AREA, "bilinear": _BILINEAR, "bicubic": _BICUBIC, "point": _POINT}
 
 
 class TapRule(NamedTuple):
@@ -49,7 +49,7 @@ def resize_rule(length_in: int, length_out: int, method: Method, bits: int) -> T
         return TapRule(p, 0, q, -(-p // q) + 1, p, border, _POOLED, q, bits=bits)
     curve = _CURVES[method.kernel]
     unit = p if method.antialias and p > q else q
-    radius = p + q if curve == _AREA else 2 * unit if curve == _BILINEAR else 4 * unit
+    radius = p + q if curve == _AREA else 4 * unit if curve == _BICUBIC else 2 * unit
     return TapRule(2 * p, p + q - radius, 2 * q, -(-radius // q), p, border, curve, q, unit, radius, method.cubic, bits)
 
 
@@ -122,6 +122,8 @@ def _weight(rule: Any, rest: int, tap: int) -> float:
     t = abs(distance / (2 * rule.unit))
     if rule.curve == _BILINEAR:
         return max(1 - t, 0.0)
+    if rule.curve == _POINT:
+        return 1.0 if t < 0.5 else 0.5 if t == 0.5 else 0.0
     if t < 1:
         return ((cubic + 2) * t - (cubic + 3)) * t * t + 1
     return (((t - 5) * t + 8) * t - 4) * cubic if t < 2 else 0.0

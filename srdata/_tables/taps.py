@@ -15,11 +15,14 @@ HALF_UP = 0.5 + 2.0**-30
 class Taps:
     """Output pixel i is the sum over k of weights[i, k] · source[start[i] + k].
 
-    The border is already folded into the weights, so every index lies inside the source.
+    The border is already folded into the weights, so every index lies inside the source. Only `wrap` cannot be
+    folded into neighbouring taps. Its source is the image with `margins`, which are copied from the far sides.
     """
 
-    def __init__(self, length_in: int, start: np.ndarray, weights: np.ndarray) -> None:
-        self.length_in = length_in
+    def __init__(
+        self, length_in: int, start: np.ndarray, weights: np.ndarray, margins: tuple[int, int] = (0, 0)
+    ) -> None:
+        self.length_in, self.margins = length_in, margins
         self.length_out, self.count = weights.shape
         self.start = np.ascontiguousarray(start, np.int64)
         self.weights = np.ascontiguousarray(weights, np.float64)
@@ -36,6 +39,11 @@ class Taps:
         used = np.flatnonzero(weights.any(axis=1)).tolist()
         weights = weights[used[0] : used[-1] + 1]
         index = first + np.arange(used[0], used[-1] + 1)[:, None]
+        if border == "wrap":
+            before, after = max(0, -int(index.min())), max(0, int(index.max()) + 1 - length_in)
+            return cls(
+                before + length_in + after, index[0] + before, (weights / weights.sum(axis=0)).T, (before, after)
+            )
         folded = fold(index, length_in, border)
         if border == "renormalize":
             inside = weights * (index == folded)
@@ -46,6 +54,11 @@ class Taps:
         slots = folded + (np.arange(0, len(first) * count, count) - start)
         table = np.bincount(slots.ravel(), (weights / weights.sum(axis=0)).ravel(), len(first) * count)
         return cls(length_in, start, table.reshape(-1, count))
+
+    @property
+    def wrapped_indices(self) -> np.ndarray:
+        """The pixel of the image that each pixel of the source is."""
+        return (np.arange(self.length_in) - self.margins[0]) % (self.length_in - sum(self.margins))
 
     def span(self, low: int, high: int) -> tuple[int, int]:
         """The range of source pixels that output pixels low..high-1 read."""
@@ -72,15 +85,14 @@ class Taps:
 
     @property
     def is_identity(self) -> bool:
-        if self.count > 1 or self.length_in != self.length_out:
+        if self.count > 1 or self.length_in != self.length_out or any(self.margins):
             return False
         return bool((self.start == np.arange(self.length_out)).all())
 
     def rounded(self, bits: int) -> "Taps":
         """The table with each weight rounded to `bits` binary places, halves away from zero."""
-        return Taps(
-            self.length_in, self.start, np.trunc(self.weights * 2**bits + np.copysign(0.5, self.weights)) / 2**bits
-        )
+        weights = np.trunc(self.weights * 2**bits + np.copysign(0.5, self.weights)) / 2**bits
+        return Taps(self.length_in, self.start, weights, self.margins)
 
     @cached_property
     def transposed(self) -> "Taps":

@@ -18,16 +18,17 @@ from srdata.transforms._blur import (
     UnsharpMask,
 )
 from srdata.transforms._camera import CameraNoise, SensorNoise
-from srdata.transforms._codecs import JPEG, BitDepth, ChromaSubsample, Dither, WebP
+from srdata.transforms._codecs import BC1, JPEG, BitDepth, ChromaShift, ChromaSubsample, Dither, Palette, WebP
 from srdata.transforms._compose import Apply, Compose, OneOf, RandomOrder
 from srdata.transforms._crop import CenterCrop, ModCrop, RandomCrop, RandomFlip, RandomResizedCrop, ScaledCrop
 from srdata.transforms._noise import GaussianNoise, PoissonNoise, SaltAndPepper, SpeckleNoise
 from srdata.transforms._ranges import Choice, Drift, LogUniform
-from srdata.transforms._resample import BlurSubsample, Downscale, DownUp, Rescale
+from srdata.transforms._resample import BlurSubsample, Downscale, DownUp, RandomShrink, Rescale
 from srdata.transforms._tone import Brightness, Clip, Contrast, Gamma, Gray, Saturation
 from srdata.transforms._video import MirrorTime, RandomReverse, VideoCodec
 
 __all__ = [
+    "BC1",
     "JPEG",
     "Apply",
     "BitDepth",
@@ -36,6 +37,7 @@ __all__ = [
     "CameraNoise",
     "CenterCrop",
     "Choice",
+    "ChromaShift",
     "ChromaSubsample",
     "Clip",
     "Compose",
@@ -56,6 +58,7 @@ __all__ = [
     "ModCrop",
     "MotionBlur",
     "OneOf",
+    "Palette",
     "PlateauBlur",
     "PoissonNoise",
     "RandomCrop",
@@ -63,6 +66,7 @@ __all__ = [
     "RandomOrder",
     "RandomResizedCrop",
     "RandomReverse",
+    "RandomShrink",
     "Rescale",
     "Rng",
     "SaltAndPepper",

@@ -191,7 +191,10 @@ class UnsharpMask(Targeted):
     on: Annotated[str, partial(checks.one_of, known=TARGETS)] = LR
     threshold: Annotated[Range, numbers(0, 255)] = 0
     size: Annotated[Range | None, optional(_SIDES)] = None
+    border: Annotated[str, partial(checks.one_of, known=EXTENSIONS)] = "mirror"
 
     def _add_to(self, draft: Draft, rng: Rng) -> None:
         amount, sigma, threshold = (draw_number(value, rng) for value in (self.amount, self.sigma, self.threshold))
-        draft.degrade(blurs.Sharpen(_side(self.size, sigma, rng), sigma, amount, threshold), self.on)
+        draft.degrade(
+            blurs.Sharpen(_side(self.size, sigma, rng), sigma, amount, threshold, border=self.border), self.on
+        )

@@ -1,18 +1,34 @@
 """The losses of storing an image.
 
-JPEG and WebP code the first three of 3 or 4 channels as colour, and every other channel as a gray image. They work
-in 8 bits. A deeper integer image keeps its finer levels, and gets the codec's error added to them.
+JPEG, WebP and BC1 code the first three of 3 or 4 channels as colour, and every other channel as a gray image. They
+work in 8 bits. A deeper integer image keeps its finer levels, and gets the codec's error added to them.
 """
 
 from dataclasses import KW_ONLY, dataclass
+from functools import partial
 from typing import Annotated
 
+from srdata._base import checks
 from srdata._base.rng import Rng
 from srdata._plan.steps import codecs, colours, resampling, values
+from srdata._plan.steps.colours import MAX_COLOURS
+from srdata._tables.borders import EXTENSIONS
 from srdata._tables.colour import has_colour
 from srdata.transforms._base import Builtin
 from srdata.transforms._draft import Draft
-from srdata.transforms._ranges import Choice, Range, choices, draw_integer, draw_name, integers, names
+from srdata.transforms._ranges import (
+    Choice,
+    Range,
+    choices,
+    draw_integer,
+    draw_name,
+    draw_number,
+    integers,
+    names,
+    numbers,
+)
+
+_DISTANCES = numbers(-resampling.MAX_CHROMA_SHIFT, resampling.MAX_CHROMA_SHIFT)
 
 
 def _is_deep(draft: Draft) -> bool:
@@ -21,7 +37,7 @@ def _is_deep(draft: Draft) -> bool:
 
 @dataclass(frozen=True, repr=False)
 class JPEG(Builtin):
-    """A round trip through libjpeg at `quality` 1 to 100, with `subsampling` 4:2:0 or 4:4:4."""
+    """A round trip through libjpeg at `quality` 1 to 100, with `subsampling` 4:2:0, 4:2:2 or 4:4:4."""
 
     quality: Annotated[Range, integers(1, 100)] = (30, 95)
     _: KW_ONLY
@@ -45,6 +61,19 @@ class WebP(Builtin):
 
 
 @dataclass(frozen=True, repr=False)
+class BC1(Builtin):
+    """A round trip through BC1 (DXT1), the compression of game textures, which leaves four colours in each 4×4 block.
+
+    `quality` 1 chooses them as real-time encoders do, 2 searches along the block's main axis, and 3 refines that.
+    """
+
+    quality: Annotated[Range, integers(1, codecs.BC1_QUALITIES)] = (1, 3)
+
+    def _add_to(self, draft: Draft, rng: Rng) -> None:
+        draft.degrade(codecs.Bc1(draw_integer(self.quality, rng), _is_deep(draft)))
+
+
+@dataclass(frozen=True, repr=False)
 class ChromaSubsample(Builtin):
     """Keep colour at a lower resolution, as video does: 4:2:0, 4:2:2, 4:4:0, 4:1:1 or 4:1:0.
 
@@ -56,6 +85,41 @@ class ChromaSubsample(Builtin):
     def _add_to(self, draft: Draft, rng: Rng) -> None:
         if has_colour(draft.pixels.channels):
             draft.degrade(resampling.Chroma(draw_name(self.subsampling, rng)))
+
+
+@dataclass(frozen=True, repr=False)
+class ChromaShift(Builtin):
+    """Move the colour `right` and `down` by so many pixels, as analogue tape and wrongly sited chroma do.
+
+    Luma stays in place, and so the pair stays aligned. An image without colour stays as it is.
+    """
+
+    right: Annotated[Range, _DISTANCES] = (-2, 2)
+    down: Annotated[Range, _DISTANCES] = (-1, 1)
+    _: KW_ONLY
+    border: Annotated[str, partial(checks.one_of, known=EXTENSIONS)] = "replicate"
+
+    def _add_to(self, draft: Draft, rng: Rng) -> None:
+        if has_colour(draft.pixels.channels):
+            draft.degrade(
+                resampling.ChromaShift(draw_number(self.right, rng), draw_number(self.down, rng), self.border)
+            )
+
+
+@dataclass(frozen=True, repr=False)
+class Palette(Builtin):
+    """Leave at most so many `colours`, chosen to suit the image, as GIF, 8-bit PNG and old games do.
+
+    `dither`, from 0 to 1, is the strength of an ordered pattern that hides the bands. The second of two channels and
+    the fourth of four stay. It runs on the CPU and needs its whole input, so crop before it for speed.
+    """
+
+    colours: Annotated[Range, integers(2, MAX_COLOURS)] = (16, 256)
+    _: KW_ONLY
+    dither: Annotated[Range, numbers(0, 1)] = 0
+
+    def _add_to(self, draft: Draft, rng: Rng) -> None:
+        draft.degrade(colours.Palette(draw_integer(self.colours, rng), draw_number(self.dither, rng)))
 
 
 @dataclass(frozen=True, repr=False)

@@ -12,7 +12,7 @@ from srdata._base.limits import MAX_SIDE
 from srdata._base.rng import Rng
 from srdata._plan.geometry import Size, format_size
 from srdata._plan.ledger import BOTH, LR
-from srdata._plan.steps.moves import Orient
+from srdata._plan.steps.moves import PADDINGS, Orient
 from srdata.transforms._base import Builtin
 from srdata.transforms._draft import Draft, indivisible
 from srdata.transforms._ranges import LogUniform, Range, draw_number, largest, numbers
@@ -27,16 +27,18 @@ def _unit(author: Builtin, draft: Draft, size: Size) -> int:
     return unit
 
 
-def _make_room(author: Builtin, draft: Draft, size: Size, pad: bool) -> None:
+def _make_room(author: Builtin, draft: Draft, size: Size, pad: bool, border: str) -> None:
     height, width = draft.hr.size
     if height >= size[0] and width >= size[1]:
         return
-    if not (pad or draft.variant.pads):
+    if draft.shrunk_by < 1:
+        draft.needed_factor = min(1.0, draft.shrunk_by * max(size[0] / height, size[1] / width))
+    elif not (pad or draft.variant.pads):
         raise ImageError(
             f"{author} needs {format_size(size)}, but the image is {height}x{width} by then. "
             'Use a smaller crop, leave the image out (small="skip"), or pass pad=True to extend it by reflection.'
         )
-    draft.pad((max(height, size[0]), max(width, size[1])))
+    draft.pad((max(height, size[0]), max(width, size[1])), border)
 
 
 def _cut_anywhere(draft: Draft, size: Size, unit: int, rng: Rng) -> None:
@@ -51,11 +53,12 @@ class _SizedCrop(Builtin):
     size: Annotated[int | Sequence[int], checks.size]
     _: KW_ONLY
     pad: Annotated[bool, checks.flag] = False
+    border: Annotated[str, partial(checks.one_of, known=PADDINGS)] = "symmetric"
 
     def _add_to(self, draft: Draft, rng: Rng) -> None:
         size = cast(Size, self.size)
         unit = _unit(self, draft, size)
-        _make_room(self, draft, size, self.pad)
+        _make_room(self, draft, size, self.pad, self.border)
         self._cut(draft, size, unit, rng)
         draft.fix_size(self)
 
@@ -64,7 +67,10 @@ class _SizedCrop(Builtin):
 
 @dataclass(frozen=True, repr=False)
 class RandomCrop(_SizedCrop):
-    """A window of `size` at a uniform position. With `pad`, a smaller image is reflected at its bottom and right."""
+    """A window of `size` at a uniform position.
+
+    With `pad`, a smaller image is reflected at its bottom and right, or repeated there with `border="wrap"`.
+    """
 
 
 @dataclass(frozen=True, repr=False)
@@ -160,6 +166,10 @@ class ScaledCrop(Resizer):
             )
 
     @cached_property
+    def _padding(self) -> str:
+        return "wrap" if self.border == "wrap" else "symmetric"
+
+    @cached_property
     def _largest(self) -> float:
         return largest(self.scale)
 
@@ -168,7 +178,7 @@ class ScaledCrop(Resizer):
             raise ValueError(f"{self} makes LR from a full-size image. Use it without Downscale or a ready-made LR.")
         lr_size = cast(Size, self.lr_size)
         size = _scaled(lr_size, draw_number(self.scale, rng))
-        _make_room(self, draft, size if self.pad else _scaled(lr_size, self._largest), self.pad)
+        _make_room(self, draft, size if self.pad else _scaled(lr_size, self._largest), self.pad, self._padding)
         _cut_anywhere(draft, size, 1, rng)
         draft.degrade(resample_step(lr_size, self._method(rng), draft.lr_integral), LR, self)
         draft.fix_size(self)

@@ -33,6 +33,9 @@ class Draft(Ledger):
     variant: Variant
     multiple: int  # that the size is trimmed to before the first degradation
     needed_multiple: int  # if a Downscale needs another, the trim belongs before steps that are drawn already
+    least_factor: float  # that a RandomShrink may have
+    needed_factor: float  # if a crop lacks room, that shrink has to be drawn again
+    shrunk_by: float  # the smallest factor of a RandomShrink since the last crop
     common_multiple: int  # of all the scales that might have been drawn, for advice that suits each
     rescaled_by: object  # set while LR has an arbitrary size
     cropped_by: object  # the crop whose size the user expects the pair to have
@@ -51,6 +54,8 @@ class Draft(Ledger):
         super().__init__(origin)
         self.variant = variant
         self.multiple = self.needed_multiple = multiple
+        self.least_factor = self.needed_factor = 0.0
+        self.shrunk_by = 1.0
         self.common_multiple = 1
         self.rescaled_by = self.cropped_by = self.lr_sized_by = self._broken_crop = None
         self.time_moves = []
@@ -65,7 +70,7 @@ class Draft(Ledger):
 
     @property
     def must_redraw(self) -> bool:
-        return self.needed_multiple != self.multiple
+        return self.needed_multiple != self.multiple or self.needed_factor > self.least_factor
 
     @property
     def suits_every_frame(self) -> bool:
@@ -161,8 +166,8 @@ class Draft(Ledger):
         self.add_pair(Window(top, left, size), Window(top * lr // hr, left * lr // hr, self.to_lr(size)))
 
     @linked()
-    def pad(self, size: Size) -> None:
-        self.add_pair(Pad(size), Pad(self.to_lr(size)))
+    def pad(self, size: Size, border: str) -> None:
+        self.add_pair(Pad(size, border=border), Pad(self.to_lr(size), border=border))
 
     def to_lr(self, size: Size) -> Size:
         hr, lr = self.hr.size[0], self.lr.size[0]
@@ -177,6 +182,8 @@ class Draft(Ledger):
     def fix_size(self, author: object) -> None:
         """Note that a crop has set the pair's size, so that any earlier crop was only a frame."""
         self.cropped_by, self._broken_crop = author, None
+        if author:
+            self.shrunk_by = 1.0
 
     @linked()
     def make_integral(self, target: str) -> None:
@@ -185,7 +192,7 @@ class Draft(Ledger):
         if self.is_integer and (hr or lr):
             self._add_unlabelled(Quantize(int(self.pixels.white)), BOTH if hr and lr else HR if hr else LR)
 
-    def finish(self, allow_shift: bool) -> None:
+    def finish(self, tolerance: float) -> None:
         if self._broken_crop is not None:
             raise indivisible(*self._broken_crop, math.lcm(self.multiple, self.common_multiple))
         if self.rescaled_by:
@@ -194,7 +201,7 @@ class Draft(Ledger):
                 "final size, or use DownUp, which comes back to the same size."
             )
         self.make_integral(BOTH)
-        self.check_alignment(allow_shift)
+        self.check_alignment(tolerance)
 
 
 def indivisible(author: object, size: Size, multiple: int) -> AlignmentError:

@@ -1,4 +1,4 @@
-"""Transforms that change LR's sampling."""
+"""Transforms that change an image's sampling."""
 
 import math
 from dataclasses import KW_ONLY, dataclass
@@ -197,3 +197,23 @@ class BlurSubsample(Builtin):
         sigma = draw_number(self.sigma, rng)
         side = 2 * math.ceil(3 * sigma) + 2 - self.scale % 2 if self.size is None else self.size
         draft.degrade(Subsample(self.scale, sigma, side, self.border, rounds=draft.lr_integral))
+
+
+@dataclass(frozen=True, repr=False)
+class RandomShrink(Resizer):
+    """Shrink HR, and LR with it, by `factor`. That shows a subject at several sizes, and hides a source's own flaws.
+
+    The factor is raised where the next crop would not fit, so no image is refused, padded or enlarged because of it.
+    """
+
+    factor: Annotated[Range, numbers(1e-3, 1)] = (0.5, 1.0)
+
+    def _add_to(self, draft: Draft, rng: Rng) -> None:
+        (height, width), (unit, _) = draft.hr.size, draft.ratio(self)
+        for_trim = min(1.0, math.lcm(unit, draft.multiple) / min(height, width))
+        factor = max(draw_number(self.factor, rng), draft.least_factor, for_trim)
+        size = round(height * factor / unit) * unit, round(width * factor / unit) * unit
+        if size != draft.hr.size:
+            method, draft.shrunk_by = self._method(rng), min(draft.shrunk_by, factor)
+            on_hr = resample_step(size, method, draft.hr_integral)
+            draft.add_pair(on_hr, resample_step(draft.to_lr(size), method, draft.lr_integral), self)

@@ -137,7 +137,7 @@ def test_sizes_may_be_unknown_until_run_time(like):
 @pytest.mark.parametrize("like", ["matlab", slow("opencv"), slow("torch")])
 @pytest.mark.parametrize("kernel", slow_except(RADIUS, "bicubic"))
 def test_a_factor_on_unknown_sizes_holds_at_every_border(like, kernel):
-    cases = zip((1 / 3, 0.7, 2.5, 4), BORDERS, ("center", "origin", "center", "center"), strict=True)
+    cases = zip((1 / 3, 0.7, 2.5, 0.5, 4), BORDERS, ("center", "origin", "center", "center", "center"), strict=True)
     cases = [{"factor": f, "border": border, "grid": grid, "kernel": kernel, "like": like} for f, border, grid in cases]
     cases.append(cases[0] | {"border": "renormalize", "antialias": True})
     run = for_any_size(lambda x: [resize(x, **options) for options in cases], tf.uint8)

@@ -23,6 +23,8 @@ from srdata._tables import blurs, conventions, kernels, tap_rules
 from srdata._tables.borders import BORDERS
 from srdata._tables.resampling import axis_taps
 
+FOLDED = [border for border in BORDERS if border != "wrap"]  # test_tiling.py has that one
+
 
 def dense(start, weights, length):
     table = np.zeros((len(start), length), weights.dtype)
@@ -34,7 +36,7 @@ def draws(count, kernel_names, grids=("center",)):
     rng = random.Random(0)
     for _ in range(count):
         lengths = [rng.randint(1, rng.choice([6, 40, 500])) for _ in range(2)]
-        options = rng.choice(list(conventions.LIBRARIES)), rng.choice([True, False]), rng.choice(BORDERS)
+        options = rng.choice(list(conventions.LIBRARIES)), rng.choice([True, False]), rng.choice(FOLDED)
         low = rng.choice([0, rng.randrange(lengths[1])])
         high = rng.choice([lengths[1], rng.randint(low + 1, lengths[1])])
         yield *lengths, conventions.resolve(rng.choice(kernel_names), *options, rng.choice(grids)), low, high
@@ -45,7 +47,7 @@ def needs_of(line, length_in, low, high):
 
 
 def test_a_rule_gives_the_tables_weights():
-    for length_in, length_out, method, low, high in draws(2000, ["area", "bilinear", "bicubic"]):
+    for length_in, length_out, method, low, high in draws(2000, ["area", "bilinear", "bicubic", "point"]):
         if tap_rules.has_rule(length_in, length_out, method):
             taps = axis_taps(conventions.Axis(length_in, length_out), method)
             for rows, bits, table in (

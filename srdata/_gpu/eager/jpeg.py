@@ -20,8 +20,9 @@ def jpeg_blocks(lanes: Lanes) -> torch.Tensor:
 
     planes = planes_at(lanes.y, lanes.x)
     if has_colour(lanes.channels):
-        y = 2 * lanes.y.minimum((height - 1) >> 1)
-        total = sum(planes_at(y + dy, 2 * lanes.x + dx) for dy in (0, 1) for dx in (0, 1)) + 1 + (lanes.x.int() & 1)
+        tall = lanes["halves_height"]
+        y, bias = lanes.y.minimum((height - 1) >> tall) << tall, torch.where(lanes.x & 1 == 1, 2, tall).int()
+        total = sum(planes_at(y + dy * tall, 2 * lanes.x + dx) for dy in (0, 1) for dx in (0, 1)) + bias
         planes = torch.where(_is_chroma(lanes) & (subsampled == 1), total >> 2, planes)
 
     integers = lanes.tables.integers
@@ -44,12 +45,13 @@ def jpeg(lanes: Lanes) -> torch.Tensor:
 
     planes = planes_at(y, x)
     if has_colour(lanes.channels):
-        near_y, near_x = y >> 1, x >> 1
-        far_y = (near_y + 2 * (y & 1) - 1).clamp(min=0).minimum((height - 1) >> 1)
+        tall = lanes["halves_height"]
+        near_y, near_x, bias = y >> tall, x >> 1, torch.where(x & 1 == 1, 8 - tall, 4 + 4 * tall).int()
+        far_y = (near_y + tall * (2 * (y & 1) - 1)).clamp(min=0).minimum((height - 1) >> tall)
         far_x = (near_x + 2 * (x & 1) - 1).clamp(min=0).minimum((width - 1) >> 1)
         nearest = planes_at(near_y, near_x)
         smooth = 9 * nearest + 3 * (planes_at(far_y, near_x) + planes_at(near_y, far_x)) + planes_at(far_y, far_x)
-        enlarged = torch.where(width > 4, (smooth + 8 - (x.int() & 1)) >> 4, nearest)
+        enlarged = torch.where(width > 4, (smooth + bias) >> 4, nearest)
         luma, blue, red = torch.where(_is_chroma(lanes) & (subsampled == 1), enlarged, planes)[..., :3].unbind(3)
         colours = [luma + ((b * (blue - 128) + r * (red - 128) + 32768) >> 16) for b, r in TO_RGB]
         planes[..., :3] = torch.stack(colours, 3).clamp(0, 255)

@@ -33,7 +33,8 @@ def _fold(index: torch.Tensor, length: torch.Tensor, border: torch.Tensor) -> to
     period = (2 * (length - mirror)).clamp(min=1)
     turn = index % period
     reflected = turn.minimum(period - 1 + mirror - turn)
-    return torch.where(border == EXTENSIONS.index("replicate"), index.clamp(min=0).minimum(length - 1), reflected)
+    periodic = torch.where(border == EXTENSIONS.index("wrap"), index % length, reflected)
+    return torch.where(border == EXTENSIONS.index("replicate"), index.clamp(min=0).minimum(length - 1), periodic)
 
 
 def extend(lanes: Lanes) -> torch.Tensor:

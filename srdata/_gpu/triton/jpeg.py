@@ -31,6 +31,7 @@ from srdata._tables.jpeg import DCT_SHIFTS, TO_RGB, TO_YCBCR
 _TO_YCBCR, _TO_RGB = (tl.constexpr(sum(table, ())) for table in (TO_YCBCR, TO_RGB))
 _SHIFTS, _GRID = tl.constexpr(DCT_SHIFTS), tl.constexpr(JPEG_GRID)
 _KEEP_DEPTH, _SUBSAMPLED, _TO_BYTE, _FROM_BYTE = places(ops.Jpeg, "keep_depth subsampled to_byte from_byte")
+(_HALVES_HEIGHT,) = places(ops.Jpeg, "halves_height")
 
 
 @triton.jit
@@ -78,10 +79,11 @@ def jpeg_blocks(job, start, COLOUR: tl.constexpr, BLOCK: tl.constexpr):
     x = square % (width // _GRID) * _GRID + ((lane >> 6) & 1) * 8 + (lane & 7)
     is_chroma = (plane > 0) & (plane < (3 if COLOUR else 0))
     if is_chroma & (field(job, _SUBSAMPLED) == 1):
-        row = 2 * tl.minimum(y, (field(job, IN_HEIGHT) - 1) >> 1)
-        values = 1 + (x & 1)
+        tall = field(job, _HALVES_HEIGHT)
+        row = tl.minimum(y, (field(job, IN_HEIGHT) - 1) >> tall) << tall
+        values = tall + (2 - tall) * (x & 1)
         for corner in range(4):
-            values += _sample(job, row + (corner >> 1), 2 * x + (corner & 1), plane, COLOUR)
+            values += _sample(job, row + (corner >> 1) * tall, 2 * x + (corner & 1), plane, COLOUR)
         values = values >> 2
     else:
         values = _sample(job, y, x, plane, COLOUR)
@@ -101,13 +103,14 @@ def jpeg_blocks(job, start, COLOUR: tl.constexpr, BLOCK: tl.constexpr):
 @triton.jit
 def _chroma(plane, down, job, y, x):
     if field(job, _SUBSAMPLED) == 1:
-        near_y, near_x = y >> 1, x >> 1
-        far_y = limit(near_y + 2 * (y & 1) - 1, 0, (field(job, IN_HEIGHT) - 1) >> 1)
+        tall = field(job, _HALVES_HEIGHT)
+        near_y, near_x, bias = y >> tall, x >> 1, 4 + 4 * tall + (4 - 5 * tall) * (x & 1)
+        far_y = limit(near_y + tall * (2 * (y & 1) - 1), 0, (field(job, IN_HEIGHT) - 1) >> tall)
         far_x = limit(near_x + 2 * (x & 1) - 1, 0, (field(job, IN_WIDTH) - 1) >> 1)
         near, far = plane + near_y * down, plane + far_y * down
         nearest = tl.load(near + near_x)
         smooth = 9 * nearest + 3 * (tl.load(far + near_x) + tl.load(near + far_x)) + tl.load(far + far_x)
-        value = tl.where(field(job, IN_WIDTH) > 4, (smooth.to(tl.int32) + 8 - (x & 1)) >> 4, nearest.to(tl.int32))
+        value = tl.where(field(job, IN_WIDTH) > 4, (smooth.to(tl.int32) + bias) >> 4, nearest.to(tl.int32))
     else:
         value = tl.load(plane + y * down + x).to(tl.int32)
     return value - 128

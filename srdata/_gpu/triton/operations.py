@@ -33,7 +33,7 @@ from srdata._plan import ops
 from srdata._tables.borders import EXTENSIONS
 from srdata._tables.taps import HALF_UP
 
-MIRROR, REPLICATE = (tl.constexpr(EXTENSIONS.index(name)) for name in ("mirror", "replicate"))
+MIRROR, REPLICATE, WRAP = (tl.constexpr(EXTENSIONS.index(name)) for name in ("mirror", "replicate", "wrap"))
 _EXCESS = tl.constexpr(HALF_UP - 0.5)
 
 (_BORDER,) = places(ops.Extend, "border")
@@ -51,7 +51,8 @@ def _fold(index, length, border):
     period = tl.maximum(2 * (length - mirror), 1)
     turn = tl.where(index < 0, mirror - 1 - index, index) % period
     reflected = tl.minimum(turn, period - 1 + mirror - turn)
-    return tl.where(border == REPLICATE, limit(index, 0, length - 1), reflected)
+    wrapped = (index % length + length) % length  # Triton's remainder has the sign of the dividend
+    return tl.where(border == REPLICATE, limit(index, 0, length - 1), tl.where(border == WRAP, wrapped, reflected))
 
 
 @triton.jit

@@ -88,6 +88,7 @@ FORMATS = (
         max_side=16384,
     ),
     Format("GIF", (".gif",), rb"GIF8[79]a", "pillow:read_gif"),
+    Format("DDS", (".dds",), rb"DDS \x7c\0\0\0", "dds:read"),
     Format("Netpbm", (".pbm", ".pgm", ".ppm", ".pnm"), rb"P[1-6]\s", "netpbm:read"),
     Format("JPEG XL", (".jxl",), rb"\xff\x0a|\0\0\0\x0cJXL ", "jpeg_xl:read"),
     # It has no signature, so it comes last: these are the only kinds of palette, picture and depth that it knows.

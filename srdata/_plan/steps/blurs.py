@@ -15,9 +15,10 @@ from srdata._plan.graph import Graph, Node
 from srdata._plan.ops import BoostEdges, Correlate, MarkEdges, ResamplePass
 from srdata._plan.step import ColourStep, Step, matrix, odd_side, stored
 from srdata._plan.steps.alpha import premultiplied, straightened
+from srdata._plan.steps.tiling import source_of, window_of, with_margins
 from srdata._plan.weights import filtering
 from srdata._tables import blurs, coarse
-from srdata._tables.borders import EXTENSIONS, MIRROR
+from srdata._tables.borders import EXTENSIONS, MIRROR, WRAP
 
 PROFILES = ("gaussian", "plateau")
 _CENTRED = 1e-5  # pixels: what dropping a kernel's negligible weights can leave of an offset
@@ -41,6 +42,11 @@ class Blur(Step):
 
 @linked()
 def _add_kernels(graph: Graph, image: Node, kernels: list[Doubles2], border: int) -> Node:
+    size, rows, columns = image.size, 0, 0
+    if border == WRAP:
+        for kernel in kernels:
+            rows, columns = rows + kernel.shape[0] // 2, columns + kernel.shape[1] // 2
+        image, border = with_margins(graph, image, (rows, rows), (columns, columns)), MIRROR
     for kernel in kernels:
         tall, wide = kernel.shape
         if tall * wide > 1:
@@ -49,7 +55,7 @@ def _add_kernels(graph: Graph, image: Node, kernels: list[Doubles2], border: int
                 for x in range(wide):
                     turned[y, x] = kernel[tall - 1 - y, wide - 1 - x]
             image = graph.add(Correlate(border, tall, wide, turned, graph.approximates_blurs), image)
-    return image
+    return image if image.size == size else window_of(graph, image, rows, columns, size)
 
 
 @linked()
@@ -67,7 +73,7 @@ def _add_gaussian(graph: Graph, image: Node, side: int, sigma: float, border: in
         length = full[axis] if turn >= 4 else (full[axis] - 1) // stride + stage.extra
         weights = filtering(image.size[axis], length, stage.weights, stage.stride, stage.first, border)
         size = (image.size[0], length) if axis else (length, image.size[1])
-        image = graph.add(ResamplePass(axis, False, weights), image, size=size)
+        image = graph.add(ResamplePass(axis, False, weights), source_of(graph, image, axis, weights), size=size)
     return image
 
 
@@ -192,6 +198,7 @@ class Sharpen(ColourStep, kind="sharpen"):
     sigma: float = stored(checks.number, 0, 1e3)
     amount: float = stored(checks.number, 0, 100)
     threshold: float = stored(checks.number, 0, 255)
+    border: str = stored(checks.one_of, EXTENSIONS, default="mirror")
     parameters = ("amount", "sigma", "threshold", "side")
 
     @property
@@ -199,9 +206,10 @@ class Sharpen(ColourStep, kind="sharpen"):
         return False  # only at edges
 
     def lower(self, graph: Graph, image: Node) -> Node:
-        blurred = straightened(graph, _add_gaussian(graph, premultiplied(graph, image), self.side, self.sigma, MIRROR))
+        border = EXTENSIONS.index(self.border)
+        blurred = straightened(graph, _add_gaussian(graph, premultiplied(graph, image), self.side, self.sigma, border))
         edges = graph.add(MarkEdges(self.threshold * graph.pixels.white / 255), image, blurred)
-        share = _add_gaussian(graph, edges, self.side, self.sigma, MIRROR)
+        share = _add_gaussian(graph, edges, self.side, self.sigma, border)
         return graph.add(BoostEdges(self.amount), image, blurred, share)
 
     def caption(self) -> str:

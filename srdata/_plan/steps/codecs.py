@@ -12,7 +12,8 @@ from srdata._plan.pixels import PixelFormat
 from srdata._plan.step import ColourStep, Step, stored
 from srdata._tables.colour import has_colour
 
-SUBSAMPLINGS = ("4:2:0", "4:4:4")
+SUBSAMPLINGS = ("4:2:0", "4:4:4", "4:2:2")
+BC1_QUALITIES = 3
 
 
 @dataclass(frozen=True)
@@ -39,8 +40,8 @@ class Jpeg(Codec, kind="jpeg"):
             raise ValueError(f"an image of {pixels.channels} channels has no chroma. Set subsampling to 4:4:4.")
 
     def lower(self, graph: Graph, image: Node) -> Node:
-        white, subsampled = graph.pixels.white, self.subsampling == "4:2:0"
-        return graph.add(ops.Jpeg(self.quality, self.keep_depth, subsampled, 255 / white, white / 255), image)
+        white, halvings = graph.pixels.white, (self.subsampling != "4:4:4", self.subsampling == "4:2:0")
+        return graph.add(ops.Jpeg(self.quality, self.keep_depth, *halvings, 255 / white, white / 255), image)
 
     def caption(self) -> str:
         return f"JPEG {self.quality}"
@@ -55,6 +56,20 @@ class WebP(Codec, kind="webp"):
 
     def caption(self) -> str:
         return f"WebP {self.quality}"
+
+
+@dataclass(frozen=True)
+class Bc1(Codec, kind="bc1"):
+    """Its `quality` is how hard the encoder searches."""
+
+    quality: int = stored(checks.integer, 1, BC1_QUALITIES)
+    parameters = ("quality",)
+
+    def lower(self, graph: Graph, image: Node) -> Node:
+        return graph.add(ops.Bc1(self.quality, self.keep_depth), image)
+
+    def caption(self) -> str:
+        return f"BC1 {self.quality}"
 
 
 def check_name(name: str, value: Any) -> str:

@@ -1,4 +1,4 @@
-"""Steps that change an image's palette: a cast, a turn of hue, and dithering."""
+"""Steps that change an image's palette: a cast, a turn of hue, dithering, and fewer colours."""
 
 import math
 from dataclasses import dataclass
@@ -16,6 +16,7 @@ from srdata._tables.colour import has_colour, luma_weights
 from srdata._tables.dither import DIFFUSIONS, bayer
 
 DITHERS = ("ordered", *DIFFUSIONS)
+MAX_COLOURS = 256
 
 
 class _OfRgb(ColourStep):
@@ -92,3 +93,18 @@ class Dither(ColourStep, kind="dither"):
 
     def caption(self) -> str:
         return f"{self.method} dither, {self.levels} levels"
+
+
+@dataclass(frozen=True)
+class Palette(ColourStep, kind="palette"):
+    """Give each pixel the nearest of so many `colours`, chosen to suit the image, after an ordered `dither`."""
+
+    colours: int = stored(checks.integer, 2, MAX_COLOURS)
+    dither: float = stored(checks.number, 0, 1)
+    parameters = ("colours", "dither")
+
+    def lower(self, graph: Graph, image: Node) -> Node:
+        return graph.add(ops.Palette(self.colours, self.dither), image)
+
+    def caption(self) -> str:
+        return f"{self.colours} colours" + ", dithered" * (self.dither > 0)

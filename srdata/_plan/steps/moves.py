@@ -9,7 +9,9 @@ from srdata._plan.geometry import Frame, Size, format_size
 from srdata._plan.graph import Graph, Node
 from srdata._plan.pixels import PixelFormat
 from srdata._plan.step import Step, stored
-from srdata._tables.borders import SYMMETRIC
+from srdata._tables.borders import EXTENSIONS
+
+PADDINGS = ("symmetric", "wrap")  # a mirror through the last pixel would lie elsewhere in LR than in HR
 
 
 @dataclass(frozen=True)
@@ -33,16 +35,17 @@ class Window(Step, kind="window"):
 
 @dataclass(frozen=True)
 class Pad(Step, kind="pad"):
-    """Grow to `size` at the bottom and right, by reflection about the edge: the one axis that HR and LR share."""
+    """Grow to `size` at the bottom and right, by reflection about the edge or by repeating the image."""
 
     size: Size = stored(checks.size)
+    border: str = stored(checks.one_of, PADDINGS, default="symmetric")
     moves_only = True
 
     def move(self, frame: Frame) -> Frame:
         return frame.window(0, 0, self.size)
 
     def lower(self, graph: Graph, image: Node) -> Node:
-        return graph.add(ops.Extend(SYMMETRIC), image, size=self.size)
+        return graph.add(ops.Extend(EXTENSIONS.index(self.border)), image, size=self.size)
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ from srdata._plan.ops import ExactPass, ResamplePass, SwapChroma
 from srdata._plan.pixels import PixelFormat
 from srdata._plan.step import Step, stored
 from srdata._plan.steps.alpha import premultiplied, straightened
+from srdata._plan.steps.tiling import source_of
 from srdata._plan.weights import Sums, filtering, resize_sums, tabled
 from srdata._tables import borders, conventions, grids, kernels, resampling
 from srdata._tables.blurs import SMALLEST_SIGMA
@@ -23,6 +24,7 @@ from srdata._tables.colour import has_colour
 from srdata._tables.conventions import Axis, Method
 
 CHROMA_STRIDES = {"4:2:0": (2, 2), "4:2:2": (1, 2), "4:4:0": (2, 1), "4:1:1": (1, 4), "4:1:0": (2, 4)}
+MAX_CHROMA_SHIFT = 100
 
 
 @dataclass(frozen=True)
@@ -106,16 +108,18 @@ class Subsample(Step, kind="subsample"):
         return f"blur {self.sigma:.1f}, subsample x{self.stride}"
 
 
+class _OfChroma(Step):
+    def check(self, frame: Frame, integral: bool, pixels: PixelFormat) -> None:
+        if not has_colour(pixels.channels):
+            raise ValueError(f"an image of {pixels.channels} channels has no chroma. Leave the step out.")
+
+
 @dataclass(frozen=True)
-class Chroma(Step, kind="chroma"):
+class Chroma(_OfChroma, kind="chroma"):
     """Average the colour over blocks and interpolate it again, sited at their centres. Luma stays."""
 
     subsampling: str = stored(checks.one_of, CHROMA_STRIDES)
     parameters = ("subsampling",)
-
-    def check(self, frame: Frame, integral: bool, pixels: PixelFormat) -> None:
-        if not has_colour(pixels.channels):
-            raise ValueError(f"an image of {pixels.channels} channels has no chroma. Leave the step out.")
 
     def lower(self, graph: Graph, image: Node) -> Node:
         down, up = _chroma_sums(image.size, self.subsampling)
@@ -124,6 +128,29 @@ class Chroma(Step, kind="chroma"):
 
     def caption(self) -> str:
         return f"chroma {self.subsampling}"
+
+
+@dataclass(frozen=True)
+class ChromaShift(_OfChroma, kind="chroma_shift"):
+    """Move the colour by these distances in pixels, interpolating linearly. Luma stays."""
+
+    right: float = stored(checks.number, -MAX_CHROMA_SHIFT, MAX_CHROMA_SHIFT)
+    down: float = stored(checks.number, -MAX_CHROMA_SHIFT, MAX_CHROMA_SHIFT)
+    border: str = stored(checks.one_of, borders.EXTENSIONS)
+    parameters = ("right", "down")
+
+    def lower(self, graph: Graph, image: Node) -> Node:
+        passes: list[Sums] = []
+        for axis, distance in enumerate((self.down, self.right)):
+            if distance:
+                first, length, line = math.floor(-distance), image.size[axis], np.empty((1, 2))
+                line[0, 0], line[0, 1] = 1 + distance + first, -distance - first
+                weights = filtering(length, length, line, 1, first, borders.EXTENSIONS.index(self.border))
+                passes.append(Sums(axis, False, False, weights))
+        return graph.add(SwapChroma(), image, _add_passes(graph, image, passes))
+
+    def caption(self) -> str:
+        return f"chroma shift {self.right:+.1f} {self.down:+.1f}"
 
 
 @tabulated
@@ -166,6 +193,7 @@ def _add_passes(graph: Graph, image: Node, passes: list[Sums]) -> Node:
 def _add_sums(graph: Graph, image: Node, sums: Sums) -> Node:
     axis, exact, rounds, weights = sums
     size = (image.size[0], weights.length) if axis else (weights.length, image.size[1])
+    image = source_of(graph, image, axis, weights)
     if exact:
         return graph.add(ExactPass(axis, rounds, weights), image, size=size)
     return graph.add(ResamplePass(axis, rounds, weights), image, size=size)

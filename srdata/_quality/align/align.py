@@ -136,7 +136,7 @@ def register(hr: np.ndarray, lr: np.ndarray, options: Options, pixels: PixelForm
     ledger.add(Window(box[0], box[2], (height, length)), LR)
     if pixels.is_integer:
         ledger.add(Quantize(int(pixels.white)), HR)
-    return Registration(Plan(ledger, False), found.matrix, error, fault)
+    return Registration(Plan(ledger, 0), found.matrix, error, fault)
 
 
 def _search(hr: np.ndarray, lr: np.ndarray, options: Options) -> Refined | None:
