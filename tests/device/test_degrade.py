@@ -13,7 +13,7 @@ from tests.reference import noise_image, textured_image
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*cannot run on the device")
 
-EXACT = ("crop", "pad", "bicubic", "pillow", "jpeg", "webp", "function")
+EXACT = ("crop", "pad", "bicubic", "pillow", "jpeg", "webp", "bc1", "function")
 
 
 def as_batch(images, device):
@@ -53,7 +53,7 @@ def test_each_step_agrees_for_other_channels_and_depths(name, channels, dtype, d
 @pytest.mark.parametrize("size", [(1, 1), (2, 3), (5, 4), (7, 5), (8, 16), (17, 18), (33, 15)])
 @pytest.mark.parametrize("channels", [1, 3])
 def test_jpeg_is_libjpegs_at_awkward_sizes(size, channels, device):
-    pipeline = Pipeline([T.JPEG(T.Choice(1, 30, 75, 100), subsampling=["4:2:0", "4:4:4"])], seed=0)
+    pipeline = Pipeline([T.JPEG(T.Choice(1, 30, 75, 100), subsampling=["4:2:0", "4:2:2", "4:4:4"])], seed=0)
     images = [noise_image((*size, channels), seed=seed) for seed in range(6)]
     assert not any(difference.any() for _, difference in differences(pipeline, images, device))
 
