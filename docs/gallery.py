@@ -5,6 +5,7 @@ from pathlib import Path
 from srdata import Pipeline, recipes
 from srdata._images import layout
 from srdata._images.saving import save_marked
+from srdata._pipeline.file.vocabulary import SHIPPED
 from srdata._pipeline.pipeline import with_settings
 from srdata._showcase import pictures
 from srdata._showcase.captions import caption
@@ -14,7 +15,6 @@ from srdata._showcase.views import view
 from tests.cases import FAMILIES, MEASURED, SWAP
 
 DOCS = Path(__file__).parent
-PIPELINE_FILES = DOCS.parent / "transforms"
 SIDE, TILE, COLUMNS = 96, 192, 4
 LABELS = {MEASURED: "KernelBlur(ring)", SWAP: "Apply(swap_colours)"}
 
@@ -31,6 +31,7 @@ RANDOM_RECIPES = [
 SUBJECTS = {
     "microscopy-denoising": lambda: pictures.cells((SIDE, SIDE), seed=1),
     "scanned-text": lambda: pictures.printed_page((SIDE, SIDE), letter_height=19),
+    "textures": lambda: pictures.chart(TILE),
     "web-jpeg": lambda: pictures.chart(TILE),
 }
 
@@ -78,7 +79,7 @@ def recipe_sheet():
 
 def file_sheet():
     tiles = []
-    for path in sorted(PIPELINE_FILES.glob("*.yaml")):
+    for path in SHIPPED.values():
         pipeline = Pipeline.load(path)
         image = SUBJECTS.get(path.stem, lambda: pictures.chart(SIDE))()
         tiles += [tile(draw(pipeline, image)[1].hr, "HR"), *draws_of(pipeline, image, path.stem, COLUMNS - 1)]
@@ -120,8 +121,8 @@ def markdown():
             ),
             section(
                 "Pipeline files",
-                "HR and three draws of LR, for each of the [pipeline files](pipeline-files.md) in `transforms/`.",
-                [f"[{path.name}](../transforms/{path.name})" for path in sorted(PIPELINE_FILES.glob("*.yaml"))],
+                "HR and three draws of LR, for each of the [ready-made pipelines](pipeline-files.md#ready-made-files).",
+                [f"[{path.stem}](../srdata/recipes/files/{path.name})" for path in SHIPPED.values()],
             ),
             "## Clips\n\n`VideoCodec()`, `RandomReverse()`, `MirrorTime()` and `realbasicvsr()` work across frames, "
             "which a picture\ncannot show. See [Video](video.md).\n",

@@ -8,7 +8,7 @@ ROOT = Path(__file__).parents[1]
 
 
 def on_files(files, config):
-    for pattern in ("*.md", "LICENSE", "examples/*.py", "transforms/*.yaml"):
+    for pattern in ("*.md", "LICENSE", "examples/*.py", "srdata/recipes/files/*.yaml"):
         for path in ROOT.glob(pattern):
             name = path.relative_to(ROOT).as_posix().replace("README", "index")
             files.append(File.generated(config, name, abs_src_path=str(path)))

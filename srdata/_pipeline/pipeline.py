@@ -136,20 +136,23 @@ class Pipeline:
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> "Pipeline":
-        """Read a pipeline file. It is data only: nothing in it is run or imported."""
+        """Read a pipeline file, a ready-made one by its name, such as "anime", or what `from_basicsr` reads.
+
+        A file is data only: nothing in it is run or imported.
+        """
         from srdata._pipeline import file
 
         return file.read(path, cls)
 
     @classmethod
     def from_basicsr(cls, path: str | os.PathLike[str]) -> "Pipeline":
-        """Read a training file of BasicSR or Real-ESRGAN. Nothing in it is run or imported.
+        """Read a training file of BasicSR, Real-ESRGAN, traiNNer-redux, neosr or HAT. Nothing in it is run.
 
-        One warning names every option about data that the pipeline does not follow, with what to do in its place.
+        If it does something to the pixels that the pipeline does not, one warning says what to do in its place.
         """
-        from srdata._pipeline.file import basicsr, read
+        from srdata._pipeline import file
 
-        return read(path, cls, basicsr.from_text)
+        return file.read(path, cls, is_training=True)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the pipeline as YAML. One that holds a function, or a transform of your own, cannot be saved."""

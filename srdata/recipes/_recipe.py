@@ -34,5 +34,5 @@ def checked_options(
 ) -> tuple[dict[str, Any], dict[str, Any]]:
     """A recipe's keyword-only options in their plain form; and those that are not defaults, which it prints."""
     defaults = maker.__kwdefaults__ or {}
-    options = {name: check_of[name.removesuffix("2")](f"{maker.__name__}: {name}", given[name]) for name in defaults}
+    options = {name: check_of[name.rstrip("23")](f"{maker.__name__}: {name}", given[name]) for name in defaults}
     return options, {name: value for name, value in options.items() if value != defaults[name]}

@@ -14,11 +14,12 @@ import pytest
 
 from srdata import Pipeline
 from srdata import transforms as T
+from srdata._pipeline.file import vocabulary
 from tests.cases import RECIPES
 
 RECORD = Path(__file__).with_name("digests.json")
 DTYPES = ("uint8", "uint16", "float32")
-SHIPPED = {path.name: path for path in sorted((Path(__file__).parents[2] / "transforms").glob("*.yaml"))}
+SHIPPED = {path.name: path for path in vocabulary.SHIPPED.values()}
 NAMES = [*RECIPES, *SHIPPED]
 
 

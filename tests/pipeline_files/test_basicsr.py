@@ -40,13 +40,11 @@ def sharpened(pipeline):
     return [step.on for step in pipeline.plan((400, 400, 3), index=0).steps if step.kind == "sharpen"]
 
 
-def test_a_file_gives_its_pipeline_and_names_the_rest(read, told, tmp_path):
+def test_a_file_gives_its_pipeline_and_no_warning(read, told, tmp_path):
     pipeline = read(SYNTHETIC)
     flip, frame = T.RandomFlip(vertical=False, transpose=False), T.RandomCrop(400, pad=True)
     assert pipeline == Pipeline([flip, frame, recipes.realesrgan(2, **CHANGED), T.RandomCrop(128)], seed=7)
-    (message,) = told()
-    named = {word for line in message.splitlines()[1:] for word in line.partition(":")[0].replace(",", " ").split()}
-    assert named == {"gan_gt_usm", "queue_size", "dataroot_gt", "io_backend", "batch_size_per_gpu"}
+    assert not told()
     pipeline.save(tmp_path / "saved.yaml")
     assert repr(Pipeline.load(tmp_path / "saved.yaml")) == repr(pipeline)
 
@@ -70,7 +68,7 @@ def test_each_model_sharpens_what_it_does_in_the_release(read, changes, expected
 
 def test_a_paired_file_keeps_lr_and_checks_its_scale(read, told):
     pipeline, hr, lr = read(PAIRED), textured_image((60, 90, 3)), textured_image((20, 30, 3), seed=1)
-    assert "datasets.val" in told()[0]
+    assert not told()
     expected = Pipeline([T.RandomCrop(24), T.RandomFlip()], seed=10)
     np.testing.assert_array_equal(pipeline(hr, lr, index=1).lr, expected(hr, lr, index=1).lr)
     bicubic = srdata.resize(hr, factor=1 / 3, rounding="once")
@@ -90,7 +88,6 @@ def test_a_paired_file_keeps_lr_and_checks_its_scale(read, told):
         ("noise_range:", "noise_rang:", "noise_range: no value is given"),
         ("use_rot: False", "use_rot: False\n    mean: [0.5, 0.5, 0.5]", "mean: give the loader value_range"),
         ("queue_size: 60", "speckle_prob: 0.1", "speckle_prob: it has no effect"),
-        ("blur_kernel_size: 21", "blur_kernel_size: 15", "blur_kernel_size: the release ignores it"),
         ("gt_size: *size", "gt_size: 64", "the release reads it from the other section"),
         ("&size 128", "&size 512", "exceeds the release's frame"),
         ("scale: 2", "scale: 4\nscale: 2", "scale in line 4: it is given again"),
@@ -110,7 +107,7 @@ def test_what_is_not_followed_is_named(read, told, old, new, words):
         ("'aniso']", "'skew']", "kernel_list2 is 'skew'"),
         ("scale: 2", "scale: 3", "gt_size is 128, which scale 3 does not divide. Give 129"),
         ("scale: 2", "", "scale is None"),
-        ("RealESRGANDataset", "REDSDataset", "type is 'REDSDataset'"),
+        ("RealESRGANDataset", "FFHQDataset", "type is 'FFHQDataset', a dataset that is not read"),
         ("scale: 2", "scale: 2\nhigh_order_degradation: False", "RealESRGANDataset cannot serve"),
         ("datasets:", "data:", "has no datasets"),
         ("!!float 2e-4", "!!python/name:math.pi ", "nothing is evaluated"),
@@ -138,7 +135,7 @@ def test_defaults_print_as_ever_and_every_option_counts():
         if isinstance(value, tuple):
             other = (value[0], value[1] + 1) if len(value) == 2 else value[1:] + value[:1]
         else:
-            other = 9 if value == 21 else 0.25
+            other = {21: 9, None: (1, 2, 3), "realesrgan": "trainner"}.get(value, 0.25)
         made.add(recipes.realesrgan(**{name: other}))
         with pytest.raises((TypeError, ValueError), match=f"realesrgan: {name} is"):
             recipes.realesrgan(**{name: "wide"})

@@ -1,31 +1,32 @@
-"""The pipelines in the top-level `transforms/`."""
-
-from pathlib import Path
+"""The ready-made pipelines."""
 
 import numpy as np
 import pytest
 
 from srdata import Pipeline
 from srdata import transforms as T
+from srdata._pipeline.file.vocabulary import SHIPPED
+from srdata._pipeline.named import pipeline_named
 from srdata._showcase import pictures
 
-FOLDER = Path(__file__).parents[2] / "transforms"
 SIZE = (96, 128)
 JOBS = {
+    "anime": (2, pictures.dead_leaves),
     "deblocking": (1, pictures.dead_leaves),
     "microscopy-denoising": (1, pictures.cells),
     "phone-photo": (2, pictures.dead_leaves),
     "scanned-text": (2, pictures.printed_page),
+    "textures": (4, pictures.dead_leaves),
     "web-jpeg": (4, pictures.dead_leaves),
 }
 
 
 def loaded(name, *more):
-    return Pipeline([*Pipeline.load(FOLDER / f"{name}.yaml").transforms, *more], seed=0)
+    return Pipeline([*Pipeline.load(name).transforms, *more], seed=0)
 
 
 def test_every_file_has_its_job():
-    assert sorted(path.stem for path in FOLDER.iterdir()) == sorted(JOBS)
+    assert sorted(SHIPPED) == sorted(JOBS)
 
 
 @pytest.mark.parametrize("name", JOBS)
@@ -49,8 +50,25 @@ def test_a_crop_can_follow_on_any_kind_of_image(name):
 
 
 def test_the_white_level_that_microscopy_offers_works(tmp_path):
-    text = (FOLDER / "microscopy-denoising.yaml").read_text().replace("# white_level", "seed: 0\nwhite_level")
+    text = SHIPPED["microscopy-denoising"].read_text().replace("# white_level", "seed: 0\nwhite_level")
     (tmp_path / "12-bit.yaml").write_text(text)
     image = pictures.cells(SIZE) >> 4
     pair = Pipeline.load(tmp_path / "12-bit.yaml")(image, index=0)
     assert pair.lr.mean() == pytest.approx(image.mean(), rel=0.03)
+
+
+def test_a_name_is_known_anywhere_and_a_file_of_that_name_comes_first(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "textures").mkdir()
+    assert pipeline_named("textures") == Pipeline.load(SHIPPED["textures"])
+    Pipeline([T.Gray()]).save("anime")
+    assert Pipeline.load("anime") == Pipeline([T.Gray()])
+    with pytest.raises(ValueError, match="Did you mean 'web-jpeg'"):
+        pipeline_named("webjpeg")
+
+
+def test_a_texture_still_tiles():
+    pipeline, image = loaded("textures"), pictures.dead_leaves((64, 64))
+    for index in range(20):
+        rolled = pipeline(np.roll(image, 32, (0, 1)), index=index).lr
+        np.testing.assert_array_equal(rolled, np.roll(pipeline(image, index=index).lr, 8, (0, 1)))

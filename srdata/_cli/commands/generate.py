@@ -27,7 +27,8 @@ def generate(
     src: Annotated[str, Argument(help=SOURCE)],
     out: Annotated[Path, Argument(help="A new or empty folder, or a dataset to resume or update.")],
     recipe: Annotated[
-        str | None, Option(help="A built-in recipe or a pipeline file. By default bicubic, and none for pairs.")
+        str | None,
+        Option(help="A built-in name, or a pipeline or training file. By default bicubic, and none for pairs."),
     ] = None,
     scale: Annotated[str | None, Option(help="A scale, or several: 2,3,4. By default 4, or 3 for bd and dn.")] = None,
     seed: Annotated[int | None, Option(help="By default, the pipeline file's own, or 0.")] = None,

@@ -12,7 +12,8 @@ from srdata._cli.options import SOURCE, Alpha, BlackLevel, Frames, Lr, Mode, Whi
 def preview(
     src: Annotated[str, typer.Argument(help=SOURCE)],
     recipe: Annotated[
-        str | None, typer.Option(help="A built-in recipe or a pipeline file. By default bicubic, and none for pairs.")
+        str | None,
+        typer.Option(help="A built-in name, or a pipeline or training file. By default bicubic, and none for pairs."),
     ] = None,
     scale: Annotated[float | None, typer.Option(help="A built-in recipe's scale: 4, or 3 for bd and dn.")] = None,
     seed: Annotated[int | None, typer.Option(help="By default the pipeline file's own, or 0.")] = None,

@@ -1,6 +1,7 @@
 """What a pipeline file may say, and how much of it."""
 
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any
 
 from srdata import recipes, transforms
@@ -15,6 +16,7 @@ MAX_VALUES = 300_000  # also after aliases are expanded, which could otherwise m
 MAX_TRANSFORMS = 2000
 MAX_DEPTH = 3 * MAX_NESTING  # a transform within another adds three levels: its name, its arguments, and their list
 
+SHIPPED = {path.stem: path for path in sorted(Path(recipes.__file__).with_name("files").glob("*.yaml"))}
 KEYS = ("version", "seed", "white_level", "black_level", "alpha", "allow_shift", "transforms")
 TRANSFORMS: Makers = {
     **{

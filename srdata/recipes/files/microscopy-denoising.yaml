@@ -1,5 +1,5 @@
 # Denoising of 16-bit fluorescence images, at scale 1. Give it long exposures, and it makes short ones of them.
-# Try it with: srdata preview slides/ --recipe transforms/microscopy-denoising.yaml
+# Try it with: srdata preview slides/ --recipe microscopy-denoising
 version: 1
 
 # Noise is measured against white, which is 65535 in a 16-bit file. If your camera or your specimen fills less of

@@ -1,5 +1,5 @@
 # Removal of JPEG artefacts, at scale 1, for any quality.
-# Try it with: srdata preview photos/ --recipe transforms/deblocking.yaml
+# Try it with: srdata preview photos/ --recipe deblocking
 # Crop after this pipeline, not before it: the 8x8 blocks then lie anywhere in a patch, as in a cropped photo.
 version: 1
 transforms:

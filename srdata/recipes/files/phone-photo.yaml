@@ -1,5 +1,5 @@
 # Digital zoom on a phone, at scale 2: a small lens, a noisy sensor, and the processing that hides both.
-# Try it with: srdata preview photos/ --recipe transforms/phone-photo.yaml
+# Try it with: srdata preview photos/ --recipe phone-photo
 version: 1
 transforms:
   # Light is blurred and counted before any tone curve, so undo the curve first.

@@ -1,5 +1,5 @@
 # Documents scanned at 150 dpi, to be restored to 300 dpi. Give it clean pages, rendered at 300 dpi.
-# Try it with: srdata preview pages/ --recipe transforms/scanned-text.yaml
+# Try it with: srdata preview pages/ --recipe scanned-text
 # Add no RandomFlip when you train: mirrored letters do not occur.
 version: 1
 transforms:

@@ -1,5 +1,5 @@
 # Pictures from the web, at scale 4: shrunk by whatever library the site uses, and compressed once or more.
-# Try it with: srdata preview photos/ --recipe transforms/web-jpeg.yaml
+# Try it with: srdata preview photos/ --recipe web-jpeg
 version: 1
 transforms:
   # The upload was often a JPEG already, at some larger size.
