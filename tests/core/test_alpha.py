@@ -52,7 +52,7 @@ def test_hidden_colours_change_no_visible_pixel(name, channels, dtype):
             np.testing.assert_array_equal(ours[ours[..., -1] > 0], theirs[ours[..., -1] > 0])
         if any(word in name for word in (*COLOUR_ONLY, "sharpen")):
             np.testing.assert_array_equal(one.lr[..., -1], image[..., -1])
-            assert not np.array_equal(one.lr, image) or (channels == 1 and name in ("chroma", "gray"))
+            assert not np.array_equal(one.lr, image) or (channels == 1 and name in ("chroma", "chroma shift", "gray"))
 
 
 @pytest.mark.parametrize("like", ["matlab", "pillow", "opencv"])

@@ -8,7 +8,7 @@ import pytest
 import srdata
 from srdata import Pipeline, recipes
 from srdata import transforms as T
-from srdata._cli import main
+from srdata._cli import build_app
 from srdata._pipeline.named import pipeline_named
 from tests.reference import textured_image
 
@@ -231,6 +231,6 @@ def test_the_commands_take_a_training_file(read, tmp_path, name, text, monkeypat
     assert read(text, name) == pipeline_named(name)
     (tmp_path / "photos").mkdir()
     srdata.write_image("photos/one.png", textured_image((96, 96, 3)))
-    main(["preview", "photos", "--recipe", name])
-    main(["generate", "photos", "pairs", "--recipe", name])
-    assert srdata.open_source("pairs")[0].lr.shape[0] in (16, 24)
+    for command in (["preview", "photos"], ["generate", "photos", "pairs"]):
+        assert not build_app()([*command, "--recipe", name], standalone_mode=False)
+    assert srdata.open_source("pairs")[0][1].shape[0] in (16, 24)

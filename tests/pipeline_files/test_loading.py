@@ -107,7 +107,7 @@ def test_files_as_editors_save_them(saved, tmp_path):
     [
         ("- Clip\n- GausianBlur: 1", "4, column 3", "'GausianBlur' is not a transform or a recipe. Did you mean 'Gaus"),
         ("- jpeg", "3, column 3", "Did you mean 'JPEG'?"),
-        ("- os.system: ls", "3, column 3", "Use one of: JPEG"),
+        ("- os.system: ls", "3, column 3", "Use one of: BC1"),
         ("- Apply: {fn: print}", "3, column 3", "holds no code"),
         ("- JPEG: {qualty: 3}", "3, column 10", "'qualty' is not a key of JPEG. Did you mean 'quality'?"),
         ("- JPEG: {quality:3}", "3, column 10", "Put a space after the colon"),

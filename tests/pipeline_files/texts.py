@@ -4,7 +4,7 @@ from srdata._pipeline.pipeline import arguments
 
 
 def from_text(text, name):
-    return file.from_text(text, name, Pipeline)
+    return file.reading.from_text(text, name, Pipeline)
 
 
 def to_text(pipeline):

@@ -35,7 +35,7 @@ def read(tmp_path):
     return read
 
 
-@pytest.mark.parametrize("channels", [(), (3,), (4,)])
+@pytest.mark.parametrize("channels", [(), (2,), (3,), (4,)])
 def test_plain_pixels(read, channels):
     image = noise_image((*SIZE, *channels))
     np.testing.assert_array_equal(read(by_pillow(image)), image)
@@ -64,7 +64,7 @@ def test_the_faces_of_a_cube_are_pages_and_mipmaps_are_passed_over(read, tmp_pat
     with pytest.raises(srdata.ImageError, match="6 faces"):
         read(dx10(28, b"".join(face.tobytes() + bytes(5 * 7 * 4) for face in faces), mipmaps=2, is_cube=True))
     source = srdata.open_source(tmp_path, pages="items")
-    np.testing.assert_array_equal([source[face].hr for face in range(6)], faces)
+    np.testing.assert_array_equal([source[face] for face in range(6)], faces)
 
 
 def test_what_cannot_be_read_is_named(read):

@@ -142,6 +142,8 @@ def read(file: BinaryIO) -> Stored:
 
 
 def _masked(flags: int, bits: int, masks: list[int]) -> _Coding | None:
+    if flags & _IS_GRAY and max(masks) >> bits:  # Pillow writes masks that lie outside the pixel
+        masks = [0xFF, 0, 0, 0xFF00]
     colours = masks[:3] if flags & _IS_RGB else masks[:1] if flags & _IS_GRAY else []
     used = colours + masks[3:] * bool(flags & (_HAS_ALPHA | _ONLY_ALPHA))
     return _fields(bits // 8, *used) if bits in (8, 16, 24, 32) and (colours or flags & _ONLY_ALPHA) else None

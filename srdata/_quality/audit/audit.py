@@ -14,6 +14,7 @@ from srdata._registration.planes import positions
 from srdata._tables import conventions
 from srdata._tables.borders import BORDERS
 from srdata._tables.kernels import RADIUS
+from srdata._tables.periodic import table_of
 from srdata._tables.resampling import axis_taps
 
 _SCALE = 4
@@ -124,9 +125,9 @@ def _candidates() -> Iterator[dict[str, Any]]:
 
 
 def _matrix(sizes: conventions.Axis, method: conventions.Method) -> np.ndarray:
-    taps = axis_taps(sizes, method)
+    indices, weights = table_of(axis_taps(sizes, method))
     matrix = np.zeros((sizes.length_out, sizes.length_in))
-    np.put_along_axis(matrix, taps.start[:, None] + np.arange(taps.count), taps.weights, axis=1)
+    np.add.at(matrix, (np.arange(sizes.length_out)[:, None], indices), weights)
     return matrix
 
 
