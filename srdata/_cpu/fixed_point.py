@@ -37,7 +37,9 @@ def _high_product(words: Vector, factor: Any) -> Vector:
     return np.int16((np.uint32(np.uint16(words)) * np.uint16(factor)) >> 16)
 
 
-def _sums(source: Any, index: int, stride: int, weights: Any, count: int, high: Vector, low: Vector) -> Any:
+def _sums(
+    source: Any, index: int, stride: int, weights: Any, count: int, high: Vector, low: Vector, has_low: bool = True
+) -> Any:
     """Add the products with the high parts to `high`, and with the low parts to `low`. An unused sum is dropped."""
     pairs, like = (count + 1) >> 1, simd.zeros(np.uint8)
     simd.assume(pairs > 0)
@@ -45,7 +47,7 @@ def _sums(source: Any, index: int, stride: int, weights: Any, count: int, high: 
     for pair in range(table.PAIRS, table.PAIRS + pairs):
         first, second = simd.load(source, index, like), simd.load(source, following, like)
         high += _pair_products(first, second, weights[pair], high.dtype)
-        low += _pair_products(first, second, weights[pair + pairs], low.dtype)
+        low += _pair_products(first, second, weights[pair + pairs * has_low], low.dtype)
         index, following = following + stride, following + 2 * stride
     return high, low
 
@@ -67,7 +69,7 @@ def weighted_sums(
                 upper, lower = _sums(source, index + x, stride, weights, count, narrow + bias, narrow)
             result = _to_bytes(((upper + (lower >> table.LOW_BYTE_BITS)) >> table.HIGH_BYTE_BITS) + table.MID_GRAY)
         elif form == table.FRACTION:
-            total, _ = _sums(source, index + x, stride, weights, count, narrow + bias, narrow)
+            total, _ = _sums(source, index + x, stride, weights, count, narrow + bias, narrow, False)
             result = _to_bytes(_high_product(maximum(total, 0), reciprocal) >> shift)
         elif form == table.ONE_WORD:
             result = _to_bytes(_sums(source, index + x, stride, weights, count, half, wide)[0] >> shift)

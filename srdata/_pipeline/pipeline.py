@@ -73,7 +73,7 @@ class Pipeline:
         self._is_random = any(draft.was_random for draft, _ in drafts)
         if len(multiples := {draft.multiple for draft, _ in drafts}) == 1:
             self._multiple = multiples.pop()  # saves each sample from finding it out again
-        self._needs_trial = self._allow_shift is not True and any(calls_functions(plan) for _, plan in drafts)
+        self._needs_trial = self.allow_shift is not True and any(calls_functions(plan) for _, plan in drafts)
         self._tried: set[object] = set()  # the kinds of image on which its functions have stayed in place
 
     @property
@@ -187,7 +187,7 @@ class Pipeline:
     def _try_functions(self, wanted: Draw, channels: tuple[int, ...], dtype: np.dtype, has_lr: bool) -> None:
         """Once for each kind of image, since a function may be written for only one."""
         if (channels, dtype, has_lr) not in self._tried:
-            try_functions((plan for _, plan in self._rehearsals(wanted)), channels, dtype, float(self._allow_shift))
+            try_functions((plan for _, plan in self._rehearsals(wanted)), channels, dtype, self._tolerance)
             self._tried.add((channels, dtype, has_lr))
 
     def _rehearse(

@@ -143,7 +143,7 @@ def test_trainners_bicubic_is_torchs_with_antialiasing():
     image = textured_image((48, 64, 3), np.float32)
     lr = Pipeline(recipes.realesrgan(4, False, like="trainner", **plain))(image).lr
     batch = torch.from_numpy(image).permute(2, 0, 1)[None]
-    expected = torch.nn.functional.interpolate(batch, (12, 16), mode="bicubic", antialias=True)
+    expected = torch.nn.functional.interpolate(batch, (12, 16), mode="bicubic", antialias=True).clamp(0, 1)
     np.testing.assert_allclose(lr, expected[0].permute(1, 2, 0), atol=1e-5)
 
 

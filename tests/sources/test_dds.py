@@ -63,7 +63,7 @@ def test_the_faces_of_a_cube_are_pages_and_mipmaps_are_passed_over(read, tmp_pat
     faces = [noise_image((*SIZE, 4), seed=face) for face in range(6)]
     with pytest.raises(srdata.ImageError, match="6 faces"):
         read(dx10(28, b"".join(face.tobytes() + bytes(5 * 7 * 4) for face in faces), mipmaps=2, is_cube=True))
-    source = srdata.open_source(tmp_path, pages="items")
+    source = srdata.open_source(tmp_path, pages="items", mode=None)
     np.testing.assert_array_equal([source[face] for face in range(6)], faces)
 
 
