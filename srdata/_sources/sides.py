@@ -96,8 +96,7 @@ def _two_sides(request: Request, found: Found, lr: str) -> tuple[Side, Side]:
         raise ValueError(f"{lr} holds pairs. Give a set of single images here, such as one folder of them.")
     other = request.at(lr)
     for name, each in ((place, found), (lr, other)):
-        table = each.hr.table
-        if each.lr is not None or (not table.readers[0].files and holds_pairs(Source(table))):
+        if each.lr is not None or holds_pairs(Source(each.hr.table)):
             raise ValueError(f"{name} already holds pairs. Open it alone, without `lr`.")
     return found.hr, other.hr
 

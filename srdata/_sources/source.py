@@ -19,7 +19,7 @@ from srdata._sources.faults import Faults
 from srdata._sources.reader import GUIDE as GUIDE
 from srdata._sources.reader import MASK as MASK
 from srdata._sources.reader import META as META
-from srdata._sources.reader import FactsTable, Reader, Shards, digest_pixels
+from srdata._sources.reader import FactsTable, Shards, digest_pixels
 from srdata._sources.table import Table
 from srdata._sources.windows import ClipOptions, ReadFrame, Windows, of_clip, read_clip
 
@@ -135,10 +135,6 @@ def all_rows_of(source: Source) -> np.ndarray:
     return source._clips.all_rows() if source._clips else np.arange(len(source))
 
 
-def reader_of(source: Source, index: int) -> Reader:
-    return source._table.locate(rows_of(source, index)[0])[0]
-
-
 def options_of_clips(source: Source) -> ClipOptions | None:
     """Of a result of `open_clips`, or of a part of one. None for any other source."""
     return source._clips.options if source._clips else None
@@ -154,11 +150,11 @@ def names_of(source: Source) -> list[str]:
 
 
 def holds_pairs(source: Source) -> bool:
-    if len(source._table.sides) == 2:
-        return True
+    if len(source._table.sides) == 2 or source._table.readers[0].files:
+        return len(source._table.sides) == 2
     try:
         return source.headers(0)[1] is not None
-    except (ValueError, OSError):  # readers of pairs know their headers, so this is a single file
+    except (ValueError, OSError):  # it is named when its turn comes
         return False
 
 
@@ -174,7 +170,7 @@ def field_of(source: Source, index: int, column: str) -> Any:
 
 def value_of(source: Source, index: int, column: str, read_frame: Callable[[int], Any] | None = None) -> Any:
     """An item's metadata, mask or guide. `read_frame` takes the place of the table for the frames of a clip."""
-    if source._clips and (read_frame or kind_of(source, index, column) != META):
+    if source._clips and (read_frame or _kind_of(source, index, column) != META):
         read_frame = read_frame or (lambda row: value_of(Source(source._table), row, column))
         arrays = [np.asarray(read_frame(row)) for row in rows_of(source, index)]
         try:
@@ -186,8 +182,8 @@ def value_of(source: Source, index: int, column: str, read_frame: Callable[[int]
     return value
 
 
-def kind_of(source: Source, index: int, column: str) -> str:
-    reader = reader_of(source, index)
+def _kind_of(source: Source, index: int, column: str) -> str:
+    reader, _ = source._table.locate(rows_of(source, index)[0])
     return reader.attached[column].kind if column in reader.attached else reader.columns().get(column, META)
 
 
