@@ -107,7 +107,8 @@ def realesrgan(
         T.Downscale(scale, **resizers["3"], rounding="never", label="resize3"),
         T.SincBlur(cutoff=(pi / 3, pi), size=_sides(options["final_kernel_range"]), p=final_sinc_prob, label="sinc"),
     ]
-    ending = T.OneOf([T.Compose([*final_size, jpeg2]), T.Compose([jpeg2, *final_size, T.Clip()])])
+    coded_last = [*final_size, jpeg2, *[T.Clip()] * (jpeg2.p < 1)]  # JPEG clips, where it applies
+    ending = T.OneOf([T.Compose(coded_last), T.Compose([jpeg2, *final_size, T.Clip()])])
     chain = [*[sharpening()] * sharpen, *first_round, *second_round, ending]
     return recipe("realesrgan", {"scale": scale, "sharpen": sharpen} | changed, chain)
 

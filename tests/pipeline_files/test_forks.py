@@ -141,10 +141,11 @@ def test_trainners_bicubic_is_torchs_with_antialiasing():
     plain |= {f"{key}{end}": (0, 0) for key in ("noise_range", "poisson_scale_range") for end in ("", "2")}
     plain |= {"resize_prob": (0, 0, 1), "resize_prob2": (0, 0, 1), "resize_mode_list3": ["bicubic"]}
     image = textured_image((48, 64, 3), np.float32)
-    lr = Pipeline(recipes.realesrgan(4, False, like="trainner", **plain))(image).lr
+    pipeline = Pipeline(recipes.realesrgan(4, False, like="trainner", **plain), seed=0)
     batch = torch.from_numpy(image).permute(2, 0, 1)[None]
     expected = torch.nn.functional.interpolate(batch, (12, 16), mode="bicubic", antialias=True).clamp(0, 1)
-    np.testing.assert_allclose(lr, expected[0].permute(1, 2, 0), atol=1e-5)
+    for index in range(6):  # either order of the last steps
+        np.testing.assert_allclose(pipeline(image, index=index).lr, expected[0].permute(1, 2, 0), atol=1e-5)
 
 
 def test_trainners_unsharp_mask_is_on_lr_alone_with_opencvs_sigma(read):
