@@ -89,7 +89,7 @@ class Encoded(Files):
         if not suffix_of(self.name(0)):  # as the keys of a database. The first stands for all
             with contextlib.suppress(ValueError, OSError):
                 return np.full(len(self), self.facts(0, 0)[0].pages > 1)
-        if not Names.of(self.files.own_names or self.keys).mention(*map(str.encode, _STACK_SUFFIXES)):
+        if not Names.of(self.files.own_names or self.keys).may_end_in(_STACK_SUFFIXES):
             return np.zeros(len(self), bool)
         return np.array([suffix_of(name) in _STACK_SUFFIXES for name in self.names()])
 

@@ -63,7 +63,7 @@ def title_of(place: str) -> str:
 def table_of_files(files: Listing, opening: Opening) -> Table:
     """Of images, of videos, or of both."""
     files = files.compact()
-    if not Names.of(files.own_names or files.keys).mention(*map(str.encode, VIDEO_SUFFIXES)):
+    if not Names.of(files.own_names or files.keys).may_end_in(VIDEO_SUFFIXES):
         return Table.of(Encoded(files, opening.reading, opening.access.cache))
     names = files.names()
     is_video = np.array([suffix_of(name) in VIDEO_SUFFIXES for name in names])

@@ -25,7 +25,7 @@ _BINARY = re.compile(rb"\0{8}|^\x1f\x8b")  # not even UTF-32 has such a run; gzi
 
 _log = logging.getLogger("srdata")
 
-_SUFFIX = "|".join(sorted(re.escape(suffix) for suffix in MEDIA_SUFFIXES))
+_SUFFIX = rf"\.(?:{'|'.join(sorted(suffix[1:] for suffix in MEDIA_SUFFIXES))})"
 _ANY_SUFFIX = re.compile(rf"(?:{_SUFFIX})\b", re.IGNORECASE)
 _SEPARATORS = " \t\u00a0,;|"
 # A name runs to its closing quote, or else to the first image extension, so spaces and commas in it need no quotes.

@@ -23,6 +23,9 @@ class Names(Sequence[str]):
     def of(cls, names: Iterable[str]) -> "Names":
         if isinstance(names, Names):
             return names
+        names = list(names)
+        if (text := "".join(names)).isascii():
+            return cls(text.encode(), np.fromiter(map(len, names), ENDS, len(names)).cumsum(dtype=ENDS))
         encoded = list(map(encode_name, names))
         return cls(b"".join(encoded), np.fromiter(itertools.accumulate(map(len, encoded)), ENDS, len(encoded)))
 
@@ -42,9 +45,13 @@ class Names(Sequence[str]):
         place = bisect.bisect_left(self, name)
         return place if place < len(self) and self[place] == name else None
 
-    def mention(self, *texts: bytes) -> bool:
-        """Whether any name may hold one of these, in any letter case. It takes no time for each name."""
-        return any(map(bytes(self._block).lower().__contains__, texts))
+    def may_end_in(self, suffixes: Iterable[str]) -> bool:
+        """Whether any name has the last three letters of one of these, in any case. It decodes no name."""
+        if not len(self._block):
+            return False
+        letters, ends = np.frombuffer(self._block, np.uint8), self._ends.astype(np.int64)
+        codes = sum((letters.take(ends - 3 + at, mode="clip") | 0x20).astype(np.int32) << 8 * at for at in range(3))
+        return bool(np.isin(codes, [int.from_bytes(suffix[-3:].encode(), "little") for suffix in suffixes]).any())
 
     def parts(self) -> tuple[bytes | memoryview, np.ndarray]:
         return self._block, self._ends

@@ -114,7 +114,7 @@ def test_a_lost_chunk_is_told_from_a_blank_one(tmp_path):
     add_array(group, "whole", PICTURE, (32, 32, 3))
     assert_same(list(open_source(tmp_path / "a.zarr")), [framed, PICTURE])
     chunks = sorted(path for path in (tmp_path / "a.zarr/whole").rglob("*0") if path.is_file())
-    chunks[0].write_bytes(chunks[0].read_bytes()[:50])
+    chunks[0].write_bytes(b"?" * 50)
     with pytest.raises(ImageError, match=r"a\.zarr/whole cannot be read"):
         open_source(tmp_path / "a.zarr/whole")[0]
     chunks[0].unlink()

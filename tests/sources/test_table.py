@@ -15,6 +15,7 @@ from srdata import ImageError, Pipeline, open_source
 from srdata._images.images import encode_image
 from srdata._sources import places
 from srdata._sources.containers.base import Indexed
+from srdata._sources.names import Names
 from tests.sources.pictures import assert_same, fill, noise
 from tests.sources.stores import write_tars, write_zip
 
@@ -40,6 +41,11 @@ def test_indices_choose_items_as_they_do_of_an_array(tmp_path):
         source[[0, 9]]
     with pytest.raises(TypeError, match="whole numbers"):
         source[[0.5]]
+
+
+def test_names_show_their_endings_without_being_decoded():
+    assert Names.of(["", "é", "a.png", "B.TS"]).may_end_in([".ts"]) and Names.of(["é.MP4", "a"]).may_end_in([".mp4"])
+    assert not Names.of(["a.mp4.png", "ti"]).may_end_in([".mp4", ".tif"]) and not Names.of([]).may_end_in([".ts"])
 
 
 def test_a_list_of_places(tmp_path):
