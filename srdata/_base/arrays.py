@@ -38,6 +38,11 @@ def as_image(image: Any, name: str = "image") -> np.ndarray:
     return image
 
 
+def declares_alpha(image: Any) -> bool:
+    """A PIL image says whether its last channel is alpha. An array cannot."""
+    return type(image) is not np.ndarray and bool(getattr(image, "has_transparency_data", False))
+
+
 def image_dtype(dtype: Any, name: str = "image") -> np.dtype:
     """The supported dtype, in this machine's byte order, that `dtype` stands for."""
     native = np.dtype(dtype).newbyteorder("=")

@@ -7,9 +7,10 @@ import numpy as np
 from srdata._base import checks
 from srdata._base.arrays import INT16, WHITE
 from srdata._base.errors import ImageError
-from srdata._base.telling import Notice
 
 _FURTHEST = 1e12
+_MOST_EXCESS = 0.05  # the mean of how far values lie beyond the levels, in spans, with one span at most for each
+_JUDGED_SIDE = 256
 
 
 class Levels(NamedTuple):
@@ -52,31 +53,29 @@ def levels_of(dtype: np.dtype, black_level: float | None, white_level: float | N
     return levels
 
 
-def check_values(values: np.ndarray, dtype: np.dtype, levels: Levels) -> Notice | None:
-    """Refuse values that the levels do not fit: noise, clipping and codecs would silently ruin them.
-
-    Floats may overshoot, as after a resize. The notice is then for a plan that clips LR and not HR.
-    """
-    black, white = levels
-    if dtype.kind != "f":
-        if white < WHITE[dtype] and (high := values.max()) > white:
-            raise ImageError(f"The image holds the value {high:g}, above white_level={white:g}. Raise that level.")
-        if (black or dtype == INT16) and (low := values.min()) < black:
-            raise ImageError(f"The image holds the value {low:g}, below black_level={black:g}. Lower that level.")
-        return None
-    low, high = values.min(), values.max()
-    if not np.isfinite(high - low):
-        raise ImageError("The image holds NaN or infinite values. Replace them first, as np.nan_to_num does.")
-    below, above = (black - low) / levels.span, (high - white) / levels.span
-    if above > 1 or below > 0.75:
+def check_values(values: np.ndarray, levels: Levels, *, may_be_darker: bool = False) -> None:
+    """Refuse a picture that was not meant for these levels. A few highlights, or some overshoot, do not show that."""
+    check_finite(values)
+    shares = (values.astype(np.float64) - levels.black) / levels.span
+    excess = (shares - 1).clip(0, 1).mean() + (0 if may_be_darker else (-shares).clip(0, 1).mean())
+    if excess > _MOST_EXCESS:
         raise ImageError(
-            f"The image holds floats from {low:g} to {high:g}, where {black:g}..{white:g} is expected. Scale it to "
-            "that range, or give the pipeline its own: a white_level, such as white_level=255, and a black_level."
+            f"The image holds values from {values.min():g} to {values.max():g}, where {levels.black:g}.."
+            f"{levels.white:g} is expected. Scale it to that range, or give its own: a white_level, such as "
+            'white_level=255, and a black_level. To cut off what lies beyond, begin with T.Clip(on="both").'
         )
-    if max(below, above) <= 1 / 255:
-        return None
-    return Notice(
-        f"Values beyond {black:g}..{white:g} are clipped in LR, and not in HR, of",
-        'Give the pipeline a white_level and a black_level that hold them, or begin it with T.Clip(on="both").',
-        f"from {low:g} to {high:g}",
-    )
+
+
+def check_finite(values: np.ndarray) -> None:
+    if values.dtype.kind == "f" and not np.isfinite(values).all():
+        raise ImageError("The image holds NaN or infinite values. Replace them first, as np.nan_to_num does.")
+
+
+def thinned(image: Any) -> np.ndarray:
+    """Enough of an image, or of a clip's middle frame, to judge its values by. One on a disk gives its middle."""
+    image = image[len(image) // 2] if image.ndim == 4 else image
+    if isinstance(image, np.ndarray):
+        rows, columns = (slice(None, None, side // _JUDGED_SIDE + 1) for side in image.shape[:2])
+    else:
+        rows, columns = (slice(max(side // 2 - _JUDGED_SIDE, 0), side // 2 + _JUDGED_SIDE) for side in image.shape[:2])
+    return np.asarray(image[rows, columns])

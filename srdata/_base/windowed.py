@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from srdata._base.arrays import WHITE, as_image, check_shape, image_dtype
+from srdata._base.arrays import FLOAT64, WHITE, as_image, check_shape, image_dtype
+from srdata._base.levels import levels_of
 
 
 class Windowed:
@@ -47,13 +48,17 @@ def as_windowed(image: Any, name: str = "image") -> Any:
     return Windowed(shape, image_dtype(dtype, name), lambda rows, columns: image[rows, columns])
 
 
-def deepened(image: Any, dtype: np.dtype) -> Any:
-    """The image in a deeper dtype, with its white at that dtype's."""
+def deepened(image: Any, dtype: np.dtype, black_level: float | None, white_level: float | None) -> Any:
+    """The image in a deeper dtype, with its black and its white at that one's levels."""
     if image.dtype == dtype:
         return image
+    levels = levels_of(dtype, black_level, white_level)
 
     def read(rows: slice, columns: slice) -> np.ndarray:
-        window = image[rows, columns].astype(dtype)
-        return window / dtype.type(WHITE[image.dtype]) if dtype.kind == "f" else window * dtype.type(257)
+        work = dtype if dtype.kind == "f" else FLOAT64
+        window = (
+            image[rows, columns].astype(work) / work.type(WHITE[image.dtype]) * work.type(levels.span) + levels.black
+        )
+        return window if dtype.kind == "f" else np.rint(window)
 
     return Windowed(image.shape, dtype, read)

@@ -14,6 +14,7 @@ from srdata._cpu.noise import gaussian_noise, impulse_noise, poisson_noise  # no
 from srdata._cpu.palette import palette  # noqa: F401
 from srdata._cpu.pointwise import (  # noqa: F401
     clip,
+    confine,
     keep_alpha,
     offset,
     premultiply,
@@ -61,9 +62,10 @@ def correlate(op: ops.Correlate, node: Node, pixels: PixelFormat, image: Image) 
 
 
 def resample_pass(op: ops.ResamplePass, node: Node, pixels: PixelFormat, image: Image) -> Image:
+    top = op.top if isinstance(op, ops.ExactPass) else 0
     sums = Sums(op.axis, isinstance(op, ops.ExactPass), op.rounds, op.weights)
     result = _new_for(node, image, result_dtype(sums, image.dtype, rounded_dtype(pixels)))
-    sum_taps(image, sums, along(node.box, op.axis), along(node.needs, op.axis), pixels.white, result)
+    sum_taps(image, sums, along(node.box, op.axis), along(node.needs, op.axis), top, result)
     return result
 
 
@@ -101,7 +103,20 @@ def _warp_and_colour(image: Image, op: ops.Warp, box: Box, target: Image) -> Non
 
 exact_pass, webp, bc1 = resample_pass, jpeg, jpeg
 # These get their first input in any dtype. Every other input is float32.
-TAKE_ANY_DTYPE = view, extend, correlate, resample_pass, clip, offset, jpeg, call, warp, mark_edges, boost_edges
+TAKE_ANY_DTYPE = (
+    view,
+    extend,
+    correlate,
+    resample_pass,
+    clip,
+    confine,
+    offset,
+    jpeg,
+    call,
+    warp,
+    mark_edges,
+    boost_edges,
+)
 # These are kernels, or only call them. The loops of the others are compiled by their caller.
 CALL_KERNELS = *TAKE_ANY_DTYPE, quantize
 TAKE_LINES = mark_edges, boost_edges  # for the inputs after the first

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy import float32, int32
 
-from srdata._base.arrays import FLOAT32, FLOAT64, INT16, UINT16
+from srdata._base.arrays import FLOAT32, FLOAT64, INT16, UINT8, UINT16, WHITE
 from srdata._cpu.colour import luma_row
 from srdata._cpu.image import Image, as_floats, new_like
 from srdata._jit.workspace import kernel
@@ -26,7 +26,7 @@ def rounded_dtype(pixels: PixelFormat) -> np.dtype:
 
 def quantize(op: ops.Quantize, node: Node, pixels: PixelFormat, image: Image) -> Image:
     result = new_like(image, rounded_dtype(pixels) if op.integral else FLOAT32)
-    round_to_levels(image, pixels.white, op.levels, pixels.white, result)
+    round_to_levels(image, op.top, op.levels, op.top, result)
     return result
 
 
@@ -46,16 +46,22 @@ def round_to_levels(source: Image, white: float, levels: float, top: float, targ
 
 
 def clip(op: ops.Clip, node: Node, pixels: PixelFormat, image: Image) -> Image:
-    if image.dtype not in (FLOAT32, FLOAT64):
+    if image.dtype in (UINT8, UINT16) and pixels.white == WHITE[image.dtype]:
         return image
-    result = new_like(image, image.dtype)
-    _add_and_clip(image, 0, (0, pixels.white), result)
-    return result
+    return _moved(image, 0, (0, pixels.white))
+
+
+def confine(op: ops.Confine, node: Node, pixels: PixelFormat, image: Image) -> Image:
+    return _moved(image, 0, (op.low, op.high))
 
 
 def offset(op: ops.Offset, node: Node, pixels: PixelFormat, image: Image) -> Image:
+    return _moved(image, op.amount, (-np.inf, np.inf))
+
+
+def _moved(image: Image, amount: float, limits: tuple[float, float]) -> Image:
     result = new_like(image, FLOAT64 if image.dtype == FLOAT64 else FLOAT32)
-    _add_and_clip(image if image.dtype == FLOAT64 else as_floats(image), op.amount, (-np.inf, np.inf), result)
+    _add_and_clip(image if image.dtype == FLOAT64 else as_floats(image), amount, limits, result)
     return result
 
 

@@ -2,17 +2,24 @@
 
 import functools
 from collections.abc import Sequence
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
-from srdata._base.arrays import as_image, as_signed, as_unsigned, channels_first_notice, looks_channels_first
-from srdata._base.levels import check_values
+from srdata._base.arrays import (
+    as_image,
+    as_signed,
+    as_unsigned,
+    channels_first_notice,
+    declares_alpha,
+    looks_channels_first,
+)
+from srdata._base.levels import check_values, thinned
 from srdata._base.limits import MAX_SIDE, check_pixels
 from srdata._base.telling import Told
 from srdata._cpu.delivery import Form
 from srdata._cpu.resample import resample
-from srdata._cpu.run import Checking, Limits, Source, make_pair, source_words
+from srdata._cpu.run import Limits, Source, make_pair, source_words
 from srdata._jit.linking import linked
 from srdata._jit.transfer import Flat
 from srdata._jit.workspace import workspace
@@ -53,7 +60,7 @@ def resize(
         grid: center, corners or origin. Only center keeps the picture in place.
         rounding: whether integers are rounded after `each` pass, or `once` at the end.
         alpha: "premultiply" takes the last of 2, 4 or more channels for alpha, so that no hidden colour shows; the
-            result is then clipped. By default it is a "band" like the others, but for a PIL image with `like="pillow"`.
+            result is then clipped. That is the default for a PIL image with alpha. A "band" is like the others.
 
     >>> resize(np.array([[0, 40, 80, 120]] * 2, np.uint8), factor=1 / 2)
     array([[ 18, 102]], dtype=uint8)
@@ -62,7 +69,7 @@ def resize(
         as_asked = functools.partial(resize, kernel=kernel, like=like, antialias=antialias, border=border, grid=grid)
         frames = np.asarray(image)
         return np.stack([as_asked(frame, size, factor=factor, rounding=rounding, alpha=alpha) for frame in frames])
-    if check_alpha(alpha) is None and like == "pillow" and getattr(image, "mode", None) in ("LA", "RGBA"):
+    if check_alpha(alpha) is None and declares_alpha(image):
         alpha = "premultiply"
     given = as_image(image)
     image = as_unsigned(given)
@@ -75,7 +82,7 @@ def resize(
     check_pixels("The result of the resize", height.length_out, width.length_out, pixels.shape[2])
     steps = passes(height, width, method, dtype)
     if alpha and (values := pixel_format(pixels.shape[2], dtype, None, None, alpha)).has_alpha:
-        check_values(pixels, dtype, values.levels)
+        check_values(thinned(pixels), values.levels)
         result = np.empty((height.length_out, width.length_out, values.channels), dtype)
         with workspace() as space:
             space.call(
@@ -104,4 +111,4 @@ def _resize_with_alpha(
 ) -> None:
     graph = Graph(pixels, (sources[0].image.height, sources[0].image.width), None, 3)
     graph.hr = add_resize(graph, graph.hr, steps, method)
-    make_pair(graph, sources, cast(Checking, None), (target, 0), Form(), Limits(MAX_SIDE**2))
+    make_pair(graph, sources, None, (target, 0), Form(), Limits(MAX_SIDE**2))

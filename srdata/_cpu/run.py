@@ -5,9 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from srdata._base.arrays import FLOAT32, FLOAT64, INT16, WHITE, Ints1
-from srdata._base.levels import check_values
-from srdata._base.telling import Tell
+from srdata._base.arrays import Ints1
+from srdata._base.levels import check_finite
 from srdata._cpu.compute import Progress, compute
 from srdata._cpu.delivery import Form, Target, deliver
 from srdata._cpu.fusing import fuse
@@ -49,18 +48,13 @@ def source_words(array: Any) -> tuple[int, ...]:
 class Job(NamedTuple):
     drawn: Drawn
     first_source: int  # it has one or two for each frame of its source
-    tell: Tell | None  # without one, the values are not checked
+    checks_values: bool
     targets: tuple[int, int]  # the addresses for HR and for LR. 0 leaves that one out
 
 
 class Limits(NamedTuple):
     pixels: int
     strip_values: int = STRIP_VALUES
-
-
-class Checking(NamedTuple):
-    script: Script
-    tell: Tell | None
 
 
 @linked()
@@ -78,12 +72,12 @@ def _run_job(job: Job, all_sources: list[Source], form: Form, limits: Limits) ->
     for frame, number in enumerate(job.drawn.order):
         mark, script = checkpoint(), job.drawn.script_of(frame)
         graph = graph_of(script)
-        sources, checking = frame_of(all_sources, job.first_source, number, graph), Checking(script, job.tell)
+        sources, checked = frame_of(all_sources, job.first_source, number, graph), script if job.checks_values else None
         if _has_video_codec(graph):
             wanted = _strip_of(graph, job.targets, 0, 1)
-            waiting.append(begin(graph, wanted, sources, checking, limits.pixels))
+            waiting.append(begin(graph, wanted, sources, checked, limits.pixels))
         else:
-            make_pair(graph, sources, checking, _targets_of(job, frame, graph, form), form, limits)
+            make_pair(graph, sources, checked, _targets_of(job, frame, graph, form), form, limits)
             free_since(mark)
     if waiting:
         compute(waiting)
@@ -114,7 +108,7 @@ def _targets_of(job: Job, frame: int, graph: Graph, form: Form) -> tuple[int, in
 
 @linked()
 def make_pair(
-    graph: Graph, sources: list[Source], checking: Checking, targets: tuple[int, int], form: Form, limits: Limits
+    graph: Graph, sources: list[Source], checked: Script | None, targets: tuple[int, int], form: Form, limits: Limits
 ) -> None:
     fuse(graph)  # here, since what it allocates within a strip would be freed with that strip
     walk(graph, _strip_of(graph, targets, 0, 1), limits.pixels, False)
@@ -123,7 +117,7 @@ def make_pair(
     strips = 1 if graph.has_host_op else min(wished, graph.hr.size[0], graph.lr.size[0])
     for strip in range(strips):
         mark = checkpoint()
-        progress = begin(graph, _strip_of(graph, targets, strip, strips), sources, checking, limits.pixels)
+        progress = begin(graph, _strip_of(graph, targets, strip, strips), sources, checked, limits.pixels)
         compute([progress])
         _deliver_strip(progress, targets, form, strip, strips)
         free_since(mark)
@@ -153,8 +147,8 @@ def _deliver_strip(progress: Progress, targets: tuple[int, int], form: Form, str
 
 
 @linked()
-def begin(graph: Graph, wanted: Wanted, sources: list[Source], checking: Checking, most_pixels: int) -> Progress:
-    """Walk a graph, and read and check what it needs of its sources."""
+def begin(graph: Graph, wanted: Wanted, sources: list[Source], checked: Script | None, most_pixels: int) -> Progress:
+    """Walk a graph, and read what it needs of its sources. Their values are `checked` against a script."""
     fuse(graph)
     walk(graph, wanted, most_pixels, False)
     windows: list[Image] = []
@@ -168,8 +162,8 @@ def begin(graph: Graph, wanted: Wanted, sources: list[Source], checking: Checkin
             _read(source.array, node.box, window)
         elif window.height * window.length <= _FETCHED_VALUES:
             _fetch(window)
-        if node.is_needed and checking.tell is not None:
-            _check(window, checking)
+        if node.is_needed and checked is not None:
+            _check(window, source, graph, checked)
         windows.append(window)
     return Progress(graph, windows)
 
@@ -188,12 +182,11 @@ def _read(array: Held, box: Box, target: Image) -> None:
     array_of(target)[:] = np.atleast_3d(array[box[0] : box[1], box[2] : box[3]])
 
 
-def _check(window: Image, checking: Checking) -> None:
-    black, white = checking.script.pixels.levels
-    if window.dtype in (FLOAT32, FLOAT64, INT16) or black > 0 or white < WHITE[window.dtype]:
-        low, high = _extremes(window)
-        if not (black <= low and high <= white):
-            _judge(checking, (low, high))
+def _check(window: Image, source: Source, graph: Graph, script: Script) -> None:
+    if graph.needs_levels or not graph.pixels.is_integer:
+        (low, high), (black, white) = _extremes(window), graph.pixels.levels
+        if max(-low, high) == math.inf or (graph.needs_levels and (low < black or high > white)):
+            _judge(script, source.array, (low, high))
 
 
 @kernel("image.dtype")
@@ -213,9 +206,6 @@ def _extremes(image: Image) -> tuple[float, float]:
 
 
 @in_python
-def _judge(checking: Checking, extremes: tuple[float, float]) -> None:
-    """Refuse, or tell of, what the plan would ruin."""
-    dtype, _, levels, _ = checking.script.pixels
-    notice = check_values(np.array(extremes), dtype, levels)
-    if notice and checking.tell and checking.script.clips_lr_alone():
-        checking.tell(notice)
+def _judge(script: Script, array: Held, extremes: tuple[float, float]) -> None:
+    check_finite(np.array(extremes))
+    script.check_values(array)

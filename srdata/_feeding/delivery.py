@@ -182,6 +182,6 @@ def check_stackable(name: str, shapes: set[tuple[int, ...]]) -> None:
         first, *_, last = sorted(shapes)
         raise ImageError(
             f"{name.upper() if name in ROLES else name} images of shapes {first} and {last} cannot share a batch. Give "
-            "all images the same channels and end the pipeline with a crop (if that is not square, use "
-            "RandomFlip(transpose=False)), or use a batch size of 1."
+            "all images the same channels and end the pipeline with a crop, "
+            "or use a batch size of 1."
         )

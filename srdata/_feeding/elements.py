@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from srdata._base.arrays import declares_alpha
 from srdata._base.entries import Element
 from srdata._base.errors import ImageError
 from srdata._feeding.delivery import NO_INDEX
@@ -17,8 +18,7 @@ from srdata._feeding.sampler import check_count
 from srdata._feeding.samples import index_from_pixels
 from srdata._images.images import read_image
 from srdata._images.labels import as_labels
-from srdata._pipeline.pair import as_sources
-from srdata._pipeline.pipeline import Pipeline, is_random, told_by
+from srdata._pipeline.pipeline import Pipeline, is_random, sources_for, told_by
 
 _LEAST_SIDE, _MOST_SCALE = 5, 16
 _PATHS = (str, os.PathLike)
@@ -33,9 +33,14 @@ def inputs_of(elements: Sequence[Element], pipeline: Pipeline, fields: Fields | 
 
     def origin(place: int) -> Origin:
         element = elements[place]
-        return Origin(told_by(pipeline), partial(_column, element, fields), partial(_blamed, element))
+        return Origin(
+            told_by(pipeline),
+            partial(_column, element, fields),
+            partial(declares_alpha, element.hr),
+            partial(_blamed, element),
+        )
 
-    images = list(map(_images, elements))
+    images = [_images(element, pipeline) for element in elements]
     parts = np.zeros(len(elements), np.int64)
     draw_indices = indices.clip(0)
     if pipeline.seed is not None and is_random(pipeline):
@@ -44,10 +49,10 @@ def inputs_of(elements: Sequence[Element], pipeline: Pipeline, fields: Fields | 
     return Inputs(images, [pipeline], parts, epochs, draw_indices, indices, Patching(), fields, origin)
 
 
-def _images(element: Element) -> list[Any]:
+def _images(element: Element, pipeline: Pipeline) -> list[Any]:
     sides = [read_image(side, mode="rgb") if isinstance(side, _PATHS) else side for side in (element.hr, element.lr)]
     try:
-        return as_sources(*sides)
+        return sources_for(pipeline, *sides)
     except Exception as error:
         raise _blamed(element, error) from error
 

@@ -32,7 +32,7 @@ from srdata._pipeline.pipeline import Pipeline, is_random
 from srdata._sources.faults import Faults, check_unreadable
 from srdata._sources.measuring import refuse_misaligned
 from srdata._sources.skipping import is_files_fault, tell_skipped, with_headers, with_remedy
-from srdata._sources.source import META, Source, columns_of, label_of, lacking, table_of, tell, value_of
+from srdata._sources.source import META, Source, columns_of, facts_of, label_of, lacking, table_of, tell, value_of
 from srdata.transforms._draft import Variant
 
 _TOO_SMALL = {
@@ -175,7 +175,12 @@ class Feed:
             return values[name]
 
         told = functools.partial(tell, strand.source, visit.item)
-        return Origin(told, column, functools.partial(self._blamed, visit.key))
+        return Origin(
+            told,
+            column,
+            functools.partial(_has_alpha, strand.source, visit.item),
+            functools.partial(self._blamed, visit.key),
+        )
 
     def _new_readers(self, *, is_shared: bool) -> list[Reader]:
         reuse = checks.integer("reuse", self.options.reuse, 1, MOST_REUSE)
@@ -184,13 +189,11 @@ class Feed:
         in_use = 2 * reuse_spacing(reuse, visits) + visits if reuse > 1 else 0
         keeping = Keeping(allowance_of(self.options.memory), is_shared, reuse, in_use)
         companions = [name for name, kind in self.fields.kinds.items() if kind != META] if self.fields else []
-        sources = {id(strand.source): strand.source for strand in self.strands}
-        sharers = Counter(id(strand.source) for strand in self.strands)
-        readers = {
-            identity: Reader(source, keeping._replace(in_use=in_use * sharers[identity]), companions)
-            for identity, source in sources.items()
-        }
-        return [readers[id(strand.source)] for strand in self.strands]
+        uses = [(id(each.source), (each.pipeline.black_level, each.pipeline.white_level)) for each in self.strands]
+        sharers, readers = Counter(uses), {}
+        for use, strand in dict(zip(uses, self.strands, strict=True)).items():
+            readers[use] = Reader(strand.source, keeping._replace(in_use=in_use * sharers[use]), companions, use[1])
+        return [readers[use] for use in uses]
 
     def _columns(self, fields: Any) -> dict[str, str]:
         """Those that all the sources have."""
@@ -227,6 +230,11 @@ class _Visit(NamedTuple):
     part: int
     item: int
     key: Key
+
+
+def _has_alpha(source: Source, item: int) -> bool:
+    facts = facts_of(source, item)[0]
+    return facts.bands == (facts.header.shape[-1] - 1, True)
 
 
 def _strand(source: Source, pipeline: Pipeline, patching: Patching, name: str = "") -> Strand:

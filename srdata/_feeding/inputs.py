@@ -32,6 +32,7 @@ class Origin(NamedTuple):
 
     tell: Tell
     column: Callable[[str], Any]  # the value of a field that is not the plan's
+    has_alpha: Callable[[], bool]  # whether its file or its PIL image declares that
     blamed: Callable[[Exception], Exception]  # an error again, with the item's name, its epoch and its index
 
 

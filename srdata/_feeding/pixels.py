@@ -15,6 +15,7 @@ from srdata._feeding.inputs import MOST_PATCHES, Inputs
 from srdata._pipeline.following import follow
 from srdata._pipeline.pipeline import draw_for, key_of, plan_of
 from srdata._pipeline.rows import Draw, Rows
+from srdata._pipeline.white import require_levels
 from srdata._plan.plan import ClipPlan, Plan, ledger_of
 from srdata.transforms._draft import Variant
 
@@ -37,7 +38,7 @@ class Sample(NamedTuple):
 def make_pixels(inputs: Inputs, delivery: Delivery, allocate: Allocate) -> Arrays:
     """The batch, with its fields. Its images lie in arrays from `allocate`."""
     batch, fields = Arrays(), inputs.fields
-    with drawn_rows(inputs) as (rows, samples):
+    with drawn_rows(inputs, delivery) as (rows, samples):
         shapes = rows.shapes()
         if not (fields and "lr_up" in fields.names):
             places = [
@@ -62,19 +63,24 @@ def run_rows(rows: Rows, samples: list[Sample], places: list[list[int]], form: F
 
 
 @contextlib.contextmanager
-def drawn_rows(inputs: Inputs) -> Iterator[tuple[Rows, list[Sample]]]:
+def drawn_rows(inputs: Inputs, delivery: Delivery) -> Iterator[tuple[Rows, list[Sample]]]:
     """The plan of each patch of each visit."""
     patches, skip_flat, small = inputs.patching
     variants = [Variant(number, small == "pad") for number in range(patches)]
+    is_scaled = delivery.form.floats is not None
     samples: list[Sample] = []
     draws: list[Draw | Plan] = []
     counts = inputs.parts.tolist(), inputs.draw_indices.tolist(), inputs.epochs.tolist()
     for visit, (images, part, index, epoch) in enumerate(zip(inputs.images, *counts, strict=True)):
         pipeline, tell = inputs.pipelines[part], partial(_tell, inputs, visit)
         try:
+            if is_scaled:
+                require_levels(pipeline, images[0].dtype)
             key = key_of(pipeline, index, epoch)
+            channels = images[0].shape[-1] if images[0].ndim > 2 else 1
+            has_alpha = channels not in (1, 3) and inputs.origin(visit).has_alpha()
             for variant in variants:
-                draw = draw_for(pipeline, images, key, variant)
+                draw = draw_for(pipeline, images, key, variant, has_alpha)
                 chosen, passed_over = _with_detail(draw, skip_flat, images[0], tell) if skip_flat else (draw, 0)
                 draws.append(chosen)
                 samples.append(Sample(visit, images, tell, passed_over))

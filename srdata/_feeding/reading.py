@@ -16,6 +16,7 @@ from srdata._images.decoding import Facts, Header, Picture
 from srdata._pipeline.pair import as_sources
 from srdata._sources.source import Source, is_news, label_of, options_of_clips, pictures_of, table_of, value_of
 
+GivenLevels = tuple[float | None, float | None]  # black and white, to which the shallower side of a pair is scaled
 _WATCHED_SECONDS = 5.0
 _BINDING_SHARE = 0.5  # of a worker's time. One that waits for the training spends less on decoding
 
@@ -30,15 +31,15 @@ class Keeping(NamedTuple):
 class Reader:
     """Gives the images, masks and guides of items. A `visit` names the samples that `reuse` cuts from one decode."""
 
-    def __init__(self, source: Source, keeping: Keeping, companions: Sequence[str] = ()) -> None:
+    def __init__(self, source: Source, keeping: Keeping, companions: Sequence[str], levels: GivenLevels) -> None:
         self.source = source
         self.turn: contextlib.AbstractContextManager[None] = contextlib.nullcontext()
         clips = options_of_clips(source)
         frames = None
         if clips:  # they overlap, so it is their frames that are kept
             of_frames = keeping._replace(in_use=keeping.in_use * (clips.frames or 1))
-            frames = Reader(Source(table_of(source)), of_frames, companions)
-        self._images = _Decoded(source, partial(_images, frames), keeping, keeps=not clips)
+            frames = Reader(Source(table_of(source)), of_frames, companions, levels)
+        self._images = _Decoded(source, partial(_images, frames, levels), keeping, keeps=not clips)
         self._companions = {
             name: _Decoded(source, partial(_companion, frames, name), keeping, keeps=not clips) for name in companions
         }
@@ -134,9 +135,9 @@ def _decoding_binds(keeping: Keeping) -> Notice:
     )
 
 
-def _images(frames: Reader | None, source: Source, item: int) -> Arrays:
+def _images(frames: Reader | None, levels: GivenLevels, source: Source, item: int) -> Arrays:
     pixels = [picture.pixels for picture in pictures_of(source, item, partial(_frame, frames) if frames else None)]
-    images = as_sources(*pixels)
+    images = as_sources(pixels[0], pixels[1] if len(pixels) > 1 else None, *levels)
     if all(map(can_be_kept, pixels)):
         return [np.asarray(image) if image.ndim < 4 else image for image in images]  # the shallower side is converted
     return images

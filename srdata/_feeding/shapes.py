@@ -11,22 +11,18 @@ from srdata._base.errors import ImageError
 from srdata._base.frames import size_of, with_size
 from srdata._base.limits import MAX_SIDE
 from srdata._base.pairs import pair_dtype
-from srdata._base.telling import Notice
 from srdata._feeding.delivery import ROLES, check_delivery
+from srdata._feeding.levels import check_levels_of
 from srdata._images.decoding import Header
 from srdata._pipeline.pipeline import STAND_IN_SIDE, Pipeline, first_draw, rehearse
+from srdata._pipeline.white import require_levels
 from srdata._plan.geometry import whole_frame
 from srdata._plan.plan import Plan, ledger_of
-from srdata._sources.source import Source, check_source, is_news, label_of, survey
+from srdata._sources.source import Source, check_source, survey
 from srdata.transforms._draft import Variant
 
 Shapes = dict[str, set[tuple[int, ...]]]  # the (H, W, C) that `hr` and `lr` can have
 PartialShape = tuple[int | None, ...]
-
-_ALPHA_AS_BAND = Notice(
-    "Alpha is degraded like a colour, and hidden colours show, in",
-    'Give the pipeline alpha="premultiply"; or alpha="band", if that is what you want.',
-)
 
 
 def checked_shapes(source: Source, pipeline: Pipeline, dtype: np.dtype, variant: Variant) -> Shapes:
@@ -37,6 +33,8 @@ def checked_shapes(source: Source, pipeline: Pipeline, dtype: np.dtype, variant:
     def accept(hr: Header, lr: Header | None) -> None:
         hr = hr._replace(dtype=pair_dtype(hr.dtype, lr.dtype)) if lr else hr
         check_delivery(hr.dtype, dtype)
+        if dtype == FLOAT32:
+            require_levels(pipeline, hr.dtype)
         lr_shape = lr.shape if lr else None
         alike, size = rehearsed[_kind_of(hr, lr)], size_of(hr.shape)
         # What fits an image fits a larger one, so one draw will do. Photos from the web come in a myriad of sizes.
@@ -48,9 +46,8 @@ def checked_shapes(source: Source, pipeline: Pipeline, dtype: np.dtype, variant:
         for role, found in _shapes_of(plans).items():
             shapes[role] |= found
 
-    with_alpha = check_source(source, accept).with_alpha
-    if with_alpha and pipeline.alpha is None and _changes_values(pipeline) and is_news(source, _ALPHA_AS_BAND):
-        _ALPHA_AS_BAND.warn(len(with_alpha), label_of(source), source.name(with_alpha[0]))
+    check_source(source, accept)
+    check_levels_of(source, pipeline)
     return shapes
 
 
@@ -129,11 +126,6 @@ def moves_hr(pipeline: Pipeline) -> bool:
     """Whether some draw crops, flips or resizes HR."""
     plans = rehearse(pipeline, (STAND_IN_SIDE, STAND_IN_SIDE, 3), FLOAT32)
     return any(ledger_of(plan).hr != whole_frame((STAND_IN_SIDE, STAND_IN_SIDE)) for plan in plans)
-
-
-def _changes_values(pipeline: Pipeline) -> bool:
-    plans = rehearse(pipeline, (STAND_IN_SIDE, STAND_IN_SIDE, 3), FLOAT32)
-    return any(not step.moves_only for plan in plans for _, step in ledger_of(plan).steps)
 
 
 def _shapes_of(plans: Iterable[Plan]) -> Shapes:

@@ -11,13 +11,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from srdata._base.arrays import FLOAT32, FLOAT64, Floats1
-from srdata._base.levels import check_values
+from srdata._base.arrays import FLOAT32, FLOAT64, WHITE, Floats1
+from srdata._base.levels import check_finite
 from srdata._base.limits import max_pixels
 from srdata._base.telling import Tell
 from srdata._cpu.compute import Progress, compute
 from srdata._cpu.image import copy_values
-from srdata._cpu.run import Checking, Source, begin, frame_of
+from srdata._cpu.run import Source, begin, frame_of
 from srdata._feeding.delivery import Allocate, Arrays, Delivery, add_fields
 from srdata._feeding.inputs import Inputs
 from srdata._feeding.pixels import blaming, drawn_rows, fields_of
@@ -71,7 +71,7 @@ class StagedBatch(NamedTuple):
 
 def stage_inputs(inputs: Inputs, delivery: Delivery, allocate: Allocate) -> StagedBatch:
     """What `make_pixels` is to the CPU. The windows that go to the device lie in arrays from `allocate`."""
-    with drawn_rows(inputs) as (rows, samples):
+    with drawn_rows(inputs, delivery) as (rows, samples):
         formats = defaultdict(list)
         for place in range(len(rows)):
             formats[rows.pixels(place), rows.length(place) is None].append(place)
@@ -95,7 +95,12 @@ def stage(rows: Rows, places: list[int], images_of: ImagesOf, *, on_device: bool
             windows += _windows(rows, own, *images_of(rows.place))
         if own[0].has_host_part:
             images, tell = images_of(rows.place)
-            work = [frame.graph for frame in own], rows.drawn(rows.place), rows.sources_for(images, tell), tell
+            work = (
+                [frame.graph for frame in own],
+                rows.drawn(rows.place),
+                rows.sources_for(images, tell),
+                tell is not None,
+            )
             made_count += rows.space.call(_make_on_host, *work, max_pixels(), made[made_count:])
             host_steps.update(rows.space.call(_names_of_host_steps, own[0].graph))
     dtype = FLOAT32 if program.pixels.dtype == FLOAT64 else program.pixels.dtype
@@ -105,7 +110,9 @@ def stage(rows: Rows, places: list[int], images_of: ImagesOf, *, on_device: bool
 
 def _windows(rows: Rows, frames: list[Frame], images: Any, tell: Any) -> list[np.ndarray]:
     """What the device reads of the present row's sources, checked."""
-    dtype, _, levels, _ = rows.pixels(rows.place)
+    pixels = rows.pixels(rows.place)
+    levels = pixels.levels
+    has_limits = not pixels.is_integer or levels != (pixels.lowest, WHITE[pixels.dtype])
     windows = []
     for frame in frames:
         for image, (top, bottom, left, right) in zip(images, frame.boxes, strict=False):
@@ -113,9 +120,9 @@ def _windows(rows: Rows, frames: list[Frame], images: Any, tell: Any) -> list[np
                 whole = image[frame.number] if image.ndim == 4 else image
                 tell_of_layout(whole.shape, tell)
                 windows.append(whole[top:bottom, left:right])
-                notice = check_values(windows[-1], dtype, levels)
-                if notice and ledger_of(rows.plan(rows.place)).clips_lr_alone():
-                    tell(notice)
+                check_finite(windows[-1])
+                if has_limits and not levels.black <= windows[-1].min() <= windows[-1].max() <= levels.white:
+                    ledger_of(rows.plan(rows.place)).check_values(whole)
     return windows
 
 
@@ -135,7 +142,7 @@ def _name_of(op: Op) -> str:
 
 @linked()
 def _make_on_host(
-    graphs: list[Graph], drawn: Drawn, sources: list[Source], tell: Tell | None, most_pixels: int, made: Floats1
+    graphs: list[Graph], drawn: Drawn, sources: list[Source], checks_values: bool, most_pixels: int, made: Floats1
 ) -> int:
     """Write what the device takes over of a sample's frames, one directly after another. Returns how many values."""
     mark, count = checkpoint(), 0
@@ -146,8 +153,8 @@ def _make_on_host(
         for node in graph.nodes:
             if node.on_host and node.box[1] and node.index >= graph.source_count:
                 wanted.append((node, node.box))
-        checking = Checking(drawn.script_of(frame), tell)
-        frames.append(begin(graph, wanted, frame_of(sources, 0, drawn.order[frame], graph), checking, most_pixels))
+        checked = drawn.script_of(frame) if checks_values else None
+        frames.append(begin(graph, wanted, frame_of(sources, 0, drawn.order[frame], graph), checked, most_pixels))
         handed_over.append(wanted)
     compute(frames)
     for frame, progress in enumerate(frames):

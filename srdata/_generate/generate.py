@@ -11,6 +11,7 @@ from typing import Any
 from srdata._base import checks
 from srdata._base.errors import ImageError, require
 from srdata._base.telling import Told
+from srdata._feeding.levels import check_levels_of
 from srdata._generate.estimate import estimate
 from srdata._generate.finish import finish
 from srdata._generate.inputs import Inputs, check_links, find_inputs
@@ -123,6 +124,8 @@ def generate(
         frames, interval, mode = clip_options or (None, 1, mode)
         intervals = list(interval) if isinstance(interval, tuple) else interval  # as JSON gives it back
         settings = dataclasses.replace(settings, frames=frames or "all", interval=intervals, mode=mode)
+    for each in settings.pipelines.values():
+        check_levels_of(inputs.source, each)
     refuse_misaligned(inputs.source, all(each.allow_shift for each in settings.pipelines.values()))
     return write_dataset(
         inputs,

@@ -116,7 +116,8 @@ class _Maker:
     ) -> None:
         self._settings, self._record, self._page, self._put, self._tell = settings, record, page, put, tell
         self._facts, self._fields, self._arrays = content.facts, content.fields, content.arrays
-        self._images = as_sources(*content.images)
+        first, lr = next(iter(settings.pipelines.values())), content.images[1] if len(content.images) > 1 else None
+        self._images = as_sources(content.images[0], lr, first.black_level, first.white_level)
         image = content.images[0]
         pipelines, bands = settings.for_bands(self._facts[0].bands, channels_in(image.shape))
         for notice in content.notices:

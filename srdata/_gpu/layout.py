@@ -1,7 +1,7 @@
 """Giving each image its place in the arena, and each job its row and its launch. It is compiled, for a whole batch."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from srdata._gpu.pools import Pools, describe
 from srdata._jit.linking import linked
 from srdata._plan import ops
 from srdata._plan.graph import Graph, Node
+from srdata._plan.pixels import PixelFormat
 
 _ALIGNMENT = 32  # values, so that each image begins on a cache line
 _TAILS = tuple(op.kind for op in job.TAILS)
@@ -50,6 +51,7 @@ class _Chains:
     """Each sample's jobs, one sample after another."""
 
     channels: int
+    white: float
     pools: Pools
     jobs: Ints2
     kinds: Ints1
@@ -58,8 +60,8 @@ class _Chains:
     views: list[_View]  # of the present sample's nodes
     blocks: list[_Block]  # samples run side by side, so each reuses only its own
 
-    def __init__(self, channels: int, pools: Pools, most_jobs: int) -> None:
-        self.channels, self.pools = channels, pools
+    def __init__(self, pixels: PixelFormat, pools: Pools, most_jobs: int) -> None:
+        self.channels, self.white, self.pools = pixels.channels, pixels.white, pools
         self.jobs, self.kinds = np.empty((most_jobs, job.FIELDS), np.int64), np.empty(most_jobs, np.int64)
         self.count = self.arena_size = 0
 
@@ -96,7 +98,7 @@ def lay_out(graphs: list[Graph], pools: Pools) -> Layout:
     channels, node_count = graphs[0].pixels.channels, 0
     for graph in graphs:
         node_count += len(graph.nodes)
-    chains = _Chains(channels, pools, 2 * (node_count + len(graphs)))
+    chains = _Chains(graphs[0].pixels, pools, 2 * (node_count + len(graphs)))
     views, made_values = _place_inputs(chains, graphs), chains.arena_size
     results = np.empty((2, len(graphs)), np.int64)
     for side in range(2):
@@ -207,8 +209,10 @@ def _can_be_tail(chains: _Chains, row: Ints1, node: Node, block: _Block) -> bool
         writer[job.WIDTH],
     )
     is_whole = written == (row[job.FIRST], row[job.FIRST + 1], row[job.FIRST + 2], bottom - top, right - left)
+    is_wider = node.kind == ops.Quantize.kind and cast(ops.Quantize, node.op).top != chains.white
+    clips_less = writer[job.TAIL] != 0 and is_wider
     is_last = block.users == 1 and node.inputs[0].readers == 1
-    return node.kind in _TAILS and is_whole and is_last and writer[job.TAIL] in (0, ops.Clip.kind)
+    return node.kind in _TAILS and is_whole and is_last and writer[job.TAIL] in (0, ops.Clip.kind) and not clips_less
 
 
 def _see_through(view: _View, row: Ints1, node: Node) -> None:

@@ -44,8 +44,8 @@ def apply(
     """Run a plan on the image, or ready-made pair, that it was drawn for. Only the pixels that it needs are read."""
     if not isinstance(plan, Plan):
         raise TypeError(f"plan is of type {type(plan).__name__}. Pass a Plan, such as Plan.from_json(text).")
-    sources = as_sources(image, lr)
     ledger = ledger_of(plan)
+    sources = as_sources(image, lr, *ledger.pixels.levels)
     length = (plan.length,) if isinstance(plan, ClipPlan) else ()
     expected = [(length + shape, plan.dtype.name) for shape in (ledger.shape, ledger.lr_shape) if shape]
     if (given := [(source.shape, source.dtype.name) for source in sources]) != expected:
@@ -53,17 +53,20 @@ def apply(
     return with_extras(run(plan, sources, _told), masks, guides)
 
 
-def as_sources(image: Any, lr: Any = None) -> list[Any]:
-    """An image or a clip, or a pair in the deeper of its two dtypes."""
+def as_sources(
+    image: Any, lr: Any = None, black_level: float | None = None, white_level: float | None = None
+) -> list[Any]:
+    """An image or a clip, or a pair in the deeper of its two dtypes, which the levels are about."""
     if is_clip(image):
         check_lengths(tuple(image.shape), None if lr is None else tuple(np.shape(lr)))
-        clips = [frames_of(clip, name) for clip, name in ((image, "image"), (lr, "lr")) if clip is not None]
-        return [Frames(frames) for frames in zip(*map(as_sources, *clips), strict=True)]
+        clips = frames_of(image, "image"), [None] * image.shape[0] if lr is None else frames_of(lr, "lr")
+        frames = [as_sources(*pair, black_level, white_level) for pair in zip(*clips, strict=True)]
+        return [Frames(side) for side in zip(*frames, strict=True)]
     if lr is None:
         return [as_windowed(image)]
     pair = as_windowed(image), as_windowed(lr, "lr")
     dtype = pair_dtype(pair[0].dtype, pair[1].dtype)
-    return [deepened(each, dtype) for each in pair]
+    return [deepened(each, dtype, black_level, white_level) for each in pair]
 
 
 def with_extras(pair: Pair, masks: Mapping[str, Any] | None, guides: Mapping[str, Any] | None) -> Pair:

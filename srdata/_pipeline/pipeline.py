@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from srdata._base import checks
-from srdata._base.arrays import FLOAT32, check_shape, image_dtype
+from srdata._base.arrays import FLOAT32, INT16, UINT16, check_shape, declares_alpha, image_dtype
 from srdata._base.levels import check_levels
 from srdata._base.limits import MAX_SIDE
 from srdata._base.rng import derive, fresh_key
@@ -19,6 +19,7 @@ from srdata._pipeline.pair import Pair, as_sources, run, with_extras
 from srdata._pipeline.rows import Draw, Rows, drawn_in_python
 from srdata._pipeline.trial import calls_functions, try_functions
 from srdata._plan.ledger import allow_shift_of, origin_of, tolerance_of
+from srdata._pipeline.white import Depth, check_first_depths
 from srdata._plan.pixels import check_alpha, pixel_format
 from srdata._plan.plan import Plan
 from srdata.transforms._base import Group, Transform, check_transforms, is_compiled
@@ -37,10 +38,11 @@ class Pipeline:
     Args:
         seed: makes each sample a function of `(seed, epoch, index)`. Without one, every call is fresh.
         white_level: the value of white; by default 255, 65535, or 1 for floats. 4095 suits a 12-bit camera.
-        black_level: the value of black; by default 0. int16 images need one, such as -1024 for CT. Noise and
-            thresholds are in 1/255 of the span between the two levels.
+        black_level: the value of black; by default 0. int16 has none by itself: -1024 suits CT. Noise and
+            thresholds are in 1/255 of the span between the two levels. Crops, flips, blurs and resizes need neither.
         alpha: "premultiply" takes the last of 2, 4 or more channels for alpha: no hidden colour then shows, and alpha
-            gets no noise, tone or codec. With "band", and by default, it is a channel like the others.
+            gets no noise, tone or codec. That is the default where a file or a PIL image declares alpha. With "band",
+            and by default in a bare array, it is a channel like the others.
         allow_shift: how far, in HR pixels, steps may move any part of LR against HR before that is an AlignmentError.
             True allows any distance.
 
@@ -67,10 +69,12 @@ class Pipeline:
         self._tolerance = tolerance_of("Pipeline: allow_shift", allow_shift)
         self._group = Encoded(Group(self._transforms))
         self._is_compiled = all(map(is_compiled, self._transforms))
-        self._multiple, self._needs_trial = 1, False
+        self._multiple, self._depth = 1, Depth()
+        self._needs_trial = self._needs_levels = False
         # Drawing for a stand-in image finds, now, every fault that does not depend on the real one.
         drafts = self._rehearse((STAND_IN_SIDE, STAND_IN_SIDE, 3), FLOAT32, None)
         self._is_random = any(draft.was_random for draft, _ in drafts)
+        self._needs_levels = any(step.needs_levels(draft.pixels) for draft, _ in drafts for _, step in draft.steps)
         if len(multiples := {draft.multiple for draft, _ in drafts}) == 1:
             self._multiple = multiples.pop()  # saves each sample from finding it out again
         self._needs_trial = self.allow_shift is not True and any(calls_functions(plan) for _, plan in drafts)
@@ -117,8 +121,8 @@ class Pipeline:
         `masks` and `guides` are arrays by name, which follow HR's crops, flips and resizes into `pair.extras`, and are
         never degraded. A mask holds labels, and is never interpolated.
         """
-        sources = as_sources(image, lr)
-        sample = draw_for(self, sources, self._key(index, epoch), _USUAL)
+        sources = sources_for(self, image, lr)
+        sample = draw_for(self, sources, self._key(index, epoch), _USUAL, declares_alpha(image))
         return with_extras(run(sample, sources, self._told), masks, guides)
 
     def plan(
@@ -174,11 +178,20 @@ class Pipeline:
             )
         return derive(_epoch_key(self._seed, epoch), index or 0)
 
-    def _draw(self, shape: tuple[int, ...], dtype: np.dtype, lr_shape: Any, key: int, variant: Variant) -> Draw:
-        multiple = self._multiple if lr_shape is None else 1
-        setup = _setup(
-            shape, dtype, lr_shape, multiple, self._tolerance, self._black_level, self._white_level, self._alpha
-        )
+    def _draw(
+        self,
+        shape: tuple[int, ...],
+        dtype: np.dtype,
+        lr_shape: Any,
+        key: int,
+        variant: Variant,
+        has_alpha: bool = False,
+    ) -> Draw:
+        multiple, black = self._multiple if lr_shape is None else 1, self._black_level
+        if black is None and dtype == INT16 and not self._needs_levels:
+            black = np.iinfo(INT16).min
+        alpha = self._alpha or ("premultiply" if has_alpha else None)
+        setup = _setup(shape, dtype, lr_shape, multiple, self._tolerance, black, self._white_level, alpha)
         wanted = Draw(self._group, setup, key, variant, self._is_compiled)
         if self._needs_trial and max(shape) < STAND_IN_SIDE:
             self._try_functions(wanted, shape[2 + (len(shape) == 4) :], dtype, lr_shape is not None)
@@ -258,10 +271,23 @@ def key_of(pipeline: Pipeline, index: int | None, epoch: int) -> int:
     return pipeline._key(index, epoch)
 
 
-def draw_for(pipeline: Pipeline, sources: Sequence[Any], key: int, variant: Variant) -> Draw:
-    """For what `as_sources` gave."""
+def sources_for(pipeline: Pipeline, image: Any, lr: Any) -> list[Any]:
+    """`as_sources`, for images that come one by one, and have not been looked at before."""
+    sources = as_sources(image, lr, pipeline.black_level, pipeline.white_level)
+    if sources[0].dtype == UINT16:
+        check_first_depths(pipeline, [sources if lr is None else [as_sources(side)[0] for side in (image, lr)]])
+    return sources
+
+
+def draw_for(pipeline: Pipeline, sources: Sequence[Any], key: int, variant: Variant, has_alpha: bool = False) -> Draw:
+    """For what `as_sources` gave. `has_alpha` is whether its file, or its PIL image, declares that."""
     hr = sources[0]
-    return pipeline._draw(hr.shape, hr.dtype, sources[1].shape if len(sources) > 1 else None, key, variant)
+    return pipeline._draw(hr.shape, hr.dtype, sources[1].shape if len(sources) > 1 else None, key, variant, has_alpha)
+
+
+def needs_levels(pipeline: Pipeline) -> bool:
+    """Whether some step depends on black and white."""
+    return pipeline._needs_levels
 
 
 def plan_of(sample: Draw) -> Plan:

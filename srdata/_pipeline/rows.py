@@ -144,7 +144,7 @@ class Rows:
         """Write each sample's HR and LR at two addresses, where there must be room. An address of 0 is left out."""
         jobs, listed = Flat(), Flat()
         for row, images, tell, addresses in zip(self._table, sources, tells, targets, strict=True):
-            jobs.append((row[0], len(listed), 0 if tell is None else id(tell), *addresses))
+            jobs.append((row[0], len(listed), tell is not None, *addresses))
             listed += self.sources_for(images, tell)
         self.place = 0
         self.space.call(cpu.run_jobs, jobs, listed, form, cpu.Limits(max_pixels(), cpu.STRIP_VALUES), self._done)

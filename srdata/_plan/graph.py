@@ -16,7 +16,7 @@ class Node:
     reach: Reach
     size: Size
     inputs: "tuple[Node, Node, Node]"  # those that the operation lacks are None
-    from_black: bool  # whether its values have been moved so that black is 0
+    origin: float  # what has been taken from its values, so that black, or its dtype's lowest value, is 0
     is_deferred: bool  # whether the CPU leaves it to its readers to make it, row by row
     # What the walk finds:
     box: Box  # to compute. It is empty if nothing reads the node
@@ -37,6 +37,9 @@ class Graph:
     source_count: int
     has_host_op: bool
     approximates_blurs: bool
+    keeps_any_range: bool  # whether values beyond black and white pass the steps that need neither
+    needs_levels: bool
+    top: float  # to which the step that is being lowered clips what it rounds
     hr: Node
     lr: Node
 
@@ -44,7 +47,8 @@ class Graph:
         self.pixels = pixels
         self.ndim = ndim
         self.nodes = []
-        self.has_host_op = self.approximates_blurs = False
+        self.has_host_op = self.approximates_blurs = self.keeps_any_range = self.needs_levels = False
+        self.top = pixels.white
         self.hr = self.add(Input(), size=size)
         self.lr = self.hr if lr_size is None else self.add(Input(), size=lr_size)
         self.source_count = len(self.nodes)
@@ -62,7 +66,8 @@ class Graph:
         node.op, node.kind, node.on_host, node.reach = op, kind, on_host, reach
         node.size = size
         node.inputs = inputs
-        node.from_black = node.is_deferred = False
+        node.origin = 0
+        node.is_deferred = False
         self.nodes.append(node)
         self.has_host_op |= on_host
         return node

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from srdata._base import checks
-from srdata._base.arrays import UINT8
 from srdata._base.errors import AlignmentError
+from srdata._base.levels import check_values, thinned
 from srdata._base.limits import MAX_STEPS
 from srdata._base.pairs import pair_scale
 from srdata._plan.geometry import Frame, Size, format_size, whole_frame
@@ -16,6 +16,7 @@ from srdata._plan.pixels import PixelFormat
 from srdata._plan.step import Step
 
 HR, LR, BOTH = TARGETS = ("hr", "lr", "both")
+VERSION = 2  # of what a plan's steps mean
 _SLACK = 1e-6  # pixels, for the rounding of floats
 
 
@@ -55,12 +56,12 @@ class Script:
     ndim: int
     pixels: PixelFormat
     steps: list[tuple[str, Step]]
-    approximates_blurs: bool  # plans that were stored before blurs were approximated must replay as they did
+    version: int  # under version 1, no blur is approximated, and all that is rounded is clipped to the levels
 
     def __init__(self, origin: Origin) -> None:
         self.size, self.lr_size, self.ndim, self.pixels = origin
         self.steps = []
-        self.approximates_blurs = self.pixels.dtype == UINT8
+        self.version = VERSION
 
     @property
     def origin(self) -> Origin:
@@ -74,9 +75,14 @@ class Script:
     def lr_shape(self) -> tuple[int, ...] | None:
         return self.lr_size and self.lr_size + self.shape[2:]
 
-    def clips_lr_alone(self) -> bool:
-        """Whether a value beyond black or white would be cut off in LR, and stay in HR."""
-        return {target for target, step in self.steps if step.clips} == {LR}
+    def check_values(self, image: Any) -> None:
+        """Refuse a source whose values the steps would ruin. Beginning with a clip of both sides asks for that."""
+        users = [
+            (target, step) for target, step in self.steps if self.pixels.has_alpha or step.needs_levels(self.pixels)
+        ]
+        if users and (users[0][0], users[0][1].kind) != (BOTH, "clip"):
+            keeps_dark = self.pixels.is_integer and not any(step.clips(self.pixels)[0] for _, step in users)
+            check_values(thinned(image), self.pixels.levels, may_be_darker=keeps_dark)
 
 
 class Drawn:

@@ -139,7 +139,9 @@ class ResamplePass(Op):
 @operation
 @dataclass(slots=True)
 class ExactPass(ResamplePass):
-    """The same in integers or float64, since a rounding depends on it. If it `rounds`, it is clipped too."""
+    """The same in integers or float64, since a rounding depends on it. If it `rounds`, it is clipped to 0..top too."""
+
+    top: float
 
     def tables(self, box: Box, needs: Box) -> Tables:
         start, weights = self.weights.in_doubles(along(box, self.axis), along(needs, self.axis))
@@ -187,11 +189,12 @@ class ImpulseNoise(Noise):
 @operation
 @dataclass(slots=True)
 class Quantize(Op):
-    """Clip, and round half up to `levels` steps from black to white; and then, if `integral`, to whole numbers."""
+    """Clip, and round half up to `levels` steps from 0 to `top`; and then, if `integral`, to whole numbers."""
 
     integral: bool
     to_levels: float
     levels: float
+    top: float
 
 
 @operation
@@ -209,6 +212,15 @@ class Tone(Op):
 @dataclass(slots=True)
 class Clip(Op):
     """Limit to the range from black to white."""
+
+
+@operation
+@dataclass(slots=True)
+class Confine(Op):
+    """Limit to low..high."""
+
+    low: float
+    high: float
 
 
 @operation

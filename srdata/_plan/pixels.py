@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from srdata._base import checks
-from srdata._base.arrays import FLOAT32, FLOAT64
+from srdata._base.arrays import FLOAT32, FLOAT64, INT16
 from srdata._base.levels import Levels, levels_of
 
 ALPHAS = ("premultiply", "band")
@@ -28,6 +28,16 @@ class PixelFormat(NamedTuple):
     @property
     def is_integer(self) -> bool:
         return self.dtype not in (FLOAT32, FLOAT64)
+
+    @property
+    def lowest(self) -> int:
+        """That an integer dtype holds."""
+        return -32768 if self.dtype == INT16 else 0
+
+    @property
+    def has_room_below(self) -> bool:
+        """Whether an integer image can hold values below its black. Alpha cannot."""
+        return self.is_integer and self.levels.black > self.lowest and not self.has_alpha
 
 
 @functools.lru_cache(maxsize=64, typed=True)

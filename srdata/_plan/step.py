@@ -29,10 +29,13 @@ class Step:
             cls.kind = kind
             KINDS[kind] = cls
 
-    @property
-    def clips(self) -> bool:
-        """Whether the result is limited to the range from black to white."""
+    def needs_levels(self, pixels: PixelFormat) -> bool:
+        """Whether it means something only between a black and a white. Any other step takes any range."""
         return False
+
+    def clips(self, pixels: PixelFormat) -> tuple[bool, bool]:
+        """Whether it cuts off values below black, and values above white."""
+        return self.needs_levels(pixels), self.needs_levels(pixels)
 
     def move(self, frame: Frame) -> Frame:
         """Where the output lies, given where the input does."""
@@ -69,8 +72,7 @@ class Step:
 class ColourStep(Step):
     """A change of the colours alone, which ends within the range from black to white."""
 
-    @property
-    def clips(self) -> bool:
+    def needs_levels(self, pixels: PixelFormat) -> bool:
         return True
 
     def spares_alpha(self, pixels: PixelFormat) -> bool:

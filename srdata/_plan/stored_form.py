@@ -12,12 +12,12 @@ from srdata._base.arrays import INT16, WHITE, check_shape
 from srdata._base.errors import suggestion
 from srdata._base.levels import check_levels
 from srdata._base.limits import MAX_SIDE
-from srdata._plan.ledger import HR, LR, TARGETS, Ledger, allow_shift_of, origin_of, tolerance_of
+from srdata._plan.ledger import HR, LR, TARGETS, VERSION, Ledger, allow_shift_of, origin_of, tolerance_of
 from srdata._plan.pixels import check_alpha, pixel_format
 from srdata._plan.step import KINDS, Step, stored_defaults, stored_fields
-from srdata._plan.steps import blurs, codecs, warps
+from srdata._plan.steps import codecs, warps
 
-FORMAT, VERSION = "srdata-plan", 1
+FORMAT = "srdata-plan"
 _KEYS = ("format", "version", "shape", "lr_shape", "dtype", "white_level", "allow_shift", "steps")
 
 
@@ -28,14 +28,12 @@ def dump(ledger: Ledger, tolerance: float) -> str:
             raise ValueError(f"Two functions are called {step.name!r}, and JSON holds only names. Give each a name=.")
     steps = [{"step": step.kind, "on": target, **_values(step)} for target, step in ledger.steps]
     dtype, _, (black, white), has_alpha = ledger.pixels
-    fields = FORMAT, VERSION, ledger.shape, ledger.lr_shape, dtype.name, white, allow_shift_of(tolerance), steps
+    fields = FORMAT, ledger.version, ledger.shape, ledger.lr_shape, dtype.name, white, allow_shift_of(tolerance), steps
     document = dict(zip(_KEYS, fields, strict=True))
     if black or dtype == INT16:
         document["black_level"] = black
     if has_alpha:
         document["alpha"] = "premultiply"
-    if ledger.approximates_blurs and any(isinstance(step, (blurs.Blur, blurs.Sharpen)) for _, step in ledger.steps):
-        document["approximate_blurs"] = True
     return json.dumps(_plain(document), separators=(",", ":"))
 
 
@@ -64,7 +62,7 @@ def load(text: str | bytes, functions: Mapping[str, Callable[..., Any]]) -> tupl
     try:
         if checks.integer("version", document.get("version"), 1) > VERSION:
             raise ValueError(f"version is {document['version']}, and this srdata reads up to {VERSION}. Upgrade it.")
-        check_keys(document, _KEYS, optional=("black_level", "alpha", "approximate_blurs"))
+        check_keys(document, _KEYS, optional=("black_level", "alpha"))
         shape = _shape("shape", document["shape"])
         pixels = pixel_format(
             (*shape, 1)[2],
@@ -78,7 +76,7 @@ def load(text: str | bytes, functions: Mapping[str, Callable[..., Any]]) -> tupl
         lr_shape = None if document["lr_shape"] is None else _shape("lr_shape", document["lr_shape"])
         warped = any(isinstance(entry, dict) and entry.get("step") == warps.Warp.kind for entry in document["steps"])
         ledger = Ledger(origin_of(shape, pixels, lr_shape, warped=warped))
-        ledger.approximates_blurs &= checks.flag("approximate_blurs", document.get("approximate_blurs", False))
+        ledger.version = document["version"]
         for number, entry in enumerate(document["steps"], 1):
             place = f"Step {number} of the plan"
             _add_step(ledger, entry, functions)

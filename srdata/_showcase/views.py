@@ -48,7 +48,7 @@ def _middle(plan: Plan, size: int) -> Plan:
         return ClipPlan(plan.length, plan.order, [_middle(frame, size) for frame in plan.frames])
     source = ledger_of(plan)
     ledger = Ledger(source.origin)
-    ledger.approximates_blurs = source.approximates_blurs
+    ledger.version = source.version
     for target, step in source.steps:
         ledger.add(step, target)
 

@@ -7,15 +7,16 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from srdata._base.arrays import FLOAT32, check_shape
+from srdata._base.arrays import FLOAT32, UINT16, check_shape
 from srdata._base.errors import ImageError
-from srdata._base.levels import check_values
+from srdata._base.levels import check_finite
 from srdata._feeding.delivery import check_delivery, check_dtype
 from srdata._feeding.samples import check_pipeline, require_count
 from srdata._feeding.staging import stage
 from srdata._gpu.inputs import DTYPES, check_images, outside_compiled_graphs
-from srdata._pipeline.pipeline import Pipeline, draw_for, key_of, told_by
+from srdata._pipeline.pipeline import Pipeline, draw_for, key_of
 from srdata._pipeline.rows import Rows
+from srdata._pipeline.white import check_first_depths, require_levels
 from srdata._plan.plan import ledger_of
 from srdata.torch._feeder import run_staged
 from srdata.transforms._draft import Variant
@@ -59,6 +60,8 @@ def degrade(
         )
     source = FLOAT32 if hr.is_floating_point() else DTYPES[hr.dtype]
     check_delivery(source, check_dtype(dtype, "torch").dtype)
+    if dtype.is_floating_point:
+        require_levels(pipeline, source)
     shape = (*time, height, width, channels)
     check_shape(shape[len(time) :], "hr")
     draws = [
@@ -78,7 +81,7 @@ def degrade(
         held = torch.uint8 if hr.dtype == torch.uint8 else torch.float32
         images = frames.detach().to(held, memory_format=torch.channels_last).permute(0, 2, 3, 1).contiguous().view(-1)
         if hr.device.type == "cpu" or _range_checked.get((id(pipeline), hr.dtype)) is not pipeline:
-            _check_range(images, rows, pipeline)  # this waits for the device, so only a pipeline's first batch pays
+            _check_range(hr, rows, pipeline)  # this waits for the device, so only a pipeline's first batch pays
             _range_checked[id(pipeline), hr.dtype] = pipeline
     batch = run_staged(staged, images, dtype)
     return batch if indices is None else batch | {"index": torch.tensor(numbers, dtype=torch.int64, device="cpu")}
@@ -91,8 +94,15 @@ def _listed(indices: Any) -> list[Any]:
     return list(plain)
 
 
-def _check_range(images: torch.Tensor, rows: Rows, pipeline: Pipeline) -> None:
+def _check_range(hr: torch.Tensor, rows: Rows, pipeline: Pipeline) -> None:
     pixels = rows.pixels(0)
-    beyond = check_values(np.array(torch.stack(images.aminmax()).float().tolist()), pixels.dtype, pixels.levels)
-    if beyond and any(ledger_of(rows.plan(place)).clips_lr_alone() for place in range(len(rows))):
-        told_by(pipeline)(beyond)
+    if hr.dtype == torch.uint8 and pixels.levels == (0, 255):
+        return
+    images = hr.detach().float().movedim(-3, -1)
+    low, high = (each.tolist() for each in images.flatten(1).aminmax(dim=1))
+    check_finite(np.array([low, high]))
+    if pixels.dtype == UINT16:
+        check_first_depths(pipeline, [[np.array([low, high], UINT16)]])
+    for place, image in enumerate(images):
+        if low[place] < pixels.levels.black or high[place] > pixels.levels.white:
+            ledger_of(rows.plan(place)).check_values(image.numpy(force=True))

@@ -143,12 +143,12 @@ class DefocusBlur(_Blur):
 
 
 def _kernels(name: str, value: Any) -> Any:
-    if getattr(value, "ndim", 0) == 3 and value.shape[2] <= 4 and value.shape[2] < value.shape[1]:
+    if getattr(value, "ndim", 0) == 3:
         raise ValueError(
-            f"{name} has shape {value.shape}, which looks like a picture with channels. Give one plane, such as "
-            "kernel.mean(axis=2), or a list of kernels."
+            f"{name} has shape {value.shape}, and its third axis could be depth, channels or a choice. Give one plane, "
+            "such as kernel.mean(axis=2) of a picture, or list(kernels) to draw one of them for each sample."
         )
-    stacked = isinstance(value, (list, tuple, np.ndarray)) and len(value) > 0 and _is_matrix(value[0])
+    stacked = isinstance(value, (list, tuple)) and len(value) > 0 and _is_matrix(value[0])
     return choices(blurs.point_spread)(name, Choice(list(value)) if stacked else value)
 
 

@@ -15,8 +15,10 @@ from srdata._plan.ledger import BOTH, LR
 from srdata._plan.steps.moves import PADDINGS, Orient
 from srdata.transforms._base import Builtin
 from srdata.transforms._draft import Draft, indivisible
-from srdata.transforms._ranges import LogUniform, Range, draw_number, largest, numbers
+from srdata.transforms._ranges import LogUniform, Range, draw_number, largest, numbers, optional
 from srdata.transforms._resample import Resizer, resample_step
+
+_PAD = "pass pad=True to extend it by reflection"
 
 
 def _unit(author: Builtin, draft: Draft, size: Size) -> int:
@@ -27,7 +29,7 @@ def _unit(author: Builtin, draft: Draft, size: Size) -> int:
     return unit
 
 
-def _make_room(author: Builtin, draft: Draft, size: Size, pad: bool, border: str) -> None:
+def _make_room(author: Builtin, draft: Draft, size: Size, pad: bool, border: str, remedy: str = _PAD) -> None:
     height, width = draft.hr.size
     if height >= size[0] and width >= size[1]:
         return
@@ -36,7 +38,7 @@ def _make_room(author: Builtin, draft: Draft, size: Size, pad: bool, border: str
     elif not (pad or draft.variant.pads):
         raise ImageError(
             f"{author} needs {format_size(size)}, but the image is {height}x{width} by then. "
-            'Use a smaller crop, leave the image out (small="skip"), or pass pad=True to extend it by reflection.'
+            f'Use a smaller crop, leave the image out (small="skip"), or {remedy}.'
         )
     draft.pad((max(height, size[0]), max(width, size[1])), border)
 
@@ -98,17 +100,24 @@ class ModCrop(Builtin):
 class RandomFlip(Builtin):
     """One of the 8 flips and quarter turns, or of fewer: each of the three moves is made half the time.
 
-    `transpose` swaps height and width, so turn it off after a crop that is not square.
+    `transpose` swaps height and width. By default it is left out after a crop that is not square, so that all
+    samples have one shape.
     """
 
     _: KW_ONLY
     horizontal: Annotated[bool, checks.flag] = True
     vertical: Annotated[bool, checks.flag] = True
-    transpose: Annotated[bool, checks.flag] = True
+    transpose: Annotated[bool | None, optional(checks.flag)] = None
+
+    @cached_property
+    def _may_transpose(self) -> bool:
+        return self.transpose is not False
 
     def _add_to(self, draft: Draft, rng: Rng) -> None:
         bits = draft.rng_for_place(rng).bits()
-        moves = self.transpose and bits & 1 > 0, self.vertical and bits & 2 > 0, self.horizontal and bits & 4 > 0
+        keeps_shape = not draft.cropped_by or draft.hr.size[0] == draft.hr.size[1]
+        transposes = self._may_transpose and (bool(self.transpose) or keeps_shape)
+        moves = transposes and bits & 1 > 0, self.vertical and bits & 2 > 0, self.horizontal and bits & 4 > 0
         if any(moves):
             draft.add(Orient(*moves), BOTH)
 
@@ -117,13 +126,15 @@ class RandomFlip(Builtin):
 class RandomResizedCrop(Resizer):
     """A window of random `area` (a share of the image) and `aspect` (width over height), resized to `size`.
 
-    A range of aspects is drawn log-uniformly. A window that would not fit shrinks until it does.
+    A range of aspects is drawn log-uniformly. A window that would not fit shrinks until it does. One that is smaller
+    than `size` grows, since an enlarged HR is a blurred target, unless you allow that with `enlarge`.
     """
 
     size: Annotated[int | Sequence[int], checks.size]
     _: KW_ONLY
     area: Annotated[Range, numbers(0, 1, above=True)] = (0.08, 1.0)
     aspect: Annotated[Range, numbers(0.01, 100)] = (3 / 4, 4 / 3)
+    enlarge: Annotated[bool, checks.flag] = False
 
     @cached_property
     def _aspect(self) -> Range:
@@ -132,10 +143,14 @@ class RandomResizedCrop(Resizer):
     def _add_to(self, draft: Draft, rng: Rng) -> None:
         size = cast(Size, self.size)
         unit = _unit(self, draft, size)
-        height, width = draft.hr.size
+        if not self.enlarge:
+            _make_room(self, draft, size, False, "symmetric", "pass enlarge=True")
+        (height, width), least = draft.hr.size, (unit, unit) if self.enlarge else size
         aspect = draw_number(self._aspect, rng)
-        tall = min(math.sqrt(draw_number(self.area, rng) * height * width / aspect), height, width / aspect)
-        _cut_anywhere(draft, (max(1, round(tall / unit)) * unit, max(1, round(tall * aspect / unit)) * unit), unit, rng)
+        drawn = math.sqrt(draw_number(self.area, rng) * height * width / aspect)
+        tall = min(drawn if self.enlarge else max(drawn, size[0], size[1] / aspect), height, width / aspect)
+        window = max(least[0], round(tall / unit) * unit), max(least[1], round(tall * aspect / unit) * unit)
+        _cut_anywhere(draft, window, unit, rng)
         method = self._method(rng)
         on_hr = resample_step(size, method, draft.hr_integral)
         draft.add_pair(on_hr, resample_step(draft.to_lr(size), method, draft.lr_integral), self)

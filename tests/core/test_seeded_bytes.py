@@ -43,7 +43,7 @@ def plans_digest(name):
     for index in range(2000):
         shape = (600 + index % 7, 640 + index % 5, 3)[: 2 if index % 10 == 9 else 3]
         plan = each[index % len(each)].plan(shape, DTYPES[index // 3 % 3], index=index, epoch=index % 4)
-        digest.update(plan.to_json().replace(',"approximate_blurs":true', "").encode())
+        digest.update(plan.to_json().replace('"version":2', '"version":1').encode())
     return digest.hexdigest()[:16]
 
 

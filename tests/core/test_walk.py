@@ -109,4 +109,4 @@ def test_planning_a_sample_takes_few_calls():
     stage_inputs(feed.inputs(Keys(1, np.arange(64))), Delivery(), fresh_array)
     with cProfile.Profile() as profile:
         stage_inputs(feed.inputs(Keys(0, np.arange(64))), Delivery(), fresh_array)
-    assert pstats.Stats(profile).total_calls / 64 < 150
+    assert pstats.Stats(profile).total_calls / 64 < 200

@@ -64,7 +64,7 @@ def resample_pass(lanes: Lanes) -> torch.Tensor:
 
 def exact_pass(lanes: Lanes) -> torch.Tensor:
     total = resample_pass(lanes)
-    return torch.where(lanes["rounds"] == 1, (total + HALF_UP).floor().clamp(0, lanes.white), total)
+    return torch.where(lanes["rounds"] == 1, (total + HALF_UP).floor().clamp(min=0).minimum(lanes["top"]), total)
 
 
 def correlate(lanes: Lanes) -> torch.Tensor:
@@ -88,7 +88,7 @@ def correlate(lanes: Lanes) -> torch.Tensor:
 def quantize(lanes: Lanes) -> torch.Tensor:
     levels = lanes["levels"]
     level = ((lanes.read() * lanes["to_levels"]).clamp(min=0).minimum(levels) + 0.5).floor()
-    value = level / levels * lanes.white
+    value = level / levels * lanes["top"]
     return torch.where(lanes["integral"] == 1, (value + 0.5).floor(), value)
 
 
@@ -103,6 +103,10 @@ def tone(lanes: Lanes) -> torch.Tensor:
 
 def clip(lanes: Lanes) -> torch.Tensor:
     return lanes.read().clamp(0, lanes.white)
+
+
+def confine(lanes: Lanes) -> torch.Tensor:
+    return lanes.read().maximum(lanes["low"]).minimum(lanes["high"])
 
 
 def mark_edges(lanes: Lanes) -> torch.Tensor:

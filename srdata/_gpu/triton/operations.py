@@ -38,7 +38,9 @@ _EXCESS = tl.constexpr(HALF_UP - 0.5)
 
 (_BORDER,) = places(ops.Extend, "border")
 _AXIS, _ROUNDS = places(ops.ResamplePass, "axis rounds")
-_INTEGRAL, _TO_LEVELS, _LEVELS = places(ops.Quantize, "integral to_levels levels")
+(_PASS_TOP,) = places(ops.ExactPass, "top")
+_INTEGRAL, _TO_LEVELS, _LEVELS, _TOP = places(ops.Quantize, "integral to_levels levels top")
+_LOW, _HIGH = places(ops.Confine, "low high")
 _SATURATION, _GAIN, _OFFSET, _GAMMA = places(ops.Tone, "saturation gain offset gamma")
 (_THRESHOLD,), (_BOOST,) = places(ops.MarkEdges, "threshold"), places(ops.BoostEdges, "amount")
 (_AMOUNT,), (_ROUNDS_COLOURS,) = places(ops.Offset, "amount"), places(ops.Premultiply, "rounds")
@@ -83,7 +85,7 @@ def resample_pass(job, y, x, channel, CHANNELS: tl.constexpr, COLOURS: tl.conste
 @triton.jit
 def exact_pass(job, y, x, channel, CHANNELS: tl.constexpr, COLOURS: tl.constexpr):
     total = _sum(job, weights_of(job, True), y, x, channel)
-    rounded = limit(tl.floor(total + 0.5 + _EXCESS).to(tl.float32), 0.0, white_of(job))
+    rounded = limit(tl.floor(total + 0.5 + _EXCESS).to(tl.float32), 0.0, number(job, _PASS_TOP))
     return tl.where(field(job, _ROUNDS) == 1, rounded, total.to(tl.float32))
 
 
@@ -91,7 +93,7 @@ def exact_pass(job, y, x, channel, CHANNELS: tl.constexpr, COLOURS: tl.constexpr
 def quantize(job, y, x, channel, CHANNELS: tl.constexpr, COLOURS: tl.constexpr):
     levels = number(job, _LEVELS)
     level = tl.floor(limit(read(job, FIRST, y, x, channel) * number(job, _TO_LEVELS), 0.0, levels) + 0.5)
-    value = tl.div_rn(level, levels) * white_of(job)
+    value = tl.div_rn(level, levels) * number(job, _TOP)
     return tl.where(field(job, _INTEGRAL) == 1, tl.floor(value + 0.5), value)
 
 
@@ -111,6 +113,11 @@ def tone(job, y, x, channel, CHANNELS: tl.constexpr, COLOURS: tl.constexpr):
 @triton.jit
 def clip(job, y, x, channel, CHANNELS: tl.constexpr, COLOURS: tl.constexpr):
     return limit(read(job, FIRST, y, x, channel), 0.0, white_of(job))
+
+
+@triton.jit
+def confine(job, y, x, channel, CHANNELS: tl.constexpr, COLOURS: tl.constexpr):
+    return limit(read(job, FIRST, y, x, channel), number(job, _LOW), number(job, _HIGH))
 
 
 @triton.jit

@@ -24,5 +24,5 @@ def straightened(graph: Graph, image: Node, rounding: str = "never") -> Node:
 @linked()
 def with_alpha_of(graph: Graph, colours: Node, image: Node, rounds: bool) -> Node:
     """Black where that alpha is 0."""
-    alpha = graph.add(Quantize(True, 1, graph.pixels.white), image) if rounds else image
+    alpha = graph.add(Quantize(True, 1, graph.pixels.white, graph.pixels.white), image) if rounds else image
     return graph.add(KeepAlpha(), colours, alpha)

@@ -201,10 +201,6 @@ class Sharpen(ColourStep, kind="sharpen"):
     border: str = stored(checks.one_of, EXTENSIONS, default="mirror")
     parameters = ("amount", "sigma", "threshold", "side")
 
-    @property
-    def clips(self) -> bool:
-        return False  # only at edges
-
     def lower(self, graph: Graph, image: Node) -> Node:
         border = EXTENSIONS.index(self.border)
         blurred = straightened(graph, _add_gaussian(graph, premultiplied(graph, image), self.side, self.sigma, border))

@@ -11,6 +11,7 @@ from srdata._base.rng import Bits, derive
 from srdata._jit.linking import linked
 from srdata._plan import ops
 from srdata._plan.graph import Graph, Node
+from srdata._plan.pixels import PixelFormat
 from srdata._plan.step import ColourStep, matrix, stored
 from srdata._plan.steps.values import MAX_PEAK
 from srdata._tables import camera, matrices
@@ -40,11 +41,18 @@ class SensorNoise(ColourStep, kind="sensor_noise"):
     parameters = ("gain", "read_noise", "offset")
     unprinted = ("key", "unit")
 
+    def clips(self, pixels: PixelFormat) -> tuple[bool, bool]:
+        """Read noise takes a dark frame below a black level."""
+        return not (pixels.has_room_below or (pixels.levels.black > 0 and not pixels.has_alpha)), True
+
     def lower(self, graph: Graph, image: Node) -> Node:
         offset = self.offset * self.unit
         light = graph.add(ops.Offset(-offset), image) if offset else image
         noisy = _shot_and_read(graph, light, self.key, self.gain * self.unit, self.read_noise * self.unit)
-        return graph.add(ops.Clip(), graph.add(ops.Offset(offset), noisy) if offset else noisy)
+        counts = graph.add(ops.Offset(offset), noisy) if offset else noisy
+        if graph.keeps_any_range and not self.clips(graph.pixels)[0]:
+            return graph.add(ops.Confine(-math.inf, graph.pixels.white), counts)
+        return graph.add(ops.Clip(), counts)
 
     def caption(self) -> str:
         return f"sensor gain {self.gain:.2g}, read {self.read_noise:.2g}"

@@ -89,7 +89,7 @@ class Dither(ColourStep, kind="dither"):
             image = graph.add(ops.Mask(True, self.side, self.side, 1, pattern), image)
         else:
             image = graph.add(ops.ErrorDiffusion(steps, self.method), image)
-        return graph.add(ops.Quantize(graph.pixels.is_integer, steps / white, steps), image)
+        return graph.add(ops.Quantize(graph.pixels.is_integer, steps / white, steps, white), image)
 
     def caption(self) -> str:
         return f"{self.method} dither, {self.levels} levels"

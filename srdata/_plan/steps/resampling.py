@@ -121,6 +121,9 @@ class Chroma(_OfChroma, kind="chroma"):
     subsampling: str = stored(checks.one_of, CHROMA_STRIDES)
     parameters = ("subsampling",)
 
+    def needs_levels(self, pixels: PixelFormat) -> bool:
+        return True
+
     def lower(self, graph: Graph, image: Node) -> Node:
         down, up = _chroma_sums(image.size, self.subsampling)
         smooth = _add_passes(graph, _add_passes(graph, image, down), up)
@@ -195,7 +198,7 @@ def _add_sums(graph: Graph, image: Node, sums: Sums) -> Node:
     size = (image.size[0], weights.length) if axis else (weights.length, image.size[1])
     image = source_of(graph, image, axis, weights)
     if exact:
-        return graph.add(ExactPass(axis, rounds, weights), image, size=size)
+        return graph.add(ExactPass(axis, rounds, weights, graph.top), image, size=size)
     return graph.add(ResamplePass(axis, rounds, weights), image, size=size)
 
 

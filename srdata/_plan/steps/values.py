@@ -26,14 +26,13 @@ class Noise(ColourStep):
     clip: bool = stored(checks.flag)
     unprinted = ("key",)
 
-    @property
-    def clips(self) -> bool:
-        return self.clip
+    def clips(self, pixels: PixelFormat) -> tuple[bool, bool]:
+        return self.clip and not pixels.has_room_below, self.clip
 
-    def _shared(self, white: float) -> tuple[int, int, bool, float, float]:
+    def _shared(self, graph: Graph) -> tuple[int, int, bool, float, float]:
         """The fields that all operations of noise begin with."""
-        low, high = (0.0, white) if self.clip else (-math.inf, math.inf)
-        return self.key & 0xFFFFFFFF, self.key >> 32, self.gray, low, high
+        low = 0.0 if self.clip and not (graph.keeps_any_range and graph.pixels.has_room_below) else -math.inf
+        return self.key & 0xFFFFFFFF, self.key >> 32, self.gray, low, graph.pixels.white if self.clip else math.inf
 
 
 def _mixing(name: str, value: Any) -> tuple[tuple[float, ...], ...] | None:
@@ -60,7 +59,7 @@ class GaussianNoise(Noise, kind="gaussian_noise"):
             None if rows is None else np.array(tuple(tuple(rows[y][x] for x in range(3)) for y in range(3)), np.float32)
         )
         sigma = self.sigma / 255 * (1 if self.speckle else white)
-        return graph.add(ops.GaussianNoise(*self._shared(white), sigma, self.speckle, mix is not None, mix), image)
+        return graph.add(ops.GaussianNoise(*self._shared(graph), sigma, self.speckle, mix is not None, mix), image)
 
     def caption(self) -> str:
         colour = "correlated " if self.mix else "gray " if self.gray else ""
@@ -81,7 +80,7 @@ class PoissonNoise(Noise, kind="poisson_noise"):
 
     def lower(self, graph: Graph, image: Node) -> Node:
         white, peak = graph.pixels.white, self.peak
-        return graph.add(ops.PoissonNoise(*self._shared(white), peak / white, self.gain * white / peak, peak), image)
+        return graph.add(ops.PoissonNoise(*self._shared(graph), peak / white, self.gain * white / peak, peak), image)
 
     def caption(self) -> str:
         gain = "" if self.gain == 1 else f" gain {self.gain:.1f}"
@@ -97,7 +96,7 @@ class ImpulseNoise(Noise, kind="salt_and_pepper"):
     parameters = ("amount", "salt", "gray")
 
     def lower(self, graph: Graph, image: Node) -> Node:
-        noise = ops.ImpulseNoise(*self._shared(graph.pixels.white), self.amount, self.amount * self.salt)
+        noise = ops.ImpulseNoise(*self._shared(graph), self.amount, self.amount * self.salt)
         return graph.add(noise, image)
 
     def caption(self) -> str:
@@ -147,11 +146,16 @@ class Quantize(ColourStep, kind="quantize"):
     def leaves_integral(self, integral: bool, pixels: PixelFormat) -> bool:
         return True
 
+    def needs_levels(self, pixels: PixelFormat) -> bool:
+        return not (pixels.is_integer and self.levels == pixels.white)  # that is plain rounding
+
     def spares_alpha(self, pixels: PixelFormat) -> bool:
-        return not (pixels.is_integer and self.levels == pixels.white)  # plain rounding is for every channel
+        return self.needs_levels(pixels)
 
     def lower(self, graph: Graph, image: Node) -> Node:
-        return graph.add(ops.Quantize(graph.pixels.is_integer, self.levels / graph.pixels.white, self.levels), image)
+        pixels, top = graph.pixels, graph.top
+        levels = self.levels if self.needs_levels(pixels) else top
+        return graph.add(ops.Quantize(pixels.is_integer, levels / top, levels, top), image)
 
     def caption(self) -> str:
         return f"{self.levels + 1} levels"

@@ -8,7 +8,7 @@ import numpy as np
 
 from srdata import transforms as T
 from srdata._base.errors import AlignmentError
-from srdata._base.levels import check_levels, check_values, levels_of
+from srdata._base.levels import check_levels, check_values, levels_of, thinned
 from srdata._base.threads import Progress
 from srdata._base.wording import printable
 from srdata._pipeline.pipeline import Pipeline
@@ -111,7 +111,7 @@ def _read(
     for done, index in enumerate(indices, 1):
         hr, lr = source[index]
         levels = levels_of(hr.dtype, black, white)
-        check_values(hr, hr.dtype, levels)
+        check_values(thinned(hr), levels)
         if hr.dtype != lr.dtype:
             raise ValueError(f"In {source.name(index)}, HR is {hr.dtype} and LR is {lr.dtype}. Give both one dtype.")
         samples += samples_of(source.name(index), hr, lr, levels, halves=len(source) == 1)

@@ -1,0 +1,54 @@
+"""A look at a source's values before anything is made of them."""
+
+import contextlib
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from srdata._base.errors import ImageError
+from srdata._pipeline.pair import as_sources
+from srdata._pipeline.pipeline import Pipeline, needs_levels, rehearse
+from srdata._pipeline.white import check_depths, depth_matters
+from srdata._plan.plan import ledger_of
+from srdata._sources.source import Source, label_of, pictures_of
+
+_LOOKED_AT = 12
+
+
+def check_levels_of(source: Source, pipeline: Pipeline) -> None:
+    """Refuse a source whose black or white the pipeline would mistake. Sources of plain bytes are not read."""
+    items = np.unique(np.linspace(0, len(source) - 1, _LOOKED_AT).astype(int)).tolist() if len(source) else []
+    dtypes = {}
+    for item in items:
+        with contextlib.suppress(ValueError, OSError):  # it is named when its turn comes
+            dtypes[item] = [header.dtype for header in source.headers(item) if header]
+    shallow = [item for item, own in dtypes.items() if depth_matters(pipeline, own)]
+    check_depths(pipeline, (sides for _, sides in _read(source, shallow)), label_of(source))
+    limited = [item for item, own in dtypes.items() if needs_levels(pipeline) and _may_exceed(pipeline, own)]
+    for item, sides in _read(source, limited):
+        hr, *lr = as_sources(sides[0], sides[1] if len(sides) > 1 else None, pipeline.black_level, pipeline.white_level)
+        try:
+            plans = rehearse(pipeline, hr.shape, hr.dtype, lr[0].shape if lr else None)
+        except ValueError:
+            continue
+        try:
+            for plan in {tuple(step.kind for _, step in ledger_of(each).steps): each for each in plans}.values():
+                for side in (hr, *lr):
+                    ledger_of(plan).check_values(side)
+        except ImageError as error:
+            raise ImageError(f"{source.name(item)} in {label_of(source)}: {error}") from None
+
+
+def _may_exceed(pipeline: Pipeline, dtypes: list[np.dtype]) -> bool:
+    has_levels = pipeline.black_level is not None or pipeline.white_level is not None
+    return has_levels or any(dtype.kind == "f" for dtype in dtypes)
+
+
+def _read(source: Source, items: list[int]) -> Iterator[tuple[int, list[Any]]]:
+    for item in items:
+        try:
+            sides = [as_sources(picture.pixels)[0] for picture in pictures_of(source, item)]
+        except (ValueError, OSError):
+            continue
+        yield item, sides

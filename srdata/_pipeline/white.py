@@ -1,0 +1,70 @@
+"""Making sure of black and white before anything relies on them. A dtype alone does not always tell."""
+
+from collections.abc import Iterable, Sequence
+from typing import Any, Protocol
+
+import numpy as np
+
+from srdata._base.arrays import INT16, UINT16
+from srdata._base.errors import ImageError
+from srdata._base.levels import levels_of, thinned
+
+_OVERSHOOT = 1.25  # a resizer that knows only the dtype rings past a white of 12 bits
+_MANY = 4  # images: so many that all stay within 14 bits are not merely dark
+
+
+class Depth:
+    """Whether a pipeline has seen its uint16 images use their range. A copy starts afresh, so pickles are equal."""
+
+    is_known = False
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Depth, ()
+
+
+class HasLevels(Protocol):
+    _depth: Depth
+    _needs_levels: bool
+
+    @property
+    def black_level(self) -> float | None: ...
+
+    @property
+    def white_level(self) -> float | None: ...
+
+
+def require_levels(pipeline: HasLevels, dtype: np.dtype) -> None:
+    """For delivery from black at 0 to white at 1."""
+    if dtype == INT16:
+        levels_of(dtype, pipeline.black_level, pipeline.white_level)
+
+
+def depth_matters(pipeline: HasLevels, dtypes: Sequence[np.dtype]) -> bool:
+    """For an image or a pair of these dtypes."""
+    return pipeline.white_level is None and UINT16 in dtypes and (pipeline._needs_levels or len(set(dtypes)) > 1)
+
+
+def check_depths(pipeline: HasLevels, samples: Iterable[Sequence[Any]], where: str = "The image") -> bool:
+    """Refuse uint16 images or pairs that hold fewer bits, unless white is given. Returns whether they use them all."""
+    highest, count = 0, 0
+    for sides in samples:
+        if depth_matters(pipeline, [side.dtype for side in sides]):
+            values = [thinned(side) for side in sides if side.dtype == UINT16]
+            highest = max(highest, *(int(each.max()) for each in values))
+            count += any(each.min() < each.max() for each in values)  # a flat picture shows nothing
+            if highest >= 2**14:
+                return True
+    if count >= _MANY or (count and highest <= _OVERSHOOT * 2**12):
+        white = next(2**bits - 1 for bits in (8, 10, 12, 14) if highest <= _OVERSHOOT * 2**bits)
+        raise ImageError(
+            f"{where} is uint16 but reaches only {highest}, so its white is not known, and the pipeline depends on it. "
+            f"Give the true one, such as white_level={max(white, highest)}, or white_level=65535 if it is merely dark. "
+            "On the command line, that is --white-level."
+        )
+    return False
+
+
+def check_first_depths(pipeline: HasLevels, samples: Iterable[Sequence[Any]]) -> None:
+    """For images that come one by one. Once one has used the range, a dark one is only dark."""
+    if not pipeline._depth.is_known:
+        pipeline._depth.is_known = check_depths(pipeline, samples)
