@@ -148,7 +148,7 @@ EXAMPLES = [example for family in FAMILIES for example in family.examples]
 
 # The pipelines of the contract tests. A transform needs a row here only to reach paths that its example does not.
 STEPS = {
-    "crop and flip": [T.RandomCrop((20, 28)), T.RandomFlip()],
+    "crop and flip": [T.RandomCrop((20, 28)), T.RandomFlip(transpose=True)],
     "pad": [T.RandomFlip(), T.CenterCrop((90, 58), pad=True)],
     "resized crop": [T.RandomResizedCrop(24)],
     "scaled crop": [T.ScaledCrop(8, (1, 4))],

@@ -72,6 +72,7 @@ def _run_job(job: Job, all_sources: list[Source], form: Form, limits: Limits) ->
     for frame, number in enumerate(job.drawn.order):
         mark, script = checkpoint(), job.drawn.script_of(frame)
         graph = graph_of(script)
+        fuse(graph)
         sources, checked = frame_of(all_sources, job.first_source, number, graph), script if job.checks_values else None
         if _has_video_codec(graph):
             wanted = _strip_of(graph, job.targets, 0, 1)
@@ -149,7 +150,6 @@ def _deliver_strip(progress: Progress, targets: tuple[int, int], form: Form, str
 @linked()
 def begin(graph: Graph, wanted: Wanted, sources: list[Source], checked: Script | None, most_pixels: int) -> Progress:
     """Walk a graph, and read what it needs of its sources. Their values are `checked` against a script."""
-    fuse(graph)
     walk(graph, wanted, most_pixels, False)
     windows: list[Image] = []
     for side, source in enumerate(sources):

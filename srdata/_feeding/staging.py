@@ -16,6 +16,7 @@ from srdata._base.levels import check_finite
 from srdata._base.limits import max_pixels
 from srdata._base.telling import Tell
 from srdata._cpu.compute import Progress, compute
+from srdata._cpu.fusing import fuse
 from srdata._cpu.image import copy_values
 from srdata._cpu.run import Source, begin, frame_of
 from srdata._feeding.delivery import Allocate, Arrays, Delivery, add_fields
@@ -153,6 +154,7 @@ def _make_on_host(
         for node in graph.nodes:
             if node.on_host and node.box[1] and node.index >= graph.source_count:
                 wanted.append((node, node.box))
+        fuse(graph)
         checked = drawn.script_of(frame) if checks_values else None
         frames.append(begin(graph, wanted, frame_of(sources, 0, drawn.order[frame], graph), checked, most_pixels))
         handed_over.append(wanted)

@@ -1,5 +1,6 @@
 """The graph of operations behind a plan. It exists only in compiled code."""
 
+from srdata._base.levels import Levels
 from srdata._jit.linking import linked
 from srdata._plan.geometry import Box, Size
 from srdata._plan.ops import MOST_INPUTS, Input, Op, Reach
@@ -39,6 +40,7 @@ class Graph:
     approximates_blurs: bool
     keeps_any_range: bool  # whether values beyond black and white pass the steps that need neither
     needs_levels: bool
+    range: Levels  # within which the steps that need no levels keep what they round
     top: float  # to which the step that is being lowered clips what it rounds
     hr: Node
     lr: Node
@@ -48,6 +50,7 @@ class Graph:
         self.ndim = ndim
         self.nodes = []
         self.has_host_op = self.approximates_blurs = self.keeps_any_range = self.needs_levels = False
+        self.range = pixels.levels
         self.top = pixels.white
         self.hr = self.add(Input(), size=size)
         self.lr = self.hr if lr_size is None else self.add(Input(), size=lr_size)

@@ -3,6 +3,7 @@
 import math
 
 from srdata._base.arrays import UINT8, WHITE
+from srdata._base.levels import Levels
 from srdata._jit.linking import linked
 from srdata._plan.graph import Graph, Node
 from srdata._plan.ledger import BOTH, HR, LR, Script
@@ -42,6 +43,8 @@ def _clip_sources(graph: Graph, script: Script) -> None:
         graph.needs_levels |= needs_levels
         below |= clips_below
         above |= clips_above
+    if graph.keeps_any_range and pixels.is_integer and not pixels.has_alpha:
+        graph.range = Levels(black if below else pixels.lowest, white if above else WHITE[pixels.dtype])
     if graph.keeps_any_range and (below or above):
         is_shared, limit = graph.hr is graph.lr, Confine(black if below else -math.inf, white if above else math.inf)
         graph.hr = graph.add(limit, graph.hr)
@@ -58,13 +61,11 @@ def _use_of_levels(step: Step, pixels: PixelFormat) -> tuple[bool, bool, bool]:
 @linked("step")
 def _lower(step: Step, graph: Graph, image: Node) -> Node:
     pixels = graph.pixels
-    takes_any_range = (
-        graph.keeps_any_range and pixels.is_integer and not (pixels.has_alpha or step.needs_levels(pixels))
-    )
-    graph.top = WHITE[pixels.dtype] - pixels.lowest if takes_any_range else pixels.white
+    floor, ceiling = pixels.levels if step.needs_levels(pixels) else graph.range
+    graph.top = ceiling - floor
     # Values are moved only for steps that compute, so that a float HR that is merely cut keeps every bit.
     # A user's function gets the user's values.
-    origin = 0 if isinstance(step, Function) else pixels.lowest if takes_any_range else pixels.levels.black
+    origin = 0 if isinstance(step, Function) else floor
     given = image if step.moves_only else _offset(graph, image, origin)
     spares_alpha = pixels.has_alpha and step.spares_alpha(pixels)
     # Codecs and sharpening read their neighbours, so what is hidden is cleared first.

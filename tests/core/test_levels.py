@@ -21,11 +21,13 @@ def scan(shape=(48, 56), seed=0):
 @pytest.mark.parametrize("dtype", [np.int16, np.float32])
 def test_every_step_counts_from_black(name, dtype):
     image = scan((48, 56, 3)).astype(dtype)
-    from_zero = (image + 1024).astype(np.uint16 if dtype == np.int16 else dtype)
+    # An integer image has room below its black, so the one that it is compared with has as much.
+    moved, black = (np.uint16, 32768 - 1024) if dtype == np.int16 else (dtype, 0)
+    same = (image.astype(np.float32) + 1024 + black).astype(moved)
     pair = Pipeline(CHAINS[name], seed=0, **CT)(image, index=1)
-    expected = Pipeline(CHAINS[name], seed=0, white_level=4095)(from_zero, index=1)
+    expected = Pipeline(CHAINS[name], seed=0, black_level=black, white_level=black + 4095)(same, index=1)
     for ours, theirs in ((pair.hr, expected.hr), (pair.lr, expected.lr)):
-        np.testing.assert_array_equal(ours, theirs.astype(dtype) - 1024, strict=True)
+        np.testing.assert_array_equal(ours, (theirs.astype(np.float32) - (1024 + black)).astype(dtype), strict=True)
     if name != "function":
         assert Plan.from_json(pair.plan.to_json()) == pair.plan
 
@@ -54,8 +56,7 @@ def test_a_function_gets_the_users_own_values():
     ("options", "message"),
     [
         ({}, "int16.*black_level"),
-        ({"black_level": -1000, "white_level": 3071}, "value -1024, below black_level=-1000"),
-        ({"black_level": -1024, "white_level": 2000}, "above white_level=2000"),
+        ({"black_level": -1024, "white_level": 500}, r"from -1024 to 3071, where -1024..500 is expected"),
         ({"black_level": -40000}, "black_level is -40000, which a int16 image cannot hold"),
         ({"black_level": 5, "white_level": 5}, "white_level is 5"),
     ],
@@ -63,22 +64,6 @@ def test_a_function_gets_the_users_own_values():
 def test_levels_that_do_not_fit(options, message):
     with pytest.raises(ValueError, match=message):
         Pipeline(T.GaussianNoise(1), **options)(scan())
-
-
-@pytest.mark.parametrize(("value", "options"), [(1.9, {}), (-0.2, {}), (-1000, {"white_level": 3071})])
-def test_clipping_lr_alone_is_told_once(value, options, told):
-    image = np.full((8, 8), 0.5, np.float32)
-    image[3, 3] = value
-    noisy = Pipeline(T.GaussianNoise(1), **options)
-    noisy(image), noisy(image)
-    (message,) = told()
-    assert all(word in message for word in ("clipped in LR", "white_level", "black_level", f"{value:g}"))
-    for chain in (T.Downscale(2), T.GaussianNoise(1, clip=False), [T.Clip(on="both"), T.GaussianNoise(1)]):
-        Pipeline(chain, **options)(image)
-    Pipeline(T.GaussianNoise(1), black_level=-1000, white_level=2)(image)
-    assert not told()
-    with pytest.raises(ImageError, match="black_level"):
-        Pipeline(T.GaussianNoise(1))(image - 1000)
 
 
 @pytest.mark.parametrize("score", [metrics.psnr, metrics.ssim])

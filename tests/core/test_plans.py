@@ -87,7 +87,7 @@ def test_a_function_must_be_supplied_again():
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ('"version":1', '"version":2', "Upgrade"),
+        ('"version":2', '"version":3', "Upgrade"),
         ('"format":"srdata-plan"', '"format":"other"', "format"),
         ('"kernel"', '"kernal"', "Step 1 .* Did you mean 'kernel'"),
         ('"top":2', '"top":7', "Step 2 .* leaves an image of 8x8"),

@@ -18,9 +18,9 @@ BLURS = [T.GaussianBlur((0.3, 1.5), isotropic=False), T.MotionBlur((2, 6)), T.Ke
 
 def random_chain(rng, resizes=False):
     moves = [T.RandomFlip(), T.RandomCrop((24, 36), pad=True), T.CenterCrop((48, 12), pad=True), T.ModCrop(12)]
-    before = rng.sample(moves + [T.RandomResizedCrop(24)] * resizes, rng.randrange(3))
+    before = rng.sample(moves + [T.RandomResizedCrop(24, enlarge=True)] * resizes, rng.randrange(3))
     middle = [rng.choice(BLURS), T.Downscale(rng.choice([2, 3, 4])), T.GaussianNoise(), T.JPEG(p=0.5)]
-    return [*before, *middle, *rng.sample(moves + [T.RandomResizedCrop(24)] * resizes, rng.randrange(3))]
+    return [*before, *middle, *rng.sample(moves + [T.RandomResizedCrop(24, enlarge=True)] * resizes, rng.randrange(3))]
 
 
 @pytest.mark.parametrize("seed", range(40))

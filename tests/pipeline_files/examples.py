@@ -33,7 +33,7 @@ EXAMPLES = [
     T.MotionBlur(angle=-1e6),
     T.DefocusBlur(2.5),
     T.KernelBlur(KERNELS[0].astype(np.float32)),
-    T.KernelBlur(KERNELS),
+    T.KernelBlur(list(KERNELS)),
     T.KernelBlur(T.Choice([KERNELS[0], KERNELS[1, :2, :2]], weights=[1e-9, 1e22])),
     T.KernelBlur([[1]], recenter=False),
     T.KernelBlur([[1], [2], [1]]),

@@ -42,7 +42,7 @@ def test_a_version_1_file_draws_what_it_always_did():
         json.loads(pipeline.plan((200, 300, 3), np.uint16, index=index).to_json(), **ROUNDED) for index in range(6)
     ]
     stored = SAMPLE.with_name("version1.plans.jsonl").read_text().splitlines()
-    assert plans == [json.loads(line, **ROUNDED) for line in stored]
+    assert plans == [json.loads(line, **ROUNDED) | {"version": 2} for line in stored]
 
 
 @pytest.mark.parametrize(
