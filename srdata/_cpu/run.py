@@ -111,7 +111,6 @@ def _targets_of(job: Job, frame: int, graph: Graph, form: Form) -> tuple[int, in
 def make_pair(
     graph: Graph, sources: list[Source], checked: Script | None, targets: tuple[int, int], form: Form, limits: Limits
 ) -> None:
-    fuse(graph)  # here, since what it allocates within a strip would be freed with that strip
     walk(graph, _strip_of(graph, targets, 0, 1), limits.pixels, False)
     top, bottom, left, right = graph.nodes[0].box
     wished = (bottom - top) * (right - left) * graph.pixels.channels // limits.strip_values + 1

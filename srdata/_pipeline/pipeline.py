@@ -18,8 +18,8 @@ from srdata._pipeline.drawing import Setup, check_lengths
 from srdata._pipeline.pair import Pair, as_sources, run, with_extras
 from srdata._pipeline.rows import Draw, Rows, drawn_in_python
 from srdata._pipeline.trial import calls_functions, try_functions
-from srdata._plan.ledger import allow_shift_of, origin_of, tolerance_of
 from srdata._pipeline.white import Depth, check_first_depths
+from srdata._plan.ledger import allow_shift_of, origin_of, tolerance_of
 from srdata._plan.pixels import check_alpha, pixel_format
 from srdata._plan.plan import Plan
 from srdata.transforms._base import Group, Transform, check_transforms, is_compiled

@@ -20,7 +20,7 @@ from tests.reference import textured_image
 
 FUNCTIONS = {"sort": lambda image, seed=None: sort_colours(image)}
 CHAINS = {**STEPS, **{name: [recipe(2), T.RandomCrop(16)] for name, recipe in RECIPES.items()}}
-STORED = [json.loads(line) for line in Path(__file__).with_name("plans-version-1.jsonl").read_text().splitlines()]
+STORED = [json.loads(line) for line in Path(__file__).with_name("plans.jsonl").read_text().splitlines()]
 
 
 def counted_image(shape, dtype):

@@ -109,6 +109,9 @@ class Subsample(Step, kind="subsample"):
 
 
 class _OfChroma(Step):
+    def needs_levels(self, pixels: PixelFormat) -> bool:
+        return True
+
     def check(self, frame: Frame, integral: bool, pixels: PixelFormat) -> None:
         if not has_colour(pixels.channels):
             raise ValueError(f"an image of {pixels.channels} channels has no chroma. Leave the step out.")
@@ -120,9 +123,6 @@ class Chroma(_OfChroma, kind="chroma"):
 
     subsampling: str = stored(checks.one_of, CHROMA_STRIDES)
     parameters = ("subsampling",)
-
-    def needs_levels(self, pixels: PixelFormat) -> bool:
-        return True
 
     def lower(self, graph: Graph, image: Node) -> Node:
         down, up = _chroma_sums(image.size, self.subsampling)
