@@ -30,6 +30,7 @@ nav:
       - layers.md
       - recipes.md
       - pipeline-files.md
+      - drawn-art.md
       - video.md
       - cameras.md
       - generate.md

@@ -11,7 +11,7 @@ from pathlib import Path
 from benchmarks.harness import photo_paths
 
 MODULES = (
-    "resize tf_resize degradations pairs speed loaders sources "
+    "resize tf_resize degradations drawn_art pairs speed loaders sources "
     "generation curation files video shift alignment wobble startup"
 ).split()
 LIBRARIES = (
