@@ -40,6 +40,14 @@ def constant(numbers: Any, like: Vector) -> Vector:
 
 
 @macro
+def of_lanes(numbers: Sequence[Any]) -> Vector:
+    vector = literal(0, numbers[0].layout._replace(lanes=len(numbers)))
+    for lane, number in enumerate(numbers):
+        vector = emit(vector.layout, f"insertelement {vector}, {number}, i32 {lane}")
+    return vector
+
+
+@macro
 def load(array: Any, index: Any, like: Vector) -> Vector:
     """Consecutive elements, as a vector of `like`'s type."""
     stored = array.element._replace(lanes=like.lanes)

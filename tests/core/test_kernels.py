@@ -10,6 +10,7 @@ from srdata import transforms as T
 from srdata._base.arrays import UINT8
 from srdata._cpu import moves
 from srdata._cpu.resample import resample
+from srdata._images.formats import png_filters
 from srdata._tables import fixed_point
 from srdata._tables.borders import EXTENSIONS, fold
 from srdata._tables.resampling import Pass
@@ -76,3 +77,14 @@ def test_extended_indices_fold_at_the_edges(border):
         for first, end in ((0, length), (expected.min(), expected.max() + 1)):
             rows = moves.extended_indices((low, low + count), (first, end), length, EXTENSIONS.index(border))
             assert np.array_equal(rows + first, expected)
+
+
+@pytest.mark.parametrize("step", [3, 4])
+def test_png_rows_are_restored_in_bands_as_one_by_one(step):
+    rng = np.random.default_rng(0)
+    for height, width in itertools.product((1, 7, 8, 9, 21), (1, 2, 8, 13)):
+        filtered = rng.integers(256, size=(height, 1 + width * step), dtype=np.uint8)
+        filtered[:, 0] %= png_filters.PAETH + 1
+        expected = np.empty((height, width * step), np.uint8)
+        png_filters._restore(filtered, np.zeros(width * step, np.uint8), step, expected)
+        np.testing.assert_array_equal(png_filters.restore_rows(filtered, step), expected)

@@ -9,9 +9,13 @@ from typing import Any
 import numpy as np
 
 from srdata._base.arrays import UINT8, Bytes1, Bytes2
+from srdata._jit import simd
+from srdata._jit.memory import address_of, copy_bytes, macro
+from srdata._jit.simd import maximum, minimum, where
 from srdata._jit.workspace import kernel
 
 NONE, SUB, UP, AVERAGE, PAETH = range(5)
+_BAND = 8  # rows that are restored at once, with four lanes for each
 
 
 def filter_rows(rows: np.ndarray, step: int) -> np.ndarray:
@@ -25,15 +29,15 @@ def restore_rows(filtered: np.ndarray, step: int) -> np.ndarray:
     if filtered[:, 0].max() > PAETH:
         raise ValueError("a row has an unknown filter")
     rows = np.empty((len(filtered), filtered.shape[1] - 1), UINT8)
-    _restore(filtered, np.zeros(rows.shape[1], UINT8), step, rows)
+    (_restore_in_bands if step in (3, 4) else _restore)(filtered, np.zeros(rows.shape[1], UINT8), step, rows)
     return rows
 
 
 def _paeth(left: Any, above: Any, corner: Any) -> Any:
     """The neighbour nearest to left + above - corner, with the standard's ties, in fewer dependent steps."""
     threshold = np.int16(3 * np.int16(corner) - np.int16(above) - np.int16(left))
-    low, high = min(left, above), max(left, above)
-    return high if threshold <= low else low if high <= threshold else corner
+    low, high = minimum(left, above), maximum(left, above)
+    return where(threshold <= low, high, where(high <= threshold, low, corner))
 
 
 @kernel()
@@ -83,3 +87,54 @@ def _restore(filtered: Bytes2, blank: Bytes1, step: int, rows: Bytes2) -> None:
         else:
             for x in range(len(row)):
                 out[x] = row[x] + (above[x] if kind == UP else 0)
+
+
+@kernel()
+def _restore_in_bands(filtered: Bytes2, blank: Bytes1, step: int, rows: Bytes2) -> None:
+    """For pixels of three or four bytes. Each row of a band runs one pixel behind the row above, which it needs.
+
+    The rows lie slanted in a scratch, after zeros, so that one column of it holds what all of them work on.
+    """
+    (height, length), zero = rows.shape, simd.zeros_in_lanes(np.int16, 4 * _BAND)
+    slanted = length + (_BAND + 1) * step + 4
+    given, made = np.zeros((_BAND + 1, slanted), UINT8), np.empty((_BAND, slanted), UINT8)
+    lane_kinds = np.zeros(zero.lanes, np.int16)
+    for top in range(0, height, _BAND):
+        count = min(_BAND, height - top)
+        copy_bytes(address_of(given[_BAND]), address_of(rows[top - 1] if top else blank), length)
+        for row in range(count):
+            copy_bytes(address_of(given[row, row * step :]), address_of(filtered[top + row, 1:]), length)
+            for lane in range(4):
+                lane_kinds[4 * row + lane] = filtered[top + row, 0]
+        kinds = simd.load(lane_kinds, 0, zero)
+        left = corner = zero
+        for x in range(0, length + (count - 1) * step, step):
+            above = simd.shuffle(_pixels(given[_BAND:], x, 1), left, _FROM_ABOVE)
+            plain = where(
+                kinds < UP, where(kinds < SUB, zero, left), where(kinds < AVERAGE, above, (left + above) >> 1)
+            )
+            left = (_pixels(given, x, _BAND) + where(kinds < PAETH, plain, _paeth(left, above, corner))) & 255
+            corner = above
+            _store_pixels(made, x, left)
+        for row in range(count):
+            copy_bytes(address_of(rows[top + row]), address_of(made[row, row * step :]), length)
+
+
+_FROM_ABOVE = [*range(4), *range(4 * _BAND, 8 * _BAND - 4)]
+
+
+@macro
+def _pixels(lines: Any, x: int, count: int) -> Any:
+    """Four bytes of each line, as words. One line fills all lanes."""
+    like = simd.zeros_in_lanes(UINT8, 4)
+    words = [simd.reinterpret(simd.load(lines[row], x, like), np.uint32) for row in range(count)]
+    return simd.convert_like(
+        simd.reinterpret(simd.of_lanes(words * (_BAND // count)), UINT8), simd.zeros_in_lanes(np.int16, 4 * _BAND)
+    )
+
+
+@macro
+def _store_pixels(lines: Any, x: int, values: Any) -> None:
+    packed = simd.convert_like(values, simd.zeros_in_lanes(UINT8, values.lanes))
+    for row in range(_BAND):
+        simd.store(lines[row], x, simd.piece(packed, row, 4))
