@@ -2,7 +2,6 @@
 
 import contextlib
 import glob
-import json
 import os
 import re
 from collections import defaultdict
@@ -20,13 +19,14 @@ from srdata._sources.folders import MEDIA_SUFFIXES, stem_of, suffix_of
 from srdata._sources.listfile import Listed, locate, read_list
 from srdata._sources.manifest import HR, refuse_unfinished
 from srdata._sources.matching import Side, frame_numbers, frames_of
-from srdata._sources.metadata import JSON_SUFFIXES, Row, read_rows
+from srdata._sources.metadata import Row, read_rows
 from srdata._sources.places import container_kind
 from srdata._sources.roles import is_neutral, role_of
 from srdata._sources.table import Table
 
 _TABLE = re.compile(r"(.*?\.(?:jsonl?|ndjson|csv|tsv|parquet))(?:/([^/]+))?", re.IGNORECASE | re.DOTALL)
 _LISTS = ".txt", ".csv", ".tsv", ".lst"  # in a bucket or an archive, only the name can tell
+_TELLING_ROWS = 10
 _USUAL_ROOTS = "sequences", "GT", HR  # beside the lists of Vimeo-90K and BasicSR
 _COUNTER = re.compile(r"_[^\W\d_]*\d+$")  # that ends the key of a frame, as in 00001_0001_4
 
@@ -38,7 +38,8 @@ def find_table(request: Request) -> Found | None:
     place, column = related(request.place, match[1]), match[2]
     if not (rows := _rows(request, place, column)):
         return None
-    titles = [title for title, cell in rows[0].items() if suffix_of(_path_in(cell)) in MEDIA_SUFFIXES]
+    titles = _titles_of_files(rows)
+    column, lr = (_as_titled(name, titles) for name in (column, request.lr))
     if column is not None and column not in titles:
         raise ValueError(f"{place} has no column of images called {column!r}. {suggestion(column, titles)}")
     if not titles:
@@ -50,7 +51,7 @@ def find_table(request: Request) -> Found | None:
         refuse(f"These name no file as their {title}. Add it, or leave the row out:", empty, place)
         return _named_files(request, place, Listed(names, []), request.root)[0]
 
-    found = among_parts(request._replace(place=place), titles, table_of, column)
+    found = among_parts(request._replace(place=place, lr=lr), titles, table_of, column)
     attach_rows(found.hr.table, [{key: cell for key, cell in row.items() if key not in titles} for row in rows])
     return found._replace(hr=found.hr._replace(is_list=True))
 
@@ -73,6 +74,17 @@ def find_listed(request: Request) -> Found | None:
     return Found(Side(high, is_list=True), low[0] if low else None, bool(low), listed.is_titled)
 
 
+def _titles_of_files(rows: list[Row]) -> list[str]:
+    cells = (cell for row in rows[:_TELLING_ROWS] for cell in row.items())
+    return list(dict.fromkeys(title for title, cell in cells if suffix_of(_path_in(cell)) in MEDIA_SUFFIXES))
+
+
+def _as_titled(name: str | None, titles: list[str]) -> str | None:
+    """A column's name in the letter case that the table has."""
+    alike = (title for title in titles if name and name not in titles and title.lower() == name.lower())
+    return next(alike, name)
+
+
 def _path_in(cell: object) -> str:
     """Hugging Face stores a path in a struct."""
     path = cell.get("path") if isinstance(cell, dict) else cell
@@ -88,9 +100,11 @@ def _rows(request: Request, place: str, column: str | None) -> list[Row]:
     if isinstance(container, Parquet):
         return [] if container.images else container.rows()
     wanted = column or request.lr
-    rows = read_rows(container.read(name), str(place), lambda titles: wanted in titles or _are_titles(titles))
-    if not rows and suffix_of(place) in JSON_SUFFIXES:
-        raise ValueError(f"{place} has no rows. Put one object on each line, such as {json.dumps({'image': 'a.png'})}.")
+    rows = read_rows(
+        container.read(name), str(place), lambda titles: _as_titled(wanted, titles) in titles or _are_titles(titles)
+    )
+    if not rows:
+        raise ValueError(f"{place} has no rows. Add one for each image or pair.")
     return [row for _, row in rows]
 
 
@@ -102,7 +116,7 @@ def _attach_other_columns(request: Request, table: Table) -> None:
     container, name = request.places.locate(request.place)
     rows = [row for _, row in read_rows(container.read(name), str(request.place), _are_titles)]
     if len(rows) == len(table):
-        titles = [title for title, cell in rows[0].items() if suffix_of(_path_in(cell)) not in MEDIA_SUFFIXES]
+        titles = [title for title in rows[0] if title not in _titles_of_files(rows)]
         attach_rows(table, [{title: row.get(title) for title in titles} for row in rows])
 
 

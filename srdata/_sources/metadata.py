@@ -18,7 +18,7 @@ from srdata._sources.folders import stem_of, suffix_of
 from srdata._sources.roles import HR, role_of
 from srdata._sources.tables import Head, find_titles, rows_under
 
-JSON_SUFFIXES = ".jsonl", ".json", ".ndjson"
+_JSON_SUFFIXES = ".jsonl", ".json", ".ndjson"
 _NAME_TITLES = "file_name filename file path file_path image_path image img video name key id".split()
 _NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,17})(\.[0-9]+)?(e[-+]?[0-9]+)?|nan|-?inf", re.IGNORECASE)
 _MISSING = re.compile(r"#?n/?a|null|none|-", re.IGNORECASE)  # as R, Excel, SQL and Python write it
@@ -32,7 +32,7 @@ _log = logging.getLogger("srdata")
 def read_rows(data: bytes, label: str, are_titles: Callable[[list[str]], object]) -> list[tuple[int, Row]]:
     """Each row with the number of its line."""
     text = decode_text(data, label)
-    return list(_json_rows(text, label)) if suffix_of(label) in JSON_SUFFIXES else _csv_rows(text, label, are_titles)
+    return list(_json_rows(text, label)) if suffix_of(label) in _JSON_SUFFIXES else _csv_rows(text, label, are_titles)
 
 
 def rows_for(names: list[str], data: bytes, label: str) -> list[Row | None]:

@@ -149,9 +149,9 @@ def test_the_other_columns_of_a_table_are_fields(encoding, tmp_path):
     in_names(tmp_path, "a", "b")
     (tmp_path / "a.csv").write_text("Pairs;;\r\n\r\nHR;LR;score\r\n1_a.png;1_b.png;1,5\r\n;;\r\n", encoding)
     assert field(open_source(tmp_path / "a.csv"), "score") == [1.5]
-    assert field(open_source(tmp_path / "a.csv/HR", lr="LR"), "score") == [1.5]
-    with pytest.raises(ValueError, match="no column of images called 'hr'"):
-        open_source(tmp_path / "a.csv/hr")
+    assert field(open_source(tmp_path / "a.csv/hr", lr="Lr"), "score") == [1.5]
+    with pytest.raises(ValueError, match="no column of images called 'score'"):
+        open_source(tmp_path / "a.csv/score")
 
 
 def test_a_missing_number_is_stored_in_strict_json(tmp_path):
