@@ -148,7 +148,7 @@ def test_pairs_come_as_bytes_from_a_pack(tmp_path, cli):
     hr = images([(48, 64), (40, 40)])
     folders = write_folder(tmp_path / "hr", hr), write_folder(tmp_path / "lr", [image[::2, ::2] for image in hr])
     assert cli("pack", folders[0], tmp_path / "a.pack", "--lr", folders[1]).returncode == 0
-    (batch,) = loader(tmp_path / "a.pack", srdata.Pipeline(T.RandomCrop(16)), 2, dtype=torch.uint8)
+    (batch,) = loader(tmp_path / "a.pack", srdata.Pipeline(T.RandomCrop(16), allow_shift=True), 2, dtype=torch.uint8)
     assert batch["hr"].dtype == torch.uint8 and torch.equal(batch["hr"][..., ::2, ::2], batch["lr"])
 
 
