@@ -43,7 +43,7 @@ SOUND = {
     "degraded": lambda image: degrade(image, 4, 0),
     "dark": lambda image: as_bytes(25 * (image / 255) ** 2.5 + np.random.default_rng(0).normal(0, 3, image.shape)),
     "gray": lambda image: shrink(image).mean(2).astype(np.uint8),
-    "deep": lambda image: shrink(image).astype(np.uint16) * 16,
+    "deep": lambda image: shrink(image).astype(np.uint16) * 257,
     "blank": lambda image: np.full_like(shrink(image), 7),
     "hazy": hazy,
     "rainy": rainy,
