@@ -19,9 +19,11 @@ nav:
       - srdata: index.md
       - alignment.md
       - pipelines.md
+      - walkthrough.md
       - migrating.md
   - Guides:
       - sources.md
+      - curate.md
       - batches.md
       - torch.md
       - tensorflow.md
@@ -36,6 +38,7 @@ nav:
       - generate.md
       - check.md
       - metrics.md
+      - evaluate.md
   - Reference:
       - api.md
       - commands.md

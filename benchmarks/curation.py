@@ -62,11 +62,13 @@ def accuracy(paths):
 def cost(folder):
     rows = []
     for factor in (1, 0.5):
-        images = [resized(image, factor) for image in photos()] * 2
+        images = [resized(image, factor) for image in photos()] * 4
         for suffix in ("png", "jpg"):
             (src := folder / f"{suffix}{factor}").mkdir()
             for number, image in enumerate(images):
-                Image.fromarray(np.roll(image, 400 * (number // 6), 1)).save(src / f"{number}.{suffix}", quality=92)
+                Image.fromarray(np.roll(image, image.shape[1] // 4 * (number // 6), 1)).save(
+                    src / f"{number}.{suffix}", quality=92
+                )
 
             def curate(src=src):
                 shutil.rmtree(folder / "cache/srdata/measures", ignore_errors=True)
@@ -77,12 +79,12 @@ def cost(folder):
                 "first": curate,
                 "second": lambda src=src: srdata.curate(src, workers=1),
             }
-            decode, first, second = (each.median for each in race(calls, rounds=7, clock=time.process_time).values())
+            decode, first, second = (each.median for each in race(calls, rounds=5, clock=time.process_time).values())
             title = f"{suffix.upper()}, {max(images[0].shape)} px"
             rows.append(
                 [title, f"{decode / len(images) * 1e3:.1f} ms", f"{first / decode:.2f}×", f"{second / decode:.2f}×"]
             )
-    method = "CPU time for 12 photographs, over that of only decoding them with srdata."
+    method = "CPU time for 24 pictures, over that of only decoding them with srdata."
     return Table("What `curate` costs", method, ["Files", "Decoding one", "First run", "Second run"], rows)
 
 

@@ -26,7 +26,7 @@ from srdata._sources.selection import relative_path
 from srdata._sources.source import label_of, rows_of, table_of
 
 _COMMAND = "srdata curate"
-_CROP, _OVERVIEW = (176, 240), (120, 240)  # heights and widths
+_CROP, _OVERVIEW = (176, 240), (120, 232)  # heights and widths
 _MOST_SHOWN, _MOST_NAMED = 300, 5000  # for each reason, so that a browser can still open the page
 _ON_EITHER_SIDE = 4
 _MEANINGS = {
@@ -47,6 +47,7 @@ h3 { font-size: 1rem; margin: 1.5rem 0 0; }
 .card { display: flex; gap: .5rem; border-top: 3px solid var(--tone); padding-top: .5rem; }
 .card figure { width: 240px; }
 .card img { width: auto; margin-bottom: .25rem; outline: 1px solid var(--faint); }
+.card .whole { width: 240px; height: 128px; object-fit: scale-down; background: #888; }
 .card .crop { image-rendering: pixelated; }
 figcaption b { color: var(--tone); }
 figcaption { opacity: 1; }
@@ -158,9 +159,8 @@ def _drawn(picture: _Picture, folder: Path) -> str:
     small, data = Image.fromarray(pixels), io.BytesIO()
     small.thumbnail(_OVERVIEW[::-1])
     small.save(data, "JPEG", quality=85)
-    overview = (
-        f'<img alt="The whole picture" src="data:image/jpeg;base64,{base64.b64encode(data.getvalue()).decode()}">'
-    )
+    address = "data:image/jpeg;base64," + base64.b64encode(data.getvalue()).decode()
+    overview = f'<img class="whole" alt="The whole picture" src="{address}">'
     rows = rows_of(measured.source, index)
     if file := file_of(table_of(measured.source), rows[len(rows) // 2]):
         overview = f'<a href="{quote(os.fsencode(relative_path(file, folder)))}">{overview}</a>'

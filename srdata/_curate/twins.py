@@ -30,44 +30,44 @@ class Twin(NamedTuple):
         return f"{name} in {label_of(self.among.source)}" if self.is_reference else name
 
 
-def find_twins(
-    measured: Measured, fit: np.ndarray, references: Sequence[Measured], threshold: float
-) -> dict[int, Twin]:
-    """For those of the `fit` items that resemble a better one or a reference at all, by their index."""
-    sets = [*references, measured]
-    positions = [*(np.arange(len(each.source)) for each in references), _best_first(measured, fit)]
-    owners, places = np.repeat(np.arange(len(sets)), list(map(len, positions))), np.concatenate(positions)
-    fingerprints = np.concatenate([each.fingerprints[own] for each, own in zip(sets, positions, strict=True)])
-    first = len(places) - len(fit)
-    groups = None
+def find_leaks(measured: Measured, fit: np.ndarray, references: Sequence[Measured]) -> dict[int, Twin]:
+    """For those of the `fit` items that resemble a reference at all, by their index."""
+    known = [(each, position) for each in references for position in range(len(each.source))]
+    fingerprints = np.concatenate([*(each.fingerprints for each in references), measured.fingerprints[fit]])
+    nearest = nearest_earlier(fingerprints, groups=np.arange(len(fingerprints)) >= len(known))[len(known) :]
+    found = {}
+    for row in shown_progress(np.flatnonzero(nearest != NONE).tolist(), "Looking for leaks"):
+        among, position = known[nearest[row]]
+        alike = likeness(among.thumbnail(position), measured.thumbnail(fit[row]))
+        found[int(fit[row])] = Twin(among, position, alike, is_reference=True)
+    return found
+
+
+def find_duplicates(measured: Measured, fit: np.ndarray, threshold: float) -> dict[int, Twin]:
+    """For those of the `fit` items that resemble a better one at all, by their index."""
+    ranked, groups = _best_first(measured, fit), None
     if options_of_clips(measured.source):  # the clips of one sequence are alike by nature
-        sequences = [measured.source.name(index).rpartition("/")[0] for index in places[first:].tolist()]
-        groups = np.concatenate([np.full(first, -1), np.unique(sequences, return_inverse=True)[1]])
-
-    def thumbnail(row: int) -> np.ndarray:
-        return sets[owners[row]].thumbnail(places[row])
-
-    found = confirmed_twins(nearest_earlier(fingerprints, groups), thumbnail, threshold, first)
+        sequences = [measured.source.name(index).rpartition("/")[0] for index in ranked.tolist()]
+        groups = np.unique(sequences, return_inverse=True)[1]
+    nearest = nearest_earlier(measured.fingerprints[ranked], groups)
+    found = confirmed_twins(nearest, lambda row: measured.thumbnail(ranked[row]), threshold)
     return {
-        int(places[row]): Twin(sets[owners[twin]], int(places[twin]), alike, twin < first)
+        int(ranked[row]): Twin(measured, int(ranked[twin]), alike, is_reference=False)
         for row, (twin, alike) in found.items()
     }
 
 
 def confirmed_twins(
-    nearest: np.ndarray, thumbnail: Callable[[int], np.ndarray], threshold: float, first: int = 0
+    nearest: np.ndarray, thumbnail: Callable[[int], np.ndarray], threshold: float
 ) -> dict[int, tuple[int, float]]:
-    """The twin of each row from `first` on, and their likeness. The rows before that are references."""
+    """The twin of each row that has a nearest, and their likeness."""
     found: dict[int, tuple[int, float]] = {}
-    for row in shown_progress((first + np.flatnonzero(nearest[first:] != NONE)).tolist(), "Comparing pictures"):
-        twin, own = int(nearest[row]), thumbnail(row)
-        alike = likeness(thumbnail(twin), own)
+    for row in shown_progress(np.flatnonzero(nearest != NONE).tolist(), "Looking for duplicates"):
+        twin = int(nearest[row])
         original, twins_likeness = found.get(twin, (NONE, 0.0))
-        if alike > threshold and twins_likeness > threshold:
-            # The twin is dropped itself. A copy of a leak is a leak, but a slow pan must not shrink to one frame.
+        if twins_likeness > threshold:  # only a picture that stays can stand for another, or a slow pan would vanish
             twin = original
-            alike = min(alike, twins_likeness) if original < first else likeness(thumbnail(original), own)
-        found[row] = twin, min(alike, 1.0)
+        found[row] = twin, likeness(thumbnail(twin), thumbnail(row))
     return found
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from srdata._curate.measuring import Measured
 from srdata._curate.thresholds import LEAK, LIKENESS, LIMITS, UNREADABLE, Limit, Thresholds
-from srdata._curate.twins import Twin, find_twins
+from srdata._curate.twins import Twin, find_duplicates, find_leaks
 
 # What an item failed at: reading, each limit in turn, likeness, or nothing.
 _AT_READING, _AT_LIKENESS, _PASSED = -1, len(LIMITS), len(LIMITS) + 1
@@ -57,9 +57,14 @@ def judge(measured: Measured, references: Sequence[Measured], thresholds: Thresh
         fails = limit.excess(measured.column(limit.measure), thresholds[limit.option]) > 0
         stages[fails & (stages == _PASSED)] = stage
     most_alike = thresholds[LIKENESS.option]
-    twins = {}
-    if duplicates or references:
-        twins = find_twins(measured, np.flatnonzero(stages == _PASSED), references, most_alike)
-    twins = {index: twin for index, twin in twins.items() if duplicates or twin.is_reference}
-    stages[[index for index, twin in twins.items() if twin.likeness > most_alike]] = _AT_LIKENESS
+    twins: dict[int, Twin] = {}
+
+    def drop_copies(found: dict[int, Twin]) -> None:
+        twins.update(found)
+        stages[[index for index, twin in found.items() if twin.likeness > most_alike]] = _AT_LIKENESS
+
+    if references:
+        drop_copies(find_leaks(measured, np.flatnonzero(stages == _PASSED), references))
+    if duplicates:
+        drop_copies(find_duplicates(measured, np.flatnonzero(stages == _PASSED), most_alike))
     return Verdicts(measured, thresholds, stages, twins)

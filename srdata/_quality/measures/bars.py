@@ -34,7 +34,7 @@ def find_bars(pixels: np.ndarray) -> Bars:
     """Of (H, W, C) bytes. A bar ends along a straight line, which a white sky or a plain backdrop does not."""
     turned = pixels.swapaxes(0, 1)
     sides = pixels, pixels[::-1], turned, turned[::-1]
-    top, bottom, left, right = (_plain_lines(side) for side in sides)
+    top, bottom, left, right = map(_plain_lines, sides)
     # A frame's sides would count as more of the bar at its top, so each side is judged between the other two.
     across = slice(left, len(turned) - right) if left + right < len(turned) else slice(None)
     down = slice(top, len(pixels) - bottom) if top + bottom < len(pixels) else slice(None)
@@ -56,7 +56,10 @@ def _distances(side: np.ndarray, lines: int) -> np.ndarray:
 
 
 def _plain_lines(side: np.ndarray) -> int:
-    if (_distances(side, 1) <= _TOLERANCE).mean() < _PLAIN:  # most pictures end here
+    first = np.sort(side[0, :: max(1, side.shape[1] // _SAMPLES), 0])
+    if int(first[len(first) * 3 // 4]) - int(first[len(first) // 4]) > 2 * _TOLERANCE:  # most pictures end here
+        return 0
+    if (_distances(side, 1) <= _TOLERANCE).mean() < _PLAIN:
         return 0
     is_plain = (_distances(side, len(side)) <= _TOLERANCE).mean(axis=1) >= _PLAIN
     return len(side) if is_plain.all() else int(is_plain.argmin())

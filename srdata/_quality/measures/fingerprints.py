@@ -50,7 +50,7 @@ def likeness(first: np.ndarray, second: np.ndarray) -> float:
             _fit(_BLUR @ fixed @ _BLUR.T, _BLUR @ moving @ _BLUR.T, warped, motion)  # fine patterns fit in many places
             _fit(fixed, moving, warped, motion)
             best = max(best, _edge_correlation(fixed, warped))
-    return best
+    return min(best, 1.0)
 
 
 def _edge_correlation(first: np.ndarray, second: np.ndarray) -> float:

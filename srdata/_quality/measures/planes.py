@@ -57,7 +57,11 @@ def sampled_steps(luma: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def thumbnail_of(luma: np.ndarray) -> np.ndarray:
     """Square, whatever the picture's shape."""
-    return np.asarray(Image.fromarray(luma).resize((THUMBNAIL, THUMBNAIL), Image.Resampling.BILINEAR, reducing_gap=4))
+    # NumPy adds whole rows several times as fast as Pillow does.
+    step = min(max(1, len(luma) // (4 * THUMBNAIL)), 256)
+    rows = luma[: len(luma) // step * step].reshape(-1, step, luma.shape[1]).sum(axis=1, dtype=np.uint16)
+    reduced = Image.fromarray(((rows + step // 2) // step).astype(UINT8))
+    return np.asarray(reduced.resize((THUMBNAIL, THUMBNAIL), Image.Resampling.BILINEAR, reducing_gap=4))
 
 
 def contrast(thumbnail: np.ndarray) -> float:

@@ -7,6 +7,7 @@ _SHARPEST_SHARE, _FEWEST_TILES, _MOST_TILES = 0.05, 8, 48
 # Pairs of bands, in 1/64 of a cycle for each pixel. The upper is a little over an octave above the lower. Mild blur
 # shows in the last pairs. Strong blur leaves only noise there, and shows in the first.
 _BANDS = ((3, 6), (10, 16)), ((5, 10), (18, 26)), ((7, 13), (26, 32)), ((13, 20), (29, 32))
+_BAND_MEANS = np.array([[np.eye(TILE)[start:stop].mean(axis=0) for start, stop in pair] for pair in _BANDS])
 _ROUNDING_POWER, _LEAST_UPPER, _LEAST_LOWER = 0.06, 0.02, 0.3
 _CENTRES = (np.arange(TILE) + 0.5) * np.pi / TILE
 # A cosine transform under a Hann window, scaled so that white noise keeps its variance.
@@ -30,14 +31,15 @@ def softness(luma: np.ndarray) -> tuple[float, tuple[int, int]]:
     lines = whole[3::8].astype(np.int16).ravel()
     curvature = np.zeros_like(lines)
     curvature[1:-1] = np.abs(2 * lines[1:-1] - lines[2:] - lines[:-2])
-    energy = curvature.reshape(rows, -1, columns * TILE).sum(axis=1, dtype=np.int16).reshape(-1, TILE).sum(axis=1)
+    by_column = curvature.reshape(rows, -1, columns * TILE).sum(axis=1, dtype=np.int16)
+    energy = by_column.reshape(-1, TILE).astype(np.float32) @ np.ones(TILE, np.float32)
     count = min(max(round(rows * columns * _SHARPEST_SHARE), _FEWEST_TILES), _MOST_TILES)
     tops, lefts = np.divmod(np.argsort(-energy)[:count], columns)
     tiles = whole.reshape(rows, TILE, columns, TILE)[tops, :, lefts].astype(np.float32)
     tiles -= tiles.mean(axis=(1, 2), keepdims=True)
     power = np.square(_BASIS @ tiles @ _BASIS.T).mean(axis=0)
     spectra = np.stack([power.mean(axis=0), power.mean(axis=1)])
-    lower, upper = (np.array([spectra[:, slice(*pair[side])].mean(axis=1) for pair in _BANDS]) for side in (0, 1))
+    lower, upper = (_BAND_MEANS @ spectra.T).swapaxes(0, 1)
     falls = (lower + _LEAST_LOWER) / (np.maximum(upper - _ROUNDING_POWER, 0) + _LEAST_UPPER)
     return float(10 * np.log10(falls.max())), (int(tops[0]) * TILE + TILE // 2, int(lefts[0]) * TILE + TILE // 2)
 
