@@ -12,7 +12,7 @@ from srdata._quality.measures.fingerprints import IS_ODD, LEAST_AGREEMENT, LENGT
 
 NONE = -1
 _LEAST = LEAST_AGREEMENT * NORM**2
-_ROUNDS = 20
+_ROUNDS = 24
 _RUN = 128
 _HASHES, _DIRECTIONS = 3, 16  # with its sign, each hash has five bits
 _AT_ONCE = 4096  # fingerprints, which fit the processor's cache
