@@ -36,8 +36,8 @@ def fetching_progress(cursor: object) -> Progress | None:
 def _place_of(fit_loop: Any, cursor: object) -> int | None:
     """Which of the training loaders takes its order from this cursor."""
     for place, loader in enumerate(fit_loop._combined_loader.flattened):
-        holders = loader, getattr(getattr(loader, "batch_sampler", None) or loader, "sampler", None)
-        if any(getattr(holder, "_cursor", None) is cursor for holder in holders):
+        samplers = [getattr(each, "sampler", None) for each in (loader, getattr(loader, "batch_sampler", None))]
+        if any(getattr(holder, "_cursor", None) is cursor for holder in (loader, *samplers)):
             return place
     return None
 

@@ -158,6 +158,16 @@ def lightning_resumes_limited_epochs_and_stages(folder):
             assert fit(folder, new(), resume=folder / name / f"step={stop}.ckpt", **options) == expected[stop:], stop
 
 
+class Endless(torch.utils.data.IterableDataset):
+    def __iter__(self):
+        return itertools.repeat({"index": 0, "lr": torch.zeros(1)})
+
+
+def lightning_trains_beside_a_loader_without_a_length(folder):
+    both = lightning.pytorch.utilities.CombinedLoader([DataLoader(Endless()), make()], "min_size")
+    assert [own for _, own in fit(folder, both)] == plain_loop()
+
+
 def lightning_reloads_looks_and_starts_late(folder):
     expected, steps = plain_loop(EPOCHS + 1), len(plain_loop(1))
     assert fit(folder, make, reload_dataloaders_every_n_epochs=1) == expected[:-steps]
@@ -276,7 +286,12 @@ QUICK = [
     accelerate_gathers_each_image_once_and_ends_accumulation,
     accelerate_with_a_dataset,
 ]
-SCENARIOS = [*QUICK, lightning_resumes, lightning_resumes_limited_epochs_and_stages]
+SCENARIOS = [
+    *QUICK,
+    lightning_resumes,
+    lightning_trains_beside_a_loader_without_a_length,
+    lightning_resumes_limited_epochs_and_stages,
+]
 
 
 def as_one_of_two_ranks(rank, folder):
