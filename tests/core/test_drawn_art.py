@@ -177,3 +177,12 @@ def test_a_shrink_goes_all_the_way_to_the_crop_and_does_not_save_a_small_image()
     with pytest.raises(srdata.ImageError, match="the image is 50x300"):
         pipeline.plan((50, 300))
     assert Pipeline([T.RandomShrink(0.01), T.Downscale(4)]).plan((9, 40)).lr_shape == (1, 4)
+
+
+@pytest.mark.parametrize("name", ["anime", "textures"])
+def test_a_loader_gives_what_the_pipeline_does(name):
+    pipeline = Pipeline([T.RandomShrink(), *Pipeline.load(name).transforms, T.RandomCrop(32)], seed=0)
+    images = [pictures.dead_leaves((48, 64), seed=seed) for seed in range(8)]
+    batch = next(iter(srdata.batches(images, pipeline, 8, dtype=np.uint8)))
+    for index, lr in zip(batch["index"], batch["lr"], strict=True):
+        np.testing.assert_array_equal(lr, pipeline(images[index], index=index).lr)

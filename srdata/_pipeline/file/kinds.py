@@ -2,8 +2,8 @@
 
 import re
 
-_TOML_TABLE = re.compile(r"^\[datasets[.\]]", re.MULTILINE)
-_YAML_DATASETS = re.compile(r"^datasets[ \t]*:", re.MULTILINE)
+_TOML_TABLE = re.compile(r"(^|[\r\n])\[datasets[.\]]")
+_YAML_DATASETS = re.compile(r"(^|[\r\n])datasets[ \t]*:")
 _KAIR_DATASET = re.compile(r'"dataset_type"\s*:')
 
 
