@@ -126,7 +126,7 @@ FAMILIES = [
             T.CenterCrop(64),
             T.ModCrop(40),
             T.RandomFlip(),
-            T.RandomResizedCrop(96, area=0.3),
+            T.RandomResizedCrop(48, area=0.5),
             T.RandomShrink(0.5),
             T.ScaledCrop(32, scale=(2, 3)),
         ],
