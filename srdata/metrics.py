@@ -86,12 +86,11 @@ def _local_mean(plane: np.ndarray) -> np.ndarray:
 
 def _compared_frames(a: ArrayLike, b: ArrayLike, options: Comparison, *, smallest: int) -> Iterator[list[np.ndarray]]:
     """What is compared of each pair of frames, as (C, H, W) float64."""
-    if options.alpha is None and any(getattr(image, "has_transparency_data", False) for image in (a, b)):
-        options = options._replace(alpha="premultiply")
     first, second = _as_frames(a, "a"), _as_frames(b, "b")
     _check_comparable(first, second)
-    if first.shape[-1] not in (2, 4) and hasattr(a, "mode"):  # a transparent colour of a PIL image is no channel
-        options = options._replace(alpha=None)
+    is_declared = any(getattr(image, "has_transparency_data", False) for image in (a, b))
+    if is_declared and options.alpha is None and first.shape[-1] in (2, 4):
+        options = options._replace(alpha="premultiply")
     first, second = (np.moveaxis(frames, -1, -3) for frames in (first, second))
     options = settle_by_values(first, second, first.dtype, options)
     for at in np.ndindex(first.shape[:-3]):

@@ -8,6 +8,7 @@ from srdata._base import checks
 from srdata._base.arrays import INT16, WHITE
 from srdata._base.errors import ImageError
 
+SHALLOW_TOP = 2**14  # uint16 that stays below this may well have fewer than 16 bits
 _FURTHEST = 1e12
 _MOST_EXCESS = 0.05  # the mean of how far values lie beyond the levels, in spans, with one span at most for each
 _JUDGED_SIDE = 256

@@ -7,7 +7,7 @@ import numpy as np
 
 from srdata._base.arrays import INT16, UINT16
 from srdata._base.errors import ImageError
-from srdata._base.levels import levels_of, thinned
+from srdata._base.levels import SHALLOW_TOP, levels_of, thinned
 
 _OVERSHOOT = 1.25  # a resizer that knows only the dtype rings past a white of 12 bits
 _MANY = 4  # images: so many that all stay within 14 bits are not merely dark
@@ -52,7 +52,7 @@ def check_depths(pipeline: HasLevels, samples: Iterable[Sequence[Any]], where: s
             values = [thinned(side) for side in sides if side.dtype == UINT16]
             highest = max(highest, *(int(each.max()) for each in values))
             count += any(each.min() < each.max() for each in values)  # a flat picture shows nothing
-            if highest >= 2**14:
+            if highest >= SHALLOW_TOP:
                 return True
     if count >= _MANY or (count and highest <= _OVERSHOOT * 2**12):
         white = next(2**bits - 1 for bits in (8, 10, 12, 14) if highest <= _OVERSHOOT * 2**bits)

@@ -8,14 +8,13 @@ import numpy as np
 from srdata._base import checks
 from srdata._base.arrays import UINT8, UINT16
 from srdata._base.errors import ImageError
-from srdata._base.levels import Levels, check_levels, levels_of
+from srdata._base.levels import SHALLOW_TOP, Levels, check_levels, levels_of
 from srdata._tables.luma import luma_of_planes
 
 _BELL = np.exp(-0.5 * (np.arange(-5, 6) / 1.5) ** 2)
 WINDOW = _BELL / _BELL.sum()
 _C1, _C2 = 0.01**2, 0.03**2
 
-SHALLOW_TOP = 2**14  # uint16 that stays below this may well have fewer than 16 bits
 # A network's output overshoots black and white. These say, in spans between the two, how far is too far.
 _BRIGHTEST_FLOAT, _DARKEST_FLOAT = 2, -0.25
 _CLEARLY_NEGATIVE, _MOST_NEGATIVE = -0.02, 0.05  # and the share of values that ringing takes below that

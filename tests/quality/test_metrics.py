@@ -240,3 +240,12 @@ def test_clips_get_the_mean_of_their_frames(score):
     assert score(frames.reshape(2, 2, 40, 48, 3), results.reshape(2, 2, 40, 48, 3), y=True) == expected
     small = srdata.resize(frames.reshape(2, 2, 40, 48, 3), factor=1 / 4, kernel="box")
     assert np.array_equal(small[1, 0], shrink(frames[2], kernel="box"))
+
+
+def test_alpha_does_not_hide_two_depths(tmp_path):
+    hr, sr = write_set(
+        tmp_path, lambda image: image[..., :3].astype(np.uint16), [np.dstack([leaves(), leaves()[..., 0]])]
+    )
+    for places in ((hr, sr), (sr, hr)):
+        with pytest.raises(srdata.ImageError, match="same depth"):
+            score_dataset(*places, check_protocol(scale=1, white_level=255))

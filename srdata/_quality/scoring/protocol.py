@@ -8,10 +8,10 @@ import numpy as np
 from srdata._base import checks
 from srdata._base.arrays import UINT16, WHITE
 from srdata._base.errors import ImageError
-from srdata._base.levels import Levels, check_levels, levels_of
+from srdata._base.levels import SHALLOW_TOP, Levels, check_levels, levels_of
 from srdata._cpu.resize import resize
 from srdata._tables.luma import studio_luma
-from srdata._tables.scores import SHALLOW_TOP, shallow_message
+from srdata._tables.scores import shallow_message
 from srdata._tables.taps import HALF_UP
 from srdata.metrics import psnr, ssim
 
@@ -103,7 +103,7 @@ def compare(hr: Image, sr: Image, protocol: Protocol) -> tuple[float, float]:
     hr = hr.trimmed(protocol.scale)
     a, b = _with_equal_channels(hr.colours, sr.colours, protocol)
     alphas = [image.alpha for image in (hr, sr) if image.alpha is not None]
-    has_alpha = bool(alphas) and a.shape == b.shape
+    has_alpha = bool(alphas) and (a.shape, a.dtype) == (b.shape, b.dtype)  # any others are refused below
     if has_alpha:  # a side without alpha of its own is seen through the other's
         a, b = np.dstack([a, alphas[0]]), np.dstack([b, alphas[-1]])
     # The depth of uint16 was settled for the whole set.
