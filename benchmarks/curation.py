@@ -54,7 +54,8 @@ def accuracy(paths):
     rows = [[title, f"{sum(each)} of {len(each)}", f"{np.mean(each):.0%}"] for title, each in outcomes.items()]
     method = (
         f"Default thresholds, on {len(good)} photographs from CLIC 2025 and Urban100. The thresholds were chosen on 15 "
-        "others. Pillow and OpenCV spoil them. A copy counts only if it is recognised as one."
+        "others. One more, which has real bars, is rightly dropped and not counted. "
+        "Pillow and OpenCV spoil them. A copy counts only if it is recognised as one."
     )
     return Table("What `curate` drops", method, ["Picture", "Dropped", "Share"], rows)
 
