@@ -28,7 +28,7 @@ MARKS = [*"[]{}:,-#&*!|>'\"%?\\\n\t\r \0\x85\ufeff\ud800", "&a ", "*a", "<<: ", 
 
 def mutated(rng):
     text = rng.choice(TEXTS)
-    for _ in range(rng.choice([1, 1, 2, 3])):
+    for _ in range(rng.choice([1, 1, 1, 1, 2, 3])):
         pattern, options = rng.choice(
             [
                 (r"(?<=: )[\w.-]+|\[[^\[\]]*\]", VALUES),
