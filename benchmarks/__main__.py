@@ -38,8 +38,8 @@ def head():
     pictures = "six 2K photographs from CLIC 2025" if photo_paths() else "six drawn 2K pictures"
     return (
         "# Benchmarks\n\nWritten by `make bench`. [GPU figures](gpu-benchmarks.md) have a page of their own.\n\n"
-        f"- **Machine:** {machine()}, Python {platform.python_version()}.\n"
-        f"- **Libraries:** {versions}.\n"
+        "- **Machines:** each group of tables ends with its own. Between groups, compare only ratios.\n"
+        f"- **Libraries:** Python {platform.python_version()}, {versions}.\n"
         f"- **Pictures:** {pictures}.\n"
         "- **Method:** one thread, unless a table says otherwise. Rivals are first checked to do the same work, and "
         "then take turns, round after round. A time is the median, ± half the interquartile range. A lead is the "
@@ -55,7 +55,8 @@ def main(chosen):
     for name in chosen or MODULES:
         # A process each, so that no library's threads or heap disturb the next.
         command = [sys.executable, "-X", "utf8", "-m", f"benchmarks.{name}"]
-        sections[name] = subprocess.run(command, stdout=subprocess.PIPE, encoding="utf-8", check=True).stdout
+        tables = subprocess.run(command, stdout=subprocess.PIPE, encoding="utf-8", check=True).stdout
+        sections[name] = f"{tables.rstrip()}\n\n*Measured on {machine()}.*\n"
         print(sections[name], flush=True)
         body = "".join(f"<!-- {each} -->\n{sections[each].rstrip()}\n\n" for each in MODULES if each in sections)
         PAGE.write_text(f"{head()}\n{body.rstrip()}\n", "utf-8")

@@ -14,8 +14,8 @@ MODULES = ("", ".transforms", ".recipes", ".metrics", ".torch", ".tf", ".tf.laye
 HEAD = """\
 # API reference
 
-These names, and the objects that they return, are the whole public interface. They keep working in every later
-release. Any module or attribute whose name begins with an underscore may change.
+These names, and the objects that they return, are the whole public interface. A release that changes one gives
+the upgrade step in its changelog. Any module or attribute whose name begins with an underscore may change freely.
 [The commands](commands.md) have a page of their own.
 """
 COMMANDS_HEAD = """\
