@@ -8,10 +8,10 @@ from srdata._base.arrays import FLOAT32, Floats2, Ints1
 from srdata._cpu.image import Image, new_image
 from srdata._cpu.separable import sum_terms
 from srdata._cpu.strips import strip_of
-from srdata._cpu.terms import separable_terms
 from srdata._jit import simd
 from srdata._jit.simd import multiply_add
 from srdata._jit.workspace import kernel
+from srdata._tables.terms import separable_terms
 
 # Three outputs share each load. Twelve sums cover the latency of a multiply-add, and just fit AVX2's registers.
 _SHARED, _REGISTERS = 3, 4

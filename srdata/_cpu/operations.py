@@ -33,9 +33,7 @@ from srdata._plan.geometry import Box, along
 from srdata._plan.graph import Node
 from srdata._plan.pixels import PixelFormat
 from srdata._plan.weights import Sums
-
-# How much of a kernel's weight may be misplaced: at worst an eighth of a level of 8 bits, or what float32 resolves.
-_BYTES_TOLERANCE, _TOLERANCE = 1e-3, 1e-6
+from srdata._tables.terms import BYTES_TOLERANCE, FLOATS_TOLERANCE
 
 
 def view(op: ops.View, node: Node, pixels: PixelFormat, image: Image) -> Image:
@@ -57,7 +55,7 @@ def correlate(op: ops.Correlate, node: Node, pixels: PixelFormat, image: Image) 
     top, bottom, left, right = node.box
     padded = top - op.tall // 2, bottom + op.tall // 2, left - op.wide // 2, right + op.wide // 2
     rows, columns = _indices(node, padded, op.border)
-    tolerance = _BYTES_TOLERANCE if op.is_approximate else _TOLERANCE
+    tolerance = BYTES_TOLERANCE if op.is_approximate else FLOATS_TOLERANCE
     return correlate_indexed(image, op.kernel, rows, columns, node.needs[2] - padded[2], tolerance)
 
 

@@ -7,11 +7,11 @@ import numpy as np
 from srdata._base.arrays import FLOAT32, Floats1, Floats2, Ints1
 from srdata._cpu.image import CACHE_LINE, Image
 from srdata._cpu.strips import strip_of
-from srdata._cpu.terms import Terms
 from srdata._jit import simd
 from srdata._jit.memory import address_of, array_at
 from srdata._jit.simd import Vector, multiply_add
 from srdata._jit.workspace import kernel
+from srdata._tables.terms import Terms
 
 _LANES, _LINE = simd.REGISTER_BYTES // 4, CACHE_LINE // 4
 _BLOCK = 4 * _LANES

@@ -14,6 +14,7 @@ from srdata._plan.geometry import Box, along
 from srdata._plan.weights import Weights
 from srdata._tables import jpeg
 from srdata._tables.borders import WRAP
+from srdata._tables.terms import approximated
 
 # The forms of reach. Each is followed by six whole numbers, of which it uses these:
 GIVEN = 0  # none: the image is an input
@@ -116,7 +117,9 @@ class Correlate(Op):
         return MARGIN, self.tall // 2, self.wide // 2, 0, 0, 0, 0
 
     def tables(self, box: Box, needs: Box) -> Tables:
-        return Tables(floats=self.kernel)
+        # A device takes the kernel that the CPU applies, since noise and JPEG would magnify the difference.
+        is_changed = self.is_approximate and self.tall > 1 and self.wide > 1
+        return Tables(floats=approximated(self.kernel) if is_changed else self.kernel)
 
 
 @operation

@@ -78,7 +78,7 @@ class Period(NamedTuple):
         if self.border == "renormalize":
             inside = where(indices == folded, weights, 0.0)
             total = row_sums(inside)
-            weights = where(total > 0, inside / total, weights)
+            weights = where(total > 0, inside / where(total > 0, total, 1.0), weights)
         if self.weight_bits:
             size = (abs(weights) * 2**self.weight_bits + 0.5) // 1 / 2**self.weight_bits
             weights = where(weights < 0, -size, size)

@@ -21,6 +21,9 @@ WRITERS = {
     "preview": ("hr --out sheet.png", "sheet.png"),
     "fit": ("hr recipe.yaml --lr lr", "recipe.yaml"),
     "fit, its picture": ("hr recipe.yaml --lr lr", "recipe.png"),
+    "curate": ("hr keep.txt", "keep.txt"),
+    "curate, its table": ("hr keep.txt --csv measures.csv", "measures.csv"),
+    "curate, its page": ("hr keep.txt --html page.html", "page.html"),
     "demo": ("out", "out/pictures/text.png"),
 }
 

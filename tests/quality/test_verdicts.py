@@ -97,7 +97,7 @@ def test_an_interrupted_update_is_unfinished_however_it_is_opened(tmp_path, monk
     def interrupt(*_):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(shutil, "move", interrupt)  # as the new files enter the dataset
+    monkeypatch.setattr("srdata._generate.workspace.move_atomically", interrupt)  # as the new files enter the dataset
     with pytest.raises(KeyboardInterrupt):
         srdata.generate(hr, out, pipeline, workers=1)
     lr = out / "lr_x4"

@@ -12,6 +12,8 @@ import numpy as np
 from srdata._base.arrays import FLOAT32, Doubles1, Doubles2, Floats2, Ints1
 from srdata._jit.workspace import kernel
 
+# How much of a kernel's weight may be misplaced: at worst an eighth of a level of 8 bits, or what float32 resolves.
+BYTES_TOLERANCE, FLOATS_TOLERANCE = 1e-3, 1e-6
 _MOST_TERMS = 24
 _REFINEMENTS = 2  # of each term, by the power method. More would not save another term
 _FIXED_COST = 2  # of a term, in multiplications for each value
@@ -65,6 +67,25 @@ def separable_terms(weights: Floats2, tolerance: float) -> Terms | None:
         for x, weight in enumerate(acrosses[own]):
             across[x, term] = weight if x else weight / 2  # the middle pixel is added to itself
     return Terms(down, across, reaches, even_count)
+
+
+def approximated(weights: Floats2) -> Floats2:
+    """The kernel that the terms for an 8-bit source add up to."""
+    terms = separable_terms(weights, BYTES_TOLERANCE)
+    if terms is None:
+        return weights
+    (tall, wide), summed = weights.shape, np.empty(weights.shape, FLOAT32)
+    for y in range(tall // 2 + 1):
+        for x in range(wide // 2 + 1):
+            even, odd = 0.0, 0.0
+            for term in range(terms.even_count):
+                even += terms.down[y, term] * terms.across[x, term]
+            for term in range(terms.even_count, len(terms.reaches)):
+                odd += terms.down[y, term] * terms.across[x, term]
+            even *= 1 if x else 2
+            summed[tall // 2 + y, wide // 2 + x] = summed[tall // 2 - y, wide // 2 - x] = even + odd
+            summed[tall // 2 + y, wide // 2 - x] = summed[tall // 2 - y, wide // 2 + x] = even - odd
+    return summed
 
 
 def _weight_of(quarter: Doubles2, is_absolute: bool) -> float:
