@@ -62,7 +62,7 @@ def test_a_sample_does_not_depend_on_its_batch_mates(host_step, device):
 
 def test_an_error_names_the_item(device):
     source = [np.zeros((8, 8), np.float32), np.full((8, 8), 200, np.float32)]
-    with pytest.raises(ImageError, match=r"index 1: .*white_level"):
+    with pytest.raises(ImageError, match=r"item 1 in .*white_level"):
         list(on_device(source, Pipeline(T.JPEG(50)), device))
 
 
