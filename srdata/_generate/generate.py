@@ -26,6 +26,7 @@ from srdata._generate.shards import ShardLock, check_shard
 from srdata._generate.workspace import PRIVATE, check_output, prepare
 from srdata._images.images import as_path
 from srdata._pipeline.pipeline import Pipeline
+from srdata._plan.ledger import tolerance_of
 from srdata._sources.carrying import carried_columns
 from srdata._sources.faults import SKIP_REMEDY, Faults
 from srdata._sources.measuring import refuse_misaligned
@@ -126,7 +127,8 @@ def generate(
         settings = dataclasses.replace(settings, frames=frames or "all", interval=intervals, mode=mode)
     for each in settings.pipelines.values():
         check_levels_of(inputs.source, each)
-    refuse_misaligned(inputs.source, all(each.allow_shift for each in settings.pipelines.values()))
+    strictest = min(tolerance_of("allow_shift", each.allow_shift) for each in settings.pipelines.values())
+    refuse_misaligned(inputs.source, strictest)
     return write_dataset(
         inputs,
         out,

@@ -144,7 +144,7 @@ def _faults(pairs: list[Measured], tolerance: float) -> Iterator[str]:
         return
     remedy = (
         "Make LR again with `srdata generate`, or run `srdata align` on photographed pairs. To use them as they are, "
-        f"give the pipeline allow_shift=True. {_CHECK}"
+        f"give the pipeline allow_shift=True, or the command --allow-shift. {_CHECK}"
     )
     # One or two pairs of a real camera may be stretched by chance.
     for sign in (1, -1) if len(located) >= _LEAST_PAIRS or located[0].scale > 1 else ():

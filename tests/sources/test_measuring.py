@@ -7,6 +7,7 @@ import pytest
 import srdata
 from srdata import AlignmentError, Pipeline, open_clips, open_source, recipes
 from srdata._sources import measuring
+from tests.generate.support import command
 from tests.quality.pictures import degrade, leaves, shrink, write_set
 from tests.sources.pictures import noise
 from tests.video.footage import write_frames
@@ -80,7 +81,9 @@ def test_faulty_pairs_neither_train_nor_are_generated(cause, tmp_path):
     assert not (tmp_path / "out").exists()
     if cause.startswith(("shifted", "stretched")):
         assert len(train(open_source(hr, lr), allow_shift=True)) == 4
-        srdata.generate(hr, tmp_path / "out", Pipeline([], allow_shift=True), lr=lr, workers=1)
+        with pytest.raises(AlignmentError, match=cause):
+            srdata.generate(hr, tmp_path / "out", Pipeline([], allow_shift=0.1), lr=lr)
+        assert command("generate", hr, tmp_path / "out", "--lr", lr, "--allow-shift", "--workers", 1).exit_code == 0
         assert len(train(tmp_path / "out")) == 4
     else:
         with pytest.raises(AlignmentError, match=cause):

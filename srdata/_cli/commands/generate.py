@@ -43,6 +43,9 @@ def generate(
     ] = "error",
     unreadable: Unreadable = "error",
     lr: Lr = None,
+    allow_shift: Annotated[
+        bool, Option("--allow-shift", help="Take ready-made pairs that are shifted or stretched, as they are.")
+    ] = False,
     frames: Frames = None,
     mode: Mode = None,
     alpha: Alpha = None,
@@ -70,6 +73,8 @@ def generate(
     from srdata._sources.clips import clips_for_command
 
     settings: dict[str, Any] = {"seed": seed, "alpha": alpha, "white_level": white_level, "black_level": black_level}
+    if allow_shift:
+        settings["allow_shift"] = True
     pipelines: Any = [
         pipeline_named("bicubic" if recipe is None else recipe, each, **settings) for each in _scales(scale)
     ]
