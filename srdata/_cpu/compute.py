@@ -12,6 +12,7 @@ from srdata._jit.linking import linked
 from srdata._jit.memory import checkpoint, free_since
 from srdata._plan import ops
 from srdata._plan.graph import Graph, Node
+from srdata._plan.operation import Op
 from srdata._plan.pixels import PixelFormat
 
 _NO_IMAGE = Image(0, FLOAT32, 0, 0, 0, 0)
@@ -96,7 +97,7 @@ def _advance(progress: Progress) -> None:
 
 
 @linked("op")
-def _run(op: ops.Op, node: Node, progress: Progress) -> Image:
+def _run(op: Op, node: Node, progress: Progress) -> Image:
     function = getattr(operations, op.name)
     pixels, others = progress.graph.pixels, node.inputs[1 : op.input_count]
     first = progress.input_of(node, node.inputs[0], function not in operations.TAKE_ANY_DTYPE)
@@ -108,7 +109,7 @@ def _run(op: ops.Op, node: Node, progress: Progress) -> Image:
 
 
 @linked("op", is_hot=True)
-def _run_loops(op: ops.Op, node: Node, pixels: PixelFormat, first: Image, second: Image = _NO_IMAGE) -> Image:
+def _run_loops(op: Op, node: Node, pixels: PixelFormat, first: Image, second: Image = _NO_IMAGE) -> Image:
     inputs = tuple(image._replace(dtype=FLOAT32) for image in (first, second)[: op.input_count])
     return getattr(operations, op.name)(op, node, pixels, *inputs)
 

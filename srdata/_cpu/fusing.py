@@ -8,6 +8,7 @@ from srdata._base.arrays import FLOAT32
 from srdata._jit.linking import linked
 from srdata._plan import ops
 from srdata._plan.graph import Graph, Node
+from srdata._plan.operation import TURN
 
 
 @linked()
@@ -15,7 +16,7 @@ def fuse(graph: Graph) -> None:
     for node in graph.nodes:
         if node.kind == ops.Correlate.kind and node.inputs[0].kind == node.kind:
             _join_filters(node.inputs[0], node)
-        elif node.kind == ops.Quantize.kind and node.inputs[0].reach[0] == ops.TURN:
+        elif node.kind == ops.Quantize.kind and node.inputs[0].reach[0] == TURN:
             _round_before_turning(graph, node.inputs[0], node)
         elif node.kind in (ops.MarkEdges.kind, ops.BoostEdges.kind):
             for blur in node.inputs[1:]:  # nothing else reads these

@@ -31,13 +31,14 @@ from srdata._jit.linking import in_python
 from srdata._plan import ops
 from srdata._plan.geometry import Box, along
 from srdata._plan.graph import Node
+from srdata._plan.operation import SHIFT
 from srdata._plan.pixels import PixelFormat
 from srdata._plan.weights import Sums
 from srdata._tables.terms import BYTES_TOLERANCE, FLOATS_TOLERANCE
 
 
 def view(op: ops.View, node: Node, pixels: PixelFormat, image: Image) -> Image:
-    return image if op.geometry[0] == ops.SHIFT else moves.orient(image, *op.geometry[1:4])
+    return image if op.geometry[0] == SHIFT else moves.orient(image, *op.geometry[1:4])
 
 
 def extend(op: ops.Extend, node: Node, pixels: PixelFormat, image: Image) -> Image:

@@ -28,7 +28,8 @@ from srdata._jit.memory import address_of, checkpoint, free_since
 from srdata._pipeline.rows import Rows, tell_of_layout
 from srdata._plan.graph import Graph
 from srdata._plan.ledger import Drawn
-from srdata._plan.ops import WHOLE, Call, Op
+from srdata._plan.operation import WHOLE, Op
+from srdata._plan.ops import Call
 from srdata._plan.plan import ledger_of
 from srdata._plan.walk import Wanted
 

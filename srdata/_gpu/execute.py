@@ -12,7 +12,7 @@ from srdata._gpu.eager import operations as eager
 from srdata._gpu.jobs import HEIGHT, OUT, WIDTH, Launch, Tables, Work
 from srdata._gpu.program import Program
 from srdata._gpu.tables import widest_float
-from srdata._plan.ops import OPS
+from srdata._plan.operation import OPS
 
 
 def execute(program: Program, sources: torch.Tensor, made: torch.Tensor | None, dtype: torch.dtype) -> dict[str, Any]:

@@ -11,7 +11,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from srdata._plan.ops import OPS, Clip, Op, Quantize
+from srdata._plan.operation import OPS, Op
+from srdata._plan.ops import Clip, Quantize
 from srdata._plan.pixels import PixelFormat
 
 OUT, HEIGHT, WIDTH = range(3)  # where the result begins in the arena, and its size

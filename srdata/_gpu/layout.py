@@ -11,6 +11,7 @@ from srdata._gpu.pools import Pools, describe
 from srdata._jit.linking import linked
 from srdata._plan import ops
 from srdata._plan.graph import Graph, Node
+from srdata._plan.operation import SHIFT, TURN
 from srdata._plan.pixels import PixelFormat
 
 _ALIGNMENT = 32  # values, so that each image begins on a cache line
@@ -140,7 +141,7 @@ def _place_inputs(chains: _Chains, graphs: list[Graph]) -> list[list[_View]]:
 def _add_node(chains: _Chains, node: Node) -> None:
     row, view, parent = chains.new_row(), chains.views[node.index], chains.views[node.inputs[0].index]
     from_sources, block = _set_inputs(row, chains, node), parent.block
-    if node.reach[0] in (ops.SHIFT, ops.TURN):
+    if node.reach[0] in (SHIFT, TURN):
         _see_through(view, row, node)
         view.block, view.is_source = block, parent.is_source
     elif block is not None and block.writer is not None and _can_be_tail(chains, row, node, block):
@@ -219,7 +220,7 @@ def _see_through(view: _View, row: Ints1, node: Node) -> None:
     """A window or a flip is only another view of its input, which `row` holds."""
     first, down, across = row[job.FIRST], row[job.FIRST + 1], row[job.FIRST + 2]
     (form, transpose, flip_rows, flip_columns), (top, bottom, left, right) = node.reach[:4], node.box
-    if form == ops.TURN:
+    if form == TURN:
         down, across = (across, down) if transpose else (down, across)
         first, down = (first + (bottom - top - 1) * down, -down) if flip_rows else (first, down)
         first, across = (first + (right - left - 1) * across, -across) if flip_columns else (first, across)

@@ -9,7 +9,7 @@ from srdata._gpu import jobs as job
 from srdata._jit.linking import linked
 from srdata._jit.memory import address_of, array_at, copy_bytes
 from srdata._plan.graph import Node
-from srdata._plan.ops import Op
+from srdata._plan.operation import Op
 from srdata._tables import jpeg
 from srdata._tables.colour import luma_weights
 

@@ -3,7 +3,8 @@
 from srdata._base.levels import Levels
 from srdata._jit.linking import linked
 from srdata._plan.geometry import Box, Size
-from srdata._plan.ops import MOST_INPUTS, Input, Op, Reach
+from srdata._plan.operation import MOST_INPUTS, Op, Reach
+from srdata._plan.ops import Input
 from srdata._plan.pixels import PixelFormat
 
 

@@ -4,7 +4,7 @@ from srdata._base.limits import MAX_SIDE, check_pixels
 from srdata._jit.linking import in_python, linked
 from srdata._plan.geometry import Box, Interval, Size
 from srdata._plan.graph import Graph, Node
-from srdata._plan.ops import BLOCKS, GIVEN, MARGIN, SHIFT, TAPS, TILED, TURN, WHOLE, Reach
+from srdata._plan.operation import BLOCKS, GIVEN, MARGIN, SHIFT, TAPS, TILED, TURN, WHOLE, Reach
 
 Wanted = list[tuple[Node, Box]]
 

@@ -17,7 +17,7 @@ from srdata._feeding.options import Options
 from srdata._feeding.sampler import Keys
 from srdata._feeding.staging import stage_inputs
 from srdata._jit.workspace import workspace
-from srdata._plan.ops import TAPS
+from srdata._plan.operation import TAPS
 from srdata._plan.walk import _needs_of_taps
 from srdata._tables import blurs, conventions, kernels, tap_rules
 from srdata._tables.borders import BORDERS

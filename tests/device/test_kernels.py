@@ -8,6 +8,7 @@ from srdata import Pipeline
 from srdata import transforms as T
 from srdata._gpu import jobs
 from srdata._plan import ops
+from srdata._plan.operation import OPS
 from srdata.torch import filter2d
 from tests.cases import STEPS
 from tests.device.test_degrade import differences
@@ -15,7 +16,7 @@ from tests.device.test_resize import both
 from tests.programs import program_for
 from tests.reference import convolve, noise_image, textured_image
 
-ON_DEVICE = [op for op in ops.OPS if not op.on_host and op not in (ops.Input, ops.View)]
+ON_DEVICE = [op for op in OPS if not op.on_host and op not in (ops.Input, ops.View)]
 # Pipelines, with a channel count. An operation is tested by the first that launches it.
 CASES = [(Pipeline(steps, seed=1), 3) for steps in STEPS.values()]
 CASES += [(Pipeline([T.Downscale(2), T.Gray()], seed=1, alpha="premultiply", black_level=-1, white_level=255), 4)]
@@ -31,7 +32,7 @@ def program_of(pipeline, shape):
 
 
 def launched(program):
-    return [ops.OPS[kind] for kind, _, _ in program.launches]
+    return [OPS[kind] for kind, _, _ in program.launches]
 
 
 def case_for(op):

@@ -5,7 +5,7 @@ import copy
 import torch
 
 from srdata._gpu.jobs import FIRST, FLOATS, HEIGHT, OUT, TAIL_SHIFT, WIDTH, Launch, place_of
-from srdata._plan.ops import Op
+from srdata._plan.operation import Op
 from srdata._tables.colour import luma_weights
 
 

@@ -8,7 +8,7 @@ import triton
 import triton.language as tl
 
 from srdata._gpu import jobs
-from srdata._plan.ops import Op
+from srdata._plan.operation import Op
 
 OUT, HEIGHT, WIDTH, TOP, LEFT = map(tl.constexpr, (jobs.OUT, jobs.HEIGHT, jobs.WIDTH, jobs.TOP, jobs.LEFT))
 FLOATS, TABLE, WEIGHTS, TAPS = map(tl.constexpr, (jobs.FLOATS, jobs.TABLE, jobs.WEIGHTS, jobs.TAPS))

@@ -7,6 +7,7 @@ from srdata._base.limits import MAX_SIDE
 from srdata._plan import ops
 from srdata._plan.geometry import Frame, Size, format_size
 from srdata._plan.graph import Graph, Node
+from srdata._plan.operation import SHIFT, TURN
 from srdata._plan.pixels import PixelFormat
 from srdata._plan.step import Step, stored
 from srdata._tables.borders import EXTENSIONS
@@ -30,7 +31,7 @@ class Window(Step, kind="window"):
             raise ValueError(f"it leaves an image of {format_size(frame.size)}. Keep the window inside the image.")
 
     def lower(self, graph: Graph, image: Node) -> Node:
-        return graph.add(ops.View((ops.SHIFT, self.top, self.left, 0, 0, 0, 0)), image, size=self.size)
+        return graph.add(ops.View((SHIFT, self.top, self.left, 0, 0, 0, 0)), image, size=self.size)
 
 
 @dataclass(frozen=True)
@@ -66,5 +67,5 @@ class Orient(Step, kind="orient"):
         return Frame(size, rows, columns.flipped() if self.flip_columns else columns, transposed)
 
     def lower(self, graph: Graph, image: Node) -> Node:
-        turn = ops.View((ops.TURN, self.transpose, self.flip_rows, self.flip_columns, 0, 0, 0))
+        turn = ops.View((TURN, self.transpose, self.flip_rows, self.flip_columns, 0, 0, 0))
         return graph.add(turn, image, size=image.size[::-1] if self.transpose else image.size)

@@ -3,7 +3,8 @@
 from srdata._jit.linking import linked
 from srdata._plan.geometry import Size
 from srdata._plan.graph import Graph, Node
-from srdata._plan.ops import SHIFT, Extend, View
+from srdata._plan.operation import SHIFT
+from srdata._plan.ops import Extend, View
 from srdata._plan.weights import Weights
 from srdata._tables.borders import WRAP
 
