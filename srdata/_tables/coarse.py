@@ -30,7 +30,7 @@ def stride_for(sigma: float) -> int:
     return stride if sigma >= stride * _LEAST_SIGMA else 1
 
 
-@linked()
+@linked(is_hot=True)
 def filters(line: Doubles1, stride: int) -> list[Filter] | None:
     """For one axis of a symmetric kernel, or None if they would not come close to it."""
     shrink, enlarge, fitting, chain = _splines(len(line), stride)

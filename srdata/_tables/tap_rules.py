@@ -84,18 +84,19 @@ def _rows(rule: TapRule, outputs: tuple[int, int], window: tuple[int, int], dtyp
     # `first` and `rest` are a quotient and its remainder, which move on without a division.
     first, rest = divmod(rule.slope * low + rule.offset, rule.divisor)
     stride, extra = divmod(rule.slope, rule.divisor)
+    period, inside = rule.divisor // math.gcd(extra, rule.divisor), 0
     for row in range(len(start)):
-        total = 0.0
-        for tap in range(span):
-            is_dropped = rule.border == RENORMALIZE and not 0 <= first + tap < rule.length_in
-            raw[tap] = 0.0 if is_dropped else _weight(rule, rest, tap)
-            total += raw[tap]
-        if first >= 0 and first + span <= end:
-            start[row] = first
+        inside = inside + 1 if first >= 0 and first + span <= end else 0  # rows in a run that meets no border
+        start[row] = first
+        if inside > period:
+            for tap in range(span):
+                weights[row, tap] = weights[row - period, tap]
+        elif inside:
+            total = _unscaled(rule, first, rest, raw)
             for tap in range(span):
                 weights[row, tap] = raw[tap] / total
         else:
-            lowest = end - count
+            total, lowest = _unscaled(rule, first, rest, raw), end - count
             for tap in range(span):
                 lowest = min(lowest, fold_one(first + tap, rule.length_in, rule.border))
                 folded[tap] = 0
@@ -108,6 +109,16 @@ def _rows(rule: TapRule, outputs: tuple[int, int], window: tuple[int, int], dtyp
         first += stride + carry
         rest += extra - carry * rule.divisor
     return start, weights
+
+
+def _unscaled(rule: Any, first: int, rest: int, raw: Any) -> float:
+    """Fill in the weights of one output, and return their sum."""
+    total = 0.0
+    for tap in range(rule.span):
+        is_dropped = rule.border == RENORMALIZE and not 0 <= first + tap < rule.length_in
+        raw[tap] = 0.0 if is_dropped else _weight(rule, rest, tap)
+        total += raw[tap]
+    return total
 
 
 def _weight(rule: Any, rest: int, tap: int) -> float:
