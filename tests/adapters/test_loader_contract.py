@@ -212,13 +212,11 @@ def test_int16_comes_from_black_to_white_or_as_it_is(make):
 
 
 @every_loader
-def test_alpha_that_is_degraded_as_a_colour_is_told_of(make, tmp_path, told):
-    folder = write_folder(tmp_path / "logos", images(channels=(4,)))
-    stream(make(srdata.open_source(folder, mode="rgba"), patches()), 2)
-    (warning,) = told()
-    assert "5 images" in warning and 'alpha="premultiply"' in warning
-    stream(make(srdata.open_source(folder, mode="rgba"), patches(alpha="premultiply")), 1)
-    assert not told()
+def test_declared_alpha_is_premultiplied_in_silence(make, tmp_path, told):
+    source = srdata.open_source(write_folder(tmp_path / "logos", images(channels=(4,))), mode="rgba")
+    by_default = stream(make(source, patches()), 1)
+    assert by_default == stream(make(source, patches(alpha="premultiply")), 1)
+    assert by_default != stream(make(source, patches(alpha="band")), 1) and not told()
 
 
 def test_batches_gives_lists_where_sizes_vary_and_names_a_bad_item():
