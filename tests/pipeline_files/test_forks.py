@@ -114,7 +114,7 @@ def shares(drawn, key):
 def test_trainner_redux_gives_its_sizes_and_its_distribution(read, told, tmp_path):
     pipeline = read(REDUX)
     plans = [pipeline.plan((200, 300, 3), index=index) for index in range(2000)]
-    assert not told() and pipeline.transforms[:2] == (T.RandomFlip(), T.RandomCrop(80, pad=True))
+    assert not told() and pipeline.transforms[:2] == (T.RandomFlip(transpose=True), T.RandomCrop(80, pad=True))
     assert {(plan.hr_shape, plan.lr_shape, plan.shift) for plan in plans} == {((48, 48, 3), (24, 24, 3), (0, 0))}
     drawn = [plan.params for plan in plans]
     for key, expected in {
@@ -157,16 +157,16 @@ def test_trainners_unsharp_mask_is_on_lr_alone_with_opencvs_sigma(read):
 
 def test_neosr_counts_lr_pixels_and_never_sharpens(read, told):
     degrade = recipes.realesrgan(4, False, noise_range=(0, 2), second_blur_prob=0.4)
-    expected = Pipeline([T.RandomFlip(), T.RandomCrop(512, pad=True), degrade, T.RandomCrop(64)], seed=5)
+    expected = Pipeline([T.RandomFlip(transpose=True), T.RandomCrop(512, pad=True), degrade, T.RandomCrop(64)], seed=5)
     assert read(NEOSR, "train.toml") == read(NEOSR, "renamed.txt") == expected and not told()
 
 
 def test_paired_files_give_their_crops_and_flips(read, told):
     old = "scale: 2\ndatasets:\n  train: {mode: LQGT, GT_size: 20, use_flip: true, use_rot: true, color: RGB}\n"
     for pipeline, scale, size, flip in (
-        (read(NEOSR_PAIRED, "train.toml"), 4, 64, T.RandomFlip()),
+        (read(NEOSR_PAIRED, "train.toml"), 4, 64, T.RandomFlip(transpose=True)),
         (read(REDUX_PAIRED), 3, 48, T.RandomFlip(vertical=False, transpose=False)),
-        (read(old), 2, 20, T.RandomFlip()),
+        (read(old), 2, 20, T.RandomFlip(transpose=True)),
     ):
         assert pipeline.transforms == (T.Downscale(scale, rounding="once", keep_lr=True), T.RandomCrop(size), flip)
     assert not told()
