@@ -1,6 +1,5 @@
 """A look at a source's values before anything is made of them."""
 
-import contextlib
 from collections.abc import Iterator
 from typing import Any
 
@@ -11,18 +10,20 @@ from srdata._pipeline.pair import as_sources
 from srdata._pipeline.pipeline import Pipeline, needs_levels, rehearse
 from srdata._pipeline.white import check_depths, depth_matters
 from srdata._plan.plan import ledger_of
-from srdata._sources.source import Source, label_of, pictures_of
+from srdata._sources.source import Source, facts_table, label_of, pictures_of
 
 _LOOKED_AT = 12
 
 
 def check_levels_of(source: Source, pipeline: Pipeline) -> None:
     """Refuse a source whose black or white the pipeline would mistake. Sources of plain bytes are not read."""
-    items = np.unique(np.linspace(0, len(source) - 1, _LOOKED_AT).astype(int)).tolist() if len(source) else []
-    dtypes = {}
-    for item in items:
-        with contextlib.suppress(ValueError, OSError):  # it is named when its turn comes
-            dtypes[item] = [header.dtype for header in source.headers(item) if header]
+    if not len(source):
+        return
+    items = np.unique(np.linspace(0, len(source) - 1, _LOOKED_AT).astype(int))
+    table = facts_table(source, items)
+    # An unreadable item is named when its turn comes.
+    readable = [(item, kind) for item, kind in zip(items.tolist(), table.which, strict=True) if kind >= 0]
+    dtypes = {item: [facts.header.dtype for facts in table.distinct[kind]] for item, kind in readable}
     shallow = [item for item, own in dtypes.items() if depth_matters(pipeline, own)]
     check_depths(pipeline, (sides for _, sides in _read(source, shallow)), label_of(source))
     limited = [item for item, own in dtypes.items() if needs_levels(pipeline) and _may_exceed(pipeline, own)]

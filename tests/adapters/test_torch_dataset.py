@@ -98,7 +98,7 @@ def test_integers_come_unchanged_and_are_never_cut():
     source, pipeline = images(), patches()
     sample = PairDataset(source, pipeline, epoch=0, dtype=torch.uint8)[1]
     np.testing.assert_array_equal(sample["lr"].permute(1, 2, 0).numpy(), pipeline(source[1], index=1).lr, strict=True)
-    deep = images(dtype=np.uint16)
+    deep = images(dtype=np.uint16, top=65535)
     assert PairDataset(deep, pipeline, epoch=0, dtype=torch.uint16)[0]["hr"].dtype == torch.uint16
     with pytest.raises(srdata.ImageError, match="dtype=uint8 was asked for, but the image is uint16"):
         PairDataset(deep, pipeline, dtype=torch.uint8)

@@ -152,7 +152,7 @@ def test_pairs_come_as_bytes_from_a_pack(tmp_path, cli):
     assert batch["hr"].dtype == torch.uint8 and torch.equal(batch["hr"][..., ::2, ::2], batch["lr"])
 
 
-@pytest.mark.parametrize("steps", [[recipes.bicubic(4)], [T.RandomCrop((16, 32)), T.RandomFlip()]])
+@pytest.mark.parametrize("steps", [[recipes.bicubic(4)], [T.RandomCrop((16, 32)), T.RandomFlip(transpose=True)]])
 def test_shapes_that_cannot_be_batched_are_refused_at_once(steps):
     with pytest.raises(srdata.ImageError, match="cannot share a batch"):
         loader(images(), srdata.Pipeline(steps), 2)

@@ -10,6 +10,7 @@ import pytest
 import srdata
 from srdata import ImageError, Pipeline, open_source, write_image
 from srdata import transforms as T
+from tests.quality.pictures import leaves
 from tests.sources.pictures import assert_same, fill, noise
 
 # HR's name, LR's, and the scale.
@@ -36,14 +37,19 @@ LINES = dict(
 @pytest.mark.parametrize("dataset", LAYOUTS)
 def test_the_documented_line_opens_it(dataset, tmp_path, monkeypatch, told):
     hr, lr, scale = LAYOUTS[dataset]
-    shapes = {hr: (25 if scale == 3 else 24, 24, 3), lr: (24 // scale, 24 // scale, 3)}
+    shapes = {hr: (24, 24, 3), lr: (24 // scale, 24 // scale, 3)}
     images = fill(tmp_path, {name.format(number): shape for name, shape in shapes.items() for number in (1, 2, 10)})
     monkeypatch.chdir(tmp_path)
+    for number in (1, 2, 10) if scale == 3 else ():  # LR comes of a trimmed HR, which only a real picture can show
+        picture = leaves(number, (146, 168))
+        images[hr.format(number)], images[lr.format(number)] = picture[:144], srdata.resize(picture[:144], factor=1 / 3)
+        write_image(hr.format(number), picture)
+        write_image(lr.format(number), images[lr.format(number)])
     if dataset == "DIV2K":
         shutil.make_archive("DIV2K_train_HR", "zip", base_dir="DIV2K_train_HR")
         shutil.make_archive("DIV2K_train_LR_bicubic_X4", "zip", base_dir="DIV2K_train_LR_bicubic")
     found = {(high.tobytes(), low.tobytes()) for high, low in eval(LINES[dataset])}
-    assert found == {(images[hr.format(n)][:24].tobytes(), images[lr.format(n)].tobytes()) for n in (1, 2, 10)}
+    assert found == {(images[hr.format(n)].tobytes(), images[lr.format(n)].tobytes()) for n in (1, 2, 10)}
     assert not told()
 
 
