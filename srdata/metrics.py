@@ -80,7 +80,7 @@ def _local_mean(plane: np.ndarray) -> np.ndarray:
     for axis, length in enumerate(plane.shape):
         count = length - len(WINDOW) + 1
         taps = Taps(length, np.arange(count), np.tile(WINDOW, (count, 1)))
-        result = resample(result, Pass(axis, taps, exact=True, rounds=False), FLOAT64)
+        result = resample(result, (Pass(axis, taps, exact=True, rounds=False),), FLOAT64)
     return result
 
 

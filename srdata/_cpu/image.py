@@ -7,6 +7,7 @@ import numpy as np
 from srdata._base.arrays import FLOAT32, WHITE
 from srdata._jit import simd, transfer
 from srdata._jit.memory import address_of, array_at, copy_bytes
+from srdata._jit.symbols import symbol
 from srdata._jit.workspace import kernel
 from srdata._plan.geometry import Box
 
@@ -113,7 +114,13 @@ def image_of(array: np.ndarray) -> Image:
     """It must have rows."""
     height, width, channels = (*array.shape, 1)[:3]
     stride = array.strides[0] if height > 1 else width * channels * array.itemsize
-    return Image(array.ctypes.data, array.dtype, height, width, channels, stride)
+    return Image(transfer.data_address(array), array.dtype, height, width, channels, stride)
+
+
+def image_words(array: np.ndarray) -> tuple[int, ...]:
+    """`image_of`, spelt out for a `Flat` list."""
+    address, dtype, *sizes = image_of(array)
+    return address, symbol(dtype), *sizes
 
 
 def array_of(image: Image) -> np.ndarray:

@@ -1,19 +1,22 @@
-"""One pass of a resize, along the height or the width."""
+"""The passes of a resize, along the height or the width."""
 
+import functools
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from srdata._base.arrays import FLOAT32, FLOAT64, UINT8, WHITE, Floats1, Floats2, Ints1
 from srdata._cpu import fixed_point
-from srdata._cpu.image import CACHE_LINE, Image, at_least, copy_rows, has_rows, image_of, new_image
+from srdata._cpu.image import CACHE_LINE, Image, at_least, copy_rows, has_rows, image_words, new_image
 from srdata._cpu.transpose import MAX_TILE_COLUMNS, gather_tile, scatter_tile, tile_columns
 from srdata._jit import simd
 from srdata._jit.linking import linked
 from srdata._jit.memory import address_of, array_at
 from srdata._jit.simd import Vector, maximum, minimum, multiply_add
+from srdata._jit.transfer import Address, Encoded, Flat
 from srdata._jit.workspace import kernel, workspace
-from srdata._plan.geometry import Interval
+from srdata._plan.geometry import Interval, Size
 from srdata._plan.weights import Sums, tabled
 from srdata._tables.fixed_point import MAX_TAPS
 from srdata._tables.resampling import Pass
@@ -39,20 +42,44 @@ class _Taps(NamedTuple):
         return array_at(self.address, _WEIGHTS[self.work], (len(self.start), self.row_length))
 
 
-def resample(image: np.ndarray, step: Pass, dtype: np.dtype) -> np.ndarray:
-    """A pass over an (H, W, C) array, or over only the span that it reads. One that rounds gives `dtype`."""
+@dataclass
+class _Passes:
+    """With the window that each reads, and the height, width and dtype that it gives."""
+
+    steps: list[tuple[Sums, Interval, int, int, np.dtype]]
+    white: float
+
+
+def resample(image: np.ndarray, steps: tuple[Pass, ...], dtype: np.dtype) -> np.ndarray:
+    """Passes over an (H, W, C) array, or over only the span that they read. One that rounds gives `dtype`."""
     source = image if has_rows(image) else np.ascontiguousarray(image)
-    shape = list(source.shape)
-    shape[step.axis] = step.taps.length_out
-    target = np.empty(shape, result_dtype(step, source.dtype, dtype))
-    outputs, length = (0, step.taps.length_out), source.shape[step.axis]
-    window = (0, length) if length == step.taps.length_in else step.taps.span(*outputs)
-    assert window[1] - window[0] == length
+    passes = _encoded(steps, source.shape[:2], source.dtype, dtype)
+    *_, height, width, last_dtype = passes.value.steps[-1]
+    target = np.empty((height, width, source.shape[2]), last_dtype)
     with workspace() as space:
-        space.call(
-            sum_taps, image_of(source), tabled((step,), dtype)[0], outputs, window, WHITE[dtype], image_of(target)
-        )
+        space.call(_run_passes, Address(passes.address), Flat([image_words(source), image_words(target)]))
     return target
+
+
+@functools.lru_cache(maxsize=32)  # handing the tables over takes longer than resizing a small image
+def _encoded(steps: tuple[Pass, ...], size: Size, given: np.dtype, dtype: np.dtype) -> Encoded:
+    sides, listed = list(size), []
+    for step, sums in zip(steps, tabled(steps, dtype), strict=True):
+        taps, length = step.taps, sides[step.axis]
+        window = (0, length) if length == taps.length_in else taps.span(0, taps.length_out)
+        assert window[1] - window[0] == length
+        sides[step.axis], given = taps.length_out, result_dtype(step, given, dtype)
+        listed.append((sums, window, sides[0], sides[1], given))
+    return Encoded(_Passes(listed, WHITE[dtype]))
+
+
+@linked()
+def _run_passes(passes: _Passes, images: list[Image]) -> None:
+    image = images[0]
+    for place, (sums, window, height, width, dtype) in enumerate(passes.steps):
+        made = images[1] if place == len(passes.steps) - 1 else new_image(height, width, image.channels, dtype)
+        sum_taps(image, sums, (0, sums.weights.length), window, passes.white, made)
+        image = made
 
 
 def result_dtype(sums: Sums | Pass, given: np.dtype, rounded: np.dtype) -> np.dtype:

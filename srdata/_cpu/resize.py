@@ -97,7 +97,8 @@ def resize(
     for step in steps:
         if any(step.taps.margins):
             result = result.take(step.taps.wrapped_indices, step.axis)
-        result = resample(result, step, dtype)
+    if steps:
+        result = resample(result, steps, dtype)
     if image is not given:
         result = as_signed(result)
     elif result is pixels:

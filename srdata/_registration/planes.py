@@ -34,7 +34,7 @@ def filtered(image: np.ndarray, rows: Taps, columns: Taps) -> np.ndarray:
     if result.dtype == INT16:  # the kernels take no signed integers
         result = result.astype(FLOAT32)
     for axis, taps in enumerate((rows, columns)):
-        result = resample(result, Pass(axis, taps, exact=False, rounds=False), FLOAT32)
+        result = resample(result, (Pass(axis, taps, exact=False, rounds=False),), FLOAT32)
     return result if image.ndim == 3 else result[..., 0]
 
 

@@ -56,7 +56,7 @@ def test_each_form_of_fixed_point_rounds_exactly(numerators, denominator, form):
     taps = Taps(len(image), np.zeros(1), numerators[None] / denominator)
     assert fixed_point.table(taps)[0, fixed_point.FORM] == form
     for axis, source in enumerate((image, image.T)):
-        found = resample(source[..., None], Pass(axis, taps, True, True), UINT8)
+        found = resample(source[..., None], (Pass(axis, taps, True, True),), UINT8)
         np.testing.assert_array_equal(found.ravel(), expected)
 
 
