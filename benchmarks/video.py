@@ -19,8 +19,8 @@ from benchmarks.plain_chains import RESIZERS, blur_kernel, factor, sinc_kernel
 from srdata import recipes
 from srdata import transforms as T
 from srdata._feeding.batch_memory import BatchMemory
+from srdata._feeding.batcher import Batcher, make_batch
 from srdata._feeding.delivery import Delivery
-from srdata._feeding.feed import Feed, make_batch
 from srdata._feeding.options import Options
 from srdata._feeding.sampler import Keys
 from srdata._sources.make_pack import pack_source
@@ -144,7 +144,7 @@ def pack_table(clip, folder):
     pack_source(srdata.open_source(write_frames(folder / "frames", clip)), pack := folder / "a.pack", lambda *_: None)
     pipeline = srdata.Pipeline([recipes.bicubic(4), T.RandomCrop(SIDE), T.RandomFlip()], seed=0)
     sources = srdata.open_clips(pack, frames=FRAMES), srdata.open_source(pack)
-    clips, stills = (Feed(source, pipeline, Options()) for source in sources)
+    clips, stills = (Batcher(source, pipeline, Options()) for source in sources)
     allocate = BatchMemory()
     calls = {
         "clip": lambda at: make_batch(clips, Keys(at, np.arange(1)), Delivery(), allocate),

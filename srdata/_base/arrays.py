@@ -11,7 +11,7 @@ import numpy as np
 
 from srdata._base.errors import ImageError
 from srdata._base.limits import MAX_CHANNELS
-from srdata._base.telling import Notice
+from srdata._base.notices import Notice
 
 UINT8, UINT16, INT16, FLOAT32, FLOAT64 = map(np.dtype, ("uint8", "uint16", "int16", "float32", "float64"))
 # The value of white, for each dtype that an image may have.

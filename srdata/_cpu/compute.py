@@ -18,7 +18,7 @@ from srdata._plan.pixels import PixelFormat
 _NO_IMAGE = Image(0, FLOAT32, 0, 0, 0, 0)
 
 
-class Progress:
+class Evaluation:
     """A graph on its way. Each image is the box of its node, and is dropped once its last reader has run."""
 
     graph: Graph
@@ -62,7 +62,7 @@ class Progress:
 
 
 @linked()
-def compute(frames: list[Progress]) -> None:
+def compute(frames: list[Evaluation]) -> None:
     """Compute the frames of a clip, which meet at each video codec. A still is a clip of one frame."""
     while True:
         for frame in frames:
@@ -72,7 +72,7 @@ def compute(frames: list[Progress]) -> None:
         _code_stream(frames)
 
 
-def _advance(progress: Progress) -> None:
+def _advance(progress: Evaluation) -> None:
     """To the end of the graph, or to its next video codec."""
     nodes = progress.graph.nodes
     held = np.empty(2 * len(nodes), np.int64)
@@ -97,7 +97,7 @@ def _advance(progress: Progress) -> None:
 
 
 @linked("op")
-def _run(op: Op, node: Node, progress: Progress) -> Image:
+def _run(op: Op, node: Node, progress: Evaluation) -> Image:
     function = getattr(operations, op.name)
     pixels, others = progress.graph.pixels, node.inputs[1 : op.input_count]
     first = progress.input_of(node, node.inputs[0], function not in operations.TAKE_ANY_DTYPE)
@@ -115,7 +115,7 @@ def _run_loops(op: Op, node: Node, pixels: PixelFormat, first: Image, second: Im
 
 
 @linked()
-def _code_stream(frames: list[Progress]) -> None:
+def _code_stream(frames: list[Evaluation]) -> None:
     first = frames[0].graph.nodes[frames[0].done]
     (height, width), pixels = first.size, frames[0].graph.pixels
     stream = new_image(len(frames) * height, width, pixels.channels)

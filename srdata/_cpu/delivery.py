@@ -25,7 +25,7 @@ class Form(NamedTuple):
     limits: tuple[float, float] = (0.0, 1.0)
 
 
-class Target(NamedTuple):
+class Destination(NamedTuple):
     """Contiguous memory for an image of so many rows."""
 
     address: int
@@ -38,11 +38,11 @@ def deliver_array(array: np.ndarray, levels: Levels, form: Form, address: int) -
     pixels = PixelFormat(array.dtype, array.shape[-1], levels, False)
     size = frames[0].size * (STORED[form.floats] if form.floats else array.dtype).itemsize
     for number, frame in enumerate(frames):
-        deliver(image_of(frame), 0, pixels, form, Target(address + number * size, len(frame)))
+        deliver(image_of(frame), 0, pixels, form, Destination(address + number * size, len(frame)))
 
 
 @kernel("image.dtype", "pixels.dtype", "form.floats")
-def deliver(image: Image, top: int, pixels: PixelFormat, form: Form, target: Target) -> None:
+def deliver(image: Image, top: int, pixels: PixelFormat, form: Form, target: Destination) -> None:
     """Write the rows from `top` on."""
     dtype = pixels.dtype if form.floats is None else STORED[form.floats]
     source, width, channels = image.rows(), image.width, image.channels

@@ -14,7 +14,7 @@ from srdata._jit import simd
 from srdata._jit.linking import linked
 from srdata._jit.memory import address_of, array_at
 from srdata._jit.simd import Vector, maximum, minimum, multiply_add
-from srdata._jit.transfer import Address, Encoded, Flat
+from srdata._jit.transfer import Address, Flat, Marshalled
 from srdata._jit.workspace import kernel, workspace
 from srdata._plan.geometry import Interval, Size
 from srdata._plan.weights import Sums, tabled
@@ -62,7 +62,7 @@ def resample(image: np.ndarray, steps: tuple[Pass, ...], dtype: np.dtype) -> np.
 
 
 @functools.lru_cache(maxsize=32)  # handing the tables over takes longer than resizing a small image
-def _encoded(steps: tuple[Pass, ...], size: Size, given: np.dtype, dtype: np.dtype) -> Encoded:
+def _encoded(steps: tuple[Pass, ...], size: Size, given: np.dtype, dtype: np.dtype) -> Marshalled:
     sides, listed = list(size), []
     for step, sums in zip(steps, tabled(steps, dtype), strict=True):
         taps, length = step.taps, sides[step.axis]
@@ -70,7 +70,7 @@ def _encoded(steps: tuple[Pass, ...], size: Size, given: np.dtype, dtype: np.dty
         assert window[1] - window[0] == length
         sides[step.axis], given = taps.length_out, result_dtype(step, given, dtype)
         listed.append((sums, window, sides[0], sides[1], given))
-    return Encoded(_Passes(listed, WHITE[dtype]))
+    return Marshalled(_Passes(listed, WHITE[dtype]))
 
 
 @linked()

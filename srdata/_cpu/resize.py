@@ -16,10 +16,10 @@ from srdata._base.arrays import (
 )
 from srdata._base.levels import check_values, thinned
 from srdata._base.limits import MAX_SIDE, check_pixels
-from srdata._base.telling import Told
+from srdata._base.notices import WarnOnce
 from srdata._cpu.delivery import Form
 from srdata._cpu.resample import resample
-from srdata._cpu.run import Limits, Source, make_pair, source_words
+from srdata._cpu.run import Limits, SourcePixels, make_pair, source_words
 from srdata._jit.linking import linked
 from srdata._jit.transfer import Flat
 from srdata._jit.workspace import workspace
@@ -30,7 +30,7 @@ from srdata._plan.weights import Sums, tabled
 from srdata._tables import conventions
 from srdata._tables.resampling import passes
 
-_told = Told()
+_warn_once = WarnOnce()
 
 
 def resize(
@@ -74,7 +74,7 @@ def resize(
     given = as_image(image)
     image = as_unsigned(given)
     shape, dtype = image.shape, image.dtype
-    if looks_channels_first(shape) and _told.is_new(notice := channels_first_notice(shape), str(shape[0])):
+    if looks_channels_first(shape) and _warn_once.is_new(notice := channels_first_notice(shape), str(shape[0])):
         notice.warn(1, bound="at least")
     method = conventions.resolve(kernel, like, antialias, border, grid, rounding)
     height, width = conventions.axes(shape[:2], *conventions.check_target(size, factor), method)
@@ -108,7 +108,7 @@ def resize(
 
 @linked()
 def _resize_with_alpha(
-    sources: list[Source], pixels: PixelFormat, steps: list[Sums], method: conventions.Method, target: int
+    sources: list[SourcePixels], pixels: PixelFormat, steps: list[Sums], method: conventions.Method, target: int
 ) -> None:
     graph = Graph(pixels, (sources[0].image.height, sources[0].image.width), None, 3)
     graph.hr = add_resize(graph, graph.hr, steps, method)

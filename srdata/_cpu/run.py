@@ -7,8 +7,8 @@ import numpy as np
 
 from srdata._base.arrays import Ints1
 from srdata._base.levels import check_finite
-from srdata._cpu.compute import Progress, compute
-from srdata._cpu.delivery import Form, Target, deliver
+from srdata._cpu.compute import Evaluation, compute
+from srdata._cpu.delivery import Destination, Form, deliver
 from srdata._cpu.fusing import fuse
 from srdata._cpu.image import CACHE_LINE, ITEM_SIZES, Image, array_of, has_rows, new_image
 from srdata._jit import simd
@@ -31,13 +31,13 @@ _FETCHED_VALUES = 2**18  # a window so small fits the second cache
 _DELIVERED_BYTES = {"float32": 4, "float16": 2, "bfloat16": 2}
 
 
-class Source(NamedTuple):
+class SourcePixels(NamedTuple):
     image: Image  # its address is 0 if compiled code cannot read it where it lies
     array: Held  # or anything that gives one for two slices
 
 
 def source_words(array: Any) -> tuple[int, ...]:
-    """A `Source`, spelt out. The caller keeps the array alive."""
+    """A `SourcePixels`, spelt out. The caller keeps the array alive."""
     height, width, channels = (*array.shape, 1)[:3]
     address, stride = (
         (data_address(array), array.strides[0]) if type(array) is np.ndarray and has_rows(array) else (0, 0)
@@ -58,7 +58,7 @@ class Limits(NamedTuple):
 
 
 @linked()
-def run_jobs(jobs: list[Job], sources: list[Source], form: Form, limits: Limits, done: Ints1) -> None:
+def run_jobs(jobs: list[Job], sources: list[SourcePixels], form: Form, limits: Limits, done: Ints1) -> None:
     """`done` counts the finished jobs, and so names one that fails."""
     for job in jobs:
         mark = checkpoint()
@@ -67,8 +67,8 @@ def run_jobs(jobs: list[Job], sources: list[Source], form: Form, limits: Limits,
         done[0] += 1
 
 
-def _run_job(job: Job, all_sources: list[Source], form: Form, limits: Limits) -> None:
-    waiting: list[Progress] = []
+def _run_job(job: Job, all_sources: list[SourcePixels], form: Form, limits: Limits) -> None:
+    waiting: list[Evaluation] = []
     for frame, number in enumerate(job.drawn.order):
         mark, script = checkpoint(), job.drawn.script_of(frame)
         graph = graph_of(script)
@@ -86,8 +86,8 @@ def _run_job(job: Job, all_sources: list[Source], form: Form, limits: Limits) ->
         _deliver_strip(progress, _targets_of(job, frame, progress.graph, form), form, 0, 1)
 
 
-def frame_of(sources: list[Source], first: int, number: int, graph: Graph) -> list[Source]:
-    own: list[Source] = []
+def frame_of(sources: list[SourcePixels], first: int, number: int, graph: Graph) -> list[SourcePixels]:
+    own: list[SourcePixels] = []
     for side in range(graph.source_count):
         own.append(sources[first + number * graph.source_count + side])
     return own
@@ -109,7 +109,12 @@ def _targets_of(job: Job, frame: int, graph: Graph, form: Form) -> tuple[int, in
 
 @linked()
 def make_pair(
-    graph: Graph, sources: list[Source], checked: Script | None, targets: tuple[int, int], form: Form, limits: Limits
+    graph: Graph,
+    sources: list[SourcePixels],
+    checked: Script | None,
+    targets: tuple[int, int],
+    form: Form,
+    limits: Limits,
 ) -> None:
     walk(graph, _strip_of(graph, targets, 0, 1), limits.pixels, False)
     top, bottom, left, right = graph.nodes[0].box
@@ -137,17 +142,19 @@ def _strip_of(graph: Graph, targets: tuple[int, int], strip: int, strips: int) -
 
 
 @linked()
-def _deliver_strip(progress: Progress, targets: tuple[int, int], form: Form, strip: int, strips: int) -> None:
+def _deliver_strip(progress: Evaluation, targets: tuple[int, int], form: Form, strip: int, strips: int) -> None:
     graph = progress.graph
     for node, target in zip((graph.hr, graph.lr), targets, strict=True):
         if target:
             box = _rows_of(node, strip, strips)
             image = progress.images[node.index].cut(node.box, box)
-            deliver(image, box[0], graph.pixels, form, Target(target, node.size[0]))
+            deliver(image, box[0], graph.pixels, form, Destination(target, node.size[0]))
 
 
 @linked()
-def begin(graph: Graph, wanted: Wanted, sources: list[Source], checked: Script | None, most_pixels: int) -> Progress:
+def begin(
+    graph: Graph, wanted: Wanted, sources: list[SourcePixels], checked: Script | None, most_pixels: int
+) -> Evaluation:
     """Walk a graph, and read what it needs of its sources. Their values are `checked` against a script."""
     walk(graph, wanted, most_pixels, False)
     windows: list[Image] = []
@@ -164,7 +171,7 @@ def begin(graph: Graph, wanted: Wanted, sources: list[Source], checked: Script |
         if node.is_needed and checked is not None:
             _check(window, source, graph, checked)
         windows.append(window)
-    return Progress(graph, windows)
+    return Evaluation(graph, windows)
 
 
 @kernel()
@@ -181,7 +188,7 @@ def _read(array: Held, box: Box, target: Image) -> None:
     array_of(target)[:] = np.atleast_3d(array[box[0] : box[1], box[2] : box[3]])
 
 
-def _check(window: Image, source: Source, graph: Graph, script: Script) -> None:
+def _check(window: Image, source: SourcePixels, graph: Graph, script: Script) -> None:
     if graph.needs_levels or not graph.pixels.is_integer:
         (low, high), (black, white) = _extremes(window), graph.pixels.levels
         if max(-low, high) == math.inf or (graph.needs_levels and (low < black or high > white)):

@@ -15,7 +15,7 @@ from srdata._base.files import write_atomically
 from srdata._base.urls import is_url
 from srdata._base.wording import counted, printable
 from srdata._curate.listing import check_csv_path, check_list_path, csv_text, list_text
-from srdata._curate.measuring import Measured
+from srdata._curate.measuring import Measurements
 from srdata._curate.page import write_page
 from srdata._curate.thresholds import DEFAULTS, REASONS, check_thresholds
 from srdata._curate.verdicts import Verdicts, judge
@@ -23,18 +23,18 @@ from srdata._generate.on_ray import check_ray
 from srdata._images.images import as_path
 from srdata._sources.clips import clips_for_command
 from srdata._sources.faults import refuse
-from srdata._sources.open import Place, as_source, is_open, open_table
+from srdata._sources.locator import as_place
+from srdata._sources.open import PathOrUrl, as_source, is_open, open_table
 from srdata._sources.opening import Opening, check_opening
 from srdata._sources.pairs import in_pages
-from srdata._sources.places import as_place
-from srdata._sources.selection import Origin, is_selection, read_selection
+from srdata._sources.selection import SelectionOrigin, is_selection, read_selection
 from srdata._sources.source import Source, label_of, options_of_clips
 
 
 def curate(
-    src: Place | Sequence[Any],
+    src: PathOrUrl | Sequence[Any],
     *,
-    not_in: Place | Source | Sequence[Place | Source] = (),
+    not_in: PathOrUrl | Source | Sequence[PathOrUrl | Source] = (),
     min_side: int = int(DEFAULTS["min_side"]),
     min_contrast: float = DEFAULTS["min_contrast"],
     min_quality: float = DEFAULTS["min_quality"],
@@ -44,7 +44,7 @@ def curate(
     min_motion: float = DEFAULTS["min_motion"],
     max_likeness: float = DEFAULTS["max_likeness"],
     keep_duplicates: bool = False,
-    lr: Place | Sequence[Place] | None = None,
+    lr: PathOrUrl | Sequence[PathOrUrl] | None = None,
     mode: str | None = "rgb",
     workers: int | None = None,
     ray: bool | str = False,
@@ -88,7 +88,7 @@ def curate(
     other_sources = [as_source(other, None) for other in others]
     with contextlib.ExitStack() as stores:
         *references, measured = (
-            stores.enter_context(contextlib.closing(Measured(each))) for each in (*other_sources, source)
+            stores.enter_context(contextlib.closing(Measurements(each))) for each in (*other_sources, source)
         )
         for reference in references:
             reference.fill(workers, ray=False)
@@ -109,7 +109,7 @@ def curate_for_command(
     return Curation(found._verdicts, _origin_of(src, lr, check_opening(**source_options)._replace(as_footage=True)))
 
 
-def _origin_of(src: object, lr: object, opening: Opening) -> Origin | None:
+def _origin_of(src: object, lr: object, opening: Opening) -> SelectionOrigin | None:
     """How to open the same again, if it is one place."""
     if not isinstance(src, (str, os.PathLike)) or not isinstance(lr, (str, os.PathLike, type(None))):
         return None
@@ -117,13 +117,13 @@ def _origin_of(src: object, lr: object, opening: Opening) -> Origin | None:
     if not is_url(place) and is_selection(Path(place)):
         return read_selection(Path(place))[0]
     low = None if lr is None else as_place("lr", lr)
-    return Origin(1, place, low, opening.root, opening.reading.pages, opening.split, opening.as_footage)
+    return SelectionOrigin(1, place, low, opening.root, opening.reading.pages, opening.split, opening.as_footage)
 
 
 class Curation:
     """What `curate` returns. Print it for the counts."""
 
-    def __init__(self, _verdicts: Verdicts, _origin: Origin | None) -> None:
+    def __init__(self, _verdicts: Verdicts, _origin: SelectionOrigin | None) -> None:
         self._verdicts, self._origin = _verdicts, _origin
         self._source = _verdicts.measured.source
         self.kept: Source = self._source[_verdicts.is_kept]
@@ -146,19 +146,19 @@ class Curation:
 
     __repr__ = __str__
 
-    def save(self, path: Place) -> None:
+    def save(self, path: PathOrUrl) -> None:
         """Write the kept pictures as a list, which `open_source`, `open_clips`, loaders and commands open."""
         path = as_path("path", path)
         check_list_path(path, [Path(label_of(self._source))])
         write_atomically(path, list_text(self._source, self._verdicts.is_kept, self._origin, path).encode())
 
-    def save_csv(self, path: Place) -> None:
+    def save_csv(self, path: PathOrUrl) -> None:
         """Write every picture's reason, measures and twin."""
         path = as_path("path", path)
         check_csv_path(path)
         write_atomically(path, csv_text(self._verdicts).encode(errors="backslashreplace"))
 
-    def save_html(self, path: Place) -> None:
+    def save_html(self, path: PathOrUrl) -> None:
         """Write one page that shows the dropped pictures, and those on either side of each threshold."""
         write_page(as_path("path", path), self._verdicts)
 

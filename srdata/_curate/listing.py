@@ -13,7 +13,7 @@ from srdata._curate.verdicts import Verdicts
 from srdata._sources.containers.folder import Folder
 from srdata._sources.encoded import Encoded
 from srdata._sources.listfile import read_list
-from srdata._sources.selection import Origin, entries_of, is_selection, relative_path, selection_text
+from srdata._sources.selection import SelectionOrigin, entries_of, is_selection, relative_path, selection_text
 from srdata._sources.source import Source, all_rows_of, options_of_clips, table_of
 from srdata._sources.table import WHOLE_FILE, Table
 
@@ -46,7 +46,7 @@ def _begins(path: Path, start: str) -> bool:
         return file.read(len(start.encode())) == start.encode()
 
 
-def list_text(source: Source, is_kept: np.ndarray, origin: Origin | None, path: Path) -> str:
+def list_text(source: Source, is_kept: np.ndarray, origin: SelectionOrigin | None, path: Path) -> str:
     """Paths from the list's own folder, as other tools read them too; or else a selection. Clips give their frames."""
     table = table_of(source)
     rows = (all_rows_of(source[is_kept]) if options_of_clips(source) else np.flatnonzero(is_kept)).tolist()

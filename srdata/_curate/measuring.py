@@ -34,7 +34,7 @@ _FRAMES = 5  # of a clip, between which its motion is measured
 _IN_A_JOB, _IN_A_JOB_ON_RAY = 4, 32
 
 
-class Measured:
+class Measurements:
     """A row for each item. Thumbnails stay in the store, since a million of them would take a gigabyte."""
 
     def __init__(self, source: Source) -> None:

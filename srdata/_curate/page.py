@@ -17,7 +17,7 @@ from srdata._base.progress import shown_progress
 from srdata._base.threads import in_threads, worker_count
 from srdata._base.wording import counted
 from srdata._curate.listing import check_output, file_of
-from srdata._curate.measuring import Measured, judged_pixels
+from srdata._curate.measuring import Measurements, judged_pixels
 from srdata._curate.thresholds import LIKENESS, LIMITS, REASONS, UNREADABLE, Limit
 from srdata._curate.verdicts import Verdicts
 from srdata._quality.check.page import HEAD, as_address, as_html, check_own_page
@@ -55,7 +55,7 @@ figcaption { opacity: 1; }
 
 
 class _Picture(NamedTuple):
-    among: Measured
+    among: Measurements
     position: int
 
 

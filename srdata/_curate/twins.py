@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from srdata._base.progress import shown_progress
-from srdata._curate.measuring import Measured
+from srdata._curate.measuring import Measurements
 from srdata._quality.measures.fingerprints import likeness
 from srdata._quality.measures.search import NONE, nearest_earlier
 from srdata._sources.folders import suffix_of
@@ -19,7 +19,7 @@ _LOSSY_WORTH = 0.95  # at a high quality, pixels show no trace of the loss
 class Twin(NamedTuple):
     """The picture that another is most like."""
 
-    among: Measured
+    among: Measurements
     position: int
     likeness: float
     is_reference: bool
@@ -30,7 +30,7 @@ class Twin(NamedTuple):
         return f"{name} in {label_of(self.among.source)}" if self.is_reference else name
 
 
-def find_leaks(measured: Measured, fit: np.ndarray, references: Sequence[Measured]) -> dict[int, Twin]:
+def find_leaks(measured: Measurements, fit: np.ndarray, references: Sequence[Measurements]) -> dict[int, Twin]:
     """For those of the `fit` items that resemble a reference at all, by their index."""
     known = [(each, position) for each in references for position in range(len(each.source))]
     fingerprints = np.concatenate([*(each.fingerprints for each in references), measured.fingerprints[fit]])
@@ -43,7 +43,7 @@ def find_leaks(measured: Measured, fit: np.ndarray, references: Sequence[Measure
     return found
 
 
-def find_duplicates(measured: Measured, fit: np.ndarray, threshold: float) -> dict[int, Twin]:
+def find_duplicates(measured: Measurements, fit: np.ndarray, threshold: float) -> dict[int, Twin]:
     """For those of the `fit` items that resemble a better one at all, by their index."""
     ranked, groups = _best_first(measured, fit), None
     if options_of_clips(measured.source):  # the clips of one sequence are alike by nature
@@ -71,7 +71,7 @@ def confirmed_twins(
     return found
 
 
-def _best_first(measured: Measured, fit: np.ndarray) -> np.ndarray:
+def _best_first(measured: Measurements, fit: np.ndarray) -> np.ndarray:
     """By their pixels, less what compression has cost. Equal ones keep their order."""
     height, width, quality = (measured.column(name)[fit] for name in ("height", "width", "quality"))
     is_lossy = np.array([suffix_of(measured.source.name(index)) in _LOSSY_SUFFIXES for index in fit.tolist()], bool)

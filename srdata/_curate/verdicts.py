@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from srdata._curate.measuring import Measured
+from srdata._curate.measuring import Measurements
 from srdata._curate.thresholds import LEAK, LIKENESS, LIMITS, UNREADABLE, Limit, Thresholds
 from srdata._curate.twins import Twin, find_duplicates, find_leaks
 
@@ -14,7 +14,7 @@ _AT_READING, _AT_LIKENESS, _PASSED = -1, len(LIMITS), len(LIMITS) + 1
 
 
 class Verdicts(NamedTuple):
-    measured: Measured
+    measured: Measurements
     thresholds: Thresholds
     stages: np.ndarray
     twins: dict[int, Twin]
@@ -50,7 +50,9 @@ class Verdicts(NamedTuple):
         return dropped, kept
 
 
-def judge(measured: Measured, references: Sequence[Measured], thresholds: Thresholds, duplicates: bool) -> Verdicts:
+def judge(
+    measured: Measurements, references: Sequence[Measurements], thresholds: Thresholds, duplicates: bool
+) -> Verdicts:
     stages = np.full(len(measured.source), _PASSED)
     stages[list(measured.errors)] = _AT_READING
     for stage, limit in enumerate(LIMITS):

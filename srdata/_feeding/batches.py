@@ -8,8 +8,8 @@ import numpy as np
 
 from srdata._base.errors import require
 from srdata._feeding.batch_memory import BatchMemory
+from srdata._feeding.batcher import Batcher, make_batch
 from srdata._feeding.delivery import Batch, Delivery, adopted, check_dtype
-from srdata._feeding.feed import Feed, make_batch
 from srdata._feeding.options import Options
 from srdata._feeding.passes import Passes
 from srdata._feeding.renaming import renamed
@@ -84,16 +84,16 @@ def batches(
     """
     options = Options.among(locals())
     delivery = check_dtype(dtype, "np", value_range)
-    feed = Feed(source, pipeline, options)
-    delivery = delivery._replace(ragged=feed.ragged)
-    make = partial(_on_threads, feed, delivery, check_workers(num_workers))
-    passes = Passes(feed.cursor(), make, persistent=True)
-    feed.check(delivery)
+    batcher = Batcher(source, pipeline, options)
+    delivery = delivery._replace(ragged=batcher.ragged)
+    make = partial(_on_threads, batcher, delivery, check_workers(num_workers))
+    passes = Passes(batcher.cursor(), make, persistent=True)
+    batcher.check(delivery)
     return passes
 
 
 def _on_threads(
-    feed: Feed, delivery: Delivery, num_workers: int | None, sampler: Sampler, steps: Iterable[int]
+    batcher: Batcher, delivery: Delivery, num_workers: int | None, sampler: Sampler, steps: Iterable[int]
 ) -> Iterator[Batch]:
     name = delivery.name
     dtype = require("ml_dtypes", extra="bfloat16", purpose="bfloat16 in NumPy").bfloat16 if name == "bfloat16" else name
@@ -104,6 +104,6 @@ def _on_threads(
         return array.view(dtype) if is_scaled else array
 
     def make(step: int) -> Batch:
-        return renamed(adopted(make_batch(feed, sampler.keys(step), delivery, allocate), adopt), feed.new_names)
+        return renamed(adopted(make_batch(batcher, sampler.keys(step), delivery, allocate), adopt), batcher.new_names)
 
     return made_ahead(make, steps, threads, _AHEAD)

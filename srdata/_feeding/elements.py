@@ -13,12 +13,12 @@ from srdata._base.entries import Element
 from srdata._base.errors import ImageError
 from srdata._feeding.delivery import NO_INDEX
 from srdata._feeding.fields import Fields
-from srdata._feeding.inputs import Inputs, Origin, Patching, named_error
+from srdata._feeding.inputs import Inputs, Patching, VisitOrigin, named_error
 from srdata._feeding.sampler import check_count
 from srdata._feeding.samples import index_from_pixels
 from srdata._images.images import read_image
 from srdata._images.labels import as_labels
-from srdata._pipeline.pipeline import Pipeline, is_random, sources_for, told_by
+from srdata._pipeline.pipeline import Pipeline, is_random, sources_for, warn_once_of
 
 _LEAST_SIDE, _MOST_SCALE = 5, 16
 _PATHS = (str, os.PathLike)
@@ -31,10 +31,10 @@ def inputs_of(elements: Sequence[Element], pipeline: Pipeline, fields: Fields | 
         [NO_INDEX if each.index is None else check_count("index", each.index) for each in elements], np.int64
     )
 
-    def origin(place: int) -> Origin:
+    def origin(place: int) -> VisitOrigin:
         element = elements[place]
-        return Origin(
-            told_by(pipeline),
+        return VisitOrigin(
+            warn_once_of(pipeline),
             partial(_column, element, fields),
             partial(declares_alpha, element.hr),
             partial(_blamed, element),

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from srdata._base import checks
-from srdata._base.telling import Tell
+from srdata._base.notices import Tell
 from srdata._feeding.fields import Fields
 from srdata._pipeline.pipeline import Pipeline
 
@@ -27,7 +27,7 @@ def check_patching(patches: int, skip_flat: float | None, small: str) -> Patchin
     )
 
 
-class Origin(NamedTuple):
+class VisitOrigin(NamedTuple):
     """Where a visit's images come from."""
 
     tell: Tell
@@ -47,7 +47,7 @@ class Inputs(NamedTuple):
     indices: np.ndarray  # the batch's `index`
     patching: Patching
     fields: Fields | None
-    origin: Callable[[int], Origin]  # of the visit at a place. It costs microseconds, so it is made only on demand
+    origin: Callable[[int], VisitOrigin]  # of the visit at a place. It costs microseconds, so it is made only on demand
 
 
 def named_error(error: Exception, name: str, epoch: int | None, index: int | None) -> Exception:

@@ -1,4 +1,4 @@
-"""How the strands of a loader make up its batches: alone, mixed sample by sample, in turns, or in stages."""
+"""How the components of a loader make up its batches: alone, mixed sample by sample, in turns, or in stages."""
 
 from collections.abc import Callable
 from typing import Any
@@ -7,7 +7,7 @@ import numpy as np
 
 from srdata._base import checks
 from srdata._base.rng import derive, text_key
-from srdata._feeding.mixing import Interleaving, Mix, Strand, Visits, salted
+from srdata._feeding.mixing import Component, Interleaving, Mix, Visits, salted
 from srdata._feeding.options import Options
 from srdata._feeding.orders import order_of
 from srdata._feeding.sampler import Keys, Sampler
@@ -17,7 +17,7 @@ from srdata._feeding.turns import InShares, InStages
 from srdata._pipeline.pipeline import Pipeline
 from srdata._sources.open import as_source
 
-Prepare = Callable[[Strand], Strand]  # applies the options that change a source or a pipeline
+Prepare = Callable[[Component], Component]  # applies the options that change a source or a pipeline
 
 
 def layout_of(source: Any, pipeline: Pipeline | None, options: Options, prepare: Prepare) -> "Layout":
@@ -34,34 +34,34 @@ def layout_of(source: Any, pipeline: Pipeline | None, options: Options, prepare:
             raise TypeError(f"pipeline is {checks.brief(pipeline)}, but a mix has its own. Give batch_size= by name.")
         return (_InTurns if source.per_batch else _Interleaved)(source, prepare)
     pipeline = check_pipeline(pipeline)
-    return Layout([Strand(as_source(source, unreadable=options.unreadable), pipeline, "")], prepare)
+    return Layout([Component(as_source(source, unreadable=options.unreadable), pipeline, "")], prepare)
 
 
 class Layout:
     """One source, with one pipeline."""
 
-    has_whole_batches = False  # whether there are several strands, and each batch is of one
+    has_whole_batches = False  # whether there are several components, and each batch is of one
 
-    def __init__(self, strands: list[Strand], prepare: Prepare) -> None:
-        self.strands = list(map(prepare, strands))
-        self.length = len(self.strands[0].source)
-        self._seed = strands[0].pipeline.seed  # as the user gave it, which is what a state holds
+    def __init__(self, components: list[Component], prepare: Prepare) -> None:
+        self.components = list(map(prepare, components))
+        self.length = len(self.components[0].source)
+        self._seed = components[0].pipeline.seed  # as the user gave it, which is what a state holds
 
     def batch_sizes(self, options: Options) -> list[int]:
-        """For each strand, in rows."""
-        return [checks.integer("batch_size", options.batch_size, 1)] * len(self.strands)
+        """For each component, in rows."""
+        return [checks.integer("batch_size", options.batch_size, 1)] * len(self.components)
 
     def sampler(self, options: Options) -> Sampler:
-        return Sampler(**self._settings(options), order=order_of(self.strands[0].source))
+        return Sampler(**self._settings(options), order=order_of(self.components[0].source))
 
     def visits(self, keys: Keys) -> Visits:
-        count, length = len(keys.indices), len(self.strands[keys.part].source)
+        count, length = len(keys.indices), len(self.components[keys.part].source)
         parts, epochs = np.full(count, keys.part, np.int64), np.full(count, keys.epoch, np.int64)
         return Visits(parts, keys.indices % length, epochs, keys.indices)
 
     def distinct_visits(self, part: int, options: Options) -> int:
         """How far apart the indices lie that `reuse` cuts from one decode."""
-        return len(self.strands[part].source) if self.has_whole_batches else self.length * options.repeats
+        return len(self.components[part].source) if self.has_whole_batches else self.length * options.repeats
 
     def _settings(self, options: Options) -> dict[str, Any]:
         shared = ("shuffle", "repeats", "drop_last", "epoch", "patches", "reuse")
@@ -77,8 +77,8 @@ class Layout:
         return rows // options.patches
 
     def _own_sampler(self, part: int, options: Options, seed: int | None) -> Sampler:
-        """For a strand that has whole batches."""
-        source, visits = self.strands[part].source, self._visits_in_a_batch(part, options)
+        """For a component that has whole batches."""
+        source, visits = self.components[part].source, self._visits_in_a_batch(part, options)
         order = order_of(source)
         return Sampler(
             len(source), visits, options.shuffle, seed=seed, padding="full", order=order, reuse=options.reuse
@@ -87,8 +87,8 @@ class Layout:
 
 class _Interleaved(Layout):
     def __init__(self, mixed: Mix, prepare: Prepare) -> None:
-        super().__init__(mixed.strands, prepare)
-        self.length, self._interleaving = len(mixed), Interleaving(self.strands, mixed.weights, len(mixed))
+        super().__init__(mixed.components, prepare)
+        self.length, self._interleaving = len(mixed), Interleaving(self.components, mixed.weights, len(mixed))
 
     def sampler(self, options: Options) -> Sampler:
         return Sampler(**self._settings(options), order=self._interleaving)
@@ -101,14 +101,14 @@ class _InTurns(Layout):
     has_whole_batches = True
 
     def __init__(self, mixed: Mix, prepare: Prepare) -> None:
-        super().__init__(mixed.strands, prepare)
+        super().__init__(mixed.components, prepare)
         self.length, self._weights = len(mixed), mixed.weights
-        self._salts = [text_key(strand.name) for strand in self.strands]
+        self._salts = [text_key(component.name) for component in self.components]
 
     def sampler(self, options: Options) -> Sampler:
-        seeds = [derive(each.pipeline.seed or 0, salt) for each, salt in zip(self.strands, self._salts, strict=True)]
+        seeds = [derive(each.pipeline.seed or 0, salt) for each, salt in zip(self.components, self._salts, strict=True)]
         parts = tuple(self._own_sampler(part, options, seed) for part, seed in enumerate(seeds))
-        shares = (f"{weight} of {each.name}" for each, weight in zip(self.strands, self._weights, strict=True))
+        shares = (f"{weight} of {each.name}" for each, weight in zip(self.components, self._weights, strict=True))
         name = f"whole batches, {' to '.join(shares)}"
         return InShares(**self._settings(options), parts=parts, name=name, weights=self._weights)
 
@@ -120,14 +120,14 @@ class _Staged(Layout):
     has_whole_batches = True
 
     def __init__(self, staged: Stages, prepare: Prepare) -> None:
-        super().__init__([Strand(staged.source, stage.pipeline, "") for stage in staged.schedule], prepare)
+        super().__init__([Component(staged.source, stage.pipeline, "") for stage in staged.schedule], prepare)
         self._schedule = staged.schedule
 
     def batch_sizes(self, options: Options) -> list[int]:
         return [stage.batch_size for stage in self._schedule]
 
     def sampler(self, options: Options) -> Sampler:
-        parts = tuple(self._own_sampler(part, options, each.pipeline.seed) for part, each in enumerate(self.strands))
+        parts = tuple(self._own_sampler(part, options, each.pipeline.seed) for part, each in enumerate(self.components))
         name = ", then ".join(f"{stage.steps} steps of {stage.batch_size}" for stage in self._schedule)
         steps = tuple(stage.steps for stage in self._schedule)
         return InStages(**self._settings(options), parts=parts, name=name, steps=steps)

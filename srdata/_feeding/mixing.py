@@ -23,14 +23,14 @@ _PLAINEST = 10**6  # the largest denominator that a weight is taken to have been
 _TABLE_ROWS, _MOST_TABLES = 2048, 256  # visits are worked out for a stretch of the epoch at once
 
 
-class Strand(NamedTuple):
+class Component(NamedTuple):
     source: Source
     pipeline: Pipeline
     name: str  # in a mix
 
 
 class Visits(NamedTuple):
-    """For each key of a batch: the strand, its item, and the epoch and index that its pipeline draws with."""
+    """For each key of a batch: the component, its item, and the epoch and index that its pipeline draws with."""
 
     parts: np.ndarray
     items: np.ndarray
@@ -41,15 +41,15 @@ class Visits(NamedTuple):
 class Mix:
     """What `mix` returns. Its length is that of an epoch."""
 
-    def __init__(self, strands: list[Strand], weights: tuple[int, ...], length: int, per_batch: bool) -> None:
-        self.strands, self.weights, self.per_batch, self._length = strands, weights, per_batch, length
+    def __init__(self, components: list[Component], weights: tuple[int, ...], length: int, per_batch: bool) -> None:
+        self.components, self.weights, self.per_batch, self._length = components, weights, per_batch, length
 
     def __len__(self) -> int:
         return self._length
 
     def __repr__(self) -> str:
-        total, parts = sum(self.weights), zip(self.strands, self.weights, strict=True)
-        shares = ", ".join(f"{100 * weight / total:.3g}% from {strand.name}" for strand, weight in parts)
+        total, parts = sum(self.weights), zip(self.components, self.weights, strict=True)
+        shares = ", ".join(f"{100 * weight / total:.3g}% from {component.name}" for component, weight in parts)
         return f"<srdata mix of {self._length:,} samples{' in whole batches' * self.per_batch}: {shares}>"
 
 
@@ -71,7 +71,7 @@ def mix(
     if not isinstance(sources, Mapping) or not sources:
         raise TypeError(f"sources is {checks.brief(sources)}. Give a dict such as {{'df2k': (source, pipeline, 0.7)}}.")
     opened: dict[object, Source] = {}  # parts that name one source share its kept pixels
-    parts: dict[str, tuple[Strand, Fraction]] = {}
+    parts: dict[str, tuple[Component, Fraction]] = {}
     for name, entry in sources.items():
         if not isinstance(name, str) or not isinstance(entry, (tuple, list)) or len(entry) != 3:
             raise TypeError(
@@ -82,13 +82,13 @@ def mix(
             identity = os.fspath(source) if isinstance(source, (str, os.PathLike)) else id(source)
             if identity not in opened:
                 opened[identity] = as_source(source)
-            parts[name] = Strand(opened[identity], check_pipeline(pipeline), name), _as_written(weight)
+            parts[name] = Component(opened[identity], check_pipeline(pipeline), name), _as_written(weight)
     if not parts:
         raise ValueError("Every weight is 0. Give some source a share.")
-    strands, weights = zip(*(parts[name] for name in sorted(parts)), strict=True)
-    length = sum(len(strand.source) for strand in strands) if length is None else length
+    components, weights = zip(*(parts[name] for name in sorted(parts)), strict=True)
+    length = sum(len(component.source) for component in components) if length is None else length
     length = checks.integer("length", length, 1, MAX_COUNT // 2)
-    return Mix(list(strands), _whole_numbers(weights), length, checks.flag("per_batch", per_batch))
+    return Mix(list(components), _whole_numbers(weights), length, checks.flag("per_batch", per_batch))
 
 
 def _as_written(weight: float) -> Fraction:
@@ -128,10 +128,10 @@ class Interleaving:
     As an order, it shuffles only within blocks: enough for ranks and batches not to fall in step with the weights.
     """
 
-    def __init__(self, strands: list[Strand], weights: Sequence[int], length: int) -> None:
-        self._strands, self._length = strands, length
-        self._orders = [order_of(strand.source) for strand in strands]
-        self._salts = np.array([text_key(strand.name) for strand in strands], np.uint64)
+    def __init__(self, components: list[Component], weights: Sequence[int], length: int) -> None:
+        self._components, self._length = components, length
+        self._orders = [order_of(component.source) for component in components]
+        self._salts = np.array([text_key(component.name) for component in components], np.uint64)
         self._true_weights = weights
         self._deal_by(weights)
 
@@ -141,7 +141,9 @@ class Interleaving:
 
     def _name_for(self, weights: Sequence[int]) -> str:
         shares = (Fraction(weight * self._length, sum(weights)) for weight in weights)
-        return ", ".join(f"{share} of {strand.name}" for strand, share in zip(self._strands, shares, strict=True))
+        return ", ".join(
+            f"{share} of {component.name}" for component, share in zip(self._components, shares, strict=True)
+        )
 
     def resume(self, name: object) -> None:
         """Take up the order of a saved state, if it is of this mix. Those of 0.2 rounded each share to an epoch."""
@@ -176,14 +178,14 @@ class Interleaving:
         return Visits(parts, items, cycles, salted(derived(self._salts[parts], laps), items))
 
     def _table(self, epoch: int, stretch: int) -> np.ndarray:
-        """The strand, the item and the strand's own round, for each place of a stretch."""
+        """The component, the item and the component's own round, for each place of a stretch."""
         if (table := self._tables.get((epoch, stretch))) is not None:
             return table
         start = stretch * _TABLE_ROWS
         places = np.arange(start, min(start + _TABLE_ROWS, self._length)).astype(object)
         table = np.empty((3, len(places)), np.int64)
         table[0], turns = dealt(epoch * self._length + places, self._weights)
-        for part in range(len(self._strands)):
+        for part in range(len(self._components)):
             table[1:, table[0] == part] = self._in_rounds(part, turns[table[0] == part])
         if len(self._tables) >= _MOST_TABLES:
             self._tables = {}
@@ -191,8 +193,8 @@ class Interleaving:
         return table
 
     def _in_rounds(self, part: int, turns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The item and the round of a strand's visits, counted from the start of training."""
-        (source, pipeline, _), order = self._strands[part], self._orders[part]
+        """The item and the round of a component's visits, counted from the start of training."""
+        (source, pipeline, _), order = self._components[part], self._orders[part]
         cycles = (turns // len(source) % 2**64).astype(np.uint64)
         places = (turns % len(source)).astype(np.int64)
         shuffles = derived(derive(derive(pipeline.seed or 0, 2), int(self._salts[part])), cycles)

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from srdata._base.flatness import detail
-from srdata._base.telling import Notice, Tell
+from srdata._base.notices import Notice, Tell
 from srdata._cpu.delivery import Form
 from srdata._feeding.batch_memory import fresh_array
 from srdata._feeding.delivery import ROLES, Allocate, Arrays, Delivery, add_fields, add_layers, reserve

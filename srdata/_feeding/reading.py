@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from srdata._base.telling import Notice
+from srdata._base.notices import Notice
 from srdata._feeding.keeping import MEGABYTE, Allowance, Arrays, Lock, Shelf, can_be_kept
 from srdata._images.decoding import Facts, Header, Picture
 from srdata._pipeline.pair import as_sources
@@ -28,7 +28,7 @@ class Keeping(NamedTuple):
     in_use: int = 0  # how many pictures `reuse` needs at a time
 
 
-class Reader:
+class ItemReader:
     """Gives the images, masks and guides of items. A `visit` names the samples that `reuse` cuts from one decode."""
 
     def __init__(self, source: Source, keeping: Keeping, companions: Sequence[str], levels: GivenLevels) -> None:
@@ -38,7 +38,7 @@ class Reader:
         frames = None
         if clips:  # they overlap, so it is their frames that are kept
             of_frames = keeping._replace(in_use=keeping.in_use * (clips.frames or 1))
-            frames = Reader(Source(table_of(source)), of_frames, companions, levels)
+            frames = ItemReader(Source(table_of(source)), of_frames, companions, levels)
         self._images = _Decoded(source, partial(_images, frames, levels), keeping, keeps=not clips)
         self._companions = {
             name: _Decoded(source, partial(_companion, frames, name), keeping, keeps=not clips) for name in companions
@@ -135,7 +135,7 @@ def _decoding_binds(keeping: Keeping) -> Notice:
     )
 
 
-def _images(frames: Reader | None, levels: GivenLevels, source: Source, item: int) -> Arrays:
+def _images(frames: ItemReader | None, levels: GivenLevels, source: Source, item: int) -> Arrays:
     pixels = [picture.pixels for picture in pictures_of(source, item, partial(_frame, frames) if frames else None)]
     images = as_sources(pixels[0], pixels[1] if len(pixels) > 1 else None, *levels)
     if all(map(can_be_kept, pixels)):
@@ -143,11 +143,11 @@ def _images(frames: Reader | None, levels: GivenLevels, source: Source, item: in
     return images
 
 
-def _frame(frames: Reader, row: int) -> tuple[Picture, ...]:
+def _frame(frames: ItemReader, row: int) -> tuple[Picture, ...]:
     return tuple(Picture(pixels, Facts(Header(pixels.shape, pixels.dtype))) for pixels in frames.images(row, None))
 
 
-def _companion(frames: Reader | None, name: str, source: Source, item: int) -> Arrays:
+def _companion(frames: ItemReader | None, name: str, source: Source, item: int) -> Arrays:
     return [value_of(source, item, name, (lambda row: frames.value(row, None, name)) if frames else None)]
 
 

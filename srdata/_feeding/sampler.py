@@ -29,7 +29,7 @@ class Keys(NamedTuple):
 
     epoch: int
     indices: np.ndarray  # int64
-    part: int = 0  # the strand, where each batch is of one
+    part: int = 0  # the component, where each batch is of one
 
     @classmethod
     def of(cls, keys: Sequence[Key]) -> "Keys":

@@ -14,15 +14,15 @@ import numpy as np
 from srdata._base.arrays import FLOAT32, FLOAT64, WHITE, Floats1
 from srdata._base.levels import check_finite
 from srdata._base.limits import max_pixels
-from srdata._base.telling import Tell
-from srdata._cpu.compute import Progress, compute
+from srdata._base.notices import Tell
+from srdata._cpu.compute import Evaluation, compute
 from srdata._cpu.fusing import fuse
 from srdata._cpu.image import copy_values
-from srdata._cpu.run import Source, begin, frame_of
+from srdata._cpu.run import SourcePixels, begin, frame_of
 from srdata._feeding.delivery import Allocate, Arrays, Delivery, add_fields
 from srdata._feeding.inputs import Inputs
 from srdata._feeding.pixels import blaming, drawn_rows, fields_of
-from srdata._gpu.program import Frame, Program, compile_samples
+from srdata._gpu.program import DeviceSample, Program, compile_samples
 from srdata._jit.linking import linked
 from srdata._jit.memory import address_of, checkpoint, free_since
 from srdata._pipeline.rows import Rows, tell_of_layout
@@ -37,7 +37,7 @@ from srdata._plan.walk import Wanted
 ImagesOf = Callable[[int], tuple[Any, Tell | None]]
 
 
-class Windows:
+class Concatenation:
     """Arrays that go end to end. They are copied only once there is a place for them."""
 
     def __init__(self, parts: list[np.ndarray], dtype: np.dtype) -> None:
@@ -48,19 +48,19 @@ class Windows:
         for part in self.parts:
             place[end : (end := end + part.size)].reshape(part.shape)[...] = part
 
-    def joined(self, allocate: Allocate) -> "Windows":
+    def joined(self, allocate: Allocate) -> "Concatenation":
         """As one array, which keeps no whole picture in memory."""
         place = allocate((self.size,), self.dtype)
         self.copy_to(place)
-        return Windows([place], self.dtype)
+        return Concatenation([place], self.dtype)
 
 
 class Staged(NamedTuple):
     """Samples of one pixel format."""
 
     program: Program
-    sources: Windows  # in their own dtype, and empty if they are on the device already
-    made: Windows  # by the CPU, in float32
+    sources: Concatenation  # in their own dtype, and empty if they are on the device already
+    made: Concatenation  # by the CPU, in float32
     places: list[int]  # in the batch
     host_steps: set[str]
     lengths: list[int] | None = None  # if they are clips, the frames of each
@@ -107,10 +107,12 @@ def stage(rows: Rows, places: list[int], images_of: ImagesOf, *, on_device: bool
             host_steps.update(rows.space.call(_names_of_host_steps, own[0].graph))
     dtype = FLOAT32 if program.pixels.dtype == FLOAT64 else program.pixels.dtype
     lengths = [length for place in places if (length := rows.length(place))]
-    return Staged(program, Windows(windows, dtype), Windows([made], FLOAT32), places, host_steps, lengths or None)
+    return Staged(
+        program, Concatenation(windows, dtype), Concatenation([made], FLOAT32), places, host_steps, lengths or None
+    )
 
 
-def _windows(rows: Rows, frames: list[Frame], images: Any, tell: Any) -> list[np.ndarray]:
+def _windows(rows: Rows, frames: list[DeviceSample], images: Any, tell: Any) -> list[np.ndarray]:
     """What the device reads of the present row's sources, checked."""
     pixels = rows.pixels(rows.place)
     levels = pixels.levels
@@ -144,11 +146,11 @@ def _name_of(op: Op) -> str:
 
 @linked()
 def _make_on_host(
-    graphs: list[Graph], drawn: Drawn, sources: list[Source], checks_values: bool, most_pixels: int, made: Floats1
+    graphs: list[Graph], drawn: Drawn, sources: list[SourcePixels], checks_values: bool, most_pixels: int, made: Floats1
 ) -> int:
     """Write what the device takes over of a sample's frames, one directly after another. Returns how many values."""
     mark, count = checkpoint(), 0
-    frames: list[Progress] = []
+    frames: list[Evaluation] = []
     handed_over: list[Wanted] = []
     for frame, graph in enumerate(graphs):
         wanted: Wanted = []

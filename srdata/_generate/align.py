@@ -10,13 +10,13 @@ from typing import Any
 from srdata._base.errors import AlignmentError
 from srdata._base.files import PARTIAL_NAME
 from srdata._generate.generate import UnusableSources, write_dataset
-from srdata._generate.inputs import Inputs, find_inputs
+from srdata._generate.inputs import SourceInputs, find_inputs
 from srdata._generate.report import Report
 from srdata._generate.settings import check_settings
 from srdata._generate.shards import alone_in
 from srdata._generate.workspace import PRIVATE
 from srdata._pipeline.pipeline import Pipeline
-from srdata._quality.align.align import Options, align
+from srdata._quality.align.align import AlignOptions, align
 from srdata._quality.align.page import PAGE, write_page
 from srdata._quality.check.page import check_own_page
 from srdata._sources.carrying import carried_columns
@@ -28,7 +28,7 @@ _VOTES, _MOST_ASKED = 3, 12  # pairs that settle the scale
 
 
 def align_dataset(
-    hr: str, lr: str, out: Path, opening: Opening, options: Options, levels: Pipeline, content: Any, **running: Any
+    hr: str, lr: str, out: Path, opening: Opening, options: AlignOptions, levels: Pipeline, content: Any, **running: Any
 ) -> Report:
     """`content` and `running` are options of `generate`: those that decide the dataset, and those that do not."""
     check_own_page(out / PAGE, "srdata align")
@@ -47,7 +47,7 @@ def align_dataset(
     return report
 
 
-def _show(inputs: Inputs, out: Path) -> list[str]:
+def _show(inputs: SourceInputs, out: Path) -> list[str]:
     if read_description(out).files is None:  # other shards are still at work
         return []
     with alone_in(out / PRIVATE):
@@ -63,7 +63,7 @@ def _earlier_scale(out: Path) -> int | None:
     return (read_description(out).settings.get("align") or {}).get("scale") if (out / DESCRIPTION).exists() else None
 
 
-def _usual_scale(inputs: Inputs, options: Options) -> int:
+def _usual_scale(inputs: SourceInputs, options: AlignOptions) -> int:
     """Every shard asks the same pairs, and so gets the same answer."""
     indices, scales = list(inputs.indices.values()), []
     reason = ""

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from srdata._base.telling import Tally
+from srdata._base.notices import NoticeCounts
 from srdata._base.threads import Progress
 from srdata._base.wording import format_bytes
 from srdata._generate.item import Item
@@ -11,7 +11,7 @@ from srdata._generate.pairs import blank_record, make_record, refused
 from srdata._generate.report import Report, report_of
 from srdata._generate.settings import Settings
 from srdata._sources.make_pack import free_space
-from srdata._sources.manifest import Place
+from srdata._sources.manifest import Location
 
 _SAMPLES = 8
 
@@ -30,7 +30,9 @@ def estimate(settings: Settings, items: list[Item], out: Path, progress: Progres
     sample = [usable[(2 * number + 1) * len(usable) // (2 * count)] for number in range(count)]
     raw = encoded = 0
     for place in sample:
-        record = make_record(settings, items[place], items[place].name, lambda name, *_: Place(name), Tally(), set())
+        record = make_record(
+            settings, items[place], items[place].name, lambda name, *_: Location(name), NoticeCounts(), set()
+        )
         if not record.error:
             raw += raw_sizes[place]
             encoded += report_of(record, settings).size

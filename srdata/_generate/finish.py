@@ -33,7 +33,7 @@ from srdata._generate.workspace import (
     staged_names,
 )
 from srdata._generate.writers.base import LIST, Add, Target
-from srdata._sources.generated import Store
+from srdata._sources.generated import DatasetFiles
 from srdata._sources.manifest import HR, MANIFEST, PairRecord, read_description
 
 _log = logging.getLogger("srdata")
@@ -88,7 +88,7 @@ def _has_size(path: Path, size: int) -> bool:
 
 def _write(out: Path, settings: Settings, names: list[str], records: Records) -> "array.array[int]":
     """Returns a key for each file that the new manifest names."""
-    output, store, kept = settings.output, Store(out), array.array("q")
+    output, store, kept = settings.output, DatasetFiles(out), array.array("q")
     if output.is_gathered:
         _log.info("Gathering the pairs as %s.", settings.format)
 

@@ -10,11 +10,11 @@ from typing import Any
 
 from srdata._base import checks
 from srdata._base.errors import ImageError, require
-from srdata._base.telling import Told
+from srdata._base.notices import WarnOnce
 from srdata._feeding.levels import check_levels_of
 from srdata._generate.estimate import estimate
 from srdata._generate.finish import finish
-from srdata._generate.inputs import Inputs, check_links, find_inputs
+from srdata._generate.inputs import SourceInputs, check_links, find_inputs
 from srdata._generate.item import Item
 from srdata._generate.jobs import Run, SourceJob
 from srdata._generate.naming import assign_stems, folded, tell_of_shared_base_names
@@ -29,9 +29,9 @@ from srdata._pipeline.pipeline import Pipeline
 from srdata._plan.ledger import tolerance_of
 from srdata._sources.carrying import carried_columns
 from srdata._sources.faults import SKIP_REMEDY, Faults
+from srdata._sources.locator import as_place
 from srdata._sources.measuring import refuse_misaligned
 from srdata._sources.opening import check_opening
-from srdata._sources.places import as_place
 from srdata._sources.skipping import tell_skipped
 from srdata._sources.source import Source, in_reading_order, label_of, options_of_clips, shards_of
 
@@ -144,7 +144,7 @@ def generate(
 
 
 def write_dataset(
-    inputs: Inputs,
+    inputs: SourceInputs,
     out: Path,
     settings: Settings,
     *,
@@ -205,7 +205,14 @@ def write_dataset(
 
 
 def _jobs(
-    inputs: Inputs, out: Path, settings: Settings, records: Records, names: list[str], mine: list[str], *, prune: bool
+    inputs: SourceInputs,
+    out: Path,
+    settings: Settings,
+    records: Records,
+    names: list[str],
+    mine: list[str],
+    *,
+    prune: bool,
 ) -> Iterator[SourceJob]:
     if (orphans := records.orphans(names)) and not prune:
         raise ValueError(
@@ -235,7 +242,7 @@ def _checked(src: str, report: Report, unreadable: str) -> Report:
     errors = dict(sorted(report._errors.items()))
     if unreadable == "skip" and len(report.unreadable) < report.sources:
         for name in sorted(report.unreadable):
-            tell_skipped(name, errors.pop(name), Told())
+            tell_skipped(name, errors.pop(name), WarnOnce())
     if errors:
         faults, files = Faults(), sorted(report.unreadable)
         faults.add("These give no new pairs. Mend or remove them, and run the same command again:", errors.values())

@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from srdata._base.frames import size_of
+from srdata._base.notices import Notice
 from srdata._base.ownership import check_apart, with_linked_places
 from srdata._base.pairs import pair_scale
-from srdata._base.telling import Notice
 from srdata._generate.settings import Settings
 from srdata._generate.workspace import PRIVATE, stored_records
 from srdata._generate.writers.base import LIST, SHARDS
@@ -23,7 +23,7 @@ from srdata._sources.source import Source, holds_pairs, label_of, options_of_cli
 _REPEATED = Notice("Pairs are made only once for repeats of", "List each once; `copies` makes more draws of all.")
 
 
-class Inputs(NamedTuple):
+class SourceInputs(NamedTuple):
     source: Source  # a stack is one item
     indices: dict[str, int]  # by the names that the manifest gives them
     root: Path | None  # that those names start from, if they are loose files
@@ -48,7 +48,7 @@ class Inputs(NamedTuple):
         return any(folder.is_symlink() and not folder.exists() for folder in folders)
 
 
-def find_inputs(src: Any, lr: Any, opening: Opening, out: Path, *, any_sizes: bool = False) -> Inputs:
+def find_inputs(src: Any, lr: Any, opening: Opening, out: Path, *, any_sizes: bool = False) -> SourceInputs:
     places = [place for place in (src, lr, opening.meta) if isinstance(place, (str, os.PathLike))]
     given = list(map(Path, filter(os.path.exists, places)))
     folders = [path for path in given if path.is_dir()]
@@ -69,10 +69,10 @@ def find_inputs(src: Any, lr: Any, opening: Opening, out: Path, *, any_sizes: bo
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         _REPEATED.warn(len(repeated), label_of(source), Path(repeated[0]).name)
     indices = dict(sorted((name, index) for index, name in enumerate(names)))
-    return Inputs(source, indices, root, given)
+    return SourceInputs(source, indices, root, given)
 
 
-def check_links(out: Path, settings: Settings, inputs: Inputs) -> None:
+def check_links(out: Path, settings: Settings, inputs: SourceInputs) -> None:
     """Links can put a source inside the output, or a part of the output among the sources, under any name."""
     names = [PRIVATE, MANIFEST, LIST, SHARDS, *settings.roles]
     names += [role + ending for role in settings.roles for ending in (".lmdb", ".pack")]

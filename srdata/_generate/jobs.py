@@ -12,8 +12,8 @@ from msgspec.structs import replace
 
 from srdata._base.errors import ImageError
 from srdata._base.files import write_atomically
+from srdata._base.notices import NoticeCounts
 from srdata._base.ownership import claim, has_checksum
-from srdata._base.telling import Tally
 from srdata._base.wording import counted
 from srdata._generate.item import Item
 from srdata._generate.pairs import Put, blank_record, make_record
@@ -31,8 +31,8 @@ from srdata._generate.workspace import (
     spool_name,
 )
 from srdata._sources.containers.lmdb import DATA_FILE
-from srdata._sources.generated import Store
-from srdata._sources.manifest import DESCRIPTION, MANIFEST, Place, SourceRecord, read_description
+from srdata._sources.generated import DatasetFiles
+from srdata._sources.manifest import DESCRIPTION, MANIFEST, Location, SourceRecord, read_description
 from srdata._sources.source import Source, folder_of
 
 
@@ -50,7 +50,7 @@ class Run:
 
     def __init__(self, settings: Settings, source: Source, out: Path, *, prune: bool) -> None:
         self._settings, self._source, self._out, self._prune = settings, source, out, prune
-        self._store = Store(out)
+        self._store = DatasetFiles(out)
         self._is_update = read_description(out).files is not None or (out / MANIFEST).exists()
 
     def do(self, job: SourceJob) -> Report:
@@ -81,7 +81,7 @@ class Run:
         return None
 
     def _make(self, job: SourceJob, item: Item) -> Report:
-        files, notices, unreadable = _Files(self._out, job), Tally(), set[str]()
+        files, notices, unreadable = _Files(self._out, job), NoticeCounts(), set[str]()
         with self._storing(job, files) as put:
             record = make_record(self._settings, item, job.stem, put, notices, unreadable)
         report = self._settle(job, record)
@@ -138,16 +138,16 @@ class Run:
         with contextlib.ExitStack() as stack:
             spooled = functools.cache(lambda: stack.enter_context((self._out / spool).open("wb")))
 
-            def put(name: str, data: bytes, sha256: str) -> Place:
+            def put(name: str, data: bytes, sha256: str) -> Location:
                 is_damaged = not is_gathered and files.claim(name, sha256)
                 if is_gathered or self._is_update or (job.pending and job.pending.pairs):
-                    place = Place(spool, spooled().tell())
+                    place = Location(spool, spooled().tell())
                     spooled().write(data)
                     return place
                 files.write(name, data, sha256)
                 if is_damaged:
                     files.replaced.add(name)
-                return Place(name)
+                return Location(name)
 
             yield put
 

@@ -26,7 +26,7 @@ class TooSmall(ImageError):
     """The image does not hold a tile, or what the pipeline cuts from it."""
 
 
-class Draw(NamedTuple):
+class DrawnCopy(NamedTuple):
     """One copy of a source: a plan for each scale, and the tiles to cut from what they make, in HR pixels."""
 
     plans: dict[str, Plan]
@@ -48,7 +48,7 @@ class Draw(NamedTuple):
 
 def draws(
     settings: Settings, name: str, both: tuple[Facts, ...], page: int, given: Plan | None = None
-) -> Iterator[Draw]:
+) -> Iterator[DrawnCopy]:
     """`both` has the facts of HR, and of a ready-made LR. A `given` plan takes the place of the pipeline's."""
     facts = both[0]
     if (len(facts.header.shape) == 4) != bool(settings.frames):
@@ -76,7 +76,7 @@ def draws(
                 f"It would give {count:,} pairs, above the limit of {MAX_PAIRS_OF_A_SOURCE:,} for one source. "
                 "Use a larger stride or fewer copies, or cut it into parts."
             )
-        yield Draw(plans, [Window(top, left, tile) for top in tops for left in lefts], is_padded, bands)
+        yield DrawnCopy(plans, [Window(top, left, tile) for top in tops for left in lefts], is_padded, bands)
 
 
 def channels_in(shape: tuple[int, ...]) -> int:

@@ -6,7 +6,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Mapping
 
-from srdata._base.telling import Notice
+from srdata._base.notices import Notice
 from srdata._generate.settings import Settings
 from srdata._sources.folders import suffix_of
 

@@ -15,16 +15,16 @@ from srdata._base.threads import in_threads
 _RETRIES = 3
 
 
-class Named(Protocol):
+class NamedJob(Protocol):
     @property
     def name(self) -> str: ...
 
 
-Job = TypeVar("Job", bound=Named, contravariant=True)
+Job = TypeVar("Job", bound=NamedJob, contravariant=True)
 Outcome = TypeVar("Outcome", covariant=True)
 
 
-class Work(Protocol[Job, Outcome]):
+class SharedWork(Protocol[Job, Outcome]):
     """What all the jobs of a run share."""
 
     def do(self, job: Job) -> Outcome: ...
@@ -38,7 +38,7 @@ def check_ray(ray: bool | str) -> None:
 
 
 def run_jobs(
-    work: Work[Job, Outcome], jobs: Iterator[Job], workers: int | None, ray: bool | str
+    work: SharedWork[Job, Outcome], jobs: Iterator[Job], workers: int | None, ray: bool | str
 ) -> Generator[Outcome, None, None]:
     """In threads, or on Ray. The outcomes come in any order."""
     if ray:
@@ -48,7 +48,7 @@ def run_jobs(
 
 
 def run_on_ray(
-    address: str | None, work: Work[Job, Outcome], jobs: Iterator[Job], workers: int | None
+    address: str | None, work: SharedWork[Job, Outcome], jobs: Iterator[Job], workers: int | None
 ) -> Generator[Outcome, None, None]:
     with _joined(address, workers) as ray:
         task, shared = ray.remote(num_cpus=1, max_retries=_RETRIES)(_do), ray.put(work)
@@ -69,11 +69,11 @@ def run_on_ray(
                 ray.cancel(reference, force=True)
 
 
-def _do(work: Work[Job, Outcome], job: Job) -> Outcome:
+def _do(work: SharedWork[Job, Outcome], job: Job) -> Outcome:
     return work.do(job)
 
 
-def _outcome(ray: Any, work: Work[Job, Outcome], job: Job, reference: Any) -> Outcome:
+def _outcome(ray: Any, work: SharedWork[Job, Outcome], job: Job, reference: Any) -> Outcome:
     errors = ray.exceptions
     try:
         return ray.get(reference)

@@ -13,10 +13,10 @@ from msgspec.structs import replace
 from srdata._base.arrays import WHITE
 from srdata._base.errors import ImageError
 from srdata._base.flatness import detail
+from srdata._base.notices import Notice, NoticeCounts, Tell
 from srdata._base.rng import text_key
-from srdata._base.telling import Notice, Tally, Tell
 from srdata._generate.item import Item
-from srdata._generate.layout import Draw, TooSmall, channels_in, draws, on_companion, on_lr, plan_of_tile
+from srdata._generate.layout import DrawnCopy, TooSmall, channels_in, draws, on_companion, on_lr, plan_of_tile
 from srdata._generate.naming import pair_name
 from srdata._generate.registering import aligned
 from srdata._generate.settings import Settings, hr_steps
@@ -31,11 +31,11 @@ from srdata._plan.plan import Plan, ledger_of
 from srdata._plan.steps.moves import Window
 from srdata._sources.carrying import Content
 from srdata._sources.encoded import Held, each_file_read_once
-from srdata._sources.manifest import HR, RAW, BandsRecord, FrameRecord, ImageRecord, PairRecord, Place, SourceRecord
+from srdata._sources.manifest import HR, RAW, BandsRecord, FrameRecord, ImageRecord, Location, PairRecord, SourceRecord
 from srdata._sources.source import MASK, folder_of
 from srdata._version import VERSION
 
-Put = Callable[[str, bytes, str], Place]  # stores an image, given its name in a folder, its bytes and their checksum
+Put = Callable[[str, bytes, str], Location]  # stores an image, given its name in a folder, its bytes and their checksum
 
 # Images of more values take gigabytes each, so the threads of a process take them one at a time.
 _HUGE_VALUES = 2**28
@@ -57,7 +57,7 @@ def blank_record(name: str, stem: str) -> SourceRecord:
 
 
 def make_record(
-    settings: Settings, item: Item, stem: str, put: Put, notices: Tally, unreadable: set[str]
+    settings: Settings, item: Item, stem: str, put: Put, notices: NoticeCounts, unreadable: set[str]
 ) -> SourceRecord:
     """Make a source's pairs, and hand each image to `put`. A fault of the source goes into the record.
 
@@ -149,7 +149,7 @@ class _Maker:
         """A still is a clip of one frame."""
         return pixels if self._settings.frames else pixels[np.newaxis]
 
-    def _make_copy(self, copy: int, draw: Draw) -> Iterator[list[PairRecord]]:
+    def _make_copy(self, copy: int, draw: DrawnCopy) -> Iterator[list[PairRecord]]:
         """The pairs of each tile."""
         settings, first = self._settings, next(iter(draw.plans.values()))
         if hr_steps(first) != self._hr_steps:
@@ -181,7 +181,7 @@ class _Maker:
             yield list(self._make_tile(replace(blank, name=name), draw, made, tile, encoded_hr))
 
     def _make_tile(
-        self, blank: PairRecord, draw: Draw, made: _Made, tile: Window, encoded_hr: list[_Encoded]
+        self, blank: PairRecord, draw: DrawnCopy, made: _Made, tile: Window, encoded_hr: list[_Encoded]
     ) -> Iterator[PairRecord]:
         for number, hr in enumerate(encoded_hr):
             encoded, plans, extras = {HR: hr}, {}, {}
@@ -201,7 +201,7 @@ class _Maker:
         least = self._settings.skip_flat
         return least is not None and all(detail(frame, ledger_of(plan).pixels.white) < least for frame in frames)
 
-    def _degrade(self, draw: Draw) -> _Made:
+    def _degrade(self, draw: DrawnCopy) -> _Made:
         lrs = {}
         for role, plan in draw.plans.items():
             pair = None  # frees the last scale's HR before the same is made again

@@ -9,7 +9,7 @@ from srdata._base.pairs import pair_dtype
 from srdata._pipeline.pipeline import Pipeline
 from srdata._plan.pixels import pixel_format
 from srdata._plan.plan import Plan
-from srdata._quality.align.align import Options, register
+from srdata._quality.align.align import AlignOptions, register
 
 
 def aligned(
@@ -21,7 +21,7 @@ def aligned(
     (pipeline,), (hr, lr) = pipelines.values(), images
     dtype = pair_dtype(hr.dtype, lr.dtype)
     pixels = pixel_format((*hr.shape, 1)[2], dtype, pipeline.black_level, pipeline.white_level, pipeline.alpha)
-    plan, matrix, error, fault = register(hr, lr, Options(**options), pixels)
+    plan, matrix, error, fault = register(hr, lr, AlignOptions(**options), pixels)
     if fault:
         raise AlignmentError(f"It cannot be aligned reliably. {fault}")
     return plan, {"matrix": matrix.tolist(), "error": round(error, 4)}

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from srdata._base.telling import Tally
+from srdata._base.notices import NoticeCounts
 from srdata._base.wording import counted, format_bytes, printable
 from srdata._generate.settings import Settings
 from srdata._sources.manifest import MANIFEST, SourceRecord
@@ -27,7 +27,7 @@ class Report:
     _left_in_place: set[str] = field(default_factory=set, repr=False)
     _other_format: int = field(default=0, repr=False)
     _with_alpha: int = field(default=0, repr=False)
-    _notices: Tally = field(default_factory=Tally, repr=False, compare=False)
+    _notices: NoticeCounts = field(default_factory=NoticeCounts, repr=False, compare=False)
     _errors: dict[str, str] = field(default_factory=dict, repr=False)  # by the name of the source
     _notes: list[str] = field(default_factory=list, repr=False)
     _noun: str = field(default="image", repr=False)

@@ -41,7 +41,7 @@ class _View:
     result: int | None = None  # where it is wanted as a result
 
 
-class Layout(NamedTuple):
+class ArenaLayout(NamedTuple):
     jobs: Ints2  # in the order of their launches
     launches: Ints2  # a kind of operation, how many jobs it takes next, and their `from_sources`
     made_values: int
@@ -94,7 +94,7 @@ def values_of(node: Node, channels: int) -> int:
 
 
 @linked()
-def lay_out(graphs: list[Graph], pools: Pools) -> Layout:
+def lay_out(graphs: list[Graph], pools: Pools) -> ArenaLayout:
     """For graphs that have been walked for a device."""
     channels, node_count = graphs[0].pixels.channels, 0
     for graph in graphs:
@@ -116,7 +116,7 @@ def lay_out(graphs: list[Graph], pools: Pools) -> Layout:
         _copy_result(chains, graph.lr, results[1, sample])
         _copy_result(chains, graph.hr, results[0, sample])
         ends[sample] = chains.count
-    return Layout(*_schedule(chains, ends), made_values, chains.arena_size)
+    return ArenaLayout(*_schedule(chains, ends), made_values, chains.arena_size)
 
 
 def _place_inputs(chains: _Chains, graphs: list[Graph]) -> list[list[_View]]:

@@ -8,7 +8,7 @@ from srdata._base.arrays import Ints2
 from srdata._base.errors import ImageError
 from srdata._base.limits import max_pixels
 from srdata._gpu.jobs import Tables
-from srdata._gpu.layout import Layout, lay_out, values_of
+from srdata._gpu.layout import ArenaLayout, lay_out, values_of
 from srdata._gpu.pools import copy_pool, new_pools
 from srdata._jit.linking import in_python, linked
 from srdata._jit.memory import address_of
@@ -39,7 +39,7 @@ class Program(NamedTuple):
     tables: Tables
 
 
-class Frame(NamedTuple):
+class DeviceSample(NamedTuple):
     """To a device, the frames of a clip are just more samples."""
 
     graph: Any  # in compiled code's memory
@@ -49,7 +49,7 @@ class Frame(NamedTuple):
     boxes: list[list[int]]  # that the program takes of each source. One that it does not read is empty
 
 
-def compile_samples(space: Workspace, samples: list[Any], *, full_sources: bool) -> tuple[Program, list[Frame]]:
+def compile_samples(space: Workspace, samples: list[Any], *, full_sources: bool) -> tuple[Program, list[DeviceSample]]:
     """For `Drawn` samples of one pixel format. Without `full_sources`, it takes only what the plans read."""
     pixels, layout, frames, pools = space.call(_compile, samples, full_sources, max_pixels())
     arrays = []
@@ -60,7 +60,7 @@ def compile_samples(space: Workspace, samples: list[Any], *, full_sources: bool)
     hr_sizes, lr_sizes = ([(row[at], row[at + 1]) for row in rows] for at in (_HR, _LR))
     tables = Tables(layout.jobs.copy(), *arrays)
     return Program(pixels, layout.made_values, hr_sizes, lr_sizes, layout.arena_size, launches, tables), [
-        Frame(Address(row[_GRAPH]), row[_SAMPLE], row[_NUMBER], bool(row[_ON_HOST]), [row[_BOXES:-4], row[-4:]])
+        DeviceSample(Address(row[_GRAPH]), row[_SAMPLE], row[_NUMBER], bool(row[_ON_HOST]), [row[_BOXES:-4], row[-4:]])
         for row in rows
     ]
 
@@ -68,7 +68,7 @@ def compile_samples(space: Workspace, samples: list[Any], *, full_sources: bool)
 @linked()
 def _compile(
     samples: list[Drawn], full_sources: bool, most_pixels: int
-) -> tuple[PixelFormat, Layout, Ints2, tuple[Size, Size, Size]]:
+) -> tuple[PixelFormat, ArenaLayout, Ints2, tuple[Size, Size, Size]]:
     """Each pool comes as its address and its length."""
     graphs: list[Graph] = []
     count = 0

@@ -8,7 +8,7 @@ import torch
 
 from srdata._gpu.inputs import bounds
 from srdata._gpu.tables import widest_float
-from srdata._tables.periodic import Operations, Period, Table, fold, table_of
+from srdata._tables.periodic import GatherTable, Operations, Period, fold, table_of
 from srdata._tables.resampling import Pass
 from srdata._tables.taps import HALF_UP
 
@@ -46,9 +46,9 @@ def is_interleaved(images: torch.Tensor) -> bool:
     return images.stride(1) == 1 and images.stride(3) == images.shape[1] and not images.is_contiguous()
 
 
-def _table(values: torch.Tensor, step: Pass, period: Period | None) -> Table:
+def _table(values: torch.Tensor, step: Pass, period: Period | None) -> GatherTable:
     if period is None:
-        return Table(*(_constant(part, values) for part in table_of(step.taps)))
+        return GatherTable(*(_constant(part, values) for part in table_of(step.taps)))
     return period.table(values.shape[2 + step.axis], _operations(values))
 
 

@@ -12,7 +12,7 @@ from srdata._base import checks
 from srdata._base.arrays import check_shape
 from srdata._base.errors import ImageError, SetupError, Unreachable
 from srdata._base.limits import MAX_CHANNELS, check_pixels
-from srdata._base.telling import Notice
+from srdata._base.notices import Notice
 from srdata._images import modes
 from srdata._images.colour import to_srgb
 from srdata._images.formats import FORMATS, SIGNATURE_BYTES, recognise

@@ -11,7 +11,7 @@ from srdata._base import checks
 from srdata._base.arrays import as_image
 from srdata._base.errors import ImageError, suggestion
 from srdata._base.files import write_atomically
-from srdata._base.telling import Told
+from srdata._base.notices import WarnOnce
 from srdata._base.urls import Url, is_url
 from srdata._images.decoding import Header, Picture, check_reading, decode, first_page_notice, in_memory, inspect
 from srdata._images.formats import BY_SUFFIX, WRITTEN
@@ -19,7 +19,7 @@ from srdata._images.formats.stored import Bands, channels_of, open_view
 from srdata._images.modes import shape_in_mode
 
 IMAGE_SUFFIXES = frozenset(BY_SUFFIX)  # in lower case, with the dot
-_TOLD = Told()
+_WARN_ONCE = WarnOnce()
 
 
 def read_image(
@@ -49,9 +49,9 @@ def read_image(
         name, data = str(getattr(path, "name", "The data")), path.read() if hasattr(path, "read") else path
         if isinstance(data, str):
             raise TypeError(f"{name} was opened as text. Open it with the mode 'rb'.")
-        return _told(decode(io.BytesIO(data), name, reading), name, mode)
+        return _with_warnings(decode(io.BytesIO(data), name, reading), name, mode)
     with as_path("path", path).open("rb") as file:
-        return _told(decode(file, os.fspath(path), reading), os.fspath(path), mode)
+        return _with_warnings(decode(file, os.fspath(path), reading), os.fspath(path), mode)
 
 
 def write_image(path: str | os.PathLike[str], image: Any) -> None:
@@ -75,7 +75,7 @@ def read_header(path: str | os.PathLike[str], *, mode: str | None = None) -> Hea
 
 def decode_image(data: bytes, name: str, *, mode: str | None = None) -> np.ndarray:
     """`read_image` for a file's bytes. Errors call it `name`."""
-    return _told(decode(io.BytesIO(data), name, check_reading(mode)), name, mode)
+    return _with_warnings(decode(io.BytesIO(data), name, check_reading(mode)), name, mode)
 
 
 def decode_header(data: bytes | memoryview, name: str, *, mode: str | None = None) -> Header:
@@ -117,11 +117,11 @@ def as_path(name: str, value: Any) -> Path:
     return path
 
 
-def _told(picture: Picture, name: str, mode: str | None) -> np.ndarray:
+def _with_warnings(picture: Picture, name: str, mode: str | None) -> np.ndarray:
     """Files that are read one by one have no source, so their folder stands for it."""
     facts = picture.facts
     shape_in_mode(facts.header.shape, mode, name, facts.bands)  # unlike a source's, this mode is never a default
     for notice in facts.notices + (first_page_notice(facts.pages),) * (facts.pages > 1):
-        if _TOLD.is_new(notice, about=str(Path(name).absolute().parent)):
+        if _WARN_ONCE.is_new(notice, about=str(Path(name).absolute().parent)):
             notice.warn(1, example=name, bound="at least")
     return in_memory(picture.pixels)

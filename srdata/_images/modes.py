@@ -7,7 +7,7 @@ import numpy as np
 from srdata._base import checks
 from srdata._base.arrays import WHITE
 from srdata._base.errors import ImageError
-from srdata._base.telling import Notice
+from srdata._base.notices import Notice
 from srdata._images.colour import over_white, to_gray
 from srdata._images.formats.stored import Bands, channels_of
 

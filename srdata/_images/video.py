@@ -9,8 +9,8 @@ import numpy as np
 
 from srdata._base.errors import ImageError
 from srdata._base.limits import check_pixels
+from srdata._base.notices import Notice
 from srdata._base.pyav import converted, load_av, open_video
-from srdata._base.telling import Notice
 from srdata._images.decoding import Facts, Header
 
 VIDEO_SUFFIXES = frozenset(

@@ -19,10 +19,10 @@ from srdata._jit.layouts import (
     SYMBOL,
     WORD,
     Array,
-    Fields,
     Layout,
     Number,
     Reference,
+    TupleLayout,
 )
 from srdata._jit.values import Value, binary, common, convert, emit, literal, natural, select
 
@@ -115,7 +115,7 @@ def layout_for(*values: Any) -> Layout:
         named = next((type(each) for each in known if layouts.is_named_tuple(type(each))), None)
         if named:
             return layouts.layout_of(named)
-        return Fields(tuple(layout_for(*items) for items in zip(*known, strict=True)))
+        return TupleLayout(tuple(layout_for(*items) for items in zip(*known, strict=True)))
     if isinstance(first, (ArrayValue, np.ndarray)):
         return Array(layouts.number_of(first.dtype), first.ndim)
     references = {each.layout for each in known if isinstance(getattr(each, "layout", None), Reference)}
@@ -136,7 +136,7 @@ def taken_apart(value: Any, layout: Layout) -> list[Value]:
         return [_none(scalar) for scalar in layouts.scalars(layout)]
     if isinstance(value, Value) and value.layout == BOXED and layout not in (BOXED, OPAQUE):
         value = unboxed(value, layout)
-    if isinstance(layout, Fields):
+    if isinstance(layout, TupleLayout):
         return [part for pair in zip(value, layout.items, strict=True) for part in taken_apart(*pair)]
     if isinstance(layout, Array):
         array = constant_array(value) if isinstance(value, np.ndarray) else value
@@ -157,7 +157,7 @@ def taken_apart(value: Any, layout: Layout) -> list[Value]:
 
 
 def put_together(parts: Iterator[Any], layout: Layout) -> Any:
-    if isinstance(layout, Fields):
+    if isinstance(layout, TupleLayout):
         items = [put_together(parts, item) for item in layout.items]
         return layout.named._make(items) if layout.named else tuple(items)
     if isinstance(layout, Array):
@@ -219,8 +219,8 @@ def unboxed(box: Value, layout: Layout) -> Any:
         return Value(layout, box.name)
     if isinstance(layout, Number):
         return convert(load(box, FLOAT, WORD), layout)
-    if isinstance(layout, Fields) and not layout.named:
-        pair = load(box, Fields((FLOAT, FLOAT)), WORD)
+    if isinstance(layout, TupleLayout) and not layout.named:
+        pair = load(box, TupleLayout((FLOAT, FLOAT)), WORD)
         return tuple(convert(*each) for each in zip(pair, layout.items, strict=True))
     return load(box, layout, WORD)
 
@@ -232,7 +232,7 @@ def equal(left: Any, right: Any) -> Any:
     if isinstance(layout, Number):
         return binary("eq", left, right)
     if isinstance(layout, Reference) and layout.kind == "record":  # as between dataclasses
-        layout = Fields(tuple(layouts.record_of(layout.target).fields.values()))
+        layout = TupleLayout(tuple(layouts.record_of(layout.target).fields.values()))
         left, right = load(left, layout, WORD), load(right, layout, WORD)
     pairs = zip(taken_apart(left, layout), taken_apart(right, layout), strict=True)
     alike = [binary("eq", a, b) if a.layout.kind == "f" else emit(BOOL, f"icmp eq {a}, {b.name}") for a, b in pairs]

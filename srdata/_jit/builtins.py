@@ -17,7 +17,7 @@ from srdata._jit.layouts import BITS, BOOL, FLOAT, INT, SYMBOL, WORD, Number, Re
 from srdata._jit.values import Value, binary, convert, emit, intrinsic, natural, overloaded, select
 
 
-class Indexed:
+class LoopItems:
     """What a loop runs over: a length, and a function that gives the item at each place."""
 
     runs_later = True
@@ -37,22 +37,26 @@ def item_address(items: Value, index: Any) -> Any:
     return aggregates.load(items, INT, WORD * memory.ITEMS) + index * (WORD * memory.words_of_item(items))
 
 
-def indexed(items: Any) -> Indexed:
-    if isinstance(items, Indexed):
+def indexed(items: Any) -> LoopItems:
+    if isinstance(items, LoopItems):
         return items
     if isinstance(items, range):
         return _range(items.start, items.stop, items.step)
     if is_list(items):
-        return Indexed(length(items), lambda at: aggregates.load(item_address(items, at), items.layout.target))
+        return LoopItems(length(items), lambda at: aggregates.load(item_address(items, at), items.layout.target))
     array = aggregates.constant_array(items) if isinstance(items, np.ndarray) else items
-    return Indexed(array.shape[0], array.__getitem__)
+    return LoopItems(array.shape[0], array.__getitem__)
 
 
 def length(items: Any) -> Any:
     if is_list(items):
         return aggregates.load(items, INT, WORD * memory.LENGTH)
     return (
-        items.shape[0] if isinstance(items, ArrayValue) else items.length if isinstance(items, Indexed) else len(items)
+        items.shape[0]
+        if isinstance(items, ArrayValue)
+        else items.length
+        if isinstance(items, LoopItems)
+        else len(items)
     )
 
 
@@ -65,24 +69,24 @@ def truth(value: Any) -> Any:
     return binary("ne", length(value) if is_list(value) else aggregates.word(value), 0)
 
 
-def _range(*arguments: Any) -> Indexed:
+def _range(*arguments: Any) -> LoopItems:
     """A step that is no constant is positive."""
     start, stop, step = (0, *arguments, 1) if len(arguments) == 1 else (*arguments, 1)[:3]
     if isinstance(step, int) and step < 0:
-        return Indexed((start - stop - step - 1) // -step, lambda at: start + at * step)
-    return Indexed((stop - start + step - 1) // step, lambda at: start + at * step)
+        return LoopItems((start - stop - step - 1) // -step, lambda at: start + at * step)
+    return LoopItems((stop - start + step - 1) // step, lambda at: start + at * step)
 
 
 def _enumerate(items: Any) -> Any:
     if isinstance(items, tuple):
         return tuple(enumerate(items))
     inner = indexed(items)
-    return Indexed(inner.length, lambda at: (at, inner.item(at)))
+    return LoopItems(inner.length, lambda at: (at, inner.item(at)))
 
 
-def _reversed(items: Any) -> Indexed:
+def _reversed(items: Any) -> LoopItems:
     inner = indexed(items)
-    return Indexed(inner.length, lambda at: inner.item(inner.length - 1 - at))
+    return LoopItems(inner.length, lambda at: inner.item(inner.length - 1 - at))
 
 
 def _extreme(relation: str) -> Callable[..., Any]:

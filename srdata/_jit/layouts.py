@@ -47,7 +47,7 @@ class Reference(NamedTuple):
         return "i64"
 
 
-class Fields(NamedTuple):
+class TupleLayout(NamedTuple):
     """A tuple or a named tuple. It is passed by value."""
 
     items: tuple[Any, ...]
@@ -63,14 +63,14 @@ class Array(NamedTuple):
 
 
 Scalar = Number | Reference
-Layout = Number | Reference | Fields | Array
+Layout = Number | Reference | TupleLayout | Array
 
 BOOL, INT, BITS, FLOAT = Number("b", 1), Number("i", 64), Number("u", 64), Number("f", 64)
 SYMBOL = Reference("symbol")  # a text, a dtype or a class, as the hash of its name
 BOXED = Reference("boxed")  # one of several types, in a record that names its class
 HANDLE = Reference("handle")  # a Python object, as its id, which compiled code can only hand back
 OPAQUE = Reference("opaque")  # anything, of which compiled code knows only whether it is None
-NOTHING = Fields(())
+NOTHING = TupleLayout(())
 MATRIX = Array(FLOAT, 2, as_tuples=True)
 Held = Annotated[Any, id]  # declares a handle, as Callable does
 
@@ -112,7 +112,7 @@ def layout_of(annotation: Any) -> Layout:
     if origin in (list, Sequence) or (origin is tuple and arguments[-1] is ...):
         return Reference("list", layout_of(arguments[0]))
     if origin is tuple:
-        return Fields(tuple(map(layout_of, arguments)))
+        return TupleLayout(tuple(map(layout_of, arguments)))
     if annotation in _SIMPLE:
         return _SIMPLE[annotation]
     if is_named_tuple(annotation):
@@ -123,19 +123,19 @@ def layout_of(annotation: Any) -> Layout:
 
 
 @functools.cache
-def _named_fields(named: Any) -> Fields:
+def _named_fields(named: Any) -> TupleLayout:
     hints = typing.get_type_hints(named, include_extras=True)
-    return Fields(tuple(layout_of(hints[name]) for name in named._fields), named)
+    return TupleLayout(tuple(layout_of(hints[name]) for name in named._fields), named)
 
 
 @functools.cache
 def scalars(layout: Layout) -> tuple[Scalar, ...]:
-    if isinstance(layout, Fields):
+    if isinstance(layout, TupleLayout):
         return tuple(scalar for item in layout.items for scalar in scalars(item))
     return (INT,) * (2 * layout.ndim) if isinstance(layout, Array) else (layout,)
 
 
-class Record(NamedTuple):
+class ObjectLayout(NamedTuple):
     """An object, which is passed by address. Its first word names its class, and the fields of its bases come first."""
 
     fields: dict[str, Layout]
@@ -144,7 +144,7 @@ class Record(NamedTuple):
 
 
 @functools.cache
-def record_of(kind: type) -> Record:
+def record_of(kind: type) -> ObjectLayout:
     """A class's fields are its annotated attributes and its cached properties."""
     fields: dict[str, Layout] = {}
     for base in reversed(kind.__mro__):
@@ -158,12 +158,12 @@ def record_of(kind: type) -> Record:
     for name, layout in fields.items():
         offsets[name] = size
         size += WORD * len(scalars(layout))
-    return Record(fields, offsets, size)
+    return ObjectLayout(fields, offsets, size)
 
 
 class Signature(NamedTuple):
     names: tuple[str, ...]
-    parameters: Fields
+    parameters: TupleLayout
     result: Layout
 
 
@@ -174,4 +174,4 @@ def signature_of(function: Callable[..., Any]) -> Signature:
     if owner := function.__qualname__.rpartition(".")[0]:
         annotations = {"self": function.__globals__[owner]} | annotations
     result = layout_of(annotations.pop("return"))
-    return Signature(tuple(annotations), Fields(tuple(map(layout_of, annotations.values()))), result)
+    return Signature(tuple(annotations), TupleLayout(tuple(map(layout_of, annotations.values()))), result)

@@ -12,14 +12,14 @@ from typing import Any
 import numpy as np
 
 from srdata._jit import layouts
-from srdata._jit.layouts import FLOAT, INT, MATRIX, SYMBOL, WORD, Array, Fields, Layout, Number, Reference
+from srdata._jit.layouts import FLOAT, INT, MATRIX, SYMBOL, WORD, Array, Layout, Number, Reference, TupleLayout
 from srdata._jit.symbols import meaning, symbol
 
 _CHUNK_BYTES = 1024
-_LIST = Fields((INT, INT, INT))
+_LIST = TupleLayout((INT, INT, INT))
 
 
-class Store:
+class Buffers:
     """Memory that Python has written for compiled code, and the objects that it points into."""
 
     def __init__(self) -> None:
@@ -52,21 +52,21 @@ class Flat(list[tuple[Any, ...]]):
     """A list whose items are spelt out as their words, which is many times as quick. Its maker keeps them valid."""
 
 
-class Encoded:
+class Marshalled:
     """An object that is put in compiled code's form once, when that is first needed."""
 
     def __init__(self, value: Any) -> None:
         self.value = value
-        self._stores: list[Store] = []
+        self._stores: list[Buffers] = []
 
     @functools.cached_property
     def address(self) -> int:
-        store = Store()  # two threads may both come here
+        store = Buffers()  # two threads may both come here
         self._stores.append(store)
         return _record_address(self.value, type(self.value), store)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Encoded, (self.value,)  # an address holds in one process only
+        return Marshalled, (self.value,)  # an address holds in one process only
 
 
 def decode(address: int, layout: Layout) -> Any:
@@ -86,9 +86,9 @@ def _nones(layout: Layout) -> list[Any]:
 
 
 @functools.cache
-def _fields_of(kind: type) -> tuple[tuple[str, ...], Fields]:
+def _fields_of(kind: type) -> tuple[tuple[str, ...], TupleLayout]:
     fields = layouts.record_of(kind).fields
-    return tuple(fields), Fields((SYMBOL, *fields.values()))
+    return tuple(fields), TupleLayout((SYMBOL, *fields.values()))
 
 
 def _class_for(actual: type, declared: type) -> type:
@@ -96,16 +96,16 @@ def _class_for(actual: type, declared: type) -> type:
     return actual if dataclasses.is_dataclass(actual) else declared
 
 
-Writer = Callable[[Any, list[Any], Store], None]
+Writer = Callable[[Any, list[Any], Buffers], None]
 
 
 @functools.cache
 def _writer(layout: Layout) -> Writer:
     nones = _nones(layout)
-    if isinstance(layout, Fields):
+    if isinstance(layout, TupleLayout):
         writers = [_writer(item) for item in layout.items]
 
-        def write_fields(value: Any, words: list[Any], store: Store) -> None:
+        def write_fields(value: Any, words: list[Any], store: Buffers) -> None:
             if value is None:
                 words += nones
                 return
@@ -122,7 +122,7 @@ def _writer(layout: Layout) -> Writer:
     return lambda value, words, store: words.append(0 if value is None else _reference(value, layout, store))
 
 
-def _array_words(value: Any, layout: Array, store: Store) -> list[int]:
+def _array_words(value: Any, layout: Array, store: Buffers) -> list[int]:
     array = np.array(value, np.float64) if layout.as_tuples else value
     if (array.dtype, array.ndim) != (layout.element.dtype, layout.ndim) or not _has_rows(array):
         raise TypeError(f"Compiled code needs {layout}, and got {array.dtype} {array.shape} with {array.strides}.")
@@ -148,7 +148,7 @@ def _has_rows(array: np.ndarray) -> bool:
     return (last == size or array.shape[-1] == 1 or not array.size) and not any(stride % size for stride in outer)
 
 
-def _reference(value: Any, layout: Reference, store: Store) -> int:
+def _reference(value: Any, layout: Reference, store: Buffers) -> int:
     if layout.kind == "record":
         return value if type(value) is Address else _record_address(value, layout.target, store)
     if layout.kind == "list":
@@ -164,7 +164,7 @@ def _reference(value: Any, layout: Reference, store: Store) -> int:
     return id(value)
 
 
-def _record_address(value: Any, declared: type, store: Store) -> int:
+def _record_address(value: Any, declared: type, store: Buffers) -> int:
     kind = _class_for(type(value), declared)
     names, layout = _fields_of(kind)
     return store.write(store.encode((kind, *[_field(value, name) for name in names]), layout))
@@ -183,21 +183,21 @@ def _derived(kind: type) -> set[str]:
     return {name for name in dir(kind) if isinstance(getattr(kind, name, None), functools.cached_property)}
 
 
-def _box(value: Any, store: Store) -> int:
+def _box(value: Any, store: Buffers) -> int:
     if dataclasses.is_dataclass(value):
         return _record_address(value, type(value), store)
     if layouts.is_named_tuple(type(value)):
         content = layouts.layout_of(type(value))
     elif isinstance(value, tuple):
-        content = MATRIX if isinstance(value[0], tuple) else Fields((FLOAT,) * len(value))
+        content = MATRIX if isinstance(value[0], tuple) else TupleLayout((FLOAT,) * len(value))
     else:
         content = SYMBOL if isinstance(value, str) else FLOAT
-    return store.write(store.encode((type(value), value), Fields((SYMBOL, content))))
+    return store.write(store.encode((type(value), value), TupleLayout((SYMBOL, content))))
 
 
 @functools.cache
 def _reader(layout: Layout) -> Callable[[Iterator[Any]], Any]:
-    if isinstance(layout, Fields):
+    if isinstance(layout, TupleLayout):
         readers, make = [_reader(item) for item in layout.items], layout.named._make if layout.named else tuple
 
         def read_fields(words: Iterator[Any]) -> Any:

@@ -11,7 +11,7 @@ import numpy as np
 from srdata._jit import layouts, linking, memory, symbols
 from srdata._jit.loading import entry_of
 from srdata._jit.memory import ANSWER, FAILURE, FREE, MALLOC, NEWEST, PYTHON, REMEMBERED, REMEMBERED_SLOTS
-from srdata._jit.transfer import Store, decode
+from srdata._jit.transfer import Buffers, decode
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -41,8 +41,8 @@ class Workspace:
         self._callback = _Callback(self._answer)
         self._words[PYTHON] = ctypes.cast(self._callback, ctypes.c_void_p).value or 0
         self._error: BaseException | None = None
-        self._remembered, self._remembered_count = Store(), 0
-        self.store = Store()
+        self._remembered, self._remembered_count = Buffers(), 0
+        self.store = Buffers()
 
     def __enter__(self) -> "Workspace":
         self._words[MALLOC], self._words[FREE] = allocator
@@ -51,7 +51,7 @@ class Workspace:
     def __exit__(self, *_: object) -> None:
         if self._words[NEWEST]:  # it has no arguments, and cannot fail
             _compiled(entry_of((_free_all, *[None] * linking.MOST_CONSTANTS)))(self._address, 0)  # type: ignore[arg-type]
-        self.store = Store()
+        self.store = Buffers()
         _idle.append(self)
 
     def call(self, function: Callable[..., Any], *arguments: Any) -> Any:
@@ -89,11 +89,11 @@ class Workspace:
         except BaseException as error:  # it is raised again once the compiled code has returned
             self._error = error
 
-    def _store_for_remembering(self) -> Store:
+    def _store_for_remembering(self) -> Buffers:
         if 2 * self._remembered_count > REMEMBERED_SLOTS or self._remembered.array_bytes > _MOST_REMEMBERED_BYTES:
             ctypes.memset(self._address + layouts.WORD * REMEMBERED, 0, 2 * layouts.WORD * REMEMBERED_SLOTS)
             self.store.kept.append(self._remembered)  # the present call may still point into it
-            self._remembered, self._remembered_count = Store(), 0
+            self._remembered, self._remembered_count = Buffers(), 0
         return self._remembered
 
     def _remember(self, key: int, answer: int) -> None:

@@ -8,8 +8,8 @@ import numpy as np
 
 from srdata._base.errors import ImageError
 from srdata._base.frames import Frames, frames_of, is_clip
+from srdata._base.notices import Tell, WarnOnce
 from srdata._base.pairs import pair_dtype
-from srdata._base.telling import Tell, Told
 from srdata._base.windowed import as_windowed, deepened
 from srdata._cpu.delivery import Form
 from srdata._pipeline.drawing import check_lengths
@@ -17,7 +17,7 @@ from srdata._pipeline.following import companions, follow
 from srdata._pipeline.rows import Draw, Rows
 from srdata._plan.plan import ClipPlan, Plan, ledger_of
 
-_told = Told()
+_warn_once = WarnOnce()
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +50,7 @@ def apply(
     expected = [(length + shape, plan.dtype.name) for shape in (ledger.shape, ledger.lr_shape) if shape]
     if (given := [(source.shape, source.dtype.name) for source in sources]) != expected:
         raise ImageError(f"The plan was drawn for {expected}, and got {given}. Pass the same source, or draw again.")
-    return with_extras(run(plan, sources, _told), masks, guides)
+    return with_extras(run(plan, sources, _warn_once), masks, guides)
 
 
 def as_sources(

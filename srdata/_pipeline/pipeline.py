@@ -11,9 +11,9 @@ from srdata._base import checks
 from srdata._base.arrays import FLOAT32, INT16, UINT16, check_shape, declares_alpha, image_dtype
 from srdata._base.levels import check_levels
 from srdata._base.limits import MAX_SIDE
+from srdata._base.notices import WarnOnce
 from srdata._base.rng import derive, fresh_key
-from srdata._base.telling import Told
-from srdata._jit.transfer import Encoded
+from srdata._jit.transfer import Marshalled
 from srdata._pipeline.drawing import Setup, check_lengths
 from srdata._pipeline.pair import Pair, as_sources, run, with_extras
 from srdata._pipeline.rows import Draw, Rows, drawn_in_python
@@ -65,9 +65,9 @@ class Pipeline:
         self._transforms = check_transforms("Pipeline: transforms", transforms)
         self._seed = None if seed is None else checks.integer("Pipeline: seed", seed, 0, _LARGEST)
         self._black_level, self._white_level = check_levels(black_level, white_level)
-        self._alpha, self._told = check_alpha(alpha), Told()
+        self._alpha, self._warn_once = check_alpha(alpha), WarnOnce()
         self._tolerance = tolerance_of("Pipeline: allow_shift", allow_shift)
-        self._group = Encoded(Group(self._transforms))
+        self._group = Marshalled(Group(self._transforms))
         self._is_compiled = all(map(is_compiled, self._transforms))
         self._multiple, self._depth = 1, Depth()
         self._needs_trial = self._needs_levels = False
@@ -123,7 +123,7 @@ class Pipeline:
         """
         sources = sources_for(self, image, lr)
         sample = draw_for(self, sources, self._key(index, epoch), _USUAL, declares_alpha(image))
-        return with_extras(run(sample, sources, self._told), masks, guides)
+        return with_extras(run(sample, sources, self._warn_once), masks, guides)
 
     def plan(
         self,
@@ -237,14 +237,14 @@ def _epoch_key(seed: int, epoch: int) -> int:
 @functools.lru_cache(maxsize=4096)
 def _setup(
     shape: tuple[int, ...], dtype: np.dtype, lr_shape: Any, multiple: int, tolerance: float, *values: Any
-) -> Encoded:
+) -> Marshalled:
     """`values` are the pipeline's levels and its alpha."""
     length = shape[0] if len(shape) == 4 else None
     if length is not None:
         check_lengths(shape, lr_shape)
         shape, lr_shape = shape[1:], lr_shape and lr_shape[1:]
     origin = origin_of(shape, pixel_format((*shape, 1)[2], dtype, *values), lr_shape)
-    return Encoded(Setup(origin, length, multiple, tolerance))
+    return Marshalled(Setup(origin, length, multiple, tolerance))
 
 
 # For the library's own adapters and tools.
@@ -300,8 +300,8 @@ def first_draw(pipeline: Pipeline, shape: tuple[int, ...], dtype: np.dtype, lr_s
     return plan_of(pipeline._draw(shape, dtype, lr_shape, 0, variant))
 
 
-def told_by(pipeline: Pipeline) -> Told:
-    return pipeline._told
+def warn_once_of(pipeline: Pipeline) -> WarnOnce:
+    return pipeline._warn_once
 
 
 def is_random(pipeline: Pipeline) -> bool:

@@ -9,11 +9,11 @@ import numpy as np
 
 from srdata._base.arrays import channels_first_notice, looks_channels_first
 from srdata._base.limits import check_pixels, max_pixels
-from srdata._base.telling import Tell
+from srdata._base.notices import Tell
 from srdata._cpu import run as cpu
 from srdata._cpu.delivery import Form
 from srdata._jit.layouts import WORD, layout_of
-from srdata._jit.transfer import Address, Encoded, Flat, decode
+from srdata._jit.transfer import Address, Flat, Marshalled, decode
 from srdata._jit.workspace import GaveUp, workspace
 from srdata._pipeline.drawing import Request, Setup, draw, draw_rows
 from srdata._plan.ledger import Drawn, Ledger
@@ -29,8 +29,8 @@ _DRAWN_AS_LEDGERS = layout_of(tuple[list[int], list[Ledger]])
 class Draw(NamedTuple):
     """A sample that is yet to be drawn: a `Request`, whose group and setup are kept in compiled code's form."""
 
-    group: Encoded
-    setup: Encoded
+    group: Marshalled
+    setup: Marshalled
     key: int
     variant: Variant
     is_compiled: bool

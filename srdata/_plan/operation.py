@@ -28,7 +28,7 @@ OPS: list[type["Op"]] = []  # in the order of their kinds
 Declared = TypeVar("Declared", bound=type["Op"])
 
 
-class Tables(NamedTuple):
+class OpTables(NamedTuple):
     """What a device needs beside an operation's numbers."""
 
     integers: Ints1 | None = None
@@ -49,9 +49,9 @@ class Op:
     def reach(self) -> Reach:
         return WHOLE if self.on_host else SAME, 0, 0, 0, 0, 0, 0
 
-    def tables(self, box: Box, needs: Box) -> Tables:
+    def tables(self, box: Box, needs: Box) -> OpTables:
         """For computing this box."""
-        return Tables()
+        return OpTables()
 
 
 def operation(op: Declared) -> Declared:

@@ -6,7 +6,7 @@ from typing import Any
 
 from srdata._base.arrays import Doubles2, Floats2
 from srdata._plan.geometry import Box, along
-from srdata._plan.operation import BLOCKS, GIVEN, MARGIN, TAPS, TILED, Op, Reach, Tables, operation
+from srdata._plan.operation import BLOCKS, GIVEN, MARGIN, TAPS, TILED, Op, OpTables, Reach, operation
 from srdata._plan.weights import Weights
 from srdata._tables import jpeg
 from srdata._tables.borders import WRAP
@@ -60,10 +60,10 @@ class Correlate(Op):
     def reach(self) -> Reach:
         return MARGIN, self.tall // 2, self.wide // 2, 0, 0, 0, 0
 
-    def tables(self, box: Box, needs: Box) -> Tables:
+    def tables(self, box: Box, needs: Box) -> OpTables:
         # A device takes the kernel that the CPU applies, since noise and JPEG would magnify the difference.
         is_changed = self.is_approximate and self.tall > 1 and self.wide > 1
-        return Tables(floats=approximated(self.kernel) if is_changed else self.kernel)
+        return OpTables(floats=approximated(self.kernel) if is_changed else self.kernel)
 
 
 @operation
@@ -79,8 +79,8 @@ class ResamplePass(Op):
     def reach(self) -> Reach:
         return TAPS, self.axis, *self.weights.line
 
-    def tables(self, box: Box, needs: Box) -> Tables:
-        return Tables(*self.weights.in_floats(along(box, self.axis), along(needs, self.axis)))
+    def tables(self, box: Box, needs: Box) -> OpTables:
+        return OpTables(*self.weights.in_floats(along(box, self.axis), along(needs, self.axis)))
 
 
 @operation
@@ -90,9 +90,9 @@ class ExactPass(ResamplePass):
 
     top: float
 
-    def tables(self, box: Box, needs: Box) -> Tables:
+    def tables(self, box: Box, needs: Box) -> OpTables:
         start, weights = self.weights.in_doubles(along(box, self.axis), along(needs, self.axis))
-        return Tables(start, doubles=weights)
+        return OpTables(start, doubles=weights)
 
 
 @dataclass(slots=True)
@@ -114,8 +114,8 @@ class GaussianNoise(Noise):
     mixed: bool
     mix: Floats2 | None  # three rows of three, which correlate the first three channels
 
-    def tables(self, box: Box, needs: Box) -> Tables:
-        return Tables(floats=self.mix)
+    def tables(self, box: Box, needs: Box) -> OpTables:
+        return OpTables(floats=self.mix)
 
 
 @operation
@@ -255,8 +255,8 @@ class Jpeg(Codec):
         # narrower than 5.
         return (BLOCKS, 16, 1, 5, 0, 0, 0) if self.subsampled else (BLOCKS, 8, 0, 0, 0, 0, 0)
 
-    def tables(self, box: Box, needs: Box) -> Tables:
-        return Tables(jpeg.tables(self.quality))
+    def tables(self, box: Box, needs: Box) -> OpTables:
+        return OpTables(jpeg.tables(self.quality))
 
 
 @operation
@@ -315,8 +315,8 @@ class Matrix(Op):
 
     rows: Floats2
 
-    def tables(self, box: Box, needs: Box) -> Tables:
-        return Tables(floats=self.rows)
+    def tables(self, box: Box, needs: Box) -> OpTables:
+        return OpTables(floats=self.rows)
 
 
 @operation
@@ -327,8 +327,8 @@ class Curve(Op):
     to_index: float
     shares: Floats2
 
-    def tables(self, box: Box, needs: Box) -> Tables:
-        return Tables(floats=self.shares)
+    def tables(self, box: Box, needs: Box) -> OpTables:
+        return OpTables(floats=self.shares)
 
 
 @operation
@@ -342,8 +342,8 @@ class Mask(Op):
     deep: int
     pattern: Floats2  # `tall` rows of `wide` pixels of `deep` values
 
-    def tables(self, box: Box, needs: Box) -> Tables:
-        return Tables(floats=self.pattern)
+    def tables(self, box: Box, needs: Box) -> OpTables:
+        return OpTables(floats=self.pattern)
 
 
 @operation

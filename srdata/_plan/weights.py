@@ -20,7 +20,7 @@ _SHORT_PERIOD = 16
 _LONGEST_BY_RULE = 2**20  # beyond it, the table's own limits decide
 
 
-class Table(NamedTuple):
+class WeightTable(NamedTuple):
     start: Ints1
     doubles: Doubles2
     floats: Floats2
@@ -34,7 +34,7 @@ class Weights:
     length: int  # of the output
     count: int  # of the taps
     line: tuple[int, int, int, int, int]  # which pixels each output reads, as for the reach TAPS
-    table: Table
+    table: WeightTable
     rule: TapRule
     margins: tuple[int, int]  # that its input needs from the far sides, as for `Taps`
 
@@ -69,7 +69,7 @@ def tabled(passes: tuple[resampling.Pass, ...], dtype: np.dtype) -> list[Sums]:
     made = []
     for axis, taps, exact, rounds in passes:
         sums_bytes = rounds and dtype == UINT8 and taps.count <= fixed_point.MAX_TAPS
-        table = Table(taps.start, taps.weights, taps.single, fixed_point.table(taps) if sums_bytes else None)
+        table = WeightTable(taps.start, taps.weights, taps.single, fixed_point.table(taps) if sums_bytes else None)
         weights = Weights(taps.length_out, taps.count, taps.reach, table, None, taps.margins)  # type: ignore[arg-type]
         made.append(Sums(axis, exact, rounds, weights))
     return made

@@ -9,8 +9,8 @@ from srdata._sources.manifest import check_finished
 from srdata._sources.match_names import Pairing
 from srdata._sources.matching import split_by_role
 from srdata._sources.opening import Opening
+from srdata._sources.paired_tables import open_paired_tables
 from srdata._sources.pairs import in_pages, trimmed
-from srdata._sources.sides import open_sides
 from srdata._sources.source import Source, facts_of, holds_pairs
 from srdata._sources.table import paired
 
@@ -48,13 +48,13 @@ def match(hr: str, lr: str | None, opening: Opening) -> Matched:
     if lr is not None and is_generated(hr) and lr not in lr_names_of(hr):
         raise _holds_pairs(hr)
     opening = opening._replace(is_judged=True)
-    sides = open_sides(hr, lr, opening)
+    sides = open_paired_tables(hr, lr, opening)
     if sides.lr is None and not holds_pairs(Source(sides.hr)):
         if split_by_role(sides.hr)[0] is sides.hr:
             raise ValueError(
                 f"{sides.hr.label} holds single images, not pairs. Give the LR images too: srdata check HR LR"
             )
-        sides = open_sides(hr, hr, opening)
+        sides = open_paired_tables(hr, hr, opening)
     if sides.lr is None:
         return Matched(Source(in_pages(sides.hr)), None, sides.pairing)
     tables = trimmed(sides.hr, sides.lr) if opening.trim else (sides.hr, sides.lr)
@@ -73,7 +73,7 @@ def open_single(place: str, opening: Opening) -> Source:
     """A source of single images."""
     if (
         (is_generated(place) and lr_names_of(place))
-        or (sides := open_sides(place, None, opening)).lr is not None
+        or (sides := open_paired_tables(place, None, opening)).lr is not None
         or holds_pairs(Source(sides.hr))
     ):
         raise _holds_pairs(place)

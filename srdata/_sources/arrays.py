@@ -18,7 +18,7 @@ from srdata._images.decoding import Facts, Header, Picture, Reading, facts_in_mo
 from srdata._images.formats.stored import Bands, ambiguous_axes, channels_of
 from srdata._images.modes import bands_of_array, to_mode
 from srdata._sources.array_stores import ArrayStore
-from srdata._sources.finding import Found, Request, among_parts
+from srdata._sources.finding import Found, Query, among_parts
 from srdata._sources.matching import Side
 from srdata._sources.reader import FactsTable, Reader
 from srdata._sources.roles import name_roles
@@ -33,7 +33,7 @@ def is_array_store(place: str) -> bool:
     return found is not None and (is_url(place) or Path(found[1]).exists())
 
 
-def find_arrays(request: Request) -> Found | None:
+def find_arrays(request: Query) -> Found | None:
     place, reading = request.place, request.opening.reading
     if not is_array_store(place):
         return None
@@ -44,7 +44,7 @@ def find_arrays(request: Request) -> Found | None:
         raise ValueError(f"{place} holds no array of two to four axes. Name one after the file's name.")
 
     def table_of(paths: dict[str, str | None], start: str = inner) -> Table:
-        return Table.of(Arrays(store, paths, start, reading))
+        return Table.of(ArrayReader(store, paths, start, reading))
 
     if inner and request.lr and "/" not in request.lr and store.has(beside := str(Path(inner).with_name(request.lr))):
         return Found(Side(table_of(axes)), _in_step(table_of(axes), table_of(store.images_in(beside), beside)), True)
@@ -96,7 +96,7 @@ class _Layout(NamedTuple):
         return tuple(self.shape[self.axes.index(axis)] for axis in "yxc" if axis in self.axes)
 
 
-class Arrays(Reader):
+class ArrayReader(Reader):
     """An array of (H, W) or (H, W, C) is one item, and one of four axes is many, unless metadata names its axes."""
 
     def __init__(self, store: ArrayStore, axes: dict[str, str | None], start: str, reading: Reading) -> None:

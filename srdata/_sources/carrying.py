@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from srdata._base.errors import ImageError
-from srdata._base.telling import Notice
+from srdata._base.notices import Notice
 from srdata._images.decoding import Facts, in_memory
 from srdata._sources.source import META, Source, columns_of, field_of, label_of, read_item, value_of
 

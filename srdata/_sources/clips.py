@@ -8,11 +8,11 @@ import numpy as np
 from srdata._base import checks
 from srdata._base.errors import ImageError
 from srdata._base.limits import MAX_FRAMES
+from srdata._base.notices import Notice, NoticeCounts
 from srdata._base.progress import shown_progress
-from srdata._base.telling import Notice, Tally
 from srdata._base.threads import in_threads, worker_count
 from srdata._sources.faults import refuse
-from srdata._sources.open import Place, open_table
+from srdata._sources.open import PathOrUrl, open_table
 from srdata._sources.opening import check_opening
 from srdata._sources.sequences import USUAL_CUT, cuts_in, sequences_in, thumbnail
 from srdata._sources.source import Source, label_of, table_of
@@ -24,22 +24,22 @@ _SPARE = Notice("Too few to fill a last clip, and so left out, are", "`--frames 
 
 
 def open_clips(
-    path: Place | Sequence[Place],
-    lr: Place | Sequence[Place] | None = None,
+    path: PathOrUrl | Sequence[PathOrUrl],
+    lr: PathOrUrl | Sequence[PathOrUrl] | None = None,
     mode: str | None = "rgb",
     *,
     frames: int | None = None,
     interval: int | tuple[int, int] = 1,
     stride: int = 1,
     skip_cuts: bool | float = False,
-    root: Place | None = None,
+    root: PathOrUrl | None = None,
     trim: bool = False,
     matrix: str | None = None,
-    meta: Place | Mapping[str, Any] | None = None,
-    masks: Mapping[str, Place] | Sequence[str] | None = None,
-    guides: Mapping[str, Place] | Sequence[str] | None = None,
+    meta: PathOrUrl | Mapping[str, Any] | None = None,
+    masks: Mapping[str, PathOrUrl] | Sequence[str] | None = None,
+    guides: Mapping[str, PathOrUrl] | Sequence[str] | None = None,
     storage_options: Mapping[str, Any] | None = None,
-    cache: Place | None = None,
+    cache: PathOrUrl | None = None,
     cache_size: float = 20_000,
     unreadable: str = "error",
 ) -> Source:
@@ -77,7 +77,7 @@ def open_clips(
         unreadable=unreadable,
     )
     table = open_table(path, lr, opening._replace(as_footage=True))
-    notices, span = Tally(), ((frames or 1) - 1) * intervals[0] + 1
+    notices, span = NoticeCounts(), ((frames or 1) - 1) * intervals[0] + 1
     runs = _sequences(table, notices)
     for run in runs:
         if len(run) < span:
@@ -95,7 +95,7 @@ def open_clips(
 
 
 def clips_for_command(
-    src: Place, lr: Place | None, mode: str | None, frames: str, options: Mapping[str, Any]
+    src: PathOrUrl, lr: PathOrUrl | None, mode: str | None, frames: str, options: Mapping[str, Any]
 ) -> Source:
     """What `--frames` stands for: clips that do not overlap. `options` are the command's for opening a source."""
     if frames != "all" and not (frames.isdecimal() and int(frames)):
@@ -116,7 +116,7 @@ def _check_interval(interval: Any) -> tuple[int, int]:
     return least, checks.integer("interval", ends[1], least, MAX_FRAMES)
 
 
-def _sequences(table: Table, gaps: Tally) -> list[list[int]]:
+def _sequences(table: Table, gaps: NoticeCounts) -> list[list[int]]:
     """The rows of each. Where one HR frame has several LR frames, LR's names tell them apart."""
     names = table.names()
     has_repeats = len(table.sides) == 2 and len(set(names)) < len(names)

@@ -17,7 +17,7 @@ from srdata._images.labels import read_labels
 from srdata._sources.containers.archives import sample_key
 from srdata._sources.containers.base import Container, Listing
 from srdata._sources.faults import Faults, refuse
-from srdata._sources.finding import Request, title_of
+from srdata._sources.finding import Query, title_of
 from srdata._sources.folders import suffix_of
 from srdata._sources.match_names import pair_names
 from srdata._sources.matching import Side, frames_of
@@ -31,7 +31,7 @@ _CAPTIONS = ".txt", ".caption", ".json"
 _MOST_SIDECAR_BYTES = 2**24
 
 
-def attach_columns(table: Table, request: Request, parts: dict[str, Table] | None = None) -> None:
+def attach_columns(table: Table, request: Query, parts: dict[str, Table] | None = None) -> None:
     """Those that the user has named, which each image must have. `parts` are in the order of the table's readers."""
     meta, required = request.opening.meta, {}
     for reader, _, locations in table.by_reader() if meta is not None else ():
@@ -78,7 +78,7 @@ def attach_rows(table: Table, rows: Sequence[Row]) -> None:
         reader.attached |= _of_rows([rows[turn] for turn in turns.tolist()])
 
 
-def _metadata(reader: Reader, used: np.ndarray, meta: str | dict[str, Any], request: Request) -> dict[str, Column]:
+def _metadata(reader: Reader, used: np.ndarray, meta: str | dict[str, Any], request: Query) -> dict[str, Column]:
     files = reader.files
     if isinstance(meta, dict):
         return {name: _Constant(value) for name, value in meta.items()}
@@ -90,10 +90,10 @@ def _metadata(reader: Reader, used: np.ndarray, meta: str | dict[str, Any], requ
     inside = list(filter(files.container.has, (files.prefix + meta, meta))) if files and is_relative else []
     if files and inside:
         root = files.container.root
-        container, name = request.places.locate(str(root / inside[0])) if root else (files.container, inside[0])
+        container, name = request.locator.locate(str(root / inside[0])) if root else (files.container, inside[0])
     else:
         try:
-            container, name = request.places.locate(meta)
+            container, name = request.locator.locate(meta)
         except FileNotFoundError:
             raise FileNotFoundError(
                 f"meta is {meta!r}, which is neither in {reader.label} nor a path. Give a table, a folder, or '.txt'."

@@ -13,8 +13,8 @@ import numpy as np
 
 from srdata._base.errors import Unreachable
 from srdata._base.limits import max_pixels
+from srdata._base.notices import Notice
 from srdata._base.progress import shown_progress
-from srdata._base.telling import Notice
 from srdata._base.threads import in_threads
 from srdata._images.decoding import Facts, Header, Picture, Reading, decode, inspect
 from srdata._images.formats.stored import Bands

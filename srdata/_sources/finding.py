@@ -6,15 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from srdata._base.errors import ImageError
-from srdata._base.telling import Notice, Told
+from srdata._base.notices import Notice, WarnOnce
 from srdata._images.video import VIDEO_SUFFIXES
 from srdata._sources.containers.base import Listing
 from srdata._sources.encoded import Encoded
 from srdata._sources.folders import suffix_of
+from srdata._sources.locator import Locator
 from srdata._sources.matching import Side
 from srdata._sources.names import Names
 from srdata._sources.opening import Opening
-from srdata._sources.places import Places
 from srdata._sources.roles import choose_roles
 from srdata._sources.skipping import tell_skipped
 from srdata._sources.table import Table, concatenated
@@ -38,13 +38,13 @@ class Found(NamedTuple):
     is_folder: bool = False  # of which no file was picked, so that it may hold both sides
 
 
-class Request(NamedTuple):
+class Query(NamedTuple):
     place: str
     lr: str | None  # which may name a column, a member or a scale of this place
     root: str | None
     opening: Opening
-    places: Places
-    find: Callable[["Request"], Found]  # for a place that leads to another
+    locator: Locator
+    find: Callable[["Query"], Found]  # for a place that leads to another
 
     def at(self, place: str, lr: str | None = None) -> Found:
         return self.find(self._replace(place=place, lr=lr, root=None))
@@ -81,13 +81,13 @@ def table_of_files(files: Listing, opening: Opening) -> Table:
         if opening.unreadable == "error" or not 0 < len(rest) < len(names):
             raise
         for name in error.files:
-            tell_skipped(name, "It is no sound video.", Told())
+            tell_skipped(name, "It is no sound video.", WarnOnce())
         return table_of_files(part(rest), opening)
     return concatenated(tables, files.label).take(np.argsort(np.concatenate([stills, videos])))
 
 
 def among_parts(
-    request: Request, titles: Sequence[str], table_of: Callable[[str], Table], hr: str | None = None
+    request: Query, titles: Sequence[str], table_of: Callable[[str], Table], hr: str | None = None
 ) -> Found:
     """Choose HR and LR among the images that each sample has. `hr` is the title that the place names, if any."""
     taken = {title for title in titles if title in request.named or title_of(title) in request.named}

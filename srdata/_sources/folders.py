@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
 
-from srdata._base.telling import Notice, Tally
+from srdata._base.notices import Notice, NoticeCounts
 from srdata._images.images import IMAGE_SUFFIXES
 from srdata._images.video import VIDEO_SUFFIXES
 from srdata._sources.faults import refuse
@@ -43,7 +43,7 @@ def list_images(folder: str | os.PathLike[str], *, as_footage: bool = False) -> 
     a broken link that may stand for one.
     """
     root, real_root = os.fspath(folder), os.path.realpath(folder)
-    names, videos, broken, left_out, walked = [], [], [], Tally(), set()
+    names, videos, broken, left_out, walked = [], [], [], NoticeCounts(), set()
     # Links wait until no folder is left, so that an image keeps its own name. Each goes with its real path.
     folders = [("", real_root)]
     links: list[tuple[str, str]] = []
@@ -80,7 +80,7 @@ def list_images(folder: str | os.PathLike[str], *, as_footage: bool = False) -> 
 
 def images_among(names: Iterable[str], where: object, *, as_footage: bool = False) -> list[str]:
     """Those files of an archive or a bucket that a folder would give."""
-    images, videos, left_out = [], [], Tally()
+    images, videos, left_out = [], [], NoticeCounts()
     for name in visible(names):
         if (suffix := suffix_of(name)) in IMAGE_SUFFIXES:
             images.append(name)
@@ -92,7 +92,7 @@ def images_among(names: Iterable[str], where: object, *, as_footage: bool = Fals
 
 
 def _images_or_videos(
-    images: list[str], videos: list[str], left_out: Tally, where: object, as_footage: bool
+    images: list[str], videos: list[str], left_out: NoticeCounts, where: object, as_footage: bool
 ) -> list[str]:
     for name in videos if images and not as_footage else ():
         left_out.add(_VIDEOS, name)

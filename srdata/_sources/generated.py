@@ -22,8 +22,8 @@ from srdata._sources.manifest import (
     HR,
     MANIFEST,
     ImageRecord,
+    Location,
     PairRecord,
-    Place,
     check_finished,
     lines_of,
     parse_record,
@@ -86,7 +86,7 @@ def chosen_lr(path: Path, lr_names: list[str], lr: Any) -> str:
     )
 
 
-class Store:
+class DatasetFiles:
     """Reads the bytes of a dataset's images, whatever holds them."""
 
     def __init__(self, folder: Path) -> None:
@@ -94,9 +94,9 @@ class Store:
         self._databases: dict[str, Any] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Store, (self._folder,)
+        return DatasetFiles, (self._folder,)
 
-    def read(self, place: Place, size: int) -> bytes:
+    def read(self, place: Location, size: int) -> bytes:
         path = self._folder / place.file
         try:
             data = _read_range(path, place.offset, size) if place.key is None else self._look_up(place.file, place.key)
@@ -112,7 +112,7 @@ class Store:
             raise ImageError(f"{self._folder / image.place.file} does not match its checksum. {_REMEDY}")
         return data
 
-    def changed_since(self, place: Place, moment: float) -> bool:
+    def changed_since(self, place: Location, moment: float) -> bool:
         path = self._folder / place.file
         # A file's clock runs in ticks, and moving it into place counts as a change.
         return (path if place.key is None else path / DATA_FILE).stat().st_ctime > moment - _CLOCK_TICK
@@ -146,7 +146,7 @@ class Generated(Reader):
     ) -> None:
         super().__init__(folder, Reading(mode))
         self._folder_read = folder.absolute()
-        self._store, self._opened = Store(folder), time.time()
+        self._store, self._opened = DatasetFiles(folder), time.time()
         self._columns = columns
         self._rows = Names.of(_row(pair, role) for pair in pairs)
 
@@ -163,7 +163,7 @@ class Generated(Reader):
         yield self._folder_read
         for row in rows.tolist():
             *_, hr, lr = json.loads(self._rows[row])
-            yield from (self._folder_read / Place(*image[0]).file for image in (hr, lr))
+            yield from (self._folder_read / Location(*image[0]).file for image in (hr, lr))
 
     def facts(self, row: int, page: int) -> tuple[Facts, ...]:
         name, dtype, bands, _, *images = json.loads(self._rows[row])
@@ -192,7 +192,7 @@ class Generated(Reader):
 
     def _read(self, name: str, where: list[Any], size: int, checksum: str) -> tuple[io.BytesIO, str]:
         label = f"{name} in {Path(self.label, where[0].partition('/')[0])}"
-        data = self._store.read(place := Place(*where), size)
+        data = self._store.read(place := Location(*where), size)
         # An update may have come between HR and LR. Only then is the checksum worth its time.
         if self._store.changed_since(place, self._opened) and not hashlib.sha256(data).hexdigest().startswith(checksum):
             raise ImageError(f"{label} has changed since the dataset was opened. Open it again.")

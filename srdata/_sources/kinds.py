@@ -8,15 +8,15 @@ from srdata._base.errors import ImageError
 from srdata._base.urls import is_url, related
 from srdata._sources.arrays import find_arrays, is_array_store
 from srdata._sources.columns import attach_own_fields
-from srdata._sources.finding import Found, Request, among_parts, table_of_files
+from srdata._sources.finding import Found, Query, among_parts, table_of_files
 from srdata._sources.folders import suffix_of
 from srdata._sources.generated import chosen_lr, folders_of_version_1_clips, open_generated
 from srdata._sources.listed import find_listed, find_table
+from srdata._sources.locator import container_kind
 from srdata._sources.manifest import CLIPS_OF_VERSION_1, DESCRIPTION, HR, parse_description, refuse_unfinished
 from srdata._sources.matching import Side, matched
 from srdata._sources.pack import Pack, is_pack
 from srdata._sources.pairs import check_pairing
-from srdata._sources.places import container_kind
 from srdata._sources.table import Table
 
 
@@ -24,7 +24,7 @@ def is_generated(place: str | Path) -> bool:
     return not is_url(place) and os.path.lexists(Path(place, DESCRIPTION))
 
 
-def _find_generated(request: Request) -> Found | None:
+def _find_generated(request: Query) -> Found | None:
     place = request.place
     if is_generated(place):
         reader = open_generated(Path(place), lr=request.lr, mode=request.opening.reading.mode)
@@ -34,11 +34,11 @@ def _find_generated(request: Request) -> Found | None:
     return None
 
 
-def _find_generated_in_bucket(request: Request) -> Found | None:
+def _find_generated_in_bucket(request: Query) -> Found | None:
     url = request.place
     if not is_url(url) or container_kind(url) or is_array_store(url):
         return None
-    container, inner = request.places.locate(url)
+    container, inner = request.locator.locate(url)
     if inner or not container.has(DESCRIPTION):
         return None
     description = parse_description(container.read(DESCRIPTION), container.describe(DESCRIPTION))
@@ -56,14 +56,14 @@ def _find_generated_in_bucket(request: Request) -> Found | None:
     return found
 
 
-def _in_two_folders(request: Request, hr: str, lr: str) -> Found:
+def _in_two_folders(request: Query, hr: str, lr: str) -> Found:
     sides = matched(request.at(hr).hr, request.at(lr).hr)
     check_pairing(sides.pairing, request.place)
     sides.hr.readers[0].is_generated = True
     return Found(Side(sides.hr), sides.lr, has_used_lr=True)
 
 
-def _find_pack(request: Request) -> Found | None:
+def _find_pack(request: Query) -> Found | None:
     place, path = request.place, Path(request.place)
     if is_url(place) and suffix_of(place.rstrip("/")) in (".pack", ".lmdb"):
         raise ValueError(f"{place} is mapped into memory, so it must be local. Copy it first.")
@@ -73,8 +73,8 @@ def _find_pack(request: Request) -> Found | None:
     return Found(Side(Table.of(Pack(path, request.opening.reading.mode))))
 
 
-def _find_files(request: Request) -> Found:
-    container, inner = request.places.locate(request.place)
+def _find_files(request: Query) -> Found:
+    container, inner = request.locator.locate(request.place)
     files = container.listing(inner, str(request.place), request.opening.as_footage)
     parts = container.parts(files, request.named | {request.lr or ""})
     if len(parts) > 1 and (not inner or inner in parts):
@@ -89,12 +89,12 @@ def _find_files(request: Request) -> Found:
     return found
 
 
-_LISTS: tuple[Callable[[Request], Found | None], ...] = find_table, find_listed  # which take `root`
+_LISTS: tuple[Callable[[Query], Found | None], ...] = find_table, find_listed  # which take `root`
 # A place is of the first kind that finds something there.
 KINDS = _find_generated, _find_pack, find_arrays, *_LISTS, _find_generated_in_bucket, _find_files
 
 
-def find(request: Request) -> Found:
+def find(request: Query) -> Found:
     kind, found = next((kind, found) for kind in KINDS if (found := kind(request)) is not None)
     if request.root is not None and kind not in _LISTS:
         raise ValueError(

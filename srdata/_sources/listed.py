@@ -14,13 +14,13 @@ from srdata._sources.containers.base import Listing
 from srdata._sources.containers.folder import Folder
 from srdata._sources.containers.parquet import Parquet
 from srdata._sources.faults import refuse
-from srdata._sources.finding import Found, Request, among_parts, table_of_files
+from srdata._sources.finding import Found, Query, among_parts, table_of_files
 from srdata._sources.folders import MEDIA_SUFFIXES, stem_of, suffix_of
 from srdata._sources.listfile import Listed, locate, read_list
+from srdata._sources.locator import container_kind
 from srdata._sources.manifest import HR, refuse_unfinished
 from srdata._sources.matching import Side, frame_numbers, frames_of
 from srdata._sources.metadata import Row, read_rows
-from srdata._sources.places import container_kind
 from srdata._sources.roles import is_neutral, role_of
 from srdata._sources.table import Table
 
@@ -31,7 +31,7 @@ _USUAL_ROOTS = "sequences", "GT", HR  # beside the lists of Vimeo-90K and BasicS
 _COUNTER = re.compile(r"_[^\W\d_]*\d+$")  # that ends the key of a frame, as in 00001_0001_4
 
 
-def find_table(request: Request) -> Found | None:
+def find_table(request: Query) -> Found | None:
     """A table whose columns name images. Its other columns are fields."""
     if not (match := _TABLE.fullmatch(str(request.place).replace("\\", "/"))) or Path(match[1]).is_dir():
         return None
@@ -56,7 +56,7 @@ def find_table(request: Request) -> Found | None:
     return found._replace(hr=found.hr._replace(is_list=True))
 
 
-def find_listed(request: Request) -> Found | None:
+def find_listed(request: Query) -> Found | None:
     place, lr, root = request.place, request.lr, request.root
     if not (listed := _read_list(request)):
         return None
@@ -91,12 +91,12 @@ def _path_in(cell: object) -> str:
     return path if isinstance(path, str) else ""
 
 
-def _rows(request: Request, place: str, column: str | None) -> list[Row]:
+def _rows(request: Query, place: str, column: str | None) -> list[Row]:
     """Nothing for Parquet that embeds its images, and for a CSV file that is a plain list."""
     is_csv = suffix_of(place) in _LISTS
     if is_csv and column is None and (request.lr is None or "/" in request.lr or Path(request.lr).exists()):
         return []
-    container, name = request.places.locate(place)
+    container, name = request.locator.locate(place)
     if isinstance(container, Parquet):
         return [] if container.images else container.rows()
     wanted = column or request.lr
@@ -112,35 +112,35 @@ def _are_titles(titles: list[str]) -> bool:
     return len(titles) > 1 and any(role_of(title) or (title and is_neutral(title)) for title in titles)
 
 
-def _attach_other_columns(request: Request, table: Table) -> None:
-    container, name = request.places.locate(request.place)
+def _attach_other_columns(request: Query, table: Table) -> None:
+    container, name = request.locator.locate(request.place)
     rows = [row for _, row in read_rows(container.read(name), str(request.place), _are_titles)]
     if len(rows) == len(table):
         titles = [title for title in rows[0] if title not in _titles_of_files(rows)]
         attach_rows(table, [{title: row.get(title) for title in titles} for row in rows])
 
 
-def _read_list(request: Request) -> Listed | None:
+def _read_list(request: Query) -> Listed | None:
     place, path = request.place, Path(request.place)
     if is_url(place) or not path.exists():
         if suffix_of(place) not in _LISTS:
             return None
-        container, name = request.places.locate(place)
+        container, name = request.locator.locate(place)
         return read_list(path, container.read(name))
     if path.is_dir() or suffix_of(path.name) in MEDIA_SUFFIXES or container_kind(place):
         return None
     if not path.is_file():
         raise ValueError(f"{path} is a pipe or a device, which can be read only once. Save its content to a file.")
     refuse_unfinished(path)
-    return read_list(path) if request.places.locate(place)[0].root else None
+    return read_list(path) if request.locator.locate(place)[0].root else None
 
 
-def _named_files(request: Request, place: str, listed: Listed, root: str | None) -> list[Table]:
+def _named_files(request: Query, place: str, listed: Listed, root: str | None) -> list[Table]:
     """A table for each column of a list."""
     label, prefix = str(place), ""
     if root is None and (is_url(place) or not Path(place).parent.is_dir()):
         root = related(place, place.rpartition("/")[0])
-    container, inner = (None, "") if root is None else request.places.locate(root)
+    container, inner = (None, "") if root is None else request.locator.locate(root)
     if container is None or container.root:
         folder, listed = locate(Path(place), listed, container.root if container else None)
         container = Folder(folder)
@@ -159,13 +159,13 @@ def _named_files(request: Request, place: str, listed: Listed, root: str | None)
     return [table_of_files(Listing(container, keys, label, prefix), request.opening) for keys in columns]
 
 
-def _named_sequences(request: Request, place: str, listed: Listed, root: str | None) -> list[Table]:
+def _named_sequences(request: Query, place: str, listed: Listed, root: str | None) -> list[Table]:
     """The frames of the folders, or of the videos, that each column names."""
     if root is None:
         root = related(place, place.rpartition("/")[0]) if is_url(place) else str(Path(place).parent)
         root = next((f"{root}/{each}" for each in _USUAL_ROOTS if os.path.isdir(f"{root}/{each}/{listed.hr[0]}")), root)  # noqa: PTH112
     remedy = f"These are no images, and have no frames in {root}. Give the place that they start from as `root`:"
-    container, _ = request.places.locate(root)
+    container, _ = request.locator.locate(root)
     if container.root and not any(container.find(glob.escape(name.lstrip("/")) + "*") for name in listed.hr[:100]):
         refuse(remedy, listed.hr, place)  # before all that lies under the root is walked
     try:

@@ -70,7 +70,7 @@ def pack_source(
                 skipped.append(source.name(index))
                 if unreadable == "error":
                     raise with_remedy(ImageError(content), source.name(index)) from content
-                tell_skipped(source.name(index), content, table_of(source).told)
+                tell_skipped(source.name(index), content, table_of(source).warn_once)
                 if len(skipped) == len(source):
                     raise ImageError(f"Nothing in {label_of(source)} can be read.", files=skipped)
                 report(index + 1, len(source))

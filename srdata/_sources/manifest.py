@@ -50,7 +50,7 @@ class Description(NamedTuple):
         return json.dumps({"format": FORMAT, "version": VERSION, **self._asdict()}, indent=2).encode() + b"\n"
 
 
-class Place(NamedTuple):
+class Location(NamedTuple):
     """Where an image's bytes are: from `offset` in a file, or under `key` in an LMDB."""
 
     file: str
@@ -67,8 +67,8 @@ class ImageRecord(Struct, frozen=True):
     shape: _Shape
 
     @property
-    def place(self) -> Place:
-        return Place(self.file, self.offset, self.key)
+    def place(self) -> Location:
+        return Location(self.file, self.offset, self.key)
 
 
 class BandsRecord(Struct, frozen=True):

@@ -9,7 +9,7 @@ import numpy as np
 
 from srdata._sources.folders import stem_of
 from srdata._sources.match_names import Pairing, pair_names, shared_start
-from srdata._sources.pairs import Sides
+from srdata._sources.pairs import PairedTables
 from srdata._sources.patterns import Pattern, pair_by_fields
 from srdata._sources.roles import HR, LR, roles_by_contrast
 from srdata._sources.table import WHOLE_FILE, Table
@@ -26,13 +26,13 @@ class Side(NamedTuple):
     is_one_file: bool = False
 
 
-def matched(hr: Side, lr: Side, *, repeats: bool = True) -> Sides:
+def matched(hr: Side, lr: Side, *, repeats: bool = True) -> PairedTables:
     """With `repeats`, an image comes as often as a list names it."""
     are_videos = {bool(is_video) for side in (hr, lr) for is_video in np.unique(_are_videos(side.table))}
     if len(are_videos) > 1:
         return _by_frame_number(hr, lr, repeats)
     if hr.is_one_file and lr.is_one_file:  # the caller has paired these
-        return Sides(hr.table, lr.table, Pairing([(hr.table.name(0), lr.table.name(0))], [], [], []))
+        return PairedTables(hr.table, lr.table, Pairing([(hr.table.name(0), lr.table.name(0))], [], [], []))
     names = hr.table.names(), lr.table.names()
     if patterns := _with_fields(hr, lr):
         pairing = pair_by_fields(patterns[0], names[0], patterns[1], names[1])
@@ -40,7 +40,7 @@ def matched(hr: Side, lr: Side, *, repeats: bool = True) -> Sides:
     return _by_name(hr, lr, *names, repeats)
 
 
-def in_frames(sides: Sides) -> Sides:
+def in_frames(sides: PairedTables) -> PairedTables:
     """With each frame of a video as a row. The frames that one side lacks are orphans."""
     if sides.lr is None:
         return sides._replace(hr=frames_of(sides.hr))
@@ -59,7 +59,9 @@ def in_frames(sides: Sides) -> Sides:
     ]
     pairs, hr_orphans, lr_orphans, ambiguous = sides.pairing
     hr, lr = (table.in_pages(shared, _are_videos(table)) for table in tables)
-    return Sides(hr, lr, Pairing(pairs, hr_orphans + orphans[0], lr_orphans + orphans[1], ambiguous), sides.is_titled)
+    return PairedTables(
+        hr, lr, Pairing(pairs, hr_orphans + orphans[0], lr_orphans + orphans[1], ambiguous), sides.is_titled
+    )
 
 
 def frames_of(table: Table) -> Table:
@@ -105,7 +107,7 @@ def _with_fields(hr: Side, lr: Side) -> tuple[Pattern, Pattern] | None:
     return hr.pattern, lr.pattern
 
 
-def _by_name(hr: Side, lr: Side, hr_names: list[str], lr_names: list[str], repeats: bool) -> Sides:
+def _by_name(hr: Side, lr: Side, hr_names: list[str], lr_names: list[str], repeats: bool) -> PairedTables:
     pairing = pair_names(hr_names, lr_names)
     if not pairing.pairs and (hr.is_list or lr.is_list):  # as with `train/0001.png` against the folder's `0001x4.png`
         hr_names = _without_shared_folder(hr_names) if hr.is_list else hr_names
@@ -118,7 +120,7 @@ def _by_name(hr: Side, lr: Side, hr_names: list[str], lr_names: list[str], repea
     return _chosen((hr.table, lr.table), (hr_names, lr_names), pairing, pairs)
 
 
-def _by_frame_number(hr: Side, lr: Side, repeats: bool) -> Sides:
+def _by_frame_number(hr: Side, lr: Side, repeats: bool) -> PairedTables:
     """Videos against folders of frames. Sequences are paired by name or by field, and their frames by number."""
     patterns = _with_fields(hr, lr)
     shared = [field for field in patterns[0].fields if field in patterns[1].fields] if patterns else []
@@ -152,10 +154,10 @@ def _sequences(side: Side, names: list[str], fields: list[str]) -> list[str]:
 
 def _chosen(
     tables: Sequence[Table], names: Sequence[list[str]], pairing: Pairing, pairs: list[tuple[str, str]]
-) -> Sides:
+) -> PairedTables:
     rows = [{name: row for row, name in enumerate(own)} for own in names]
     hr, lr = (table.take([rows[side][pair[side]] for pair in pairs]) for side, table in enumerate(tables))
-    return Sides(hr, lr, pairing)
+    return PairedTables(hr, lr, pairing)
 
 
 def _without_shared_folder(names: list[str]) -> list[str]:

@@ -5,29 +5,29 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from srdata._sources.opening import Opening, check_opening
+from srdata._sources.paired_tables import open_paired_tables
 from srdata._sources.pairs import in_pages, joined
-from srdata._sources.sides import open_sides
 from srdata._sources.source import Source
 from srdata._sources.table import Table
 
-Place = str | os.PathLike[str]
+PathOrUrl = str | os.PathLike[str]
 
 
 def open_source(
-    path: Place | Sequence[Any],
-    lr: Place | Sequence[Place] | None = None,
+    path: PathOrUrl | Sequence[Any],
+    lr: PathOrUrl | Sequence[PathOrUrl] | None = None,
     mode: str | None = "rgb",
     *,
     pages: str | None = None,
-    root: Place | None = None,
+    root: PathOrUrl | None = None,
     trim: bool = False,
     split: str | None = None,
     matrix: str | None = None,
-    meta: Place | Mapping[str, Any] | None = None,
-    masks: Mapping[str, Place] | Sequence[str] | None = None,
-    guides: Mapping[str, Place] | Sequence[str] | None = None,
+    meta: PathOrUrl | Mapping[str, Any] | None = None,
+    masks: Mapping[str, PathOrUrl] | Sequence[str] | None = None,
+    guides: Mapping[str, PathOrUrl] | Sequence[str] | None = None,
     storage_options: Mapping[str, Any] | None = None,
-    cache: Place | None = None,
+    cache: PathOrUrl | None = None,
     cache_size: float = 20_000,
     unreadable: str = "error",
 ) -> Source:
@@ -93,7 +93,9 @@ def is_open(source: object, lr: object, opening: Opening) -> bool:
 
 def open_table(path: Any, lr: Any, opening: Opening, *, any_sizes: bool = False) -> Table:
     """With each stack as one row. Pairs that are yet to be aligned have `any_sizes`."""
-    return joined(open_sides(path, lr, opening), trim=opening.trim, any_sizes=any_sizes, unreadable=opening.unreadable)
+    return joined(
+        open_paired_tables(path, lr, opening), trim=opening.trim, any_sizes=any_sizes, unreadable=opening.unreadable
+    )
 
 
 def as_source(source: Any, mode: str | None = "rgb", unreadable: str = "error") -> Source:

@@ -13,8 +13,8 @@ from srdata._images.images import as_path
 from srdata._images.video import MATRICES
 from srdata._sources.containers.storage import Access
 from srdata._sources.faults import check_unreadable
+from srdata._sources.locator import as_place
 from srdata._sources.pairs import SPLITS
-from srdata._sources.places import as_place
 from srdata._sources.reader import GUIDE, MASK
 
 

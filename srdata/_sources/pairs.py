@@ -31,7 +31,7 @@ _STRETCHED = (
 )
 
 
-class Sides(NamedTuple):
+class PairedTables(NamedTuple):
     """The images that have a partner, in matching order. No fault of a name or a size has been raised yet."""
 
     hr: Table  # or pairs, if they were stored as such
@@ -40,7 +40,7 @@ class Sides(NamedTuple):
     is_titled: bool = False  # whether the user has said in so many words which side is which
 
 
-def joined(sides: Sides, *, trim: bool = False, any_sizes: bool = False, unreadable: str = "error") -> Table:
+def joined(sides: PairedTables, *, trim: bool = False, any_sizes: bool = False, unreadable: str = "error") -> Table:
     """One table of the two sides. Raises if they have faults. Pairs that are yet to be aligned have `any_sizes`."""
     if sides.lr is None:
         return sides.hr
@@ -119,7 +119,7 @@ def trimmed(hr: Table, lr: Table) -> tuple[Table, Table]:
     return hr.cut_to(*(scale * kept).T), lr.cut_to(*kept.T)
 
 
-def halves(table: Table, split: str) -> Sides:
+def halves(table: Table, split: str) -> PairedTables:
     """Pairs that lie side by side in one image."""
     table, faults = table.with_headers(), Faults()
     heights, widths = _sizes(table).T
@@ -129,7 +129,9 @@ def halves(table: Table, split: str) -> Sides:
     )
     faults.check(table.label)
     left, right = (table.cut_to(heights, widths // 2, start) for start in (0, widths // 2))
-    return Sides(left, right, is_titled=True) if split == SPLITS[0] else Sides(right, left, is_titled=True)
+    return (
+        PairedTables(left, right, is_titled=True) if split == SPLITS[0] else PairedTables(right, left, is_titled=True)
+    )
 
 
 def orientation_fault(hr: Facts, lr: Facts) -> str | None:

@@ -14,7 +14,7 @@ import msgspec
 
 from srdata._base.urls import is_url
 from srdata._base.wording import decode_text
-from srdata._sources.places import as_place
+from srdata._sources.locator import as_place
 
 _START = "# srdata selection: "
 _LONGEST_START = 4 * len(_START) + 4  # in bytes of any encoding
@@ -22,7 +22,7 @@ _LONGEST_START = 4 * len(_START) + 4  # in bytes of any encoding
 Entry = tuple[str, int]  # a name, and how many earlier items bear it too
 
 
-class Origin(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+class SelectionOrigin(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     """Arguments of `open_source`. In a file, local places start from its own folder."""
 
     version: Literal[1]
@@ -41,7 +41,7 @@ def entries_of(names: Iterable[str]) -> Iterator[Entry]:
         seen[name] += 1
 
 
-def selection_text(origin: Origin, entries: Iterable[Entry], folder: Path) -> str:
+def selection_text(origin: SelectionOrigin, entries: Iterable[Entry], folder: Path) -> str:
     """For a file in `folder`."""
 
     def stored(place: str | None) -> str | None:
@@ -76,10 +76,10 @@ def is_selection(path: Path) -> bool:
         return _START.encode() in file.read(_LONGEST_START).replace(b"\0", b"")
 
 
-def read_selection(path: Path) -> tuple[Origin, list[Entry]]:
+def read_selection(path: Path) -> tuple[SelectionOrigin, list[Entry]]:
     first, *lines = filter(None, map(str.strip, decode_text(path.read_bytes(), str(path)).splitlines()))
     try:
-        origin = msgspec.convert(json.loads(first.partition(_START)[2]), Origin)
+        origin = msgspec.convert(json.loads(first.partition(_START)[2]), SelectionOrigin)
         entries = [
             msgspec.convert(json.loads(line), Entry) if line[0] == "[" else (line, 0)
             for line in lines

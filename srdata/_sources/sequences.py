@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from srdata._base.telling import Notice, Tally
+from srdata._base.notices import Notice, NoticeCounts
 from srdata._cpu.resize import resize
 from srdata._sources.folders import stem_of
 
@@ -17,7 +17,7 @@ USUAL_CUT = 6.0  # in 1/255 of white
 _STANDS_OUT = 2  # times the changes around it, which fast motion raises too
 
 
-def sequences_in(names: Iterable[str], gaps: Tally) -> Iterator[list[int]]:
+def sequences_in(names: Iterable[str], gaps: NoticeCounts) -> Iterator[list[int]]:
     """The places of names that share a folder and differ only in numbers, in the order of those. A gap ends one."""
     groups = defaultdict(list)
     for place, name in enumerate(names):

@@ -5,7 +5,7 @@ import logging
 import numpy as np
 
 from srdata._base.errors import ImageError, Unreachable
-from srdata._base.telling import Notice, Told
+from srdata._base.notices import Notice, WarnOnce
 from srdata._base.wording import printable
 from srdata._sources.faults import SKIP_REMEDY
 from srdata._sources.source import Source, facts_table, label_of, table_of
@@ -27,9 +27,9 @@ def with_remedy(error: Exception, name: str) -> Exception:
     return error
 
 
-def tell_skipped(name: str, error: object, told: Told) -> None:
+def tell_skipped(name: str, error: object, warn_once: WarnOnce) -> None:
     """Once for each name, also among forked workers."""
-    if told.is_new(_SKIPPED, name):
+    if warn_once.is_new(_SKIPPED, name):
         reason = str(error) if name.rpartition("/")[2] in str(error) else f"{name}: {error}"
         _log.warning("%s", printable(f"{_SKIPPED.what}: {reason}"))
 
@@ -41,5 +41,5 @@ def with_headers(source: Source) -> np.ndarray:
         names = map(source.name, found.errors)
         raise ImageError(f"Nothing in {label_of(source)} can be read. {found.errors[0]}", files=names)
     for index in sorted(found.errors):
-        tell_skipped(source.name(index), found.errors[index], table_of(source).told)
+        tell_skipped(source.name(index), found.errors[index], table_of(source).warn_once)
     return found.which >= 0

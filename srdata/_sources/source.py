@@ -10,8 +10,8 @@ import numpy as np
 from srdata._base import checks
 from srdata._base.errors import ImageError
 from srdata._base.frames import Frames
+from srdata._base.notices import Notice, NoticeCounts
 from srdata._base.progress import shown_progress
-from srdata._base.telling import Notice, Tally
 from srdata._images.decoding import Facts, Header, Picture, in_memory
 from srdata._images.formats.stored import PAGES_REMEDY
 from srdata._images.modes import ON_WHITE
@@ -103,7 +103,7 @@ class Survey(NamedTuple):
     distinct: list[Headers]
     which: np.ndarray  # for each item, its place in `distinct`; -1 if it cannot be read
     faults: Faults
-    notices: Tally
+    notices: NoticeCounts
     on_white: list[int]  # the items that may change by being laid on white
     with_alpha: list[int]  # those that are delivered with alpha
     stacks: list[int]  # those whose pages are yet to be made items
@@ -257,7 +257,7 @@ def survey(source: Source, indices: Sequence[int] | None = None) -> Survey:
     """Read the headers of all items, or of these, going on past those that fail."""
     chosen = np.arange(len(source)) if indices is None else np.array(indices, np.int64)
     distinct, which, errors, identities = facts_table(source, chosen)
-    found = Survey(list(map(headers_in, distinct)), which, Faults(), Tally(), [], [], [])
+    found = Survey(list(map(headers_in, distinct)), which, Faults(), NoticeCounts(), [], [], [])
     found.faults.add_unreadable({source.name(chosen[turn]): errors[turn] for turn in sorted(errors)})
     is_own = (identities[:, 0] == identities[:, 1]) & (identities[:, 0] != 0) & (which >= 0)
     found.faults.add(_OWN_PARTNERS, map(source.name, chosen[is_own].tolist()))
@@ -299,14 +299,14 @@ def check_source(source: Source, accept: Callable[[Header, Header | None], objec
 
 def tell_surveyed(source: Source, found: Survey) -> None:
     """Tell now, in this process, what workers would otherwise find item by item."""
-    found.notices.warn(label_of(source), source._table.told.is_new)
-    if not source._table.told.was_given(ON_WHITE) and (changed := _changed_on_white(source, found.on_white)):
+    found.notices.warn(label_of(source), source._table.warn_once.is_new)
+    if not source._table.warn_once.was_given(ON_WHITE) and (changed := _changed_on_white(source, found.on_white)):
         tell(source, changed[0], ON_WHITE, found)
 
 
 def is_news(source: Source, notice: Notice) -> bool:
     """True once for each source and kind of notice."""
-    return source._table.told.is_new(notice)
+    return source._table.warn_once.is_new(notice)
 
 
 def tell(source: Source, index: int, notice: Notice, found: Survey | None = None) -> None:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from srdata._base.errors import ImageError
-from srdata._base.telling import Told
+from srdata._base.notices import WarnOnce
 from srdata._images.decoding import Facts, Header, Picture
 from srdata._sources.reader import META, FactsTable, Reader, Shards
 
@@ -38,7 +38,7 @@ class Table:
     readers: tuple[Reader, ...]
     sides: tuple[np.ndarray, ...]  # of LOCATIONS: of HR, and of LR unless HR's reader holds the pairs itself
     known: FactsTable | None = None  # the headers, once they have been read
-    told: Told = dataclasses.field(default_factory=Told)
+    warn_once: WarnOnce = dataclasses.field(default_factory=WarnOnce)
 
     @classmethod
     def of(cls, reader: Reader) -> "Table":

@@ -24,15 +24,15 @@ _MARGIN = 2 * int(max(RADIUS.values())) + 2  # this many periods from the edge, 
 _CHECKED_SIDE = 2**16
 
 
-class Table(NamedTuple):
+class GatherTable(NamedTuple):
     """Output pixel i is the sum over k of weights[i, k] · source[indices[i, k]]."""
 
     indices: Any
     weights: Any
 
 
-def table_of(taps: Taps) -> Table:
-    return Table(taps.wrapped_indices[taps.start[:, None] + np.arange(taps.count)].astype(np.int32), taps.weights)
+def table_of(taps: Taps) -> GatherTable:
+    return GatherTable(taps.wrapped_indices[taps.start[:, None] + np.arange(taps.count)].astype(np.int32), taps.weights)
 
 
 class Operations(NamedTuple):
@@ -49,7 +49,7 @@ class Period(NamedTuple):
 
     p: int
     q: int
-    first: Table  # of the first q pixels, as if the image had no edges
+    first: GatherTable  # of the first q pixels, as if the image had no edges
     border: str
     weight_bits: int | None
     rule: str  # how a length is rounded
@@ -69,7 +69,7 @@ class Period(NamedTuple):
             scaled += (divisor - 1) // 2 + (0 if divisor % 2 else scaled // divisor % 2)
         return cycles * 2 * self.q + scaled // divisor
 
-    def table(self, length: Any, operations: Operations) -> Table:
+    def table(self, length: Any, operations: Operations) -> GatherTable:
         """What `Taps.bordered` would give."""
         arange, rows, row_sums, where = operations
         output = arange(self.length_out(length))
@@ -82,7 +82,7 @@ class Period(NamedTuple):
         if self.weight_bits:
             size = (abs(weights) * 2**self.weight_bits + 0.5) // 1 / 2**self.weight_bits
             weights = where(weights < 0, -size, size)
-        return Table(folded, weights)
+        return GatherTable(folded, weights)
 
 
 def fold(index: Any, length: Any, border: str, operations: Operations) -> Any:
@@ -131,7 +131,7 @@ def _period(factor: float, method: Method, dtype: np.dtype) -> Period | None:
     weights = weights[_MARGIN:-_MARGIN]
     if (indices != indices[0]).any() or (weights != weights[0]).any():
         return None
-    first = Table(indices[0].astype(np.int32), weights[0].copy())
+    first = GatherTable(indices[0].astype(np.int32), weights[0].copy())
     border, bits = "replicate" if is_nearest else method.border, PILLOW_WEIGHT_BITS if has_bits else None
     return Period(p, q, first, border, bits, library.length, _slips(factor, p, q, library.length))
 

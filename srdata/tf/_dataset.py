@@ -10,8 +10,8 @@ import tensorflow as tf
 
 from srdata._base.entries import OF_THE_VISIT
 from srdata._feeding.batch_memory import BatchMemory
+from srdata._feeding.batcher import Batcher, make_batch
 from srdata._feeding.delivery import Arrays, Delivery, check_dtype
-from srdata._feeding.feed import Feed, make_batch
 from srdata._feeding.options import Options
 from srdata._feeding.ranks import refuse_unknown_rank
 from srdata._feeding.renaming import renamed
@@ -64,24 +64,24 @@ def dataset(
     if keys is not None and fields is None:
         options = options._replace(fields=())
     delivery = check_dtype(dtype, "tf", value_range)
-    feed = Feed(source, pipeline, options)
+    batcher = Batcher(source, pipeline, options)
     if world_size is None and "TF_CONFIG" not in os.environ and not tf.distribute.has_strategy():
         refuse_unknown_rank("Give rank= and world_size=.")
-    cursor = feed.cursor(rank=0 if rank is None else rank, world_size=1 if world_size is None else world_size)
+    cursor = batcher.cursor(rank=0 if rank is None else rank, world_size=1 if world_size is None else world_size)
     cursor.begin()
     sampler = cursor.sampler()
-    specs = specs_of(_shapes(feed, delivery), delivery, feed.fields, partial(_column_spec, feed))
-    settings = feed.strands, sampler, fields, skip_flat, small
+    specs = specs_of(_shapes(batcher, delivery), delivery, batcher.fields, partial(_column_spec, batcher))
+    settings = batcher.components, sampler, fields, skip_flat, small
     allocate = BatchMemory(workers_for(None) + 1)
 
     def make(number: np.int64) -> Arrays:
         epoch, batch = divmod(int(number), sampler.batches_per_epoch)
-        return make_batch(feed, sampler.keys(epoch * sampler.steps_per_epoch + batch), delivery, allocate)
+        return make_batch(batcher, sampler.keys(epoch * sampler.steps_per_epoch + batch), delivery, allocate)
 
     @as_written
     def batch_at(step: tf.Tensor) -> Any:
         batch = call_for_batch(make, [step], delivery, specs, sampler.rows, settings)
-        return renamed(batch, feed.new_names) if feed.fields else (batch["lr"], batch["hr"])
+        return renamed(batch, batcher.new_names) if batcher.fields else (batch["lr"], batch["hr"])
 
     batches = passes(cursor, lambda steps: steps.map(batch_at, num_parallel_calls, deterministic=True))
     if sampler.world_size > 1:
@@ -91,33 +91,35 @@ def dataset(
     return batches
 
 
-def _shapes(feed: Feed, delivery: Delivery) -> dict[str, PartialShape | None]:
-    if found := feed.check(delivery):
-        return {role: _covering(shapes, feed) for role, shapes in found.items()}
+def _shapes(batcher: Batcher, delivery: Delivery) -> dict[str, PartialShape | None]:
+    if found := batcher.check(delivery):
+        return {role: _covering(shapes, batcher) for role, shapes in found.items()}
     each = []
-    for strand in feed.strands:
-        hr, lr = strand.source.headers(0)
+    for component in batcher.components:
+        hr, lr = component.source.headers(0)
         time = (None,) * (len(hr.shape) == 4)
         any_size = (None, None, (*hr.shape, 1)[2 + len(time)])
-        shapes = static_shapes(strand.pipeline, any_size, lr and any_size, hr.dtype)
+        shapes = static_shapes(component.pipeline, any_size, lr and any_size, hr.dtype)
         each.append({role: time + shape for role, shape in shapes.items()})
-    return {role: _covering({shapes[role] for shapes in each}, feed) for role in each[0]}
+    return {role: _covering({shapes[role] for shapes in each}, batcher) for role in each[0]}
 
 
-def _covering(shapes: set[Any], feed: Feed) -> PartialShape | None:
+def _covering(shapes: set[Any], batcher: Batcher) -> PartialShape | None:
     """None where batches of stills take turns with batches of clips, so that not even the rank is known."""
-    return None if feed.layout.has_whole_batches and len(set(map(len, shapes))) > 1 else common_shape(shapes)
+    return None if batcher.layout.has_whole_batches and len(set(map(len, shapes))) > 1 else common_shape(shapes)
 
 
-def _column_spec(feed: Feed, name: str) -> tf.TensorSpec:
+def _column_spec(batcher: Batcher, name: str) -> tf.TensorSpec:
     if name in OF_THE_VISIT:
         return tf.TensorSpec((), tf.int64 if name == "flat_draws" else tf.string)
-    first = value_of(feed.strands[0].source, 0, name)
-    if feed.fields and feed.fields.kinds[name] != META:
+    first = value_of(batcher.components[0].source, 0, name)
+    if batcher.fields and batcher.fields.kinds[name] != META:
         return tf.TensorSpec(first.shape, first.dtype)
     if not isinstance(first, (int, float, np.number, np.ndarray)):
         return tf.TensorSpec((), tf.string)
-    sources = [strand.source for strand in feed.strands] if type(first) is int else []  # JSON writes 5.0 as 5
+    sources = (
+        [component.source for component in batcher.components] if type(first) is int else []
+    )  # JSON writes 5.0 as 5
     is_float = any(
         isinstance(value_of(each, index, name), float) for each in sources for index in in_reading_order(each)
     )

@@ -12,7 +12,7 @@ from srdata._base.arrays import FLOAT32, looks_channels_first
 from srdata._base.errors import ImageError
 from srdata._cpu.resize import resize as resize_array
 from srdata._tables import conventions
-from srdata._tables.periodic import Table
+from srdata._tables.periodic import GatherTable
 from srdata._tables.taps import HALF_UP
 from srdata.tf._callback import as_written
 from srdata.tf._images import as_batch
@@ -129,7 +129,7 @@ def _by_taps(batch: tf.Tensor, tables: AxisTables, rounding: str) -> tf.Tensor:
 
 
 def _by_blocks(batch: tf.Tensor, tables: AxisTables, rounding: str) -> tf.Tensor:
-    def weighted_sum(pixels: tf.Tensor, table: Table, axis: int) -> tf.Tensor:
+    def weighted_sum(pixels: tf.Tensor, table: GatherTable, axis: int) -> tf.Tensor:
         dtype = tf.float32 if _fits_float32(table, pixels.dtype) else _dtype_of_sums(batch)
         return sum_by_blocks(pixels, table, axis, dtype)
 
@@ -137,7 +137,10 @@ def _by_blocks(batch: tf.Tensor, tables: AxisTables, rounding: str) -> tf.Tensor
 
 
 def _run_passes(
-    batch: tf.Tensor, tables: AxisTables, rounding: str, weighted_sum: Callable[[tf.Tensor, Table, int], tf.Tensor]
+    batch: tf.Tensor,
+    tables: AxisTables,
+    rounding: str,
+    weighted_sum: Callable[[tf.Tensor, GatherTable, int], tf.Tensor],
 ) -> tf.Tensor:
     def in_order(*axes: int) -> tf.Tensor:
         result = batch
@@ -165,7 +168,7 @@ def _dtype_of_sums(batch: tf.Tensor) -> tf.DType:
     return tf.float64 if batch.dtype.is_integer else batch.dtype
 
 
-def _fits_float32(table: Table, dtype: tf.DType) -> bool:
+def _fits_float32(table: GatherTable, dtype: tf.DType) -> bool:
     """Whether float32 loses no bit of any sum of such integers, as with uint8 and bicubic at ×2 and ×4."""
     if not dtype.is_integer or tf.is_tensor(table.weights):
         return False

@@ -6,19 +6,19 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from srdata._tables.periodic import Table
+from srdata._tables.periodic import GatherTable
 
 # In new pixels, the best first. Longer blocks multiply more zeros, and shorter ones copy more pixels twice.
 _BLOCK_LENGTHS = sorted(range(8, 33), key=lambda length: abs(length - 16))
 
 
-def sum_by_taps(batch: tf.Tensor, table: Table, axis: int, dtype: tf.DType) -> tf.Tensor:
+def sum_by_taps(batch: tf.Tensor, table: GatherTable, axis: int, dtype: tf.DType) -> tf.Tensor:
     """Gather, multiply and add. A compiler fuses these, and TF32 does not affect them."""
     weights = tf.cast(tf.convert_to_tensor(table.weights), dtype)[(..., *[tf.newaxis] * (3 - axis))]
     return tf.reduce_sum(tf.gather(tf.cast(batch, dtype), table.indices, axis=axis) * weights, axis + 1)
 
 
-def spread_by_taps(gradient: tf.Tensor, table: Table, axis: int, length: tf.Tensor) -> tf.Tensor:
+def spread_by_taps(gradient: tf.Tensor, table: GatherTable, axis: int, length: tf.Tensor) -> tf.Tensor:
     """The transpose of `sum_by_taps`, for an axis that had `length` pixels."""
     swap = (1, 0, 2, 3) if axis == 1 else (2, 1, 0, 3)
     lines = tf.transpose(gradient, swap)
@@ -29,7 +29,7 @@ def spread_by_taps(gradient: tf.Tensor, table: Table, axis: int, length: tf.Tens
     return tf.transpose(tf.reshape(lines, (length, *others)), swap)
 
 
-def sum_by_blocks(batch: tf.Tensor, table: Table, axis: int, dtype: tf.DType) -> tf.Tensor:
+def sum_by_blocks(batch: tf.Tensor, table: GatherTable, axis: int, dtype: tf.DType) -> tf.Tensor:
     """Make each block of new pixels with a matrix product, which is several times faster where nothing is fused.
 
     A GPU would round the factors to TF32, and a value that is not finite spoils its whole block.
@@ -58,7 +58,7 @@ class _Blocks(NamedTuple):
     matrices: tf.Tensor
 
 
-def _resize_rows(rows: tf.Tensor, table: Table, dtype: tf.DType) -> tf.Tensor:
+def _resize_rows(rows: tf.Tensor, table: GatherTable, dtype: tf.DType) -> tf.Tensor:
     blocks = _blocks_of(table)
     windows = tf.gather(rows, blocks.windows, axis=1)
     products = tf.matmul(tf.cast(blocks.matrices, dtype), tf.cast(windows, dtype))
@@ -67,7 +67,7 @@ def _resize_rows(rows: tf.Tensor, table: Table, dtype: tf.DType) -> tf.Tensor:
     return tf.slice(products, (0, 0, 0), (-1, _sides(table.indices)[0], -1))
 
 
-def _blocks_of(table: Table) -> _Blocks:
+def _blocks_of(table: GatherTable) -> _Blocks:
     length = _sides(table.indices)[0]
     # A last block that is only partly used costs a copy of the result.
     whole = (block for block in _BLOCK_LENGTHS if isinstance(length, int) and length % block == 0)

@@ -8,14 +8,14 @@ import tensorflow as tf
 from srdata._base.errors import ImageError
 from srdata._base.limits import check_pixels
 from srdata._tables.conventions import Method, axes, check_target
-from srdata._tables.periodic import Operations, Table, repeating, table_of
+from srdata._tables.periodic import GatherTable, Operations, repeating, table_of
 from srdata._tables.resampling import passes
 
 Factor = tuple[float, float] | None
 
 
 class AxisTables(NamedTuple):
-    by_axis: list[Table | None]  # None where the axis does not change
+    by_axis: list[GatherTable | None]  # None where the axis does not change
     height_first: Any  # a bool, or a tensor
     size: tuple[int | None, ...]  # of the result, as far as it is known
 
@@ -70,7 +70,7 @@ def _on_host(size_in: tf.Tensor, size: Any, factor: Factor, method: Method, dtyp
     def compute(size_in: np.ndarray, size: np.ndarray | None = None) -> list[Any]:
         tables = _now(tuple(size_in.tolist()), *check_target(size, factor), method, dtype)
         height, width = (
-            table or Table(np.arange(length, dtype=np.int32)[:, None], np.ones((length, 1)))
+            table or GatherTable(np.arange(length, dtype=np.int32)[:, None], np.ones((length, 1)))
             for table, length in zip(tables.by_axis, size_in, strict=True)
         )
         return [np.bool_(tables.height_first), *height, *width]
@@ -80,7 +80,9 @@ def _on_host(size_in: tf.Tensor, size: Any, factor: Factor, method: Method, dtyp
         compute, inputs, [tf.bool, *[tf.int32, tf.float64] * 2], stateful=False, name="srdata_resize_tables"
     )
     parts = [tf.ensure_shape(part, (None, None)) for part in parts]
-    return AxisTables([Table(*parts[:2]), Table(*parts[2:])], tf.ensure_shape(height_first, ()), (None, None))
+    return AxisTables(
+        [GatherTable(*parts[:2]), GatherTable(*parts[2:])], tf.ensure_shape(height_first, ()), (None, None)
+    )
 
 
 def _refuse_saving(size_in: Any, size: Any, factor: Factor, method: Method) -> None:

@@ -12,9 +12,9 @@ from srdata._base.entries import Element, parse_element
 from srdata._base.errors import ImageError
 from srdata._base.frames import size_of
 from srdata._feeding.batch_memory import fresh_array
+from srdata._feeding.batcher import Batcher, make_batch
 from srdata._feeding.delivery import check_dtype
 from srdata._feeding.elements import inputs_of, refuse_left_behind
-from srdata._feeding.feed import Feed, make_batch
 from srdata._feeding.fields import fields_of_elements
 from srdata._feeding.options import Options
 from srdata._feeding.pixels import make_pixels
@@ -28,7 +28,7 @@ from srdata.torch import _accelerate
 from srdata.torch._samplers import KeySampler
 from srdata.torch._tensors import first_row, to_tensors
 
-_UNTOLD = -1
+_NOT_SET = -1
 # Places in the memory that workers share: the epoch; how far accelerate's count lies behind it; the calls of
 # set_epoch; and this process's place, which a spawned worker cannot ask for.
 _EPOCH, _LAG, _CALLS, _RANK, _WORLD_SIZE = range(5)
@@ -43,10 +43,10 @@ class _Adapter:
     def __init__(self, pipeline: Pipeline, epoch: int | None, counted: int = 0) -> None:
         self._pipeline = check_pipeline(pipeline)
         self._is_fixed = epoch is not None
-        self._shared = torch.tensor([_UNTOLD, 0, 0, 0, 1], dtype=torch.int64, device="cpu").share_memory_()
+        self._shared = torch.tensor([_NOT_SET, 0, 0, 0, 1], dtype=torch.int64, device="cpu").share_memory_()
         # How often each item has been drawn in this epoch.
         self._draws = torch.zeros(counted, dtype=torch.int32, device="cpu").share_memory_()
-        self._shared[_EPOCH] = _UNTOLD if epoch is None else check_count("epoch", epoch)
+        self._shared[_EPOCH] = _NOT_SET if epoch is None else check_count("epoch", epoch)
 
     def set_epoch(self, epoch: int) -> None:
         """Set the epoch, here and in all workers. Call it before each pass over the DataLoader, and not during one."""
@@ -73,7 +73,7 @@ class _Adapter:
     def _epoch(self) -> int:
         epoch = int(self._shared[_EPOCH])
         remedies = f"Call set_epoch(epoch) on the {type(self).__name__} before each epoch; {self._remedies}"
-        require_count(self._pipeline, "epoch", None if epoch == _UNTOLD else epoch, remedies)
+        require_count(self._pipeline, "epoch", None if epoch == _NOT_SET else epoch, remedies)
         return max(epoch, 0)
 
 
@@ -108,28 +108,28 @@ class PairDataset(_Adapter, Dataset[dict[str, Any]]):
     ) -> None:
         options = Options.among(locals())
         self._delivery = check_dtype(dtype, "torch", value_range)
-        self._feed = Feed(source, pipeline, options)
-        if self._feed.layout.has_whole_batches:
+        self._batcher = Batcher(source, pipeline, options)
+        if self._batcher.layout.has_whole_batches:
             raise TypeError(
                 f"source is {source!r}, which sets whole batches, and a dataset gives single samples. Give it to "
                 "srdata.torch.loader."
             )
-        self._feed.share_with_processes()
-        seeded = [each for each in self._feed.pipelines if each.seed is not None and is_random(each)]
+        self._batcher.share_with_processes()
+        seeded = [each for each in self._batcher.pipelines if each.seed is not None and is_random(each)]
         counted = min(len(self), _MOST_COUNTED) if seeded and epoch is None else 0
-        super().__init__((seeded or self._feed.pipelines)[0], epoch, counted)
-        self._feed.check(self._delivery)
+        super().__init__((seeded or self._batcher.pipelines)[0], epoch, counted)
+        self._batcher.check(self._delivery)
 
     def __len__(self) -> int:
-        return self._feed.length
+        return self._batcher.length
 
     def __getitem__(self, index: int | Key) -> dict[str, Any]:
         key = index if isinstance(index, Key) else self._key(index)
-        arrays = make_batch(self._feed, Keys.of([key]), self._delivery, fresh_array)
+        arrays = make_batch(self._batcher, Keys.of([key]), self._delivery, fresh_array)
         row: dict[str, Any] = first_row(to_tensors(arrays, self._delivery)) | {"index": key.index}
         if "plan" in row:  # default collation takes no objects
             row["plan"] = row["plan"].to_json()
-        return renamed(row, self._feed.new_names)
+        return renamed(row, self._batcher.new_names)
 
     def sampler(
         self,
@@ -145,7 +145,7 @@ class PairDataset(_Adapter, Dataset[dict[str, Any]]):
         It shards and shuffles as `loader` does, with the same options, and a StatefulDataLoader saves its place.
         """
         epoch = int(self._shared[_EPOCH]) if self._is_fixed else None
-        cursor = self._feed.cursor(
+        cursor = self._batcher.cursor(
             shuffle=shuffle, repeats=repeats, epoch=epoch, rank=rank, world_size=world_size, even=even
         )
         return KeySampler(cursor, self)
@@ -157,7 +157,7 @@ class PairDataset(_Adapter, Dataset[dict[str, Any]]):
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         """A later epoch that has been set stands: a StatefulDataLoader loads the state only when its pass begins."""
         shared = self._shared.numpy()
-        if (ahead := checks.integer("state['epoch']", state["epoch"], _UNTOLD) - shared[_EPOCH]) > 0:
+        if (ahead := checks.integer("state['epoch']", state["epoch"], _NOT_SET) - shared[_EPOCH]) > 0:
             shared[_LAG] = ahead
             self._begin(state["epoch"])
 

@@ -18,7 +18,7 @@ from srdata._pipeline.pipeline import Pipeline, draw_for, key_of
 from srdata._pipeline.rows import Rows
 from srdata._pipeline.white import check_first_depths, require_levels
 from srdata._plan.plan import ledger_of
-from srdata.torch._feeder import run_staged
+from srdata.torch._device import run_staged
 from srdata.transforms._draft import Variant
 
 _range_checked: "weakref.WeakValueDictionary[tuple[int, torch.dtype], Pipeline]" = weakref.WeakValueDictionary()

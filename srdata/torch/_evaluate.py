@@ -18,8 +18,8 @@ from srdata._cpu.resize import resize
 from srdata._quality.scoring.benchmark import Benchmark, Case
 from srdata._quality.scoring.crops import Crops, for_display, hardest_box, overview
 from srdata._quality.scoring.protocol import (
-    Image,
     Protocol,
+    ScoredImage,
     as_three_channels,
     check_protocol,
     compare,
@@ -168,7 +168,7 @@ class _Evaluation(NamedTuple):
     def _scores(self, case: Case, result: np.ndarray, *, is_round_trip: bool) -> dict[str, float]:
         frames = []
         for hr, sr in zip(case.hr, result, strict=True):
-            usual = compare_bicubic(hr, self.protocol) if is_round_trip else compare(hr, Image(sr), self.protocol)
+            usual = compare_bicubic(hr, self.protocol) if is_round_trip else compare(hr, ScoredImage(sr), self.protocol)
             further = [self._further(metric, sr, hr.colours, self._levels(case)) for metric in self.metrics.values()]
             frames.append([*usual, *further])
         means = map(statistics.fmean, zip(*frames, strict=True))

@@ -9,9 +9,9 @@ from torch.utils.data import DataLoader, Dataset, get_worker_info
 
 from srdata._base import checks
 from srdata._feeding.batch_memory import fresh_array
+from srdata._feeding.batcher import Batcher, make_batch
 from srdata._feeding.cursor import Cursor
 from srdata._feeding.delivery import Allocate, Batch, Delivery, check_dtype
-from srdata._feeding.feed import Feed, make_batch
 from srdata._feeding.options import Options
 from srdata._feeding.passes import Passes
 from srdata._feeding.renaming import renamed
@@ -21,8 +21,8 @@ from srdata._feeding.workers import workers_for
 from srdata._gpu.dispatch import prefers_cpu_kernels
 from srdata._pipeline.pipeline import Pipeline
 from srdata.torch import _accelerate
-from srdata.torch._feeder import Feeder
-from srdata.torch._samplers import KeySampler, Request, StepSampler
+from srdata.torch._device import DeviceRunner
+from srdata.torch._samplers import KeySampler, StepRequest, StepSampler
 from srdata.torch._tensors import first_row, pinned_memory, to_tensors
 from srdata.torch._workers import Workers
 
@@ -76,22 +76,26 @@ def loader(
     """
     options = Options.among(locals())
     delivery = check_dtype(dtype, "torch", value_range)
-    feed = Feed(source, pipeline, options)
-    delivery = delivery._replace(ragged=feed.ragged)
-    cursor = feed.cursor()
-    workers = Workers(feed, num_workers, prefetch_factor, multiprocessing_context)
-    feeder = None if device is None or prefers_cpu_kernels(device) else Feeder(device, delivery, feed.fields)
-    maker = _Maker(feed, delivery, workers, feeder, checks.flag("pin_memory", pin_memory))
-    feed.check(delivery)
+    batcher = Batcher(source, pipeline, options)
+    delivery = delivery._replace(ragged=batcher.ragged)
+    cursor = batcher.cursor()
+    workers = Workers(batcher, num_workers, prefetch_factor, multiprocessing_context)
+    device_runner = (
+        None if device is None or prefers_cpu_kernels(device) else DeviceRunner(device, delivery, batcher.fields)
+    )
+    maker = _Maker(batcher, delivery, workers, device_runner, checks.flag("pin_memory", pin_memory))
+    batcher.check(delivery)
     return Loader(_Steps(cursor, maker, checks.flag("persistent_workers", persistent_workers)))
 
 
 class _Maker:
-    """Makes batches of tensors: on the CPU, or with a `feeder` on its device."""
+    """Makes batches of tensors: on the CPU, or with a `device_runner` on its device."""
 
-    def __init__(self, feed: Feed, delivery: Delivery, workers: Workers, feeder: Feeder | None, pins: bool) -> None:
-        self._feed, self._delivery = feed, delivery
-        self.workers, self.feeder, self.pins = workers, feeder, pins
+    def __init__(
+        self, batcher: Batcher, delivery: Delivery, workers: Workers, device_runner: DeviceRunner | None, pins: bool
+    ) -> None:
+        self._batcher, self._delivery = batcher, delivery
+        self.workers, self.device_runner, self.pins = workers, device_runner, pins
 
     def __call__(self, sampler: Sampler, steps: Iterable[int]) -> Iterator[Batch]:
         results = self.workers.results(self._work, self._adopt, self._pinned(), sampler, steps)
@@ -101,19 +105,19 @@ class _Maker:
         return self._finished(self._adopt(self._work(keys, fresh_array), fresh_array))
 
     def _finished(self, result: Any) -> Batch:
-        return renamed(self.feeder(result) if self.feeder else result, self._feed.new_names)
+        return renamed(self.device_runner(result) if self.device_runner else result, self._batcher.new_names)
 
     def _work(self, keys: Keys, allocate: Allocate) -> Any:
-        if self.feeder:
-            return stage_inputs(self._feed.inputs(keys), self._delivery, allocate)
-        return make_batch(self._feed, keys, self._delivery, allocate)
+        if self.device_runner:
+            return stage_inputs(self._batcher.inputs(keys), self._delivery, allocate)
+        return make_batch(self._batcher, keys, self._delivery, allocate)
 
     def _adopt(self, result: Any, allocate: Allocate) -> Any:
-        return result if self.feeder else to_tensors(result, self._delivery)
+        return result if self.device_runner else to_tensors(result, self._delivery)
 
     def _pinned(self) -> Allocate | None:
-        if self.feeder:
-            return pinned_memory(self.feeder.device) if self.feeder.device.type == "cuda" else None
+        if self.device_runner:
+            return pinned_memory(self.device_runner.device) if self.device_runner.device.type == "cuda" else None
         if self.pins and not torch.cuda.is_available():
             warnings.warn("pin_memory is True, but torch finds no CUDA device, so nothing is pinned.", stacklevel=2)
             return None
@@ -137,9 +141,9 @@ class _Steps(Dataset[Batch]):
         return first_row(batch)
 
     def __getitems__(self, keys: list[Key]) -> Batch:
-        if isinstance(keys, Request):
+        if isinstance(keys, StepRequest):
             return keys.take()
-        if not all(isinstance(key, Key) for key in keys) or (get_worker_info() and self.maker.feeder):
+        if not all(isinstance(key, Key) for key in keys) or (get_worker_info() and self.maker.device_runner):
             raise ValueError(
                 "A DataLoader was built anew from this loader's dataset, with a sampler or workers of its own. Give it "
                 "a srdata.torch.PairDataset instead; under accelerate, call prepare before skip_first_batches."

@@ -67,7 +67,7 @@ class _Keys(Iterator[Key]):
         self._steps, self._batch = range(0) if state["ended"] else None, []
 
 
-class Request(list[Key]):
+class StepRequest(list[Key]):
     """A step's keys, with a call that gives its batch from the loader's own workers."""
 
     take: Callable[[], Batch]
@@ -108,7 +108,7 @@ class StepSampler(BatchSampler):
             return next(running[step + 1])
 
         for step in range(end - sampler.batches_per_epoch, end):
-            request = Request(sampler.keys(step).each())
+            request = StepRequest(sampler.keys(step).each())
             request.take = functools.partial(take, step)
             yield request
         self.cursor.handed_out(end - 1, sampler)  # also if every step was skipped, or made elsewhere

@@ -10,8 +10,8 @@ from torch.utils.data import DataLoader, Dataset
 from srdata._base import checks
 from srdata._base.rng import fresh_key
 from srdata._feeding.batch_memory import BatchMemory
+from srdata._feeding.batcher import Batcher
 from srdata._feeding.delivery import Allocate
-from srdata._feeding.feed import Feed
 from srdata._feeding.sampler import Keys, Sampler
 from srdata._feeding.workers import check_workers, made_ahead, workers_for
 from srdata.torch._handover import Inbox, Outbox
@@ -23,16 +23,16 @@ Work = Callable[[Keys, Allocate], Any]  # it and its result can be pickled
 class Workers:
     """Unless `num_workers` asks for them, no processes start: they need a main guard, and code that can be pickled."""
 
-    def __init__(self, feed: Feed, num_workers: int | None, prefetch_factor: int, context: Any) -> None:
+    def __init__(self, batcher: Batcher, num_workers: int | None, prefetch_factor: int, context: Any) -> None:
         self.asked = check_workers(num_workers)
         self._prefetch_factor = checks.integer("prefetch_factor", prefetch_factor, 1)
         self._context = context
-        has_users_code = feed.has_users_dataset or any(_is_users(each.transforms) for each in feed.pipelines)
+        has_users_code = batcher.has_users_dataset or any(_is_users(each.transforms) for each in batcher.pipelines)
         self.are_processes = self.asked != 0 and (context is not None or (has_users_code and self.asked is not None))
         if self.are_processes:
-            feed.share_with_processes()
+            batcher.share_with_processes()
         elif self.asked is None:
-            feed.read_users_datasets_in_turn()
+            batcher.read_users_datasets_in_turn()
 
     def results(
         self,

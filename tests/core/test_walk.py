@@ -11,8 +11,8 @@ from scipy import special
 from srdata import ImageError, Pipeline, recipes
 from srdata import transforms as T
 from srdata._feeding.batch_memory import fresh_array
+from srdata._feeding.batcher import Batcher
 from srdata._feeding.delivery import Delivery
-from srdata._feeding.feed import Feed
 from srdata._feeding.options import Options
 from srdata._feeding.sampler import Keys
 from srdata._feeding.staging import stage_inputs
@@ -105,8 +105,8 @@ def test_a_patch_of_a_huge_source_is_not_refused_for_what_is_never_computed():
 
 def test_planning_a_sample_takes_few_calls():
     pipeline = Pipeline([T.RandomCrop(400), recipes.realesrgan(4), T.RandomCrop(256)], seed=0)
-    feed = Feed([np.zeros((480, 480, 3), np.uint8)], pipeline, Options())
-    stage_inputs(feed.inputs(Keys(1, np.arange(64))), Delivery(), fresh_array)
+    batcher = Batcher([np.zeros((480, 480, 3), np.uint8)], pipeline, Options())
+    stage_inputs(batcher.inputs(Keys(1, np.arange(64))), Delivery(), fresh_array)
     with cProfile.Profile() as profile:
-        stage_inputs(feed.inputs(Keys(0, np.arange(64))), Delivery(), fresh_array)
+        stage_inputs(batcher.inputs(Keys(0, np.arange(64))), Delivery(), fresh_array)
     assert pstats.Stats(profile).total_calls / 64 < 200

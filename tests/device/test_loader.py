@@ -7,7 +7,7 @@ import torch
 from srdata import ImageError, Pipeline, recipes, resize
 from srdata import transforms as T
 from srdata.torch import loader
-from srdata.torch._feeder import Feeder
+from srdata.torch._device import DeviceRunner
 from tests.reference import textured_image
 
 IMAGES = [textured_image((60 + 9 * seed, 96 - 6 * seed, 3), seed=seed) for seed in range(5)]
@@ -15,7 +15,9 @@ IMAGES = [textured_image((60 + 9 * seed, 96 - 6 * seed, 3), seed=seed) for seed 
 
 def on_device(source, pipeline, device, batch_size=3, **options):
     made = loader(source, pipeline, batch_size, device=device, **options)
-    assert isinstance(made.dataset.maker.feeder, Feeder)  # also on the CPU, since the fixture names a backend
+    assert isinstance(
+        made.dataset.maker.device_runner, DeviceRunner
+    )  # also on the CPU, since the fixture names a backend
     return made
 
 

@@ -7,7 +7,7 @@ import pytest
 import srdata
 from benchmarks.camera_pairs import camera_pair, corner_error, photograph, similarity, to_bytes
 from srdata._plan.pixels import pixel_format
-from srdata._quality.align.align import Options, register
+from srdata._quality.align.align import AlignOptions, register
 from tests.marks import slow
 from tests.quality.pictures import leaves, shrink
 
@@ -140,7 +140,7 @@ def test_bad_input_is_named():
 
 def test_the_plan_makes_the_pair_again_and_a_window_is_a_crop():
     hr, lr = leaves()[5:, 3:], shrink(leaves(), 2)
-    plan = register(hr, lr, Options(None, "affine", "colour"), pixel_format(3, hr.dtype, None, None, None)).plan
+    plan = register(hr, lr, AlignOptions(None, "affine", "colour"), pixel_format(3, hr.dtype, None, None, None)).plan
     found, document = srdata.align(hr, lr, match="colour"), json.loads(plan.to_json())
     again = srdata.apply(srdata.Plan.from_json(json.dumps(document)), hr, lr)
     assert np.array_equal(again.hr, found.hr) and np.array_equal(again.lr, found.lr) and not plan.verified

@@ -10,7 +10,7 @@ import pytest
 from PIL import Image
 
 from srdata import ImageError, Pipeline, open_source, write_image
-from srdata._feeding.feed import Feed
+from srdata._feeding.batcher import Batcher
 from srdata._feeding.options import Options
 from srdata._feeding.sampler import Key, Keys
 from srdata._images.images import encode_image
@@ -116,7 +116,7 @@ def test_a_file_that_changes_in_the_middle_of_an_epoch(change, tmp_path):
         change
     ]()
     with pytest.raises((ImageError, FileNotFoundError), match=r"^a\.png, epoch 3, index 5: "):
-        Feed(source, Pipeline([]), Options()).inputs(Keys.of([Key(3, 5)]))
+        Batcher(source, Pipeline([]), Options()).inputs(Keys.of([Key(3, 5)]))
 
 
 def test_a_worker_never_reads_another_pack_of_the_same_layout(tmp_path):

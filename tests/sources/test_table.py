@@ -13,7 +13,7 @@ from PIL import Image
 import srdata
 from srdata import ImageError, Pipeline, open_source
 from srdata._images.images import encode_image
-from srdata._sources import places
+from srdata._sources import locator
 from srdata._sources.containers.base import Indexed
 from srdata._sources.names import Names
 from tests.sources.pictures import assert_same, fill, noise
@@ -232,7 +232,7 @@ def test_a_new_container_is_one_class_in_one_list(tmp_path, monkeypatch):
         def read(self, name):
             return bytes.fromhex(self.held[name])
 
-    monkeypatch.setattr(places, "CONTAINERS", [*places.CONTAINERS, Hex])
+    monkeypatch.setattr(locator, "CONTAINERS", [*locator.CONTAINERS, Hex])
     (tmp_path / "a.hex").write_text(json.dumps({"x/1.png": FILES[0].hex(), "y/1.png": FILES[1].hex()}))
     assert len(open_source(tmp_path / "a.hex")) == 2
     assert_same(list(open_source(tmp_path / "a.hex/x", tmp_path / "a.hex/y/*.png")), [(HR, LR)])

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from srdata._images.formats.stored import channels_of
-from srdata._sources.manifest import PairRecord, Place
+from srdata._sources.manifest import Location, PairRecord
 from srdata._sources.names import encode_name
 
 
@@ -20,7 +20,7 @@ class Target(NamedTuple):
 
 
 # Takes a pair and the bytes of its images, by role ("hr", "lr_x4", a mask's name), and says where it has put each.
-Add = Callable[[PairRecord, dict[str, bytes]], dict[str, Place]]
+Add = Callable[[PairRecord, dict[str, bytes]], dict[str, Location]]
 # A writer is given at least one pair, always in the same order and from one thread.
 Writer = Callable[[Target], contextlib.AbstractContextManager[Add]]
 
@@ -58,9 +58,9 @@ class NumberedFiles:
             self._file = (self._target.folder / self._name).open("wb")
             self._count += 1
 
-    def write(self, data: bytes) -> Place:
+    def write(self, data: bytes) -> Location:
         assert self._file is not None
-        place = Place(self._name, self._file.tell())
+        place = Location(self._name, self._file.tell())
         self._file.write(data)
         return place
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from srdata._generate.writers.base import LIST, Add, Target, key_of, meta_info
-from srdata._sources.manifest import PairRecord, Place
+from srdata._sources.manifest import Location, PairRecord
 
 # Small, because on Windows the file is as large as its map.
 _FIRST_MAP_BYTES = 2**20
@@ -19,7 +19,7 @@ def write(target: Target) -> Iterator[Add]:
     with contextlib.ExitStack() as stack:
         databases: dict[str, _Database] = {}
 
-        def add(pair: PairRecord, data: dict[str, bytes]) -> dict[str, Place]:
+        def add(pair: PairRecord, data: dict[str, bytes]) -> dict[str, Location]:
             key = key_of(pair.name)
             for role in data.keys() - databases.keys():
                 databases[role] = _Database(target.folder / f"{role}.lmdb", stack)
@@ -45,13 +45,13 @@ class _Database:
         self._batch: list[tuple[bytes, bytes]] = []
         self._batch_bytes = 0
 
-    def put(self, key: str, suffix: str, shape: tuple[int, ...], data: bytes) -> Place:
+    def put(self, key: str, suffix: str, shape: tuple[int, ...], data: bytes) -> Location:
         print(meta_info(key + suffix, shape), _COMPRESSION_LEVEL, file=self._list)
         self._batch.append((key.encode(), data))
         self._batch_bytes += len(data)
         if self._batch_bytes >= _BATCH_BYTES:
             self.commit()
-        return Place(self._folder.name, key=key)
+        return Location(self._folder.name, key=key)
 
     def commit(self) -> None:
         import lmdb

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from srdata._generate.writers.base import Add, Target
-from srdata._sources.manifest import HR, PairRecord, Place
+from srdata._sources.manifest import HR, Location, PairRecord
 from srdata._sources.pack import write_pack
 
 
@@ -17,15 +17,15 @@ def write(target: Target) -> Iterator[Add]:
             lr: stack.enter_context(write_pack(target.folder / f"{lr}.pack", target.columns)) for lr in target.lr_names
         }
 
-        def add(pair: PairRecord, data: dict[str, bytes]) -> dict[str, Place]:
+        def add(pair: PairRecord, data: dict[str, bytes]) -> dict[str, Location]:
             dtype = np.dtype(pair.dtype).newbyteorder("<")
             values = (pair.fields or {}) | {name: data[name] for name in pair.extras or ()}
-            places: dict[str, Place] = {}
+            places: dict[str, Location] = {}
             for lr, pack in packs.items():
                 images = tuple(np.frombuffer(data[role], dtype).reshape(pair.images[role].shape) for role in (HR, lr))
                 offsets = pack.add(pair.name, images, [pair.bands] * 2, values)
                 for role, offset in zip((HR, lr, *target.columns), offsets, strict=True):
-                    places.setdefault(role, Place(f"{lr}.pack", offset))
+                    places.setdefault(role, Location(f"{lr}.pack", offset))
             return places
 
         yield add

@@ -5,7 +5,7 @@ import tarfile
 from collections.abc import Iterator
 
 from srdata._generate.writers.base import Add, NumberedFiles, Target, key_of
-from srdata._sources.manifest import PairRecord, Place, strict_json
+from srdata._sources.manifest import Location, PairRecord, strict_json
 from srdata._sources.names import encode_name
 
 
@@ -13,7 +13,7 @@ from srdata._sources.names import encode_name
 def write(target: Target) -> Iterator[Add]:
     with contextlib.closing(NumberedFiles(target, ".tar", ending=bytes(2 * tarfile.BLOCKSIZE))) as files:
 
-        def write_member(name: str, content: bytes) -> Place:
+        def write_member(name: str, content: bytes) -> Location:
             member = tarfile.TarInfo(name)  # with no date and no owner
             member.size = len(content)
             files.write(member.tobuf(tarfile.PAX_FORMAT))
@@ -21,7 +21,7 @@ def write(target: Target) -> Iterator[Add]:
             files.write(bytes(-len(content) % tarfile.BLOCKSIZE))
             return place
 
-        def add(pair: PairRecord, data: dict[str, bytes]) -> dict[str, Place]:
+        def add(pair: PairRecord, data: dict[str, bytes]) -> dict[str, Location]:
             files.begin_pair()
             key = key_of(pair.name)
             places = {role: write_member(f"{key}.{role}{pair.suffix_of(role)}", data[role]) for role in data}

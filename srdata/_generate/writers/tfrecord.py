@@ -8,7 +8,7 @@ from collections.abc import Iterator
 import google_crc32c
 
 from srdata._generate.writers.base import Add, NumberedFiles, Target
-from srdata._sources.manifest import PairRecord, Place, strict_json
+from srdata._sources.manifest import Location, PairRecord, strict_json
 from srdata._sources.names import encode_name
 
 
@@ -16,7 +16,7 @@ from srdata._sources.names import encode_name
 def write(target: Target) -> Iterator[Add]:
     with contextlib.closing(NumberedFiles(target, ".tfrecord")) as files:
 
-        def add(pair: PairRecord, data: dict[str, bytes]) -> dict[str, Place]:
+        def add(pair: PairRecord, data: dict[str, bytes]) -> dict[str, Location]:
             features = {"name": encode_name(pair.name + pair.suffix), **data}
             features |= {"fields": strict_json(pair.fields)} if pair.fields else {}
             heads = {key: _feature_head(key, len(value)) for key, value in features.items()}

@@ -52,7 +52,7 @@ class Alignment:
         return f"<Alignment of hr {self.hr.shape}, lr {self.lr.shape}: {state}>"
 
 
-class Options(NamedTuple):
+class AlignOptions(NamedTuple):
     scale: int | None
     model: str
     match: str | None
@@ -93,15 +93,15 @@ def align(hr: Any, lr: Any, *, scale: int | None = None, model: str = "affine", 
     return Alignment(pair.hr, pair.lr, matrix, error, fault)
 
 
-def check_options(scale: Any, model: Any, match: Any) -> Options:
-    return Options(
+def check_options(scale: Any, model: Any, match: Any) -> AlignOptions:
+    return AlignOptions(
         None if scale is None else checks.integer("scale", scale, 1, 64),
         checks.one_of("model", model, MODELS),
         None if match is None else checks.one_of("match", match, MATCHES),
     )
 
 
-def register(hr: np.ndarray, lr: np.ndarray, options: Options, pixels: PixelFormat) -> Registration:
+def register(hr: np.ndarray, lr: np.ndarray, options: AlignOptions, pixels: PixelFormat) -> Registration:
     if (hr.dtype, hr.shape[2:]) != (lr.dtype, lr.shape[2:]):
         raise ImageError(
             f"HR is {hr.dtype} of shape {hr.shape}, and LR is {lr.dtype} of shape {lr.shape}. "
@@ -139,7 +139,7 @@ def register(hr: np.ndarray, lr: np.ndarray, options: Options, pixels: PixelForm
     return Registration(Plan(ledger, 0), found.matrix, error, fault)
 
 
-def _search(hr: np.ndarray, lr: np.ndarray, options: Options) -> Refined | None:
+def _search(hr: np.ndarray, lr: np.ndarray, options: AlignOptions) -> Refined | None:
     planes = [Pyramid(standardised(plane, name)) for plane, name in zip(gray_pair(hr, lr), ("hr", "lr"), strict=True)]
     if min(*hr.shape[:2], *lr.shape[:2]) < SMALLEST:
         return None

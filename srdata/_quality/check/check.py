@@ -18,14 +18,14 @@ from srdata._quality.check.alignment import TOLERANCE, alignment_findings, bound
 from srdata._quality.check.examine import Examined, examine
 from srdata._quality.check.ranges import Ranges, ranges_of
 from srdata._quality.check.records import record_findings
-from srdata._quality.check.report import CheckReport, Origin
+from srdata._quality.check.report import CheckReport, ResizerMatch
 from srdata._quality.check.timing import timing_findings
 from srdata._quality.matching import Matched, lr_names_of, match
 from srdata._quality.resizers import KNOWN
 from srdata._registration.measure import Shift
 from srdata._sources.kinds import is_generated
+from srdata._sources.locator import as_place
 from srdata._sources.opening import Opening, check_opening
-from srdata._sources.places import as_place
 
 _SAMPLED_PAIRS = 12  # are tried against every known resizer, and the rest against those that fit one of them
 _NEARLY_EXACT = 0.02  # the share of values that differ
@@ -132,7 +132,7 @@ def _examine_all(matched: Matched, ranges: Ranges, workers: int) -> Iterator[tup
     yield from zip(rest, in_threads(work, rest, workers), strict=True)
 
 
-def _origins(pairs: list[Examined]) -> Iterator[Origin]:
+def _origins(pairs: list[Examined]) -> Iterator[ResizerMatch]:
     """The fewest resizers that account for every pair that one reproduces, the commonest first."""
     matches = [pair.match for pair in pairs if pair.match]
     # The edges of a plain tile can fit some border rule by chance, so edges count only if most of them fit.
@@ -146,5 +146,5 @@ def _origins(pairs: list[Examined]) -> Iterator[Origin]:
         alike = [name for name in KNOWN if all(name in found.names for found in explained)]
         differing = float(np.mean([found.differing for found in explained]))
         if differing < _NEARLY_EXACT or len(explained) > len(pairs) / 2:  # a similar kernel fits the smoothest pairs
-            yield Origin(alike, len(explained), differing, edges)
+            yield ResizerMatch(alike, len(explained), differing, edges)
         matches = [found for found in matches if winner not in found.names]

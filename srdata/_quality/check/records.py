@@ -5,13 +5,13 @@ from pathlib import Path
 
 from srdata._base.errors import ImageError
 from srdata._quality.check.findings import Finding, about
-from srdata._sources.generated import Store
+from srdata._sources.generated import DatasetFiles
 from srdata._sources.manifest import HR, MANIFEST, lines_of, parse_record
 
 
 def record_findings(folder: Path, lr_names: list[str], lr_name: str) -> Iterator[Finding]:
     """The images of one scale whose bytes have changed, and the sources that gave no pair."""
-    store, changed, failed = Store(folder), [], []
+    store, changed, failed = DatasetFiles(folder), [], []
     for number, (_, line) in enumerate(lines_of(folder / MANIFEST), 1):
         record = parse_record(line, lr_names, f"{folder / MANIFEST}, line {number},")
         if record.error or record.skipped:

@@ -20,7 +20,7 @@ _JSON_VERSION = 1
 _FILES_SHOWN = 20
 
 
-class Origin(NamedTuple):
+class ResizerMatch(NamedTuple):
     """A resizer that reproduces some of the pairs."""
 
     names: list[str]  # the first, and those that give the same pixels
@@ -39,7 +39,7 @@ class CheckReport:
     scale: Fraction | None
     shift: Shift
     bounds: dict[str, Bound]  # for each kind of misalignment
-    origins: list[Origin]
+    origins: list[ResizerMatch]
     findings: list[Finding]
 
     @property

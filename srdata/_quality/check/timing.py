@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 
-from srdata._base.telling import Tally
+from srdata._base.notices import NoticeCounts
 from srdata._quality.check.examine import Examined
 from srdata._quality.check.findings import Finding, about
 from srdata._quality.matching import Matched
@@ -16,7 +16,7 @@ _WORDS = {-1: "late: each shows the HR frame before its own", 1: "early: each sh
 
 def timing_findings(matched: Matched, pairs: list[Examined]) -> Iterator[Finding]:
     found = defaultdict(list)
-    for places in sequences_in((pair.name for pair in pairs), Tally()):
+    for places in sequences_in((pair.name for pair in pairs), NoticeCounts()):
         run = [pairs[place] for place in places]
         middles = sorted({1 + (len(run) - 2) * probe // _PROBES for probe in range(_PROBES)}) if len(run) > 2 else []
         # A pair that a known resizer reproduces is right, and one probe that is right clears the sequence.

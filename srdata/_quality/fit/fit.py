@@ -15,8 +15,8 @@ from srdata._pipeline.pipeline import Pipeline
 from srdata._quality.fit.kernels import Solution, gather, shared_kernels, shrinking, solve
 from srdata._quality.fit.noise import fit_noise, gain_under_jpeg, lost_to_jpeg, plain_blocks
 from srdata._quality.fit.report import Trial, summary, try_out
-from srdata._quality.fit.samples import ALIGN_FIRST, Sample, samples_of
-from srdata._quality.measures.jpeg import Jpeg, find_jpeg
+from srdata._quality.fit.samples import ALIGN_FIRST, FitSample, samples_of
+from srdata._quality.measures.jpeg import JpegTraces, find_jpeg
 from srdata._sources.open import as_source
 from srdata._sources.source import Source, label_of
 
@@ -29,9 +29,9 @@ _log = logging.getLogger("srdata")
 
 
 class _Study(NamedTuple):
-    sample: Sample
+    sample: FitSample
     solution: Solution
-    jpeg: Jpeg | None
+    jpeg: JpegTraces | None
 
 
 class Fitted(NamedTuple):
@@ -83,7 +83,7 @@ def fit(source: Source, white_level: Any, black_level: Any, progress: Progress |
     return Fitted(pipeline, trials, report)
 
 
-def _study(sample: Sample) -> _Study | None:
+def _study(sample: FitSample) -> _Study | None:
     """None if nothing can be learned from it."""
     evidence = gather(sample.hr, sample.lr, sample.scale) if sample.is_measured else None
     if not (evidence and evidence.energy > 0 and (solution := solve(evidence)).taps.sum() > 0):
@@ -102,12 +102,12 @@ def _study(sample: Sample) -> _Study | None:
 
 def _read(
     source: Source, black: float | None, white: float | None, progress: Progress | None
-) -> tuple[list[Sample], float]:
+) -> tuple[list[FitSample], float]:
     """The samples, and the variance that rounding has added to them."""
     if not len(source) or source.headers(0)[1] is None:
         raise ValueError(f"{label_of(source)} holds no pairs. Give HR and LR, such as the output of `srdata align`.")
     indices = np.linspace(0, len(source) - 1, min(len(source), _MOST_PAIRS)).round().astype(int).tolist()
-    samples: list[Sample] = []
+    samples: list[FitSample] = []
     for done, index in enumerate(indices, 1):
         hr, lr = source[index]
         levels = levels_of(hr.dtype, black, white)
@@ -138,7 +138,7 @@ def _noise_and_jpeg(studies: list[_Study], cleans: list[np.ndarray], rounding: f
     return [*steps, _jpeg(coded, len(jpegs))] if coded else steps
 
 
-def _jpeg(coded: list[Jpeg], pairs: int) -> T.Transform:
+def _jpeg(coded: list[JpegTraces], pairs: int) -> T.Transform:
     low, high = min(found.quality for found in coded), max(found.quality for found in coded)
     subsampling = Counter(found.subsampling for found in coded).most_common(1)[0][0]
     return T.JPEG(low if low == high else (low, high), subsampling=subsampling, p=round(len(coded) / pairs, 2))

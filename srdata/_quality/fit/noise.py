@@ -9,7 +9,7 @@ from srdata import transforms as T
 from srdata._pipeline.pipeline import Pipeline
 from srdata._plan.steps.values import MAX_PEAK
 from srdata._quality.fit.kernels import BLOCK
-from srdata._quality.measures.jpeg import Jpeg
+from srdata._quality.measures.jpeg import JpegTraces
 
 _OUTLIER = 2.0  # times the expected variance, which pure noise exceeds in one block of 100,000
 _NEGLIGIBLE = 0.05  # a share of the variance, or a spread between pairs
@@ -24,7 +24,7 @@ class Blocks(NamedTuple):
     gray: float  # the share of the variance that all channels have in common
 
 
-class Noise(NamedTuple):
+class NoiseModel(NamedTuple):
     """The variance at a level is `slope · level + floor`."""
 
     slope: float
@@ -75,7 +75,7 @@ def plain_blocks(clean: np.ndarray, lr: np.ndarray) -> Blocks:
     return Blocks(levels[unclipped].clip(0), variances[unclipped], float(np.clip(gray, 0, 1)))
 
 
-def fit_noise(pairs: Sequence[Blocks], rounding: float) -> tuple[Noise, list[float]]:
+def fit_noise(pairs: Sequence[Blocks], rounding: float) -> tuple[NoiseModel, list[float]]:
     """One law for all pairs, and each pair's gain on its deviation. `rounding` is the variance that rounding adds."""
     levels = np.concatenate([pair.levels for pair in pairs])
     measured = np.concatenate([pair.variances for pair in pairs])
@@ -91,7 +91,7 @@ def fit_noise(pairs: Sequence[Blocks], rounding: float) -> tuple[Noise, list[flo
         gains = np.maximum(np.bincount(owner, shape * target) / (np.bincount(owner, shape**2) + 1e-30), 1e-9)
         law, gains = law * np.median(gains), gains / np.median(gains)
     slope, floor = law.tolist()
-    return Noise(slope, floor, float(np.median([pair.gray for pair in pairs]))), np.sqrt(gains).tolist()
+    return NoiseModel(slope, floor, float(np.median([pair.gray for pair in pairs]))), np.sqrt(gains).tolist()
 
 
 def _non_negative(design: np.ndarray, target: np.ndarray) -> np.ndarray:
@@ -99,7 +99,7 @@ def _non_negative(design: np.ndarray, target: np.ndarray) -> np.ndarray:
     return min(tried, key=lambda law: float(np.sum((design @ law - target) ** 2)))
 
 
-def gain_under_jpeg(clean: np.ndarray, lr: np.ndarray, noise: Noise, found: Jpeg) -> float:
+def gain_under_jpeg(clean: np.ndarray, lr: np.ndarray, noise: NoiseModel, found: JpegTraces) -> float:
     """JPEG hides weak noise and swells strong noise. This gain on the noise leaves as much after it as LR has."""
     wanted, low, high = plain_blocks(clean, lr).variances.mean(), 0.1, 10.0
     for _ in range(9):
@@ -109,14 +109,14 @@ def gain_under_jpeg(clean: np.ndarray, lr: np.ndarray, noise: Noise, found: Jpeg
     return (low * high) ** 0.5
 
 
-def lost_to_jpeg(clean: np.ndarray, lr: np.ndarray, found: Jpeg) -> np.ndarray:
+def lost_to_jpeg(clean: np.ndarray, lr: np.ndarray, found: JpegTraces) -> np.ndarray:
     """The detail that JPEG drops on average. A kernel would take that loss for blur, and the recipe apply it twice."""
-    noise = Noise(0, 9, 0)
+    noise = NoiseModel(0, 9, 0)
     gain = gain_under_jpeg(clean, lr, noise, found)
     return clean - np.mean([_coded(clean, noise, gain, found, index) for index in range(8)], axis=0)
 
 
-def _coded(clean: np.ndarray, noise: Noise, gain: float, found: Jpeg, index: int) -> np.ndarray:
+def _coded(clean: np.ndarray, noise: NoiseModel, gain: float, found: JpegTraces, index: int) -> np.ndarray:
     top, left = (-at % 8 for at in found.corner)
     steps = [*noise.transforms([gain], float(clean.mean())), T.JPEG(found.quality, subsampling=found.subsampling)]
     on_grid = np.pad(clean.clip(0, 255), [(top, 0), (left, 0), (0, 0)], "edge")

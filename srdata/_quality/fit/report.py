@@ -9,7 +9,7 @@ from srdata._base.wording import counted, printable
 from srdata._cpu.resize import resize
 from srdata._pipeline.pipeline import Pipeline
 from srdata._quality.fit.noise import plain_blocks
-from srdata._quality.fit.samples import Sample
+from srdata._quality.fit.samples import FitSample
 
 _VISIBLE = 2  # levels of 255
 
@@ -24,7 +24,7 @@ class Trial(NamedTuple):
     made: np.ndarray
 
 
-def try_out(sample: Sample, kernels: list[np.ndarray], rest: list[T.Transform]) -> Trial:
+def try_out(sample: FitSample, kernels: list[np.ndarray], rest: list[T.Transform]) -> Trial:
     real = sample.inner(sample.lr)
     clean = max(map(sample.blurred, kernels), key=lambda image: _psnr(real, image))
     made = Pipeline(rest, seed=0, white_level=255)(clean.clip(0, 255), index=0).lr
@@ -32,7 +32,7 @@ def try_out(sample: Sample, kernels: list[np.ndarray], rest: list[T.Transform]) 
 
 
 def summary(
-    count: int, taught: list[Sample], kernels: list[np.ndarray], rest: list[T.Transform], trials: list[Trial]
+    count: int, taught: list[FitSample], kernels: list[np.ndarray], rest: list[T.Transform], trials: list[Trial]
 ) -> str:
     widths = ", ".join(f"{_width(kernel):.2f}" for kernel in kernels)
     lines = [

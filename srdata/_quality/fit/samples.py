@@ -20,7 +20,7 @@ _SIDE = 384  # LR pixels
 _ALLOWANCE = 0.2  # HR pixels beyond the tolerance of `check`. A lens leaves that much, and a kernel absorbs it
 
 
-class Sample(NamedTuple):
+class FitSample(NamedTuple):
     """(H, W, C) floats with black at 0 and white at 255."""
 
     name: str
@@ -50,7 +50,7 @@ class Sample(NamedTuple):
         return (made * gain + level).astype(np.float32)
 
 
-def samples_of(name: str, hr: np.ndarray, lr: np.ndarray, levels: Levels, *, halves: bool) -> Iterator[Sample]:
+def samples_of(name: str, hr: np.ndarray, lr: np.ndarray, levels: Levels, *, halves: bool) -> Iterator[FitSample]:
     """The most detailed window of a pair, or of each of its halves. A pair that is not aligned is refused."""
     try:
         ratio = pair_scale(hr.shape, lr.shape)
@@ -73,4 +73,4 @@ def samples_of(name: str, hr: np.ndarray, lr: np.ndarray, levels: Levels, *, hal
         )
         windows = (image[s * y : s * (y + height), s * x : s * (x + width)] for image, s in ((hr, scale), (lr, 1)))
         ours, theirs = (((window - float(levels.black)) * (255 / levels.span)).astype("f") for window in windows)
-        yield Sample(name + part, ours, theirs, not (is_off or math.isnan(shift.dy + shift.dx)))
+        yield FitSample(name + part, ours, theirs, not (is_off or math.isnan(shift.dy + shift.dx)))

@@ -21,13 +21,13 @@ _MOST_BLOCKS = 900
 _LARGEST_STEP = 6  # between pixels, that counts towards the grid. Edges in the scene are no likelier to lie on it
 
 
-class Jpeg(NamedTuple):
+class JpegTraces(NamedTuple):
     quality: int
     subsampling: str
     corner: tuple[int, int]  # of the first whole block: the image may have been cropped since
 
 
-def find_jpeg(image: np.ndarray) -> Jpeg | None:
+def find_jpeg(image: np.ndarray) -> JpegTraces | None:
     """Of an (H, W, C) image with white at 255. Only libjpeg's tables are known, and above 97 they leave no trace."""
     planes = image[..., :3] @ np.array(jpeg.TO_YCBCR)[:2, :3].T / 65536 if image.shape[2] in (3, 4) else image
 
@@ -43,7 +43,7 @@ def find_jpeg(image: np.ndarray) -> Jpeg | None:
     quality, is_full = _best_quality(evidence), False
     if planes is not image:
         is_full = _evidence(transform(1, (top, left)), _ROUNDING)[places, tables[quality - 1, 65:]].sum() > 0
-    return Jpeg(quality, "4:4:4" if is_full else "4:2:0", (top, left))
+    return JpegTraces(quality, "4:4:4" if is_full else "4:2:0", (top, left))
 
 
 def jpeg_quality(luma: np.ndarray, corner: tuple[int, int]) -> int:

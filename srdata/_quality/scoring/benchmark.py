@@ -9,18 +9,18 @@ from srdata._base.errors import AlignmentError, ImageError
 from srdata._quality.check.findings import name_findings
 from srdata._quality.matching import Matched, match
 from srdata._quality.scoring.dataset import has_alpha
-from srdata._quality.scoring.protocol import Image, Protocol, check_depth, shrunk
+from srdata._quality.scoring.protocol import Protocol, ScoredImage, check_depth, shrunk
 from srdata._sources.faults import Faults
+from srdata._sources.locator import as_place
 from srdata._sources.open import as_source
 from srdata._sources.opening import check_opening
-from srdata._sources.places import as_place
 from srdata._sources.source import facts_of, label_of
 
 
 class Case(NamedTuple):
     """One item. A still is a clip of one frame."""
 
-    hr: list[Image]  # trimmed to the scale
+    hr: list[ScoredImage]  # trimmed to the scale
     lr: np.ndarray  # (T, H, W, C), without alpha
     is_clip: bool
     is_ready_made: bool  # whether LR came with the set
@@ -56,7 +56,7 @@ class Benchmark:
         facts = self._matched.facts(index) if self._matched else facts_of(self._source, index)
         sides = item if isinstance(item, tuple) else (item,)
         hr, *lr = (
-            [Image.of(frame, has_alpha(known)) for frame in (side if side.ndim == 4 else [side])]
+            [ScoredImage.of(frame, has_alpha(known)) for frame in (side if side.ndim == 4 else [side])]
             for side, known in zip(sides, facts, strict=True)
         )
         scale = self._protocol.scale

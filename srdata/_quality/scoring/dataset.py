@@ -15,11 +15,11 @@ from srdata._images.decoding import Facts
 from srdata._quality.check.findings import name_findings
 from srdata._quality.check.report import json_number
 from srdata._quality.matching import match, open_single
-from srdata._quality.scoring.protocol import Image, Protocol, check_depth, compare, compare_bicubic
+from srdata._quality.scoring.protocol import Protocol, ScoredImage, check_depth, compare, compare_bicubic
 from srdata._quality.scoring.sequences import sequences_of
 from srdata._sources.faults import Faults
+from srdata._sources.locator import as_place
 from srdata._sources.opening import check_opening
-from srdata._sources.places import as_place
 from srdata._sources.source import facts_of
 
 _JSON_VERSION = 1
@@ -102,13 +102,13 @@ def score_dataset(
     for finding in name_findings(matched.pairing, "SR") if matched else ():
         faults.add(f"{finding.message} {finding.remedy}", (printable(" ".join(file)) for file in finding.files))
 
-    def reference(index: int) -> Image:
-        return Image.of(np.asarray(source[index]), has_alpha(facts_of(source, index)[0]))
+    def reference(index: int) -> ScoredImage:
+        return ScoredImage.of(np.asarray(source[index]), has_alpha(facts_of(source, index)[0]))
 
     def score_one(index: int) -> tuple[Score, tuple[int, ...]] | str:
         try:
             if matched:
-                truth, result = map(Image.of, matched.read(index), map(has_alpha, matched.facts(index)))
+                truth, result = map(ScoredImage.of, matched.read(index), map(has_alpha, matched.facts(index)))
                 found = compare(truth, result, protocol)
             else:
                 truth = reference(index)

@@ -41,23 +41,23 @@ class Protocol(NamedTuple):
         return f"at scale {self.scale}, by the {self.name} protocol: on {values}, with {self.shave} px shaved"
 
 
-class Image(NamedTuple):
+class ScoredImage(NamedTuple):
     """An (H, W, C) picture, apart from the alpha that its file declares."""
 
     colours: np.ndarray
     alpha: np.ndarray | None = None
 
     @classmethod
-    def of(cls, pixels: np.ndarray, has_alpha: bool) -> "Image":
+    def of(cls, pixels: np.ndarray, has_alpha: bool) -> "ScoredImage":
         pixels = np.atleast_3d(pixels)
         return cls(pixels[..., :-1], pixels[..., -1:]) if has_alpha else cls(pixels)
 
-    def trimmed(self, scale: int) -> "Image":
+    def trimmed(self, scale: int) -> "ScoredImage":
         height, width = self.colours.shape[:2]
         if min(height, width) < scale:
             raise ImageError(f"It is {height}x{width}, less than one pixel at scale {scale}. Use a smaller scale.")
         kept = np.s_[: height - height % scale, : width - width % scale]
-        return Image(self.colours[kept], None if self.alpha is None else self.alpha[kept])
+        return ScoredImage(self.colours[kept], None if self.alpha is None else self.alpha[kept])
 
 
 def check_protocol(
@@ -96,7 +96,7 @@ def _readable(read: Callable[[int], np.ndarray], indices: range) -> Iterable[np.
             continue
 
 
-def compare(hr: Image, sr: Image, protocol: Protocol) -> tuple[float, float]:
+def compare(hr: ScoredImage, sr: ScoredImage, protocol: Protocol) -> tuple[float, float]:
     """PSNR and SSIM. The result may have the size of HR before or after trimming."""
     if sr.colours.shape[:2] == hr.colours.shape[:2]:
         sr = sr.trimmed(protocol.scale)
@@ -137,7 +137,7 @@ def as_three_channels(image: np.ndarray) -> np.ndarray:
     return np.repeat(image, 3, axis=-1) if image.shape[-1] == 1 else image
 
 
-def compare_bicubic(hr: Image, protocol: Protocol) -> tuple[float, float]:
+def compare_bicubic(hr: ScoredImage, protocol: Protocol) -> tuple[float, float]:
     """The scores of HR's bicubic round trip. MATLAB's papers resize luma in doubles, and BasicSR the image."""
     hr = hr.trimmed(protocol.scale)
     dtype = hr.colours.dtype
@@ -147,7 +147,7 @@ def compare_bicubic(hr: Image, protocol: Protocol) -> tuple[float, float]:
         small = shrunk(luma, protocol.scale)
     else:
         small = shrunk(hr.colours, protocol.scale)
-    return compare(hr, Image(within_levels(resize(small, hr.colours.shape[:2]), dtype, protocol)), protocol)
+    return compare(hr, ScoredImage(within_levels(resize(small, hr.colours.shape[:2]), dtype, protocol)), protocol)
 
 
 def shrunk(image: np.ndarray, scale: int) -> np.ndarray:

@@ -20,9 +20,9 @@ import numpy as np
 
 from srdata._base.errors import ImageError
 from srdata._base.limits import max_pixels
+from srdata._base.notices import Notice, NoticeCounts
 from srdata._base.progress import shown_progress
 from srdata._base.rng import text_key
-from srdata._base.telling import Notice, Tally
 from srdata._images.formats.stored import Unreadable
 from srdata._sources.containers.base import Indexed, Listing
 from srdata._sources.containers.cache import IndexFile
@@ -69,13 +69,13 @@ class _Archives(Indexed):
 
     def __init__(self, files: list[File], storage: Disk, label: str) -> None:
         self.label, self.is_remote, self._files, self._storage = label, storage.is_remote, files, storage
-        tally, names, rows = Tally(), [], []
+        notice_counts, names, rows = NoticeCounts(), [], []
         for number, file in enumerate(shown_progress(files, f"Listing {label}")):
-            own, table = self._members(file, tally)
+            own, table = self._members(file, notice_counts)
             stamps = table[:, :1] + np.array([storage.identity(file) // 2, text_key(repr(file)) // 2])
             names.append(own)
             rows.append(np.hstack([stamps, np.full((len(own), 1), number), table]))
-        tally.warn(label)
+        notice_counts.warn(label)
         if len(files) > 1 and max(Counter(name for own in names for name in own).values(), default=0) > 1:
             start = len(posixpath.commonpath([file.path.replace("\\", "/") for file in files])) + 1
             names = [[f"{file.path[start:]}/{name}" for name in own] for file, own in zip(files, names, strict=True)]
@@ -163,11 +163,11 @@ class _Archives(Indexed):
     def _index(self, file: File) -> IndexFile:
         return IndexFile(self._storage.cache, ("members", file))
 
-    def _members(self, file: File, tally: Tally) -> Members:
+    def _members(self, file: File, notice_counts: NoticeCounts) -> Members:
         stored = self._index(file)
         if index := stored.load():
             return list(Names(index["names"].tobytes(), index["ends"])), index["rows"]
-        start, notices = time.perf_counter(), Tally()
+        start, notices = time.perf_counter(), NoticeCounts()
         try:
             with self._storage.open(file, ahead=self._reads_ahead if self.is_remote else 2**13) as opened:
                 found = self._list(opened, file.size)
@@ -196,7 +196,7 @@ class _Archives(Indexed):
         if not notices and (self.is_remote or time.perf_counter() - start > _WORTH_AN_INDEX):
             block, ends = Names.of(names).parts()
             stored.save(names=np.frombuffer(block, np.uint8), ends=ends, rows=rows)
-        tally.update(notices)
+        notice_counts.update(notices)
         return names, rows
 
 

@@ -7,7 +7,7 @@ from srdata import transforms as T
 from srdata._base import checks
 from srdata._pipeline.file.kinds import is_toml
 from srdata._pipeline.file.training import synthetic
-from srdata._pipeline.file.training.sections import Options
+from srdata._pipeline.file.training.sections import TrainingOptions
 from srdata.recipes._realesrgan import sharpening
 
 _SYNTHETIC = ("RealESRGANDataset", "otf")
@@ -22,7 +22,7 @@ _FRAMES, _REDUX_MARGIN = {"BasicSR": 400, "neosr": 512}, 32
 
 
 def from_text(text: str, name: str, make: Callable[..., Any]) -> Any:
-    options = Options(text, name, is_toml(text, name))
+    options = TrainingOptions(text, name, is_toml(text, name))
     if not options.train.keys() & {"type", "mode"}:
         if options.datasets and "train" not in options.datasets:
             raise ValueError(f"{name} is a file for testing, with no datasets: train. Give the training file.")
@@ -40,7 +40,7 @@ def from_text(text: str, name: str, make: Callable[..., Any]) -> Any:
     return pipeline
 
 
-def _transforms(options: Options) -> list[T.Transform]:
+def _transforms(options: TrainingOptions) -> list[T.Transform]:
     top, train = options.top, options.train
     kind, trainer = _kind_and_trainer(options)
     is_synthetic = options.flag("high_order_degradation", top, kind in _SYNTHETIC)
@@ -70,7 +70,7 @@ def _transforms(options: Options) -> list[T.Transform]:
     return [*flips, T.RandomCrop(max(size, frame), pad=True), *degrade, T.RandomCrop(size)]
 
 
-def _kind_and_trainer(options: Options) -> tuple[str, str]:
+def _kind_and_trainer(options: TrainingOptions) -> tuple[str, str]:
     key = "type" if "type" in options.train else "mode"  # as in BasicSR before 1.0
     given = options.take(key, None, options.train)
     if (kind := _TYPES.get(word := str(given).lower())) is None:
@@ -85,7 +85,7 @@ def _kind_and_trainer(options: Options) -> tuple[str, str]:
     return kind, "redux" if is_redux else "BasicSR"
 
 
-def _crop_size(options: Options, scale: int, is_the_models: bool) -> int:
+def _crop_size(options: TrainingOptions, scale: int, is_the_models: bool) -> int:
     """In HR pixels. traiNNer-redux's lq_size and neosr's patch_size count LR's."""
     top, train = options.top, options.train
     sizes = {key: options.take(key, None, train) for key in ("lq_size", "patch_size", "GT_size")}
@@ -101,13 +101,13 @@ def _crop_size(options: Options, scale: int, is_the_models: bool) -> int:
     return size
 
 
-def _flips(options: Options, trainer: str) -> list[T.Transform]:
+def _flips(options: TrainingOptions, trainer: str) -> list[T.Transform]:
     train, by_default = options.train, trainer != "BasicSR"
     key = "use_flip" if "use_flip" in train and "use_hflip" not in train else "use_hflip"
     mirrors, turns = options.flag(key, train, by_default), options.flag("use_rot", train, by_default)
     return [T.RandomFlip(horizontal=mirrors, vertical=turns, transpose=turns)] if mirrors or turns else []
 
 
-def _moves_in_time(options: Options) -> list[T.Transform]:
+def _moves_in_time(options: TrainingOptions) -> list[T.Transform]:
     moves = {"random_reverse": T.RandomReverse(), "flip_sequence": T.MirrorTime()}
     return [move for key, move in moves.items() if options.flag(key, options.train)]

@@ -42,14 +42,14 @@ class Entry(NamedTuple):
 Section = dict[str, Entry]
 
 
-class Options:
+class TrainingOptions:
     """`top` is the file's outermost section, and `train` that of its training data."""
 
     def __init__(self, text: str, name: str, is_toml: bool) -> None:
         self.name = name
         self._taken: dict[str, Entry | None] = {}  # every option that was looked for
         self._keys: dict[str, str] = {}  # by the names that the recipe has for them
-        self._told: dict[str, list[str]] = {}  # the options, by their remedy
+        self._unhonoured: dict[str, list[str]] = {}  # the options, by their remedy
         root = Entry(_toml(text, name)) if is_toml else Entry(None, syntax.parse(text, name, _TAGS))
         self.top = self._section(root)
         self.datasets = self._section(self.top.pop("datasets", None))
@@ -73,7 +73,7 @@ class Options:
         self._keys[new] = key
 
     def tell(self, option: str, remedy: str) -> None:
-        self._told.setdefault(remedy, []).append(option[:100])
+        self._unhonoured.setdefault(remedy, []).append(option[:100])
 
     def fault(self, problem: str) -> ValueError:
         """With the place of the option that the problem begins with."""
@@ -98,8 +98,8 @@ class Options:
                     self.tell(key, f"did you mean {close[0]}?")
                 elif section is self.train or key.rstrip("23").endswith(("_prob", "_probs", "_range")):
                     self.tell(key, "it has no effect here")
-        if self._told:
-            lines = [f"  {', '.join(keys)}: {remedy}" for remedy, keys in self._told.items()]
+        if self._unhonoured:
+            lines = [f"  {', '.join(keys)}: {remedy}" for remedy, keys in self._unhonoured.items()]
             _log.warning(
                 "%s", "\n".join(map(printable, [f"The pipeline does not follow these in {self.name}:", *lines]))
             )

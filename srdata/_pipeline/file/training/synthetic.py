@@ -4,7 +4,7 @@ from typing import Any
 
 from srdata import recipes
 from srdata import transforms as T
-from srdata._pipeline.file.training.sections import Options
+from srdata._pipeline.file.training.sections import TrainingOptions
 from srdata.recipes._realesrgan import sharpening
 from srdata.transforms._ranges import integers
 
@@ -39,7 +39,7 @@ _REDUX_DEFAULTS = {
 _REDUX_NAMES = {"blur_prob2": "second_blur_prob", "kernel_range": _UNUSED[0], "kernel_range2": _UNUSED[1]}
 
 
-def published(options: Options, scale: int, sharpen: bool) -> T.Transform:
+def published(options: TrainingOptions, scale: int, sharpen: bool) -> T.Transform:
     """As in Real-ESRGAN, BasicSR, HAT and neosr, which need every option."""
     given = {key: _take(options, key, None) for key in _PUBLISHED}
     given = {key: value for key, value in given.items() if key not in _UNUSED}
@@ -48,7 +48,7 @@ def published(options: Options, scale: int, sharpen: bool) -> T.Transform:
     return recipes.realesrgan(scale, sharpen, **{key: value for key, value in given.items() if value is not None})
 
 
-def redux(options: Options, scale: int) -> list[T.Transform]:
+def redux(options: TrainingOptions, scale: int) -> list[T.Transform]:
     keys = dict.fromkeys(key for key in (*_PUBLISHED, *_REDUX_DEFAULTS) if key != "second_blur_prob")
     given = {key: _take(options, key, _REDUX_DEFAULTS.get(key)) for key in keys}
     for key, name in _REDUX_NAMES.items():
@@ -59,7 +59,7 @@ def redux(options: Options, scale: int) -> list[T.Transform]:
     return [_sharpening_of_any(radii), degrade] if options.flag("lq_usm", options.top) else [degrade]
 
 
-def target_sharpening(options: Options, is_synthetic: bool) -> tuple[bool, list[T.Transform]]:
+def target_sharpening(options: TrainingOptions, is_synthetic: bool) -> tuple[bool, list[T.Transform]]:
     """Whether BasicSR's model sharpens the target of the L1 loss; and what sharpens LR alone, if it does not."""
     model = str(options.take("model_type", "", options.top))
     if model == "RealESRGANModel" or (model != "RealESRNetModel" and "l1_gt_usm" in options.top):
@@ -68,7 +68,7 @@ def target_sharpening(options: Options, is_synthetic: bool) -> tuple[bool, list[
     return is_synthetic and options.flag("gt_usm", options.top, True), []
 
 
-def _take(options: Options, key: str, default: Any) -> Any:
+def _take(options: TrainingOptions, key: str, default: Any) -> Any:
     sections = options.top, options.train
     return options.take(key, default, *sections[:: -1 if key.startswith(_OF_THE_DATASET) else 1])
 

@@ -10,18 +10,18 @@ import numpy as np
 from srdata._base import checks
 from srdata._base.entries import OF_EVERY_BATCH, OF_THE_VISIT
 from srdata._base.errors import ImageError
-from srdata._base.telling import Notice
+from srdata._base.notices import Notice
 from srdata._feeding.cursor import Cursor
 from srdata._feeding.delivery import ROLES, Allocate, Arrays, Delivery, check_stackable
 from srdata._feeding.fields import Fields
-from srdata._feeding.inputs import Inputs, Origin, Patching, check_patching, named_error
+from srdata._feeding.inputs import Inputs, Patching, VisitOrigin, check_patching, named_error
 from srdata._feeding.keeping import Lock, allowance_of
 from srdata._feeding.layouts import layout_of
-from srdata._feeding.mixing import Strand
+from srdata._feeding.mixing import Component
 from srdata._feeding.options import Options
 from srdata._feeding.orders import reuse_spacing
 from srdata._feeding.pixels import make_pixels
-from srdata._feeding.reading import Keeping, Reader
+from srdata._feeding.reading import ItemReader, Keeping
 from srdata._feeding.renaming import check_keys
 from srdata._feeding.sampler import MOST_REUSE, Key, Keys
 from srdata._feeding.samples import for_epoch
@@ -41,20 +41,20 @@ _TOO_SMALL = {
 }
 
 
-def make_batch(feed: "Feed", keys: Keys, delivery: Delivery, allocate: Allocate) -> Arrays:
+def make_batch(batcher: "Batcher", keys: Keys, delivery: Delivery, allocate: Allocate) -> Arrays:
     """Every loader's batches are made here."""
-    return make_pixels(feed.inputs(keys), delivery, allocate)
+    return make_pixels(batcher.inputs(keys), delivery, allocate)
 
 
-class Feed:
+class Batcher:
     def __init__(self, source: Any, pipeline: Pipeline | None, options: Options) -> None:
         self.options = options
         self._patching = check_patching(options.patches, options.skip_flat, options.small)
         self._skips = check_unreadable(options.unreadable) == "skip"
         self._damaged: set[tuple[int, int]] = set()  # the parts and items that have failed
         self.layout = layout_of(source, pipeline, options, self._prepared)
-        self.strands, self.length = self.layout.strands, self.layout.length
-        self.pipelines = [strand.pipeline for strand in self.strands]
+        self.components, self.length = self.layout.components, self.layout.length
+        self.pipelines = [component.pipeline for component in self.components]
         self.fields = None
         if options.fields is not None:
             self.fields = Fields(options.fields, self._columns(options.fields), self.pipelines, options.kernel_size)
@@ -94,19 +94,19 @@ class Feed:
         if not checks.flag("check", self.options.check):
             return None
         variant = Variant(pads=self._patching.small == "pad")
-        strands = self.strands
+        components = self.components
         if self._skips:
-            strands = [each._replace(source=each.source[with_headers(each.source)]) for each in strands]
-        found = [checked_shapes(each.source, each.pipeline, delivery.dtype, variant) for each in strands]
+            components = [each._replace(source=each.source[with_headers(each.source)]) for each in components]
+        found = [checked_shapes(each.source, each.pipeline, delivery.dtype, variant) for each in components]
         shapes = {role: set().union(*(each[role] for each in found)) for role in ROLES}
         together = found if self.layout.has_whole_batches else [shapes]
         for of_a_batch, batch_size in zip(together, self.layout.batch_sizes(self.options), strict=False):
             for role in ROLES:
                 if batch_size > 1 and role != delivery.ragged:
                     check_stackable(role, of_a_batch[role])
-        for strand in strands:
-            self._check_columns(strand.source)
-            refuse_misaligned(strand.source, strand.pipeline.allow_shift)
+        for component in components:
+            self._check_columns(component.source)
+            refuse_misaligned(component.source, component.pipeline.allow_shift)
         return shapes
 
     def inputs(self, keys: Keys) -> Inputs:
@@ -118,7 +118,7 @@ class Feed:
         def visit(place: int) -> _Visit:
             return _Visit(parts[place], items[place], Key(keys.epoch, int(keys.indices[place]), keys.part))
 
-        def origin(place: int) -> Origin:
+        def origin(place: int) -> VisitOrigin:
             return self._origin(visit(place))
 
         images: list[Any] = [ready[part].get(item) for part, item in zip(parts, items, strict=True)]
@@ -129,15 +129,17 @@ class Feed:
 
     def name(self, key: Key) -> str:
         visits = self.layout.visits(Keys.of([key]))
-        strand = self.strands[visits.parts[0]]
-        return strand.source.name(int(visits.items[0])) + (f" in {strand.name}" if strand.name else "")
+        component = self.components[visits.parts[0]]
+        return component.source.name(int(visits.items[0])) + (f" in {component.name}" if component.name else "")
 
-    def _prepared(self, strand: Strand) -> Strand:
-        return _strand(strand.source, for_epoch(strand.pipeline, self.options.epoch), self._patching, strand.name)
+    def _prepared(self, component: Component) -> Component:
+        return _component(
+            component.source, for_epoch(component.pipeline, self.options.epoch), self._patching, component.name
+        )
 
     def _read(self, visit: "_Visit") -> tuple[int, Any]:
         """The item that is delivered, which may be a stand-in, and its images."""
-        source, first_use = self.strands[visit.part].source, self._first_use(visit.key)
+        source, first_use = self.components[visit.part].source, self._first_use(visit.key)
         for item in itertools.chain([visit.item], stand_ins(visit.item, len(source), first_use)):
             if (visit.part, item) in self._damaged:
                 continue
@@ -149,7 +151,7 @@ class Feed:
                 if not self._skips:
                     raise with_remedy(self._blamed(visit.key, error), source.name(item)) from error
                 self._damaged.add((visit.part, item))
-                tell_skipped(source.name(item), error, table_of(source).told)
+                tell_skipped(source.name(item), error, table_of(source).warn_once)
         raise ImageError(
             f"{source.name(visit.item)} in {label_of(source)} cannot be read, and neither can any of the images "
             "that were tried in its place. See that the disk is mounted."
@@ -162,51 +164,53 @@ class Feed:
     def _blamed(self, key: Key, error: Exception) -> Exception:
         return named_error(error, self.name(key), key.epoch, key.index)
 
-    def _origin(self, visit: "_Visit") -> Origin:
-        strand, values = self.strands[visit.part], dict[str, Any]()
+    def _origin(self, visit: "_Visit") -> VisitOrigin:
+        component, values = self.components[visit.part], dict[str, Any]()
 
         def column(name: str) -> Any:
             if name == "name":
-                return strand.source.name(visit.item)
-            if name == "source" and strand.name:
-                return strand.name
+                return component.source.name(visit.item)
+            if name == "source" and component.name:
+                return component.name
             if name not in values:  # all the patches of a visit ask for it
                 values[name] = self._readers[visit.part].value(visit.item, self._first_use(visit.key), name)
             return values[name]
 
-        told = functools.partial(tell, strand.source, visit.item)
-        return Origin(
-            told,
+        tell_of_item = functools.partial(tell, component.source, visit.item)
+        return VisitOrigin(
+            tell_of_item,
             column,
-            functools.partial(_has_alpha, strand.source, visit.item),
+            functools.partial(_has_alpha, component.source, visit.item),
             functools.partial(self._blamed, visit.key),
         )
 
-    def _new_readers(self, *, is_shared: bool) -> list[Reader]:
+    def _new_readers(self, *, is_shared: bool) -> list[ItemReader]:
         reuse = checks.integer("reuse", self.options.reuse, 1, MOST_REUSE)
         visits = max(self.layout.batch_sizes(self.options)) // self._patching.patches
         # The pictures that an epoch begins with are needed again at its end, and threads run a little ahead.
         in_use = 2 * reuse_spacing(reuse, visits) + visits if reuse > 1 else 0
         keeping = Keeping(allowance_of(self.options.memory), is_shared, reuse, in_use)
         companions = [name for name, kind in self.fields.kinds.items() if kind != META] if self.fields else []
-        uses = [(id(each.source), (each.pipeline.black_level, each.pipeline.white_level)) for each in self.strands]
+        uses = [(id(each.source), (each.pipeline.black_level, each.pipeline.white_level)) for each in self.components]
         sharers, readers = Counter(uses), {}
-        for use, strand in dict(zip(uses, self.strands, strict=True)).items():
-            readers[use] = Reader(strand.source, keeping._replace(in_use=in_use * sharers[use]), companions, use[1])
+        for use, component in dict(zip(uses, self.components, strict=True)).items():
+            readers[use] = ItemReader(
+                component.source, keeping._replace(in_use=in_use * sharers[use]), companions, use[1]
+            )
         return [readers[use] for use in uses]
 
     def _columns(self, fields: Any) -> dict[str, str]:
         """Those that all the sources have."""
-        first, *others = (columns_of(strand.source) for strand in self.strands)
+        first, *others = (columns_of(component.source) for component in self.components)
         shared = {name: kind for name, kind in first.items() if all(each.get(name) == kind for each in others)}
-        for strand in self.strands if others and isinstance(fields, (list, tuple)) else ():
-            held = {name for each in (first, *others) for name in each} - {*columns_of(strand.source), *OF_THE_VISIT}
+        for component in self.components if others and isinstance(fields, (list, tuple)) else ():
+            held = {name for each in (first, *others) for name in each} - {*columns_of(component.source), *OF_THE_VISIT}
             if absent := [name for name in fields if name in held]:
                 raise ValueError(
-                    f"fields has {absent[0]!r}, which {strand.name} lacks. Give every source that field. To give all "
-                    f"its images one value, open it with meta={{{absent[0]!r}: ''}}."
+                    f"fields has {absent[0]!r}, which {component.name} lacks. Give every source that field. To give "
+                    f"all its images one value, open it with meta={{{absent[0]!r}: ''}}."
                 )
-        return shared | {name: META for name in OF_THE_VISIT if name != "source" or self.strands[0].name}
+        return shared | {name: META for name in OF_THE_VISIT if name != "source" or self.components[0].name}
 
     def _check_columns(self, source: Source) -> None:
         if self.fields and "kernel" in self.fields.names and source.headers(0)[1]:
@@ -237,7 +241,7 @@ def _has_alpha(source: Source, item: int) -> bool:
     return facts.bands == (facts.header.shape[-1] - 1, True)
 
 
-def _strand(source: Source, pipeline: Pipeline, patching: Patching, name: str = "") -> Strand:
+def _component(source: Source, pipeline: Pipeline, patching: Patching, name: str = "") -> Component:
     """Without the images that `small` leaves out."""
     if patching.patches > 1 and not moves_hr(pipeline):
         raise ValueError(f"patches is {patching.patches}, but the pipeline cuts none. Give it a T.RandomCrop.")
@@ -248,4 +252,4 @@ def _strand(source: Source, pipeline: Pipeline, patching: Patching, name: str = 
         _TOO_SMALL[patching.small].warn(len(small), label_of(source), source.name(small[0]))
     if small and patching.small == "skip":
         source = source[np.setdiff1d(np.arange(len(source)), small)]
-    return Strand(source, pipeline, name)
+    return Component(source, pipeline, name)

@@ -36,7 +36,7 @@ def container_kind(place: str) -> type[Container] | None:
     return by_suffix.get(suffix_of(place)) or by_suffix.get(suffix_of(credentials_of(place).query))
 
 
-class Places:
+class Locator:
     """Opens each container once, however many places lie in it."""
 
     def __init__(self, access: Access) -> None:

@@ -11,19 +11,19 @@ import torch
 
 from srdata._feeding.delivery import ROLES, Batch, Delivery, check_delivery, check_stackable
 from srdata._feeding.fields import Fields
-from srdata._feeding.staging import Staged, StagedBatch, Windows
+from srdata._feeding.staging import Concatenation, Staged, StagedBatch
 from srdata._gpu.execute import execute
 from srdata._gpu.resize import resize
 from srdata._sources.source import META
 from srdata.torch._tensors import as_tensor, to_tensors
 
-_told: set[str] = set()
+_warned_steps: set[str] = set()
 
 
 def run_staged(staged: Staged, sources: torch.Tensor, dtype: torch.dtype) -> Batch:
     """`sources` is flat, and on the device."""
-    for name in staged.host_steps - _told:
-        _told.add(name)
+    for name in staged.host_steps - _warned_steps:
+        _warned_steps.add(name)
         warnings.warn(
             f"The step {name} cannot run on the device, so it runs on the CPU, with all that comes before it.",
             RuntimeWarning,
@@ -40,7 +40,7 @@ def _as_clips(frames: Any, lengths: list[int]) -> Any:
     return frames.unflatten(0, (len(lengths), -1)) if len(set(lengths)) == 1 else list(frames.split(lengths))
 
 
-def _send(windows: Windows, device: torch.device) -> torch.Tensor:
+def _send(windows: Concatenation, device: torch.device) -> torch.Tensor:
     is_cuda, dtype = device.type == "cuda", getattr(torch, windows.dtype.name)
     if len(windows.parts) == 1 and windows.parts[0].ndim == 1:  # a worker has joined them
         tensor = as_tensor(windows.parts[0])
@@ -88,7 +88,7 @@ def _explaining(device: Any) -> Iterator[None]:
         ) from None
 
 
-class Feeder:
+class DeviceRunner:
     """Finishes batches on a device. On CUDA it never waits: work is queued on a stream beside the training's own."""
 
     def __init__(self, device: Any, delivery: Delivery, fields: Fields | None) -> None:

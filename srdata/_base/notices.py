@@ -33,7 +33,7 @@ class Notice(NamedTuple):
 Tell = Callable[[Notice], None]
 
 
-class Tally:
+class NoticeCounts:
     """For each kind of notice, how many items it is about, and the first of them by name."""
 
     def __init__(self) -> None:
@@ -43,7 +43,7 @@ class Tally:
         earlier, *_ = first = self._kinds.get(notice.what, (0, example, notice))
         self._kinds[notice.what] = earlier + count, *min(first[1:], (example, notice))
 
-    def update(self, other: "Tally") -> None:
+    def update(self, other: "NoticeCounts") -> None:
         for count, example, notice in other._kinds.values():
             self.add(notice, example, count)
 
@@ -59,7 +59,7 @@ class Tally:
                 notice.warn(count, where, example)
 
 
-class Told:
+class WarnOnce:
     """The kinds of notice that one source or pipeline has given, here or in a forked worker.
 
     A spawned worker knows of those that were given before it started.
@@ -87,7 +87,7 @@ class Told:
         if self.is_new(notice):
             notice.warn(1, bound="at least")
 
-    def __reduce__(self) -> tuple[type["Told"], tuple[list[str]]]:
+    def __reduce__(self) -> tuple[type["WarnOnce"], tuple[list[str]]]:
         # Any other copy starts afresh, so that equal pipelines have equal pickles, by which datasets key their caches.
         spawning = (context := sys.modules.get("multiprocessing.context")) and context.get_spawning_popen()
-        return Told, (list(self._seen) if spawning else [],)
+        return WarnOnce, (list(self._seen) if spawning else [],)

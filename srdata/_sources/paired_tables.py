@@ -14,17 +14,17 @@ from srdata._sources.columns import attach_columns
 from srdata._sources.containers.base import Listing
 from srdata._sources.containers.folder import Folder
 from srdata._sources.faults import refuse
-from srdata._sources.finding import Found, Request, table_of_files
+from srdata._sources.finding import Found, Query, table_of_files
 from srdata._sources.folders import suffix_of
 from srdata._sources.items import SEQUENCE, Items
 from srdata._sources.kinds import find, is_generated
+from srdata._sources.locator import Locator, as_place
 from srdata._sources.manifest import check_finished
 from srdata._sources.match_names import Pairing
 from srdata._sources.matching import Side, in_frames, matched, split_by_role
 from srdata._sources.mixed_roles import refuse_mixed_roles
 from srdata._sources.opening import Opening
-from srdata._sources.pairs import Sides, halves, in_pages
-from srdata._sources.places import Places, as_place
+from srdata._sources.pairs import PairedTables, halves, in_pages
 from srdata._sources.selection import entries_of, is_selection, read_selection
 from srdata._sources.source import Source, holds_pairs
 from srdata._sources.table import Table, concatenated
@@ -32,7 +32,7 @@ from srdata._sources.table import Table, concatenated
 _PATHS = str, os.PathLike
 
 
-def open_sides(path: Any, lr: Any, opening: Opening) -> Sides:
+def open_paired_tables(path: Any, lr: Any, opening: Opening) -> PairedTables:
     """Of a place, a list of places, or a sequence of images."""
     if isinstance(path, (*_PATHS, bytes)) or not (hasattr(path, "__getitem__") or hasattr(path, "__iter__")):
         sides = _of_place(as_place("path", path), None if lr is None else as_place("lr", lr), opening)
@@ -50,15 +50,15 @@ def open_sides(path: Any, lr: Any, opening: Opening) -> Sides:
     return halves(sides.hr, opening.split) if opening.split else sides
 
 
-def _of_place(place: str, lr: str | None, opening: Opening) -> Sides:
+def _of_place(place: str, lr: str | None, opening: Opening) -> PairedTables:
     if not is_url(place) and is_selection(Path(place)):
         return _of_selection(place, lr, opening)
-    request = Request(place, lr, opening.root, opening, Places(opening.access), find)
+    request = Query(place, lr, opening.root, opening, Locator(opening.access), find)
     found = find(request)
     if found.lr is not None and (lr is None or found.has_used_lr):
-        sides = Sides(found.hr.table, found.lr, is_titled=found.is_titled)
+        sides = PairedTables(found.hr.table, found.lr, is_titled=found.is_titled)
     elif lr is None or found.has_used_lr:
-        sides = Sides(found.hr.table)
+        sides = PairedTables(found.hr.table)
         if found.is_folder and not (opening.split or opening.is_judged):
             refuse_mixed_roles(found.hr.table)
     else:
@@ -71,22 +71,22 @@ def _of_place(place: str, lr: str | None, opening: Opening) -> Sides:
     return sides
 
 
-def _of_selection(place: str, lr: str | None, opening: Opening) -> Sides:
+def _of_selection(place: str, lr: str | None, opening: Opening) -> PairedTables:
     origin, entries = read_selection(Path(place))
     if not is_url(origin.path) and is_selection(Path(origin.path)):
         raise ValueError(f"{place} chooses from another selection. Run `srdata curate` on the images themselves.")
     reading = opening.reading._replace(pages=origin.pages)
     opening = opening._replace(reading=reading, root=origin.root, split=origin.split, as_footage=origin.as_footage)
-    sides = open_sides(origin.path, lr or origin.lr, opening._replace(trim=False, unreadable="skip"))
+    sides = open_paired_tables(origin.path, lr or origin.lr, opening._replace(trim=False, unreadable="skip"))
     hr, low = in_pages(sides.hr, "skip"), sides.lr and in_pages(sides.lr, "skip")  # what is not chosen may be damaged
     rows = {entry: row for row, entry in enumerate(entries_of(hr.names()))}
     missing = (entry[0] for entry in entries if entry not in rows)
     refuse(f"These are not in {hr.label}, or have no partner there. Correct them, or leave them out:", missing, place)
     chosen = [rows[entry] for entry in entries]
-    return Sides(hr.take(chosen), low and low.take(chosen), is_titled=True)
+    return PairedTables(hr.take(chosen), low and low.take(chosen), is_titled=True)
 
 
-def _two_sides(request: Request, found: Found, lr: str) -> tuple[Side, Side]:
+def _two_sides(request: Query, found: Found, lr: str) -> tuple[Side, Side]:
     place = request.place
     if _is_same(place, lr):
         high, low = split_by_role(found.hr.table)
@@ -107,7 +107,7 @@ def _is_same(place: str, other: str) -> bool:
     return not is_url(place) and Path(other).exists() and Path(place).exists() and Path(place).samefile(other)
 
 
-def _of_places(paths: Sequence[Any], lr: Any, opening: Opening) -> Sides:
+def _of_places(paths: Sequence[Any], lr: Any, opening: Opening) -> PairedTables:
     """One after the other. Each name begins with that of its place."""
     places = [as_place("path", path) for path in paths]
     lrs = list(lr) if isinstance(lr, (list, tuple)) else [lr] * len(places)
@@ -130,7 +130,9 @@ def _of_places(paths: Sequence[Any], lr: Any, opening: Opening) -> Sides:
     lows = [part.lr for part in parts if part.lr is not None]
     pairing = Pairing._make([each for part in parts for each in part.pairing[field]] for field in range(4))
     low = concatenated(lows, ", ".join(table.label for table in lows[:3])) if lows else None
-    return Sides(concatenated([part.hr for part in parts], label), low, pairing, all(part.is_titled for part in parts))
+    return PairedTables(
+        concatenated([part.hr for part in parts], label), low, pairing, all(part.is_titled for part in parts)
+    )
 
 
 def _name_starts(places: list[str]) -> list[str]:
@@ -144,29 +146,29 @@ def _name_starts(places: list[str]) -> list[str]:
     return [f"{number}/" for number in range(len(places))]
 
 
-def _of_sequence(items: Any, lr: Any, opening: Opening) -> Sides:
+def _of_sequence(items: Any, lr: Any, opening: Opening) -> PairedTables:
     if opening.root or (lr is not None and not (isinstance(lr, str) or _are_paths(items))):
         raise TypeError(
             "The source is a sequence, which takes no root, and as `lr` only the name of a column. "
             "For pairs, give a sequence of (hr, lr)."
         )
-    request = Request(SEQUENCE, None, None, opening, Places(opening.access), find)
+    request = Query(SEQUENCE, None, None, opening, Locator(opening.access), find)
     if not _are_paths(items) or not len(items):
         table = Table.of(Items(items, opening.reading, opening.companions, lr))
         attach_columns(table, request._replace(opening=opening._replace(companions={})))
-        return Sides(table)
+        return PairedTables(table)
 
     def table_of(paths: Sequence[Any]) -> Table:
         return table_of_files(Listing(Folder(Path()), list(map(os.fspath, paths)), SEQUENCE), opening)
 
     attach_columns(hr := table_of(items), request)
     if lr is None:
-        return Sides(hr)
+        return PairedTables(hr)
     if not _are_paths(lr):
         return matched(Side(hr, is_list=True), request.at(as_place("lr", lr)).hr)
     if len(lr) != len(items):
         raise ValueError(f"path has {len(items)} images and lr has {len(lr)}. Give one LR image for each HR image.")
-    return Sides(hr, table_of(lr))
+    return PairedTables(hr, table_of(lr))
 
 
 def _are_paths(items: Any) -> bool:
