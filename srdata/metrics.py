@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from srdata._base.arrays import FLOAT64, WHITE, as_image
 from srdata._base.errors import ImageError
 from srdata._cpu.resample import resample
-from srdata._tables.resampling import Pass
+from srdata._tables.resample import Pass
 from srdata._tables.scores import WINDOW, Comparison, check_comparison, compared_values, settle_by_values, similarity
 from srdata._tables.taps import Taps
 

@@ -6,7 +6,7 @@ from srdata._base.arrays import FLOAT32, UINT8
 from srdata._base.errors import ImageError
 from srdata._cpu import bc1, jpeg, video
 from srdata._cpu.image import Image, array_of, as_floats, new_image, new_like
-from srdata._cpu.pointwise import limit, round_to_levels
+from srdata._cpu.tone import limit, round_to_levels
 from srdata._jit.linking import in_python, linked
 from srdata._jit.workspace import kernel
 from srdata._plan.ops import Bc1, Call, Codec, Jpeg, VideoCodec

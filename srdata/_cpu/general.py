@@ -5,11 +5,11 @@ from numpy import float32, int32
 
 from srdata._base.arrays import FLOAT32
 from srdata._cpu.image import Image, new_like
-from srdata._cpu.pointwise import limit
+from srdata._cpu.tone import limit
 from srdata._plan import ops
 from srdata._plan.graph import Node
 from srdata._plan.pixels import PixelFormat
-from srdata._tables.dither import diffusion
+from srdata._tables.palette import diffusion
 
 
 def add(op: ops.Add, node: Node, pixels: PixelFormat, first: Image, second: Image) -> Image:

@@ -6,13 +6,15 @@ All of this is compiled. An operation may return part of its input, but never ch
 import numpy as np
 
 from srdata._base.arrays import FLOAT32, FLOAT64
-from srdata._cpu import codecs, moves
-from srdata._cpu.correlate import correlate as correlate_indexed
+from srdata._cpu import codecs, crop
+from srdata._cpu.blur import correlate as correlate_indexed
 from srdata._cpu.general import add, curve, error_diffusion, mask, matrix  # noqa: F401  (found by name)
 from srdata._cpu.image import Image, array_of, new_image, new_like
 from srdata._cpu.noise import gaussian_noise, impulse_noise, poisson_noise  # noqa: F401
 from srdata._cpu.palette import palette  # noqa: F401
-from srdata._cpu.pointwise import (  # noqa: F401
+from srdata._cpu.resample import result_dtype, sum_taps
+from srdata._cpu.sharpening import boost_edges, mark_edges
+from srdata._cpu.tone import (  # noqa: F401
     clip,
     confine,
     keep_alpha,
@@ -24,8 +26,6 @@ from srdata._cpu.pointwise import (  # noqa: F401
     tone,
     unpremultiply,
 )
-from srdata._cpu.resample import result_dtype, sum_taps
-from srdata._cpu.sharpening import boost_edges, mark_edges
 from srdata._cpu.warp import warp as warp_at
 from srdata._jit.linking import in_python
 from srdata._plan import ops
@@ -38,17 +38,17 @@ from srdata._tables.terms import BYTES_TOLERANCE, FLOATS_TOLERANCE
 
 
 def view(op: ops.View, node: Node, pixels: PixelFormat, image: Image) -> Image:
-    return image if op.geometry[0] == SHIFT else moves.orient(image, *op.geometry[1:4])
+    return image if op.geometry[0] == SHIFT else crop.orient(image, *op.geometry[1:4])
 
 
 def extend(op: ops.Extend, node: Node, pixels: PixelFormat, image: Image) -> Image:
-    return image if node.box == node.needs else moves.picked(image, *_indices(node, node.box, op.border))
+    return image if node.box == node.needs else crop.picked(image, *_indices(node, node.box, op.border))
 
 
 def _indices(node: Node, box: Box, border: int) -> tuple[np.ndarray, ...]:
     size = node.inputs[0].size
     return tuple(
-        moves.extended_indices(along(box, axis), along(node.needs, axis), size[axis], border) for axis in (0, 1)
+        crop.extended_indices(along(box, axis), along(node.needs, axis), size[axis], border) for axis in (0, 1)
     )
 
 

@@ -12,13 +12,13 @@ from numpy import float32, int32
 
 from srdata._base.arrays import FLOAT32, Doubles2, Floats2
 from srdata._cpu.image import Image, new_like
-from srdata._cpu.pointwise import limit
+from srdata._cpu.tone import limit
 from srdata._jit.workspace import kernel
 from srdata._plan import ops
 from srdata._plan.graph import Node
 from srdata._plan.pixels import PixelFormat
 from srdata._tables.colour import luma_weights
-from srdata._tables.dither import bayer
+from srdata._tables.palette import bayer
 
 _PATTERN_SIDE = 8
 _LANES = 16  # sums that are kept apart, so that they are added as vectors in a fixed order

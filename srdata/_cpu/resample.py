@@ -19,7 +19,7 @@ from srdata._jit.workspace import kernel, workspace
 from srdata._plan.geometry import Interval, Size
 from srdata._plan.weights import Sums, tabled
 from srdata._tables.fixed_point import MAX_TAPS
-from srdata._tables.resampling import Pass
+from srdata._tables.resample import Pass
 from srdata._tables.taps import HALF_UP
 
 _CACHED_BYTES = 2**20

@@ -25,10 +25,10 @@ from srdata._jit.transfer import Flat
 from srdata._jit.workspace import workspace
 from srdata._plan.graph import Graph
 from srdata._plan.pixels import PixelFormat, check_alpha, pixel_format
-from srdata._plan.steps.resampling import add_resize
+from srdata._plan.steps.resample import add_resize
 from srdata._plan.weights import Sums, tabled
 from srdata._tables import conventions
-from srdata._tables.resampling import passes
+from srdata._tables.resample import passes
 
 _warn_once = WarnOnce()
 

@@ -4,8 +4,8 @@ from numpy import float32
 
 from srdata._base.arrays import FLOAT32, UINT8
 from srdata._cpu.image import Image, new_image, new_like
-from srdata._cpu.pointwise import limit
 from srdata._cpu.resample import Lines
+from srdata._cpu.tone import limit
 from srdata._jit import simd
 from srdata._jit.workspace import kernel
 from srdata._plan import ops

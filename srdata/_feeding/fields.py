@@ -21,7 +21,7 @@ from srdata._pipeline.rows import Rows
 from srdata._pipeline.widest import kernel_side
 from srdata._plan.ledger import LR
 from srdata._plan.plan import ClipPlan, Plan, ledger_of
-from srdata._plan.steps.blurs import Sharpen
+from srdata._plan.steps.blur import Sharpen
 from srdata._sources.opening import check_companions
 from srdata._sources.source import MASK, META
 

@@ -18,7 +18,7 @@ from srdata._pipeline.pipeline import Pipeline
 from srdata._plan.geometry import Size, format_size
 from srdata._plan.plan import ClipPlan, Plan, extended
 from srdata._plan.step import Step
-from srdata._plan.steps.moves import Pad, Window
+from srdata._plan.steps.crop import Pad, Window
 from srdata._sources.source import headers_in
 
 

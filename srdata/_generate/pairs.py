@@ -28,7 +28,7 @@ from srdata._images.labels import npy_bytes
 from srdata._pipeline.following import follow
 from srdata._pipeline.pair import as_sources, run
 from srdata._plan.plan import Plan, ledger_of
-from srdata._plan.steps.moves import Window
+from srdata._plan.steps.crop import Window
 from srdata._sources.carrying import Content
 from srdata._sources.encoded import Held, each_file_read_once
 from srdata._sources.manifest import HR, RAW, BandsRecord, FrameRecord, ImageRecord, Location, PairRecord, SourceRecord

@@ -14,8 +14,8 @@ from srdata._cpu.resize import resize
 from srdata._plan.geometry import Size, format_size
 from srdata._plan.ledger import LR
 from srdata._plan.plan import ClipPlan, Plan, ledger_of
-from srdata._plan.steps.moves import Orient, Pad, Window
-from srdata._plan.steps.resampling import Resample
+from srdata._plan.steps.crop import Orient, Pad, Window
+from srdata._plan.steps.resample import Resample
 
 
 class Companion(NamedTuple):

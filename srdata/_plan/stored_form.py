@@ -15,7 +15,7 @@ from srdata._base.limits import MAX_SIDE
 from srdata._plan.ledger import HR, LR, TARGETS, VERSION, Ledger, allow_shift_of, origin_of, tolerance_of
 from srdata._plan.pixels import check_alpha, pixel_format
 from srdata._plan.step import KINDS, Step, stored_defaults, stored_fields
-from srdata._plan.steps import codecs, warps
+from srdata._plan.steps import codecs, warp
 
 FORMAT = "srdata-plan"
 _KEYS = ("format", "version", "shape", "lr_shape", "dtype", "white_level", "allow_shift", "steps")
@@ -74,7 +74,7 @@ def load(text: str | bytes, functions: Mapping[str, Callable[..., Any]]) -> tupl
         if not isinstance(document["steps"], list):
             raise ValueError(f"steps is {checks.brief(document['steps'])}. Give a list.")
         lr_shape = None if document["lr_shape"] is None else _shape("lr_shape", document["lr_shape"])
-        warped = any(isinstance(entry, dict) and entry.get("step") == warps.Warp.kind for entry in document["steps"])
+        warped = any(isinstance(entry, dict) and entry.get("step") == warp.Warp.kind for entry in document["steps"])
         ledger = Ledger(origin_of(shape, pixels, lr_shape, warped=warped))
         ledger.version = document["version"]
         for number, entry in enumerate(document["steps"], 1):

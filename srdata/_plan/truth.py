@@ -11,10 +11,10 @@ import numpy as np
 
 from srdata._plan.ledger import LR, Ledger
 from srdata._plan.step import Step, stored_fields
-from srdata._plan.steps.blurs import Blur
-from srdata._plan.steps.moves import Orient
-from srdata._plan.steps.resampling import Resample, Subsample
-from srdata._tables import blurs
+from srdata._plan.steps.blur import Blur
+from srdata._plan.steps.crop import Orient
+from srdata._plan.steps.resample import Resample, Subsample
+from srdata._tables import blur
 
 APPLIED = "applied"
 _USUAL_SIDE = 21  # of the kernels in papers on blind super-resolution
@@ -109,7 +109,7 @@ def _kernels(ledger: Ledger) -> list[np.ndarray]:
 
 def _sampling_kernels(step: Subsample) -> list[np.ndarray]:
     """At an even stride its taps lie between pixels. This is the same Gaussian, as far out, but at whole pixels."""
-    line = blurs.bell("gaussian", (1, step.side | 1), step.sigma, step.sigma, 0, 1)
+    line = blur.bell("gaussian", (1, step.side | 1), step.sigma, step.sigma, 0, 1)
     if step.side % 2 == 0:
         line = line * np.pad(np.ones(step.side - 1), 1, constant_values=0.5)
     return [line.T / line.sum(), line / line.sum()]

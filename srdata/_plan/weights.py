@@ -10,7 +10,7 @@ from srdata._base.arrays import UINT8, Doubles2, Floats2, Ints1
 from srdata._jit.linking import linked, tabulated
 from srdata._plan.geometry import Interval, Size
 from srdata._plan.pixels import PixelFormat
-from srdata._tables import fixed_point, resampling, tap_rules
+from srdata._tables import fixed_point, resample, tap_rules
 from srdata._tables.borders import WRAP
 from srdata._tables.conventions import Axis, Method
 from srdata._tables.tap_rules import TapRule
@@ -57,7 +57,7 @@ class Weights:
 
 
 class Sums(NamedTuple):
-    """`resampling.Pass`, as compiled code takes it."""
+    """`resample.Pass`, as compiled code takes it."""
 
     axis: int
     exact: bool
@@ -65,7 +65,7 @@ class Sums(NamedTuple):
     weights: Weights
 
 
-def tabled(passes: tuple[resampling.Pass, ...], dtype: np.dtype) -> list[Sums]:
+def tabled(passes: tuple[resample.Pass, ...], dtype: np.dtype) -> list[Sums]:
     made = []
     for axis, taps, exact, rounds in passes:
         sums_bytes = rounds and dtype == UINT8 and taps.count <= fixed_point.MAX_TAPS
@@ -101,15 +101,15 @@ def resize_sums(size: Size, new_size: Size, method: Method, pixels: PixelFormat)
         return _tabled_resize(size, new_size, method, pixels.dtype)
     is_pillows = method.like == "pillow" and rounding == "each" and pixels.dtype == UINT8
     lost = height - new_height, width - new_width
-    is_height_first = resampling.is_height_first(lost, height * new_width >= width * new_height, method.like, rounding)
+    is_height_first = resample.is_height_first(lost, height * new_width >= width * new_height, method.like, rounding)
     passes: list[Sums] = []
     for turn in range(2):
         axis = turn if is_height_first else 1 - turn
-        rule = tap_rules.resize_rule(size[axis], new_size[axis], method, is_pillows * resampling.PILLOW_WEIGHT_BITS)
+        rule = tap_rules.resize_rule(size[axis], new_size[axis], method, is_pillows * resample.PILLOW_WEIGHT_BITS)
         passes.append(Sums(axis, exact, exact and (turn == 1 or rounding == "each"), _by_rule(new_size[axis], rule)))
     return passes
 
 
 @tabulated
 def _tabled_resize(size: Size, new_size: Size, method: Method, dtype: np.dtype) -> list[Sums]:
-    return tabled(resampling.passes(Axis(size[0], new_size[0]), Axis(size[1], new_size[1]), method, dtype), dtype)
+    return tabled(resample.passes(Axis(size[0], new_size[0]), Axis(size[1], new_size[1]), method, dtype), dtype)

@@ -9,7 +9,7 @@ from srdata._base.arrays import FLOAT32, INT16, WHITE
 from srdata._cpu.resample import resample
 from srdata._tables import kernels
 from srdata._tables.colour import has_colour, luma_weights
-from srdata._tables.resampling import Pass
+from srdata._tables.resample import Pass
 from srdata._tables.taps import Taps
 
 

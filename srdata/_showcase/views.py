@@ -8,7 +8,7 @@ import numpy as np
 from srdata._pipeline.pair import apply
 from srdata._plan.ledger import HR, LR, Ledger
 from srdata._plan.plan import ClipPlan, Plan, ledger_of
-from srdata._plan.steps.moves import Window
+from srdata._plan.steps.crop import Window
 
 _DARK = 1 / 4  # of white; 12-bit data in a 16-bit file would otherwise look black
 

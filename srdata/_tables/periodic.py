@@ -16,7 +16,7 @@ from srdata._base.limits import MAX_SIDE
 from srdata._tables import grids
 from srdata._tables.conventions import LIBRARIES, Axis, Method, snapped
 from srdata._tables.kernels import RADIUS
-from srdata._tables.resampling import PILLOW_WEIGHT_BITS, Pass, axis_taps, passes
+from srdata._tables.resample import PILLOW_WEIGHT_BITS, Pass, axis_taps, passes
 from srdata._tables.taps import Taps
 
 _MAX_PERIOD = 1000

@@ -9,7 +9,7 @@ from srdata._base.errors import ImageError
 from srdata._base.limits import check_pixels
 from srdata._tables.conventions import Method, axes, check_target
 from srdata._tables.periodic import GatherTable, Operations, repeating, table_of
-from srdata._tables.resampling import passes
+from srdata._tables.resample import passes
 
 Factor = tuple[float, float] | None
 

@@ -13,12 +13,12 @@ from srdata._base.levels import check_finite
 from srdata._feeding.delivery import check_delivery, check_dtype
 from srdata._feeding.samples import check_pipeline, require_count
 from srdata._feeding.staging import stage
-from srdata._gpu.inputs import DTYPES, check_images, outside_compiled_graphs
 from srdata._pipeline.pipeline import Pipeline, draw_for, key_of
 from srdata._pipeline.rows import Rows
 from srdata._pipeline.white import check_first_depths, require_levels
 from srdata._plan.plan import ledger_of
 from srdata.torch._device import run_staged
+from srdata.torch._inputs import DTYPES, check_images, outside_compiled_graphs
 from srdata.transforms._draft import Variant
 
 _range_checked: "weakref.WeakValueDictionary[tuple[int, torch.dtype], Pipeline]" = weakref.WeakValueDictionary()

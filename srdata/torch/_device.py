@@ -13,8 +13,8 @@ from srdata._feeding.delivery import ROLES, Batch, Delivery, check_delivery, che
 from srdata._feeding.fields import Fields
 from srdata._feeding.staging import Concatenation, Staged, StagedBatch
 from srdata._gpu.execute import execute
-from srdata._gpu.resize import resize
 from srdata._sources.source import META
+from srdata.torch._resize import resize
 from srdata.torch._tensors import as_tensor, to_tensors
 
 _warned_steps: set[str] = set()

@@ -12,8 +12,8 @@ from numpy.typing import ArrayLike
 from srdata._base.arrays import as_image
 from srdata._base.errors import ImageError
 from srdata._base.levels import Levels, check_levels, levels_of
-from srdata._gpu.inputs import DTYPES, WITH_CLIPS, check_images
 from srdata._tables.scores import check_value_range
+from srdata.torch._inputs import DTYPES, WITH_CLIPS, check_images
 from srdata.torch._tiling import Tiling, check_tiling, run_in_tiles
 
 Model = Callable[..., Any]

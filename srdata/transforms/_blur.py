@@ -12,7 +12,7 @@ from srdata._base.limits import MAX_KERNEL_SIDE
 from srdata._base.rng import Rng
 from srdata._plan.ledger import LR, TARGETS
 from srdata._plan.step import odd_side
-from srdata._plan.steps import blurs
+from srdata._plan.steps import blur
 from srdata._tables.borders import EXTENSIONS
 from srdata.transforms._base import Builtin, Targeted
 from srdata.transforms._draft import Draft
@@ -61,7 +61,7 @@ class _Bell(_Blur):
         if not self.isotropic:
             sigma_y, angle = self._draw_sigma(rng), draw_number(self.angle, rng)
         side = _side(self.size, max(sigma_x, sigma_y), rng)
-        draft.degrade(blurs.BellBlur(self.border, profile, side, sigma_x, sigma_y, angle, beta))
+        draft.degrade(blur.BellBlur(self.border, profile, side, sigma_x, sigma_y, angle, beta))
 
 
 @dataclass(frozen=True, repr=False)
@@ -118,7 +118,7 @@ class SincBlur(_Blur):
     size: Annotated[Range, _SIDES] = (7, 21)
 
     def _add_to(self, draft: Draft, rng: Rng) -> None:
-        draft.degrade(blurs.SincBlur(self.border, draw_integer(self.size, rng, step=2), draw_number(self.cutoff, rng)))
+        draft.degrade(blur.SincBlur(self.border, draw_integer(self.size, rng, step=2), draw_number(self.cutoff, rng)))
 
 
 @dataclass(frozen=True, repr=False)
@@ -129,7 +129,7 @@ class MotionBlur(_Blur):
     angle: Annotated[Range, numbers(-1e6, 1e6)] = _ANY_ANGLE
 
     def _add_to(self, draft: Draft, rng: Rng) -> None:
-        draft.degrade(blurs.LineBlur(self.border, draw_number(self.length, rng), draw_number(self.angle, rng)))
+        draft.degrade(blur.LineBlur(self.border, draw_number(self.length, rng), draw_number(self.angle, rng)))
 
 
 @dataclass(frozen=True, repr=False)
@@ -139,7 +139,7 @@ class DefocusBlur(_Blur):
     radius: Annotated[Range, numbers(0, MAX_KERNEL_SIDE // 2)] = (1, 5)
 
     def _add_to(self, draft: Draft, rng: Rng) -> None:
-        draft.degrade(blurs.DiskBlur(self.border, draw_number(self.radius, rng)))
+        draft.degrade(blur.DiskBlur(self.border, draw_number(self.radius, rng)))
 
 
 def _kernels(name: str, value: Any) -> Any:
@@ -149,7 +149,7 @@ def _kernels(name: str, value: Any) -> Any:
             "such as kernel.mean(axis=2) of a picture, or list(kernels) to draw one of them for each sample."
         )
     stacked = isinstance(value, (list, tuple)) and len(value) > 0 and _is_matrix(value[0])
-    return choices(blurs.point_spread)(name, Choice(list(value)) if stacked else value)
+    return choices(blur.point_spread)(name, Choice(list(value)) if stacked else value)
 
 
 def _is_matrix(value: Any) -> bool:
@@ -172,10 +172,10 @@ class KernelBlur(_Blur):
 
     @cached_property
     def _steps(self) -> Any:
-        return mapped(self.kernel, lambda weights: blurs.MeasuredBlur(self.border, weights, self.recenter))
+        return mapped(self.kernel, lambda weights: blur.MeasuredBlur(self.border, weights, self.recenter))
 
     def _add_to(self, draft: Draft, rng: Rng) -> None:
-        draft.degrade(cast(blurs.MeasuredBlur, pick(self._steps, rng)), author=self)
+        draft.degrade(cast(blur.MeasuredBlur, pick(self._steps, rng)), author=self)
 
 
 @dataclass(frozen=True, repr=False)
@@ -195,6 +195,4 @@ class UnsharpMask(Targeted):
 
     def _add_to(self, draft: Draft, rng: Rng) -> None:
         amount, sigma, threshold = (draw_number(value, rng) for value in (self.amount, self.sigma, self.threshold))
-        draft.degrade(
-            blurs.Sharpen(_side(self.size, sigma, rng), sigma, amount, threshold, border=self.border), self.on
-        )
+        draft.degrade(blur.Sharpen(_side(self.size, sigma, rng), sigma, amount, threshold, border=self.border), self.on)

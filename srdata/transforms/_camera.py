@@ -6,7 +6,7 @@ from typing import Annotated
 
 from srdata._base.rng import Rng
 from srdata._plan.steps import camera as steps
-from srdata._plan.steps.values import MAX_PEAK
+from srdata._plan.steps.noise import MAX_PEAK
 from srdata._tables import camera
 from srdata.transforms._base import Builtin
 from srdata.transforms._draft import Draft

@@ -10,8 +10,8 @@ from typing import Annotated
 
 from srdata._base import checks
 from srdata._base.rng import Rng
-from srdata._plan.steps import codecs, colours, resampling, values
-from srdata._plan.steps.colours import MAX_COLOURS
+from srdata._plan.steps import codecs, noise, palette, resample
+from srdata._plan.steps.palette import MAX_COLOURS
 from srdata._tables.borders import EXTENSIONS
 from srdata._tables.colour import has_colour
 from srdata.transforms._base import Builtin
@@ -28,7 +28,7 @@ from srdata.transforms._ranges import (
     numbers,
 )
 
-_DISTANCES = numbers(-resampling.MAX_CHROMA_SHIFT, resampling.MAX_CHROMA_SHIFT)
+_DISTANCES = numbers(-resample.MAX_CHROMA_SHIFT, resample.MAX_CHROMA_SHIFT)
 
 
 def _is_deep(draft: Draft) -> bool:
@@ -80,11 +80,11 @@ class ChromaSubsample(Builtin):
     An image without colour has nothing to lose, and stays as it is.
     """
 
-    subsampling: Annotated[str | Choice, names(resampling.CHROMA_STRIDES)] = "4:2:0"
+    subsampling: Annotated[str | Choice, names(resample.CHROMA_STRIDES)] = "4:2:0"
 
     def _add_to(self, draft: Draft, rng: Rng) -> None:
         if has_colour(draft.pixels.channels):
-            draft.degrade(resampling.Chroma(draw_name(self.subsampling, rng)))
+            draft.degrade(resample.Chroma(draw_name(self.subsampling, rng)))
 
 
 @dataclass(frozen=True, repr=False)
@@ -101,9 +101,7 @@ class ChromaShift(Builtin):
 
     def _add_to(self, draft: Draft, rng: Rng) -> None:
         if has_colour(draft.pixels.channels):
-            draft.degrade(
-                resampling.ChromaShift(draw_number(self.right, rng), draw_number(self.down, rng), self.border)
-            )
+            draft.degrade(resample.ChromaShift(draw_number(self.right, rng), draw_number(self.down, rng), self.border))
 
 
 @dataclass(frozen=True, repr=False)
@@ -119,7 +117,7 @@ class Palette(Builtin):
     dither: Annotated[Range, numbers(0, 1)] = 0
 
     def _add_to(self, draft: Draft, rng: Rng) -> None:
-        draft.degrade(colours.Palette(draw_integer(self.colours, rng), draw_number(self.dither, rng)))
+        draft.degrade(palette.Palette(draw_integer(self.colours, rng), draw_number(self.dither, rng)))
 
 
 @dataclass(frozen=True, repr=False)
@@ -129,7 +127,7 @@ class BitDepth(Builtin):
     bits: Annotated[Range, integers(1, 16)] = (4, 7)
 
     def _add_to(self, draft: Draft, rng: Rng) -> None:
-        draft.degrade(values.Quantize(2 ** draw_integer(self.bits, rng) - 1))
+        draft.degrade(noise.Quantize(2 ** draw_integer(self.bits, rng) - 1))
 
 
 @dataclass(frozen=True, repr=False)
@@ -142,9 +140,9 @@ class Dither(Builtin):
 
     levels: Annotated[Range, integers(2, 65536)] = (2, 10)
     _: KW_ONLY
-    method: Annotated[str | Choice, names(colours.DITHERS)] = "ordered"
-    size: Annotated[int | Choice, choices(colours.pattern_side)] = 8
+    method: Annotated[str | Choice, names(palette.DITHERS)] = "ordered"
+    size: Annotated[int | Choice, choices(palette.pattern_side)] = 8
 
     def _add_to(self, draft: Draft, rng: Rng) -> None:
         levels, method = draw_integer(self.levels, rng), draw_name(self.method, rng)
-        draft.degrade(colours.Dither(levels, method, draw_integer(self.size, rng)))
+        draft.degrade(palette.Dither(levels, method, draw_integer(self.size, rng)))

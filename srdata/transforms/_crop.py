@@ -12,7 +12,7 @@ from srdata._base.limits import MAX_SIDE
 from srdata._base.rng import Rng
 from srdata._plan.geometry import Size, format_size
 from srdata._plan.ledger import BOTH, LR
-from srdata._plan.steps.moves import PADDINGS, Orient
+from srdata._plan.steps.crop import PADDINGS, Orient
 from srdata.transforms._base import Builtin
 from srdata.transforms._draft import Draft, indivisible
 from srdata.transforms._ranges import LogUniform, Range, draw_number, largest, numbers, optional

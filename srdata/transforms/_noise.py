@@ -11,7 +11,7 @@ from typing import Annotated
 from srdata._base import checks
 from srdata._base.rng import Rng
 from srdata._jit.linking import linked
-from srdata._plan.steps import values
+from srdata._plan.steps import noise
 from srdata._tables.matrices import Rows, eigen, weighted_gram
 from srdata.transforms._base import Builtin
 from srdata.transforms._draft import Draft
@@ -38,7 +38,7 @@ class _Normal(Builtin):
         key, sigma, kind = draft.noise_key(rng), draw_number(self.sigma, rng), rng.uniform()
         correlated = self.gray <= kind < self.gray + self.correlated and draft.pixels.channels >= 3
         mix = _random_mix(rng) if correlated else None
-        draft.degrade(values.GaussianNoise(key, kind < self.gray, self.clip, sigma, speckle, mix))
+        draft.degrade(noise.GaussianNoise(key, kind < self.gray, self.clip, sigma, speckle, mix))
 
 
 @linked()
@@ -81,13 +81,13 @@ class PoissonNoise(Builtin):
 
     gain: Annotated[Range, numbers(0, 1e4)] = 1.0
     _: KW_ONLY
-    peak: Annotated[Range, numbers(1e-3, values.MAX_PEAK)] = 256
+    peak: Annotated[Range, numbers(1e-3, noise.MAX_PEAK)] = 256
     gray: Annotated[float, probability] = 0.0
     clip: Annotated[bool, checks.flag] = True
 
     def _add_to(self, draft: Draft, rng: Rng) -> None:
         key, gain, peak = draft.noise_key(rng), draw_number(self.gain, rng), draw_number(self.peak, rng)
-        draft.degrade(values.PoissonNoise(key, rng.chance(self.gray), self.clip, gain, peak))
+        draft.degrade(noise.PoissonNoise(key, rng.chance(self.gray), self.clip, gain, peak))
 
 
 @dataclass(frozen=True, repr=False)
@@ -101,4 +101,4 @@ class SaltAndPepper(Builtin):
 
     def _add_to(self, draft: Draft, rng: Rng) -> None:
         key, amount, salt = draft.noise_key(rng), draw_number(self.amount, rng), draw_number(self.salt, rng)
-        draft.degrade(values.ImpulseNoise(key, rng.chance(self.gray), False, amount, salt))
+        draft.degrade(noise.ImpulseNoise(key, rng.chance(self.gray), False, amount, salt))

@@ -12,7 +12,7 @@ from srdata._base.limits import MAX_KERNEL_SIDE
 from srdata._base.rng import Rng
 from srdata._plan.geometry import Size
 from srdata._plan.ledger import LR
-from srdata._plan.steps.resampling import Resample, Subsample
+from srdata._plan.steps.resample import Resample, Subsample
 from srdata._tables import borders, conventions, kernels
 from srdata._tables.conventions import Method
 from srdata.transforms._base import Builtin

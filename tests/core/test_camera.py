@@ -8,7 +8,7 @@ from scipy import ndimage
 
 from srdata import Pipeline, recipes
 from srdata import transforms as T
-from srdata._plan.steps.colours import DITHERS
+from srdata._plan.steps.palette import DITHERS
 from srdata._tables import camera
 from tests.reference import noise_image
 

@@ -8,12 +8,12 @@ import pytest
 from srdata import Pipeline
 from srdata import transforms as T
 from srdata._base.arrays import UINT8
-from srdata._cpu import moves
+from srdata._cpu import crop
 from srdata._cpu.resample import resample
 from srdata._images.formats import png_filters
 from srdata._tables import fixed_point
 from srdata._tables.borders import EXTENSIONS, fold
-from srdata._tables.resampling import Pass
+from srdata._tables.resample import Pass
 from srdata._tables.taps import Taps
 
 
@@ -75,7 +75,7 @@ def test_extended_indices_fold_at_the_edges(border):
     for length, low, count in itertools.product(range(1, 9), range(-10, 12), range(1, 20)):
         expected = fold(np.arange(low, low + count), length, border)
         for first, end in ((0, length), (expected.min(), expected.max() + 1)):
-            rows = moves.extended_indices((low, low + count), (first, end), length, EXTENSIONS.index(border))
+            rows = crop.extended_indices((low, low + count), (first, end), length, EXTENSIONS.index(border))
             assert np.array_equal(rows + first, expected)
 
 

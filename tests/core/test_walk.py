@@ -19,9 +19,9 @@ from srdata._feeding.staging import stage_inputs
 from srdata._jit.workspace import workspace
 from srdata._plan.operation import TAPS
 from srdata._plan.walk import _needs_of_taps
-from srdata._tables import blurs, conventions, kernels, tap_rules
+from srdata._tables import blur, conventions, kernels, tap_rules
 from srdata._tables.borders import BORDERS
-from srdata._tables.resampling import axis_taps
+from srdata._tables.resample import axis_taps
 
 FOLDED = [border for border in BORDERS if border != "wrap"]  # test_tiling.py has that one
 
@@ -86,10 +86,10 @@ def test_blur_kernels_equal_their_formulas_to_float32():
         phase = cutoff * np.abs(turned) + 1e-9
         for made, formula in (
             (
-                blurs.bell(profile, (side, side), *sigmas, angle, beta),
+                blur.bell(profile, (side, side), *sigmas, angle, beta),
                 1 / (1 + power) if profile == "plateau" else np.exp(-power / 2),
             ),
-            (blurs.sinc(side, cutoff), special.j1(phase) / phase),
+            (blur.sinc(side, cutoff), special.j1(phase) / phase),
         ):
             padded, expected = np.pad(made, [((side - n) // 2,) * 2 for n in made.shape]), formula / formula.sum()
             np.testing.assert_allclose(padded, expected, rtol=0, atol=3e-7 * expected.max())

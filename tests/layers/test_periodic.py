@@ -11,7 +11,7 @@ from srdata._tables.borders import BORDERS
 from srdata._tables.conventions import LIBRARIES, axes, resolve
 from srdata._tables.kernels import RADIUS
 from srdata._tables.periodic import Operations, repeating, table_of
-from srdata._tables.resampling import passes
+from srdata._tables.resample import passes
 from tests.marks import slow_except
 
 NUMPY = Operations(np.arange, lambda array, index: array[index], lambda table: table.sum(1, keepdims=True), np.where)

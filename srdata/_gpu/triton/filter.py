@@ -4,7 +4,7 @@ import torch
 import triton
 import triton.language as tl
 
-from srdata._gpu.triton.correlation import blocks_for, correlate
+from srdata._gpu.triton.blur import blocks_for, correlate
 from srdata._gpu.triton.launch import KernelLaunch, traits
 
 

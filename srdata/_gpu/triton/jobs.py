@@ -8,7 +8,7 @@ import triton.language as tl
 
 from srdata._gpu import jobs
 from srdata._gpu.triton import operations
-from srdata._gpu.triton.correlation import blocks_for, border, correlate
+from srdata._gpu.triton.blur import blocks_for, border, correlate
 from srdata._gpu.triton.fields import (
     FIELDS,
     FIRST,

@@ -1,5 +1,5 @@
 """Every kind of step. Importing this makes them all known to stored plans."""
 
-from srdata._plan.steps import blurs, camera, codecs, colours, moves, resampling, values, video, warps
+from srdata._plan.steps import blur, camera, codecs, crop, noise, palette, resample, tone, video, warp
 
-__all__ = ["blurs", "camera", "codecs", "colours", "moves", "resampling", "values", "video", "warps"]
+__all__ = ["blur", "camera", "codecs", "crop", "noise", "palette", "resample", "tone", "video", "warp"]

@@ -13,7 +13,7 @@ from srdata._plan import ops
 from srdata._plan.graph import Graph, Node
 from srdata._plan.pixels import PixelFormat
 from srdata._plan.step import ColourStep, matrix, stored
-from srdata._plan.steps.values import MAX_PEAK
+from srdata._plan.steps.noise import MAX_PEAK
 from srdata._tables import camera, matrices
 from srdata._tables.borders import MIRROR
 from srdata._tables.colour import has_colour

@@ -13,9 +13,9 @@ from srdata._pipeline.pair import run
 from srdata._plan.ledger import HR, LR, Ledger, origin_of
 from srdata._plan.pixels import PixelFormat, pixel_format
 from srdata._plan.plan import Plan
-from srdata._plan.steps.moves import Window
-from srdata._plan.steps.values import Quantize
-from srdata._plan.steps.warps import MAX_WIDTH, Warp
+from srdata._plan.steps.crop import Window
+from srdata._plan.steps.noise import Quantize
+from srdata._plan.steps.warp import MAX_WIDTH, Warp
 from srdata._quality.align.geometry import Pyramid, scaling, shared_box, sides, zoom_of
 from srdata._quality.align.matching import MATCHES, colours
 from srdata._quality.align.model import MODELS

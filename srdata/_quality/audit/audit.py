@@ -15,7 +15,7 @@ from srdata._tables import conventions
 from srdata._tables.borders import BORDERS
 from srdata._tables.kernels import RADIUS
 from srdata._tables.periodic import table_of
-from srdata._tables.resampling import axis_taps
+from srdata._tables.resample import axis_taps
 
 _SCALE = 4
 _MAIN = conventions.Axis(256, 256 // _SCALE)

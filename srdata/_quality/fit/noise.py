@@ -7,7 +7,7 @@ import numpy as np
 
 from srdata import transforms as T
 from srdata._pipeline.pipeline import Pipeline
-from srdata._plan.steps.values import MAX_PEAK
+from srdata._plan.steps.noise import MAX_PEAK
 from srdata._quality.fit.kernels import BLOCK
 from srdata._quality.measures.jpeg import JpegTraces
 

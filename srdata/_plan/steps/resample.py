@@ -18,8 +18,8 @@ from srdata._plan.step import Step, stored
 from srdata._plan.steps.alpha import premultiplied, straightened
 from srdata._plan.steps.tiling import source_of
 from srdata._plan.weights import Sums, filtering, resize_sums, tabled
-from srdata._tables import borders, conventions, grids, kernels, resampling
-from srdata._tables.blurs import SMALLEST_SIGMA
+from srdata._tables import borders, conventions, grids, kernels, resample
+from srdata._tables.blur import SMALLEST_SIGMA
 from srdata._tables.colour import has_colour
 from srdata._tables.conventions import Axis, Method
 
@@ -162,7 +162,7 @@ def _chroma_sums(size: Size, subsampling: str) -> tuple[list[Sums], list[Sums]]:
     down = [Axis(length, -(-length // stride), Fraction(stride)) for length, stride in zip(size, strides, strict=True)]
     up = [Axis(axis.length_out, axis.length_in, 1 / axis.ratio) for axis in down]
     average, interpolate = (
-        tabled(resampling.passes(*axes, conventions.resolve(kernel, border="replicate"), FLOAT32), FLOAT32)
+        tabled(resample.passes(*axes, conventions.resolve(kernel, border="replicate"), FLOAT32), FLOAT32)
         for axes, kernel in ((down, "area"), (up, "bilinear"))
     )
     return average, interpolate

@@ -6,12 +6,13 @@ from typing import Any
 import torch
 
 from srdata._base.limits import check_pixels
-from srdata._gpu import dispatch, tracing
-from srdata._gpu.inputs import DTYPES, WITH_CLIPS, check_images, outside_compiled_graphs
-from srdata._gpu.separable import run_passes
+from srdata._gpu import dispatch
 from srdata._tables import conventions
 from srdata._tables.periodic import repeating
-from srdata._tables.resampling import passes
+from srdata._tables.resample import passes
+from srdata.torch import _tracing as tracing
+from srdata.torch._inputs import DTYPES, WITH_CLIPS, check_images, outside_compiled_graphs
+from srdata.torch._separable import run_passes
 
 
 def resize(
@@ -32,7 +33,7 @@ def resize(
     """
     options = kernel, like, antialias, border, grid, rounding
     if torch.compiler.is_dynamo_compiling():
-        from srdata._gpu import dynamo  # noqa: F401
+        from srdata.torch import _dynamo as dynamo  # noqa: F401
 
         if not all(isinstance(each, (int, float, type(None))) for each in _flat(size, factor)):
             # Values in arrays are not known until the graph runs.

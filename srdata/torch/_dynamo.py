@@ -6,6 +6,6 @@ record only their torch operations. Registering loads the compiler, so this modu
 
 import torch
 
-from srdata._gpu.tracing import TAKEN_WHOLE
+from srdata.torch._tracing import TAKEN_WHOLE
 
 torch.compiler.allow_in_graph(TAKEN_WHOLE)

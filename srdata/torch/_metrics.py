@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import torch
 
 from srdata._base.errors import ImageError
-from srdata._gpu.inputs import DTYPES, WITH_CLIPS, check_images
 from srdata._tables.scores import WINDOW, Comparison, check_comparison, compared_values, settle_by_values, similarity
+from srdata.torch._inputs import DTYPES, WITH_CLIPS, check_images
 
 
 def psnr(

@@ -10,12 +10,13 @@ from torch.nn.functional import pad
 
 from srdata._base import checks
 from srdata._base.limits import MAX_KERNEL_SIDE
-from srdata._gpu import dispatch, tracing
-from srdata._gpu.inputs import bounds, check_images
-from srdata._gpu.separable import run_passes
+from srdata._gpu import dispatch
 from srdata._tables import borders, kernels
-from srdata._tables.resampling import Pass, arrange
+from srdata._tables.resample import Pass, arrange
 from srdata._tables.taps import Taps
+from srdata.torch import _tracing as tracing
+from srdata.torch._inputs import bounds, check_images
+from srdata.torch._separable import run_passes
 
 _HALF_PIXEL = kernels.evaluate("bicubic", np.arange(4) - 1.5).tolist()
 
@@ -28,7 +29,7 @@ def filter2d(images: torch.Tensor, kernel: Any, *, border: str = "mirror") -> to
     are rounded half up and clipped. `border` is mirror, symmetric, replicate or wrap.
     """
     if torch.compiler.is_dynamo_compiling():
-        from srdata._gpu import dynamo  # noqa: F401
+        from srdata.torch import _dynamo as dynamo  # noqa: F401
     if not isinstance(kernel, torch.Tensor):
         kernel = torch.as_tensor(np.array(kernel, np.float64), device="cpu")
     return _filter(images, kernel, border)

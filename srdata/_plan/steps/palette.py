@@ -13,7 +13,7 @@ from srdata._plan.graph import Graph, Node
 from srdata._plan.pixels import PixelFormat
 from srdata._plan.step import ColourStep, stored
 from srdata._tables.colour import has_colour, luma_weights
-from srdata._tables.dither import DIFFUSIONS, bayer
+from srdata._tables.palette import DIFFUSIONS, bayer
 
 DITHERS = ("ordered", *DIFFUSIONS)
 MAX_COLOURS = 256

@@ -17,7 +17,7 @@ from srdata._plan.step import ColourStep, Step, matrix, odd_side, stored
 from srdata._plan.steps.alpha import premultiplied, straightened
 from srdata._plan.steps.tiling import source_of, window_of, with_margins
 from srdata._plan.weights import filtering
-from srdata._tables import blurs, coarse
+from srdata._tables import blur, coarse
 from srdata._tables.borders import EXTENSIONS, MIRROR, WRAP
 
 PROFILES = ("gaussian", "plateau")
@@ -78,7 +78,7 @@ def _add_gaussian(graph: Graph, image: Node, side: int, sigma: float, border: in
 
 
 def _separated_gaussian(side: int, sigma: float) -> list[Doubles2]:
-    line = blurs.bell("gaussian", (1, side), sigma, sigma, 0, 1)
+    line = blur.bell("gaussian", (1, side), sigma, sigma, 0, 1)
     return [line.reshape(line.shape[1], 1), line]
 
 
@@ -99,7 +99,7 @@ class BellBlur(Blur, kind="bell_blur"):
     def kernels(self) -> list[Doubles2]:
         if self._is_separable:
             return _separated_gaussian(self.side, self.sigma_x)
-        return [blurs.bell(self.profile, (self.side, self.side), self.sigma_x, self.sigma_y, self.angle, self.beta)]
+        return [blur.bell(self.profile, (self.side, self.side), self.sigma_x, self.sigma_y, self.angle, self.beta)]
 
     def convolve(self, graph: Graph, image: Node) -> Node:
         if self._is_separable:
@@ -118,7 +118,7 @@ class SincBlur(Blur, kind="sinc_blur"):
     parameters = ("cutoff", "side")
 
     def kernels(self) -> list[Doubles2]:
-        return [blurs.sinc(self.side, self.cutoff)]
+        return [blur.sinc(self.side, self.cutoff)]
 
     def caption(self) -> str:
         return f"sinc {self.cutoff:.1f}"
@@ -131,7 +131,7 @@ class LineBlur(Blur, kind="motion_blur"):
     parameters = ("length", "angle")
 
     def kernels(self) -> list[Doubles2]:
-        return [blurs.line(self.length, self.angle)]
+        return [blur.line(self.length, self.angle)]
 
     def caption(self) -> str:
         return f"motion {self.length:.1f} at {self.angle:.0f}°"
@@ -143,7 +143,7 @@ class DiskBlur(Blur, kind="defocus_blur"):
     parameters = ("radius",)
 
     def kernels(self) -> list[Doubles2]:
-        return [blurs.disk(self.radius)]
+        return [blur.disk(self.radius)]
 
     def caption(self) -> str:
         return f"defocus {self.radius:.1f}"
@@ -154,8 +154,8 @@ def point_spread(name: str, value: object) -> tuple[tuple[float, ...], ...]:
     total, mass = np.sum(weights), np.abs(weights).sum()
     if not total > max(0.01 * mass, 1e-30):
         raise ValueError(f"{name} sums to {total:.3g}, so it is no blur. Give weights with a clearly positive sum.")
-    kernel = blurs.measured(np.array(weights))
-    if any(abs(offset) > side / 2 for offset, side in zip(blurs.centroid(kernel), kernel.shape, strict=True)):
+    kernel = blur.measured(np.array(weights))
+    if any(abs(offset) > side / 2 for offset, side in zip(blur.centroid(kernel), kernel.shape, strict=True)):
         raise ValueError(f"{name} has its centroid outside itself, so it is no blur. Check its negative weights.")
     return weights
 
@@ -167,13 +167,13 @@ class MeasuredBlur(Blur, kind="measured_blur"):
 
     @cached_property
     def _kernel(self) -> Doubles2:
-        kernel = blurs.measured(np.array(self.weights))
-        return blurs.recentred(kernel) if self.recenter else kernel
+        kernel = blur.measured(np.array(self.weights))
+        return blur.recentred(kernel) if self.recenter else kernel
 
     @cached_property
     def _origin(self) -> tuple[int, int]:
         """Light that spreads to the right means that each pixel's content comes from its left."""
-        dy, dx = (round(-offset * _PARTS) if abs(offset) > _CENTRED else 0 for offset in blurs.centroid(self._kernel))
+        dy, dx = (round(-offset * _PARTS) if abs(offset) > _CENTRED else 0 for offset in blur.centroid(self._kernel))
         return dy, dx
 
     def kernels(self) -> list[Doubles2]:

@@ -10,8 +10,8 @@ import torch
 from srdata._base import checks
 from srdata._base.errors import AlignmentError, ImageError
 from srdata._base.rng import Rng, derive, fresh_key, text_key
-from srdata._gpu.inputs import check_images
-from srdata._gpu.resize import resize
+from srdata.torch._inputs import check_images
+from srdata.torch._resize import resize
 
 Pair = tuple[torch.Tensor, torch.Tensor]
 Range = float | Sequence[float]
