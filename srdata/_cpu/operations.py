@@ -8,10 +8,13 @@ import numpy as np
 from srdata._base.arrays import FLOAT32, FLOAT64
 from srdata._cpu import codecs, crop
 from srdata._cpu.blur import correlate as correlate_indexed
-from srdata._cpu.general import add, curve, error_diffusion, mask, matrix  # noqa: F401  (found by name)
+from srdata._cpu.general import add, curve, mask, matrix  # noqa: F401
 from srdata._cpu.image import Image, array_of, new_image, new_like
 from srdata._cpu.noise import gaussian_noise, impulse_noise, poisson_noise  # noqa: F401
-from srdata._cpu.palette import palette  # noqa: F401
+from srdata._cpu.palette import (
+    error_diffusion,  # noqa: F401
+    palette,  # noqa: F401
+)
 from srdata._cpu.resample import result_dtype, sum_taps
 from srdata._cpu.sharpening import boost_edges, mark_edges
 from srdata._cpu.tone import (  # noqa: F401

@@ -18,7 +18,7 @@ from srdata._plan import ops
 from srdata._plan.graph import Node
 from srdata._plan.pixels import PixelFormat
 from srdata._tables.colour import luma_weights
-from srdata._tables.palette import bayer
+from srdata._tables.palette import bayer, diffusion
 
 _PATTERN_SIDE = 8
 _LANES = 16  # sums that are kept apart, so that they are added as vectors in a fixed order
@@ -141,3 +141,25 @@ def _mapped(image: Image, corner: tuple[int, int], entries: Floats2, dither: flo
                 at = x * channels + channel
                 made[at] = entries[nearest[x], channel] if channel < depth else limit(given[at], 0, white)
     return result
+
+
+def error_diffusion(op: ops.ErrorDiffusion, node: Node, pixels: PixelFormat, image: Image) -> Image:
+    result, channels, length, (shares, lean) = new_like(image), image.channels, image.length, diffusion(op.method)
+    steps, white = float32(op.levels), float32(pixels.white)
+    errors = np.zeros((3, length + 4 * channels), FLOAT32)  # with two spare pixels at either end
+    for y in range(node.box[1]):
+        before, after, owed = image.rows()[y], result.rows()[y], errors[y % 3]
+        way = -channels if y % 2 else channels  # rows are taken to and fro, so that nothing drifts sideways
+        for turn in range(length):
+            x = length - 1 - turn if y % 2 else turn
+            value, at = limit(before[x] * (steps / white), 0, steps), x + 2 * channels
+            below = min(np.floor(value), steps - 1)
+            level = below + float32(value + owed[at] - float32(lean) * (value - below - 0.5) >= below + 0.5)
+            after[x], error = level * (white / steps), value + owed[at] - level
+            for down in range(3):
+                later = errors[(y + down) % 3]
+                for across in range(5):
+                    later[at + (across - 2) * way] += error * shares[down, across]
+        for place in range(len(owed)):
+            owed[place] = 0
+    return result.cut(node.needs, node.box)

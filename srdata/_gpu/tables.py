@@ -1,4 +1,4 @@
-"""Tables of weights, on a device."""
+"""Tables of weights on a device, and the limits of its dtypes."""
 
 import torch
 
@@ -20,3 +20,9 @@ def table_on(taps: Taps, device: torch.device, dtype: torch.dtype) -> tuple[torc
         if not is_traced(table[0]):
             taps.derived[device, dtype] = table
     return table
+
+
+def bounds(dtype: torch.dtype) -> tuple[int, int]:
+    """What a rounded result is clipped to."""
+    limits = torch.iinfo(dtype)
+    return limits.min, limits.max

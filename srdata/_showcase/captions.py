@@ -3,13 +3,13 @@
 from srdata._images.layout import ARROW
 from srdata._plan.ledger import BOTH
 from srdata._plan.plan import Plan, ledger_of
-from srdata._plan.steps import noise
+from srdata._plan.steps import palette, tone
 
 
 def caption(plan: Plan) -> str:
     """The steps that change values, in order. Crops, flips, clipping and plain rounding are left out."""
     ledger = ledger_of(plan)
-    unremarkable = noise.Clip(), noise.Quantize(int(ledger.pixels.white))
+    unremarkable = tone.Clip(), palette.Quantize(int(ledger.pixels.white))
     steps = [
         step.caption() + (" on both" if target == BOTH else "")
         for target, step in ledger.steps

@@ -11,11 +11,12 @@ from torch.nn.functional import pad
 from srdata._base import checks
 from srdata._base.limits import MAX_KERNEL_SIDE
 from srdata._gpu import dispatch
+from srdata._gpu.tables import bounds
 from srdata._tables import borders, kernels
 from srdata._tables.resample import Pass, arrange
 from srdata._tables.taps import Taps
 from srdata.torch import _tracing as tracing
-from srdata.torch._inputs import bounds, check_images
+from srdata.torch._inputs import check_images
 from srdata.torch._separable import run_passes
 
 _HALF_PIXEL = kernels.evaluate("bicubic", np.arange(4) - 1.5).tolist()

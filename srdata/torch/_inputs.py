@@ -37,12 +37,6 @@ def outside_compiled_graphs(function: Callable[Parameters, Result]) -> Callable[
     return wrapper
 
 
-def bounds(dtype: torch.dtype) -> tuple[int, int]:
-    """What a rounded result is clipped to."""
-    limits = torch.iinfo(dtype)
-    return limits.min, limits.max
-
-
 def check_images(name: str, images: Any, ranks: tuple[int, ...] = (3, 4)) -> None:
     if not isinstance(images, torch.Tensor):
         raise TypeError(f"{name} is of type {type(images).__name__}. Pass a torch tensor of shape (N, C, H, W).")

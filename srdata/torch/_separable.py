@@ -6,11 +6,10 @@ import torch
 from torch.autograd.forward_ad import unpack_dual
 
 from srdata._gpu import dispatch
-from srdata._gpu.tables import table_on
+from srdata._gpu.tables import bounds, table_on
 from srdata._tables.resample import Pass
 from srdata._tables.taps import HALF_UP, Taps
 from srdata.torch import _tracing as tracing
-from srdata.torch._inputs import bounds
 
 # The plain path works in strips of about this many values, so that it needs little memory beside its result.
 _STRIP_VALUES = 2**22

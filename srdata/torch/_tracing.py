@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 import torch
 
-from srdata._gpu.tables import widest_float
+from srdata._gpu.tables import bounds, widest_float
 from srdata._tables.periodic import GatherTable, Operations, Period, fold, table_of
 from srdata._tables.resample import Pass
 from srdata._tables.taps import HALF_UP
-from srdata.torch._inputs import bounds
 
 TAKEN_WHOLE: list[Callable[..., torch.Tensor]] = []
 

@@ -18,10 +18,11 @@ from srdata.transforms._blur import (
     UnsharpMask,
 )
 from srdata.transforms._camera import CameraNoise, SensorNoise
-from srdata.transforms._codecs import BC1, JPEG, BitDepth, ChromaShift, ChromaSubsample, Dither, Palette, WebP
+from srdata.transforms._codecs import BC1, JPEG, ChromaShift, ChromaSubsample, WebP
 from srdata.transforms._compose import Apply, Compose, OneOf, RandomOrder
 from srdata.transforms._crop import CenterCrop, ModCrop, RandomCrop, RandomFlip, RandomResizedCrop, ScaledCrop
 from srdata.transforms._noise import GaussianNoise, PoissonNoise, SaltAndPepper, SpeckleNoise
+from srdata.transforms._palette import BitDepth, Dither, Palette
 from srdata.transforms._ranges import Choice, Drift, LogUniform
 from srdata.transforms._resample import BlurSubsample, Downscale, DownUp, RandomShrink, Rescale
 from srdata.transforms._tone import Brightness, Clip, Contrast, Gamma, Gray, Saturation

@@ -11,7 +11,7 @@ from srdata._plan.geometry import Size, format_size
 from srdata._plan.ledger import BOTH, HR, LR, Ledger, Origin
 from srdata._plan.step import Step
 from srdata._plan.steps.crop import Pad, Window
-from srdata._plan.steps.noise import Quantize
+from srdata._plan.steps.palette import Quantize
 from srdata._plan.steps.video import VideoCodec
 from srdata.transforms._ranges import FrameRng, Walk
 

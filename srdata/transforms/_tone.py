@@ -4,7 +4,7 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Annotated
 
 from srdata._base.rng import Rng
-from srdata._plan.steps import noise, palette
+from srdata._plan.steps import tone
 from srdata._tables.colour import has_colour
 from srdata.transforms._base import Targeted
 from srdata.transforms._draft import Draft
@@ -16,7 +16,7 @@ class _Toning(Targeted):
     def _add_tone(
         self, draft: Draft, saturation: float = 1, gain: float = 1, offset: float = 0, gamma: float = 1
     ) -> None:
-        draft.degrade(noise.Tone(saturation, gain, offset, gamma), self.on)
+        draft.degrade(tone.Tone(saturation, gain, offset, gamma), self.on)
 
 
 @dataclass(frozen=True, repr=False)
@@ -38,7 +38,7 @@ class Saturation(_Toning):
     def _add_to(self, draft: Draft, rng: Rng) -> None:
         self._add_tone(draft, saturation=draw_number(self.gain, rng))
         if self.hue is not None and has_colour(draft.pixels.channels):
-            draft.degrade(palette.Hue(draw_number(self.hue, rng)), self.on)
+            draft.degrade(tone.Hue(draw_number(self.hue, rng)), self.on)
 
 
 @dataclass(frozen=True, repr=False)
@@ -52,7 +52,7 @@ class Brightness(_Toning):
     def _add_to(self, draft: Draft, rng: Rng) -> None:
         self._add_tone(draft, gain=draw_number(self.gain, rng))
         if self.cast is not None and has_colour(draft.pixels.channels):
-            draft.degrade(palette.Cast(*(draw_number(self.cast, rng) for _ in range(3))), self.on)
+            draft.degrade(tone.Cast(*(draw_number(self.cast, rng) for _ in range(3))), self.on)
 
 
 @dataclass(frozen=True, repr=False)
@@ -81,4 +81,4 @@ class Clip(Targeted):
     """Limit the values to the range from black to white, which blurs and resizes can overshoot."""
 
     def _add_to(self, draft: Draft, rng: Rng) -> None:
-        draft.degrade(noise.Clip(), self.on)
+        draft.degrade(tone.Clip(), self.on)

@@ -17,11 +17,10 @@ import torch
 import triton
 import triton.language as tl
 
-from srdata._gpu.tables import FIXED_BITS, table_on
+from srdata._gpu.tables import FIXED_BITS, bounds, table_on
 from srdata._gpu.triton.launch import KernelLaunch, LoopingLaunch, multiprocessors_of, traits
 from srdata._tables.resample import Pass
 from srdata._tables.taps import HALF_UP, Taps
-from srdata.torch._inputs import bounds
 
 _ALIGNMENT = tl.constexpr(16)  # tiles begin on a multiple of this, which lets the compiler load whole vectors
 _TILE_VALUES, _MAX_OUTPUTS, _VECTOR_BYTES = 2048, 256, 16

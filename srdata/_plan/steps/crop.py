@@ -1,4 +1,4 @@
-"""Steps that rearrange pixels."""
+"""Steps that crop, pad, flip and turn."""
 
 from dataclasses import dataclass
 

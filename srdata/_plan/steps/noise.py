@@ -1,4 +1,4 @@
-"""Steps that change each pixel's value by itself."""
+"""Steps that add noise."""
 
 import math
 from dataclasses import dataclass
@@ -101,61 +101,3 @@ class ImpulseNoise(Noise, kind="salt_and_pepper"):
 
     def caption(self) -> str:
         return f"salt and pepper {100 * self.amount:.2g}%"
-
-
-@dataclass(frozen=True)
-class Tone(ColourStep, kind="tone"):
-    """Scale the distance from luma, apply gain and offset (a share of white), clip, and raise to `gamma`."""
-
-    saturation: float = stored(checks.number, 0, 100)
-    gain: float = stored(checks.number, 0, 1e4)
-    offset: float = stored(checks.number, -1e4, 1e4)
-    gamma: float = stored(checks.number, 0.01, 100)
-    parameters = ("saturation", "gain", "offset", "gamma")
-
-    def lower(self, graph: Graph, image: Node) -> Node:
-        return graph.add(ops.Tone(self.saturation, self.gain, self.offset * graph.pixels.white, self.gamma), image)
-
-    def caption(self) -> str:
-        changes = {"saturation": self.saturation, "contrast" if self.offset else "gain": self.gain, "gamma": self.gamma}
-        changed = ", ".join(f"{name} {value:.2f}" for name, value in changes.items() if value != 1)
-        return (changed or "same tone") if self.saturation else "gray"
-
-
-@dataclass(frozen=True)
-class Clip(ColourStep, kind="clip"):
-    """Limit to the range from black to white."""
-
-    def leaves_integral(self, integral: bool, pixels: PixelFormat) -> bool:
-        return integral
-
-    def spares_alpha(self, pixels: PixelFormat) -> bool:
-        return False
-
-    def lower(self, graph: Graph, image: Node) -> Node:
-        return graph.add(ops.Clip(), image)
-
-
-@dataclass(frozen=True)
-class Quantize(ColourStep, kind="quantize"):
-    """Clip, and round half up to `levels` equal steps from black to white. An integer image ends whole."""
-
-    levels: int = stored(checks.integer, 1, 65535)
-    parameters = ("levels",)
-
-    def leaves_integral(self, integral: bool, pixels: PixelFormat) -> bool:
-        return True
-
-    def needs_levels(self, pixels: PixelFormat) -> bool:
-        return not (pixels.is_integer and self.levels == pixels.white)  # that is plain rounding
-
-    def spares_alpha(self, pixels: PixelFormat) -> bool:
-        return self.needs_levels(pixels)
-
-    def lower(self, graph: Graph, image: Node) -> Node:
-        pixels, top = graph.pixels, graph.top
-        levels = self.levels if self.needs_levels(pixels) else top
-        return graph.add(ops.Quantize(pixels.is_integer, levels / top, levels, top), image)
-
-    def caption(self) -> str:
-        return f"{self.levels + 1} levels"

@@ -1,6 +1,5 @@
-"""Steps that change an image's palette: a cast, a turn of hue, dithering, and fewer colours."""
+"""Steps that leave an image fewer values: rounding, dithering and palettes."""
 
-import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,57 +7,13 @@ import numpy as np
 
 from srdata._base import checks
 from srdata._plan import ops
-from srdata._plan.geometry import Frame
 from srdata._plan.graph import Graph, Node
 from srdata._plan.pixels import PixelFormat
 from srdata._plan.step import ColourStep, stored
-from srdata._tables.colour import has_colour, luma_weights
 from srdata._tables.palette import DIFFUSIONS, bayer
 
 DITHERS = ("ordered", *DIFFUSIONS)
 MAX_COLOURS = 256
-
-
-class _OfRgb(ColourStep):
-    def check(self, frame: Frame, integral: bool, pixels: PixelFormat) -> None:
-        if not has_colour(pixels.channels):
-            raise ValueError(f"an image of {pixels.channels} channels has no colours to change. Remove the step.")
-
-
-@dataclass(frozen=True)
-class Cast(_OfRgb, kind="cast"):
-    """Add these amounts, in 1/255 of white."""
-
-    red: float = stored(checks.number, -255, 255)
-    green: float = stored(checks.number, -255, 255)
-    blue: float = stored(checks.number, -255, 255)
-    parameters = ("red", "green", "blue")
-
-    def lower(self, graph: Graph, image: Node) -> Node:
-        amounts = tuple(amount * (graph.pixels.white / 255) for amount in (self.red, self.green, self.blue, 0))
-        return graph.add(ops.Clip(), graph.add(ops.Mask(True, 1, 1, 4, np.array((amounts,), np.float32)), image))
-
-    def caption(self) -> str:
-        return f"cast {self.red:+.0f} {self.green:+.0f} {self.blue:+.0f}"
-
-
-@dataclass(frozen=True)
-class Hue(_OfRgb, kind="hue"):
-    """Turn the colours about gray by `angle` degrees, from red towards green, and keep their luma."""
-
-    angle: float = stored(checks.number, -360, 360)
-    parameters = ("angle",)
-
-    def lower(self, graph: Graph, image: Node) -> Node:
-        cos, sin = math.cos(math.radians(self.angle)), math.sin(math.radians(self.angle))
-        lean, luma = sin / math.sqrt(3), luma_weights(3)
-        turn = (cos, -lean, lean), (lean, cos, -lean), (-lean, lean, cos)
-        lost = tuple(sum(luma[y] * ((x == y) - turn[y][x]) for y in range(3)) for x in range(3))
-        rows = tuple(tuple(row[x] + lost[x] for x in range(3)) for row in turn)
-        return graph.add(ops.Clip(), graph.add(ops.Matrix(np.array(rows, np.float32)), image))
-
-    def caption(self) -> str:
-        return f"hue {self.angle:+.0f}"
 
 
 def pattern_side(name: str, value: Any) -> int:
@@ -108,3 +63,28 @@ class Palette(ColourStep, kind="palette"):
 
     def caption(self) -> str:
         return f"{self.colours} colours" + ", dithered" * (self.dither > 0)
+
+
+@dataclass(frozen=True)
+class Quantize(ColourStep, kind="quantize"):
+    """Clip, and round half up to `levels` equal steps from black to white. An integer image ends whole."""
+
+    levels: int = stored(checks.integer, 1, 65535)
+    parameters = ("levels",)
+
+    def leaves_integral(self, integral: bool, pixels: PixelFormat) -> bool:
+        return True
+
+    def needs_levels(self, pixels: PixelFormat) -> bool:
+        return not (pixels.is_integer and self.levels == pixels.white)  # that is plain rounding
+
+    def spares_alpha(self, pixels: PixelFormat) -> bool:
+        return self.needs_levels(pixels)
+
+    def lower(self, graph: Graph, image: Node) -> Node:
+        pixels, top = graph.pixels, graph.top
+        levels = self.levels if self.needs_levels(pixels) else top
+        return graph.add(ops.Quantize(pixels.is_integer, levels / top, levels, top), image)
+
+    def caption(self) -> str:
+        return f"{self.levels + 1} levels"

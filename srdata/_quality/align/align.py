@@ -14,7 +14,7 @@ from srdata._plan.ledger import HR, LR, Ledger, origin_of
 from srdata._plan.pixels import PixelFormat, pixel_format
 from srdata._plan.plan import Plan
 from srdata._plan.steps.crop import Window
-from srdata._plan.steps.noise import Quantize
+from srdata._plan.steps.palette import Quantize
 from srdata._plan.steps.warp import MAX_WIDTH, Warp
 from srdata._quality.align.geometry import Pyramid, scaling, shared_box, sides, zoom_of
 from srdata._quality.align.matching import MATCHES, colours
