@@ -46,6 +46,8 @@ def declares_alpha(image: Any) -> bool:
 def image_dtype(dtype: Any, name: str = "image") -> np.dtype:
     """The supported dtype, in this machine's byte order, that `dtype` stands for."""
     native = np.dtype(dtype).newbyteorder("=")
+    if native == np.int8:  # its values stay as they are
+        return INT16
     if native not in WHITE:
         raise ImageError(f"{name} has dtype {native}. Convert it to uint8, uint16, int16, float32 or float64.")
     return native

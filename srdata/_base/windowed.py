@@ -1,6 +1,6 @@
-"""Images that are read, or converted, only under the window that a plan needs."""
+"""Images and volumes that are read, or converted, only under the window that a plan needs."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any
 
 import numpy as np
@@ -10,20 +10,88 @@ from srdata._base.levels import levels_of
 
 
 class Windowed:
-    """It has a shape and a dtype, and gives an array for two slices."""
+    """An image that gives an array for slices of rows and columns, or a volume that does for frames, rows and columns.
 
-    def __init__(self, shape: tuple[int, ...], dtype: np.dtype, read: Callable[[slice, slice], Any]) -> None:
-        self.shape, self.dtype, self.ndim, self._read = shape, dtype, len(shape), read
-        self._last: tuple[Any, Any] = None, None  # a window is checked, and then used
+    `volume[k]` is one frame, of which nothing has been read yet.
+    """
 
-    def __getitem__(self, window: tuple[slice, slice]) -> np.ndarray:
+    def __init__(
+        self,
+        shape: tuple[int, ...],
+        dtype: np.dtype,
+        read: Callable[..., np.ndarray],
+        chunks: tuple[int, ...] | None = None,
+        version: Hashable = None,
+    ) -> None:
+        self.shape = shape
+        self.dtype = dtype
+        self.ndim = len(shape)
+        self.extent = shape[: 3 if len(shape) == 4 else 2]  # the axes that a window has a slice for
+        self.chunks = chunks  # the size, along those axes, of the blocks that are decoded together
+        self.version = version  # changes when its file is replaced
+        self._read = read
+        self._last: tuple[object, Any] = None, None  # a window is checked, and then used
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def read(self, *window: slice) -> np.ndarray:
+        """Axes without a slice are read whole. The function that reads gets every slice with a start and a stop."""
+        spans = self._spans(window)
+        if not all(spans):
+            return np.empty((*map(len, spans), *self.shape[len(spans) :]), self.dtype)
+        block = self._read(*(slice(min(span[0], span[-1]), max(span[0], span[-1]) + 1) for span in spans))
+        steps = tuple(slice(None, None, span.step) for span in spans)
+        return np.asarray(block)[steps].astype(self.dtype, copy=False)
+
+    def __getitem__(self, window: int | slice | tuple[slice, ...]) -> Any:
+        if not isinstance(window, (tuple, slice)):
+            return self._frame(range(len(self))[window])
         last, pixels = self._last
         if last != window:
-            self._last = window, (pixels := np.asarray(self._read(*window)).astype(self.dtype, copy=False))
+            pixels = self.read(*window) if isinstance(window, tuple) else self.read(window)
+            self._last = window, pixels
         return pixels
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
-        return np.array(self._read(slice(None), slice(None)), dtype or self.dtype)
+    def __array__(self, dtype: np.dtype | None = None, copy: bool | None = None) -> np.ndarray:
+        pixels = self.read()
+        return np.array(pixels, dtype) if copy else np.asarray(pixels, dtype)
+
+    def part(self, *window: slice) -> "Windowed":
+        """A crop, of which nothing has been read yet."""
+        spans = self._spans(window)
+        starts = [span.start for span in spans]
+
+        def read(*inner: slice) -> np.ndarray:
+            moved = (slice(start + own.start, start + own.stop) for start, own in zip(starts, inner, strict=True))
+            return self.read(*moved)
+
+        shape = (*map(len, spans), *self.shape[len(spans) :])
+        return Windowed(shape, self.dtype, read, self.chunks, self.version)
+
+    def converted(
+        self, convert: Callable[[np.ndarray], np.ndarray], shape: tuple[int, ...], dtype: np.dtype
+    ) -> "Windowed":
+        """With a function applied to each window, which may change its channels and its dtype."""
+        return Windowed(shape, dtype, lambda *window: convert(self.read(*window)), self.chunks, self.version)
+
+    def _frame(self, number: int) -> "Windowed":
+        if self.ndim != 4:
+            raise TypeError("An image that is read by the window takes slices of rows and columns.")
+
+        def read(rows: slice, columns: slice) -> np.ndarray:
+            return self.read(slice(number, number + 1), rows, columns)[0]
+
+        return Windowed(self.shape[1:], self.dtype, read, self.chunks and self.chunks[1:], self.version)
+
+    def _spans(self, window: tuple[slice, ...]) -> list[range]:
+        slices = window + (slice(None),) * (len(self.extent) - len(window))
+        return [range(length)[own] for length, own in zip(self.extent, slices, strict=True)]
+
+
+def cropped(image: Any, *window: slice) -> Any:
+    """A part of an array, or of what is `Windowed`, without reading it."""
+    return image.part(*window) if isinstance(image, Windowed) else image[window]
 
 
 def is_chunked(array: Any) -> bool:
@@ -37,28 +105,28 @@ def is_chunked(array: Any) -> bool:
 
 
 def as_windowed(image: Any, name: str = "image") -> Any:
-    """As `as_image`, but an array that lies on a disk stays there."""
-    if type(image) is np.ndarray or not (isinstance(image, Windowed) or is_chunked(image)):
+    """As `as_image`, but an array that lies on a disk stays there, and may be a volume of (Z, H, W, C)."""
+    if type(image) is np.ndarray or not is_chunked(image):
         return as_image(image, name)
-    check_shape(shape := tuple(image.shape), name)
+    shape = tuple(image.shape)
+    check_shape(shape[1:] if len(shape) == 4 else shape, name)
     if isinstance(image, Windowed):
         return image
     # A proxy may state the dtype of its file, and give scaled values in another.
     dtype = image.dtype if hasattr(image, "chunks") else np.asarray(image[:1, :1]).dtype
-    return Windowed(shape, image_dtype(dtype, name), lambda rows, columns: image[rows, columns])
+    return Windowed(shape, image_dtype(dtype, name), lambda *window: image[window])
 
 
 def deepened(image: Any, dtype: np.dtype, black_level: float | None, white_level: float | None) -> Any:
-    """The image in a deeper dtype, with its black and its white at that one's levels."""
+    """The image or volume in a deeper dtype, with its black and its white at that one's levels."""
     if image.dtype == dtype:
         return image
     levels = levels_of(dtype, black_level, white_level)
+    work = dtype if dtype.kind == "f" else FLOAT64
 
-    def read(rows: slice, columns: slice) -> np.ndarray:
-        work = dtype if dtype.kind == "f" else FLOAT64
-        window = (
-            image[rows, columns].astype(work) / work.type(WHITE[image.dtype]) * work.type(levels.span) + levels.black
-        )
+    def deepen(window: np.ndarray) -> np.ndarray:
+        window = window.astype(work) / work.type(WHITE[image.dtype]) * work.type(levels.span) + levels.black
         return window if dtype.kind == "f" else np.rint(window)
 
-    return Windowed(image.shape, dtype, read)
+    lazy = image if isinstance(image, Windowed) else Windowed(image.shape, image.dtype, lambda *window: image[window])
+    return lazy.converted(deepen, image.shape, dtype)

@@ -13,6 +13,7 @@ from srdata._base.arrays import check_shape
 from srdata._base.errors import ImageError, SetupError, Unreachable
 from srdata._base.limits import MAX_CHANNELS, check_pixels
 from srdata._base.notices import Notice
+from srdata._base.windowed import Windowed
 from srdata._images import modes
 from srdata._images.colour import to_srgb
 from srdata._images.formats import FORMATS, SIGNATURE_BYTES, recognise
@@ -70,6 +71,7 @@ class Facts(NamedTuple):
     profile: int = 0  # the checksum of its ICC profile, if it has one
     matrix: str | None = None  # with which a video's colours become RGB
     is_matrix_guessed: bool = False
+    nodata: float | None = None  # the value that its file declares for pixels without data. NaN is always `math.nan`
     identity: Hashable = None  # of its file, by whatever path or link that was reached
 
 
@@ -120,6 +122,8 @@ def decode(file: BinaryIO, name: str, reading: Reading, page: int = 0, bands: Ba
 
 def in_memory(pixels: Any) -> np.ndarray:
     """Pixels that are `Windowed` or mapped from a file, as an array of the caller's own. Others stay as they are."""
+    if isinstance(pixels, Windowed):
+        return np.require(pixels.read(), requirements=("C_CONTIGUOUS", "WRITEABLE", "OWNDATA"))
     return pixels if type(pixels) is np.ndarray and not _is_mapped(pixels) else np.array(pixels, order="C")
 
 
@@ -158,6 +162,7 @@ def _inspect(
         orientation=int(stored.orientation),
         pages=pages,
         bits=stored.bits,
+        nodata=stored.nodata,
         profile=zlib.crc32(stored.profile) if stored.profile else 0,
     )
 
@@ -219,7 +224,9 @@ def _as_channels(stack: Stack, numbers: list[int]) -> Stored:
         return np.dstack(list(map(_pixels, pages))).reshape(shape)
 
     shape = shape_of(first.shape[0], first.shape[1], channels)
-    return Stored(shape, first.dtype, decode, first.orientation, Bands(channels, False), bits=first.bits)
+    return Stored(
+        shape, first.dtype, decode, first.orientation, Bands(channels, False), bits=first.bits, nodata=first.nodata
+    )
 
 
 def _pixels(stored: Stored) -> np.ndarray:

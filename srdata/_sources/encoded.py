@@ -17,7 +17,7 @@ from srdata._base.notices import Notice
 from srdata._base.progress import shown_progress
 from srdata._base.threads import in_threads
 from srdata._images.decoding import Facts, Header, Picture, Reading, decode, inspect
-from srdata._images.formats.stored import Bands
+from srdata._images.formats.stored import Bands, declared_nodata
 from srdata._sources.containers.base import Container, Listing
 from srdata._sources.containers.cache import IndexFile
 from srdata._sources.containers.remote import REQUESTS_AT_ONCE
@@ -177,4 +177,5 @@ class _Index:
 
 def _facts_from(shape: list[int], dtype: str, bands: Any, notices: list[Any], *others: Any) -> Facts:
     header = Header(tuple(shape), np.dtype(dtype))
-    return Facts(header, bands and Bands(*bands), tuple(Notice(*notice) for notice in notices), *others)
+    facts = Facts(header, bands and Bands(*bands), tuple(Notice(*notice) for notice in notices), *others)
+    return facts._replace(nodata=declared_nodata(facts.nodata, header.dtype))

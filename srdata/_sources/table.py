@@ -9,6 +9,7 @@ import numpy as np
 
 from srdata._base.errors import ImageError
 from srdata._base.notices import WarnOnce
+from srdata._base.windowed import cropped
 from srdata._images.decoding import Facts, Header, Picture
 from srdata._sources.reader import META, FactsTable, Reader, Shards
 
@@ -125,7 +126,7 @@ class Table:
                 stored = reader.pictures(at.row, max(at.page, page))
                 last = reader, at.row, at.page
             for pixels, facts in stored:
-                part = pixels[: at.height, at.left : at.left + at.width] if at.height else pixels
+                part = cropped(pixels, slice(at.height), slice(at.left, at.left + at.width)) if at.height else pixels
                 found.append(Picture(part, _delivered(facts, at)))
         if self.known and len(self.sides) == 2 and not page:
             self._check_sizes(index, found, self.known.distinct[self.known.which[index]])

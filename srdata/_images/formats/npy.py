@@ -7,9 +7,10 @@ from typing import BinaryIO
 
 import numpy as np
 
-from srdata._base.arrays import FLOAT32, WHITE, is_channels_first, looks_channels_first
+from srdata._base.arrays import FLOAT32, INT16, WHITE, is_channels_first, looks_channels_first
 from srdata._images.formats.stored import CUT_SHORT, Stack, Stored, Unreadable, ambiguous_axes, read_at, size_of
 
+_WIDENED = {np.dtype("float16"): FLOAT32, np.dtype("int8"): INT16}
 _MAPPED_BYTES = 2**22  # of a larger file, only the pages under a patch are read
 
 
@@ -18,7 +19,7 @@ def read(file: BinaryIO) -> Stored:
     read_header = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
     shape, is_fortran, stored_dtype = read_header(file)
     dtype, start = stored_dtype.newbyteorder("="), file.tell()
-    dtype = FLOAT32 if dtype == np.float16 else dtype
+    dtype = _WIDENED.get(dtype, dtype)
     if dtype not in WHITE:
         raise Unreadable(f"has dtype {dtype}. Save it as uint8, uint16, int16, float32 or float64.")
     if start + math.prod(shape) * stored_dtype.itemsize > size_of(file):

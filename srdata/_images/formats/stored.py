@@ -1,6 +1,7 @@
 """What the reader of every format returns: a description of the picture, and a way to decode it later."""
 
 import io
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, BinaryIO, NamedTuple
@@ -47,6 +48,18 @@ class Stored:
     bits: int | None = None  # that are significant, if the file says that they are fewer than its dtype's
     profile: bytes | None = None  # ICC's, of its gray, RGB or CMYK values
     decode_without_profile: Callable[[], np.ndarray] | None = None  # for CMYK, whose profile `decode` applies
+    nodata: float | None = None  # as `declared_nodata` gives it
+
+
+def declared_nodata(value: float | None, dtype: np.dtype) -> float | None:
+    """A no-data value as this dtype holds it, or None if it cannot. Facts are compared, so NaN is one object."""
+    if value is None:
+        return None
+    if dtype.kind == "f":
+        with np.errstate(over="ignore"):
+            return math.nan if math.isnan(value) else float(dtype.type(value))
+    is_held = np.iinfo(dtype).min <= value <= np.iinfo(dtype).max and value % 1 == 0
+    return float(value) if is_held else None
 
 
 def ambiguous_axes(shape: tuple[int, ...]) -> str:

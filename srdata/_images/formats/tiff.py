@@ -24,6 +24,7 @@ from srdata._images.formats.stored import (
     Stored,
     Unreadable,
     channels_of,
+    declared_nodata,
     read_at,
     shape_of,
     size_of,
@@ -98,7 +99,20 @@ def _describe(page: Any, file: BinaryIO) -> Stored:
         bits=_significant_bits(page),
         profile=profile,
         decode_without_profile=(lambda: _decode(page, colours, None)) if is_cmyk else None,
+        nodata=_nodata(page),
     )
+
+
+def _nodata(page: Any) -> float | None:
+    """GDAL's tag is about the stored samples, so it says nothing once those are converted."""
+    is_as_stored = page.photometric in (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR)
+    text = page.tags.valueof("GDAL_NODATA")
+    if not (is_as_stored and page.bitspersample in (8, 16, 32, 64) and isinstance(text, str)):
+        return None
+    try:
+        return declared_nodata(float(text.replace(",", ".")), _dtype(page))
+    except ValueError:
+        return None
 
 
 def _significant_bits(page: Any) -> int | None:
@@ -193,7 +207,7 @@ def _dtype(page: Any) -> np.dtype:
     if page.photometric in (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.RGB):
         if page.sampleformat == SAMPLEFORMAT.IEEEFP:
             return FLOAT64 if bits == 64 else FLOAT32
-        if page.sampleformat == SAMPLEFORMAT.INT and bits == 16:
+        if page.sampleformat == SAMPLEFORMAT.INT and bits in (8, 16):
             return INT16
     raise Unreadable(f"has {page.dtype} samples of {bits} bits, for which black and white are not defined. {_CONVERT}")
 

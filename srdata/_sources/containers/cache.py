@@ -18,7 +18,7 @@ from srdata._base.files import atomic_path
 from srdata._base.locks import locked
 from srdata._version import VERSION
 
-INDEX_VERSION = 3
+INDEX_VERSION = 4
 _INDEXES = "srdata-indexes"
 _HEADROOM = 0.02  # of the size, cleared at once, so that small blocks do not each cause a scan
 _PAGE = 2**16  # bytes under one checksum, so that reading an image does not check its whole block
