@@ -53,7 +53,7 @@ def resize(
 
     Args:
         kernel: nearest, point, box, area, bilinear, hamming, hermite, bicubic, mitchell, bspline, spline36, gaussian,
-            or lanczos2 to lanczos5.
+            lanczos2 to lanczos5, or fourier, which cuts or pads the spectrum, as truncating MRI's k-space does.
         like: whose defaults fill the options below: matlab, pillow, opencv, torch, tensorflow or tf1.
         antialias: whether the kernel widens when shrinking.
         border: symmetric, mirror, replicate, wrap or renormalize.

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from srdata._base import checks
 from srdata._tables.borders import BORDERS
-from srdata._tables.kernels import RADIUS
+from srdata._tables.kernels import FOURIER, KERNELS
 
 GRIDS = ("center", "corners", "origin")
 ROUNDINGS = ("each", "once")
@@ -73,7 +73,10 @@ def resolve(
 @functools.lru_cache(maxsize=256, typed=True)
 def _resolve(kernel: Any, like: Any, antialias: Any, border: Any, grid: Any, rounding: Any) -> Method:
     library = LIBRARIES[checks.one_of("like", like, LIBRARIES)]
-    checks.one_of("kernel", kernel, RADIUS)
+    checks.one_of("kernel", kernel, KERNELS)
+    if kernel == FOURIER:  # no library has it, so its defaults are those of a transform of the whole image
+        library = library._replace(antialias=True, rounding="once")
+        border = check_periodic("wrap" if border is None else border)
     if antialias is None:
         only_antialiased = like == "torch" and kernel.startswith("lanczos")
         antialias = only_antialiased or (library.antialias and kernel not in ("nearest", "point"))
@@ -98,6 +101,12 @@ def _resolve(kernel: Any, like: Any, antialias: Any, border: Any, grid: Any, rou
         grid,
         checks.one_of("rounding", library.rounding if rounding is None else rounding, ROUNDINGS),
     )
+
+
+def check_periodic(border: str) -> str:
+    if border != "wrap":
+        raise ValueError(f"border is {checks.brief(border)}, but the kernel 'fourier' always wraps. Leave border out.")
+    return border
 
 
 class Axis(NamedTuple):

@@ -21,6 +21,8 @@ RADIUS = {
     "lanczos4": 4.0,
     "lanczos5": 5.0,
 }
+FOURIER = "fourier"  # it has no radius, but reads the whole axis
+KERNELS = (*RADIUS, FOURIER)
 
 # Single precision, as in Pillow: it decides the last of Pillow's 22 weight bits.
 _HAMMING = float(np.float32(0.54)), float(np.float32(0.46))

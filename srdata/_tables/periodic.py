@@ -15,7 +15,7 @@ from srdata._base.arrays import UINT8
 from srdata._base.limits import MAX_SIDE
 from srdata._tables import grids
 from srdata._tables.conventions import LIBRARIES, Axis, Method, snapped
-from srdata._tables.kernels import RADIUS
+from srdata._tables.kernels import FOURIER, RADIUS
 from srdata._tables.resample import PILLOW_WEIGHT_BITS, Pass, axis_taps, passes
 from srdata._tables.taps import Taps
 
@@ -118,7 +118,7 @@ def _period(factor: float, method: Method, dtype: np.dtype) -> Period | None:
         or grids.pooled_ranges(Axis(p, q), method) is not None
         or (is_nearest and method.like == "opencv" and method.grid == "center")
     )
-    if method.grid == "corners" or (spreads and p > 1) or q > _MAX_PERIOD:
+    if method.grid == "corners" or method.kernel == FOURIER or (spreads and p > 1) or q > _MAX_PERIOD:
         return None
     has_bits = method.like == "pillow" and method.rounding == "each" and dtype == UINT8 and not is_nearest
     if has_bits and method.border not in ("renormalize", "wrap"):  # taps on one pixel are added, and then rounded

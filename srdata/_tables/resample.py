@@ -10,6 +10,7 @@ from srdata._base.arrays import UINT8
 from srdata._base.limits import check_enlargement, check_pixels
 from srdata._tables import grids, kernels
 from srdata._tables.conventions import TENSORFLOW, Axis, Method
+from srdata._tables.fourier import fourier_taps
 from srdata._tables.taps import Taps
 
 PILLOW_WEIGHT_BITS = 22
@@ -25,9 +26,16 @@ class Pass(NamedTuple):
     rounds: bool  # its result is rounded half up and clipped
 
 
-@functools.lru_cache(maxsize=256)
 def passes(height: Axis, width: Axis, method: Method, dtype: np.dtype) -> tuple[Pass, ...]:
     """The passes of a resize of a `dtype` image, in order. An axis that does not change has none."""
+    return (_large_passes if method.kernel == kernels.FOURIER else _small_passes)(height, width, method, dtype)
+
+
+def axis_taps(axis: Axis, method: Method) -> Taps:
+    return (_large_taps if method.kernel == kernels.FOURIER else _small_taps)(axis, method)
+
+
+def _passes(height: Axis, width: Axis, method: Method, dtype: np.dtype) -> tuple[Pass, ...]:
     rounding = "never" if dtype.kind == "f" else method.rounding
     lost = height.length_in - height.length_out, width.length_in - width.length_out
     order = (0, 1) if is_height_first(lost, height.ratio >= width.ratio, method.like, rounding) else (1, 0)
@@ -59,8 +67,13 @@ def is_height_first(lost: tuple[int, int], height_shrinks_most: bool, like: str,
     return like != "torch" and height_shrinks_most
 
 
+# The table of `fourier` is as large as an image, so only a few are kept.
+_small_passes, _large_passes = (functools.lru_cache(count)(_passes) for count in (256, 4))
+_large_taps = functools.lru_cache(8)(fourier_taps)
+
+
 @functools.lru_cache(maxsize=512)
-def axis_taps(axis: Axis, method: Method) -> Taps:
+def _small_taps(axis: Axis, method: Method) -> Taps:
     if method.kernel == "nearest":
         return Taps(axis.length_in, grids.nearest_indices(axis, method), np.ones((axis.length_out, 1)))
     if pooled := grids.pooled_ranges(axis, method):

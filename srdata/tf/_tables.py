@@ -91,7 +91,7 @@ def _refuse_saving(size_in: Any, size: Any, factor: Factor, method: Method) -> N
     reason = (
         f"srdata.tf.resize with {target}, like={method.like!r}, kernel={method.kernel!r} and grid={method.grid!r} "
         f"needs Python to compute its weights for images of size {size_in}. Fix the height and width of the input "
-        'and of the result, or resize by a factor with like="matlab" and grid="center".'
+        'and of the result, or resize by a factor with like="matlab", grid="center" and any kernel but "fourier".'
     )
     graph = tf.compat.v1.get_default_graph()
     while hasattr(graph, "mark_as_unsaveable"):  # the mark does not leave a branch or a loop by itself

@@ -40,7 +40,7 @@ class Resizer(Builtin):
     """A transform with the options of `srdata.resize`. `kernel` may be a Choice."""
 
     _: KW_ONLY
-    kernel: Annotated[str | Choice, names(kernels.RADIUS)] = "bicubic"
+    kernel: Annotated[str | Choice, names(kernels.KERNELS)] = "bicubic"
     like: Annotated[str, _one_of(conventions.LIBRARIES)] = "matlab"
     antialias: Annotated[bool | None, optional(checks.flag)] = None
     border: Annotated[str | None, optional(_one_of(borders.BORDERS))] = None

@@ -30,7 +30,7 @@ MAX_CHROMA_SHIFT = 100
 @dataclass(frozen=True)
 class Resample(Step, kind="resample"):
     size: Size = stored(checks.size)
-    kernel: str = stored(checks.one_of, kernels.RADIUS)
+    kernel: str = stored(checks.one_of, kernels.KERNELS)
     like: str = stored(checks.one_of, conventions.LIBRARIES)
     antialias: bool = stored(checks.flag)
     border: str = stored(checks.one_of, borders.BORDERS)
@@ -53,6 +53,8 @@ class Resample(Step, kind="resample"):
 
     def check(self, frame: Frame, integral: bool, pixels: PixelFormat) -> None:
         _check_rounding(self.rounding != "never", integral)
+        if self.kernel == kernels.FOURIER:
+            conventions.check_periodic(self.border)
 
     def lower(self, graph: Graph, image: Node) -> Node:
         return add_resize(graph, image, resize_sums(image.size, self.size, self.method, graph.pixels), self.method)
