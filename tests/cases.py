@@ -174,6 +174,7 @@ STEPS = {
     "sharpen": [T.UnsharpMask(1, 1.5, threshold=10, on="both")],
     "gaussian noise": [T.GaussianNoise(gray=0.4)],
     "correlated noise": [T.GaussianNoise(20, correlated=1, clip=False)],
+    "grain": [T.GaussianNoise(20, gray=0.5, grain=(0.4, 2)), T.PoissonNoise(grain=0.7)],
     "speckle": [T.SpeckleNoise(gray=0.5)],
     "poisson": [T.PoissonNoise((0.5, 2), gray=0.5)],
     "few photons": [T.PoissonNoise(peak=(2, 20))],

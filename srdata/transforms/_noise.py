@@ -1,7 +1,8 @@
 """Noise. `gray` is the probability that all channels get the same noise.
 
 With `clip=False` the noise may leave the range from black to white; an integer image is still clipped when it is
-rounded at the end.
+rounded at the end. `grain` is the sigma, in pixels, of a Gaussian that blurs the noise and not the image. The noise
+keeps its deviation, and becomes as coarse as demosaicing, denoising or enlarging leaves it.
 """
 
 import math
@@ -24,6 +25,7 @@ class _Normal(Builtin):
     _: KW_ONLY
     gray: Annotated[float, probability] = 0.0
     correlated: Annotated[float, probability] = 0.0
+    grain: Annotated[Range, numbers(0, noise.MAX_GRAIN)] = 0
     clip: Annotated[bool, checks.flag] = True
 
     def __post_init__(self) -> None:
@@ -38,7 +40,8 @@ class _Normal(Builtin):
         key, sigma, kind = draft.noise_key(rng), draw_number(self.sigma, rng), rng.uniform()
         correlated = self.gray <= kind < self.gray + self.correlated and draft.pixels.channels >= 3
         mix = _random_mix(rng) if correlated else None
-        draft.degrade(noise.GaussianNoise(key, kind < self.gray, self.clip, sigma, speckle, mix))
+        grain = draw_number(self.grain, rng)
+        draft.degrade(noise.GaussianNoise(key, kind < self.gray, self.clip, sigma, speckle, mix, grain=grain))
 
 
 @linked()
@@ -83,11 +86,13 @@ class PoissonNoise(Builtin):
     _: KW_ONLY
     peak: Annotated[Range, numbers(1e-3, noise.MAX_PEAK)] = 256
     gray: Annotated[float, probability] = 0.0
+    grain: Annotated[Range, numbers(0, noise.MAX_GRAIN)] = 0
     clip: Annotated[bool, checks.flag] = True
 
     def _add_to(self, draft: Draft, rng: Rng) -> None:
         key, gain, peak = draft.noise_key(rng), draw_number(self.gain, rng), draw_number(self.peak, rng)
-        draft.degrade(noise.PoissonNoise(key, rng.chance(self.gray), self.clip, gain, peak))
+        gray, grain = rng.chance(self.gray), draw_number(self.grain, rng)
+        draft.degrade(noise.PoissonNoise(key, gray, self.clip, gain, peak, grain=grain))
 
 
 @dataclass(frozen=True, repr=False)

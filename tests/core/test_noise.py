@@ -104,3 +104,16 @@ def test_salt_and_pepper_hits_its_share():
     values = field(T.SaltAndPepper(0.1, salt=0.3, gray=0))
     for sign, share in [(1, 0.03), (-1, 0.07), (0, 0.9)]:
         assert abs(np.mean(values == sign / 2) - share) < 5 * np.sqrt(share * (1 - share) / COUNT)
+
+
+@pytest.mark.parametrize(("make", "sigma"), [(T.GaussianNoise, 10), (T.PoissonNoise, 255 * (0.5 / 256) ** 0.5)])
+def test_grain_blurs_the_noise_alone_and_keeps_its_deviation(make, sigma):
+    image = np.full((256, 256, 3), 0.5, np.float32)
+    image[::2] += 0.05
+    image[1::2] -= 0.05
+    step = make(10 if make is T.GaussianNoise else 1, grain=1.2)
+    noise = 255 * (Pipeline([step], seed=0)(image, index=0).lr - image)
+    assert noise.std() == pytest.approx(sigma, rel=0.03)
+    for axis in (0, 1):
+        likeness = np.mean(noise * np.roll(noise, 1, axis)) / noise.var()
+        assert likeness == pytest.approx(np.exp(-1 / (4 * 1.2**2)), abs=0.02)

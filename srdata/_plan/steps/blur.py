@@ -12,7 +12,7 @@ from srdata._base.limits import MAX_KERNEL_SIDE
 from srdata._jit.linking import linked
 from srdata._plan.geometry import Frame
 from srdata._plan.graph import Graph, Node
-from srdata._plan.ops import BoostEdges, Correlate, MarkEdges, ResamplePass
+from srdata._plan.ops import Add, BoostEdges, Correlate, MarkEdges, ResamplePass
 from srdata._plan.step import ColourStep, Step, matrix, odd_side, stored
 from srdata._plan.steps.alpha import premultiplied, straightened
 from srdata._plan.steps.tiling import source_of, window_of, with_margins
@@ -75,6 +75,17 @@ def _add_gaussian(graph: Graph, image: Node, side: int, sigma: float, border: in
         size = (image.size[0], length) if axis else (length, image.size[1])
         image = graph.add(ResamplePass(axis, False, weights), source_of(graph, image, axis, weights), size=size)
     return image
+
+
+@linked()
+def add_grain(graph: Graph, image: Node, noisy: Node, sigma: float) -> Node:
+    """`image` with what `noisy` adds to it, blurred by `sigma` and brought back to its deviation."""
+    kernels = _separated_gaussian(2 * math.ceil(3 * sigma) + 1, sigma)
+    left = 0.0  # the share of the variance after one axis, and so of the deviation after both
+    for weight in kernels[1][0]:
+        left += weight * weight
+    smooth = _add_kernels(graph, graph.add(Add(1, -1), noisy, image), kernels, MIRROR)
+    return graph.add(Add(1, 1 / left), image, smooth)
 
 
 def _separated_gaussian(side: int, sigma: float) -> list[Doubles2]:

@@ -13,8 +13,10 @@ from srdata._plan.geometry import Frame
 from srdata._plan.graph import Graph, Node
 from srdata._plan.pixels import PixelFormat
 from srdata._plan.step import ColourStep, matrix, stored
+from srdata._plan.steps.blur import add_grain
 
 MAX_PEAK = 1e6  # counts stay exact in float32
+MAX_GRAIN = 8
 
 
 @dataclass(frozen=True)
@@ -35,6 +37,27 @@ class Noise(ColourStep):
         return self.key & 0xFFFFFFFF, self.key >> 32, self.gray, low, graph.pixels.white if self.clip else math.inf
 
 
+@dataclass(frozen=True)
+class GrainyNoise(Noise):
+    """Noise that is blurred by a Gaussian of `grain` pixels before it is added, and keeps its deviation."""
+
+    grain: float = stored(checks.number, 0, MAX_GRAIN, default=0.0)
+
+    def _unblurred(self, graph: Graph) -> tuple[int, int, bool, float, float]:
+        """As `_shared`. Noise that is yet to be blurred is not clipped."""
+        key_low, key_high, gray, low, high = self._shared(graph)
+        return key_low, key_high, gray, -math.inf if self.grain else low, math.inf if self.grain else high
+
+    def _with_grain(self, graph: Graph, image: Node, noisy: Node) -> Node:
+        if not self.grain:
+            return noisy
+        _, _, _, low, high = self._shared(graph)
+        return graph.add(ops.Confine(low, high), add_grain(graph, image, noisy, self.grain))
+
+    def __str__(self) -> str:
+        return super().__str__().replace(" grain 0,", "")
+
+
 def _mixing(name: str, value: Any) -> tuple[tuple[float, ...], ...] | None:
     if value is None:
         return None
@@ -45,7 +68,7 @@ def _mixing(name: str, value: Any) -> tuple[tuple[float, ...], ...] | None:
 
 
 @dataclass(frozen=True)
-class GaussianNoise(Noise, kind="gaussian_noise"):
+class GaussianNoise(GrainyNoise, kind="gaussian_noise"):
     """`sigma` is in 1/255 of white, or of the pixel's own value for `speckle`. `mix` correlates three channels."""
 
     sigma: float = stored(checks.number, 0, 1e4)
@@ -59,7 +82,8 @@ class GaussianNoise(Noise, kind="gaussian_noise"):
             None if rows is None else np.array(tuple(tuple(rows[y][x] for x in range(3)) for y in range(3)), np.float32)
         )
         sigma = self.sigma / 255 * (1 if self.speckle else white)
-        return graph.add(ops.GaussianNoise(*self._shared(graph), sigma, self.speckle, mix is not None, mix), image)
+        noise = ops.GaussianNoise(*self._unblurred(graph), sigma, self.speckle, mix is not None, mix)
+        return self._with_grain(graph, image, graph.add(noise, image))
 
     def caption(self) -> str:
         colour = "correlated " if self.mix else "gray " if self.gray else ""
@@ -71,7 +95,7 @@ class GaussianNoise(Noise, kind="gaussian_noise"):
 
 
 @dataclass(frozen=True)
-class PoissonNoise(Noise, kind="poisson_noise"):
+class PoissonNoise(GrainyNoise, kind="poisson_noise"):
     """Shot noise of a sensor that counts `peak` photons at white, multiplied by `gain`."""
 
     gain: float = stored(checks.number, 0, 1e4)
@@ -80,7 +104,8 @@ class PoissonNoise(Noise, kind="poisson_noise"):
 
     def lower(self, graph: Graph, image: Node) -> Node:
         white, peak = graph.pixels.white, self.peak
-        return graph.add(ops.PoissonNoise(*self._shared(graph), peak / white, self.gain * white / peak, peak), image)
+        noise = ops.PoissonNoise(*self._unblurred(graph), peak / white, self.gain * white / peak, peak)
+        return self._with_grain(graph, image, graph.add(noise, image))
 
     def caption(self) -> str:
         gain = "" if self.gain == 1 else f" gain {self.gain:.1f}"
