@@ -6,9 +6,10 @@ import itertools
 import json
 import re
 from collections.abc import Callable
+from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Option
+from typer import Argument, Option
 from typer.core import TyperCommand
 
 
@@ -17,23 +18,55 @@ def level(text: str) -> float:
     return int(number) if (number := float(text)).is_integer() else number
 
 
-Mode = Annotated[str | None, Option(help="Convert to rgb, rgba or gray. By default, channels are kept.")]
-Lr = Annotated[str | None, Option(help="Ready-made LR images, paired with those of SRC by name or by pattern.")]
-WhiteLevel = Annotated[float | None, Option(parser=level, help="The value of white, such as 4095 for 12 bits.")]
-BlackLevel = Annotated[float | None, Option(parser=level, help="The value of black. int16 images need it.")]
-Alpha = Annotated[str | None, Option(help="premultiply takes the last channel for alpha, and band does not.")]
-Frames = Annotated[str | None, Option(help="Take clips of so many frames, or with `all` whole sequences.")]
-Unreadable = Annotated[str, Option(help="For a file that cannot be read: error, or skip to name it and go on.")]
-Threads = Annotated[int | None, Option(help="Threads. By default, one for each core, up to 8.")]
+Mode = Annotated[
+    str | None, Option(help="Convert the images to rgb, rgba or gray. By default they keep their channels.")
+]
+Lr = Annotated[
+    str | None, Option(help="Take ready-made LR images from here, and pair them with HR by name or pattern.")
+]
+WhiteLevel = Annotated[float | None, Option(parser=level, help="Take this value for white, such as 4095 for 12 bits.")]
+BlackLevel = Annotated[float | None, Option(parser=level, help="Take this value for black. Images of int16 need it.")]
+Alpha = Annotated[
+    str | None,
+    Option(help="Give premultiply if the last channel is alpha, or band if it is a channel like the others."),
+]
+Frames = Annotated[
+    str | None, Option(help="Read the source as clips of this many frames. Give `all` for whole sequences.")
+]
+Unreadable = Annotated[
+    str, Option(help="Give skip to name each unreadable file and go on. With error, such a file fails the command.")
+]
+Threads = Annotated[int | None, Option(help="Use this many threads. The default is one for each core, up to 8.")]
+Workers = Annotated[int | None, Option(help="Work on this many images at once. The default is one for each core.")]
+Recipe = Annotated[
+    str | None,
+    Option(
+        help="Degrade with this built-in recipe, pipeline file or training file. "
+        "By default, images get bicubic and ready-made pairs stay as they are."
+    ),
+]
+Seed = Annotated[int | None, Option(help="Seed the draws. The default is the pipeline file's own seed, or 0.")]
+Dataset = Annotated[Path, Argument(help="Write to this new or empty folder, or resume or update the dataset in it.")]
+Tile = Annotated[int | None, Option(help="Cut each pair into square tiles of this side, in HR pixels.")]
+Stride = Annotated[int | None, Option(help="Start tiles this many HR pixels apart. The default is their side.")]
+SkipFlat = Annotated[
+    float | None,
+    Option(help="Leave out tiles whose neighbouring pixels differ by less than this on average, out of 255."),
+]
+Format = Annotated[str, Option(help="Store the pairs as png, webp, tiff, lmdb, webdataset, tfrecord or pack.")]
+FileSize = Annotated[float, Option(help="Begin a new tar or TFRecord file after this many megabytes.")]
+Shard = Annotated[str | None, Option(metavar="I/N", help="Do only share I of N, so that N runs can divide the work.")]
 Ray = Annotated[
     str | None,
-    Option(metavar="[ADDRESS]", help="Run on Ray: alone, on one of its own; with HOST:PORT or auto, on that cluster."),
+    Option(
+        metavar="[ADDRESS]", help="Run on Ray. A bare --ray starts a local Ray, and HOST:PORT or auto joins a cluster."
+    ),
 ]
 
 _LOCAL_RAY = "local"
 _RAY_ADDRESS = re.compile(rf"auto|{_LOCAL_RAY}|ray://.+|[^/\\]+:\d+")
 
-SOURCE = "A folder, pattern, list, archive, Parquet file, LMDB, pack, video, generated dataset or URL."
+SOURCE = "Give a folder, pattern, list, archive, Parquet file, LMDB, pack, video, generated dataset or URL."
 
 
 class Command(TyperCommand):
@@ -54,15 +87,28 @@ def ray_argument(option: str | None) -> bool | str:
 
 def _opening(
     pages: Annotated[
-        str | None, Option(help="What the pages of a stack are: items, channels, only the first, or none.")
+        str | None,
+        Option(
+            help="Read the pages of a stack as items or as channels. Give first for one "
+            "page, or none for an array that is no stack."
+        ),
     ] = None,
-    root: Annotated[str | None, Option(help="The place that a list file's names start from.")] = None,
-    trim: Annotated[bool, Option("--trim", help="Trim HR to a multiple of LR's size, unmeasured.")] = False,
-    split: Annotated[str | None, Option(help="hr|lr or lr|hr, for pairs that lie side by side in one image.")] = None,
-    matrix: Annotated[str | None, Option(help="bt601, bt709 or bt2020, for videos that do not state it.")] = None,
-    storage_options: Annotated[str | None, Option(metavar="JSON", help="What fsspec needs to reach a URL.")] = None,
-    cache: Annotated[str | None, Option(help="A local folder for remote files.")] = None,
-    cache_size: Annotated[float, Option(help="The megabytes that they may take there.")] = 20_000,
+    root: Annotated[str | None, Option(help="Look in this folder or archive for the names of a list file.")] = None,
+    trim: Annotated[
+        bool,
+        Option("--trim", help="Trim HR to a multiple of LR's size, without measuring whether LR was made that way."),
+    ] = False,
+    split: Annotated[
+        str | None, Option(help="Split images that hold a pair side by side. Give the order as hr|lr or lr|hr.")
+    ] = None,
+    matrix: Annotated[
+        str | None, Option(help="Use this colour matrix for videos that state none: bt601, bt709 or bt2020.")
+    ] = None,
+    storage_options: Annotated[
+        str | None, Option(metavar="JSON", help="Pass these options, such as keys, to fsspec when it opens a URL.")
+    ] = None,
+    cache: Annotated[str | None, Option(help="Keep copies of remote files in this local folder.")] = None,
+    cache_size: Annotated[float, Option(help="Let the copies of remote files take this many megabytes.")] = 20_000,
 ) -> dict[str, Any]:
     options = dict(locals())
     try:
@@ -75,10 +121,23 @@ def _opening(
 
 
 def _columns(
-    meta: Annotated[str | None, Option(help="The extension of sidecar files, or a metadata.jsonl or CSV file.")] = None,
-    masks: Annotated[list[str] | None, Option(metavar="NAME=PLACE", help="Labels that follow each image.")] = None,
+    meta: Annotated[
+        str | None,
+        Option(help="Read each image's metadata from sidecar files of this extension, or from this JSONL or CSV file."),
+    ] = None,
+    masks: Annotated[
+        list[str] | None,
+        Option(
+            metavar="NAME=PLACE",
+            help="Store each image's map of labels from PLACE under NAME. Repeat it for several masks.",
+        ),
+    ] = None,
     guides: Annotated[
-        list[str] | None, Option(metavar="NAME=PLACE", help="Maps, such as depth, for each image.")
+        list[str] | None,
+        Option(
+            metavar="NAME=PLACE",
+            help="Store each image's map of values, such as depth, from PLACE under NAME. Repeat it for several.",
+        ),
     ] = None,
 ) -> dict[str, Any]:
     def by_name(texts: list[str] | None) -> dict[str, str]:

@@ -1,35 +1,56 @@
 """`srdata align`."""
 
 import sys
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
 
-from srdata._cli.options import SOURCE, Alpha, BlackLevel, Mode, Ray, WhiteLevel, opens_images, ray_argument
+from srdata._cli.options import (
+    SOURCE,
+    Alpha,
+    BlackLevel,
+    Dataset,
+    FileSize,
+    Format,
+    Mode,
+    Ray,
+    Shard,
+    SkipFlat,
+    Stride,
+    Tile,
+    WhiteLevel,
+    Workers,
+    opens_images,
+    ray_argument,
+)
 
 
 @opens_images
 def align(
-    hr: Annotated[str, Argument(help=f"The closer or sharper views. {SOURCE}")],
-    lr: Annotated[str, Argument(help="The other views, paired with those by name or by pattern.")],
-    out: Annotated[Path, Argument(help="A new or empty folder, or a dataset to resume or update.")],
-    scale: Annotated[int | None, Option(help="By default, the whole number nearest to the zoom.")] = None,
-    model: Annotated[str, Option(help="shift, similarity, affine or homography.")] = "affine",
-    match: Annotated[str | None, Option(help="Give HR the brightness or the colour of LR.")] = None,
-    tile: Annotated[int | None, Option(help="Cut pairs into tiles of this side, in HR pixels.")] = None,
-    stride: Annotated[int | None, Option(help="The step between tiles. By default, their side.")] = None,
-    skip_flat: Annotated[float | None, Option(help="Leave out flat tiles, as `generate` does.")] = None,
-    small: Annotated[str, Option(help="For pairs smaller than a tile: error, pad or skip.")] = "error",
+    hr: Annotated[str, Argument(help=f"These are the closer or sharper views. {SOURCE}")],
+    lr: Annotated[str, Argument(help="These are the other views, which are paired with HR by name or pattern.")],
+    out: Dataset,
+    scale: Annotated[
+        int | None,
+        Option(help="Make HR this many times LR's size. The default is the whole number nearest to the zoom."),
+    ] = None,
+    model: Annotated[str, Option(help="Fit this kind of warp: shift, similarity, affine or homography.")] = "affine",
+    match: Annotated[str | None, Option(help="Give brightness or colour to make HR match LR in that respect.")] = None,
+    tile: Tile = None,
+    stride: Stride = None,
+    skip_flat: SkipFlat = None,
+    small: Annotated[
+        str, Option(help="Choose what happens to a pair that is smaller than a tile: error, pad or skip.")
+    ] = "error",
     mode: Mode = None,
     alpha: Alpha = None,
     white_level: WhiteLevel = None,
     black_level: BlackLevel = None,
-    format: Annotated[str, Option(help="png, webp, tiff, lmdb, webdataset, tfrecord or pack.")] = "png",
-    file_size: Annotated[float, Option(help="Megabytes in each tar or TFRecord file.")] = 256,
-    workers: Annotated[int | None, Option(help="Pairs to work on at once. By default, one for each core.")] = None,
-    shard: Annotated[str | None, Option(metavar="I/N", help="Do one of N shares of the work.")] = None,
+    format: Format = "png",
+    file_size: FileSize = 256,
+    workers: Workers = None,
+    shard: Shard = None,
     ray: Ray = None,
     prune: Annotated[bool, Option("--prune", help="Remove the pairs of sources that are gone.")] = False,
     **source_options: Any,

@@ -10,13 +10,17 @@ from srdata._cli.options import BlackLevel, Threads, WhiteLevel, opens_images
 
 @opens_images
 def check(
-    hr: Annotated[str, typer.Argument(help="The HR images; or alone, a generated dataset, pack or list of pairs.")],
-    lr: Annotated[str | None, typer.Argument(help="The LR images, to be paired with HR by name.")] = None,
-    patch: Annotated[int | None, typer.Option(help="Name the pairs too small for this patch, in HR pixels.")] = None,
+    hr: Annotated[
+        str, typer.Argument(help="Give the HR images, or a generated dataset, pack or list that holds whole pairs.")
+    ],
+    lr: Annotated[str | None, typer.Argument(help="Give the LR images, which are paired with HR by name.")] = None,
+    patch: Annotated[
+        int | None, typer.Option(help="Name the pairs that are too small for a patch of this side, in HR pixels.")
+    ] = None,
     accept: Annotated[
         list[str] | None,
         typer.Option(
-            metavar="KIND", help="Show findings of this kind, such as brightness, but pass. Repeat it, or use commas."
+            metavar="KIND", help="Do not fail on findings of this kind, such as brightness. Repeat it, or use commas."
         ),
     ] = None,
     json: Annotated[

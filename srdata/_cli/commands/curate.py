@@ -7,34 +7,56 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from srdata._cli.options import SOURCE, Frames, Lr, Ray, opens_images, ray_argument
+from srdata._cli.options import SOURCE, Frames, Lr, Ray, Workers, opens_images, ray_argument
 
 
 @opens_images
 def curate(
     src: Annotated[str, Argument(help=SOURCE)],
-    out: Annotated[Path, Argument(help="The list of kept pictures to write, such as keep.txt. Every loader opens it.")],
+    out: Annotated[
+        Path, Argument(help="Write the list of kept pictures to this file, such as keep.txt. Loaders open it.")
+    ],
     not_in: Annotated[
-        list[str] | None, Option(metavar="PLACE", help="Drop copies of these pictures, such as a test set. Repeat it.")
+        list[str] | None,
+        Option(
+            metavar="PLACE", help="Drop copies of the pictures here, such as a test set. Repeat it for several sets."
+        ),
     ] = None,
-    min_side: Annotated[int, Option(help="small: the shorter side, in pixels.")] = 256,
-    min_contrast: Annotated[float, Option(help="flat: the local contrast of a thumbnail, out of 255.")] = 0.75,
-    min_quality: Annotated[float, Option(help="blocky: the JPEG quality that the pixels show.")] = 80,
-    max_softness: Annotated[float, Option(help="soft: the fall of detail in the sharpest parts, in dB.")] = 21,
-    max_ripple: Annotated[float, Option(help="soft: the periodic trace of enlarging, in percent.")] = 10,
-    max_bars: Annotated[float, Option(help="bars: their share of the height or of the width.")] = 0.02,
-    min_motion: Annotated[float, Option(help="static: the mean change within a clip, out of 255. Try 1.")] = 0,
-    max_likeness: Annotated[float, Option(help="duplicate and leak: the correlation of two pictures' edges.")] = 0.75,
-    keep_duplicates: Annotated[bool, Option("--keep-duplicates", help="Look only for copies of --not-in.")] = False,
+    min_side: Annotated[int, Option(help="Drop a picture as small if its shorter side has fewer pixels.")] = 256,
+    min_contrast: Annotated[
+        float, Option(help="Drop a picture as flat if its thumbnail has less local contrast, out of 255.")
+    ] = 0.75,
+    min_quality: Annotated[
+        float, Option(help="Drop a picture as blocky if its pixels show a lower JPEG quality.")
+    ] = 80,
+    max_softness: Annotated[
+        float, Option(help="Drop a picture as soft if fine detail falls by more dB in its sharpest parts.")
+    ] = 21,
+    max_ripple: Annotated[
+        float, Option(help="Drop a picture as soft if enlarging has left a stronger ripple, in percent.")
+    ] = 10,
+    max_bars: Annotated[
+        float, Option(help="Drop a picture if bars of one colour take a larger share of its height or width.")
+    ] = 0.02,
+    min_motion: Annotated[
+        float, Option(help="Drop a clip as static if its frames change by less on average, out of 255. Try 1.")
+    ] = 0,
+    max_likeness: Annotated[
+        float, Option(help="Take two pictures for copies if their edges correlate more than this.")
+    ] = 0.75,
+    keep_duplicates: Annotated[
+        bool,
+        Option("--keep-duplicates", help="Keep copies within SRC, and drop only copies of the pictures in --not-in."),
+    ] = False,
     csv: Annotated[Path | None, Option(help="Also write every picture's reason and measures to this file.")] = None,
     html: Annotated[Path | None, Option(help="Also write a page that shows the dropped pictures.")] = None,
     lr: Lr = None,
     frames: Frames = None,
-    workers: Annotated[int | None, Option(help="Sources to work on at once. By default, one for each core.")] = None,
+    workers: Workers = None,
     ray: Ray = None,
     **source_options: Any,
 ) -> None:
-    """Choose the pictures that are fit to be targets. No file is changed, and a second run decodes nothing."""
+    """List the pictures that are good enough to be HR. No file is changed, and a second run decodes nothing."""
     given = dict(locals())
     from srdata._curate.curate import curate_for_command
     from srdata._curate.listing import check_csv_path, check_list_path

@@ -10,8 +10,8 @@ from srdata._cli.options import SOURCE, BlackLevel, Lr, Mode, WhiteLevel, opens_
 
 @opens_images
 def fit(
-    pairs: Annotated[str, Argument(help=f"Aligned pairs, such as the output of `srdata align`. {SOURCE}")],
-    recipe: Annotated[Path, Argument(help="The pipeline file to write. A picture is written beside it, as .png.")],
+    pairs: Annotated[str, Argument(help=f"These are aligned pairs, such as the output of `srdata align`. {SOURCE}")],
+    recipe: Annotated[Path, Argument(help="Write the pipeline to this YAML file, and a PNG picture beside it.")],
     lr: Lr = None,
     mode: Mode = None,
     white_level: WhiteLevel = None,

@@ -1,7 +1,6 @@
 """`srdata generate`."""
 
 import sys
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -11,12 +10,22 @@ from srdata._cli.options import (
     SOURCE,
     Alpha,
     BlackLevel,
+    Dataset,
+    FileSize,
+    Format,
     Frames,
     Lr,
     Mode,
     Ray,
+    Recipe,
+    Seed,
+    Shard,
+    SkipFlat,
+    Stride,
+    Tile,
     Unreadable,
     WhiteLevel,
+    Workers,
     opens_images_and_columns,
     ray_argument,
 )
@@ -25,46 +34,45 @@ from srdata._cli.options import (
 @opens_images_and_columns
 def generate(
     src: Annotated[str, Argument(help=SOURCE)],
-    out: Annotated[Path, Argument(help="A new or empty folder, or a dataset to resume or update.")],
-    recipe: Annotated[
+    out: Dataset,
+    recipe: Recipe = None,
+    scale: Annotated[
         str | None,
-        Option(help="A built-in name, or a pipeline or training file. By default bicubic, and none for pairs."),
+        Option(help="Make LR at this scale, or at several, as in 2,3,4. The default is 4, or 3 for bd and dn."),
     ] = None,
-    scale: Annotated[str | None, Option(help="A scale, or several: 2,3,4. By default 4, or 3 for bd and dn.")] = None,
-    seed: Annotated[int | None, Option(help="By default, the pipeline file's own, or 0.")] = None,
-    copies: Annotated[int, Option(help="Draws to make of each image.")] = 1,
-    tile: Annotated[int | None, Option(help="Cut pairs into tiles of this side, in HR pixels.")] = None,
-    stride: Annotated[int | None, Option(help="The step between tiles. By default, their side.")] = None,
-    skip_flat: Annotated[
-        float | None, Option(help="Leave out tiles whose neighbouring pixels differ by less on average, out of 255.")
-    ] = None,
+    seed: Seed = None,
+    copies: Annotated[int, Option(help="Make this many pairs of each image, each with its own draw.")] = 1,
+    tile: Tile = None,
+    stride: Stride = None,
+    skip_flat: SkipFlat = None,
     small: Annotated[
-        str, Option(help="For images smaller than a tile or a crop: error, skip or (tiles) pad.")
+        str,
+        Option(help="Choose what happens to an image smaller than a tile or a crop: error, skip, or pad for tiles."),
     ] = "error",
     unreadable: Unreadable = "error",
     lr: Lr = None,
     allow_shift: Annotated[
-        bool, Option("--allow-shift", help="Take ready-made pairs that are shifted or stretched, as they are.")
+        bool, Option("--allow-shift", help="Accept ready-made pairs even if they are shifted or stretched.")
     ] = False,
     frames: Frames = None,
     mode: Mode = None,
     alpha: Alpha = None,
     white_level: WhiteLevel = None,
     black_level: BlackLevel = None,
-    format: Annotated[str, Option(help="png, webp, tiff, lmdb, webdataset, tfrecord or pack.")] = "png",
-    file_size: Annotated[float, Option(help="Megabytes in each tar or TFRecord file.")] = 256,
-    workers: Annotated[int | None, Option(help="Sources to work on at once. By default, one for each core.")] = None,
-    shard: Annotated[str | None, Option(metavar="I/N", help="Do one of N shares of the work.")] = None,
+    format: Format = "png",
+    file_size: FileSize = 256,
+    workers: Workers = None,
+    shard: Shard = None,
     ray: Ray = None,
     prune: Annotated[
         bool, Option("--prune", help="Remove the pairs of sources that are gone, or now too small or flat.")
     ] = False,
     dry_run: Annotated[
-        bool, Option("--dry-run", help="Count the pairs, and estimate their size from eight images.")
+        bool, Option("--dry-run", help="Write nothing. Count the pairs, and estimate their size from eight images.")
     ] = False,
     **source_options: Any,
 ) -> None:
-    """Make aligned HR and LR pairs from images or clips. The same command again resumes or updates the dataset."""
+    """Make aligned HR and LR pairs from images or clips. Run it again to resume or update the dataset."""
     import srdata
     from srdata._base.progress import progress_bar
     from srdata._generate.generate import UnusableSources

@@ -11,7 +11,7 @@ from srdata._cli.options import SOURCE, Lr, Mode, Unreadable, opens_images_and_c
 @opens_images_and_columns
 def pack(
     src: Annotated[str, typer.Argument(help=SOURCE)],
-    out: Annotated[Path, typer.Argument(help="The file to write, such as photos.pack.")],
+    out: Annotated[Path, typer.Argument(help="Write to this file, such as photos.pack.")],
     lr: Lr = None,
     mode: Mode = None,
     unreadable: Unreadable = "error",

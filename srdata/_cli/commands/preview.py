@@ -5,21 +5,33 @@ from typing import Annotated, Any
 
 import typer
 
-from srdata._cli.options import SOURCE, Alpha, BlackLevel, Frames, Lr, Mode, WhiteLevel, opens_images
+from srdata._cli.options import (
+    SOURCE,
+    Alpha,
+    BlackLevel,
+    Frames,
+    Lr,
+    Mode,
+    Recipe,
+    Seed,
+    WhiteLevel,
+    opens_images,
+)
 
 
 @opens_images
 def preview(
     src: Annotated[str, typer.Argument(help=SOURCE)],
-    recipe: Annotated[
-        str | None,
-        typer.Option(help="A built-in name, or a pipeline or training file. By default bicubic, and none for pairs."),
+    recipe: Recipe = None,
+    scale: Annotated[
+        float | None, typer.Option(help="Use a built-in recipe at this scale. The default is 4, or 3 for bd and dn.")
     ] = None,
-    scale: Annotated[float | None, typer.Option(help="A built-in recipe's scale: 4, or 3 for bd and dn.")] = None,
-    seed: Annotated[int | None, typer.Option(help="By default the pipeline file's own, or 0.")] = None,
-    out: Annotated[Path, typer.Option(help="The PNG to write, outside SRC.")] = Path("preview.png"),
-    draws: Annotated[int, typer.Option(help="How many pairs to show.")] = 9,
-    size: Annotated[int, typer.Option(help="How much of each pair to show, in HR pixels a side.")] = 192,
+    seed: Seed = None,
+    out: Annotated[Path, typer.Option(help="Write the sheet to this PNG file, which must lie outside SRC.")] = Path(
+        "preview.png"
+    ),
+    draws: Annotated[int, typer.Option(help="Show this many pairs.")] = 9,
+    size: Annotated[int, typer.Option(help="Show a square of this side from each pair, in HR pixels.")] = 192,
     plans: Annotated[bool, typer.Option("--plans", help="Print every step of each draw.")] = False,
     lr: Lr = None,
     frames: Frames = None,

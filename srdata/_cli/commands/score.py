@@ -9,17 +9,27 @@ from srdata._cli.options import BlackLevel, Threads, WhiteLevel, opens_images
 
 @opens_images
 def score(
-    hr: Annotated[str, typer.Argument(help="The reference images.")],
-    sr: Annotated[str | None, typer.Argument(help="The results, paired by name. Without them, bicubic.")] = None,
+    hr: Annotated[str, typer.Argument(help="Give the reference images.")],
+    sr: Annotated[
+        str | None,
+        typer.Argument(help="Give the results, which are paired with HR by name. Without them, bicubic is scored."),
+    ] = None,
     *,
     scale: Annotated[int, typer.Option(help="HR is trimmed to a multiple of this. Give 1 for restoration.")],
-    y: Annotated[bool, typer.Option("--y/--rgb", help="Compare luma, or all channels.")] = True,
+    y: Annotated[bool, typer.Option("--y/--rgb", help="Compare only luma (--y), or all channels (--rgb).")] = True,
     protocol: Annotated[
         str | None,
-        typer.Option(help="matlab, the default, rounds luma. basicsr does not, and reads gray pictures as RGB."),
+        typer.Option(
+            help="Score as matlab (the default), which rounds luma, or as "
+            "basicsr, which does not and reads gray as RGB."
+        ),
     ] = None,
-    round_y: Annotated[bool | None, typer.Option(help="Other names for the protocols matlab and basicsr.")] = None,
-    shave: Annotated[int | None, typer.Option(help="Pixels left out at each edge. By default, the scale.")] = None,
+    round_y: Annotated[
+        bool | None, typer.Option(help="--round-y means --protocol matlab, and --no-round-y means basicsr.")
+    ] = None,
+    shave: Annotated[
+        int | None, typer.Option(help="Leave out this many pixels at each edge. The default is the scale.")
+    ] = None,
     json: Annotated[bool, typer.Option("--json", help="Print the scores as JSON.")] = False,
     white_level: WhiteLevel = None,
     black_level: BlackLevel = None,
