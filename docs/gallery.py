@@ -8,10 +8,9 @@ from srdata._images.saving import save_marked
 from srdata._pipeline.file.vocabulary import SHIPPED
 from srdata._pipeline.pipeline import with_settings
 from srdata._showcase import pictures
-from srdata._showcase.captions import caption
 from srdata._showcase.demo import FIGURE, PIPELINES
 from srdata._showcase.shift_figure import shift_figure
-from srdata._showcase.views import view
+from srdata._showcase.views import caption, view
 from tests.cases import FAMILIES, MEASURED, SWAP
 
 DOCS = Path(__file__).parent

@@ -139,3 +139,11 @@ def stored_pixels(image: Any, name: str = "image") -> np.ndarray:
             raise ImageError(f"{name} is a 32-bit PIL image with values beyond 0..65535. Scale it to floats in 0..1.")
         return array.astype(dtype)
     return array
+
+
+def detail(image: np.ndarray, white: float) -> float:
+    """What `skip_flat` measures: the mean absolute difference between neighbouring values, in 1/255 of white."""
+    values = image if image.dtype.kind == "f" else image.astype(np.int32)
+    steps = [np.abs(np.diff(values, axis=axis)) for axis in (0, 1)]
+    total = sum(float(each.sum(dtype=np.float64)) for each in steps)
+    return total / max(1, sum(each.size for each in steps)) * 255 / white

@@ -1,9 +1,13 @@
-"""Text: files as any editor saves them, and quantities as messages word them."""
+"""Text: files as any editor saves them, CSV for spreadsheets, and quantities as messages word them."""
 
 import codecs
+import csv
+import io
+from collections.abc import Iterable
 
 _ENCODINGS = "utf-8", "cp1252", "utf-16le", "utf-16be", "utf-32le", "utf-32be"
 _EMPTY = b"", codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF32_LE
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def decode_text(data: bytes, name: str) -> str:
@@ -33,3 +37,14 @@ def format_bytes(size: int) -> str:
 def printable(text: str) -> str:
     """Text in which a file's name can neither start a line nor command the terminal."""
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def as_csv(rows: Iterable[Iterable[object]]) -> str:
+    """A text that would be run as a formula gets an apostrophe before it."""
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(map(_cell, row) for row in rows)
+    return text.getvalue()
+
+
+def _cell(value: object) -> object:
+    return f"'{value}" if isinstance(value, str) and value.lstrip(" ").startswith(_FORMULA_STARTS) else value

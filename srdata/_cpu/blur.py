@@ -1,16 +1,24 @@
-"""Correlation with a two-dimensional kernel."""
+"""Correlation with a two-dimensional kernel, and the two blends of sharpening.
+
+The blends make a wide blur's last pass row by row, so that it never leaves the cache.
+"""
 
 from typing import Any
 
 import numpy as np
+from numpy import float32
 
-from srdata._base.arrays import FLOAT32, Floats2, Ints1
-from srdata._cpu.image import Image, new_image
-from srdata._cpu.separable import sum_terms
-from srdata._cpu.strips import strip_of
+from srdata._base.arrays import FLOAT32, UINT8, Floats2, Ints1
+from srdata._cpu.image import Image, new_image, new_like
+from srdata._cpu.resample import Lines
+from srdata._cpu.separable import strip_of, sum_terms
+from srdata._cpu.tone import limit
 from srdata._jit import simd
 from srdata._jit.simd import multiply_add
 from srdata._jit.workspace import kernel
+from srdata._plan import ops
+from srdata._plan.graph import Node
+from srdata._plan.pixels import PixelFormat
 from srdata._tables.terms import separable_terms
 
 # Three outputs share each load. Twelve sums cover the latency of a multiply-add, and just fit AVX2's registers.
@@ -123,3 +131,32 @@ def _correlate(image: Image, target: Floats2, weights: Floats2, rows: Ints1, col
                     _shared_sums(ring, x, starts, shares, target, (first + x, second + x, third + x))
             _turn(starts, _SHARED * pitch, lines * pitch)
         _turn(starts, (lines - _SHARED) * pitch, lines * pitch)
+
+
+@kernel("image.dtype")
+def mark_edges(op: ops.MarkEdges, node: Node, pixels: PixelFormat, image: Image, blurred: Lines) -> Image:
+    result, threshold, scratch = (
+        new_like(image, UINT8),
+        float32(op.threshold),
+        simd.aligned_empty(image.length, FLOAT32),
+    )
+    for y in range(image.height):
+        sharp, soft, after = image.rows()[y], blurred.row(y, scratch), result.rows()[y]
+        for x in range(len(after)):
+            after[x] = abs(float32(sharp[x]) - soft[x]) > threshold
+    return result
+
+
+@kernel("image.dtype")
+def boost_edges(
+    op: ops.BoostEdges, node: Node, pixels: PixelFormat, image: Image, blurred: Lines, mask: Lines
+) -> Image:
+    result, amount, white = new_like(image), float32(op.amount), pixels.white
+    scratch = new_image(2, image.width, image.channels).rows()
+    for y in range(image.height):
+        sharp, after = image.rows()[y], result.rows()[y]
+        soft, share = blurred.row(y, scratch[0]), mask.row(y, scratch[1])
+        for x in range(len(after)):
+            value = float32(sharp[x])
+            after[x] = value + share[x] * (limit(value + amount * (value - soft[x]), 0, white) - value)
+    return result

@@ -6,9 +6,8 @@ import numpy as np
 from numpy import float32, floor, int32, sqrt, uint32
 
 from srdata._base.arrays import FLOAT32
-from srdata._cpu.colour import luma_row, spread_row
 from srdata._cpu.image import Image, new_like
-from srdata._cpu.tone import limit
+from srdata._cpu.tone import limit, luma_row, spread_row
 from srdata._jit import simd
 from srdata._jit.simd import any_lane, maximum, minimum, reinterpret, where
 from srdata._plan import ops

@@ -7,6 +7,7 @@ import numpy as np
 
 from srdata._base.arrays import FLOAT32, FLOAT64
 from srdata._cpu import codecs, crop
+from srdata._cpu.blur import boost_edges, mark_edges
 from srdata._cpu.blur import correlate as correlate_indexed
 from srdata._cpu.general import add, curve, mask, matrix  # noqa: F401
 from srdata._cpu.image import Image, array_of, new_image, new_like
@@ -16,7 +17,6 @@ from srdata._cpu.palette import (
     palette,  # noqa: F401
 )
 from srdata._cpu.resample import result_dtype, sum_taps
-from srdata._cpu.sharpening import boost_edges, mark_edges
 from srdata._cpu.tone import (  # noqa: F401
     clip,
     confine,

@@ -6,7 +6,6 @@ import numpy as np
 from numpy import float32, int32
 
 from srdata._base.arrays import FLOAT32, FLOAT64, INT16, UINT8, UINT16, WHITE
-from srdata._cpu.colour import luma_row
 from srdata._cpu.image import Image, as_floats, new_like
 from srdata._jit.workspace import kernel
 from srdata._plan import ops
@@ -141,3 +140,34 @@ def keep_alpha(op: ops.KeepAlpha, node: Node, pixels: PixelFormat, changed: Imag
             for at in range(alpha - channels + 1, alpha):
                 after[at] = colours[at] if before[alpha] > 0 else 0
     return result
+
+
+def luma_row(pixels: Any, luma: Any, channels: int, weights: Any) -> None:
+    """The usual channel counts have branches of their own, since LLVM vectorises only a stride that it knows."""
+    if channels == 1:
+        spread_row(pixels, luma, 1)
+        return
+    if channels == 3:
+        red, green, blue = weights[0], weights[1], weights[2]
+        for x in range(len(luma)):
+            luma[x] = pixels[3 * x] * red + pixels[3 * x + 1] * green + pixels[3 * x + 2] * blue
+        return
+    for x in range(len(luma)):
+        total = pixels[channels * x] * weights[0]
+        for channel in range(1, len(weights)):
+            total += pixels[channels * x + channel] * weights[channel]
+        luma[x] = total
+
+
+def spread_row(plane: Any, pixels: Any, channels: int) -> None:
+    """Copy a plane's row to each of the interleaved channels."""
+    if channels == 1:
+        for x in range(len(plane)):
+            pixels[x] = plane[x]
+    elif channels == 3:
+        for x in range(len(plane)):
+            pixels[3 * x] = pixels[3 * x + 1] = pixels[3 * x + 2] = plane[x]
+    else:
+        for x in range(len(plane)):
+            for channel in range(channels):
+                pixels[channels * x + channel] = plane[x]

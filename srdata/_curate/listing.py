@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from srdata._base.ownership import check_replaceable
-from srdata._base.spreadsheet import as_csv
+from srdata._base.wording import as_csv
 from srdata._curate.thresholds import LIKENESS, LIMITS
 from srdata._curate.verdicts import Verdicts
 from srdata._sources.containers.folder import Folder

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
-from srdata._base.flatness import detail
+from srdata._base.arrays import detail
 from srdata._base.notices import Notice, Tell
 from srdata._cpu.delivery import Form
 from srdata._feeding.batch_memory import fresh_array

@@ -10,9 +10,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
-from srdata._base.arrays import WHITE
+from srdata._base.arrays import WHITE, detail
 from srdata._base.errors import ImageError
-from srdata._base.flatness import detail
 from srdata._base.notices import Notice, NoticeCounts, Tell
 from srdata._base.rng import text_key
 from srdata._generate.item import Item

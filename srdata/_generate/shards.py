@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from srdata._base import checks
-from srdata._base.locks import locked, try_lock
+from srdata._base.files import locked, try_lock
 from srdata._base.rng import text_key
 
 _log = logging.getLogger("srdata")

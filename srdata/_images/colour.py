@@ -6,9 +6,9 @@ import imagecodecs
 import numpy as np
 
 from srdata._base.arrays import UINT8, UINT16, WHITE
-from srdata._tables import luma
+from srdata._tables.colour import LUMA_FIXED_POINT
 
-_LUMA = np.array(luma.FIXED_POINT) / 65536
+_LUMA = np.array(LUMA_FIXED_POINT) / 65536
 _D50_WHITE = np.array([0.96422, 1.0, 0.82521])
 _D50_XYZ_TO_LINEAR_SRGB = np.array(
     [[3.1338561, -1.6168667, -0.4906146], [-0.9787684, 1.9161415, 0.0334540], [0.0719453, -0.2289914, 1.4052427]]

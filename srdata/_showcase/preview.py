@@ -14,8 +14,7 @@ from srdata._images.saving import check_picture_path, save_marked
 from srdata._pipeline.named import pipeline_named
 from srdata._pipeline.pipeline import Pipeline, is_random, with_settings
 from srdata._plan.plan import Plan
-from srdata._showcase.captions import caption
-from srdata._showcase.views import Panel, view
+from srdata._showcase.views import Panel, caption, view
 from srdata._sources.clips import clips_for_command
 from srdata._sources.open import open_source
 from srdata._sources.source import Source, paths_of

@@ -1,13 +1,15 @@
-"""The part of a pair that a sheet shows, as a screen can show it."""
+"""The part of a pair that a sheet shows, as a screen can show it, and the caption that stands under it."""
 
 import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from srdata._images.layout import ARROW
 from srdata._pipeline.pair import apply
-from srdata._plan.ledger import HR, LR, Ledger
+from srdata._plan.ledger import BOTH, HR, LR, Ledger
 from srdata._plan.plan import ClipPlan, Plan, ledger_of
+from srdata._plan.steps import palette, tone
 from srdata._plan.steps.crop import Window
 
 _DARK = 1 / 4  # of white; 12-bit data in a 16-bit file would otherwise look black
@@ -60,3 +62,19 @@ def _middle(plan: Plan, size: int) -> Plan:
         top, left = (blocks[0] - kept[0]) // 2 * tall, (blocks[1] - kept[1]) // 2 * wide
         ledger.add(Window(top, left, (kept[0] * tall, kept[1] * wide)), target)
     return Plan(ledger, math.inf)  # the plan's own alignment was checked when it was drawn
+
+
+def caption(plan: Plan) -> str:
+    """The steps that change values, in order. Crops, flips, clipping and plain rounding are left out."""
+    ledger = ledger_of(plan)
+    unremarkable = tone.Clip(), palette.Quantize(int(ledger.pixels.white))
+    steps = [
+        step.caption() + (" on both" if target == BOTH else "")
+        for target, step in ledger.steps
+        if not step.moves_only and step not in unremarkable
+    ]
+    words = ARROW.join(steps) or "no degradation"
+    for name, (y, x) in (("Shift", plan.shift), ("Drift", plan.drift)):
+        if y or x:
+            words += f". {name} ({y:+.3g}, {x:+.3g}) HR pixels"
+    return words

@@ -10,6 +10,7 @@ import numpy as np
 
 from srdata._base.arrays import Doubles1, Doubles2
 from srdata._jit.linking import linked, tabulated
+from srdata._tables.matrices import dot
 
 _LEAST_SIGMA = 1.75  # in coarse pixels. At this, what the spline lets alias is a twentieth of a level
 _MOST_MISFIT = 0.004  # summed over the kernel. One that is cut off early has corners that no spline follows
@@ -36,23 +37,16 @@ def filters(line: Doubles1, stride: int) -> list[Filter] | None:
     shrink, enlarge, fitting, chain = _splines(len(line), stride)
     middle = np.empty((1, len(fitting)))
     for tap in range(len(fitting)):
-        middle[0, tap] = _dot(fitting[tap], line)
+        middle[0, tap] = dot(fitting[tap], line)
     misfit, margin = 0.0, (len(chain) - len(line)) // 2
     for place in range(len(chain)):
         wanted = line[place - margin] if 0 <= place - margin < len(line) else 0.0
-        misfit += abs(_dot(chain[place], middle[0]) - wanted)
+        misfit += abs(dot(chain[place], middle[0]) - wanted)
     if misfit > _MOST_MISFIT:
         return None
     reach = len(fitting) // 2
     first = -(reach + 1) * stride - shrink.shape[1] // 2
     return [Filter(shrink, stride, first, 4 + 2 * reach), Filter(middle, 1, 0, 4), Filter(enlarge, 1, 0, 0)]
-
-
-def _dot(first: Doubles1, second: Doubles1) -> float:
-    total = 0.0
-    for place in range(len(first)):
-        total += first[place] * second[place]
-    return total
 
 
 @tabulated

@@ -16,10 +16,10 @@ Everything is integer arithmetic:
 import numpy as np
 
 from srdata._base.arrays import Ints1
-from srdata._tables import luma
+from srdata._tables.colour import LUMA_FIXED_POINT
 
 # Weights of R, G and B, and the offset; the sum is shifted right by 16.
-TO_YCBCR = ((*luma.FIXED_POINT, 32768), (-11059, -21709, 32768, 8421375), (32768, -27439, -5329, 8421375))
+TO_YCBCR = ((*LUMA_FIXED_POINT, 32768), (-11059, -21709, 32768, 8421375), (32768, -27439, -5329, 8421375))
 # Weights of Cb − 128 and Cr − 128; the sum is rounded to 16 bits fewer, and added to Y.
 TO_RGB = ((0, 91881), (-22554, -46802), (116130, 0))
 

@@ -1,10 +1,10 @@
-"""The linear algebra of three channels, written out so that it is compiled and the same on every machine."""
+"""Small linear algebra, written out so that it is compiled and the same on every machine."""
 
 import math
 
 import numpy as np
 
-from srdata._base.arrays import Doubles2
+from srdata._base.arrays import Doubles1, Doubles2
 from srdata._jit.linking import linked
 
 Rows = tuple[tuple[float, ...], ...]
@@ -60,3 +60,10 @@ def _diagonalise(matrix: Doubles2, vectors: Doubles2) -> None:
 
 def _turned(first: float, second: float, cos: float, sin: float) -> tuple[float, float]:
     return cos * first - sin * second, sin * first + cos * second
+
+
+def dot(first: Doubles1, second: Doubles1) -> float:
+    total = 0.0
+    for place in range(len(first)):
+        total += first[place] * second[place]
+    return total

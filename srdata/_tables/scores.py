@@ -9,7 +9,7 @@ from srdata._base import checks
 from srdata._base.arrays import UINT8, UINT16
 from srdata._base.errors import ImageError
 from srdata._base.levels import SHALLOW_TOP, Levels, check_levels, levels_of
-from srdata._tables.luma import luma_of_planes
+from srdata._tables.colour import luma_of_planes
 
 _BELL = np.exp(-0.5 * (np.arange(-5, 6) / 1.5) ** 2)
 WINDOW = _BELL / _BELL.sum()

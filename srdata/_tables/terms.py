@@ -11,6 +11,7 @@ import numpy as np
 
 from srdata._base.arrays import FLOAT32, Doubles1, Doubles2, Floats2, Ints1
 from srdata._jit.workspace import kernel
+from srdata._tables.matrices import dot
 
 # How much of a kernel's weight may be misplaced: at worst an eighth of a level of 8 bits, or what float32 resolves.
 BYTES_TOLERANCE, FLOATS_TOLERANCE = 1e-3, 1e-6
@@ -111,23 +112,16 @@ def _take_term(quarter: Doubles2, down: Doubles1, across: Doubles1, negligible: 
             across[x] = 0
             for y in range(rows):
                 across[x] += quarter[y, x] * down[y]
-        length = math.sqrt(_dot(across, across))
+        length = math.sqrt(dot(across, across))
         for x in range(columns):
             across[x] /= length
         for y in range(rows):
-            down[y] = _dot(quarter[y], across)
+            down[y] = dot(quarter[y], across)
     _drop_tail(down, negligible / _magnitude(across))
     _drop_tail(across, negligible / _magnitude(down))
     for y in range(rows):
         for x in range(columns):
             quarter[y, x] -= down[y] * across[x]
-
-
-def _dot(first: Doubles1, second: Doubles1) -> float:
-    total = 0.0
-    for place in range(len(first)):
-        total += first[place] * second[place]
-    return total
 
 
 def _magnitude(half: Doubles1) -> float:

@@ -4,8 +4,7 @@ import pytest
 from srdata import Pipeline, recipes
 from srdata import transforms as T
 from srdata._showcase import pictures
-from srdata._showcase.captions import caption
-from srdata._showcase.views import view
+from srdata._showcase.views import caption, view
 
 PHOTO = pictures.dead_leaves((120, 168))
 

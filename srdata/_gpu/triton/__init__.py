@@ -3,7 +3,7 @@
 Batch kernels sum in the same order as the CPU's, and fuse a multiply with an add only where those do.
 """
 
-from srdata._gpu.triton.filter import filter_launch
+from srdata._gpu.triton.blur import filter_launch
 from srdata._gpu.triton.jobs import job_launches
 from srdata._gpu.triton.resize import resize_launch
 

@@ -8,11 +8,11 @@ from srdata._base.errors import ImageError
 from srdata._images.colour import over_white
 from srdata._jit.workspace import kernel
 from srdata._quality.measures.ranges import levels_holding
-from srdata._tables.luma import FIXED_POINT
+from srdata._tables.colour import LUMA_FIXED_POINT
 
 THUMBNAIL = 32  # its side
 _LINES = 48
-_RED, _GREEN, _BLUE = FIXED_POINT
+_RED, _GREEN, _BLUE = LUMA_FIXED_POINT
 
 
 def as_bytes(image: np.ndarray, has_alpha: bool = False) -> np.ndarray:

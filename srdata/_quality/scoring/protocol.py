@@ -10,7 +10,7 @@ from srdata._base.arrays import UINT16, WHITE
 from srdata._base.errors import ImageError
 from srdata._base.levels import SHALLOW_TOP, Levels, check_levels, levels_of
 from srdata._cpu.resize import resize
-from srdata._tables.luma import studio_luma
+from srdata._tables.colour import studio_luma
 from srdata._tables.scores import shallow_message
 from srdata._tables.taps import HALF_UP
 from srdata.metrics import psnr, ssim

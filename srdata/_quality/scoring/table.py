@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from srdata._base import checks
-from srdata._base.spreadsheet import as_csv
-from srdata._base.wording import printable
+from srdata._base.wording import as_csv, printable
 from srdata._images.saving import save_marked
 from srdata._quality.scoring.crops import Crops, crop_figure
 from srdata._quality.scoring.protocol import Protocol

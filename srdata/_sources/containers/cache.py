@@ -14,8 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from srdata._base.cache_folder import cache_folder, private_folder
-from srdata._base.files import atomic_path
-from srdata._base.locks import locked
+from srdata._base.files import atomic_path, locked
 from srdata._version import VERSION
 
 INDEX_VERSION = 4
