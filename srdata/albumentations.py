@@ -63,7 +63,9 @@ class PairTransform(A.BasicTransform):
         return dict.fromkeys(("image", "lr", "mask", "masks", "index", "epoch"), self.apply)
 
     def get_params_dependent_on_data(self, params: dict[str, Any], data: dict[str, Any]) -> dict[str, Any]:
-        index, epoch, lr = data.get("index"), data.get("epoch", self.epoch), data.get("lr")
+        index = data.get("index")
+        epoch = data.get("epoch", self.epoch)
+        lr = data.get("lr")
         require_count(self.pipeline, "index", index, "Pass index= beside image=")
         require_count(self.pipeline, "epoch", epoch, "Pass epoch= beside image=; give PairTransform a fixed epoch=0")
         image = as_image(data["image"])

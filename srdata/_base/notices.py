@@ -76,7 +76,8 @@ class WarnOnce:
         self._seen.add(kind)
         key = text_key(self._name + kind)
         slot = key % len(_GIVEN)
-        earlier, _GIVEN[slot] = _GIVEN[slot], key
+        earlier = _GIVEN[slot]
+        _GIVEN[slot] = key
         return earlier != key
 
     def was_given(self, notice: Notice) -> bool:

@@ -57,7 +57,8 @@ def check_apart(out: Path, written: Iterable[Path], inputs: Iterable[Path]) -> N
 
 def with_linked_places(paths: Iterable[Path]) -> Iterator[Path]:
     """The paths, and every link to a folder that lies below them, at any depth. Writing follows such links."""
-    waiting, seen = list(paths), set()
+    waiting = list(paths)
+    seen = set()
     while waiting:
         yield (path := waiting.pop())
         if (identity := _identity(path)) in seen:

@@ -13,7 +13,8 @@ MAX_SCALE_DENOMINATOR = 10
 
 def pair_scale(hr_shape: tuple[int, ...], lr_shape: tuple[int, ...]) -> Fraction:
     """HR size over LR size, for ready-made images of these shapes."""
-    (height, width), (lr_height, lr_width) = hr_shape[:2], lr_shape[:2]
+    height, width = hr_shape[:2]
+    lr_height, lr_width = lr_shape[:2]
     scale = Fraction(height, lr_height)
     if height * lr_width != width * lr_height or scale.denominator > MAX_SCALE_DENOMINATOR or scale < 1:
         nearest = max(1, round(scale))

@@ -27,7 +27,8 @@ def progress_bar(label: str) -> Iterator[Report]:
     with lock:
         task = display.add_task(printable(label), total=None)
         display.start()
-    logged, has_begun = time.monotonic(), False
+    logged = time.monotonic()
+    has_begun = False
 
     def report(done: int, total: int | None) -> None:
         nonlocal logged, has_begun

@@ -40,7 +40,8 @@ class Url(str):
         parts = re.fullmatch(_LOGIN.format(port=port), link["rest"], re.DOTALL)
         login, address = (parts["login"] or "", parts["address"]) if parts else ("", link["rest"])
         if scheme not in _WEB and ":" not in login:  # a user's name, or Azure's container
-            login, address = "", link["rest"]
+            login = ""
+            address = link["rest"]
         shown = address.partition("?")[0] if scheme in _WEB else _OPTION.split(address)[0]
         url = cls(f"{link['chain']}{scheme}://{shown}")
         url.credentials = Credentials(login, address[len(shown) :])
@@ -58,7 +59,8 @@ class Url(str):
 
     def connection(self, options: Mapping[str, object] | None) -> tuple[str, dict[str, object]]:
         """The address and the storage options with which fsspec logs in. The query is left to each request."""
-        options, login = dict(options or {}), self.credentials.login
+        options = dict(options or {})
+        login = self.credentials.login
         if not login:
             return str(self), options
         chain, scheme, rest = self.rpartition(f"{self.scheme}://")

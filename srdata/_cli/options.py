@@ -165,4 +165,5 @@ def _with_flags_of(*groups: Callable[..., dict[str, Any]]) -> Callable[[Callable
     return decorate
 
 
-opens_images, opens_images_and_columns = _with_flags_of(_opening), _with_flags_of(_opening, _columns)
+opens_images = _with_flags_of(_opening)
+opens_images_and_columns = _with_flags_of(_opening, _columns)

@@ -28,7 +28,8 @@ class _Block(NamedTuple):
 
 def round_trip(image: Image, quality: int) -> Image:
     """Of a uint8 image with three channels, or with one, which is coded as gray and read from green."""
-    blocks, result = np.empty((-(-image.height // 4) * -(-image.width // 4), 3), np.int64), new_like(image, UINT8)
+    blocks = np.empty((-(-image.height // 4) * -(-image.width // 4), 3), np.int64)
+    result = new_like(image, UINT8)
     encode(image, quality, blocks)
     _decode(blocks, result)
     return result
@@ -37,12 +38,15 @@ def round_trip(image: Image, quality: int) -> Image:
 @kernel()
 def encode(image: Image, quality: int, blocks: Ints2) -> None:
     """Give each block, row by row, its two ends and its indices."""
-    rows, channels, across = image.rows(UINT8), image.channels, -(-image.width // 4)
+    rows = image.rows(UINT8)
+    channels = image.channels
+    across = -(-image.width // 4)
     pixels = np.empty((3, _PIXELS), FLOAT32)
     for number in range(len(blocks)):
         top, left = number // across * 4, number % across * 4
         for pixel in range(_PIXELS):
-            y, x = min(top + pixel // 4, image.height - 1), min(left + pixel % 4, image.width - 1)
+            y = min(top + pixel // 4, image.height - 1)
+            x = min(left + pixel % 4, image.width - 1)
             for channel in range(3):
                 pixels[channel, pixel] = rows[y, x * channels + min(channel, channels - 1)]
         block = _fitted(pixels, quality)
@@ -51,12 +55,16 @@ def encode(image: Image, quality: int, blocks: Ints2) -> None:
 
 def _fitted(pixels: Floats2, quality: int) -> _Block:
     """1 takes the corners of the pixels' box. 2 tries their principal axis too, and 3 goes on by least squares."""
-    total, low, high = (float32(0),) * 3, _at(pixels, 0), _at(pixels, 0)
+    total = (float32(0),) * 3
+    low = _at(pixels, 0)
+    high = _at(pixels, 0)
     for pixel in range(_PIXELS):
         colour = _at(pixels, pixel)
         total = _plus(total, colour, float32(1))
-        low, high = (tuple(min(low[n], colour[n]) for n in range(3)), tuple(max(high[n], colour[n]) for n in range(3)))
-    mean, extent = _times(total, float32(1 / _PIXELS)), _plus(high, low, float32(-1))
+        low = tuple(min(low[n], colour[n]) for n in range(3))
+        high = tuple(max(high[n], colour[n]) for n in range(3))
+    mean = _times(total, float32(1 / _PIXELS))
+    extent = _plus(high, low, float32(-1))
     axis = _principal_axis(pixels, mean)
     # The diagonal that follows the pixels, drawn in by a sixteenth at either end as real-time encoders do.
     diagonal = tuple(extent[n] if axis[n] >= 0 else -extent[n] for n in range(3))
@@ -66,7 +74,8 @@ def _fitted(pixels: Floats2, quality: int) -> _Block:
         least = most = float32(0)
         for pixel in range(_PIXELS):
             place = _dot(_plus(_at(pixels, pixel), mean, float32(-1)), axis)
-            least, most = min(least, place), max(most, place)
+            least = min(least, place)
+            most = max(most, place)
         best = _better(best, _with_ends(pixels, _plus(mean, axis, most), _plus(mean, axis, least)))
     for _ in range(_REFINEMENTS if quality > 2 else 0):
         best = _better(best, _refined(pixels, best, mean))
@@ -78,7 +87,9 @@ def _principal_axis(pixels: Floats2, mean: Colour) -> Colour:
     red = green = blue = (float32(0),) * 3  # the rows of the covariance
     for pixel in range(_PIXELS):
         away = _plus(_at(pixels, pixel), mean, float32(-1))
-        red, green, blue = _plus(red, away, away[0]), _plus(green, away, away[1]), _plus(blue, away, away[2])
+        red = _plus(red, away, away[0])
+        green = _plus(green, away, away[1])
+        blue = _plus(blue, away, away[2])
     axis = red if red[0] >= max(green[1], blue[2]) else green if green[1] >= blue[2] else blue
     for _ in range(_POWER_STEPS):
         axis = _dot(red, axis), _dot(green, axis), _dot(blue, axis)
@@ -88,10 +99,13 @@ def _principal_axis(pixels: Floats2, mean: Colour) -> Colour:
 
 def _refined(pixels: Floats2, block: _Block, mean: Colour) -> _Block:
     """With the ends that suit its indices best: a straight line is fitted to the pixels over their thirds."""
-    total, squares, slope = float32(0), float32(0), (float32(0),) * 3
+    total = float32(0)
+    squares = float32(0)
+    slope = (float32(0),) * 3
     for pixel in range(_PIXELS):
         thirds = float32(_thirds(block.indices, pixel))
-        total, squares = total + thirds, squares + thirds * thirds
+        total = total + thirds
+        squares = squares + thirds * thirds
         slope = _plus(slope, _plus(_at(pixels, pixel), mean, float32(-1)), thirds)
     middle = total / float32(_PIXELS)
     slope = _times(slope, float32(1) / max(squares - total * middle, float32(0.5)))
@@ -101,10 +115,13 @@ def _refined(pixels: Floats2, block: _Block, mean: Colour) -> _Block:
 @kernel()
 def _with_ends(pixels: Floats2, one: tuple[float, float, float], other: tuple[float, float, float]) -> _Block:
     codes = _packed(one), _packed(other)
-    first, second = max(codes), min(codes)
+    first = max(codes)
+    second = min(codes)
     start, end = (tuple(float32(value) for value in _unpacked(code)) for code in (first, second))
     way = _plus(end, start, float32(-1))
-    to_thirds, indices, error = float32(3) / max(_dot(way, way), float32(1)), 0, 0
+    to_thirds = float32(3) / max(_dot(way, way), float32(1))
+    indices = 0
+    error = 0
     for pixel in range(_PIXELS):
         away = _plus(_at(pixels, pixel), start, float32(-1))
         thirds = np.floor(min(max(_dot(away, way) * to_thirds, float32(0)), float32(3)) + float32(0.5))
@@ -116,7 +133,9 @@ def _with_ends(pixels: Floats2, one: tuple[float, float, float], other: tuple[fl
 
 @kernel()
 def _decode(blocks: Ints2, target: Image) -> None:
-    rows, channels, across = target.rows(UINT8), target.channels, -(-target.width // 4)
+    rows = target.rows(UINT8)
+    channels = target.channels
+    across = -(-target.width // 4)
     for number in range(len(blocks)):
         top, left = number // across * 4, number % across * 4
         start, end = _unpacked(blocks[number, 0]), _unpacked(blocks[number, 1])

@@ -35,7 +35,8 @@ def correlate(image: Image, weights: Floats2, rows: Ints1, columns: Ints1, left:
     The indices must lie inside the image, and `columns[left:]` must begin with all of its columns in order. The
     weights may be changed by `tolerance` in all, where that is quicker.
     """
-    (tall, wide), channels = weights.shape, image.channels
+    tall, wide = weights.shape
+    channels = image.channels
     assert left >= 0 and left + image.width <= len(columns)
     height, width = len(rows) - tall + 1, len(columns) - wide + 1
     target = new_image(height, max(width, -(-_BLOCK // channels)), channels)
@@ -49,9 +50,11 @@ def correlate(image: Image, weights: Floats2, rows: Ints1, columns: Ints1, left:
 
 def _list_taps(weights: Any, down: int, across: int) -> Any:
     """The offset of each load that outputs one above another need, and its weight for each."""
-    (tall, wide), count = weights.shape, 0
+    tall, wide = weights.shape
+    count = 0
     most = (tall + _SHARED - 1) * wide
-    starts, shares = np.empty(most, np.int64), np.empty((most, _SHARED), FLOAT32)
+    starts = np.empty(most, np.int64)
+    shares = np.empty((most, _SHARED), FLOAT32)
     for line in range(tall + _SHARED - 1):
         for tap in range(wide):
             is_used = False
@@ -84,7 +87,8 @@ def _shared_sums(panel: Any, at: int, starts: Any, shares: Any, target: Any, pla
     zero = simd.zeros(FLOAT32)
     a = b = c = d = zero, zero, zero
     for tap in range(len(starts)):
-        x, first = at + simd.item(starts, tap), _SHARED * tap
+        x = at + simd.item(starts, tap)
+        first = _SHARED * tap
         weights = simd.item(shares, first), simd.item(shares, first + 1), simd.item(shares, first + 2)
         a = _add_products(simd.load(panel, x, zero), weights, a)
         b = _add_products(simd.load(panel, x + _LANES, zero), weights, b)
@@ -105,19 +109,27 @@ def _turn(starts: Any, step: int, size: int) -> None:
 @kernel("image.dtype")
 def _correlate(image: Image, target: Floats2, weights: Floats2, rows: Ints1, columns: Ints1, first_column: int) -> None:
     """Work down one strip after another. Only the rows in use are laid out with their borders, in a ring."""
-    (height, length), source, channels = target.shape, image.rows(), image.channels
-    stride, margin, lines = source.strides[0], (weights.shape[1] - 1) * channels, len(weights) + _SHARED - 1
+    height, length = target.shape
+    source = image.rows()
+    channels = image.channels
+    stride = source.strides[0]
+    margin = (weights.shape[1] - 1) * channels
+    lines = len(weights) + _SHARED - 1
     strip_width = max((_RING_VALUES // lines - margin) // _BLOCK, margin // _BLOCK, 2) * _BLOCK
     pitch = strip_width + margin + -(strip_width + margin) % _LINE
-    ring, (starts, shares), slot = simd.aligned_empty(lines * pitch, FLOAT32), _list_taps(weights, pitch, channels), 0
+    ring = simd.aligned_empty(lines * pitch, FLOAT32)
+    starts, shares = _list_taps(weights, pitch, channels)
+    slot = 0
     for begin in range(0, length, strip_width):
         left = min(begin, length - _BLOCK)
-        across, laid = min(strip_width, length - left), 0
+        across = min(strip_width, length - left)
+        laid = 0
         strip = strip_of(image, columns, first_column, left, across + margin)
         for y in range(0, height, _SHARED):
             while laid < y + lines:
                 strip.lay_out(source, rows[min(laid, len(rows) - 1)], ring[slot * pitch :])
-                laid, slot = laid + 1, slot + 1 if slot + 1 < lines else 0
+                laid = laid + 1
+                slot = slot + 1 if slot + 1 < lines else 0
             first, second, third = (min(y + row, height - 1) * target.strides[0] + left for row in range(_SHARED))
             coming = rows[min(laid + _SHARED, len(rows) - 1)] * stride + left - first_column * channels
             for block in range(0, across + max(margin, 1), _BLOCK):
@@ -135,13 +147,13 @@ def _correlate(image: Image, target: Floats2, weights: Floats2, rows: Ints1, col
 
 @kernel("image.dtype")
 def mark_edges(op: ops.MarkEdges, node: Node, pixels: PixelFormat, image: Image, blurred: Lines) -> Image:
-    result, threshold, scratch = (
-        new_like(image, UINT8),
-        float32(op.threshold),
-        simd.aligned_empty(image.length, FLOAT32),
-    )
+    result = new_like(image, UINT8)
+    threshold = float32(op.threshold)
+    scratch = simd.aligned_empty(image.length, FLOAT32)
     for y in range(image.height):
-        sharp, soft, after = image.rows()[y], blurred.row(y, scratch), result.rows()[y]
+        sharp = image.rows()[y]
+        soft = blurred.row(y, scratch)
+        after = result.rows()[y]
         for x in range(len(after)):
             after[x] = abs(float32(sharp[x]) - soft[x]) > threshold
     return result
@@ -151,11 +163,15 @@ def mark_edges(op: ops.MarkEdges, node: Node, pixels: PixelFormat, image: Image,
 def boost_edges(
     op: ops.BoostEdges, node: Node, pixels: PixelFormat, image: Image, blurred: Lines, mask: Lines
 ) -> Image:
-    result, amount, white = new_like(image), float32(op.amount), pixels.white
+    result = new_like(image)
+    amount = float32(op.amount)
+    white = pixels.white
     scratch = new_image(2, image.width, image.channels).rows()
     for y in range(image.height):
-        sharp, after = image.rows()[y], result.rows()[y]
-        soft, share = blurred.row(y, scratch[0]), mask.row(y, scratch[1])
+        sharp = image.rows()[y]
+        after = result.rows()[y]
+        soft = blurred.row(y, scratch[0])
+        share = mask.row(y, scratch[1])
         for x in range(len(after)):
             value = float32(sharp[x])
             after[x] = value + share[x] * (limit(value + amount * (value - soft[x]), 0, white) - value)

@@ -30,7 +30,8 @@ def round_trip(image: Image, op: Codec, pixels: PixelFormat) -> Image:
 
 def _code_apart(image: Image, op: Codec) -> Image:
     """The colours together, if there are any, and each other channel by itself."""
-    result, first = new_like(image, UINT8), 0
+    result = new_like(image, UINT8)
+    first = 0
     while first < image.channels:
         count = 3 if first == 0 and has_colour(image.channels) else 1
         part = new_image(image.height, image.width, count, UINT8)
@@ -43,7 +44,8 @@ def _code_apart(image: Image, op: Codec) -> Image:
 @kernel()
 def _copy_channels(source: Image, first: int, target: Image, place: int, count: int) -> None:
     for y in range(source.height):
-        before, after = source.rows(UINT8)[y], target.rows(UINT8)[y]
+        before = source.rows(UINT8)[y]
+        after = target.rows(UINT8)[y]
         for channel in range(count):
             for x in range(source.width):
                 after[x * target.channels + place + channel] = before[x * source.channels + first + channel]
@@ -52,9 +54,12 @@ def _copy_channels(source: Image, first: int, target: Image, place: int, count: 
 @kernel()
 def _restored(image: Image, coarse: Image, coded: Image, keep_depth: bool, white: float) -> Image:
     """In the image's own units."""
-    result, level = new_like(image), np.float32(white / 255)
+    result = new_like(image)
+    level = np.float32(white / 255)
     for y in range(image.height):
-        fine, given, got = image.rows(FLOAT32)[y], coarse.rows(UINT8)[y], coded.rows(UINT8)[y]
+        fine = image.rows(FLOAT32)[y]
+        given = coarse.rows(UINT8)[y]
+        got = coded.rows(UINT8)[y]
         after = result.rows()[y]
         for x in range(len(after)):
             deep = limit(limit(fine[x], 0, white) + (np.float32(got[x]) - given[x]) * level, 0, white)

@@ -49,7 +49,8 @@ def _copy_blocks(view: _View, target: Image, size: int, rounded: int) -> None:
     for left in range(0, target.width, block):
         count = min(block, target.width - left)
         for y in range(target.height):
-            origin, place = first + y * down + left * across, target.address + y * target.stride + left * size
+            origin = first + y * down + left * across
+            place = target.address + y * target.stride + left * size
             copy_bytes(place, origin, size)
             for x in range(1, count - 1):
                 copy_bytes(place + x * size, origin + x * across, rounded)
@@ -88,7 +89,8 @@ def _mirror_run(place: int, origin: int) -> None:
 def _mirror_rgb(view: _View, target: Image) -> None:
     width = target.width
     for y in range(target.height):
-        origin, place = view.first + y * view.down, target.address + y * target.stride
+        origin = view.first + y * view.down
+        place = target.address + y * target.stride
         for x in range(0, 3 * (width - 6), 15):
             _mirror_run(place + x, origin - x - 12)
         _mirror_run(place + 3 * (width - 6), origin - 3 * (width - 2))
@@ -109,10 +111,14 @@ def _turn_tile(place: int, down: int, origin: int, across: int) -> None:
 
 @kernel()
 def _turn_rgb(view: _View, target: Image) -> None:
-    (first, down, across), into, pitch = view, target.address, target.stride
+    first, down, across = view
+    into = target.address
+    pitch = target.stride
     height, width = target.height, target.width
     if down < 0:  # go up instead, so that runs lie forwards
-        first, into, pitch = first + (height - 1) * down, into + (height - 1) * pitch, -pitch
+        first = first + (height - 1) * down
+        into = into + (height - 1) * pitch
+        pitch = -pitch
     for column in range(0, width - 2, 8):
         left = min(column, width - 10)
         for row in range(0, height - 2, 4):
@@ -137,13 +143,15 @@ def extended_indices(wanted: Interval, have: Interval, length: int, border: int)
 @kernel()
 def picked(image: Image, rows: Ints1, columns: Ints1) -> Image:
     """image[rows][:, columns]."""
-    target, size = new_image(len(rows), len(columns), image.channels, image.dtype), image.pixel_bytes
+    target = new_image(len(rows), len(columns), image.channels, image.dtype)
+    size = image.pixel_bytes
     x = 0
     while x < len(columns):
         run = 1
         while x + run < len(columns) and columns[x + run] == columns[x] + run:
             run += 1
-        place, origin = target.address + x * size, image.address + columns[x] * size
+        place = target.address + x * size
+        origin = image.address + columns[x] * size
         for y, row in enumerate(rows):
             copy_bytes(place + y * target.stride, origin + row * image.stride, run * size)
         x += run

@@ -45,16 +45,21 @@ def deliver_array(array: np.ndarray, levels: Levels, form: Form, address: int) -
 def deliver(image: Image, top: int, pixels: PixelFormat, form: Form, target: Destination) -> None:
     """Write the rows from `top` on."""
     dtype = pixels.dtype if form.floats is None else STORED[form.floats]
-    source, width, channels = image.rows(), image.width, image.channels
-    (low, high), plane = form.limits, target.height * width
+    source = image.rows()
+    width = image.width
+    channels = image.channels
+    low, high = form.limits
+    plane = target.height * width
     scaling = float32(pixels.levels.black), float32(pixels.white), float32(high - low), float32(low)
-    made, is_planar = array_at(target.address, dtype, plane * channels), form.planar and channels > 1
+    made = array_at(target.address, dtype, plane * channels)
+    is_planar = form.planar and channels > 1
     # A batch is larger than the cache, so whole cache lines of it are written without being fetched first.
     lanes = CACHE_LINE // dtype.itemsize
     has_lines = target.address % CACHE_LINE == 0 and (width if is_planar else image.length) % lanes == 0
     streams = form.floats is not None and has_lines and (channels == 3 or not is_planar)
     for y in range(image.height):
-        row, first = source[y], (top + y) * width
+        row = source[y]
+        first = (top + y) * width
         for x in range(0, len(row), CACHE_LINE // row.itemsize):  # a window of a photo is seldom in the cache
             simd.prefetch(row, 2 * source.strides[0] + x)
         if form.floats is not None and streams:
@@ -64,7 +69,9 @@ def deliver(image: Image, top: int, pixels: PixelFormat, form: Form, target: Des
             for x in range(len(row)):
                 values[x] = _delivered(row[x], scaling, form.floats)
         elif channels == 3:  # LLVM vectorises only a stride that it knows
-            red, green, blue = made[first:], made[plane + first :], made[2 * plane + first :]
+            red = made[first:]
+            green = made[plane + first :]
+            blue = made[2 * plane + first :]
             for x in range(width):
                 red[x], green[x], blue[x] = (_delivered(row[3 * x + n], scaling, form.floats) for n in range(3))
         else:

@@ -41,14 +41,17 @@ def _sums(
     source: Any, index: int, stride: int, weights: Any, count: int, high: Vector, low: Vector, has_low: bool = True
 ) -> Any:
     """Add the products with the high parts to `high`, and with the low parts to `low`. An unused sum is dropped."""
-    pairs, like = (count + 1) >> 1, simd.zeros(np.uint8)
+    pairs = (count + 1) >> 1
+    like = simd.zeros(np.uint8)
     simd.assume(pairs > 0)
     following = index + (0 if count & 1 else stride)  # an odd count takes the first vector twice
     for pair in range(table.PAIRS, table.PAIRS + pairs):
-        first, second = simd.load(source, index, like), simd.load(source, following, like)
+        first = simd.load(source, index, like)
+        second = simd.load(source, following, like)
         high += _pair_products(first, second, weights[pair], high.dtype)
         low += _pair_products(first, second, weights[pair + pairs * has_low], low.dtype)
-        index, following = following + stride, following + 2 * stride
+        index = following + stride
+        following = following + 2 * stride
     return high, low
 
 
@@ -56,9 +59,13 @@ def weighted_sums(
     source: Any, index: int, stride: int, weights: Any, target: Any, place: int, length: int, like: Vector, top: float
 ) -> None:
     """As `resample._float_sums`, for bytes. `weights` is one row of a table."""
-    form, count, shift, bias = weights[table.FORM], weights[table.COUNT], weights[table.SHIFT], weights[table.BIAS]
+    form = weights[table.FORM]
+    count = weights[table.COUNT]
+    shift = weights[table.SHIFT]
+    bias = weights[table.BIAS]
     wide, narrow = simd.zeros(np.int32, 4), simd.zeros(np.int16, 2)
-    half, reciprocal = wide + ((1 << shift) >> 1), weights[table.RECIPROCAL]
+    half = wide + ((1 << shift) >> 1)
+    reciprocal = weights[table.RECIPROCAL]
     x = -like.lanes
     while x < length - like.lanes:
         x = min(x + like.lanes, length - like.lanes)

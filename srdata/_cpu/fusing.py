@@ -39,11 +39,14 @@ def _round_before_turning(graph: Graph, turn: Node, rounding: Node) -> None:
 
 def _join_filters(first: Node, second: Node) -> None:
     """A column filter and the row filter after it become one kernel, which runs with no image between the two."""
-    column, row = cast(ops.Correlate, first.op), cast(ops.Correlate, second.op)
+    column = cast(ops.Correlate, first.op)
+    row = cast(ops.Correlate, second.op)
     if column.wide == row.tall == 1 and column.border == row.border:
         kernel = np.empty((column.tall, row.wide), FLOAT32)
         for y in range(column.tall):
             for x in range(row.wide):
                 kernel[y, x] = column.kernel[y, 0] * row.kernel[0, x]
         both = ops.Correlate(row.border, column.tall, row.wide, kernel, row.is_approximate)
-        second.op, second.reach, second.inputs = both, both.reach, first.inputs
+        second.op = both
+        second.reach = both.reach
+        second.inputs = first.inputs

@@ -12,17 +12,23 @@ from srdata._plan.pixels import PixelFormat
 
 
 def add(op: ops.Add, node: Node, pixels: PixelFormat, first: Image, second: Image) -> Image:
-    result, weights = new_like(first), (float32(op.first), float32(op.second))
+    result = new_like(first)
+    weights = (float32(op.first), float32(op.second))
     for y in range(first.height):
-        one, other, after = first.rows()[y], second.rows()[y], result.rows()[y]
+        one = first.rows()[y]
+        other = second.rows()[y]
+        after = result.rows()[y]
         for x in range(len(after)):
             after[x] = one[x] * weights[0] + other[x] * weights[1]
     return result
 
 
 def mask(op: ops.Mask, node: Node, pixels: PixelFormat, image: Image) -> Image:
-    result, (top, _, left, _), adds = new_like(image), node.box, op.adds
-    places, values = np.empty(image.length, np.int64), np.empty(image.length, FLOAT32)
+    result = new_like(image)
+    top, _, left, _ = node.box
+    adds = op.adds
+    places = np.empty(image.length, np.int64)
+    values = np.empty(image.length, FLOAT32)
     for x in range(image.width):
         for channel in range(image.channels):
             places[x * image.channels + channel] = (left + x) % op.wide * op.deep + channel % op.deep
@@ -31,17 +37,20 @@ def mask(op: ops.Mask, node: Node, pixels: PixelFormat, image: Image) -> Image:
         for x, place in enumerate(places):
             values[x] = pattern[place]
         for y in range(phase, image.height, op.tall):
-            before, after = image.rows()[y], result.rows()[y]
+            before = image.rows()[y]
+            after = result.rows()[y]
             for x in range(len(after)):
                 after[x] = before[x] + values[x] if adds else before[x] * values[x]
     return result
 
 
 def matrix(op: ops.Matrix, node: Node, pixels: PixelFormat, image: Image) -> Image:
-    result, channels = new_like(image), image.channels
+    result = new_like(image)
+    channels = image.channels
     rows = tuple(tuple(op.rows[y, x] for x in range(3)) for y in range(3))
     for y in range(image.height):
-        before, after = image.rows()[y], result.rows()[y]
+        before = image.rows()[y]
+        after = result.rows()[y]
         for x in range(0, len(after), channels):
             a, b, c = before[x], before[x + 1], before[x + 2]
             for channel, row in enumerate(rows):
@@ -52,10 +61,14 @@ def matrix(op: ops.Matrix, node: Node, pixels: PixelFormat, image: Image) -> Ima
 
 
 def curve(op: ops.Curve, node: Node, pixels: PixelFormat, image: Image) -> Image:
-    result, shares, to_index, white = new_like(image), op.shares[0], float32(op.to_index), float32(pixels.white)
+    result = new_like(image)
+    shares = op.shares[0]
+    to_index = float32(op.to_index)
+    white = float32(pixels.white)
     steps = int32(len(shares) - 1)
     for y in range(image.height):
-        before, after = image.rows()[y], result.rows()[y]
+        before = image.rows()[y]
+        after = result.rows()[y]
         for x in range(len(after)):
             place = limit(before[x] * to_index, 0, steps)
             at = min(int32(place), steps - 1)

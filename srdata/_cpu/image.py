@@ -69,9 +69,11 @@ def as_floats(image: Image) -> Image:
 @kernel("source.dtype", "target.dtype")
 def copy_values(source: Image, target: Image) -> None:
     """A float that becomes an integer is truncated."""
-    before, after = source.rows(), target.rows()
+    before = source.rows()
+    after = target.rows()
     for y in range(source.height):
-        given, made = before[y], after[y]
+        given = before[y]
+        made = after[y]
         for x in range(0, len(given), CACHE_LINE // given.itemsize):  # a window of a photo is seldom in the cache
             simd.prefetch(given, 2 * before.strides[0] + x)
         for x in range(len(given)):
@@ -105,7 +107,8 @@ def has_rows(array: np.ndarray) -> bool:
     """Whether an (H, W) or (H, W, C) array is laid out as an Image."""
     if array.flags.c_contiguous:
         return True
-    (_, width, channels), (down, across, deep) = (*array.shape, 1)[:3], (*array.strides, 0)[:3]
+    _, width, channels = (*array.shape, 1)[:3]
+    down, across, deep = (*array.strides, 0)[:3]
     size = array.itemsize
     return (channels == 1 or deep == size) and (width == 1 or across == channels * size) and down % size == 0
 

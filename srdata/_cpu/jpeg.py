@@ -27,7 +27,8 @@ def round_trip(image: Image, quality: int, subsampled: bool, halves_height: bool
     """Of a uint8 image with one channel or three."""
     height, width = image.height, image.width
     padded = height + -height % 16, width + -width % (2 * _LANES)
-    tables, luma = jpeg.tables(quality), np.empty(padded, UINT8)
+    tables = jpeg.tables(quality)
+    luma = np.empty(padded, UINT8)
     if image.channels == 1:
         _pad(image.rows(UINT8), luma)
         _code_blocks(luma, tables[:64])
@@ -50,7 +51,8 @@ def round_trip(image: Image, quality: int, subsampled: bool, halves_height: bool
 @kernel()
 def _pad(source: Bytes2, target: Bytes2) -> None:
     for y in range(len(target)):
-        given, made = source[min(y, len(source) - 1)], target[y]
+        given = source[min(y, len(source) - 1)]
+        made = target[y]
         for x in range(len(given)):
             made[x] = given[x]
         for x in range(len(given), len(made)):
@@ -65,12 +67,19 @@ def _weigh(weights: Any, red: Any, green: Any, blue: Any) -> Any:
 def _to_ycbcr(source: Bytes2, luma: Bytes2, blue: Bytes2, red: Bytes2) -> None:
     width = source.shape[1] // 3
     for y in range(len(luma)):
-        rgb, to_y, to_cb, to_cr = source[min(y, len(source) - 1)], luma[y], blue[y], red[y]
+        rgb = source[min(y, len(source) - 1)]
+        to_y = luma[y]
+        to_cb = blue[y]
+        to_cr = red[y]
         for x in range(width):
             pixel = float32(rgb[3 * x]), float32(rgb[3 * x + 1]), float32(rgb[3 * x + 2])
-            to_y[x], to_cb[x], to_cr[x] = _weigh(_TO_Y, *pixel), _weigh(_TO_CB, *pixel), _weigh(_TO_CR, *pixel)
+            to_y[x] = _weigh(_TO_Y, *pixel)
+            to_cb[x] = _weigh(_TO_CB, *pixel)
+            to_cr[x] = _weigh(_TO_CR, *pixel)
         for x in range(width, len(to_y)):
-            to_y[x], to_cb[x], to_cr[x] = to_y[x - 1], to_cb[x - 1], to_cr[x - 1]
+            to_y[x] = to_y[x - 1]
+            to_cb[x] = to_cb[x - 1]
+            to_cr[x] = to_cr[x - 1]
 
 
 def _tint(weights: Any, luma: Any, blue: Any, red: Any) -> Any:
@@ -81,7 +90,10 @@ def _tint(weights: Any, luma: Any, blue: Any, red: Any) -> Any:
 @kernel()
 def _to_rgb(luma: Bytes2, blue: Bytes2, red: Bytes2, target: Bytes2) -> None:
     for y in range(len(target)):
-        rgb, of_y, of_cb, of_cr = target[y], luma[y], blue[y], red[y]
+        rgb = target[y]
+        of_y = luma[y]
+        of_cb = blue[y]
+        of_cr = red[y]
         for x in range(len(rgb) // 3):
             pixel = of_y[x], float32(of_cb[x]) - float32(128), float32(of_cr[x]) - float32(128)
             rgb[3 * x], rgb[3 * x + 1], rgb[3 * x + 2] = (
@@ -94,10 +106,13 @@ def _to_rgb(luma: Bytes2, blue: Bytes2, red: Bytes2, target: Bytes2) -> None:
 @kernel()
 def _halve(source: Bytes2, target: Bytes2, height: int, tall: int) -> None:
     """`tall` is 1 if the height is halved too, and otherwise 0."""
-    even, odd = int32(tall), int32(2)
+    even = int32(tall)
+    odd = int32(2)
     for y in range(len(target)):
         top = min(y, (height - 1) >> tall) << tall
-        upper, lower, half = source[top], source[top + tall], target[y]
+        upper = source[top]
+        lower = source[top + tall]
+        half = target[y]
         for x in range(len(half)):
             bias = odd if int32(x) & 1 else even
             half[x] = (upper[2 * x] + upper[2 * x + 1] + lower[2 * x] + lower[2 * x + 1] + bias) >> 2
@@ -105,16 +120,22 @@ def _halve(source: Bytes2, target: Bytes2, height: int, tall: int) -> None:
 
 @kernel()
 def _double(source: Bytes2, target: Bytes2, height: int, width: int, tall: int) -> None:
-    count, smooth = (width + 1) >> 1, width > 4
-    sums, even, odd = np.empty(count + 2, np.int32), int32(4 + 4 * tall), int32(8 - tall)
+    count = (width + 1) >> 1
+    smooth = width > 4
+    sums = np.empty(count + 2, np.int32)
+    even = int32(4 + 4 * tall)
+    odd = int32(8 - tall)
     for y in range(height):
         far_y = min(max((y >> 1) + 2 * (y & 1) - 1, 0), (height - 1) >> 1) if tall else y
-        near, far, full = source[y >> tall], source[far_y], target[y]
+        near = source[y >> tall]
+        far = source[far_y]
+        full = target[y]
         for x in range(count):
             sums[x + 1] = 3 * near[x] + far[x]
         sums[0], sums[count + 1] = sums[1], sums[count]
         for x in range(count):
-            left, right = int32(3 * sums[x + 1] + sums[x] + even) >> 4, int32(3 * sums[x + 1] + sums[x + 2] + odd) >> 4
+            left = int32(3 * sums[x + 1] + sums[x] + even) >> 4
+            right = int32(3 * sums[x + 1] + sums[x + 2] + odd) >> 4
             full[2 * x], full[2 * x + 1] = (left, right) if smooth else (int32(near[x]), int32(near[x]))
 
 
@@ -153,7 +174,9 @@ def _quantize(value: Vector, divisor: Vector) -> Vector:
 
 @kernel()
 def _code_blocks(plane: Bytes2, table: Ints1) -> None:
-    (height, width), like, shifts = plane.shape, simd.zeros(np.int16), jpeg.DCT_SHIFTS
+    height, width = plane.shape
+    like = simd.zeros(np.int16)
+    shifts = jpeg.DCT_SHIFTS
     divisors = np.empty((8, _LANES), np.int16)
     for y in range(8):
         for lane in range(_LANES):

@@ -29,7 +29,9 @@ def _mix(h: Any) -> Any:
 
 def _row_keys(op: ops.Noise, row: int, first: int) -> Any:
     """The counters of the vector that begins at this place of a row, and the key that the whole row shares."""
-    low, high, zero = op.key_low, op.key_high, simd.zeros(uint32, _REGISTERS)
+    low = op.key_low
+    high = op.key_high
+    zero = simd.zeros(uint32, _REGISTERS)
     counters = (simd.constant(range(_LANES), zero) + first) * noise.GOLDEN + (_mix(uint32(row ^ low)) + high)
     return counters, zero + (_mix(uint32(row ^ high)) + low)
 
@@ -64,7 +66,8 @@ def _gaussian(bits: Any) -> Any:
 
 
 def _large_count(rate: Any, z: Any) -> Any:
-    root, square = sqrt(rate), z * z
+    root = sqrt(rate)
+    square = z * z
     second = 1 / 3 + square * (1 / 6)
     third = z * (-1 / 36 - square * (1 / 72))
     fourth = -8 / 405 + square * (7 / 810 + square * (1 / 270))
@@ -75,13 +78,15 @@ def _small_count(rate: Any, uniform: Any) -> Any:
     term = _polynomial(noise.EXP_EIGHTH, rate)
     for _ in range(3):
         term = term * term
-    total, count = term, rate * 0
+    total = term
+    count = rate * 0
     for k in range(1, noise.POISSON_TERMS + 1):
         term = term * (rate * (1 / k))
         goes_on = (uniform > total) & (term > noise.POISSON_NEGLIGIBLE)
         if not any_lane(goes_on):
             break
-        term, count = where(goes_on, term, 0), where(goes_on, count + 1, count)
+        term = where(goes_on, term, 0)
+        count = where(goes_on, count + 1, count)
         total += term
     return count
 
@@ -98,9 +103,15 @@ def _spread(field: Any, scratch: Any, channels: int, planes: int) -> Any:
 
 
 def gaussian_noise(op: ops.GaussianNoise, node: Node, pixels: PixelFormat, image: Image) -> Image:
-    result, channels, planes = new_like(image), image.channels, 1 if op.gray else image.channels
-    field, scratch = np.empty(image.length + _LANES, FLOAT32), np.empty(image.length, FLOAT32)
-    sigma, speckle, mix, limits = float32(op.sigma), op.speckle, op.mix, (op.low, op.high)
+    result = new_like(image)
+    channels = image.channels
+    planes = 1 if op.gray else image.channels
+    field = np.empty(image.length + _LANES, FLOAT32)
+    scratch = np.empty(image.length, FLOAT32)
+    sigma = float32(op.sigma)
+    speckle = op.speckle
+    mix = op.mix
+    limits = (op.low, op.high)
     for y in range(image.height):
         keys = _row_keys(op, node.box[0] + y, node.box[2] * planes)
         for x in range(0, image.width * planes, _LANES):
@@ -110,42 +121,62 @@ def gaussian_noise(op: ops.GaussianNoise, node: Node, pixels: PixelFormat, image
                 a, b, c = field[x], field[x + 1], field[x + 2]
                 for channel in range(3):
                     field[x + channel] = mix[channel, 0] * a + mix[channel, 1] * b + mix[channel, 2] * c
-        before, values, after = image.rows()[y], _spread(field, scratch, channels, planes), result.rows()[y]
+        before = image.rows()[y]
+        values = _spread(field, scratch, channels, planes)
+        after = result.rows()[y]
         for x in range(len(after)):
             after[x] = limit(before[x] + values[x] * (sigma * before[x] if speckle else sigma), *limits)
     return result
 
 
 def poisson_noise(op: ops.PoissonNoise, node: Node, pixels: PixelFormat, image: Image) -> Image:
-    result, channels, planes = new_like(image), image.channels, 1 if op.gray else image.channels
-    field, scratch = np.empty(image.length + _LANES, FLOAT32), np.empty(image.length, FLOAT32)
-    light, luma = np.full(len(field), pixels.white, FLOAT32), luma_weights(channels)  # spare lanes must not look dark
-    to_rate, to_value, peak, limits = float32(op.to_rate), float32(op.to_value), float32(op.peak), (op.low, op.high)
+    result = new_like(image)
+    channels = image.channels
+    planes = 1 if op.gray else image.channels
+    field = np.empty(image.length + _LANES, FLOAT32)
+    scratch = np.empty(image.length, FLOAT32)
+    light = np.full(len(field), pixels.white, FLOAT32)
+    luma = luma_weights(channels)  # spare lanes must not look dark
+    to_rate = float32(op.to_rate)
+    to_value = float32(op.to_value)
+    peak = float32(op.peak)
+    limits = (op.low, op.high)
     for y in range(image.height):
-        keys, before = _row_keys(op, node.box[0] + y, node.box[2] * planes), image.rows()[y]
+        keys = _row_keys(op, node.box[0] + y, node.box[2] * planes)
+        before = image.rows()[y]
         luma_row(before, light[: image.width * planes], channels // planes, luma)
         for x in range(0, image.width * planes, _LANES):
             rate = minimum(maximum(simd.load(light, x, simd.zeros(FLOAT32, _REGISTERS)) * to_rate, 0), peak)
-            bits, is_dark = _bits(keys, x), rate < noise.POISSON_SMALL
+            bits = _bits(keys, x)
+            is_dark = rate < noise.POISSON_SMALL
             count = _large_count(maximum(rate, noise.POISSON_SMALL), _gaussian(bits))
             if any_lane(is_dark):
                 count = where(is_dark, _small_count(where(is_dark, rate, 0), _uniform(bits)), count)
             simd.store(field, x, count - rate)
-        values, after = _spread(field, scratch, channels, planes), result.rows()[y]
+        values = _spread(field, scratch, channels, planes)
+        after = result.rows()[y]
         for x in range(len(after)):
             after[x] = limit(before[x] + values[x] * to_value, *limits)
     return result
 
 
 def impulse_noise(op: ops.ImpulseNoise, node: Node, pixels: PixelFormat, image: Image) -> Image:
-    result, channels, planes = new_like(image), image.channels, 1 if op.gray else image.channels
-    field, scratch = np.empty(image.length + _LANES, FLOAT32), np.empty(image.length, FLOAT32)
-    amount, salt, white, limits = float32(op.amount), float32(op.salt), float32(pixels.white), (op.low, op.high)
+    result = new_like(image)
+    channels = image.channels
+    planes = 1 if op.gray else image.channels
+    field = np.empty(image.length + _LANES, FLOAT32)
+    scratch = np.empty(image.length, FLOAT32)
+    amount = float32(op.amount)
+    salt = float32(op.salt)
+    white = float32(pixels.white)
+    limits = (op.low, op.high)
     for y in range(image.height):
         keys = _row_keys(op, node.box[0] + y, node.box[2] * planes)
         for x in range(0, image.width * planes, _LANES):
             simd.store(field, x, _uniform(_bits(keys, x)))
-        before, values, after = image.rows()[y], _spread(field, scratch, channels, planes), result.rows()[y]
+        before = image.rows()[y]
+        values = _spread(field, scratch, channels, planes)
+        after = result.rows()[y]
         for x in range(len(after)):
             after[x] = white if values[x] < salt else 0 if values[x] < amount else limit(before[x], *limits)
     return result

@@ -32,7 +32,8 @@ class _Group(NamedTuple):
 
 
 def palette(op: ops.Palette, node: Node, pixels: PixelFormat, image: Image) -> Image:
-    depth, white = len(luma_weights(image.channels)), pixels.white
+    depth = len(luma_weights(image.channels))
+    white = pixels.white
     planes = np.empty((depth, image.height * image.width), FLOAT32)
     for y in range(image.height):
         _to_planes(image, y, white, planes[:, y * image.width :])
@@ -56,7 +57,8 @@ def _choose(planes: Floats2, entries: Floats2) -> tuple[int, float]:
     """Fill the entries, of which an image with fewer colours needs fewer. Returns how many, and their squared error."""
     sums = np.empty((2, _LANES))
     groups = [_measured(planes, 0, planes.shape[1], entries, sums)]
-    spare, places = np.empty(planes.shape[1], FLOAT32), np.empty(planes.shape[1], np.int64)
+    spare = np.empty(planes.shape[1], FLOAT32)
+    places = np.empty(planes.shape[1], np.int64)
     while len(groups) < len(entries):
         worst = 0
         for number, group in enumerate(groups):
@@ -64,11 +66,14 @@ def _choose(planes: Floats2, entries: Floats2) -> tuple[int, float]:
         first, end, error, widest = groups[worst]
         if not error > 0:
             break
-        deciding, low, high = planes[widest], first, end
+        deciding = planes[widest]
+        low = first
+        high = end
         for at in range(first, end):
             is_low = deciding[at] < entries[worst, widest]
             places[at] = low if is_low else high - 1
-            low, high = low + is_low, high - 1 + is_low
+            low = low + is_low
+            high = high - 1 + is_low
         if low in (first, end):  # its values differ by less than float32 resolves
             groups[worst] = _Group(first, end, 0.0, 0)
             continue
@@ -89,10 +94,15 @@ def _choose(planes: Floats2, entries: Floats2) -> tuple[int, float]:
 @kernel()
 def _measured(planes: Floats2, first: int, end: int, entries: Floats2, sums: Doubles2) -> _Group:
     """Its mean becomes the first of `entries`. Values are counted from the first, so one colour has no error at all."""
-    error, most, widest, count = 0.0, 0.0, 0, end - first
+    error = 0.0
+    most = 0.0
+    widest = 0
+    count = end - first
     totals, squares = sums[0], sums[1]
     for channel in range(len(planes)):
-        values, total, square = planes[channel][first:end], 0.0, 0.0
+        values = planes[channel][first:end]
+        total = 0.0
+        square = 0.0
         origin = float(values[0])
         for lane in range(_LANES):
             totals[lane] = squares[lane] = 0
@@ -102,10 +112,13 @@ def _measured(planes: Floats2, first: int, end: int, entries: Floats2, sums: Dou
                 totals[lane] += value
                 squares[lane] += value * value
         for at in range(count - count % _LANES, count):
-            total, square = total + (values[at] - origin), square + (values[at] - origin) ** 2
+            total = total + (values[at] - origin)
+            square = square + (values[at] - origin) ** 2
         for lane in range(_LANES):
-            total, square = total + totals[lane], square + squares[lane]
-        entries[0, channel], spread = origin + total / count, max(square - total * total / count, 0.0)
+            total = total + totals[lane]
+            square = square + squares[lane]
+        entries[0, channel] = origin + total / count
+        spread = max(square - total * total / count, 0.0)
         error += spread
         if spread > most:
             most, widest = spread, channel
@@ -115,9 +128,15 @@ def _measured(planes: Floats2, first: int, end: int, entries: Floats2, sums: Dou
 @kernel()
 def _mapped(image: Image, corner: tuple[int, int], entries: Floats2, dither: float, white: float) -> Image:
     """Each entry is tried on a whole row at once, which vectorises."""
-    result, (count, depth), width, channels = new_like(image), entries.shape, image.width, image.channels
-    planes, pattern = np.empty((depth, width), FLOAT32), bayer(_PATTERN_SIDE)
-    distances, least, nearest = np.empty(width, FLOAT32), np.empty(width, FLOAT32), np.empty(width, np.int32)
+    result = new_like(image)
+    count, depth = entries.shape
+    width = image.width
+    channels = image.channels
+    planes = np.empty((depth, width), FLOAT32)
+    pattern = bayer(_PATTERN_SIDE)
+    distances = np.empty(width, FLOAT32)
+    least = np.empty(width, FLOAT32)
+    nearest = np.empty(width, np.int32)
     for y in range(image.height):
         _to_planes(image, y, white, planes)
         thresholds = pattern[(corner[0] + y) % _PATTERN_SIDE]
@@ -125,17 +144,24 @@ def _mapped(image: Image, corner: tuple[int, int], entries: Floats2, dither: flo
             for x in range(width):
                 planes[channel, x] += float32(dither) * thresholds[(corner[1] + x) % _PATTERN_SIDE]
         for x in range(width):
-            distances[x], least[x], nearest[x] = 0, math.inf, 0
+            distances[x] = 0
+            least[x] = math.inf
+            nearest[x] = 0
         for entry in range(count):
             for channel in range(depth):
-                plane, level = planes[channel], entries[entry, channel]
+                plane = planes[channel]
+                level = entries[entry, channel]
                 for x in range(width):
                     distances[x] += (plane[x] - level) * (plane[x] - level)
             for x in range(width):
-                distance, before, chosen = distances[x], least[x], nearest[x]
+                distance = distances[x]
+                before = least[x]
+                chosen = nearest[x]
                 nearest[x] = int32(entry) if distance < before else chosen
-                least[x], distances[x] = min(before, distance), 0
-        given, made = image.rows(FLOAT32)[y], result.rows(FLOAT32)[y]
+                least[x] = min(before, distance)
+                distances[x] = 0
+        given = image.rows(FLOAT32)[y]
+        made = result.rows(FLOAT32)[y]
         for x in range(width):
             for channel in range(channels):
                 at = x * channels + channel
@@ -144,18 +170,26 @@ def _mapped(image: Image, corner: tuple[int, int], entries: Floats2, dither: flo
 
 
 def error_diffusion(op: ops.ErrorDiffusion, node: Node, pixels: PixelFormat, image: Image) -> Image:
-    result, channels, length, (shares, lean) = new_like(image), image.channels, image.length, diffusion(op.method)
-    steps, white = float32(op.levels), float32(pixels.white)
+    result = new_like(image)
+    channels = image.channels
+    length = image.length
+    shares, lean = diffusion(op.method)
+    steps = float32(op.levels)
+    white = float32(pixels.white)
     errors = np.zeros((3, length + 4 * channels), FLOAT32)  # with two spare pixels at either end
     for y in range(node.box[1]):
-        before, after, owed = image.rows()[y], result.rows()[y], errors[y % 3]
+        before = image.rows()[y]
+        after = result.rows()[y]
+        owed = errors[y % 3]
         way = -channels if y % 2 else channels  # rows are taken to and fro, so that nothing drifts sideways
         for turn in range(length):
             x = length - 1 - turn if y % 2 else turn
-            value, at = limit(before[x] * (steps / white), 0, steps), x + 2 * channels
+            value = limit(before[x] * (steps / white), 0, steps)
+            at = x + 2 * channels
             below = min(np.floor(value), steps - 1)
             level = below + float32(value + owed[at] - float32(lean) * (value - below - 0.5) >= below + 0.5)
-            after[x], error = level * (white / steps), value + owed[at] - level
+            after[x] = level * (white / steps)
+            error = value + owed[at] - level
             for down in range(3):
                 later = errors[(y + down) % 3]
                 for across in range(5):

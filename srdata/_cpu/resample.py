@@ -63,12 +63,15 @@ def resample(image: np.ndarray, steps: tuple[Pass, ...], dtype: np.dtype) -> np.
 
 @functools.lru_cache(maxsize=32)  # handing the tables over takes longer than resizing a small image
 def _encoded(steps: tuple[Pass, ...], size: Size, given: np.dtype, dtype: np.dtype) -> Marshalled:
-    sides, listed = list(size), []
+    sides = list(size)
+    listed = []
     for step, sums in zip(steps, tabled(steps, dtype), strict=True):
-        taps, length = step.taps, sides[step.axis]
+        taps = step.taps
+        length = sides[step.axis]
         window = (0, length) if length == taps.length_in else taps.span(0, taps.length_out)
         assert window[1] - window[0] == length
-        sides[step.axis], given = taps.length_out, result_dtype(step, given, dtype)
+        sides[step.axis] = taps.length_out
+        given = result_dtype(step, given, dtype)
         listed.append((sums, window, sides[0], sides[1], given))
     return Marshalled(_Passes(listed, WHITE[dtype]))
 
@@ -123,7 +126,8 @@ def _float_sums(
     x = -like.lanes
     while x < length - like.lanes:
         x = min(x + like.lanes, length - like.lanes)
-        total, at = like, index + x
+        total = like
+        at = index + x
         for weight in weights:
             total += simd.load(source, at, like) * weight
             at += stride
@@ -160,7 +164,8 @@ def _word_sums(source: Any, index: int, stride: int, numerators: Any, target: An
     like = simd.zeros(np.uint16, 2)
     simd.assume(len(numerators) > 0)
     for start in range(0, length, like.lanes):
-        x, total = min(start, length - like.lanes), like
+        x = min(start, length - like.lanes)
+        total = like
         for tap, numerator in enumerate(numerators):
             total += simd.load(source, index + x + tap * stride, like) * numerator
         simd.store(target, place + x, np.float32(total) * (1 / 256))
@@ -168,16 +173,23 @@ def _word_sums(source: Any, index: int, stride: int, numerators: Any, target: An
 
 @kernel("source.dtype", "target.dtype", "taps.work")
 def _along_height(source: Image, target: Image, taps: _Taps, white: float) -> None:
-    given, made, weights, start = source.rows(), target.rows(), taps.weights(), taps.start
+    given = source.rows()
+    made = target.rows()
+    weights = taps.weights()
+    start = taps.start
     weighted_sums = fixed_point.weighted_sums if taps.work == UINT8 else _float_sums
     like = simd.zeros(taps.work, 1 if taps.work == UINT8 else _FLOAT_REGISTERS)  # bytes widen to four registers anyway
-    length, run, stride = target.length, _RUN_BYTES // given.itemsize, given.strides[0]
-    line_length, top = CACHE_LINE // given.itemsize, 0 if target.dtype.kind == "f" else white
+    length = target.length
+    run = _RUN_BYTES // given.itemsize
+    stride = given.strides[0]
+    line_length = CACHE_LINE // given.itemsize
+    top = 0 if target.dtype.kind == "f" else white
     # A patch of a large photo is as unlikely to be in the cache as the photo is.
     fetched_rows = taps.span if abs(source.stride) * source.height > _CACHED_BYTES else 0
     numerators = np.empty(taps.row_length, np.uint16)
     for y in range(target.height):
-        first, place = (start[y] - taps.origin) * stride, y * made.strides[0]
+        first = (start[y] - taps.origin) * stride
+        place = y * made.strides[0]
         # The processor's own prefetcher loses track of so many rows.
         ahead = start[min(y + 1, len(start) - 1)] - start[y]
         coming = first + max(fetched_rows, ahead) * stride
@@ -195,17 +207,26 @@ def _along_height(source: Image, target: Image, taps: _Taps, white: float) -> No
 @kernel("source.dtype", "target.dtype", "taps.work")
 def _along_width(source: Image, target: Image, taps: _Taps, white: float) -> None:
     """Each lane takes one row. The scratch holds a block of results, and then the source's columns as vectors."""
-    given, made, weights, start = source.rows(), target.rows(), taps.weights(), taps.start
+    given = source.rows()
+    made = target.rows()
+    weights = taps.weights()
+    start = taps.start
     weighted_sums = fixed_point.weighted_sums if taps.work == UINT8 else _float_sums
-    like, top = simd.zeros(taps.work), 0 if target.dtype.kind == "f" else white
-    lanes, side, channels = like.lanes, tile_columns(like), source.channels
+    like = simd.zeros(taps.work)
+    top = 0 if target.dtype.kind == "f" else white
+    lanes = like.lanes
+    side = tile_columns(like)
+    channels = source.channels
     pixel = channels * lanes
     scratch = simd.aligned_empty((side * channels + source.length) * lanes, taps.work)
-    columns, source_rows, target_rows = side * pixel, np.empty(lanes, np.int64), np.empty(lanes, np.int64)
+    columns = side * pixel
+    source_rows = np.empty(lanes, np.int64)
+    target_rows = np.empty(lanes, np.int64)
     for first_row in range(0, target.height, lanes):
         for lane in range(lanes):
             y = min(first_row + lane, target.height - 1)  # spare lanes repeat the last row
-            source_rows[lane], target_rows[lane] = y * given.strides[0], y * made.strides[0]
+            source_rows[lane] = y * given.strides[0]
+            target_rows[lane] = y * made.strides[0]
         for column in range(0, source.length, side):
             x = min(column, source.length - side)
             gather_tile(given, source_rows, x, scratch, columns + x * lanes, like)

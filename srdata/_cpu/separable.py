@@ -12,7 +12,8 @@ from srdata._jit.simd import Vector, multiply_add
 from srdata._jit.workspace import kernel
 from srdata._tables.terms import Terms
 
-_LANES, _LINE = simd.REGISTER_BYTES // 4, CACHE_LINE // 4
+_LANES = simd.REGISTER_BYTES // 4
+_LINE = CACHE_LINE // 4
 _BLOCK = 4 * _LANES
 _ROWS = 4  # that are made at once. Their sums, and as many rows above and below, just fit AVX2's registers
 _RING_VALUES = 16384  # few enough to stay near the processor, yet strips are wide beside their margins
@@ -21,18 +22,24 @@ _RING_VALUES = 16384  # few enough to stay near the processor, yet strips are wi
 @kernel("image.dtype")
 def sum_terms(image: Image, target: Floats2, terms: Terms, rows: Ints1, columns: Ints1, first_column: int) -> None:
     """Work down one strip after another. The rows in use are kept in a ring, once for each term's row filter."""
-    (height, length), source, (reach, count) = target.shape, image.rows(), terms.down.shape
-    margin, lines = 2 * (len(terms.across) - 1) * image.channels, 2 * (reach - 1) + _ROWS
+    height, length = target.shape
+    source = image.rows()
+    reach, count = terms.down.shape
+    margin = 2 * (len(terms.across) - 1) * image.channels
+    lines = 2 * (reach - 1) + _ROWS
     strips = -(-length * lines * count // _RING_VALUES)
     strip_width = max(-(-length // (strips * _BLOCK)), 2) * _BLOCK
     plane = strip_width | _LINE  # an odd number of cache lines, so that rows fall in different sets
-    ring, line = simd.aligned_empty(lines * count * plane, FLOAT32), np.zeros(strip_width + margin, FLOAT32)
-    starts, places = np.empty(2 * lines, np.int64), np.empty(_ROWS, np.int64)
+    ring = simd.aligned_empty(lines * count * plane, FLOAT32)
+    line = np.zeros(strip_width + margin, FLOAT32)
+    starts = np.empty(2 * lines, np.int64)
+    places = np.empty(_ROWS, np.int64)
     for slot in range(len(starts)):  # twice round, so that any turn of the ring is a slice of it
         starts[slot] = slot % lines * count * plane
     for begin in range(0, length, strip_width):
         left = min(begin, length - _BLOCK)
-        across, laid = min(strip_width, length - left), 0
+        across = min(strip_width, length - left)
+        laid = 0
         strip = strip_of(image, columns, first_column, left, across + margin)
         for y in range(0, height, _ROWS):
             while laid < y + lines:
@@ -63,7 +70,9 @@ def _filter_row(line: Floats1, terms: Terms, channels: int, planes: Floats2) -> 
 
 
 def _filter_terms(line: Any, across: Any, channels: int, is_odd: bool, planes: Any, count: int, registers: int) -> None:
-    zero, middle, reach = simd.zeros(FLOAT32, registers), (len(across) - 1) * channels, len(across)
+    zero = simd.zeros(FLOAT32, registers)
+    middle = (len(across) - 1) * channels
+    reach = len(across)
     while not any(across[reach - 1, term] != 0 for term in range(count)):
         reach -= 1
     for x in range(0, planes.shape[1], zero.lanes):
@@ -81,9 +90,11 @@ def _filter_columns(
     ring: Floats1, starts: Ints1, plane: int, terms: Terms, across: int, target: Floats2, places: Ints1
 ) -> None:
     """Sum the terms' column filters for a few rows, which begin at `places`. `starts` are the ring's rows in order."""
-    zero, (reach, count) = simd.zeros(FLOAT32), terms.down.shape
+    zero = simd.zeros(FLOAT32)
+    reach, count = terms.down.shape
     for column in range(0, across, _LANES):
-        x, sums = min(column, across - _LANES), (zero,) * _ROWS
+        x = min(column, across - _LANES)
+        sums = (zero,) * _ROWS
         for term in range(terms.even_count):
             sums = _add_column(ring, starts[reach - 1 :], term * plane + x, terms, term, sums, False)
         for term in range(terms.even_count, count):
@@ -101,7 +112,8 @@ def _add_column(
     above = below = tuple(simd.load(ring, middle[row] + at, zero) for row in range(_ROWS))
     if not is_odd:
         sums = tuple(multiply_add(above[row], terms.down[0, term], sums[row]) for row in range(_ROWS))
-    distance, reach = 1, terms.reaches[term]
+    distance = 1
+    reach = terms.reaches[term]
     while True:
         for _ in (0,) * _ROWS:  # unrolled, so that the rows slide without being moved
             if distance == reach:
@@ -121,10 +133,12 @@ class Strip(NamedTuple):
     high: int
 
     def lay_out(self, source: Any, y: int, line: Any) -> None:
-        (picks, low, high), row = self, source[y]
+        picks, low, high = self
+        row = source[y]
         for x in range(low):
             line[x] = row[picks[x]]
-        inner, place = row[picks[low] :], line[low:]
+        inner = row[picks[low] :]
+        place = line[low:]
         for x in range(high - low):
             place[x] = inner[x]
         for x in range(high, len(picks)):
@@ -134,11 +148,13 @@ class Strip(NamedTuple):
 @kernel()
 def strip_of(image: Image, columns: Ints1, first_column: int, left: int, count: int) -> Strip:
     """So many values of image[:, columns], from `left` on. The image's own columns begin at `first_column`."""
-    picks, channels = np.empty(count, np.int64), image.channels
+    picks = np.empty(count, np.int64)
+    channels = image.channels
     column, channel = divmod(left, channels)
     for place in range(count):
         picks[place] = columns[min(column, len(columns) - 1)] * channels + channel
         column, channel = (column, channel + 1) if channel + 1 < channels else (column + 1, 0)
     start = first_column * channels - left
-    low, high = max(start, 0), min(start + image.length, count)
+    low = max(start, 0)
+    high = min(start + image.length, count)
     return Strip(picks, low, high) if low < high else Strip(picks, 0, 0)

@@ -32,9 +32,13 @@ def quantize(op: ops.Quantize, node: Node, pixels: PixelFormat, image: Image) ->
 @kernel("target.dtype")
 def round_to_levels(source: Image, white: float, levels: float, top: float, target: Image) -> None:
     """Round float32 from 0 to white to `levels` steps, and give them as 0..top."""
-    to_levels, steps, highest, whole = float32(levels / white), float32(levels), float32(top), target.dtype.kind == "u"
+    to_levels = float32(levels / white)
+    steps = float32(levels)
+    highest = float32(top)
+    whole = target.dtype.kind == "u"
     for y in range(source.height):
-        before, after = source.rows(FLOAT32)[y], target.rows()[y]
+        before = source.rows(FLOAT32)[y]
+        after = target.rows()[y]
         if whole and steps == highest:
             for x in range(len(after)):
                 after[x] = int32(limit(before[x] * to_levels, 0, steps) + 0.5)
@@ -68,15 +72,21 @@ def _moved(image: Image, amount: float, limits: tuple[float, float]) -> Image:
 def _add_and_clip(source: Image, amount: float, limits: tuple[float, float], target: Image) -> None:
     added, low, high = (target.dtype.type(number) for number in (amount, *limits))
     for y in range(source.height):
-        before, after = source.rows(target.dtype)[y], target.rows()[y]
+        before = source.rows(target.dtype)[y]
+        after = target.rows()[y]
         for x in range(len(after)):
             after[x] = min(max(before[x] + added, low), high)
 
 
 def swap_chroma(op: ops.SwapChroma, node: Node, pixels: PixelFormat, image: Image, smooth: Image) -> Image:
-    result, channels, luma, white = new_like(image), image.channels, luma_weights(3), pixels.white
+    result = new_like(image)
+    channels = image.channels
+    luma = luma_weights(3)
+    white = pixels.white
     for y in range(image.height):
-        sharp, soft, after = image.rows()[y], smooth.rows()[y], result.rows()[y]
+        sharp = image.rows()[y]
+        soft = smooth.rows()[y]
+        after = result.rows()[y]
         for x in range(0, len(after), channels):
             detail = sum((sharp[x + channel] - soft[x + channel]) * luma[channel] for channel in range(3))
             for channel in range(channels):
@@ -85,12 +95,15 @@ def swap_chroma(op: ops.SwapChroma, node: Node, pixels: PixelFormat, image: Imag
 
 
 def tone(op: ops.Tone, node: Node, pixels: PixelFormat, image: Image) -> Image:
-    result, channels, luma = new_like(image), image.channels, luma_weights(image.channels)
+    result = new_like(image)
+    channels = image.channels
+    luma = luma_weights(image.channels)
     numbers = op.saturation, op.gain, op.offset, op.gamma, pixels.white
     saturation, gain, shift, gamma, white = (float32(number) for number in numbers)
     gray = np.empty(image.width, FLOAT32)
     for y in range(image.height):
-        before, after = image.rows()[y], result.rows()[y]
+        before = image.rows()[y]
+        after = result.rows()[y]
         for x in range(len(after)):
             after[x] = before[x]
         if saturation != 1:
@@ -109,20 +122,29 @@ def tone(op: ops.Tone, node: Node, pixels: PixelFormat, image: Image) -> Image:
 
 
 def premultiply(op: ops.Premultiply, node: Node, pixels: PixelFormat, image: Image) -> Image:
-    result, channels, rounds, white = new_like(image), image.channels, op.rounds, float32(pixels.white)
+    result = new_like(image)
+    channels = image.channels
+    rounds = op.rounds
+    white = float32(pixels.white)
     for y in range(image.height):
-        before, after = image.rows()[y], result.rows()[y]
+        before = image.rows()[y]
+        after = result.rows()[y]
         for alpha in range(channels - 1, len(after), channels):
-            after[alpha], share = before[alpha], before[alpha] / white
+            after[alpha] = before[alpha]
+            share = before[alpha] / white
             for at in range(alpha - channels + 1, alpha):
                 after[at] = np.floor(before[at] * share + 0.5) if rounds else before[at] * share
     return result
 
 
 def unpremultiply(op: ops.Unpremultiply, node: Node, pixels: PixelFormat, image: Image) -> Image:
-    result, channels, bias, white = new_like(image), image.channels, float32(op.bias), float32(pixels.white)
+    result = new_like(image)
+    channels = image.channels
+    bias = float32(op.bias)
+    white = float32(pixels.white)
     for y in range(image.height):
-        before, after = image.rows()[y], result.rows()[y]
+        before = image.rows()[y]
+        after = result.rows()[y]
         for alpha in range(channels - 1, len(after), channels):
             share = before[alpha] / white
             for at in range(alpha - channels + 1, alpha + 1):
@@ -132,9 +154,12 @@ def unpremultiply(op: ops.Unpremultiply, node: Node, pixels: PixelFormat, image:
 
 
 def keep_alpha(op: ops.KeepAlpha, node: Node, pixels: PixelFormat, changed: Image, image: Image) -> Image:
-    result, channels = new_like(image), image.channels
+    result = new_like(image)
+    channels = image.channels
     for y in range(image.height):
-        colours, before, after = changed.rows()[y], image.rows()[y], result.rows()[y]
+        colours = changed.rows()[y]
+        before = image.rows()[y]
+        after = result.rows()[y]
         for alpha in range(channels - 1, len(after), channels):
             after[alpha] = before[alpha]
             for at in range(alpha - channels + 1, alpha):

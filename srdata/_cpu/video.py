@@ -26,19 +26,23 @@ _CODECS: dict[str, tuple[str, dict[str, str], str, tuple[int, int]]] = {
 
 def round_trip(frames: np.ndarray, op: VideoCodec) -> np.ndarray:
     """Of uint8 (T, H, W, C), with one channel or three."""
-    av, (count, height, width, channels) = load_av("VideoCodec"), frames.shape
+    av = load_av("VideoCodec")
+    count, height, width, channels = frames.shape
     _, _, decoder_name, least = _CODECS[op.codec]
     tall, wide = (max(side + side % 2, low) for side, low in zip((height, width), least, strict=True))
     padded = np.pad(frames, [(0, 0), (0, tall - height), (0, wide - width), (0, 3 - channels)], "edge")
-    to_yuv, to_rgb = av.video.reformatter.VideoReformatter(), av.video.reformatter.VideoReformatter()
+    to_yuv = av.video.reformatter.VideoReformatter()
+    to_rgb = av.video.reformatter.VideoReformatter()
     try:
-        encoder, packets = _encoder(av, op, tall, wide), []
+        encoder = _encoder(av, op, tall, wide)
+        packets = []
         for number, image in enumerate(padded):
             frame = converted(to_yuv, av.VideoFrame.from_numpy_buffer(image, "rgb24"), "yuv420p")
             frame.pts = number
             packets += encoder.encode(frame)
         decoder = av.CodecContext.create(decoder_name, "r")
-        decoder.thread_count, decoder.options = 1, {"flags": "+bitexact", "idct": "simple"}
+        decoder.thread_count = 1
+        decoder.options = {"flags": "+bitexact", "idct": "simple"}
         decoded = [frame for packet in [*packets, *encoder.encode(None), None] for frame in decoder.decode(packet)]
     except av.FFmpegError as error:
         raise ImageError(
@@ -61,8 +65,13 @@ def _encoder(av: Any, op: VideoCodec, height: int, width: int) -> Any:
     if op.codec == "av1":
         os.environ.setdefault("SVT_LOG", "1")  # its only switch for a banner of twenty lines with every clip
     encoder = av.CodecContext.create(name, "w")
-    encoder.height, encoder.width, encoder.pix_fmt, encoder.thread_count = height, width, "yuv420p", 1
-    encoder.time_base, encoder.framerate, encoder.bit_rate = Fraction(1, op.fps), Fraction(op.fps), op.bitrate
+    encoder.height = height
+    encoder.width = width
+    encoder.pix_fmt = "yuv420p"
+    encoder.thread_count = 1
+    encoder.time_base = Fraction(1, op.fps)
+    encoder.framerate = Fraction(op.fps)
+    encoder.bit_rate = op.bitrate
     if op.bitrate:
         rate = {}
     elif options is _EXACT_MPEG:  # They have no CRF, so they get the fixed step that it stands for in H.264.

@@ -21,7 +21,8 @@ def warp(image: np.ndarray, matrix: np.ndarray, ys: np.ndarray, xs: np.ndarray, 
     """
     image = np.ascontiguousarray(image, FLOAT32 if image.dtype == INT16 else None)
     work = FLOAT64 if image.dtype == FLOAT64 else FLOAT32
-    table, result = _table(width, work), np.empty((len(ys), len(xs), image.shape[2]), work)
+    table = _table(width, work)
+    result = np.empty((len(ys), len(xs), image.shape[2]), work)
     matrix, ys, xs = [np.ascontiguousarray(values, FLOAT64) for values in (matrix, ys, xs)]
     _warp(image_of(image), matrix, ys, xs, image_of(table), image_of(result))
     return result
@@ -49,8 +50,11 @@ def _taps(position: float, length: int, table: Any, count: int) -> Any:
 
 def _sum_columns(image: Any, top: int, left: int, weights: Any, sums: Any, count: int, channels: int) -> None:
     """Sum a square of pixels downwards. Both branches add in the same order, and so give the same bits."""
-    (height, stride), like = image.shape, simd.zeros(sums.dtype)
-    width, run, lanes = stride // channels, count * channels, like.lanes
+    height, stride = image.shape
+    like = simd.zeros(sums.dtype)
+    width = stride // channels
+    run = count * channels
+    lanes = like.lanes
     first = top * stride + left * channels
     if top >= 0 and 0 <= left <= width - count and first + (count - 1) * stride + run + lanes <= height * stride:
         for x in range(0, run, lanes):
@@ -60,7 +64,8 @@ def _sum_columns(image: Any, top: int, left: int, weights: Any, sums: Any, count
             simd.store(sums, x, total)
         return
     for x in range(run):
-        column, value = min(max(left + x // channels, 0), width - 1), sums.dtype.type(0)
+        column = min(max(left + x // channels, 0), width - 1)
+        value = sums.dtype.type(0)
         for down in range(count):
             value += (
                 sums.dtype.type(image[min(max(top + down, 0), height - 1), column * channels + x % channels])
@@ -72,7 +77,8 @@ def _sum_columns(image: Any, top: int, left: int, weights: Any, sums: Any, count
 def _warp_rows(
     image: Any, m: Any, ys: Any, xs: Any, table: Any, sums: Any, out: Any, count: int, channels: int
 ) -> None:
-    height, width = len(image), image.shape[1] // channels
+    height = len(image)
+    width = image.shape[1] // channels
     for row, y in enumerate(ys):
         for column, x in enumerate(xs):
             # Each position comes from its own coordinates, never from stepping, so that a patch is a crop.
@@ -89,8 +95,12 @@ def _warp_rows(
 
 @kernel("source.dtype", "target.dtype", "weights.dtype")
 def _warp(source: Image, m: Doubles2, ys: Doubles1, xs: Doubles1, weights: Image, target: Image) -> None:
-    count, channels, table, out = weights.width, source.channels, weights.rows(), target.rows()
-    image, sums = source.rows(), np.empty(count * channels + simd.REGISTER_BYTES, target.dtype)
+    count = weights.width
+    channels = source.channels
+    table = weights.rows()
+    out = target.rows()
+    image = source.rows()
+    sums = np.empty(count * channels + simd.REGISTER_BYTES, target.dtype)
     if count == 2 * _RADIUS and channels == 1:  # constants unroll the loops of the usual cases
         _warp_rows(image, m, ys, xs, table, sums, out, 2 * _RADIUS, 1)
     elif count == 2 * _RADIUS and channels == 3:

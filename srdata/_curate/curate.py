@@ -124,7 +124,8 @@ class Curation:
     """What `curate` returns. Print it for the counts."""
 
     def __init__(self, _verdicts: Verdicts, _origin: SelectionOrigin | None) -> None:
-        self._verdicts, self._origin = _verdicts, _origin
+        self._verdicts = _verdicts
+        self._origin = _origin
         self._source = _verdicts.measured.source
         self.kept: Source = self._source[_verdicts.is_kept]
 

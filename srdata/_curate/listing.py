@@ -105,5 +105,6 @@ def _rows(verdicts: Verdicts) -> Iterator[list[object]]:
             "" if np.isnan(value) else int(value) if value % 1 == 0 else round(float(value), 3) for value in values
         ]
         twin = verdicts.twins.get(index)
-        name, error = measured.source.name(index), measured.errors.get(index, "")
+        name = measured.source.name(index)
+        error = measured.errors.get(index, "")
         yield [name, verdicts.reason(index), *numbers, twin.name if twin else "", error]

@@ -59,7 +59,8 @@ class Measurements:
         return np.frombuffer(record.thumbnail, np.uint8).reshape(THUMBNAIL, THUMBNAIL)
 
     def fill(self, workers: int | None, ray: bool | str) -> None:
-        label, missing = label_of(self.source), []
+        label = label_of(self.source)
+        missing = []
         for index in shown_progress(in_reading_order(self.source), f"Looking through {label}"):
             key = _key_of(self.source, index)
             self._keys[index] = np.frombuffer(key, np.uint8)
@@ -95,7 +96,8 @@ def _key_of(source: Source, index: int) -> bytes:
     """It changes with an item's files, and with how they are read. Where nothing can say so, it is never the same."""
     if not _is_stored(source, index):
         return os.urandom(_KEY_BYTES)
-    table, is_clip = table_of(source), bool(options_of_clips(source))
+    table = table_of(source)
+    is_clip = bool(options_of_clips(source))
     key = hashlib.blake2b(repr((VERSION, _MEASURES_VERSION, is_clip)).encode(), digest_size=_KEY_BYTES)
     for row, side in itertools.product(rows_of(source, index), range(len(table.sides))):
         reader, at = table.locate(row, side)
@@ -144,7 +146,8 @@ def judged_pixels(source: Source, index: int) -> tuple[np.ndarray, bool]:
         return first[_chosen(len(first))], has_alpha
     if not options_of_clips(source):
         return first, has_alpha
-    chosen, held = _chosen(len(rows_of(source, index))), {0: first}
+    chosen = _chosen(len(rows_of(source, index)))
+    held = {0: first}
     for number, (frame, _) in enumerate(frames, 1):
         if frame.shape != first.shape:
             raise ImageError(f"Frame {number} has shape {frame.shape}, and the first has {first.shape}.")

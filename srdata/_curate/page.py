@@ -78,11 +78,13 @@ class _Page:
     """Its parts are HTML, and pictures that are yet to be drawn."""
 
     def __init__(self, verdicts: Verdicts) -> None:
-        self._verdicts, self._measured = verdicts, verdicts.measured
+        self._verdicts = verdicts
+        self._measured = verdicts.measured
         self._values = {limit: verdicts.values(limit) for limit in (*LIMITS, LIKENESS)}
 
     def parts(self) -> Iterator[str | _Picture]:
-        verdicts, dropped = self._verdicts, defaultdict(list)
+        verdicts = self._verdicts
+        dropped = defaultdict(list)
         for index in np.flatnonzero(~verdicts.is_kept).tolist():
             dropped[verdicts.reason(index)].append(index)
         reasons = [reason for reason in REASONS if dropped[reason]]
@@ -156,7 +158,8 @@ def _drawn(picture: _Picture, folder: Path) -> str:
         for centre, side, length in zip(("sharpest_y", "sharpest_x"), _CROP, pixels.shape, strict=False)
     )
     crop = np.ascontiguousarray(pixels[top : top + _CROP[0], left : left + _CROP[1]])
-    small, data = Image.fromarray(pixels), io.BytesIO()
+    small = Image.fromarray(pixels)
+    data = io.BytesIO()
     small.thumbnail(_OVERVIEW[::-1])
     small.save(data, "JPEG", quality=85)
     address = "data:image/jpeg;base64," + base64.b64encode(data.getvalue()).decode()

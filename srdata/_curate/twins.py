@@ -45,7 +45,8 @@ def find_leaks(measured: Measurements, fit: np.ndarray, references: Sequence[Mea
 
 def find_duplicates(measured: Measurements, fit: np.ndarray, threshold: float) -> dict[int, Twin]:
     """For those of the `fit` items that resemble a better one at all, by their index."""
-    ranked, groups = _best_first(measured, fit), None
+    ranked = _best_first(measured, fit)
+    groups = None
     if options_of_clips(measured.source):  # the clips of one sequence are alike by nature
         sequences = [measured.source.name(index).rpartition("/")[0] for index in ranked.tolist()]
         groups = np.unique(sequences, return_inverse=True)[1]

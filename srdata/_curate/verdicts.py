@@ -10,7 +10,9 @@ from srdata._curate.thresholds import LEAK, LIKENESS, LIMITS, UNREADABLE, Limit,
 from srdata._curate.twins import Twin, find_duplicates, find_leaks
 
 # What an item failed at: reading, each limit in turn, likeness, or nothing.
-_AT_READING, _AT_LIKENESS, _PASSED = -1, len(LIMITS), len(LIMITS) + 1
+_AT_READING = -1
+_AT_LIKENESS = len(LIMITS)
+_PASSED = len(LIMITS) + 1
 
 
 class Verdicts(NamedTuple):

@@ -82,7 +82,8 @@ def _upload(tables: Tables, device: torch.device) -> Tables:
 
 def _error(launch: Launch) -> float:
     """How far a launch's last job is from the eager result."""
-    last, (_, arena, _, rows, pixels) = launch.start + launch.size - 1, launch.work
+    last = launch.start + launch.size - 1
+    _, arena, _, rows, pixels = launch.work
     written = arena[rows[last, OUT] :][: rows[last, HEIGHT] * rows[last, WIDTH] * pixels.channels]
     result = written.clone()
     eager.run(launch._replace(start=last, size=1))

@@ -47,7 +47,9 @@ class Pool:
 
 
 def _are_equal(first: int, second: int, size: int) -> bool:
-    one, other, place = array_at(first, np.int32, size // 4), array_at(second, np.int32, size // 4), 0
+    one = array_at(first, np.int32, size // 4)
+    other = array_at(second, np.int32, size // 4)
+    place = 0
     while place < len(one) and one[place] == other[place]:
         place += 1
     return place == len(one)

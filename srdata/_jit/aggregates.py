@@ -42,7 +42,10 @@ class ArrayValue:
     """An array in compiled code. Indices count from 0, are never negative, and are not checked."""
 
     def __init__(self, element: Number, address: Any, shape: Sequence[Any], strides: Sequence[Any]) -> None:
-        self.element, self.address, self.shape, self.strides = element, address, tuple(shape), tuple(strides)
+        self.element = element
+        self.address = address
+        self.shape = tuple(shape)
+        self.strides = tuple(strides)
         self.dtype, self.itemsize, self.ndim = element.dtype, element.bits // 8, len(self.shape)
 
     def pointer(self, index: Any) -> str:
@@ -54,7 +57,8 @@ class ArrayValue:
         key = key if isinstance(key, tuple) else (key,)
         if len(key) == self.ndim and not any(isinstance(each, slice) for each in key):
             return emit(self.element, f"load {self.element.ir}, ptr {self._element(key)}, align 1")
-        address, axes = self.address, []
+        address = self.address
+        axes = []
         for axis, (length, stride) in enumerate(zip(self.shape, (*self.strides, 1), strict=True)):
             index = key[axis] if axis < len(key) else slice(None)
             if isinstance(index, slice):
@@ -84,7 +88,8 @@ class ArrayValue:
 
 
 def constant_array(array: np.ndarray) -> ArrayValue:
-    array, name = np.ascontiguousarray(array), f"@{current().fresh()}"
+    array = np.ascontiguousarray(array)
+    name = f"@{current().fresh()}"
     escaped = "\\" + array.tobytes().hex("\\")
     current().declare(name, f'{name} = private constant [{array.nbytes} x i8] c"{escaped}", align 64')
     strides = [math.prod(array.shape[axis:]) for axis in range(1, array.ndim)]
@@ -194,7 +199,8 @@ def word(value: Value) -> Any:
 
 
 def load(address: Any, layout: Layout, offset: int = 0) -> Any:
-    words, parts = _words(address), []
+    words = _words(address)
+    parts = []
     for place, scalar in enumerate(layouts.scalars(layout), offset // WORD):
         stored = INT if scalar == BOOL else scalar
         part = emit(stored, f"load {stored.ir}, ptr {words(place)}")
@@ -252,7 +258,8 @@ def looked_up(key: Any, table: dict[Any, Any]) -> Any:
 
 def joined(paths: list[tuple[Block, Any]], layout: Layout | None = None) -> Any:
     """Go on from where these open blocks meet, with the value of the one that was taken."""
-    code, values = current(), [value for _, value in paths]
+    code = current()
+    values = [value for _, value in paths]
     if not paths or (layout is None and all(value is values[0] for value in values)):
         code.resume([block for block, _ in paths])
         return values[0] if paths else None

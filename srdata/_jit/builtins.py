@@ -23,7 +23,8 @@ class LoopItems:
     runs_later = True
 
     def __init__(self, length: Any, item: Callable[[Any], Any]) -> None:
-        self.length, self.item = length, item
+        self.length = length
+        self.item = item
 
 
 def is_list(value: Any) -> bool:

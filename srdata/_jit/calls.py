@@ -88,7 +88,8 @@ def _bound(function: Callable[..., Any], arguments: tuple[Any, ...], keywords: d
 
 def _inline(function: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
     """Annotations matter here only in that they open a box."""
-    bound, hints = _bound(function, arguments, keywords), function.__annotations__
+    bound = _bound(function, arguments, keywords)
+    hints = function.__annotations__
     for name, value in bound.items():
         bound[name] = _opened(value, hints.get(name, Any))
     return _opened(Body(function).translate(bound), hints.get("return", Any))
@@ -126,7 +127,8 @@ def _call_linked(function: Any, arguments: dict[str, Any]) -> Any:
         value = functools.reduce(attribute, rest, arguments[first])
         constants.append(aggregates.load(value, SYMBOL) if is_record(value) else value)
     padded = (*constants, *[None] * (linking.MOST_CONSTANTS - len(constants)))
-    address, frame = call(current().entry_of, (function, *padded)), _frame(function, arguments)
+    address = call(current().entry_of, (function, *padded))
+    frame = _frame(function, arguments)
     target = current().assign(f"inttoptr {address} to ptr")
     call(_pass_on_failure, emit(BOOL, f"call zeroext i1 {target}(i64 %workspace, {frame})"))
     result = layouts.signature_of(function).result
@@ -140,7 +142,8 @@ def _pass_on_failure(succeeded: bool) -> None:
 
 def _call_python(function: Any, arguments: dict[str, Any]) -> Any:
     _, parameters, result = layouts.signature_of(function)
-    name, key = current().symbol(function), 0
+    name = current().symbol(function)
+    key = 0
     if function.remembers:
         key = name
         for part in aggregates.taken_apart(tuple(arguments.values()), parameters):

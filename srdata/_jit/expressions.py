@@ -58,7 +58,8 @@ class Super:
     """What `super()` gives."""
 
     def __init__(self, owner: type, instance: Value) -> None:
-        self.owner, self.instance = owner, instance
+        self.owner = owner
+        self.instance = instance
 
 
 def is_record(value: Any) -> bool:
@@ -139,7 +140,8 @@ class Expressions:
             failing, holding = self.split(node.operand)
             return holding, failing
         if isinstance(node, ast.BoolOp):
-            is_and, settled = isinstance(node.op, ast.And), list[Block]()
+            is_and = isinstance(node.op, ast.And)
+            settled = list[Block]()
             for place, operand in enumerate(node.values, 1):
                 holding, failing = self.split(operand)
                 unsettled = holding if is_and else failing
@@ -161,7 +163,8 @@ class Expressions:
     def narrow(self, test: ast.expr) -> None:
         """Within `if isinstance(name, kind)`, the name is of that kind. A boxed tuple is a pair of floats."""
         if isinstance(test, ast.Call) and getattr(test.func, "id", "") == "isinstance":
-            name, kind = test.args[0], self.evaluate(test.args[1])
+            name = test.args[0]
+            kind = self.evaluate(test.args[1])
             if isinstance(name, ast.Name):
                 self.narrowed[name.id] = layouts.layout_of(tuple[float, float] if kind is tuple else kind)
 
@@ -209,7 +212,8 @@ class Expressions:
     def _on_GeneratorExp(self, node: ast.GeneratorExp) -> tuple[Any, ...]:
         """It is unrolled, so it runs over a tuple or a constant range."""
         (loop,) = node.generators
-        outer, results = self.names, []
+        outer = self.names
+        results = []
         for item in self.evaluate(loop.iter):
             own = {name.id for name in ast.walk(loop.target) if isinstance(name, ast.Name)}
             self.names = {name: value for name, value in outer.items() if name not in own}
@@ -242,7 +246,8 @@ class Expressions:
         return functools.reduce(lambda a, b: binary("and_", a, b), results)
 
     def _on_BoolOp(self, node: ast.BoolOp) -> Any:
-        code, paths = current(), []
+        code = current()
+        paths = []
         for operand in node.values[:-1]:
             value = self.evaluate(operand)
             holding, failing = self._split_on(truth(value))
@@ -255,7 +260,8 @@ class Expressions:
 
     def _on_IfExp(self, node: ast.IfExp) -> Any:
         holding, failing = self.split(node.test)
-        paths, narrowed = [], dict(self.narrowed)
+        paths = []
+        narrowed = dict(self.narrowed)
         if holding:
             current().resume(holding)
             self.narrow(node.test)

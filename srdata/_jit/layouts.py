@@ -65,7 +65,10 @@ class Array(NamedTuple):
 Scalar = Number | Reference
 Layout = Number | Reference | TupleLayout | Array
 
-BOOL, INT, BITS, FLOAT = Number("b", 1), Number("i", 64), Number("u", 64), Number("f", 64)
+BOOL = Number("b", 1)
+INT = Number("i", 64)
+BITS = Number("u", 64)
+FLOAT = Number("f", 64)
 SYMBOL = Reference("symbol")  # a text, a dtype or a class, as the hash of its name
 BOXED = Reference("boxed")  # one of several types, in a record that names its class
 HANDLE = Reference("handle")  # a Python object, as its id, which compiled code can only hand back
@@ -97,7 +100,8 @@ def is_named_tuple(kind: Any) -> bool:
 
 def layout_of(annotation: Any) -> Layout:
     """`Annotated[np.ndarray, dtype, ndim]` declares an array, and `Annotated[int, np.uint64]` an unsigned word."""
-    origin, arguments = get_origin(annotation), get_args(annotation)
+    origin = get_origin(annotation)
+    arguments = get_args(annotation)
     if origin is Annotated:
         if arguments[0] is np.ndarray:
             return Array(number_of(arguments[1]), arguments[2])
@@ -154,7 +158,8 @@ def record_of(kind: type) -> ObjectLayout:
         for name, member in vars(base).items():
             if isinstance(member, functools.cached_property):
                 fields.setdefault(name, signature_of(member.func).result)
-    offsets, size = {}, WORD
+    offsets = {}
+    size = WORD
     for name, layout in fields.items():
         offsets[name] = size
         size += WORD * len(scalars(layout))

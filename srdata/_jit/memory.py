@@ -85,7 +85,8 @@ def free_since(mark: int, kept: Any = ()) -> None:
     link = address_of(state[NEWEST:])
     while array_at(link, np.int64, 1)[0] != mark:
         block = array_at(link, np.int64, 1)[0]
-        head, is_kept = array_at(block, np.int64, 2), False
+        head = array_at(block, np.int64, 2)
+        is_kept = False
         for address in kept:
             is_kept |= block < address < head[1]
         if is_kept:
@@ -153,7 +154,8 @@ def words_of_item(items: Any) -> int:
 @macro
 def copy_bytes(target: Any, source: Any, count: Any) -> None:
     """Copy between two addresses. A constant count compiles to plain moves."""
-    code, name = current(), "llvm.memcpy.p0.p0.i64"
+    code = current()
+    name = "llvm.memcpy.p0.p0.i64"
     to, origin = (code.assign(f"inttoptr {convert(address, INT)} to ptr") for address in (target, source))
     code.declare(name, f"declare void @{name}(ptr, ptr, i64, i1)")
     code.write(f"call void @{name}(ptr {to}, ptr {origin}, {convert(count, INT)}, i1 false)")

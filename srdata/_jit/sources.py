@@ -56,7 +56,8 @@ def definition_of(function: Any) -> ast.FunctionDef:
 @functools.cache
 def _definitions(filename: str) -> dict[int, ast.FunctionDef]:
     """By their first line, which is that of their first decorator."""
-    bodies, found = [ast.parse(_text(Path(filename))).body], {}
+    bodies = [ast.parse(_text(Path(filename))).body]
+    found = {}
     for body in bodies:
         for node in body:
             if isinstance(node, ast.FunctionDef):

@@ -123,7 +123,8 @@ class Body(Expressions):
         self._set(node.target.id, _as_declared(self.evaluate(node.value), layout), layout)
 
     def _do_AugAssign(self, node: ast.AugAssign) -> None:
-        target, name = node.target, OPERATORS[type(node.op)]
+        target = node.target
+        name = OPERATORS[type(node.op)]
         if isinstance(target, ast.Subscript):
             items, key = self.evaluate(target.value), self.evaluate(target.slice)
             self._set_item(items, key, binary(name, subscript(items, key), self.evaluate(node.value)))
@@ -134,7 +135,8 @@ class Body(Expressions):
             self.assign(target, binary(name, self.evaluate(target), self.evaluate(node.value)))
 
     def _do_Return(self, node: ast.Return) -> None:
-        value, code = node.value and self.evaluate(node.value), current()
+        value = node.value and self.evaluate(node.value)
+        code = current()
         if code.block:
             self._returns.append((code.block, value))
         code.block = None
@@ -158,7 +160,8 @@ class Body(Expressions):
         current().resume(ends)
 
     def _branch(self, blocks: list[Block], body: list[ast.stmt], test: ast.expr | None = None) -> list[Block]:
-        code, narrowed = current(), dict(self.narrowed)
+        code = current()
+        narrowed = dict(self.narrowed)
         code.resume(blocks)
         if test and blocks:
             self.narrow(test)
@@ -186,7 +189,8 @@ class Body(Expressions):
 
     def _do_For(self, node: ast.For) -> None:
         """A loop over a tuple is unrolled."""
-        code, items = current(), self.evaluate(node.iter)
+        code = current()
+        items = self.evaluate(node.iter)
         if isinstance(items, tuple):
             breaking = []
             for item in items:
@@ -195,7 +199,9 @@ class Body(Expressions):
                     breaking += self._iterate([code.block], node.body)
             code.resume([*filter(None, [code.block]), *breaking])
             return
-        items, counter, head = indexed(items), Variable(INT), code.new_block()
+        items = indexed(items)
+        counter = Variable(INT)
+        head = code.new_block()
         counter.write(0)
         code.jump(head)
         code.block = head

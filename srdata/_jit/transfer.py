@@ -25,12 +25,15 @@ class Buffers:
     def __init__(self) -> None:
         self.kept: list[Any] = []
         self.array_bytes = 0
-        self._chunk, self._address, self._used = bytearray(), 0, 0
+        self._chunk = bytearray()
+        self._address = 0
+        self._used = 0
 
     def write(self, data: bytes) -> int:
         """Returns the copy's address."""
         if self._used + len(data) >= len(self._chunk):
-            self._chunk, self._used = bytearray(max(_CHUNK_BYTES, len(data))), 0
+            self._chunk = bytearray(max(_CHUNK_BYTES, len(data)))
+            self._used = 0
             self._address = ctypes.addressof(ctypes.c_char.from_buffer(self._chunk))
             self.kept.append(self._chunk)
         start = self._used
@@ -198,7 +201,8 @@ def _box(value: Any, store: Buffers) -> int:
 @functools.cache
 def _reader(layout: Layout) -> Callable[[Iterator[Any]], Any]:
     if isinstance(layout, TupleLayout):
-        readers, make = [_reader(item) for item in layout.items], layout.named._make if layout.named else tuple
+        readers = [_reader(item) for item in layout.items]
+        make = layout.named._make if layout.named else tuple
 
         def read_fields(words: Iterator[Any]) -> Any:
             items = [read(words) for read in readers]
@@ -221,7 +225,8 @@ def _reader(layout: Layout) -> Callable[[Iterator[Any]], Any]:
 def view(address: int, dtype: np.dtype, shape: tuple[int, ...], strides: tuple[int, ...]) -> np.ndarray:
     """An array over compiled code's memory. Its strides are in bytes."""
     reaches = [(length - 1) * stride for length, stride in zip(shape, strides, strict=True)]
-    before, after = -sum(min(each, 0) for each in reaches), sum(max(each, 0) for each in reaches) + dtype.itemsize
+    before = -sum(min(each, 0) for each in reaches)
+    after = sum(max(each, 0) for each in reaches) + dtype.itemsize
     memory = _memory_view(address - before, before + after, _WRITABLE)
     return np.ndarray(shape, dtype, memory, before, strides)
 
@@ -233,7 +238,9 @@ _memory_view = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.c_void_p, ctypes.c_ssi
 
 
 def _array(words: list[int], layout: Array) -> Any:
-    address, shape, strides = words[0], tuple(words[1 : layout.ndim + 1]), (*words[layout.ndim + 1 :], 1)
+    address = words[0]
+    shape = tuple(words[1 : layout.ndim + 1])
+    strides = (*words[layout.ndim + 1 :], 1)
     if address == layouts.NO_INTEGER:
         return None
     dtype = layout.element.dtype

@@ -44,7 +44,8 @@ class Value:
     __array_ufunc__ = None  # so that NumPy's scalars leave the operation to this class
 
     def __init__(self, layout: Any, name: str) -> None:
-        self.layout, self.name = layout, name
+        self.layout = layout
+        self.name = name
 
     @property
     def lanes(self) -> int:
@@ -179,7 +180,9 @@ def binary(name: str, left: Any, right: Any) -> Any:
         return _power(left, right, layout)
     if name in ("floordiv", "mod"):
         return _divided(convert(left, layout), right)[name == "mod"]
-    left, right, column = convert(left, layout), convert(right, layout), min("fiub".index(layout.kind), 2)
+    left = convert(left, layout)
+    right = convert(right, layout)
+    column = min("fiub".index(layout.kind), 2)
     if name in _RELATIONS:
         return emit(BOOL._replace(lanes=layout.lanes), f"{_RELATIONS[name][column]} {left}, {right.name}")
     if not (instruction := _INSTRUCTIONS[name][column]):

@@ -41,7 +41,8 @@ class Workspace:
         self._callback = _Callback(self._answer)
         self._words[PYTHON] = ctypes.cast(self._callback, ctypes.c_void_p).value or 0
         self._error: BaseException | None = None
-        self._remembered, self._remembered_count = Buffers(), 0
+        self._remembered = Buffers()
+        self._remembered_count = 0
         self.store = Buffers()
 
     def __enter__(self) -> "Workspace":
@@ -68,7 +69,8 @@ class Workspace:
         return decode(frame, result)
 
     def _failure(self) -> BaseException:
-        error, self._error = self._error, None
+        error = self._error
+        self._error = None
         reason = symbols.meaning(self._words[FAILURE])
         if error or reason is None:  # ctypes swallows an interrupt that comes just as it calls back
             return error or KeyboardInterrupt()
@@ -93,7 +95,8 @@ class Workspace:
         if 2 * self._remembered_count > REMEMBERED_SLOTS or self._remembered.array_bytes > _MOST_REMEMBERED_BYTES:
             ctypes.memset(self._address + layouts.WORD * REMEMBERED, 0, 2 * layouts.WORD * REMEMBERED_SLOTS)
             self.store.kept.append(self._remembered)  # the present call may still point into it
-            self._remembered, self._remembered_count = Buffers(), 0
+            self._remembered = Buffers()
+            self._remembered_count = 0
         return self._remembered
 
     def _remember(self, key: int, answer: int) -> None:

@@ -16,7 +16,8 @@ from srdata._showcase import pictures
 from srdata._showcase.shift_figure import shift_figure
 
 FIGURE = "aligned-and-shifted.png"
-_SCALE, _SIZE = 4, (384, 512)
+_SCALE = 4
+_SIZE = (384, 512)
 # The filter is the same in both, so that all that differs is the grid.
 PIPELINES = {
     "aligned": Pipeline(recipes.bicubic(_SCALE)),

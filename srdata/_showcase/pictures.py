@@ -37,7 +37,8 @@ def dead_leaves(size: tuple[int, int], *, seed: int = 0) -> np.ndarray:
     area, down, across, hue, value, tint = _uniform(seed, 0, (6, count))
 
     radius = (low**-2 - area * (low**-2 - high**-2)) ** -0.5
-    y, x = down * (height + 2 * radius) - radius, across * (width + 2 * radius) - radius
+    y = down * (height + 2 * radius) - radius
+    x = across * (width + 2 * radius) - radius
     boxes = np.rint(np.stack([x - radius, y - radius, x + radius, y + radius], axis=1) * _OVERSAMPLING)
     colours = _PALETTE[(hue * len(_PALETTE)).astype(int)] * (0.4 + 0.6 * value[:, None]) + 24 * tint[:, None]
 
@@ -60,7 +61,8 @@ def zone_plate(size: tuple[int, int]) -> np.ndarray:
 def thin_lines(size: tuple[int, int]) -> np.ndarray:
     """RGB uint8 spokes and rings, a pixel or two wide, in every direction."""
     y, x = _offsets(size)
-    radius, pitch = np.hypot(y, x), np.pi / 10
+    radius = np.hypot(y, x)
+    pitch = np.pi / 10
     to_spoke = radius * np.abs((np.arctan2(y, x) + pitch / 2) % pitch - pitch / 2)
     spokes = _paint(np.array(_PAPER), _INK, 0.6 - to_spoke)
     return np.rint(_paint(spokes, _PALETTE[5], 1 - np.abs(radius % 32 - 16))).astype(np.uint8)
@@ -78,7 +80,8 @@ def printed_page(size: tuple[int, int], *, letter_height: int = 22) -> np.ndarra
     """RGB uint8 lines of text, in the font that comes with Pillow."""
     height, width = checks.size("size", size)
     page = Image.new("RGB", (width, height), _PAPER)
-    pen, font = ImageDraw.Draw(page), ImageFont.load_default(letter_height)
+    pen = ImageDraw.Draw(page)
+    font = ImageFont.load_default(letter_height)
     words = itertools.cycle(_PROSE.split())
     for top in range(0, height, letter_height * 5 // 4):
         left = letter_height / 4

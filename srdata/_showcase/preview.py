@@ -46,7 +46,8 @@ def write_preview(
     **settings: Any,
 ) -> list[Example]:
     """Save a sheet of `count` draws, each cut to `size` HR pixels a side. `settings` are the pipeline's."""
-    count, size = checks.integer("--draws", count, 1, MAX_DRAWS), checks.integer("--size", size, 1, MAX_SIZE)
+    count = checks.integer("--draws", count, 1, MAX_DRAWS)
+    size = checks.integer("--size", size, 1, MAX_SIZE)
     if count * size**2 > MAX_SHOWN:
         raise ValueError(
             f"--draws is {count} and --size is {size}, which make too large a sheet. "
@@ -61,7 +62,8 @@ def write_preview(
     _check_target(out, source, [Path(each) for each in (src, lr) if each])
 
     if recipe is None and scale is None and source.headers(0)[1] is not None:
-        recipe, pipeline = "Ready-made pairs", Pipeline([], **settings)
+        recipe = "Ready-made pairs"
+        pipeline = Pipeline([], **settings)
     else:
         recipe = "bicubic" if recipe is None else recipe
         pipeline = pipeline_named(recipe, scale, **settings)
@@ -81,7 +83,8 @@ def draw_samples(source: Source, pipeline: Pipeline, count: int, size: int) -> I
     items = min(count, len(source))
     for place in range(items):
         index = place * len(source) // items
-        item, name = source[index], source.name(index)
+        item = source[index]
+        name = source.name(index)
         images = item if isinstance(item, tuple) else (item,)
         lr_shape = images[1].shape if len(images) == 2 else None
         for epoch in range(len(range(place, count, items)) if is_random(pipeline) else 1):
@@ -113,8 +116,10 @@ def contact_sheet(draws: Sequence[Example], title: str) -> Image.Image:
 def card(draw: Example, tile: int) -> Image.Image:
     """HR beside LR, each at most `tile` pixels a side, over what was drawn."""
     hr, lr, notes = draw.view
-    zoom, gap = tile // max(hr.shape[:2]), 4
-    size, width = (zoom * hr.shape[0], zoom * hr.shape[1]), 2 * tile + gap
+    zoom = tile // max(hr.shape[:2])
+    gap = 4
+    size = (zoom * hr.shape[0], zoom * hr.shape[1])
+    width = 2 * tile + gap
     facts = [f"x{draw.plan.scale:.3g}", *notes, *([f"zoomed {zoom} times"] if zoom > 1 else [])]
     return layout.column(
         [

@@ -17,7 +17,8 @@ _NO_ERROR, _FULL_ERROR, _ERROR_BLUR = 244, 22, 3  # the first two in levels of 2
 
 def shift_figure(aligned: Pipeline, shifted: Pipeline) -> Image.Image:
     """Three columns: HR, the LR that `aligned` makes of it, and the LR that `shifted` makes."""
-    shapes, leaves = pictures.shapes((48, 48)), pictures.dead_leaves((96, 96), seed=5)
+    shapes = pictures.shapes((48, 48))
+    leaves = pictures.dead_leaves((96, 96), seed=5)
     columns = [
         _column(
             ("HR", layout.INK),

@@ -26,7 +26,9 @@ class Panel(NamedTuple):
 def view(plan: Plan, images: tuple[Any, ...], size: int) -> Panel:
     """The middle of the pair that `plan` makes of an image or a ready-made pair, up to `size` HR pixels a side."""
     pair = apply(_middle(plan, size), *images)
-    hr, lr, notes = np.atleast_3d(pair.hr), np.atleast_3d(pair.lr), []
+    hr = np.atleast_3d(pair.hr)
+    lr = np.atleast_3d(pair.lr)
+    notes = []
 
     channels = hr.shape[-1]
     bands = slice(3) if channels >= 3 else 0
@@ -59,7 +61,8 @@ def _middle(plan: Plan, size: int) -> Plan:
     kept = [min(count, max(1, size * count // side)) for count, side in zip(blocks, plan.hr_shape, strict=False)]
     for target, shape in ((HR, plan.hr_shape), (LR, plan.lr_shape)):
         tall, wide = shape[0] // blocks[0], shape[1] // blocks[1]
-        top, left = (blocks[0] - kept[0]) // 2 * tall, (blocks[1] - kept[1]) // 2 * wide
+        top = (blocks[0] - kept[0]) // 2 * tall
+        left = (blocks[1] - kept[1]) // 2 * wide
         ledger.add(Window(top, left, (kept[0] * tall, kept[1] * wide)), target)
     return Plan(ledger, math.inf)  # the plan's own alignment was checked when it was drawn
 

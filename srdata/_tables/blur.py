@@ -17,8 +17,10 @@ def bell(profile: str, size: tuple[int, int], sigma_x: float, sigma_y: float, an
     """exp(-q^β / 2), or 1 / (1 + q^β) for a `plateau`, where q is the squared distance in sigmas."""
     height, width = size
     weights = np.empty(size)
-    cos, sin = math.cos(math.radians(angle)), math.sin(math.radians(angle))
-    along, across = 1 / max(sigma_x, SMALLEST_SIGMA), 1 / max(sigma_y, SMALLEST_SIGMA)
+    cos = math.cos(math.radians(angle))
+    sin = math.sin(math.radians(angle))
+    along = 1 / max(sigma_x, SMALLEST_SIGMA)
+    across = 1 / max(sigma_y, SMALLEST_SIGMA)
     for row in range(height // 2 + 1):
         for column in range(width):
             y, x = row - height // 2, column - width // 2
@@ -32,14 +34,16 @@ def bell(profile: str, size: tuple[int, int], sigma_x: float, sigma_y: float, an
 @kernel()
 def sinc(side: int, cutoff: float) -> Doubles2:
     """The ideal circular low-pass filter, cut off at `cutoff` radians a pixel, without a window."""
-    weights, middle = np.empty((side, side)), side // 2
+    weights = np.empty((side, side))
+    middle = side // 2
     # Bessel's J1(x)/x is an integral over a quarter turn, which the midpoint rule gets right to float32's precision.
     cosines = np.empty(int(cutoff * middle * math.sqrt(2) / 3) + 6)
     for point in range(len(cosines)):
         cosines[point] = math.cos((point + 0.5) * (math.pi / 2 / len(cosines)))
     for y in range(middle + 1):
         for x in range(y + 1):
-            phase, weight = cutoff * math.sqrt(x * x + y * y), 0.0
+            phase = cutoff * math.sqrt(x * x + y * y)
+            weight = 0.0
             for cosine in cosines:
                 weight += math.cos(phase * cosine) * (1 - cosine**2)
             for dy, dx in ((y, x), (y, -x), (-y, x), (-y, -x)):
@@ -52,7 +56,8 @@ def line(length: float, angle: float) -> Doubles2:
     """A straight streak through the centre, one pixel wide, with soft edges."""
     middle = math.ceil(length / 2) + 1
     weights = np.empty((2 * middle + 1, 2 * middle + 1))
-    cos, sin = math.cos(math.radians(angle)), math.sin(math.radians(angle))
+    cos = math.cos(math.radians(angle))
+    sin = math.sin(math.radians(angle))
     for y in range(-middle, middle + 1):
         for x in range(-middle, middle + 1):
             along, across = abs(x * cos + y * sin), abs(y * cos - x * sin)
@@ -104,15 +109,19 @@ def _share(value: float) -> float:
 @kernel()
 def _normalised(weights: Doubles2) -> Doubles2:
     """Scale to sum 1, and drop the negligible weights, which would only cost time."""
-    (height, width), total = weights.shape, 0.0
+    height, width = weights.shape
+    total = 0.0
     for y in range(height):
         total += sum(weights[y])
-    rows, columns, least = height // 2, width // 2, _NEGLIGIBLE / max(height, width)
+    rows = height // 2
+    columns = width // 2
+    least = _NEGLIGIBLE / max(height, width)
     for y in range(height):
         for x in range(width):
             weights[y, x] /= total
             if abs(weights[y, x]) > least:
-                rows, columns = min(rows, y, height - 1 - y), min(columns, x, width - 1 - x)
+                rows = min(rows, y, height - 1 - y)
+                columns = min(columns, x, width - 1 - x)
             else:
                 weights[y, x] = 0
     return weights[rows : height - rows, columns : width - columns]

@@ -38,7 +38,8 @@ def filters(line: Doubles1, stride: int) -> list[Filter] | None:
     middle = np.empty((1, len(fitting)))
     for tap in range(len(fitting)):
         middle[0, tap] = dot(fitting[tap], line)
-    misfit, margin = 0.0, (len(chain) - len(line)) // 2
+    misfit = 0.0
+    margin = (len(chain) - len(line)) // 2
     for place in range(len(chain)):
         wanted = line[place - margin] if 0 <= place - margin < len(line) else 0.0
         misfit += abs(dot(chain[place], middle[0]) - wanted)
@@ -55,14 +56,16 @@ def _splines(side: int, stride: int) -> tuple[Doubles2, Doubles2, Doubles2, Doub
     box = np.full(stride, 1 / stride)
     spline = np.convolve(np.convolve(box, box), np.convolve(box, box))
     enlarge = np.pad(spline, (2, 1))[::-1].reshape(4, stride).T[::-1]
-    both, reach = np.convolve(spline, spline), side // 2 // stride
+    both = np.convolve(spline, spline)
+    reach = side // 2 // stride
     half = max(reach * stride + len(both) // 2, side // 2)
     chain = np.zeros((2 * half + 1, 2 * reach + 1))
     for tap in range(2 * reach + 1):
         centre = half + (tap - reach) * stride
         chain[centre - len(both) // 2 : centre + len(both) // 2 + 1, tap] = both
     # Pictures are made of edges, so the fit is to the blur of a step, among the filters that keep the sum.
-    steps, summing = chain.cumsum(axis=0), np.tri(len(chain))[:, half - side // 2 : half + side // 2 + 1]
+    steps = chain.cumsum(axis=0)
+    summing = np.tri(len(chain))[:, half - side // 2 : half + side // 2 + 1]
     fitting = np.linalg.pinv(steps) @ summing
     spread = np.linalg.solve(steps.T @ steps, np.ones(2 * reach + 1))
     fitting += np.outer(spread / spread.sum(), 1 - fitting.sum(axis=0))

@@ -85,7 +85,8 @@ def in_words(weights: Doubles2) -> Table:
     pairs = (count + 1) // 2
     table = np.zeros((rows, PAIRS + 2 * pairs), np.int32)
     for y in range(rows):
-        row, largest = weights[y], 0.0
+        row = weights[y]
+        largest = 0.0
         for weight in row:
             largest = max(largest, abs(weight))
         high_bits = 21

@@ -29,7 +29,8 @@ def weighted_gram(rows: Rows, weights: tuple[float, ...]) -> Rows:
 
 def eigen(symmetric: Rows) -> tuple[tuple[float, ...], Rows]:
     """The eigenvalues from the largest down, and their vectors as columns."""
-    values, vectors = np.array(symmetric, np.float64), np.zeros((3, 3))
+    values = np.array(symmetric, np.float64)
+    vectors = np.zeros((3, 3))
     _diagonalise(values, vectors)
     a, b, c = (values[n, n] for n in range(3))
     first = 0 if a >= max(b, c) else 1 if b >= c else 2
@@ -45,7 +46,8 @@ def _diagonalise(matrix: Doubles2, vectors: Doubles2) -> None:
     for n in range(3):
         vectors[n, n] = 1
     for turn in range(3 * _SWEEPS):
-        p, q = turn % 3, (turn + 1) % 3
+        p = turn % 3
+        q = (turn + 1) % 3
         if abs(matrix[p, q]) > 1e-18:
             cotangent = (matrix[q, q] - matrix[p, p]) / (2 * matrix[p, q])
             tangent = (1 if cotangent >= 0 else -1) / (abs(cotangent) + math.sqrt(cotangent**2 + 1))

@@ -62,7 +62,8 @@ class Period(NamedTuple):
         if self.p > 1 and self.q > 1:  # the product below could overflow
             cycles, length = length // (2 * self.p), length % (2 * self.p)
         unit = 4 if self.slips else 1  # fine enough that a slip decides nothing but ties
-        scaled, divisor = length * (self.q * unit) + slip, self.p * unit
+        scaled = length * (self.q * unit) + slip
+        divisor = self.p * unit
         if self.rule == "ceil":
             scaled += divisor - 1
         elif self.rule == "round":  # halves go to the even side
@@ -74,7 +75,8 @@ class Period(NamedTuple):
         arange, rows, row_sums, where = operations
         output = arange(self.length_out(length))
         indices = rows(self.first.indices, output % self.q) + (output // self.q * self.p)[:, None]
-        weights, folded = rows(self.first.weights, output % self.q), fold(indices, length, self.border, operations)
+        weights = rows(self.first.weights, output % self.q)
+        folded = fold(indices, length, self.border, operations)
         if self.border == "renormalize":
             inside = where(indices == folded, weights, 0.0)
             total = row_sums(inside)
@@ -87,7 +89,8 @@ class Period(NamedTuple):
 
 def fold(index: Any, length: Any, border: str, operations: Operations) -> Any:
     """`borders.fold`, for tensors."""
-    zero, where = operations.arange(1), operations.where  # TFLite's converter gives `0 * index` a wrong shape
+    zero = operations.arange(1)
+    where = operations.where  # TFLite's converter gives `0 * index` a wrong shape
     last = zero + (length - 1)
     if border == "wrap":
         return index % (last + 1)
@@ -111,7 +114,8 @@ def repeating(factor: tuple[float, float], method: Method, dtype: np.dtype) -> t
 def _period(factor: float, method: Method, dtype: np.dtype) -> Period | None:
     spacing, factor = snapped(factor)
     p, q = spacing.as_integer_ratio()
-    library, is_nearest = LIBRARIES[method.like], method.kernel == "nearest"
+    library = LIBRARIES[method.like]
+    is_nearest = method.kernel == "nearest"
     # Samples that are spread over the whole side lie 1/factor apart only where the factor is an integer.
     spreads = (
         not library.steps_by_factor
@@ -132,7 +136,8 @@ def _period(factor: float, method: Method, dtype: np.dtype) -> Period | None:
     if (indices != indices[0]).any() or (weights != weights[0]).any():
         return None
     first = GatherTable(indices[0].astype(np.int32), weights[0].copy())
-    border, bits = "replicate" if is_nearest else method.border, PILLOW_WEIGHT_BITS if has_bits else None
+    border = "replicate" if is_nearest else method.border
+    bits = PILLOW_WEIGHT_BITS if has_bits else None
     return Period(p, q, first, border, bits, library.length, _slips(factor, p, q, library.length))
 
 

@@ -69,8 +69,10 @@ def check_value_range(value_range: Sequence[float]) -> Levels:
 def similarity(a: Any, b: Any, local_mean: Callable[[Any], Any]) -> Any:
     """SSIM at each place where the window fits wholly."""
     mean_a, mean_b = local_mean(a), local_mean(b)
-    product, squares = mean_a * mean_b, mean_a**2 + mean_b**2
-    covariance, variances = local_mean(a * b) - product, local_mean(a * a + b * b) - squares
+    product = mean_a * mean_b
+    squares = mean_a**2 + mean_b**2
+    covariance = local_mean(a * b) - product
+    variances = local_mean(a * a + b * b) - squares
     return (2 * product + _C1) * (2 * covariance + _C2) / ((squares + _C1) * (variances + _C2))
 
 
@@ -112,7 +114,8 @@ def settle_by_values(a: Any, b: Any, dtype: np.dtype, options: Comparison) -> Co
         is_opaque = any(bool((images[..., -1, :, :] == levels.white).all()) for images in (a, b))
         if is_opaque or options.alpha:
             options = options._replace(alpha="premultiply")
-            a, b = a[..., :-1, :, :], b[..., :-1, :, :]
+            a = a[..., :-1, :, :]
+            b = b[..., :-1, :, :]
     if dtype != UINT8 or options.white_level is not None:
         _check_white(a, b, dtype, levels, is_given=options.white_level is not None)
     if dtype.kind == "f":
@@ -122,7 +125,8 @@ def settle_by_values(a: Any, b: Any, dtype: np.dtype, options: Comparison) -> Co
 
 def _check_white(a: Any, b: Any, dtype: np.dtype, levels: Levels, *, is_given: bool) -> None:
     dim, bright = sorted((a, b), key=lambda images: float(images.max()))
-    dim_top, bright_top = float(dim.max()), float(bright.max())
+    dim_top = float(dim.max())
+    bright_top = float(bright.max())
     is_float = dtype.kind == "f"
     limit = levels.black + levels.span * (_BRIGHTEST_FLOAT if is_float else 1)
     if dim_top > limit:

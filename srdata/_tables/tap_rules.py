@@ -44,7 +44,9 @@ def has_rule(length_in: int, length_out: int, method: Method) -> bool:
 
 
 def resize_rule(length_in: int, length_out: int, method: Method, bits: int) -> TapRule:
-    p, q, border = length_in, length_out, BORDERS.index(method.border)
+    p = length_in
+    q = length_out
+    border = BORDERS.index(method.border)
     if method.kernel == "area" and method.like == "torch":
         return TapRule(p, 0, q, -(-p // q) + 1, p, border, _POOLED, q, bits=bits)
     curve = _CURVES[method.kernel]
@@ -77,14 +79,18 @@ def in_doubles(rule: TapRule, outputs: tuple[int, int], window: tuple[int, int])
 
 
 def _rows(rule: TapRule, outputs: tuple[int, int], window: tuple[int, int], dtype: Any) -> Any:
-    (low, high), end, span = outputs, window[1], rule.span
+    low, high = outputs
+    end = window[1]
+    span = rule.span
     count = min(span, end - window[0])
-    start, weights = np.empty(high - low, np.int64), np.empty((high - low, count), dtype)
+    start = np.empty(high - low, np.int64)
+    weights = np.empty((high - low, count), dtype)
     raw, folded = np.empty(span), np.empty(span)
     # `first` and `rest` are a quotient and its remainder, which move on without a division.
     first, rest = divmod(rule.slope * low + rule.offset, rule.divisor)
     stride, extra = divmod(rule.slope, rule.divisor)
-    period, inside = rule.divisor // math.gcd(extra, rule.divisor), 0
+    period = rule.divisor // math.gcd(extra, rule.divisor)
+    inside = 0
     for row in range(len(start)):
         inside = inside + 1 if first >= 0 and first + span <= end else 0  # rows in a run that meets no border
         start[row] = first
@@ -96,7 +102,8 @@ def _rows(rule: TapRule, outputs: tuple[int, int], window: tuple[int, int], dtyp
             for tap in range(span):
                 weights[row, tap] = raw[tap] / total
         else:
-            total, lowest = _unscaled(rule, first, rest, raw), end - count
+            total = _unscaled(rule, first, rest, raw)
+            lowest = end - count
             for tap in range(span):
                 lowest = min(lowest, fold_one(first + tap, rule.length_in, rule.border))
                 folded[tap] = 0

@@ -22,7 +22,8 @@ class Taps:
     def __init__(
         self, length_in: int, start: np.ndarray, weights: np.ndarray, margins: tuple[int, int] = (0, 0)
     ) -> None:
-        self.length_in, self.margins = length_in, margins
+        self.length_in = length_in
+        self.margins = margins
         self.length_out, self.count = weights.shape
         self.start = np.ascontiguousarray(start, np.int64)
         self.weights = np.ascontiguousarray(weights, np.float64)
@@ -40,7 +41,8 @@ class Taps:
         weights = weights[used[0] : used[-1] + 1]
         index = first + np.arange(used[0], used[-1] + 1)[:, None]
         if border == "wrap":
-            before, after = max(0, -int(index.min())), max(0, int(index.max()) + 1 - length_in)
+            before = max(0, -int(index.min()))
+            after = max(0, int(index.max()) + 1 - length_in)
             return cls(
                 before + length_in + after, index[0] + before, (weights / weights.sum(axis=0)).T, (before, after)
             )

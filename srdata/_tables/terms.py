@@ -32,9 +32,11 @@ class Terms(NamedTuple):
 @kernel()
 def separable_terms(weights: Floats2, tolerance: float) -> Terms | None:
     """Their sum differs from the kernel by at most `tolerance` in all. None where the plain sum is the quicker."""
-    (tall, wide), used = weights.shape, 0
+    tall, wide = weights.shape
+    used = 0
     rows, columns = tall // 2 + 1, wide // 2 + 1
-    parts, total = np.empty((2, rows, columns)), 0.0
+    parts = np.empty((2, rows, columns))
+    total = 0.0
     for y in range(tall):
         for x in range(wide):
             if weights[y, x] != weights[tall - 1 - y, wide - 1 - x]:
@@ -47,7 +49,8 @@ def separable_terms(weights: Floats2, tolerance: float) -> Terms | None:
             parts[0, y, x], parts[1, y, x] = (right + left) / 2, (right - left) / 2
     most = min(_MOST_TERMS, used * (tall + 2) // tall // (rows + 2 * columns + _FIXED_COST))
     downs, acrosses = np.empty((2, most, rows)), np.empty((2, most, columns))
-    counts, left_out = np.zeros(2, np.int64), np.empty(2)
+    counts = np.zeros(2, np.int64)
+    left_out = np.empty(2)
     left_out[0], left_out[1] = _weight_of(parts[0], True), _weight_of(parts[1], True)
     while left_out[0] + left_out[1] > tolerance:
         if counts[0] + counts[1] == most:
@@ -57,8 +60,10 @@ def separable_terms(weights: Floats2, tolerance: float) -> Terms | None:
         counts[part] += 1
         left_out[part] = _weight_of(parts[part], True)
     gain = total / (total - _weight_of(parts[0], False))  # so that a flat image stays as it is
-    count, even_count = counts[0] + counts[1], counts[0]
-    down, across = np.empty((rows, count), FLOAT32), np.empty((columns, count), FLOAT32)
+    count = counts[0] + counts[1]
+    even_count = counts[0]
+    down = np.empty((rows, count), FLOAT32)
+    across = np.empty((columns, count), FLOAT32)
     reaches = np.full(count, 1, np.int64)
     for term in range(count):
         own = (0, term) if term < even_count else (1, term - even_count)
@@ -75,7 +80,8 @@ def approximated(weights: Floats2) -> Floats2:
     terms = separable_terms(weights, BYTES_TOLERANCE)
     if terms is None:
         return weights
-    (tall, wide), summed = weights.shape, np.empty(weights.shape, FLOAT32)
+    tall, wide = weights.shape
+    summed = np.empty(weights.shape, FLOAT32)
     for y in range(tall // 2 + 1):
         for x in range(wide // 2 + 1):
             even, odd = 0.0, 0.0
@@ -100,11 +106,14 @@ def _weight_of(quarter: Doubles2, is_absolute: bool) -> float:
 
 def _take_term(quarter: Doubles2, down: Doubles1, across: Doubles1, negligible: float) -> None:
     """Find the nearest product of a column and a row, and subtract it."""
-    (rows, columns), largest, first = quarter.shape, 0.0, 0
+    rows, columns = quarter.shape
+    largest = 0.0
+    first = 0
     for y in range(rows):
         for x in range(columns):
             if abs(quarter[y, x]) > largest:
-                largest, first = abs(quarter[y, x]), y
+                largest = abs(quarter[y, x])
+                first = y
     for x in range(columns):
         across[x] = quarter[first, x]
     for turn in range(_REFINEMENTS + 1):

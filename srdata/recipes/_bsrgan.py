@@ -17,7 +17,8 @@ def bsrgan(scale: int = 4, *, camera: float = 0) -> T.Compose:
     As published, it runs between two crops: `[RandomCrop(320), bsrgan(4), RandomCrop(288)]`. `camera` is the
     probability of camera noise: 0.25 in the paper, and 0 in the release, which lacks the camera model.
     """
-    scale, camera = whole_scale("bsrgan", scale), probability("bsrgan: camera", camera)
+    scale = whole_scale("bsrgan", scale)
+    camera = probability("bsrgan: camera", camera)
     middle = _shuffled(scale, scale, camera)
     if scale == 4:
         halve = T.OneOf([T.Rescale(0.5, kernel=RESIZERS, like="opencv"), T.Rescale(0.5)], label="halve")
@@ -29,8 +30,10 @@ def bsrgan(scale: int = 4, *, camera: float = 0) -> T.Compose:
 
 def bsrgan_plus(scale: int = 4, *, sharpen: bool = False) -> T.Compose:
     """BSRGAN's operations in Real-ESRGAN's two rounds, with Poisson and speckle noise. One draw in ten is shuffled."""
-    scale, sharpen = whole_scale("bsrgan_plus", scale), checks.flag("bsrgan_plus: sharpen", sharpen)
-    blur, jpeg = _blur(scale, "blur"), T.JPEG(_QUALITY, label="jpeg")
+    scale = whole_scale("bsrgan_plus", scale)
+    sharpen = checks.flag("bsrgan_plus: sharpen", sharpen)
+    blur = _blur(scale, "blur")
+    jpeg = T.JPEG(_QUALITY, label="jpeg")
     resize = _resize(T.Choice([(1, 2), (0.5 / scale, 1), 1], weights=[0.2, 0.7, 0.1]))
     noises = [
         _normal(T.GaussianNoise, "noise"),

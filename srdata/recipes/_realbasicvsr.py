@@ -18,7 +18,8 @@ def realbasicvsr(scale: int = 4, *, sharpen: bool = True) -> T.Compose:
 
     As published: `[RandomCrop(256), RandomFlip(), MirrorTime(), realbasicvsr(4)]`, on clips of 15 frames.
     """
-    scale, sharpen = whole_scale("realbasicvsr", scale), checks.flag("realbasicvsr: sharpen", sharpen)
+    scale = whole_scale("realbasicvsr", scale)
+    sharpen = checks.flag("realbasicvsr: sharpen", sharpen)
     codecs = T.Choice("h264", "mpeg4", weights=[2, 1])
     video1, video2 = (T.VideoCodec(codecs, bitrate=(10**4, 10**5), fps=1, label=f"video{n}") for n in (1, 2))
     final_size = [
@@ -42,7 +43,8 @@ def realbasicvsr(scale: int = 4, *, sharpen: bool = True) -> T.Compose:
 
 
 def _blur(label: str, sigma: tuple[float, float], p: float = 1) -> T.Transform:
-    sigmas, angle = T.Drift(sigma, 0.02), T.Drift((-180, 180), 18)
+    sigmas = T.Drift(sigma, 0.02)
+    angle = T.Drift((-180, 180), 18)
     # The release draws β between 1 and a limit that is itself uniform.
     shape = T.Drift(T.Choice([(0.5, 1), *((1, 1.25 + 0.5 * n) for n in range(6))]), 0.05)
     plateau = T.Drift(T.Choice([(1, 1.125 + 0.25 * n) for n in range(4)]), 0.1)

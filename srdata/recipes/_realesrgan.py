@@ -91,7 +91,8 @@ def realesrgan(
     `like="trainner"`, resizes are antialiased and the second may keep LR's size, as in traiNNer-redux.
     """
     options, changed = checked_options(realesrgan, locals(), _CHECKS)
-    scale, sharpen = whole_scale("realesrgan", scale), checks.flag("realesrgan: sharpen", sharpen)
+    scale = whole_scale("realesrgan", scale)
+    sharpen = checks.flag("realesrgan: sharpen", sharpen)
     one, two = ({name: options[name + end] for name in _CHECKS if name + end in options} for end in ("", "2"))
     for end, each in (("", one), ("2", two)):
         check_weights(f"realesrgan: kernel_prob{end}", each["kernel_prob"], len(each["kernel_list"]))
@@ -118,7 +119,9 @@ def _sides(size: Any) -> tuple[int, int]:
 
 
 def _blur(label: str, options: dict[str, Any], p: float) -> T.Transform:
-    sigma, (least, most), share = options["blur_sigma"], _sides(options["blur_kernel_size"]), options["sinc_prob"]
+    sigma = options["blur_sigma"]
+    least, most = _sides(options["blur_kernel_size"])
+    share = options["sinc_prob"]
     parts = {pi / 3: (least, min(most, _WIDE_SINC - 2)), pi / 5: (max(least, _WIDE_SINC), most)}
     sincs: dict[T.Transform, int] = {  # every side is equally likely
         T.SincBlur((cutoff, pi), size=(low, high)): (high - low) // 2 + 1
@@ -137,7 +140,8 @@ def _blur(label: str, options: dict[str, Any], p: float) -> T.Transform:
 
 
 def _resizer(options: dict[str, Any], end: str) -> dict[str, Any]:
-    modes, shares = options[f"resize_mode_list{end}"], options[f"resize_mode_prob{end}"]
+    modes = options[f"resize_mode_list{end}"]
+    shares = options[f"resize_mode_prob{end}"]
     weights = check_weights(f"realesrgan: resize_mode_prob{end}", shares, len(modes))
     kernels = T.Choice([_KERNEL_OF_MODE[mode] for mode in modes], weights=weights)
     return {"kernel": kernels, "like": _LIBRARY[options["like"]]}
@@ -145,7 +149,8 @@ def _resizer(options: dict[str, Any], end: str) -> dict[str, Any]:
 
 def _resize(label: str, options: dict[str, Any], resizer: dict[str, Any], *, skips: bool = False) -> T.Transform:
     """One that `skips` is left out in place of a factor of 1, which with a `scale` would give the final size."""
-    (down, up), shares = _around_one(options["resize_range"]), options["resize_prob"]
+    down, up = _around_one(options["resize_range"])
+    shares = options["resize_prob"]
     if not skips:
         return T.Rescale(T.Choice([up, down, 1], weights=shares), **resizer, label=label)
     p = sum(shares[:2]) / sum(shares)

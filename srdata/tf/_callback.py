@@ -61,7 +61,8 @@ def call_for_batch(
 ) -> dict[str, Any]:
     """The batch that `make(*inputs)` gives. `settings` is all else that it depends on."""
     flat = tf.nest.flatten(specs)
-    dtypes, delivered = [spec.dtype for spec in flat], tf.as_dtype(delivery.name).as_numpy_dtype
+    dtypes = [spec.dtype for spec in flat]
+    delivered = tf.as_dtype(delivery.name).as_numpy_dtype
 
     def run(_: np.ndarray, *arrays: Any) -> list[np.ndarray]:
         batch = adopted(make(*arrays), lambda array, is_scaled: array.view(delivered) if is_scaled else array)

@@ -54,10 +54,8 @@ def map_fn(
         fields, kernel_size, value_range, dtype: as for `dataset`.
     """
     check_pipeline(pipeline)
-    delivery, asked = (
-        check_dtype(dtype, "tf", value_range),
-        fields_of_elements(pipeline, fields, masks, guides, kernel_size),
-    )
+    delivery = check_dtype(dtype, "tf", value_range)
+    asked = fields_of_elements(pipeline, fields, masks, guides, kernel_size)
     drawing = pipeline
     if epoch is not None and not tf.is_tensor(epoch):
         epoch = check_count("epoch", epoch)
@@ -85,7 +83,8 @@ def _to_pair(pipeline: Pipeline, element: Element, delivery: Delivery, fields: F
         parts[name] = element.others[name]
     given = {name: tf.convert_to_tensor(part) for name, part in parts.items() if part is not None}
 
-    hr, lr = given["hr"], given.get("lr")
+    hr = given["hr"]
+    lr = given.get("lr")
     source_dtype = FLOAT32  # a file's is not known yet, and floats suit any white level
     if hr.dtype != tf.string:
         source_dtype = image_dtype(hr.dtype.as_numpy_dtype, "The element's image")

@@ -15,7 +15,8 @@ from srdata.tf._callback import as_written
 
 def passes(cursor: Cursor, batches_at: Callable[[tf.data.Dataset], tf.data.Dataset]) -> tf.data.Dataset:
     """Gives each new iterator the steps that follow those of the last one."""
-    starts, length = _Starts(cursor), cursor.sampler().batches_per_epoch
+    starts = _Starts(cursor)
+    length = cursor.sampler().batches_per_epoch
 
     # Restoring a checkpoint calls this again. Since it is here that the cursor is moved, the right epoch follows.
     @as_written
@@ -47,7 +48,8 @@ class _Starts:
     def first(self, known: int, is_real: int) -> int:
         if is_real:
             return known
-        step, fit = self._cursor.step, _fit_that_fetches()
+        step = self._cursor.step
+        fit = _fit_that_fetches()
         if fit is None or fit["epoch_iterator"] in self._fits:
             return step
         step = step if self._before_look is None else self._before_look

@@ -36,7 +36,8 @@ def tables_for(batch: tf.Tensor, size: Any, factor: Any, method: Method, dtype: 
         return tf.gather(tf.constant(array, sums if array.dtype.kind == "f" else tf.int32), index)
 
     operations = Operations(tf.range, rows, lambda table: tf.reduce_sum(table, 1, keepdims=True), tf.where)
-    found, size_out = {}, list(size_in)
+    found = {}
+    size_out = list(size_in)
     for step, period in steps:
         length = size_in[step.axis]
         found[step.axis] = period.table(length or tf.shape(batch)[step.axis + 1], operations)

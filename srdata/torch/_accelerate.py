@@ -48,7 +48,8 @@ class PreparedPass:
 
     def deliver(self, batches: Iterator[Batch], count: int) -> Iterator[Batch]:
         accelerate: Any = sys.modules["accelerate"]
-        state, device = accelerate.state.GradientState(), accelerate.PartialState().device
+        state = accelerate.state.GradientState()
+        device = accelerate.PartialState().device
         state._add_dataloader(self)
         try:
             for number, batch in enumerate(batches, 1):

@@ -42,7 +42,8 @@ def _filter(images: torch.Tensor, weights: torch.Tensor, border: str) -> torch.T
     checks.one_of("border", border, borders.EXTENSIONS)
     batch = images if images.ndim == 4 else images[None]
     work = torch.float64 if images.dtype == torch.float64 else torch.float32
-    count, sides = batch.shape[0], tuple(map(int, tracing.number(weights.shape[-2:])))
+    count = batch.shape[0]
+    sides = tuple(map(int, tracing.number(weights.shape[-2:])))
     fits = weights.ndim == 2 or (weights.ndim == 3 and (weights.shape[0] == 1 or weights.shape[0] == count))
     if not fits or not all(0 < side <= MAX_KERNEL_SIDE for side in sides):
         raise ValueError(
@@ -87,7 +88,8 @@ class _Correlate(torch.autograd.Function):
         if not (dispatch.has_memory(images) and dispatch.has_memory(weights)):
             with torch.enable_grad():  # see `has_memory`
                 return tracing.correlate(images, weights)
-        (count, channels, height, width), (_, tall, wide) = images.shape, weights.shape
+        count, channels, height, width = images.shape
+        _, tall, wide = weights.shape
         result = images.new_empty(count, channels, height - tall + 1, width - wide + 1)
         if count and (fast := dispatch.triton_kernels(images.device)):
             launch = fast.filter_launch(images.contiguous(), weights.contiguous(), result)
@@ -122,7 +124,8 @@ class _Correlate(torch.autograd.Function):
     @staticmethod
     def backward(context: Any, gradient: torch.Tensor) -> tuple[torch.Tensor | None, torch.Tensor | None]:
         images, weights = context.saved_tensors
-        (_, tall, wide), (height, width) = weights.shape, gradient.shape[2:]
+        _, tall, wide = weights.shape
+        height, width = gradient.shape[2:]
         of_images = of_weights = None
         if context.needs_input_grad[0]:
             of_images = _Correlate.apply(pad(gradient, (wide - 1, wide - 1, tall - 1, tall - 1)), weights.flip(1, 2))

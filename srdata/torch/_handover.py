@@ -46,7 +46,8 @@ class Outbox:
         buffers: list[pickle.PickleBuffer] = []
         pickled = pickle.dumps(value, 5, buffer_callback=buffers.append)
         contents = [np.frombuffer(buffer.raw(), UINT8) for buffer in buffers]
-        spans, end = [], _ALIGNMENT
+        spans = []
+        end = _ALIGNMENT
         for content in contents:
             spans.append(slice(end, end + content.size))
             end += content.size + -content.size % _ALIGNMENT

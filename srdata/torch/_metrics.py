@@ -74,7 +74,8 @@ def _compared(a: torch.Tensor, b: torch.Tensor, options: Comparison, *, smallest
         )
     dtype = DTYPES[a.dtype]
     exact = torch.float32 if a.device.type == "mps" else torch.float64
-    a, b = a.to(exact), b.to(exact)
+    a = a.to(exact)
+    b = b.to(exact)
     may_have_alpha = a.shape[-3] in (2, 4) and options.alpha is None
     must_look = a.device.type == "cpu" or not options.has_levels or may_have_alpha
     if must_look and a.numel() and not a.is_meta:

@@ -34,7 +34,8 @@ def cutblur(
     `side` is the box's share of each side. With probability `outside`, all but the box is replaced. For an LR that
     is enlarged to HR's size, give the original `scale`, so that boxes still lie on its pixels. Seeds are as in `mixup`.
     """
-    side, outside = _shares("cutblur: side", side), checks.number("cutblur: outside", outside, 0, 1)
+    side = _shares("cutblur: side", side)
+    outside = checks.number("cutblur: outside", outside, 0, 1)
     draws = _Draws("cutblur", hr, lr, p, seed, indices, epoch)
     if hr.shape[:-2] != lr.shape[:-2] or hr.dtype != lr.dtype:
         raise ImageError(
@@ -72,7 +73,8 @@ def cutmix(
 
     `area` is the box's share of the image, before it is cut at the edges.
     """
-    area, draws = _shares("cutmix: area", area), _Draws("cutmix", hr, lr, p, seed, indices, epoch)
+    area = _shares("cutmix: area", area)
+    draws = _Draws("cutmix", hr, lr, p, seed, indices, epoch)
     boxes = draws.boxes([math.sqrt(rng.uniform(*area)) for rng in draws.streams]) & draws.chosen
     return _paste(hr, draws.partners_in(hr), boxes), _paste(lr, draws.partners_in(lr), boxes)
 
@@ -94,7 +96,8 @@ def mixup(
     every call is fresh. A batch of one stays as it is.
     Batches are (N, C, H, W), or (N, T, C, H, W), where all frames of a clip are mixed alike.
     """
-    weight, draws = _shares("mixup: weight", weight), _Draws("mixup", hr, lr, p, seed, indices, epoch)
+    weight = _shares("mixup: weight", weight)
+    draws = _Draws("mixup", hr, lr, p, seed, indices, epoch)
     weights = draws.column([rng.uniform(*weight) for rng in draws.streams], torch.float32) * draws.chosen
 
     def blend(images: torch.Tensor) -> torch.Tensor:
@@ -135,7 +138,8 @@ class _Draws:
         key = fresh_key() if seed is None else checks.integer(f"{name}: seed", seed, 0, 2**64 - 1)
         key = derive(derive(key, text_key(name)), checks.integer(f"{name}: epoch", 0 if epoch is None else epoch, 0))
         p = checks.number(f"{name}: p", p, 0, 1)
-        self.streams, seen = [], Counter[int]()
+        self.streams = []
+        seen = Counter[int]()
         for index in (checks.integer(f"{name}: indices", index, 0) for index in listed):
             self.streams.append(Rng(derive(derive(key, index), seen[index])))  # an image's patches share its index
             seen[index] += 1

@@ -44,7 +44,8 @@ def resize(
 @tracing.taken_whole
 def _resize(images: torch.Tensor, size: Any, factor: Any, *options: Any) -> torch.Tensor:
     check_images("images", images, WITH_CLIPS)
-    method, dtype = conventions.resolve(*options), DTYPES[images.dtype]
+    method = conventions.resolve(*options)
+    dtype = DTYPES[images.dtype]
     batch = images[None] if images.ndim == 3 else images.flatten(0, -4)
     if dispatch.is_traced(images):
         batch = tracing.fixed(batch, *_flat(size, factor))

@@ -17,7 +17,8 @@ class KeySampler(DistributedSampler[Any]):
     """This rank's `(epoch, index)` keys. Being a DistributedSampler tells trainers not to shard it again."""
 
     def __init__(self, cursor: Cursor, dataset: Any) -> None:
-        self._cursor, self.dataset = cursor, dataset
+        self._cursor = cursor
+        self.dataset = dataset
 
     def __len__(self) -> int:
         return self._cursor.sampler().samples_per_epoch
@@ -64,7 +65,8 @@ class _Keys(Iterator[Key]):
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
         self._cursor.load_state_dict(state["loader"])
-        self._steps, self._batch = range(0) if state["ended"] else None, []
+        self._steps = range(0) if state["ended"] else None
+        self._batch = []
 
 
 class StepRequest(list[Key]):
@@ -95,7 +97,8 @@ class StepSampler(BatchSampler):
         return self.cursor.sampler().batches_per_epoch
 
     def __iter__(self) -> Iterator[Any]:
-        end, sampler = self.cursor.begin().stop, self.cursor.sampler()
+        end = self.cursor.begin().stop
+        sampler = self.cursor.sampler()
         running: dict[int, Iterator[Batch]] = {}  # under the step that it gives next
 
         def take(step: int) -> Batch:

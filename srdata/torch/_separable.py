@@ -135,7 +135,8 @@ def _strip(images: torch.Tensor, passes: tuple[Pass, ...], low: int, high: int) 
     for axis, taps, _, rounds in passes:
         start, weights = table_on(taps, images.device, values.dtype)
         if axis == 0:
-            start, weights = start[low:high] - origin, weights[:, low:high, None]
+            start = start[low:high] - origin
+            weights = weights[:, low:high, None]
         total = _take(values, axis, start).mul_(weights[0])
         for tap in range(1, taps.count):
             total.addcmul_(_take(values.narrow(2 + axis, tap, values.shape[2 + axis] - tap), axis, start), weights[tap])

@@ -90,7 +90,8 @@ def run_in_tiles(run: Convert, images: torch.Tensor, tiling: Tiling, finish: Con
             strip = _faded_in(strip, fading, -2)
         top = int(row.first * scale)
         settled = strip.shape[-2] if next_row is None else int(next_row.first * scale) - top
-        finished, fading = finish(strip[..., :settled, :]), strip[..., settled:, :].clone()
+        finished = finish(strip[..., :settled, :])
+        fading = strip[..., settled:, :].clone()
         if result is None:
             result = finished.new_empty((*finished.shape[:-2], int(height * scale), finished.shape[-1]))
         result[..., top : top + settled, :] = finished

@@ -94,7 +94,8 @@ def _collect_garbage_rarely(_: int) -> None:
 
 class _Indexed(Dataset[Any]):
     def __init__(self, work: Work) -> None:
-        self._work, self._allocate = work, BatchMemory()
+        self._work = work
+        self._allocate = BatchMemory()
 
     def __getitem__(self, keys: Keys) -> Any:
         return self._work(keys, self._allocate)

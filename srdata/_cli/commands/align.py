@@ -63,7 +63,8 @@ def align(
     from srdata._quality.align.align import check_options
     from srdata._sources.opening import check_opening
 
-    opening, options = check_opening(mode, **source_options), check_options(scale, model, match)
+    opening = check_opening(mode, **source_options)
+    options = check_options(scale, model, match)
     levels = Pipeline([], alpha=alpha, white_level=white_level, black_level=black_level)
     tiling = {"tile": tile, "stride": stride, "skip_flat": skip_flat, "small": small}
     content = {**tiling, "format": format, "file_size": file_size}

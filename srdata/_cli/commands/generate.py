@@ -92,7 +92,9 @@ def generate(
     source: Any = src
     if frames is not None:
         source = clips_for_command(src, lr, mode, frames, source_options | {"unreadable": unreadable})
-        lr, mode, source_options = None, None, {}
+        lr = None
+        mode = None
+        source_options = {}
     try:
         with progress_bar("Counting" if dry_run else "Generating") as progress:
             report = srdata.generate(

@@ -15,16 +15,16 @@ def add(lanes: Lanes) -> torch.Tensor:
 
 
 def mask(lanes: Lanes) -> torch.Tensor:
-    y, x = (lanes.y + lanes.field(TOP)) % lanes["tall"], (lanes.x + lanes.field(LEFT)) % lanes["wide"]
-    image, values = (
-        lanes.read(),
-        _weights(lanes, (y * lanes["wide"] + x) * lanes["deep"] + lanes.channel % lanes["deep"]),
-    )
+    y = (lanes.y + lanes.field(TOP)) % lanes["tall"]
+    x = (lanes.x + lanes.field(LEFT)) % lanes["wide"]
+    image = lanes.read()
+    values = _weights(lanes, (y * lanes["wide"] + x) * lanes["deep"] + lanes.channel % lanes["deep"])
     return torch.where(lanes["adds"] == 1, image + values, image * values)
 
 
 def matrix(lanes: Lanes) -> torch.Tensor:
-    image, row = lanes.read(), 3 * lanes.channel.clamp(max=2)
+    image = lanes.read()
+    row = 3 * lanes.channel.clamp(max=2)
     a, b, c = (_weights(lanes, row + colour) * image[..., colour, None] for colour in range(3))
     return torch.where(lanes.channel < 3, a + b + c, image)
 

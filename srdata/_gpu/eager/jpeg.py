@@ -9,7 +9,8 @@ from srdata._tables.jpeg import DCT_SHIFTS, TO_RGB, TO_YCBCR
 
 
 def jpeg_blocks(lanes: Lanes) -> torch.Tensor:
-    (height, width, tables), subsampled = lanes.fields(IN_HEIGHT, IN_WIDTH, TABLE), lanes["subsampled"]
+    height, width, tables = lanes.fields(IN_HEIGHT, IN_WIDTH, TABLE)
+    subsampled = lanes["subsampled"]
 
     def planes_at(y: torch.Tensor, x: torch.Tensor) -> torch.Tensor:
         planes = _to_bytes(lanes, lanes.read(FIRST, y.minimum(height - 1), x.minimum(width - 1)))
@@ -21,7 +22,8 @@ def jpeg_blocks(lanes: Lanes) -> torch.Tensor:
     planes = planes_at(lanes.y, lanes.x)
     if has_colour(lanes.channels):
         tall = lanes["halves_height"]
-        y, bias = lanes.y.minimum((height - 1) >> tall) << tall, torch.where(lanes.x & 1 == 1, 2, tall).int()
+        y = lanes.y.minimum((height - 1) >> tall) << tall
+        bias = torch.where(lanes.x & 1 == 1, 2, tall).int()
         total = sum(planes_at(y + dy * tall, 2 * lanes.x + dx) for dy in (0, 1) for dx in (0, 1)) + bias
         planes = torch.where(_is_chroma(lanes) & (subsampled == 1), total >> 2, planes)
 
@@ -35,8 +37,10 @@ def jpeg_blocks(lanes: Lanes) -> torch.Tensor:
 
 
 def jpeg(lanes: Lanes) -> torch.Tensor:
-    (height, width, first), subsampled = lanes.fields(IN_HEIGHT, IN_WIDTH, SECOND), lanes["subsampled"]
-    y, x = lanes.y + lanes.field(TOP) - lanes.field(IN_TOP), lanes.x + lanes.field(LEFT) - lanes.field(IN_LEFT)
+    height, width, first = lanes.fields(IN_HEIGHT, IN_WIDTH, SECOND)
+    subsampled = lanes["subsampled"]
+    y = lanes.y + lanes.field(TOP) - lanes.field(IN_TOP)
+    x = lanes.x + lanes.field(LEFT) - lanes.field(IN_LEFT)
     down = width + -width % JPEG_GRID
     first = first + lanes.channel * (height + -height % JPEG_GRID) * down
 
@@ -46,7 +50,9 @@ def jpeg(lanes: Lanes) -> torch.Tensor:
     planes = planes_at(y, x)
     if has_colour(lanes.channels):
         tall = lanes["halves_height"]
-        near_y, near_x, bias = y >> tall, x >> 1, torch.where(x & 1 == 1, 8 - tall, 4 + 4 * tall).int()
+        near_y = y >> tall
+        near_x = x >> 1
+        bias = torch.where(x & 1 == 1, 8 - tall, 4 + 4 * tall).int()
         far_y = (near_y + tall * (2 * (y & 1) - 1)).clamp(min=0).minimum((height - 1) >> tall)
         far_x = (near_x + 2 * (x & 1) - 1).clamp(min=0).minimum((width - 1) >> 1)
         nearest = planes_at(near_y, near_x)
@@ -56,7 +62,8 @@ def jpeg(lanes: Lanes) -> torch.Tensor:
         colours = [luma + ((b * (blue - 128) + r * (red - 128) + 32768) >> 16) for b, r in TO_RGB]
         planes[..., :3] = torch.stack(colours, 3).clamp(0, 255)
 
-    image, level = lanes.read(FIRST, y, x), lanes["from_byte"]
+    image = lanes.read(FIRST, y, x)
+    level = lanes["from_byte"]
     deep = (image.clamp(0, lanes.white) + (planes - _to_bytes(lanes, image)) * level).clamp(0, lanes.white)
     return torch.where(lanes["keep_depth"] == 1, deep, planes * level)
 

@@ -14,8 +14,12 @@ class Lanes:
 
     def __init__(self, launch: Launch) -> None:
         op, start, size, _, (_, self.arena, self.tables, rows, pixels) = launch
-        self.op, self.inputs, self.white, self.channels = op, launch.inputs, pixels.white, pixels.channels
-        self.jobs, self.rows = self.tables.jobs[start : start + size], rows[start : start + size]
+        self.op = op
+        self.inputs = launch.inputs
+        self.white = pixels.white
+        self.channels = pixels.channels
+        self.jobs = self.tables.jobs[start : start + size]
+        self.rows = rows[start : start + size]
         self.held: torch.Tensor | None = None
         self.height, self.width = self.rows[:, [HEIGHT, WIDTH]].max(axis=0).tolist()
         self.y = self.count(self.height, 1).minimum(self.field(HEIGHT) - 1)
@@ -25,7 +29,9 @@ class Lanes:
     def tail(self, op: type[Op], values: torch.Tensor, is_used: torch.Tensor) -> "Lanes":
         """The jobs' tails, which take `values` in place of reading them."""
         tail = copy.copy(self)
-        tail.op, tail.jobs, tail.held = op, self.jobs[:, TAIL_SHIFT:] * is_used.view(-1, 1), values
+        tail.op = op
+        tail.jobs = self.jobs[:, TAIL_SHIFT:] * is_used.view(-1, 1)
+        tail.held = values
         return tail
 
     def count(self, length: int, dim: int) -> torch.Tensor:

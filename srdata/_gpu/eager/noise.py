@@ -8,9 +8,12 @@ from srdata._tables import noise
 
 
 def gaussian_noise(lanes: Lanes) -> torch.Tensor:
-    image, field, sigma = lanes.read(), _gaussian(_bits(lanes)), lanes["sigma"]
+    image = lanes.read()
+    field = _gaussian(_bits(lanes))
+    sigma = lanes["sigma"]
     if lanes.channels >= 3:
-        (a, b, c), mixed = field[..., :3].split(1, dim=3), lanes["mixed"]
+        a, b, c = field[..., :3].split(1, dim=3)
+        mixed = lanes["mixed"]
         mix = [lanes.tables.floats[(lanes.field(WEIGHTS) + entry) * mixed] for entry in range(9)]
         blend = torch.cat([mix[row] * a + mix[row + 1] * b + mix[row + 2] * c for row in (0, 3, 6)], dim=3)
         field[..., :3] = torch.where(mixed == 1, blend, field[..., :3])
@@ -18,7 +21,8 @@ def gaussian_noise(lanes: Lanes) -> torch.Tensor:
 
 
 def poisson_noise(lanes: Lanes) -> torch.Tensor:
-    image, bits = lanes.read(), _bits(lanes)
+    image = lanes.read()
+    bits = _bits(lanes)
     light = torch.where(lanes["gray"] == 1, lanes.luma(image), image)
     rate = (light * lanes["to_rate"]).clamp(min=0).minimum(lanes["peak"])
     few = _small_count(rate.clamp(max=noise.POISSON_SMALL), _uniform(bits))
@@ -27,7 +31,8 @@ def poisson_noise(lanes: Lanes) -> torch.Tensor:
 
 
 def impulse_noise(lanes: Lanes) -> torch.Tensor:
-    draw, image = _uniform(_bits(lanes)), _limited(lanes, lanes.read())
+    draw = _uniform(_bits(lanes))
+    image = _limited(lanes, lanes.read())
     return torch.where(draw < lanes["salt"], lanes.white, torch.where(draw < lanes["amount"], 0, image))
 
 
@@ -49,8 +54,10 @@ def _mix(h: torch.Tensor) -> torch.Tensor:
 
 
 def _bits(lanes: Lanes) -> torch.Tensor:
-    low, high = lanes["key_low"].int(), lanes["key_high"].int()
-    y, x = (lanes.y + lanes.field(TOP)).int(), (lanes.x + lanes.field(LEFT)).int()
+    low = lanes["key_low"].int()
+    high = lanes["key_high"].int()
+    y = (lanes.y + lanes.field(TOP)).int()
+    x = (lanes.x + lanes.field(LEFT)).int()
     place = torch.where(lanes["gray"] == 1, x, x * lanes.channels + lanes.channel.int())
     return _mix(_mix(place * (noise.GOLDEN - 2**32) + (_mix(y ^ low) + high)) ^ (_mix(y ^ high) + low))
 
@@ -80,7 +87,8 @@ def _gaussian(bits: torch.Tensor) -> torch.Tensor:
 
 
 def _large_count(rate: torch.Tensor, z: torch.Tensor) -> torch.Tensor:
-    root, square = _root(rate), z * z
+    root = _root(rate)
+    square = z * z
     second = 1 / 3 + square * (1 / 6)
     third = z * (-1 / 36 - square * (1 / 72))
     fourth = -8 / 405 + square * (7 / 810 + square * (1 / 270))
@@ -89,7 +97,8 @@ def _large_count(rate: torch.Tensor, z: torch.Tensor) -> torch.Tensor:
 
 def _small_count(rate: torch.Tensor, uniform: torch.Tensor) -> torch.Tensor:
     term = _polynomial(noise.EXP_EIGHTH, rate).square().square().square()
-    total, count = term, torch.zeros_like(rate)
+    total = term
+    count = torch.zeros_like(rate)
     for k in range(1, noise.POISSON_TERMS + 1):
         term = torch.threshold(term * (rate * (1 / k)), noise.POISSON_NEGLIGIBLE, 0)
         count += (uniform > total) & (term > 0)

@@ -48,12 +48,15 @@ def _continued(lanes: Lanes, y: torch.Tensor, x: torch.Tensor) -> torch.Tensor:
 
 
 def resample_pass(lanes: Lanes) -> torch.Tensor:
-    axis, count, tables = lanes["axis"], lanes.field(jobs.TAPS), lanes.tables
+    axis = lanes["axis"]
+    count = lanes.field(jobs.TAPS)
+    tables = lanes.tables
     pool = tables.doubles if lanes.op is ops.ExactPass else tables.floats
     output = torch.where(axis == 1, lanes.x, lanes.y)
     origin = torch.where(axis == 1, lanes.field(jobs.IN_LEFT), lanes.field(jobs.IN_TOP))
     first = tables.integers[lanes.field(jobs.TABLE) + output] - origin
-    y, x = torch.where(axis == 1, lanes.y, first), torch.where(axis == 1, first, lanes.x)
+    y = torch.where(axis == 1, lanes.y, first)
+    x = torch.where(axis == 1, first, lanes.x)
     total = pool.new_zeros(())
     for tap in range(lanes.rows[:, jobs.TAPS].max()):
         held = (count - 1).clamp(max=tap)  # a job with fewer taps reads its last one again, with weight zero
@@ -93,7 +96,10 @@ def quantize(lanes: Lanes) -> torch.Tensor:
 
 
 def tone(lanes: Lanes) -> torch.Tensor:
-    saturation, gain, offset, gamma = lanes["saturation"], lanes["gain"], lanes["offset"], lanes["gamma"]
+    saturation = lanes["saturation"]
+    gain = lanes["gain"]
+    offset = lanes["offset"]
+    gamma = lanes["gamma"]
     image = lanes.read()
     gray = lanes.luma(image)
     saturates = (saturation != 1) & (lanes.channel < len(luma_weights(lanes.channels)))
@@ -120,7 +126,8 @@ def boost_edges(lanes: Lanes) -> torch.Tensor:
 
 
 def swap_chroma(lanes: Lanes) -> torch.Tensor:
-    image, smooth = lanes.read(), lanes.read(SECOND)
+    image = lanes.read()
+    smooth = lanes.read(SECOND)
     return torch.where(lanes.channel < 3, (smooth + lanes.luma(image - smooth)).clamp(0, lanes.white), image)
 
 
@@ -136,7 +143,8 @@ def premultiply(lanes: Lanes) -> torch.Tensor:
 
 
 def unpremultiply(lanes: Lanes) -> torch.Tensor:
-    image, bias = lanes.read(), lanes["bias"]
+    image = lanes.read()
+    bias = lanes["bias"]
     share = _opacity(lanes, image)
     image = torch.where((share > 0) & (lanes.channel < lanes.channels - 1), image / share, image).clamp(0, lanes.white)
     return torch.where(bias > 0, (image + bias).floor(), image)
