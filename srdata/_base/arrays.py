@@ -8,6 +8,7 @@ import sys
 from typing import Annotated, Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from srdata._base.errors import ImageError
 from srdata._base.limits import MAX_CHANNELS
@@ -28,7 +29,7 @@ Doubles1 = Annotated[np.ndarray, np.float64, 1]
 Doubles2 = Annotated[np.ndarray, np.float64, 2]
 
 
-def as_image(image: Any, name: str = "image") -> np.ndarray:
+def as_image(image: object, name: str = "image") -> np.ndarray:
     """Return an array or PIL image as an (H, W) or (H, W, C) array of a supported dtype, copying only if need be."""
     if type(image) is not np.ndarray:
         image = _to_array(image, name)
@@ -38,12 +39,12 @@ def as_image(image: Any, name: str = "image") -> np.ndarray:
     return image
 
 
-def declares_alpha(image: Any) -> bool:
+def declares_alpha(image: object) -> bool:
     """A PIL image says whether its last channel is alpha. An array cannot."""
     return type(image) is not np.ndarray and bool(getattr(image, "has_transparency_data", False))
 
 
-def image_dtype(dtype: Any, name: str = "image") -> np.dtype:
+def image_dtype(dtype: DTypeLike, name: str = "image") -> np.dtype:
     """The supported dtype, in this machine's byte order, that `dtype` stands for."""
     native = np.dtype(dtype).newbyteorder("=")
     if native == np.int8:  # its values stay as they are

@@ -38,13 +38,13 @@ def integer(name: str, value: Any, low: float = -math.inf, high: float = math.in
     return value
 
 
-def flag(name: str, value: Any) -> bool:
+def flag(name: str, value: object) -> bool:
     if not isinstance(value, (bool, np.bool_)):
         raise TypeError(f"{name} is {brief(value)}. Give True or False.")
     return bool(value)
 
 
-def one_of(name: str, value: Any, known: Collection[str]) -> str:
+def one_of(name: str, value: object, known: Collection[str]) -> str:
     if not isinstance(value, str) or value not in known:
         raise ValueError(
             f"{name} is {brief(value)}, which is not known. {suggestion(brief(value).strip(chr(39)), known)}"

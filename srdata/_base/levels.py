@@ -23,7 +23,7 @@ class Levels(NamedTuple):
         return self.white - self.black
 
 
-def check_levels(black_level: Any, white_level: Any) -> tuple[float | None, float | None]:
+def check_levels(black_level: object, white_level: object) -> tuple[float | None, float | None]:
     """The two options, as far as they can be checked without an image."""
     if black_level is None:
         return None, None if white_level is None else checks.number("white_level", white_level, 1e-6, _FURTHEST)

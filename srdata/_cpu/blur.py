@@ -3,8 +3,6 @@
 The blends make a wide blur's last pass row by row, so that it never leaves the cache.
 """
 
-from typing import Any
-
 import numpy as np
 from numpy import float32
 
@@ -14,7 +12,7 @@ from srdata._cpu.resample import Lines
 from srdata._cpu.separable import strip_of, sum_terms
 from srdata._cpu.tone import limit
 from srdata._jit import simd
-from srdata._jit.simd import multiply_add
+from srdata._jit.simd import Vector, multiply_add
 from srdata._jit.workspace import kernel
 from srdata._plan import ops
 from srdata._plan.graph import Node
@@ -48,7 +46,7 @@ def correlate(image: Image, weights: Floats2, rows: Ints1, columns: Ints1, left:
     return target.window(0, 0, height, width)
 
 
-def _list_taps(weights: Any, down: int, across: int) -> Any:
+def _list_taps(weights: np.ndarray, down: int, across: int) -> tuple[np.ndarray, np.ndarray]:
     """The offset of each load that outputs one above another need, and its weight for each."""
     tall, wide = weights.shape
     count = 0
@@ -67,7 +65,9 @@ def _list_taps(weights: Any, down: int, across: int) -> Any:
     return starts[:count], shares
 
 
-def _add_products(values: Any, weights: Any, sums: Any) -> Any:
+def _add_products(
+    values: Vector, weights: tuple[np.float32, ...], sums: tuple[Vector, ...]
+) -> tuple[Vector, Vector, Vector]:
     return (
         multiply_add(values, weights[0], sums[0]),
         multiply_add(values, weights[1], sums[1]),
@@ -75,14 +75,16 @@ def _add_products(values: Any, weights: Any, sums: Any) -> Any:
     )
 
 
-def _store(target: Any, places: Any, x: int, sums: Any) -> None:
+def _store(target: np.ndarray, places: tuple[int, ...], x: int, sums: tuple[Vector, ...]) -> None:
     """The first comes last, so that a spare output may share the place of a real one."""
     simd.store(target, places[2] + x, sums[2])
     simd.store(target, places[1] + x, sums[1])
     simd.store(target, places[0] + x, sums[0])
 
 
-def _shared_sums(panel: Any, at: int, starts: Any, shares: Any, target: Any, places: Any) -> None:
+def _shared_sums(
+    panel: np.ndarray, at: int, starts: np.ndarray, shares: np.ndarray, target: np.ndarray, places: tuple[int, ...]
+) -> None:
     """Compute four registers of three outputs. As one wide vector, LLVM would spill them."""
     zero = simd.zeros(FLOAT32)
     a = b = c = d = zero, zero, zero
@@ -100,7 +102,7 @@ def _shared_sums(panel: Any, at: int, starts: Any, shares: Any, target: Any, pla
     _store(target, places, 3 * _LANES, d)
 
 
-def _turn(starts: Any, step: int, size: int) -> None:
+def _turn(starts: np.ndarray, step: int, size: int) -> None:
     for tap in range(len(starts)):
         start = starts[tap] + step
         starts[tap] = start if start < size else start - size

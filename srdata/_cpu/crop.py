@@ -9,6 +9,7 @@ from srdata._cpu.image import Image, new_image
 from srdata._cpu.transpose import transposed
 from srdata._jit import simd
 from srdata._jit.memory import array_at, copy_bytes, macro
+from srdata._jit.simd import Vector
 from srdata._jit.workspace import kernel
 from srdata._plan.geometry import Interval
 from srdata._tables.borders import fold_one
@@ -68,7 +69,7 @@ def _copy_pixels(view: _View, target: Image) -> None:
     _copy_blocks(view, target, size, size)
 
 
-def _load_run(address: int) -> Any:
+def _load_run(address: int) -> Vector:
     return simd.load(array_at(address, np.uint8, 16), 0, simd.zeros_in_lanes(np.uint8, 16))
 
 

@@ -10,6 +10,7 @@ from srdata._base.levels import Levels
 from srdata._cpu.image import CACHE_LINE, Image, image_of
 from srdata._jit import simd
 from srdata._jit.memory import array_at
+from srdata._jit.simd import Vector
 from srdata._jit.workspace import kernel
 from srdata._plan.pixels import PixelFormat
 
@@ -82,7 +83,7 @@ def deliver(image: Image, top: int, pixels: PixelFormat, form: Form, target: Des
     simd.fence()
 
 
-def _stream_row(row: Any, made: Any, plane: int, scaling: tuple[Any, ...], floats: str) -> None:
+def _stream_row(row: np.ndarray, made: np.ndarray, plane: int, scaling: tuple[Any, ...], floats: str) -> None:
     """Into three planes that lie so far apart, or as it is if that is 0."""
     lanes = CACHE_LINE // made.itemsize
     if plane:
@@ -96,7 +97,7 @@ def _stream_row(row: Any, made: Any, plane: int, scaling: tuple[Any, ...], float
             simd.stream(made, x, _delivered(simd.load(row, x, simd.zeros_in_lanes(row.dtype, lanes)), scaling, floats))
 
 
-def _delivered(value: Any, scaling: tuple[Any, ...], floats: str | None) -> Any:
+def _delivered(value: Vector, scaling: tuple[Any, ...], floats: str | None) -> Vector:
     if floats is None:
         return value
     given = float32(value)
@@ -108,12 +109,12 @@ def _delivered(value: Any, scaling: tuple[Any, ...], floats: str | None) -> Any:
     return scaled if floats == "float32" else _as_half(scaled) if floats == "float16" else _as_bfloat(scaled)
 
 
-def _as_bfloat(value: Any) -> Any:
+def _as_bfloat(value: Vector) -> Vector:
     bits = simd.reinterpret(value, uint32)
     return (bits + 0x7FFF + ((bits >> 16) & 1)) >> 16  # to the nearest, and ties to even
 
 
-def _as_half(value: Any) -> Any:
+def _as_half(value: Vector) -> Vector:
     """Not every processor has an instruction for this."""
     size = abs(value)
     bits = simd.reinterpret(size, uint32)

@@ -32,13 +32,20 @@ def _to_bytes(sums: Vector) -> Vector:
     return registers[0]
 
 
-def _high_product(words: Vector, factor: Any) -> Vector:
+def _high_product(words: Vector, factor: int) -> Vector:
     """The upper 16 bits of each unsigned product."""
     return np.int16((np.uint32(np.uint16(words)) * np.uint16(factor)) >> 16)
 
 
 def _sums(
-    source: Any, index: int, stride: int, weights: Any, count: int, high: Vector, low: Vector, has_low: bool = True
+    source: np.ndarray,
+    index: int,
+    stride: int,
+    weights: np.ndarray,
+    count: int,
+    high: Vector,
+    low: Vector,
+    has_low: bool = True,
 ) -> Any:
     """Add the products with the high parts to `high`, and with the low parts to `low`. An unused sum is dropped."""
     pairs = (count + 1) >> 1
@@ -56,7 +63,15 @@ def _sums(
 
 
 def weighted_sums(
-    source: Any, index: int, stride: int, weights: Any, target: Any, place: int, length: int, like: Vector, top: float
+    source: np.ndarray,
+    index: int,
+    stride: int,
+    weights: np.ndarray,
+    target: np.ndarray,
+    place: int,
+    length: int,
+    like: Vector,
+    top: float,
 ) -> None:
     """As `resample._float_sums`, for bytes. `weights` is one row of a table."""
     form = weights[table.FORM]

@@ -3,8 +3,6 @@
 `_tables.jpeg` defines the numbers.
 """
 
-from typing import Any
-
 import numpy as np
 from numpy import float32, int32
 
@@ -59,7 +57,7 @@ def _pad(source: Bytes2, target: Bytes2) -> None:
             made[x] = given[len(given) - 1]
 
 
-def _weigh(weights: Any, red: Any, green: Any, blue: Any) -> Any:
+def _weigh(weights: tuple[np.float32, ...], red: Vector, green: Vector, blue: Vector) -> Vector:
     return int32(weights[0] * red + weights[1] * green + weights[2] * blue + weights[3]) >> 16
 
 
@@ -82,7 +80,7 @@ def _to_ycbcr(source: Bytes2, luma: Bytes2, blue: Bytes2, red: Bytes2) -> None:
             to_cr[x] = to_cr[x - 1]
 
 
-def _tint(weights: Any, luma: Any, blue: Any, red: Any) -> Any:
+def _tint(weights: tuple[np.float32, ...], luma: Vector, blue: Vector, red: Vector) -> Vector:
     value = int32(luma + (int32(weights[0] * blue + weights[1] * red + float32(32768)) >> 16))
     return min(max(value, int32(0)), int32(255))
 

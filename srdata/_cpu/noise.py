@@ -1,6 +1,6 @@
 """Noise kernels. `_tables.noise` defines the numbers."""
 
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 from numpy import float32, floor, int32, sqrt, uint32
@@ -9,7 +9,7 @@ from srdata._base.arrays import FLOAT32
 from srdata._cpu.image import Image, new_like
 from srdata._cpu.tone import limit, luma_row, spread_row
 from srdata._jit import simd
-from srdata._jit.simd import any_lane, maximum, minimum, reinterpret, where
+from srdata._jit.simd import Vector, any_lane, maximum, minimum, reinterpret, where
 from srdata._plan import ops
 from srdata._plan.graph import Node
 from srdata._plan.pixels import PixelFormat
@@ -21,13 +21,13 @@ _REGISTERS = 8 if simd.REGISTER_BYTES == 64 else 4
 _LANES = _REGISTERS * simd.REGISTER_BYTES // 4
 
 
-def _mix(h: Any) -> Any:
+def _mix(h: Vector) -> Vector:
     h = (h ^ (h >> 16)) * noise.MIX[0]
     h = (h ^ (h >> 15)) * noise.MIX[1]
     return h ^ (h >> 15)
 
 
-def _row_keys(op: ops.Noise, row: int, first: int) -> Any:
+def _row_keys(op: ops.Noise, row: int, first: int) -> tuple[Vector, Vector]:
     """The counters of the vector that begins at this place of a row, and the key that the whole row shares."""
     low = op.key_low
     high = op.key_high
@@ -36,27 +36,27 @@ def _row_keys(op: ops.Noise, row: int, first: int) -> Any:
     return counters, zero + (_mix(uint32(row ^ high)) + low)
 
 
-def _bits(keys: Any, x: int) -> Any:
+def _bits(keys: tuple[Vector, Vector], x: int) -> Vector:
     return _mix(_mix(keys[0] + uint32(x) * noise.GOLDEN) ^ keys[1])
 
 
-def _polynomial(coefficients: Any, x: Any) -> Any:
+def _polynomial(coefficients: Sequence[float], x: Vector) -> Vector:
     value = x * coefficients[0] + coefficients[1]
     for coefficient in coefficients[2:]:
         value = value * x + coefficient
     return value
 
 
-def _to_float(bits: Any) -> Any:
+def _to_float(bits: Vector) -> Vector:
     """Below 2^31, where the signed conversion is right, and quicker."""
     return float32(int32(bits))
 
 
-def _uniform(bits: Any) -> Any:
+def _uniform(bits: Vector) -> Vector:
     return (_to_float(bits >> 9) + 0.5) * 2.0**-23
 
 
-def _gaussian(bits: Any) -> Any:
+def _gaussian(bits: Vector) -> Vector:
     # The float's own exponent gives the logarithm its whole part, and the tails their resolution.
     tail = reinterpret(_to_float(bits >> 1) + 0.5, uint32)
     mantissa = reinterpret((tail & 0x7FFFFF) | 0x3F800000, float32)
@@ -65,7 +65,7 @@ def _gaussian(bits: Any) -> Any:
     return reinterpret(reinterpret(value, uint32) ^ (bits << 31), float32)
 
 
-def _large_count(rate: Any, z: Any) -> Any:
+def _large_count(rate: Vector, z: Vector) -> Vector:
     root = sqrt(rate)
     square = z * z
     second = 1 / 3 + square * (1 / 6)
@@ -74,7 +74,7 @@ def _large_count(rate: Any, z: Any) -> Any:
     return maximum(floor(rate + (root * z + (second + (third + fourth / root) / root))), 0)
 
 
-def _small_count(rate: Any, uniform: Any) -> Any:
+def _small_count(rate: Vector, uniform: Vector) -> Vector:
     term = _polynomial(noise.EXP_EIGHTH, rate)
     for _ in range(3):
         term = term * term
@@ -91,7 +91,7 @@ def _small_count(rate: Any, uniform: Any) -> Any:
     return count
 
 
-def _spread(field: Any, scratch: Any, channels: int, planes: int) -> Any:
+def _spread(field: np.ndarray, scratch: np.ndarray, channels: int, planes: int) -> np.ndarray:
     """A value for each channel. Gray noise is repeated, in `scratch`."""
     if planes == channels:
         return field

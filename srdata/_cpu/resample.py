@@ -2,7 +2,7 @@
 
 import functools
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -38,7 +38,7 @@ class _Taps(NamedTuple):
     address: int
     row_length: int
 
-    def weights(self) -> Any:
+    def weights(self) -> np.ndarray:
         return array_at(self.address, _WEIGHTS[self.work], (len(self.start), self.row_length))
 
 
@@ -111,12 +111,20 @@ def sum_taps(source: Image, sums: Sums, outputs: Interval, window: Interval, whi
         copy_rows(made.window(0, 0, target.height, target.width), target)
 
 
-def _listed(work: np.dtype, start: Ints1, weights: Any, window: Interval) -> _Taps:
+def _listed(work: np.dtype, start: Ints1, weights: np.ndarray, window: Interval) -> _Taps:
     return _Taps(work, start, window[0], 0, address_of(weights), weights.shape[1])
 
 
 def _float_sums(
-    source: Any, index: int, stride: int, weights: Any, target: Any, place: int, length: int, like: Vector, top: float
+    source: np.ndarray,
+    index: int,
+    stride: int,
+    weights: np.ndarray,
+    target: np.ndarray,
+    place: int,
+    length: int,
+    like: Vector,
+    top: float,
 ) -> None:
     """Fill `length` values from `place` on with the weighted sum of the runs at index, index + stride, ...
 
@@ -134,7 +142,7 @@ def _float_sums(
         simd.store(target, place + x, _finished(total, top))
 
 
-def _sums_of_three(scratch: Any, index: int, weights: Any, place: int, like: Vector, top: float) -> None:
+def _sums_of_three(scratch: np.ndarray, index: int, weights: np.ndarray, place: int, like: Vector, top: float) -> None:
     """`_float_sums` for pixels of three vectors, which share each weight and hide each other's latency."""
     simd.assume(len(weights) > 0)
     totals = like, like, like
@@ -149,7 +157,7 @@ def _finished(total: Vector, top: float) -> Vector:
     return minimum(maximum(total + HALF_UP, 0), top) if top else total
 
 
-def _as_256ths(weights: Any, numerators: Any) -> bool:
+def _as_256ths(weights: np.ndarray, numerators: np.ndarray) -> bool:
     """Whether the weights are such, and none is negative. Bytes then sum exactly in words, as they would in floats."""
     total = 0
     for tap, weight in enumerate(weights):
@@ -160,7 +168,9 @@ def _as_256ths(weights: Any, numerators: Any) -> bool:
     return total <= 256
 
 
-def _word_sums(source: Any, index: int, stride: int, numerators: Any, target: Any, place: int, length: int) -> None:
+def _word_sums(
+    source: np.ndarray, index: int, stride: int, numerators: np.ndarray, target: np.ndarray, place: int, length: int
+) -> None:
     like = simd.zeros(np.uint16, 2)
     simd.assume(len(numerators) > 0)
     for start in range(0, length, like.lanes):

@@ -1,6 +1,6 @@
 """Correlation with a sum of separable terms. Each filter is even or odd, so two pixels share a multiplication."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -69,7 +69,9 @@ def _filter_row(line: Floats1, terms: Terms, channels: int, planes: Floats2) -> 
                 break
 
 
-def _filter_terms(line: Any, across: Any, channels: int, is_odd: bool, planes: Any, count: int, registers: int) -> None:
+def _filter_terms(
+    line: np.ndarray, across: np.ndarray, channels: int, is_odd: bool, planes: np.ndarray, count: int, registers: int
+) -> None:
     zero = simd.zeros(FLOAT32, registers)
     middle = (len(across) - 1) * channels
     reach = len(across)
@@ -105,7 +107,7 @@ def _filter_columns(
 
 
 def _add_column(
-    ring: Any, middle: Any, at: int, terms: Terms, term: int, sums: Any, is_odd: bool
+    ring: np.ndarray, middle: np.ndarray, at: int, terms: Terms, term: int, sums: tuple[Vector, ...], is_odd: bool
 ) -> tuple[Vector, ...]:
     """The rows above and below slide outwards through registers, so each step loads only two."""
     zero = simd.zeros(FLOAT32)
@@ -132,7 +134,7 @@ class Strip(NamedTuple):
     low: int  # those from `low` to `high` follow one another
     high: int
 
-    def lay_out(self, source: Any, y: int, line: Any) -> None:
+    def lay_out(self, source: np.ndarray, y: int, line: np.ndarray) -> None:
         picks, low, high = self
         row = source[y]
         for x in range(low):

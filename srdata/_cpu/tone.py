@@ -167,7 +167,7 @@ def keep_alpha(op: ops.KeepAlpha, node: Node, pixels: PixelFormat, changed: Imag
     return result
 
 
-def luma_row(pixels: Any, luma: Any, channels: int, weights: Any) -> None:
+def luma_row(pixels: np.ndarray, luma: np.ndarray, channels: int, weights: np.ndarray) -> None:
     """The usual channel counts have branches of their own, since LLVM vectorises only a stride that it knows."""
     if channels == 1:
         spread_row(pixels, luma, 1)
@@ -184,7 +184,7 @@ def luma_row(pixels: Any, luma: Any, channels: int, weights: Any) -> None:
         luma[x] = total
 
 
-def spread_row(plane: Any, pixels: Any, channels: int) -> None:
+def spread_row(plane: np.ndarray, pixels: np.ndarray, channels: int) -> None:
     """Copy a plane's row to each of the interleaved channels."""
     if channels == 1:
         for x in range(len(plane)):

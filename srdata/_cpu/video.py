@@ -2,6 +2,7 @@
 
 import os
 from fractions import Fraction
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -60,7 +61,7 @@ def round_trip(frames: np.ndarray, op: VideoCodec) -> np.ndarray:
     return result
 
 
-def _encoder(av: Any, op: VideoCodec, height: int, width: int) -> Any:
+def _encoder(av: ModuleType, op: VideoCodec, height: int, width: int) -> Any:
     name, options, _, _ = _CODECS[op.codec]
     if op.codec == "av1":
         os.environ.setdefault("SVT_LOG", "1")  # its only switch for a banner of twenty lines with every clip

@@ -2,7 +2,6 @@
 
 import functools
 import math
-from typing import Any
 
 import numpy as np
 
@@ -41,14 +40,16 @@ def _table(width: float, work: np.dtype) -> np.ndarray:
     return (weights / weights.sum(axis=1, keepdims=True)).astype(work)
 
 
-def _taps(position: float, length: int, table: Any, count: int) -> Any:
+def _taps(position: float, length: int, table: np.ndarray, count: int) -> tuple[int, np.ndarray]:
     """The first pixel that is read along one axis, and the weights."""
     position = min(position - 0.5, length + 1.0) if position > -2 else -2.5  # also for NaN
     pixel, phase = divmod(int((position + 3) * _PHASES + 0.5), _PHASES)
     return pixel - 2 - count // 2, table[phase]
 
 
-def _sum_columns(image: Any, top: int, left: int, weights: Any, sums: Any, count: int, channels: int) -> None:
+def _sum_columns(
+    image: np.ndarray, top: int, left: int, weights: np.ndarray, sums: np.ndarray, count: int, channels: int
+) -> None:
     """Sum a square of pixels downwards. Both branches add in the same order, and so give the same bits."""
     height, stride = image.shape
     like = simd.zeros(sums.dtype)
@@ -75,7 +76,15 @@ def _sum_columns(image: Any, top: int, left: int, weights: Any, sums: Any, count
 
 
 def _warp_rows(
-    image: Any, m: Any, ys: Any, xs: Any, table: Any, sums: Any, out: Any, count: int, channels: int
+    image: np.ndarray,
+    m: np.ndarray,
+    ys: np.ndarray,
+    xs: np.ndarray,
+    table: np.ndarray,
+    sums: np.ndarray,
+    out: np.ndarray,
+    count: int,
+    channels: int,
 ) -> None:
     height = len(image)
     width = image.shape[1] // channels

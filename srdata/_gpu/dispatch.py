@@ -7,7 +7,7 @@ import os
 import sys
 import warnings
 from collections.abc import Callable, Hashable
-from typing import Any
+from types import ModuleType
 
 import torch
 
@@ -27,7 +27,7 @@ def prefers_cpu_kernels(device: object) -> bool:
     return str(device).startswith("cpu") and _asked_for() == "auto"
 
 
-def triton_kernels(device: torch.device) -> Any:
+def triton_kernels(device: torch.device) -> ModuleType | None:
     """The package of Triton kernels, or None if plain operations serve this device."""
     backend = _asked_for()
     if backend == "plain" or device.type == "meta" or (backend == "auto" and device.type != "cuda"):
@@ -36,7 +36,7 @@ def triton_kernels(device: torch.device) -> Any:
 
 
 @functools.cache
-def _load(backend: str) -> Any:
+def _load(backend: str) -> ModuleType | None:
     if backend == "auto" and importlib.util.find_spec("triton") is None:
         return None
     try:

@@ -1,6 +1,6 @@
 """Gathering the numbers and tables of a batch's operations into three pools. It is compiled."""
 
-from typing import Any, NamedTuple, cast
+from typing import NamedTuple, cast
 
 import numpy as np
 
@@ -75,7 +75,7 @@ def new_pools(channels: int) -> Pools:
     return pools
 
 
-def _add(pool: Pool, table: Any) -> int:
+def _add(pool: Pool, table: np.ndarray) -> int:
     return pool.add(address_of(table), len(table) if table.ndim == 1 else len(table) * table.shape[1])
 
 

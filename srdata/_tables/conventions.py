@@ -56,12 +56,12 @@ class Method(NamedTuple):
 
 
 def resolve(
-    kernel: Any = "bicubic",
-    like: Any = "matlab",
-    antialias: Any = None,
-    border: Any = None,
-    grid: Any = None,
-    rounding: Any = None,
+    kernel: str = "bicubic",
+    like: str = "matlab",
+    antialias: bool | None = None,
+    border: str | None = None,
+    grid: str | None = None,
+    rounding: str | None = None,
 ) -> Method:
     """Check the options of a resize, and fill in the library's defaults."""
     try:
@@ -71,7 +71,9 @@ def resolve(
 
 
 @functools.lru_cache(maxsize=256, typed=True)
-def _resolve(kernel: Any, like: Any, antialias: Any, border: Any, grid: Any, rounding: Any) -> Method:
+def _resolve(
+    kernel: str, like: str, antialias: bool | None, border: str | None, grid: str | None, rounding: str | None
+) -> Method:
     library = LIBRARIES[checks.one_of("like", like, LIBRARIES)]
     checks.one_of("kernel", kernel, KERNELS)
     if kernel == FOURIER:  # no library has it, so its defaults are those of a transform of the whole image
@@ -121,7 +123,7 @@ class Axis(NamedTuple):
         return self.spacing or Fraction(self.length_in, self.length_out)
 
 
-def check_target(size: Any, factor: Any) -> tuple[tuple[int, int] | None, tuple[float, float] | None]:
+def check_target(size: object, factor: object) -> tuple[tuple[int, int] | None, tuple[float, float] | None]:
     """Check the `size` and `factor` of a resize, of which exactly one is given. Each comes back as (height, width)."""
     if (size is None) == (factor is None):
         raise TypeError(f"size is {size!r} and factor is {factor!r}. Give either size=(height, width) or a factor.")

@@ -9,7 +9,7 @@ from srdata._tables.conventions import for_each_axis
 ORDERS = {"torch": "cyx", "tensorflow": "yxc", "phase_shift": "cxy"}
 
 
-def check_shuffle(scale: Any, order: Any) -> tuple[int, int]:
+def check_shuffle(scale: object, order: object) -> tuple[int, int]:
     """The height and width of a block."""
     checks.one_of("order", order, ORDERS)
     tall, wide = for_each_axis("scale", scale)

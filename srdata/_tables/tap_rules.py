@@ -8,6 +8,7 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from srdata._base.arrays import Doubles2, Floats2, Ints1
 from srdata._jit.workspace import kernel
@@ -78,7 +79,9 @@ def in_doubles(rule: TapRule, outputs: tuple[int, int], window: tuple[int, int])
     return start, weights
 
 
-def _rows(rule: TapRule, outputs: tuple[int, int], window: tuple[int, int], dtype: Any) -> Any:
+def _rows(
+    rule: TapRule, outputs: tuple[int, int], window: tuple[int, int], dtype: DTypeLike
+) -> tuple[np.ndarray, np.ndarray]:
     low, high = outputs
     end = window[1]
     span = rule.span
@@ -118,7 +121,7 @@ def _rows(rule: TapRule, outputs: tuple[int, int], window: tuple[int, int], dtyp
     return start, weights
 
 
-def _unscaled(rule: Any, first: int, rest: int, raw: Any) -> float:
+def _unscaled(rule: Any, first: int, rest: int, raw: np.ndarray) -> float:
     """Fill in the weights of one output, and return their sum."""
     total = 0.0
     for tap in range(rule.span):

@@ -25,7 +25,7 @@ def recipe(name: str, arguments: dict[str, Any], transforms: list[Transform]) ->
     return made
 
 
-def whole_scale(name: str, scale: Any) -> int:
+def whole_scale(name: str, scale: object) -> int:
     return checks.integer(f"{name}: scale", int(scale) if isinstance(scale, float) and scale % 1 == 0 else scale, 1, 16)
 
 

@@ -1,13 +1,11 @@
 """What the operations accept: one HWC image, or an NHWC batch."""
 
-from typing import Any
-
 import tensorflow as tf
 
 from srdata._base.errors import ImageError
 
 
-def as_batch(images: Any) -> tuple[tf.Tensor, bool]:
+def as_batch(images: tf.Tensor) -> tuple[tf.Tensor, bool]:
     """The images with four axes, and whether they had three."""
     images = tf.convert_to_tensor(images)
     if images.shape.rank not in (3, 4):

@@ -32,14 +32,14 @@ _REMEDIES = {
 
 def map_fn(
     pipeline: Pipeline,
-    epoch: Any = None,
+    epoch: int | tf.Tensor | tf.Variable | None = None,
     *,
     masks: Sequence[str] = (),
     guides: Sequence[str] = (),
     fields: Sequence[str] | None = None,
     kernel_size: int | None = None,
     value_range: tuple[float, float] | None = None,
-    dtype: Any = tf.float32,
+    dtype: tf.DType = tf.float32,
 ) -> Callable[..., Any]:
     """A function for `Dataset.map` that turns an element into `(lr, hr)`, as HWC tensors with static shapes.
 

@@ -26,7 +26,7 @@ _Map = Callable[[tf.Tensor], tf.Tensor]
 
 @as_written
 def resize(
-    images: Any,
+    images: tf.Tensor,
     size: Sequence[Any] | tf.Tensor | None = None,
     *,
     factor: float | Sequence[float] | None = None,

@@ -12,7 +12,7 @@ from srdata.tf._images import as_batch
 
 
 @as_written
-def pixel_shuffle(images: Any, scale: int | Sequence[int], *, order: str = "tensorflow") -> tf.Tensor:
+def pixel_shuffle(images: tf.Tensor, scale: int | Sequence[int], *, order: str = "tensorflow") -> tf.Tensor:
     """Turn (N, H, W, C·scale²) into (N, H·scale, W·scale, C). N may be left out, and `scale` may be (height, width).
 
     Args:
@@ -35,7 +35,7 @@ def pixel_shuffle(images: Any, scale: int | Sequence[int], *, order: str = "tens
 
 
 @as_written
-def pixel_unshuffle(images: Any, scale: int | Sequence[int], *, order: str = "tensorflow") -> tf.Tensor:
+def pixel_unshuffle(images: tf.Tensor, scale: int | Sequence[int], *, order: str = "tensorflow") -> tf.Tensor:
     """The reverse of `pixel_shuffle`: (N, H·scale, W·scale, C) into (N, H, W, C·scale²)."""
     tall, wide = check_shuffle(scale, order)
     batch, is_single = as_batch(images)

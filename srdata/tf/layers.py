@@ -35,11 +35,11 @@ class _Layer(keras.layers.Layer):
     def get_config(self) -> dict[str, Any]:
         return super().get_config() | dict(self._options)
 
-    def compute_output_shape(self, input_shape: Any) -> tuple[int | None, ...]:
+    def compute_output_shape(self, input_shape: Sequence[int | None]) -> tuple[int | None, ...]:
         with tf.Graph().as_default():
             return tuple(self.call(tf.compat.v1.placeholder(tf.float32, input_shape)).shape)
 
-    def compute_output_spec(self, images: Any) -> Any:
+    def compute_output_spec(self, images: tf.Tensor) -> Any:
         # Keras casts only floats to the layer's dtype, but would declare it for integers too.
         is_cast = self.autocast and keras.backend.is_float_dtype(images.dtype)
         return keras.KerasTensor(
@@ -66,16 +66,22 @@ class Resize(_Layer):
     ) -> None:
         size, factor = conventions.check_target(size, factor)
         antialias = None if antialias is None else checks.flag("antialias", antialias)
-        options = {"kernel": kernel, "like": like, "antialias": antialias, "border": border, "grid": grid}
+        options: dict[str, Any] = {
+            "kernel": kernel,
+            "like": like,
+            "antialias": antialias,
+            "border": border,
+            "grid": grid,
+        }
         method = conventions.resolve(**options, rounding=rounding)
         super().__init__({"size": size, "factor": factor, **options, "rounding": rounding}, **kwargs)
         self._repeats = factor is not None and repeating(factor, method, FLOAT32) is not None
 
-    def build(self, input_shape: Any) -> None:
+    def build(self, input_shape: Sequence[int | None]) -> None:
         # Where there is a GPU, Keras compiles with XLA unless a layer objects, and XLA cannot call Python.
         self.supports_jit = self._repeats or None not in input_shape[-3:-1]
 
-    def call(self, images: Any) -> tf.Tensor:
+    def call(self, images: tf.Tensor) -> tf.Tensor:
         return resize(images, **dict(self._options))
 
 
@@ -89,7 +95,7 @@ class _Shuffle(_Layer):
 class PixelShuffle(_Shuffle):
     """`srdata.tf.pixel_shuffle` as a layer. Other keywords, such as `name`, go to Keras."""
 
-    def call(self, images: Any) -> tf.Tensor:
+    def call(self, images: tf.Tensor) -> tf.Tensor:
         return pixel_shuffle(images, **dict(self._options))
 
 
@@ -97,5 +103,5 @@ class PixelShuffle(_Shuffle):
 class PixelUnshuffle(_Shuffle):
     """`srdata.tf.pixel_unshuffle` as a layer. Other keywords, such as `name`, go to Keras."""
 
-    def call(self, images: Any) -> tf.Tensor:
+    def call(self, images: tf.Tensor) -> tf.Tensor:
         return pixel_unshuffle(images, **dict(self._options))

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from torch.nn.functional import pad
 
 from srdata._base import checks
@@ -22,7 +23,7 @@ from srdata.torch._separable import run_passes
 _HALF_PIXEL = kernels.evaluate("bicubic", np.arange(4) - 1.5).tolist()
 
 
-def filter2d(images: torch.Tensor, kernel: Any, *, border: str = "mirror") -> torch.Tensor:
+def filter2d(images: torch.Tensor, kernel: torch.Tensor | ArrayLike, *, border: str = "mirror") -> torch.Tensor:
     """Correlate each channel of (N, C, H, W) or (C, H, W) with a kernel centred on each pixel. The size is kept.
 
     `kernel` is (h, w) for the whole batch, or (N, h, w) with one for each image, and is not normalised. An even side
@@ -104,7 +105,7 @@ class _Correlate(torch.autograd.Function):
         return _plain(images.contiguous(), weights, result)
 
     @staticmethod
-    def setup_context(context: Any, inputs: tuple[torch.Tensor, torch.Tensor], output: Any) -> None:
+    def setup_context(context: Any, inputs: tuple[torch.Tensor, torch.Tensor], output: torch.Tensor) -> None:
         context.save_for_backward(inputs[0] if context.needs_input_grad[1] else None, inputs[1])
         context.save_for_forward(*inputs)
 
@@ -114,7 +115,7 @@ class _Correlate(torch.autograd.Function):
         return _Correlate.apply(of_images, weights) + _Correlate.apply(images, of_weights)
 
     @staticmethod
-    def vmap(info: Any, dims: Any, *inputs: torch.Tensor) -> tuple[torch.Tensor, int]:
+    def vmap(info: Any, dims: tuple[int | None, ...], *inputs: torch.Tensor) -> tuple[torch.Tensor, int]:
         stacked = (
             each.expand(info.batch_size, *each.shape) if dim is None else each.movedim(dim, 0)
             for each, dim in zip(inputs, dims, strict=True)

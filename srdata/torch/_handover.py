@@ -42,7 +42,7 @@ class Outbox:
     def __init__(self) -> None:
         self._slots: dict[int, np.ndarray] = {}
 
-    def __call__(self, value: Any) -> Message:
+    def __call__(self, value: object) -> Message:
         buffers: list[pickle.PickleBuffer] = []
         pickled = pickle.dumps(value, 5, buffer_callback=buffers.append)
         contents = [np.frombuffer(buffer.raw(), UINT8) for buffer in buffers]

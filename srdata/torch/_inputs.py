@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, ParamSpec, TypeVar
+from typing import ParamSpec, TypeVar
 
 import numpy as np
 import torch
@@ -37,7 +37,7 @@ def outside_compiled_graphs(function: Callable[Parameters, Result]) -> Callable[
     return wrapper
 
 
-def check_images(name: str, images: Any, ranks: tuple[int, ...] = (3, 4)) -> None:
+def check_images(name: str, images: object, ranks: tuple[int, ...] = (3, 4)) -> None:
     if not isinstance(images, torch.Tensor):
         raise TypeError(f"{name} is of type {type(images).__name__}. Pass a torch tensor of shape (N, C, H, W).")
     if images.dtype not in DTYPES:

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
 import torch
 
 from srdata._base import checks
@@ -26,7 +27,7 @@ def cutblur(
     scale: int | None = None,
     p: float = 1.0,
     seed: int | None = None,
-    indices: Any = None,
+    indices: Sequence[int] | np.ndarray | torch.Tensor | None = None,
     epoch: int | None = None,
 ) -> Pair:
     """Put clean content in a box of each LR: HR, shrunk by bicubic. It returns `(hr, lr)`, and HR is unchanged.
@@ -66,7 +67,7 @@ def cutmix(
     area: Range = (0.1, 1.0),
     p: float = 1.0,
     seed: int | None = None,
-    indices: Any = None,
+    indices: Sequence[int] | np.ndarray | torch.Tensor | None = None,
     epoch: int | None = None,
 ) -> Pair:
     """Fill a box of each pair, in HR and LR alike, from another pair of the batch. Seeds are as in `mixup`.
@@ -86,7 +87,7 @@ def mixup(
     weight: Range = (0.4, 0.6),
     p: float = 1.0,
     seed: int | None = None,
-    indices: Any = None,
+    indices: Sequence[int] | np.ndarray | torch.Tensor | None = None,
     epoch: int | None = None,
 ) -> Pair:
     """Blend each pair with another of the batch, which gets the same `weight` in HR and LR. It returns `(hr, lr)`.
@@ -112,7 +113,14 @@ class _Draws:
     """A stream for each pair of a batch. All is drawn on the host, so every device gives the same."""
 
     def __init__(
-        self, name: str, hr: Any, lr: Any, p: float, seed: int | None, indices: Any, epoch: int | None
+        self,
+        name: str,
+        hr: torch.Tensor,
+        lr: torch.Tensor,
+        p: float,
+        seed: int | None,
+        indices: Sequence[int] | np.ndarray | torch.Tensor | None,
+        epoch: int | None,
     ) -> None:
         check_images(f"{name}: hr", hr, (4, 5))
         check_images(f"{name}: lr", lr, (4, 5))

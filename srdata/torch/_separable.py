@@ -78,11 +78,13 @@ class _Transformed(_Passes):
         return _forward(images, passes)
 
     @staticmethod
-    def setup_context(context: Any, inputs: tuple[Any, ...], output: Any) -> None:
+    def setup_context(context: Any, inputs: tuple[Any, ...], output: torch.Tensor) -> None:
         context.passes = inputs[1]
 
     @staticmethod
-    def vmap(_: Any, dims: Any, images: torch.Tensor, passes: tuple[Pass, ...]) -> tuple[torch.Tensor, int]:
+    def vmap(
+        _: object, dims: tuple[int, None], images: torch.Tensor, passes: tuple[Pass, ...]
+    ) -> tuple[torch.Tensor, int]:
         images = images.movedim(dims[0], 0)
         return run_passes(images.flatten(0, 1), passes).unflatten(0, images.shape[:2]), 0
 

@@ -1,7 +1,6 @@
 """Moving between channels and space, in any of the usual orders of channels."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import torch
 from torch.nn import functional
@@ -50,7 +49,7 @@ def _regroup(images: torch.Tensor, tall: int, wide: int, given: str, wanted: str
     return split.reshape(*others, channels, height, width)
 
 
-def _check(images: Any, scale: Any, order: Any) -> tuple[int, int]:
+def _check(images: torch.Tensor, scale: object, order: object) -> tuple[int, int]:
     if not isinstance(images, torch.Tensor) or images.ndim < 3:
         given = (
             f"has shape {tuple(images.shape)}" if isinstance(images, torch.Tensor) else f"is a {type(images).__name__}"
