@@ -66,13 +66,8 @@ class Resize(_Layer):
     ) -> None:
         size, factor = conventions.check_target(size, factor)
         antialias = None if antialias is None else checks.flag("antialias", antialias)
-        options: dict[str, Any] = {
-            "kernel": kernel,
-            "like": like,
-            "antialias": antialias,
-            "border": border,
-            "grid": grid,
-        }
+        options: dict[str, Any] = {"kernel": kernel, "like": like, "antialias": antialias}
+        options |= {"border": border, "grid": grid, "rounding": rounding}
         method = conventions.resolve(**options, rounding=rounding)
         super().__init__({"size": size, "factor": factor, **options, "rounding": rounding}, **kwargs)
         self._repeats = factor is not None and repeating(factor, method, FLOAT32) is not None

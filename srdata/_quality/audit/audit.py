@@ -118,7 +118,7 @@ def _candidates() -> Iterator[dict[str, Any]]:
     for grid, antialias, like, kernel in itertools.product(
         (None, *conventions.GRIDS), (None, True, False), conventions.LIBRARIES, RADIUS
     ):
-        options = {"kernel": kernel, "like": like, "antialias": antialias, "grid": grid}
+        options: dict[str, Any] = {"kernel": kernel, "like": like, "antialias": antialias, "grid": grid}
         given = {name: value for name, value in options.items() if value is not None}
         methods.setdefault(conventions.resolve(**given), given)
     return iter(methods.values())
