@@ -68,8 +68,8 @@ class Resize(_Layer):
         antialias = None if antialias is None else checks.flag("antialias", antialias)
         options: dict[str, Any] = {"kernel": kernel, "like": like, "antialias": antialias}
         options |= {"border": border, "grid": grid, "rounding": rounding}
-        method = conventions.resolve(**options, rounding=rounding)
-        super().__init__({"size": size, "factor": factor, **options, "rounding": rounding}, **kwargs)
+        method = conventions.resolve(**options)
+        super().__init__({"size": size, "factor": factor, **options}, **kwargs)
         self._repeats = factor is not None and repeating(factor, method, FLOAT32) is not None
 
     def build(self, input_shape: Sequence[int | None]) -> None:
