@@ -1,6 +1,11 @@
 """Pixel-aligned training data for super-resolution and image restoration.
 
-The names in ``__all__``, and the modules without a leading underscore, are the whole public interface.
+The names in ``__all__``, and the modules without a leading underscore, are the whole public interface. The examples in
+their docstrings need a folder ``photos`` of four 480x640 pictures, and these imports::
+
+    import numpy as np
+    import srdata
+    from srdata import recipes, transforms as T
 """
 
 import importlib
@@ -12,30 +17,42 @@ from srdata._version import VERSION as __version__
 if TYPE_CHECKING:
     from srdata import metrics, recipes, transforms
     from srdata._cpu.resize import resize
-    from srdata._curate.curate import curate
+    from srdata._curate.curate import Curation, curate
     from srdata._feeding.batches import batches
-    from srdata._feeding.mixing import mix
-    from srdata._feeding.stages import stages
+    from srdata._feeding.mixing import Mix, mix
+    from srdata._feeding.passes import Batches
+    from srdata._feeding.stages import Stages, stages
     from srdata._generate.generate import generate
+    from srdata._generate.report import GenerationReport
     from srdata._images.images import read_image, write_image
     from srdata._pipeline.pair import Pair, apply
     from srdata._pipeline.pipeline import Pipeline
     from srdata._plan.plan import Plan
-    from srdata._quality.align.align import align
-    from srdata._quality.audit.audit import audit
+    from srdata._quality.align.align import Alignment, align
+    from srdata._quality.audit.audit import Audit, audit
     from srdata._quality.fit.fit import fit_recipe
-    from srdata._registration.measure import measure_shift
+    from srdata._quality.scoring.table import ScoreTable
+    from srdata._registration.measure import Shift, measure_shift
     from srdata._sources.clips import open_clips
     from srdata._sources.open import open_source
     from srdata._sources.source import Source
 
 __all__ = [
+    "Alignment",
     "AlignmentError",
+    "Audit",
+    "Batches",
+    "Curation",
+    "GenerationReport",
     "ImageError",
+    "Mix",
     "Pair",
     "Pipeline",
     "Plan",
+    "ScoreTable",
+    "Shift",
     "Source",
+    "Stages",
     "__version__",
     "align",
     "apply",
@@ -59,10 +76,19 @@ __all__ = [
 
 # Loaded on first use, so that `import srdata` pays for no compiler, codec or framework.
 _HOMES = {
+    "Alignment": "_quality.align.align",
+    "Audit": "_quality.audit.audit",
+    "Batches": "_feeding.passes",
+    "Curation": "_curate.curate",
+    "GenerationReport": "_generate.report",
+    "Mix": "_feeding.mixing",
     "Pair": "_pipeline.pair",
     "Pipeline": "_pipeline.pipeline",
     "Plan": "_plan.plan",
+    "ScoreTable": "_quality.scoring.table",
+    "Shift": "_registration.measure",
     "Source": "_sources.source",
+    "Stages": "_feeding.stages",
     "align": "_quality.align.align",
     "apply": "_pipeline.pair",
     "audit": "_quality.audit.audit",

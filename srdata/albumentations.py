@@ -1,4 +1,4 @@
-"""srdata in albumentations, and albumentations in srdata."""
+"""Use a pipeline as a step of albumentations, or its transforms as steps of a pipeline."""
 
 import copy
 import inspect
@@ -143,9 +143,9 @@ class Degrade(Transform):
     the CPU, and the plan is marked unverified.
 
     Args:
-        on: "lr", or "both".
-        allow_shift: skip the check below.
-        name: what a plan's JSON calls the step; by default, the name of the transform's class.
+        on: Change "lr" alone, or "both" images.
+        allow_shift: Accept a transform that is geometric or moves the picture.
+        name: A plan's JSON calls the step by this name. The default is that of the transform's class.
 
     Raises:
         AlignmentError: The transform is geometric, or is seen to move a test picture, as `A.MotionBlur` does.
@@ -166,7 +166,7 @@ class Degrade(Transform):
         return self._step
 
     def __call__(self, image: np.ndarray, seed: int) -> np.ndarray:
-        """What a plan calls. To replay one from JSON, give this object as the function of its transform's name."""
+        """A plan calls this. To replay a plan from JSON, give this object as the function of its transform's name."""
         return _run(self._transform, image, seed)
 
     def __repr__(self) -> str:

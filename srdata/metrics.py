@@ -29,17 +29,18 @@ def psnr(
     black_level: float | None = None,
     alpha: str | None = None,
 ) -> float:
-    """Peak signal-to-noise ratio in dB, of two images of one shape and depth. Equal images give infinity.
+    """Return the peak signal-to-noise ratio of two images of one shape and depth, in dB. Equal images give infinity.
 
     Papers use `y=True, shave=scale`. A clip, a batch or a batch of clips gets the mean of its frames' scores.
 
     Args:
         y: Compare luma, as MATLAB's rgb2ycbcr gives it. A gray image is used as it is.
-        shave: The pixels to leave out at each edge.
-        round_y: Whether the luma of an integer image is rounded, as in MATLAB. BasicSR leaves it unrounded.
-        value_range: Black and white, as given to a loader, such as (-1, 1).
-        white_level, black_level: The same, as for a `Pipeline`. The peak is their distance: by default 255 for uint8,
-            65535 for uint16 and 1 for floats. Values that plainly have another range are refused until it is given.
+        shave: Leave out this many pixels at each edge.
+        round_y: Round the luma of an integer image, as MATLAB does. BasicSR leaves it unrounded.
+        value_range: These are the values of black and white, as given to a loader, such as (-1, 1).
+        white_level, black_level: These say the same as `value_range`, in the way of a `Pipeline`. The peak is their
+            distance: by default 255 for uint8, 65535 for uint16 and 1 for floats. Values that plainly have another
+            range are refused until it is given.
         alpha: "premultiply" weighs the colours by the last channel, which is not scored itself; "band" scores it like
             the others. By default it is alpha if a PIL image says so, or if it is wholly opaque.
 
@@ -63,9 +64,13 @@ def ssim(
     black_level: float | None = None,
     alpha: str | None = None,
 ) -> float:
-    """Structural similarity, averaged over the channels and every place where its window fits wholly.
+    """Return the structural similarity, averaged over the channels and every place where its window fits wholly.
 
     The window is an 11x11 Gaussian of σ 1.5, and large images are not shrunk first. The options are those of `psnr`.
+
+    >>> image = srdata.read_image("photos/0001.png")
+    >>> srdata.metrics.ssim(image, image, y=True, shave=4)
+    1.0
     """
     options = check_comparison(y, shave, round_y, value_range, black_level, white_level, alpha)
     return statistics.fmean(

@@ -1,15 +1,21 @@
 """The docs' code runs, their links lead somewhere, and the reference covers what is public."""
 
+import ast
 import doctest
 import importlib
+import inspect
 import re
 import shlex
 import shutil
+import typing
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import srdata
+from srdata import recipes
+from srdata import transforms as T
 from srdata._showcase.pictures import dead_leaves
 from tests.forking import run_script
 from tests.marks import slow
@@ -69,12 +75,33 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles], anchor
 
 
-def test_docstring_examples_hold():
-    paths = [path for path in (ROOT / "srdata").rglob("*.py") if ">>> " in path.read_text("utf-8")]
-    for path in paths:
-        result = doctest.testmod(importlib.import_module(".".join(path.relative_to(ROOT).with_suffix("").parts)))
-        assert result.attempted and not result.failed, path
-    assert paths
+def documented_examples():
+    """The module and the name of each function or class whose docstring has an example. Nothing is imported."""
+    for path in sorted((ROOT / "srdata").rglob("*.py")):
+        text = path.read_text("utf-8")
+        for node in ast.walk(ast.parse(text)) if ">>> " in text else ():
+            if isinstance(node, (ast.FunctionDef, ast.ClassDef)) and ">>> " in (ast.get_docstring(node) or ""):
+                module = ".".join(path.relative_to(ROOT).with_suffix("").parts)
+                yield pytest.param(module, ast.get_docstring(node), id=f"{module}.{node.name}")
+
+
+@pytest.mark.parametrize(("module", "docstring"), list(documented_examples()))
+def test_docstring_examples_hold(module, docstring, workspace, monkeypatch):
+    monkeypatch.chdir(workspace)
+    names = {**vars(importlib.import_module(module)), "srdata": srdata, "T": T, "recipes": recipes, "np": np}
+    examples = doctest.DocTestParser().get_doctest(docstring, names, module, None, None)
+    result = doctest.DocTestRunner(verbose=False).run(examples)
+    assert result.attempted and not result.failed
+
+
+@pytest.mark.parametrize("name", ["srdata", "srdata.torch"])
+def test_the_types_that_functions_return_are_exported(name):
+    module = importlib.import_module(name)
+    for function in filter(inspect.isfunction, (getattr(module, each) for each in module.__all__)):
+        returned = inspect.get_annotations(function, eval_str=True)["return"]
+        for kind in typing.get_args(returned) or [returned]:
+            if getattr(kind, "__module__", "").startswith("srdata."):
+                assert kind.__name__ in {*srdata.__all__, *module.__all__}, function.__name__
 
 
 def test_the_api_reference_is_current():

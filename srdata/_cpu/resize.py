@@ -52,17 +52,19 @@ def resize(
     Clips and batches, as (T, H, W, C) or (N, T, H, W, C), are resized frame by frame.
 
     Args:
-        kernel: nearest, point, box, area, bilinear, hamming, hermite, bicubic, mitchell, bspline, spline36, gaussian,
-            lanczos2 to lanczos5, or fourier, which cuts or pads the spectrum, as truncating MRI's k-space does.
-        like: whose defaults fill the options below: matlab, pillow, opencv, torch, tensorflow or tf1.
-        antialias: whether the kernel widens when shrinking.
-        border: symmetric, mirror, replicate, wrap or renormalize.
-        grid: center, corners or origin. Only center keeps the picture in place.
-        rounding: whether integers are rounded after `each` pass, or `once` at the end.
+        kernel: Choose nearest, point, box, area, bilinear, hamming, hermite, bicubic, mitchell, bspline, spline36,
+            gaussian, lanczos2 to lanczos5, or fourier, which cuts or pads the spectrum, as truncating MRI's k-space
+            does.
+        like: The options below get this library's defaults: matlab, pillow, opencv, torch, tensorflow or tf1.
+        antialias: Widen the kernel when shrinking.
+        border: Treat the edges as symmetric, mirror, replicate, wrap or renormalize.
+        grid: Align the samples by center, corners or origin. Only center keeps the picture in place.
+        rounding: Round integers after `each` pass, or `once` at the end.
         alpha: "premultiply" takes the last of 2, 4 or more channels for alpha, so that no hidden colour shows; the
-            result is then clipped. That is the default for a PIL image with alpha. A "band" is like the others.
+            result is then clipped. That is the default for a PIL image with alpha. With "band", that channel is like
+            the others.
 
-    >>> resize(np.array([[0, 40, 80, 120]] * 2, np.uint8), factor=1 / 2)
+    >>> srdata.resize(np.array([[0, 40, 80, 120]] * 2, np.uint8), factor=1 / 2)
     array([[ 18, 102]], dtype=uint8)
     """
     if getattr(image, "ndim", 0) in (4, 5) and len(image):

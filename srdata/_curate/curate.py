@@ -50,7 +50,7 @@ def curate(
     ray: bool | str = False,
     **source_options: Any,
 ) -> "Curation":
-    """Choose the pictures that are fit to be targets. No file is changed.
+    """Choose the pictures that are good enough to be HR. No file is changed.
 
     The result's `kept` is a source, and its `dropped` gives each other picture's reason by its name: "unreadable",
     "small", "flat", "blocky", "soft", "bars", "static", "duplicate" or "leak", whichever applies first. `save(path)`
@@ -59,21 +59,26 @@ def curate(
     Measures are kept in the user's cache, so a stopped run goes on, and one with other thresholds decodes nothing.
 
     Args:
-        src: Whatever `open_source` takes or gives, or a result of `open_clips`. Of a pair HR is judged, and of a clip
-            the middle frame.
-        not_in: Places or sources, such as test sets, of whose pictures no copy may be kept.
-        min_side: The shorter side, in pixels.
-        min_contrast: The local contrast of a 32x32 thumbnail, in levels of 255. Below it, a picture is flat.
-        min_quality: The JPEG quality that the pixels show, in any format. Below it, a picture is blocky.
-        max_softness, max_ripple: The fall of detail in the sharpest parts in dB, and the periodic trace of enlarging
-            in percent. Above either, a picture is soft.
-        max_bars: The share of the height or of the width that bands of one colour may take.
-        min_motion: The mean change within a clip, in levels of 255. Below it, a clip is static. Try 1.
-        max_likeness: The correlation of edges above which two pictures are copies. The one with the most pixels and
+        src: Give whatever `open_source` takes or gives, or a result of `open_clips`. A pair is judged by its HR, and a
+            clip by its middle frame.
+        not_in: Drop every copy of a picture in these places or sources, such as test sets.
+        min_side: A picture is small if its shorter side has fewer pixels.
+        min_contrast: A picture is flat if its 32x32 thumbnail has less local contrast, in levels of 255.
+        min_quality: A picture of any format is blocky if its pixels show a lower JPEG quality.
+        max_softness, max_ripple: A picture is soft if fine detail falls by more dB in its sharpest parts, or if
+            enlarging has left a stronger periodic ripple, in percent.
+        max_bars: A picture has bars if bands of one colour take a larger share of its height or width.
+        min_motion: A clip is static if its frames change by less on average, in levels of 255. Try 1.
+        max_likeness: Two pictures are copies if their edges correlate more than this. The one with the most pixels and
             the least compression stays.
-        keep_duplicates: Look only for copies of `not_in`.
-        workers, ray: As for `generate`.
-        lr, mode, source_options: As for `open_source`.
+        keep_duplicates: Keep copies within `src`, and drop only copies of the pictures in `not_in`.
+        workers, ray: These are as for `generate`.
+        lr, mode, source_options: These are as for `open_source`.
+
+    >>> srdata.write_image("photos/icon.png", np.zeros((32, 32, 3), np.uint8))
+    >>> found = srdata.curate("photos", min_side=400)
+    >>> len(found.kept), found.dropped
+    (4, {'icon.png': 'small'})
     """
     thresholds = check_thresholds(locals())
     workers = None if workers is None else checks.integer("workers", workers, 1)
@@ -121,7 +126,7 @@ def _origin_of(src: object, lr: object, opening: Opening) -> SelectionOrigin | N
 
 
 class Curation:
-    """What `curate` returns. Print it for the counts."""
+    """`curate` returns this. Its `kept` is a source of the chosen pictures. Print it for the counts."""
 
     def __init__(self, _verdicts: Verdicts, _origin: SelectionOrigin | None) -> None:
         self._verdicts = _verdicts
@@ -131,11 +136,12 @@ class Curation:
 
     @functools.cached_property
     def dropped(self) -> dict[str, str]:
+        """This maps the name of each dropped picture to its reason."""
         return {self._source.name(index): self._verdicts.reason(index) for index in self._dropped_indices()}
 
     @functools.cached_property
     def twins(self) -> dict[str, str]:
-        """For each duplicate and each leak, the name of the picture that it is a copy of."""
+        """This maps each duplicate and each leak to the name of the picture that it is a copy of."""
         twins = self._verdicts.twins
         return {self._source.name(index): twins[index].name for index in self._dropped_indices() if index in twins}
 

@@ -11,7 +11,7 @@ from srdata._feeding.batch_memory import BatchMemory
 from srdata._feeding.batcher import Batcher, make_batch
 from srdata._feeding.delivery import Batch, Delivery, adopted, check_dtype
 from srdata._feeding.options import Options
-from srdata._feeding.passes import Passes
+from srdata._feeding.passes import Batches
 from srdata._feeding.renaming import renamed
 from srdata._feeding.sampler import Sampler
 from srdata._feeding.workers import check_workers, made_ahead, workers_for
@@ -46,48 +46,56 @@ def batches(
     memory: float | None = None,
     check: bool = True,
     num_workers: int | None = None,
-) -> Passes:
-    """Batches for JAX or any other trainer: dicts of `hr` and `lr`, as NHWC arrays, and `index`.
+) -> Batches:
+    """Make batches for JAX or any other trainer. Each is a dict of `hr` and `lr`, as NHWC arrays, and `index`.
 
     Each pass is the next epoch. The result has `len`, `set_epoch`, `state_dict` and `load_state_dict`. Where the
     pipeline draws the scale, as `ScaledCrop` does, the image that varies in size is a list.
 
     Args:
-        source: a path, a result of `open_source`, or a sequence of arrays, PIL images, paths, (hr, lr) or
-            (image, label) tuples, or dict rows; or a result of `mix` or `stages`, which needs no pipeline.
-        batch_size: samples in a step, on each rank.
-        repeats: how often an epoch visits each item. Each visit has its own index, and so its own patch.
-        reuse: how many samples, each with a draw of its own, are cut from one decode, for a set that `memory` does not
-            hold. They go into different batches, and the epoch is that many times as long.
-        drop_last: leave out an epoch's last samples if they do not fill a batch on every rank.
-        epoch: makes every pass this one epoch, as for validation. A pipeline without a seed then draws with seed 0.
-        start_step: how many batches to skip, across epochs, at no cost.
-        rank, world_size: this process's share. By default, those of torch.distributed when a pass begins.
-        even: whether a few items are visited again so that all ranks get equally many samples. By default they are,
-            except in validation: `shuffle=False`, with an `epoch` or with a pipeline that draws nothing.
-        fields: further entries of a batch: the source's metadata, masks and guides by their names; `name`; `source`, in
-            a mix; `params`, `kernel`, `scale` and `plan`; `lr_up`, `hr_plain` and `flat_draws`.
-        keys: new names for a batch's entries, such as `{"hr": "gt", "lr": "lq"}`.
-        kernel_size: the side of the field `kernel`. By default 21, or as much more as the pipeline's widest blur needs.
-        patches: how many neighbouring rows of a batch are cut from one read of an image, with one drawn degradation.
-        skip_flat: draw a patch again if its neighbouring HR values differ by less on average, in 1/255 of white.
-        small: for an image that a crop does not fit: "error", "skip" or "pad".
+        source: Give a path, a result of `open_source`, or a sequence of arrays, PIL images, paths, (hr, lr) tuples,
+            (image, label) tuples or dict rows. A result of `mix` or `stages` brings its own pipelines.
+        batch_size: Each rank gets this many samples in a step.
+        repeats: An epoch visits each item this many times. Each visit has its own index, and so its own patch.
+        reuse: Cut this many samples from each decoded image, which speeds up a set that `memory` cannot hold. Each has
+            its own draw and goes into another batch, so the epoch is that many times as long.
+        drop_last: Leave out an epoch's last samples if they do not fill a batch on every rank.
+        epoch: Make every pass this one epoch, as for validation. A pipeline without a seed then draws with seed 0.
+        start_step: Skip this many batches, across epochs. That takes no time.
+        rank, world_size: These choose this process's share. By default they come from torch.distributed when a pass
+            begins.
+        even: Visit a few items again, so that all ranks get equally many samples. That is the default, except in
+            validation, which is `shuffle=False` with an `epoch` or with a pipeline that draws nothing.
+        fields: Add these entries to each batch. You can name the source's metadata, masks and guides, and also `name`,
+            `source` (in a mix), `params`, `kernel`, `scale` and `plan`, `lr_up`, `hr_plain` and `flat_draws`.
+        keys: Rename the entries of a batch, as in `{"hr": "gt", "lr": "lq"}`.
+        kernel_size: The field `kernel` has this side. The default is 21, or more if the pipeline's widest blur needs
+            it.
+        patches: Cut this many neighbouring rows of a batch from one read of an image, with one drawn degradation.
+        skip_flat: Draw a patch again if its neighbouring HR values differ by less than this on average, in 1/255 of
+            white.
+        small: Choose what happens to an image that is smaller than the crop: "error", "skip" or "pad".
         unreadable: "skip" names a damaged file once, and gives another image in its place, the same in every run.
-        value_range: what black and white become, such as (-1, 1).
-        dtype: float32, float16 or bfloat16, with black at 0 and white at 1; or the source's own
-            uint8, uint16 or int16.
-        memory: the megabytes in which decoded pixels are kept, by all the ranks on a machine together. By default, a
-            quarter of what the machine or its container allows. With 0, none are kept.
-        check: read every header now, and name in one ImageError all the items that the pipeline cannot use.
-        num_workers: threads that make batches ahead; by default one for each core that this rank may use. With 0,
-            the calling thread makes them.
+        value_range: Black and white become these values, such as (-1, 1).
+        dtype: With float32, float16 or bfloat16, black is 0 and white is 1. The source's own uint8, uint16 or int16
+            keeps its values.
+        memory: Keep decoded pixels in this many megabytes, which all ranks on a machine share. The default is a quarter
+            of what the machine or its container allows, and 0 keeps none.
+        check: Read every header now, and name in one ImageError all the items that the pipeline cannot use.
+        num_workers: This many threads make batches ahead. The default is one for each core that this rank may use. With
+            0, the calling thread makes them.
+
+    >>> pipeline = srdata.Pipeline([T.RandomCrop(64), T.Downscale(4), T.RandomFlip()], seed=0)
+    >>> batch = next(iter(srdata.batches("photos", pipeline, batch_size=2)))
+    >>> batch["hr"].shape, batch["lr"].shape, batch["lr"].dtype.name
+    ((2, 64, 64, 3), (2, 16, 16, 3), 'float32')
     """
     options = Options.among(locals())
     delivery = check_dtype(dtype, "np", value_range)
     batcher = Batcher(source, pipeline, options)
     delivery = delivery._replace(ragged=batcher.ragged)
     make = partial(_on_threads, batcher, delivery, check_workers(num_workers))
-    passes = Passes(batcher.cursor(), make, persistent=True)
+    passes = Batches(batcher.cursor(), make, persistent=True)
     batcher.check(delivery)
     return passes
 

@@ -39,7 +39,7 @@ class Visits(NamedTuple):
 
 
 class Mix:
-    """What `mix` returns. Its length is that of an epoch."""
+    """`mix` returns this, and a loader takes it. Its length is that of an epoch."""
 
     def __init__(self, components: list[Component], weights: tuple[int, ...], length: int, per_batch: bool) -> None:
         self.components, self.weights, self.per_batch, self._length = components, weights, per_batch, length
@@ -56,17 +56,24 @@ class Mix:
 def mix(
     sources: Mapping[str, tuple[Any, Pipeline, float]], length: int | None = None, *, per_batch: bool = False
 ) -> Mix:
-    """Sources in given shares, each with its own pipeline. A loader takes the result in place of both.
+    """Mix sources in given shares, each with its own pipeline. A loader takes the result in place of both.
 
-    Each source is gone through in shuffled rounds of its own, with a new draw at every visit. That series depends on
-    its name and its pipeline alone, so other sources change only how fast it is used.
+    Each source is read in shuffled rounds of its own, with a new draw at every visit. Its samples depend only on its
+    name and its pipeline, so other sources change only how fast they are used.
 
     Args:
-        sources: By name, `(source, pipeline, weight)`. A weight is a share of the samples, whatever the source's size.
-            What an epoch cannot hold of a share carries over to the next.
-        length: The samples of an epoch. By default, as many as the sources have items.
+        sources: Map each name to `(source, pipeline, weight)`. A weight is a share of the samples, whatever the
+            source's size. What an epoch cannot hold of a share carries over to the next.
+        length: An epoch has this many samples. By default it has as many as the sources have items.
         per_batch: Take each batch whole from one source, the same on all ranks. Their scales and shapes may then
             differ. Every batch is full, so the epoch is rounded up to whole steps.
+
+    >>> clean = srdata.Pipeline([T.RandomCrop(64), T.Downscale(4)], seed=0)
+    >>> noisy = srdata.Pipeline([T.RandomCrop(64), T.Downscale(4), T.GaussianNoise(10)], seed=0)
+    >>> mixed = srdata.mix({"clean": ("photos", clean, 3), "noisy": ("photos", noisy, 1)}, length=8)
+    >>> batch = next(iter(srdata.batches(mixed, batch_size=8, fields=["source"])))
+    >>> batch["source"].count("clean"), batch["source"].count("noisy")
+    (6, 2)
     """
     if not isinstance(sources, Mapping) or not sources:
         raise TypeError(f"sources is {checks.brief(sources)}. Give a dict such as {{'df2k': (source, pipeline, 0.7)}}.")

@@ -14,8 +14,8 @@ from srdata._feeding.sampler import Sampler
 Make = Callable[[Sampler, Iterable[int]], Iterator[Batch]]
 
 
-class Passes:
-    """Batches for training. Each pass is the next epoch, and the length is the number of batches in one."""
+class Batches:
+    """`batches` returns this. Each pass over it is the next epoch, and its length is the batches in one."""
 
     def __init__(self, cursor: Cursor, make: Make, *, persistent: bool) -> None:
         self._cursor, self._make, self._persistent = cursor, make, persistent
@@ -33,7 +33,7 @@ class Passes:
         self._cursor.set_epoch(epoch)
 
     def state_dict(self) -> dict[str, Any]:
-        """The number of batches handed out, and the settings that give it meaning. It is the same on all ranks."""
+        """Return the count of batches handed out, and the settings of their order. All ranks return the same."""
         return self._cursor.state_dict(repeats_last=lightning.is_saving_within_a_step())
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:

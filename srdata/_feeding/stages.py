@@ -20,7 +20,7 @@ class Stage(NamedTuple):
 
 
 class Stages:
-    """What `stages` returns."""
+    """`stages` returns this, and a loader takes it."""
 
     def __init__(self, source: Source, schedule: tuple[Stage, ...]) -> None:
         self.source, self.schedule = source, schedule
@@ -30,13 +30,19 @@ class Stages:
 
 
 def stages(source: Any, schedule: Sequence[tuple[int, Pipeline, int]]) -> Stages:
-    """A source whose pipeline and batch size change at given steps. A loader takes the result in place of all three.
+    """Change the pipeline and the batch size at given steps. A loader takes the result as its only argument.
 
-    One pass runs through all the stages, and every batch is full. The source is gone through in shuffled rounds, with
-    a new draw at every visit.
+    One pass runs through all the stages, and every batch is full. The source is read in shuffled rounds, with a new
+    draw at every visit.
 
     Args:
-        schedule: For each stage, `(steps, pipeline, batch_size)`: how many steps it lasts, and each rank's batch size.
+        schedule: Give `(steps, pipeline, batch_size)` for each stage. The stage lasts that many steps, and the batch
+            size is each rank's.
+
+    >>> small, large = (srdata.Pipeline([T.RandomCrop(side), T.Downscale(4)], seed=0) for side in (32, 64))
+    >>> staged = srdata.stages("photos", [(2, small, 4), (1, large, 2)])
+    >>> [batch["hr"].shape for batch in srdata.batches(staged)]
+    [(4, 32, 32, 3), (4, 32, 32, 3), (2, 64, 64, 3)]
     """
     if not isinstance(schedule, (list, tuple)) or not schedule:
         raise TypeError(f"schedule is {checks.brief(schedule)}. Give a list, with {_FORM} for each stage.")

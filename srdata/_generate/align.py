@@ -11,7 +11,7 @@ from srdata._base.errors import AlignmentError
 from srdata._base.files import PARTIAL_NAME
 from srdata._generate.generate import UnusableSources, write_dataset
 from srdata._generate.inputs import SourceInputs, find_inputs
-from srdata._generate.report import Report
+from srdata._generate.report import GenerationReport
 from srdata._generate.settings import check_settings
 from srdata._generate.shards import alone_in
 from srdata._generate.workspace import PRIVATE
@@ -29,7 +29,7 @@ _VOTES, _MOST_ASKED = 3, 12  # pairs that settle the scale
 
 def align_dataset(
     hr: str, lr: str, out: Path, opening: Opening, options: AlignOptions, levels: Pipeline, content: Any, **running: Any
-) -> Report:
+) -> GenerationReport:
     """`content` and `running` are options of `generate`: those that decide the dataset, and those that do not."""
     check_own_page(out / PAGE, "srdata align")
     inputs = find_inputs(hr, lr, opening, out, any_sizes=True)

@@ -8,7 +8,7 @@ from srdata._base.wording import format_bytes
 from srdata._generate.item import Item
 from srdata._generate.layout import draws
 from srdata._generate.pairs import blank_record, make_record, refused
-from srdata._generate.report import Report, report_of
+from srdata._generate.report import GenerationReport, report_of
 from srdata._generate.settings import Settings
 from srdata._sources.make_pack import free_space
 from srdata._sources.manifest import Location
@@ -16,8 +16,8 @@ from srdata._sources.manifest import Location
 _SAMPLES = 8
 
 
-def estimate(settings: Settings, items: list[Item], out: Path, progress: Progress) -> Report:
-    report = Report(_noun=settings.noun, _is_estimate=True)
+def estimate(settings: Settings, items: list[Item], out: Path, progress: Progress) -> GenerationReport:
+    report = GenerationReport(_noun=settings.noun, _is_estimate=True)
     raw_sizes = {}
     for place, item in enumerate(items):
         counts = _count(settings, item)
@@ -49,9 +49,9 @@ def estimate(settings: Settings, items: list[Item], out: Path, progress: Progres
     return report
 
 
-def _count(settings: Settings, item: Item) -> Report:
+def _count(settings: Settings, item: Item) -> GenerationReport:
     """Its size is that of the raw pixels."""
-    counts, name = Report(sources=1), item.name
+    counts, name = GenerationReport(sources=1), item.name
     try:
         first = item.facts()
         for notice in first[0].notices:

@@ -18,7 +18,7 @@ from srdata._base.files import PARTIAL_NAME
 from srdata._base.ownership import claim, has_checksum
 from srdata._base.rng import text_key
 from srdata._generate.records import Records
-from srdata._generate.report import Report
+from srdata._generate.report import GenerationReport
 from srdata._generate.settings import Settings
 from srdata._generate.workspace import (
     MADE,
@@ -39,7 +39,7 @@ from srdata._sources.manifest import HR, MANIFEST, PairRecord, read_description
 _log = logging.getLogger("srdata")
 
 
-def finish(out: Path, settings: Settings, names: list[str], report: Report, *, prune: bool) -> bool:
+def finish(out: Path, settings: Settings, names: list[str], report: GenerationReport, *, prune: bool) -> bool:
     """Finish the dataset, unless some source has no record yet. No other run may be at work on it.
 
     The report is told of changed files that are replaced, or left in place.

@@ -20,7 +20,7 @@ from srdata._generate.jobs import Run, SourceJob
 from srdata._generate.naming import assign_stems, folded, tell_of_shared_base_names
 from srdata._generate.on_ray import check_ray, run_jobs
 from srdata._generate.records import Records
-from srdata._generate.report import Report
+from srdata._generate.report import GenerationReport
 from srdata._generate.settings import Settings, check_settings
 from srdata._generate.shards import ShardLock, check_shard
 from srdata._generate.workspace import PRIVATE, check_output, prepare
@@ -63,41 +63,50 @@ def generate(
     dry_run: bool = False,
     progress: Callable[[int, int], None] | None = None,
     **source_options: Any,
-) -> Report:
-    """Write aligned pairs, such as `out/hr/a.png` with `out/lr_x4/a.png`, and a manifest. Returns the counts.
+) -> GenerationReport:
+    """Write aligned pairs, such as `out/hr/a.png` with `out/lr_x4/a.png`, and a manifest. Return the counts.
 
     The same call again resumes a run that was stopped, and redoes sources that have changed.
 
     Args:
-        src: Whatever `open_source` takes or gives; or a result of `open_clips`, of which each clip becomes a folder of
+        src: Give whatever `open_source` takes or gives, or a result of `open_clips`. Each clip becomes a folder of
             frames, such as `out/hr/a/00000000.png`.
-        out: A new or empty folder, or one that was generated with the same settings.
-        pipeline: A pipeline, or one for each scale; those share one HR. Without a seed, it gets the seed 0.
-            Ready-made pairs need none.
-        lr: Ready-made LR images, as for `open_source`. The pairs are tiled, converted or degraded further.
-        copies: How many draws to make of each image.
+        out: Write to this folder, which is new, empty, or was generated with the same settings.
+        pipeline: Give one pipeline, or one for each scale, which then share one HR. A pipeline without a seed gets the
+            seed 0. Ready-made pairs need none.
+        lr: Take ready-made LR images from here, as `open_source` does. The pairs are tiled, converted or degraded
+            further.
+        copies: Make this many pairs of each image, each with its own draw.
         tile: Cut each pair into tiles of this size in HR pixels, which cover it to its edges.
-        stride: The step between tiles; by default, their size.
-        skip_flat: Leave out tiles whose neighbouring HR values differ by less on average, in 1/255 of white.
-        small: For an image smaller than a tile or a crop: "error", "skip" or, with tiles, "pad".
+        stride: Start tiles this many HR pixels apart. The default is their size.
+        skip_flat: Leave out tiles whose neighbouring HR values differ by less than this on average, in 1/255 of white.
+        small: Choose what happens to an image that is smaller than a tile or a crop: "error", "skip" or, with tiles,
+            "pad".
         unreadable: "skip" names a source that cannot be read, and ends without an error. The report lists them.
-        mode: "rgb", "rgba" or "gray" converts, as `read_image` does. By default, channels are kept, and alpha is
-            premultiplied in files that declare it, unless the pipeline has an `alpha` of its own.
-        pages: For stacks and animations: "items", "channels" or "first", as for `open_source`.
-        format: "png", "webp" or "tiff" for folders; "lmdb", "webdataset", "tfrecord" or "pack".
-        file_size: The megabytes after which a tar or TFRecord file ends and the next begins.
-        workers: How many images to work on at once; by default, one for each usable core.
+        mode: "rgb", "rgba" or "gray" converts, as `read_image` does. By default the files keep their channels, so that
+            nothing is lost before a loader converts them. Alpha is premultiplied in files that declare it, unless the
+            pipeline has an `alpha` of its own.
+        pages: This says how to read stacks and animations, as for `open_source`.
+        format: Store the pairs in folders of "png", "webp" or "tiff", or as "lmdb", "webdataset", "tfrecord" or "pack".
+        file_size: Begin a new tar or TFRecord file after this many megabytes.
+        workers: Work on this many images at once. The default is one for each usable core.
         shard: `(i, n)` or "i/n" does one of n shares of the work. The last run to end finishes the dataset.
         ray: True runs on the Ray that this process has joined, or else on a local one. An address joins that cluster.
         prune: Remove the pairs of sources that are no longer in `src`, in place of refusing to go on. A source that
             cannot be read always keeps its pairs.
         dry_run: Write nothing; count the pairs and estimate their size.
-        progress: Called as `progress(done, total)` after each source.
-        source_options: Those of `open_source`, such as `trim`, `meta`, `masks` and `cache`. Metadata, masks and guides
-            are stored with the pairs.
+        progress: This is called as `progress(done, total)` after each source.
+        source_options: These go to `open_source`, such as `trim`, `meta`, `masks` and `cache`. Metadata, masks and
+            guides are stored with the pairs.
 
     Raises:
         ImageError: Some sources could not be used. It names them, and comes after all the others are done.
+
+    >>> srdata.generate("photos", "out", srdata.Pipeline([recipes.bicubic(4)])).pairs
+    4
+    >>> hr, lr = srdata.open_source("out")[0]
+    >>> hr.shape, lr.shape
+    ((480, 640, 3), (120, 160, 3))
     """
     out = as_path("out", out)
     if isinstance(src, Source) and mode is not None:
@@ -155,7 +164,7 @@ def write_dataset(
     progress: Callable[[int, int], None] | None,
     dry_run: bool = False,
     unreadable: str = "error",
-) -> Report:
+) -> GenerationReport:
     workers = None if workers is None else checks.integer("workers", workers, 1)
     share, prune, dry_run = check_shard(shard), checks.flag("prune", prune), checks.flag("dry_run", dry_run)
     if progress is not None and not callable(progress):
@@ -173,7 +182,7 @@ def write_dataset(
         items = [Item(inputs.source, inputs.indices[name], name) for name in filter(share.holds, names)]
         return _checked(label, estimate(settings, items, folder, show), unreadable)
 
-    report = Report(_noun=settings.noun)
+    report = GenerationReport(_noun=settings.noun)
     try:
         with contextlib.closing(ShardLock(folder / PRIVATE, share)) as claim:
             with claim.entering():
@@ -237,7 +246,7 @@ def _jobs(
     return map(job, sorted(mine, key=lambda name: turns.get(inputs.indices.get(name, -1), 0)))
 
 
-def _checked(src: str, report: Report, unreadable: str) -> Report:
+def _checked(src: str, report: GenerationReport, unreadable: str) -> GenerationReport:
     report._notices.warn(src)
     errors = dict(sorted(report._errors.items()))
     if unreadable == "skip" and len(report.unreadable) < report.sources:

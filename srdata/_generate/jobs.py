@@ -17,7 +17,7 @@ from srdata._base.ownership import claim, has_checksum
 from srdata._base.wording import counted
 from srdata._generate.item import Item
 from srdata._generate.pairs import Put, blank_record, make_record
-from srdata._generate.report import Report, report_of
+from srdata._generate.report import GenerationReport, report_of
 from srdata._generate.settings import Settings
 from srdata._generate.workspace import (
     MADE,
@@ -53,7 +53,7 @@ class Run:
         self._store = DatasetFiles(out)
         self._is_update = read_description(out).files is not None or (out / MANIFEST).exists()
 
-    def do(self, job: SourceJob) -> Report:
+    def do(self, job: SourceJob) -> GenerationReport:
         item = Item(self._source, job.position, job.name)
         for path in filter(None, (folder_of(self._source), self._out / DESCRIPTION)):
             if not path.exists():
@@ -70,7 +70,7 @@ class Run:
             report.replaced = {name for name in damaged if (self._out / name).exists()}
         return report
 
-    def give_up(self, job: SourceJob, reason: str) -> Report:
+    def give_up(self, job: SourceJob, reason: str) -> GenerationReport:
         return self._settle(job, replace(blank_record(job.name, job.stem), error=f"{job.name} {reason}"))
 
     def _reusable(self, job: SourceJob, item: Item, *, is_published_whole: bool) -> SourceRecord | None:
@@ -80,7 +80,7 @@ class Run:
                 return record
         return None
 
-    def _make(self, job: SourceJob, item: Item) -> Report:
+    def _make(self, job: SourceJob, item: Item) -> GenerationReport:
         files, notices, unreadable = _Files(self._out, job), NoticeCounts(), set[str]()
         with self._storing(job, files) as put:
             record = make_record(self._settings, item, job.stem, put, notices, unreadable)
@@ -105,7 +105,7 @@ class Run:
                 names.add(image.file if image.key is None else f"{image.file}/{DATA_FILE}")
         return names
 
-    def _settle(self, job: SourceJob, record: SourceRecord) -> Report:
+    def _settle(self, job: SourceJob, record: SourceRecord) -> GenerationReport:
         """A source that gives no pairs keeps those it had. It may only lie on a disk that is not mounted."""
         if not record.pairs and (record.error or not self._prune):
             is_pending_whole = job.pending and job.pending.pairs and not self._damaged(job.pending)
@@ -114,7 +114,7 @@ class Run:
                 self._write_pending(job, kept)
                 reason = record.error or f"{job.name} has become too small or too flat. `prune` drops it."
                 error = f"{reason} Its {counted(len(kept.pairs), 'earlier pair')} stayed."
-                return Report(sources=1, _errors={job.name: error})
+                return GenerationReport(sources=1, _errors={job.name: error})
         item = Item(self._source, job.position, job.name)
         self._write_pending(job, replace(record, error=record.error and item.without_paths(record.error)))
         return report_of(record, self._settings)

@@ -11,8 +11,8 @@ _COUNTS = "sources", "pairs", "size", "reused", "skipped", "padded", "flat_tiles
 
 
 @dataclass
-class Report:
-    """Counts for the sources of this run: all of them, or one shard's. Print it to read them."""
+class GenerationReport:
+    """`generate` returns these counts of its run, or of its shard. Print it to read them."""
 
     sources: int = 0
     pairs: int = 0  # an HR image with its LR at every scale counts once, and so does a frame of a clip
@@ -33,7 +33,7 @@ class Report:
     _noun: str = field(default="image", repr=False)
     _is_estimate: bool = field(default=False, repr=False)
 
-    def __iadd__(self, other: "Report") -> "Report":
+    def __iadd__(self, other: "GenerationReport") -> "GenerationReport":
         for name in _COUNTS:
             setattr(self, name, getattr(self, name) + getattr(other, name))
         self.replaced |= other.replaced
@@ -68,8 +68,8 @@ def _listing(title: str, names: set[str]) -> list[str]:
     return [f"{title}:", *(f"  {printable(name)}" for name in sorted(names))] if names else []
 
 
-def report_of(record: SourceRecord, settings: Settings, *, reused: bool = False) -> Report:
-    return Report(
+def report_of(record: SourceRecord, settings: Settings, *, reused: bool = False) -> GenerationReport:
+    return GenerationReport(
         sources=1,
         pairs=len(record.pairs),
         size=sum(image.size for image in record.images()),

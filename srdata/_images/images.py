@@ -41,6 +41,9 @@ def read_image(
 
     Raises:
         ImageError: The file is empty, cut short, damaged, of an unknown kind, or above the pixel limit.
+
+    >>> srdata.read_image("photos/0001.png", mode="gray").shape
+    (480, 640)
     """
     reading = check_reading(mode, pages)
     if pages == "items":

@@ -41,7 +41,14 @@ def apply(
     masks: Mapping[str, Any] | None = None,
     guides: Mapping[str, Any] | None = None,
 ) -> Pair:
-    """Run a plan on the image, or ready-made pair, that it was drawn for. Only the pixels that it needs are read."""
+    """Run a plan on the image, or ready-made pair, that it was drawn for. Only the pixels that it needs are read.
+
+    >>> image = srdata.read_image("photos/0001.png")
+    >>> pair = srdata.Pipeline([T.RandomCrop(64), T.Downscale(4), T.GaussianNoise()])(image)
+    >>> again = srdata.apply(srdata.Plan.from_json(pair.plan.to_json()), image)
+    >>> np.array_equal(again.lr, pair.lr)
+    True
+    """
     if not isinstance(plan, Plan):
         raise TypeError(f"plan is of type {type(plan).__name__}. Pass a Plan, such as Plan.from_json(text).")
     ledger = ledger_of(plan)

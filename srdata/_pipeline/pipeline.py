@@ -33,22 +33,23 @@ STAND_IN_SIDE = 720720  # larger than any crop, and divisible by every scale up 
 
 
 class Pipeline:
-    """Transforms, read top to bottom, that turn an image into an aligned pair. It starts with `lr = hr = image`.
+    """A pipeline turns an image into an aligned pair. It starts with `lr = hr = image`, and runs top to bottom.
 
     Args:
-        seed: makes each sample a function of `(seed, epoch, index)`. Without one, every call is fresh.
-        white_level: the value of white; by default 255, 65535, or 1 for floats. 4095 suits a 12-bit camera.
-        black_level: the value of black; by default 0. int16 has none by itself: -1024 suits CT. Noise and
-            thresholds are in 1/255 of the span between the two levels. Crops, flips, blurs and resizes need neither.
+        seed: With a seed, each sample is a function of `(seed, epoch, index)`. Without one, every call is fresh.
+        white_level: This is the value of white. The default is 255, 65535, or 1 for floats, and 4095 suits a 12-bit
+            camera.
+        black_level: This is the value of black, by default 0. Images of int16 have no default, and -1024 suits CT.
+            Noise and thresholds are in 1/255 of the span between the two levels. Crops, flips, blurs and resizes need
+            neither.
         alpha: "premultiply" takes the last of 2, 4 or more channels for alpha: no hidden colour then shows, and alpha
             gets no noise, tone or codec. That is the default where a file or a PIL image declares alpha. With "band",
             and by default in a bare array, it is a channel like the others.
-        allow_shift: how far, in HR pixels, steps may move any part of LR against HR before that is an AlignmentError.
-            True allows any distance.
+        allow_shift: Steps may move any part of LR this many HR pixels against HR before that is an AlignmentError. True
+            allows any distance.
 
-    >>> from srdata import recipes, transforms as T
-    >>> pipeline = Pipeline([recipes.bicubic(4), T.RandomCrop(64), T.RandomFlip()], seed=0)
-    >>> pipeline(np.zeros((301, 502, 3), np.uint8), index=17)
+    >>> pipeline = srdata.Pipeline([recipes.bicubic(4), T.RandomCrop(64), T.RandomFlip()], seed=0)
+    >>> pipeline(srdata.read_image("photos/0001.png"), index=17)
     <Pair of uint8: hr (64, 64, 3), lr (16, 16, 3)>
     """
 

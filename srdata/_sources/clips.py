@@ -46,19 +46,25 @@ def open_clips(
     """Open footage as a sequence of (T, H, W, C) clips, or of (hr, lr) tuples of those. Loaders take it as a source.
 
     Args:
-        path: A video, a folder of videos, or frames in one folder a sequence, in any place that `open_source` takes;
-            a list of such places; a list file of such folders or videos; or a dataset that `generate` made of clips.
-        lr: Ready-made LR, as frames or videos. It is paired frame by frame, by name.
-        frames: The length of each clip. By default, a clip is a whole sequence.
-        interval: Take every so-manyth frame. With (least, most), each clip comes once for every interval that fits.
-        stride: The frames from the start of one clip to that of the next.
-        skip_cuts: Leave out clips that span a change of scene. This decodes every frame once. A number is the least
-            mean change that may be one, in 1/255 of white; True means 6.
-        root: The place that a list's names start from. By default its folder, or `sequences`, `GT` or `hr` there.
-        meta: As for `open_source`. A sidecar or a row belongs to a video or a folder of frames, as `a.txt` does to
-            `a.mp4`. Where they belong to frames, a clip gets those of its first.
-        masks, guides: By name, the places of arrays for each frame. A clip gets them as (T, H, W) or (T, H, W, C).
-        mode, trim, matrix, storage_options, cache, cache_size, unreadable: As for `open_source`.
+        path: Give a video, a folder of videos, or a folder of frames for each sequence, in any place that `open_source`
+            takes. A list of such places, a list file of them, and a generated dataset of clips work too.
+        lr: Take ready-made LR frames or videos from here. They are paired frame by frame, by name.
+        frames: Each clip has this many frames. By default, a clip is a whole sequence.
+        interval: Take frames this far apart. With (least, most), each clip comes once for every interval that fits.
+        stride: Start clips this many frames apart.
+        skip_cuts: Leave out clips that span a change of scene, which decodes every frame once. A number is the least
+            mean change that may count as a cut, in 1/255 of white. True means 6.
+        root: Look in this place for the names of a list file. The default is the list's folder, or `sequences`, `GT` or
+            `hr` in it.
+        meta: This is as for `open_source`. A sidecar or a row belongs to a video or a folder of frames, as `a.txt` does
+            to `a.mp4`. Where they belong to frames, a clip gets those of its first.
+        masks, guides: Each maps a name to the place of an array for each frame. A clip gets them as (T, H, W) or (T, H,
+            W, C).
+        mode, trim, matrix, storage_options, cache, cache_size, unreadable: These are as for `open_source`.
+
+    >>> clips = srdata.open_clips("photos", frames=3)  # its four images are the frames of one sequence
+    >>> len(clips), clips[0].shape
+    (2, (3, 480, 640, 3))
     """
     frames = None if frames is None else checks.integer("frames", frames, 1, MAX_FRAMES)
     intervals, stride = _check_interval(interval), checks.integer("stride", stride, 1)

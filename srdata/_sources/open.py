@@ -37,33 +37,39 @@ def open_source(
     `source.name(i)` gives an item's name.
 
     Args:
-        path: A folder (with its subfolders), a pattern such as "{scene}/{n}_GT.png", a list file, a table whose columns
-            name images, zip, tar or Parquet files, a zarr or HDF5 array, a BasicSR LMDB, a pack, a generated dataset
-            or one image; on the disk, or at a URL of fsspec. Or a list of such places. Or a sequence of images or dict
-            rows, such as a Hugging Face dataset.
-        lr: The LR images, in any of those forms, or the name of their column. For a list of places, a list of as many.
-            Within a place they are paired by name or by equal fields, never by position.
-        mode: As for `read_image`: "rgb", "rgba", "gray", or None for the channels as stored.
+        path: Give a folder (with its subfolders), a pattern such as "{scene}/{n}_GT.png", a list file, a table whose
+            columns name images, zip, tar or Parquet files, a zarr or HDF5 array, a BasicSR LMDB, a pack, a generated
+            dataset or one image. It may be on the disk or at a URL of fsspec. A list of such places works too, and so
+            does a sequence of images or dict rows, such as a Hugging Face dataset.
+        lr: Give the LR images in any of those forms, or the name of their column. A list of places needs a list of as
+            many. Within a place, images are paired by name or by equal fields, and never by position.
+        mode: Convert to "rgb", "rgba" or "gray", as `read_image` does. None keeps the stored channels.
         pages: Of a stack or an animation, "items" makes each page an item, "channels" makes one image of them all,
             "first" reads only the first, and "none" takes an array as (H, W, C) whatever it looks like. By default
             a stack's own axes decide, and of an animation the first frame is read.
-        root: The place that a list file's names start from.
+        root: Look in this place for the names of a list file.
         trim: Drop HR's bottom rows and right columns that make up less than an LR pixel, without measuring whether
             LR was made so.
-        split: "hr|lr" or "lr|hr", for pairs that lie side by side in one image.
-        matrix: The colour matrix of videos that do not state theirs: "bt601", "bt709" or "bt2020".
-        meta: The extension of sidecar files, such as ".txt"; a folder of them; or a metadata.jsonl or CSV file. Loaders
-            give its fields. A dict, such as {"text": ""}, gives every image the same.
-        masks, guides: By name, the places of arrays that follow each image. A mask holds labels.
-        storage_options: What fsspec needs to reach a URL, such as keys.
-        cache: A local folder for remote files, which workers and ranks share, and for the index of headers.
-        cache_size: The megabytes that remote files may take there.
+        split: Split images that hold a pair side by side. Give the order as "hr|lr" or "lr|hr".
+        matrix: Use this colour matrix for videos that state none: "bt601", "bt709" or "bt2020".
+        meta: Read metadata from sidecar files of this extension, such as ".txt", from a folder of them, or from a JSONL
+            or CSV file. Loaders deliver its fields. A dict, such as {"text": ""}, gives every image the same values.
+        masks, guides: Each maps a name to the place of arrays that are cropped and flipped with the images. A mask
+            holds labels, and a guide holds values, such as depth.
+        storage_options: These go to fsspec when it opens a URL, and may hold keys.
+        cache: Keep remote files and the index of headers in this local folder, which workers and ranks share.
+        cache_size: Remote files may take this many megabytes of the cache.
         unreadable: "skip" leaves out, and names, the pairs and videos that cannot be opened. Loaders have this option
             too, for damage that shows only later.
 
     Raises:
         ImageError: Listed files are missing, or pairs have orphans, unreadable files or sizes that do not fit one
             scale. The message names them all.
+
+    >>> source = srdata.open_source("photos")
+    >>> len(source), source.name(0), source[0].shape
+    (4, '0001.png', (480, 640, 3))
+    >>> training, validation = source[:3], source[3:]
     """
     opening = check_opening(
         mode,

@@ -12,7 +12,7 @@ _QUALITY = (30, 95)
 
 
 def bsrgan(scale: int = 4, *, camera: float = 0) -> T.Compose:
-    """Two blurs, two resizes, noise and JPEG in random order, and then JPEG again.
+    """Apply two blurs, two resizes, noise and JPEG in random order, and then JPEG again, as BSRGAN does.
 
     As published, it runs between two crops: `[RandomCrop(320), bsrgan(4), RandomCrop(288)]`. `camera` is the
     probability of camera noise: 0.25 in the paper, and 0 in the release, which lacks the camera model.
@@ -29,7 +29,10 @@ def bsrgan(scale: int = 4, *, camera: float = 0) -> T.Compose:
 
 
 def bsrgan_plus(scale: int = 4, *, sharpen: bool = False) -> T.Compose:
-    """BSRGAN's operations in Real-ESRGAN's two rounds, with Poisson and speckle noise. One draw in ten is shuffled."""
+    """Apply BSRGAN's operations in Real-ESRGAN's two rounds, with Poisson and speckle noise.
+
+    One draw in ten is shuffled.
+    """
     scale = whole_scale("bsrgan_plus", scale)
     sharpen = checks.flag("bsrgan_plus: sharpen", sharpen)
     blur = _blur(scale, "blur")

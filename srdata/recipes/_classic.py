@@ -17,7 +17,10 @@ def bicubic(
     grid: str | None = None,
     rounding: str | None = None,
 ) -> T.Compose:
-    """BI: MATLAB's bicubic, as the published benchmark files were made. The options are those of `srdata.resize`."""
+    """Shrink by MATLAB's bicubic, as the published benchmark files were made. Papers call this BI.
+
+    The options are those of `srdata.resize`.
+    """
     step = T.Downscale(
         scale, kernel=kernel, like=like, antialias=antialias, border=border, grid=grid, rounding=rounding
     )
@@ -25,7 +28,10 @@ def bicubic(
 
 
 def bd(scale: int = 3) -> T.Compose:
-    """BD: a Gaussian of σ 1.6, sampled at the middle of each block. Its side is 7 at odd scales, 12 at even ones."""
+    """Blur by a Gaussian of σ 1.6, and sample the middle of each block. Papers call this BD.
+
+    The kernel's side is 7 at odd scales, and 12 at even ones.
+    """
     scale = whole_scale("bd", scale)
     return recipe(
         "bd", {"scale": scale}, [T.BlurSubsample(scale, sigma=1.6, size=7 if scale % 2 else 12, label="blur")]
@@ -33,7 +39,7 @@ def bd(scale: int = 3) -> T.Compose:
 
 
 def dn(scale: int = 3) -> T.Compose:
-    """DN: BI, then Gaussian noise of σ 30."""
+    """Shrink by bicubic, and add Gaussian noise of σ 30. Papers call this DN."""
     scale = whole_scale("dn", scale)
     return recipe(
         "dn", {"scale": scale}, [T.Downscale(scale, label="resize"), T.GaussianNoise(sigma=30, label="noise")]
@@ -41,7 +47,7 @@ def dn(scale: int = 3) -> T.Compose:
 
 
 def classical(scale: int, *, blur: Range | None = None, noise: Range = (0, 25)) -> T.Compose:
-    """Blur, downscale, noise: the model of blind super-resolution.
+    """Blur, shrink and add noise, which is the model of blind super-resolution.
 
     The Gaussian is isotropic half the time, with sigmas from `blur`: by default 0.2 up to the scale.
     """

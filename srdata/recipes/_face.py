@@ -26,7 +26,7 @@ def face(
     gray_prob: float = 0.01,
     color_jitter_pt_prob: float = 0.3,
 ) -> T.Compose:
-    """GFPGAN's: blur, shrink, noise, JPEG, enlarge, and then changes of LR's colours. It is meant for 512 px faces.
+    """Blur, shrink, add noise, apply JPEG, enlarge and change LR's colours, as GFPGAN does for 512 px faces.
 
     The options have the names of its training file.
     """

@@ -14,9 +14,9 @@ _CUTOFF_STEP = 0.0628
 
 
 def realbasicvsr(scale: int = 4, *, sharpen: bool = True) -> T.Compose:
-    """Real-ESRGAN's two rounds with a video codec in each, and parameters that drift from frame to frame.
+    """Apply Real-ESRGAN's two rounds with a video codec in each, and let the parameters drift from frame to frame.
 
-    As published: `[RandomCrop(256), RandomFlip(), MirrorTime(), realbasicvsr(4)]`, on clips of 15 frames.
+    As published, it runs as `[RandomCrop(256), RandomFlip(), MirrorTime(), realbasicvsr(4)]`, on clips of 15 frames.
     """
     scale = whole_scale("realbasicvsr", scale)
     sharpen = checks.flag("realbasicvsr: sharpen", sharpen)

@@ -83,7 +83,7 @@ def realesrgan(
     final_sinc_prob: float = 0.8,
     final_kernel_range: int | Sequence[int] = 21,
 ) -> T.Compose:
-    """Two rounds of blur, resize, noise and JPEG. `sharpen` first sharpens the image, and so the target too.
+    """Apply two rounds of blur, resize, noise and JPEG. `sharpen` first sharpens the image, and so the target too.
 
     As published, it runs between two crops: `[RandomCrop(400), realesrgan(4), RandomCrop(256)]`. The options have the
     names and the meanings of the published training files. Those that end in 2 are for the second round, and those

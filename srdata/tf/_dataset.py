@@ -50,15 +50,22 @@ def dataset(
     check: bool = True,
     num_parallel_calls: int = tf.data.AUTOTUNE,
 ) -> tf.data.Dataset:
-    """Batches of `(lr, hr)`, as NHWC tensors, for `model.fit`. Each pass, or round of `repeat()`, is the next epoch.
+    """Make `(lr, hr)` batches of NHWC tensors for `model.fit`. Each pass, or round of `repeat()`, is the next epoch.
 
     The order, the bytes and the other options are those of `srdata.batches`.
 
     Args:
-        start_step: how many batches to skip, across epochs, at no cost. Passes keep their length, as Keras needs.
-        rank, world_size: this process's share. By default it gets every sample, for a distribution strategy to split.
-        fields, keys: with either, a batch is a dict, as from `srdata.batches`. A plan, a list or a dict comes as JSON.
-        num_parallel_calls: how many batches are made at once, by threads.
+        start_step: Skip this many batches, across epochs, which takes no time. Passes keep their length, as Keras
+            needs.
+        rank, world_size: These choose this process's share. By default it gets every sample, for a distribution
+            strategy to split.
+        fields, keys: With either, a batch is a dict, as from `srdata.batches`. A plan, a list or a dict comes as JSON.
+        num_parallel_calls: Threads make this many batches at once.
+
+    >>> pipeline = srdata.Pipeline([T.RandomCrop(64), T.Downscale(4), T.RandomFlip()], seed=0)
+    >>> lr, hr = next(iter(srdata.tf.dataset("photos", pipeline, batch_size=2)))
+    >>> lr.shape, hr.shape
+    (TensorShape([2, 16, 16, 3]), TensorShape([2, 64, 64, 3]))
     """
     options = Options.among(locals())
     if keys is not None and fields is None:

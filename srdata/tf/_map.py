@@ -41,17 +41,17 @@ def map_fn(
     value_range: tuple[float, float] | None = None,
     dtype: tf.DType = tf.float32,
 ) -> Callable[..., Any]:
-    """A function for `Dataset.map` that turns an element into `(lr, hr)`, as HWC tensors with static shapes.
+    """Make a function for `Dataset.map` that turns an element into `(lr, hr)`, as HWC tensors with static shapes.
 
     An element is an image, a path, the bytes of a file, `(hr, lr)`, or a dict with `image` or `hr`, and perhaps `lr`,
     `index` and `epoch`. Files are read as RGB. A seeded random pipeline needs an index, as `enumerate()` gives.
 
     Args:
-        epoch: a number, a tensor or a `tf.Variable`. A seeded random pipeline needs it, unless elements carry theirs.
-            A number fixes the draws of a pipeline without a seed too.
-        masks, guides: the keys of a dict element that follow its image. With these or `fields`, the result is a dict,
-            which also has the element's other entries.
-        fields, kernel_size, value_range, dtype: as for `dataset`.
+        epoch: Give a number, a tensor or a `tf.Variable`. A seeded random pipeline needs it, unless elements carry
+            theirs. A number fixes the draws of a pipeline without a seed too.
+        masks, guides: The entries of a dict element that have these keys are cropped and flipped with its image. With
+            these or `fields`, the result is a dict, which also has the element's other entries.
+        fields, kernel_size, value_range, dtype: These are as for `dataset`.
     """
     check_pipeline(pipeline)
     delivery = check_dtype(dtype, "tf", value_range)

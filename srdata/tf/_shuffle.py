@@ -16,8 +16,8 @@ def pixel_shuffle(images: tf.Tensor, scale: int | Sequence[int], *, order: str =
     """Turn (N, H, W, C·scale²) into (N, H·scale, W·scale, C). N may be left out, and `scale` may be (height, width).
 
     Args:
-        order: how the input's channels are counted. With "tensorflow", as in `tf.nn.depth_to_space`, the colour
-            changes fastest. With "torch", as in `torch.nn.PixelShuffle`, it changes slowest. "phase_shift" is
+        order: This says how the input's channels are counted. With "tensorflow", as in `tf.nn.depth_to_space`, the
+            colour changes fastest. With "torch", as in `torch.nn.PixelShuffle`, it changes slowest. "phase_shift" is
             "torch" with the rows and columns of each block exchanged.
     """
     tall, wide = check_shuffle(scale, order)
@@ -36,7 +36,7 @@ def pixel_shuffle(images: tf.Tensor, scale: int | Sequence[int], *, order: str =
 
 @as_written
 def pixel_unshuffle(images: tf.Tensor, scale: int | Sequence[int], *, order: str = "tensorflow") -> tf.Tensor:
-    """The reverse of `pixel_shuffle`: (N, H·scale, W·scale, C) into (N, H, W, C·scale²)."""
+    """Undo `pixel_shuffle`: turn (N, H·scale, W·scale, C) into (N, H, W, C·scale²)."""
     tall, wide = check_shuffle(scale, order)
     batch, is_single = as_batch(images)
     if (batch.shape[1] or 0) % tall or (batch.shape[2] or 0) % wide:

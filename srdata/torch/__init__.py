@@ -8,7 +8,7 @@ from srdata.torch._dataset import Collate, PairDataset  # noqa: E402
 from srdata.torch._degrade import degrade  # noqa: E402
 from srdata.torch._evaluate import evaluate  # noqa: E402
 from srdata.torch._filter import filter2d  # noqa: E402
-from srdata.torch._loader import loader  # noqa: E402
+from srdata.torch._loader import Loader, loader  # noqa: E402
 from srdata.torch._metrics import psnr, ssim  # noqa: E402
 from srdata.torch._mixing import cutblur, cutmix, mixup  # noqa: E402
 from srdata.torch._resize import resize  # noqa: E402
@@ -17,6 +17,7 @@ from srdata.torch._upscale import upscale  # noqa: E402
 
 __all__ = [
     "Collate",
+    "Loader",
     "PairDataset",
     "cutblur",
     "cutmix",

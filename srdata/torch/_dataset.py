@@ -81,8 +81,8 @@ class PairDataset(_Adapter, Dataset[dict[str, Any]]):
     """A dataset of dicts with `hr` and `lr`, as CHW tensors, and `index`. It works with default collation.
 
     Args:
-        epoch: a fixed epoch, as for validation. In training, use `sampler`, or call `set_epoch` before each epoch.
-            An item that a DataLoader draws again within an epoch gets a new patch, and a higher `index`.
+        epoch: Fix the epoch, as for validation. In training, use `sampler`, or call `set_epoch` before each epoch. An
+            item that a DataLoader draws again within an epoch gets a new patch, and a higher `index`.
 
     The other arguments are those of `srdata.batches`.
     """
@@ -151,11 +151,11 @@ class PairDataset(_Adapter, Dataset[dict[str, Any]]):
         return KeySampler(cursor, self)
 
     def state_dict(self) -> dict[str, Any]:
-        """The epoch, which torchdata's StatefulDataLoader saves."""
+        """Return the epoch, which torchdata's StatefulDataLoader saves."""
         return {"epoch": int(self._shared[_EPOCH])}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        """A later epoch that has been set stands: a StatefulDataLoader loads the state only when its pass begins."""
+        """Restore the epoch, unless a later one has been set: a StatefulDataLoader loads only when its pass begins."""
         shared = self._shared.numpy()
         if (ahead := checks.integer("state['epoch']", state["epoch"], _NOT_SET) - shared[_EPOCH]) > 0:
             shared[_LAG] = ahead

@@ -42,9 +42,14 @@ def degrade(
 ) -> dict[str, Any]:
     """Run a pipeline on a batch (N, C, H, W), on its own device. Image n gets the plan of `(epoch, indices[n])`.
 
-    Returns `hr` and `lr` as float32 in 0..1, or as the integers that came in if `dtype` names them, and `index`.
-    Clips are (N, T, C, H, W). Images whose sizes differ come as a list. Nothing is differentiable.
-    A seeded random pipeline needs both `indices` and `epoch`.
+    It returns `hr` and `lr` as float32 in 0..1, or as the integers that came in if `dtype` names them, and `index`.
+    Clips are (N, T, C, H, W). Images whose sizes differ come as a list. Nothing is differentiable. A seeded random
+    pipeline needs both `indices` and `epoch`.
+
+    >>> import torch
+    >>> pipeline = srdata.Pipeline([T.RandomCrop(64), T.Downscale(4), T.RandomFlip()], seed=0)
+    >>> srdata.torch.degrade(pipeline, torch.rand(2, 3, 96, 96), indices=[0, 1], epoch=0)["lr"].shape
+    torch.Size([2, 3, 16, 16])
     """
     check_pipeline(pipeline)
     check_images("hr", hr, ranks=(4, 5))

@@ -27,7 +27,7 @@ from srdata._quality.scoring.protocol import (
     within_levels,
 )
 from srdata._quality.scoring.sequences import sequences_of
-from srdata._quality.scoring.table import BICUBIC, REFERENCE, SetResults, Table
+from srdata._quality.scoring.table import BICUBIC, REFERENCE, ScoreTable, SetResults
 from srdata.torch._tiling import check_tiling
 from srdata.torch._upscale import Model, Runner, device_of, evaluating
 
@@ -55,25 +55,33 @@ def evaluate(
     white_level: float | None = None,
     black_level: float | None = None,
     device: torch.device | str | None = None,
-) -> Table:
+) -> ScoreTable:
     """Run models over sets, and score them as papers do: each result is clipped and rounded to its reference's depth.
 
     The table has a row for bicubic too. `table["PAN", "Set5", "psnr"]` is a mean, and `table.scores(...)` gives each
     image's. `to_markdown()`, `to_latex()` and `to_csv()` return text, and `figure("crops.png")` draws crops.
 
     Args:
-        models: By name, anything that `upscale` can run.
-        sets: By name: the place of HR images, of which LR is made by MATLAB's bicubic; or two places as `(hr, lr)`;
-            or a source of images, pairs or clips. A model gets each clip whole, as (1, T, C, H, W).
+        models: Map each name to anything that `upscale` can run.
+        sets: Map each name to the place of HR images, whose LR is made by MATLAB's bicubic; to two places, as `(hr,
+            lr)`; or to a source of images, pairs or clips. A model gets each clip whole, as (1, T, C, H, W).
         scale: HR is trimmed to a multiple of this. Give 1 for restoration.
         protocol: "matlab" rounds luma and scores a gray picture as it is. "basicsr" does not round, and scores gray
             as three equal channels.
-        metrics: Further ones by name. Each is called with the result and HR, as (1, C, H, W) from 0 to 1.
-        y, shave: Whether PSNR and SSIM compare luma, and the pixels that they leave out; by default, the scale.
-        mode: What models take. "rgb" gives them gray pictures as three channels, "gray" makes all pictures gray, and
-            None gives the channels as stored. They never get alpha.
-        tile, overlap, multiple, value_range, white_level, black_level, device: As for `upscale`. By default, models
-            get whole pictures.
+        metrics: Map the name of each further metric to a function. It is called with the result and HR, as (1, C, H, W)
+            from 0 to 1.
+        y, shave: With `y`, PSNR and SSIM compare luma. They leave out `shave` pixels at each edge, by default the
+            scale.
+        mode: "rgb" gives models gray pictures as three channels, "gray" makes all pictures gray, and None gives the
+            channels as stored. They never get alpha.
+        tile, overlap, multiple, value_range, white_level, black_level, device: These are as for `upscale`. By default,
+            models get whole pictures.
+
+    >>> import torch
+    >>> models = {"Nearest": torch.nn.Upsample(scale_factor=4)}
+    >>> table = srdata.torch.evaluate(models, {"Mine": "photos/0001.png"}, scale=4)
+    >>> table["Nearest", "Mine", "psnr"] < table["Bicubic", "Mine", "psnr"]
+    True
     """
     rules = check_protocol(protocol, scale=scale, y=y, shave=shave, white_level=white_level, black_level=black_level)
     tiling = check_tiling(tile, overlap, multiple)
@@ -96,7 +104,7 @@ def evaluate(
     evaluation = _Evaluation(rules, runners, further, takes_rgb=mode == "rgb")
     results = {name: evaluation.of_set(name, benchmark) for name, benchmark in benchmarks.items()}
     directions = {name: getattr(metric, "higher_is_better", None) for name, metric in further.items()}
-    return Table(rules, [BICUBIC, *runners], {"psnr": True, "ssim": True, **directions}, results)
+    return ScoreTable(rules, [BICUBIC, *runners], {"psnr": True, "ssim": True, **directions}, results)
 
 
 def _by_name(

@@ -13,7 +13,7 @@ from srdata._feeding.batcher import Batcher, make_batch
 from srdata._feeding.cursor import Cursor
 from srdata._feeding.delivery import Allocate, Batch, Delivery, check_dtype
 from srdata._feeding.options import Options
-from srdata._feeding.passes import Passes
+from srdata._feeding.passes import Batches
 from srdata._feeding.renaming import renamed
 from srdata._feeding.sampler import Key, Keys, Sampler
 from srdata._feeding.staging import stage_inputs
@@ -59,20 +59,25 @@ def loader(
     prefetch_factor: int = 2,
     multiprocessing_context: Any = None,
 ) -> "Loader":
-    """A DataLoader of dicts with `hr` and `lr`, as NCHW tensors, and `index`. Each pass is the next epoch.
+    """Make a DataLoader of dicts with `hr` and `lr`, as NCHW tensors, and `index`. Each pass is the next epoch.
 
     It needs no hook under Lightning, accelerate or DDP. The order, the bytes, the methods and the other options are
     those of `srdata.batches`.
 
     Args:
-        device: where to degrade and deliver the images. Workers then only draw plans and cut windows. "cuda" is the
-            card that is current at the first batch.
-        num_workers: how many workers make batches ahead; by default one for each core that this rank may use. With 0,
-            the calling thread makes them. They are threads, unless you give a number and the pipeline or the source
+        device: Degrade and deliver the images on this device. Workers then only draw plans and cut windows. "cuda" is
+            the card that is current at the first batch.
+        num_workers: This many workers make batches ahead. The default is one for each core that this rank may use. With
+            0, the calling thread makes them. They are threads, unless you give a number and the pipeline or the source
             runs Python code of your own.
-        pin_memory: make the images in page-locked memory, from which a copy to a card need not wait.
-        multiprocessing_context: makes the workers processes, and says how they start.
-        persistent_workers, prefetch_factor: as for a DataLoader.
+        pin_memory: Make the images in page-locked memory, from which a copy to a card need not wait.
+        multiprocessing_context: This makes the workers processes, and says how they start.
+        persistent_workers, prefetch_factor: These are as for a DataLoader.
+
+    >>> pipeline = srdata.Pipeline([T.RandomCrop(64), T.Downscale(4), T.RandomFlip()], seed=0)
+    >>> batch = next(iter(srdata.torch.loader("photos", pipeline, batch_size=2)))
+    >>> batch["hr"].shape, batch["lr"].shape
+    (torch.Size([2, 3, 64, 64]), torch.Size([2, 3, 16, 16]))
     """
     options = Options.among(locals())
     delivery = check_dtype(dtype, "torch", value_range)
@@ -129,7 +134,7 @@ class _Steps(Dataset[Batch]):
 
     def __init__(self, cursor: Cursor, maker: _Maker, persistent: bool) -> None:
         self.cursor, self.maker = cursor, maker
-        self.passes = Passes(cursor, maker, persistent=persistent)
+        self.passes = Batches(cursor, maker, persistent=persistent)
 
     def __len__(self) -> int:
         return self.cursor.sampler().total
@@ -169,7 +174,7 @@ def _as_it_is(batch: Any) -> Any:
 
 
 class Loader(DataLoader[Batch]):
-    """What `loader` returns. Its length is the number of batches in an epoch."""
+    """`loader` returns this DataLoader. Its length is the number of batches in an epoch."""
 
     def __init__(self, dataset: _Steps, **_: Any) -> None:
         """Lightning builds a copy with a sampler of its own for prediction. The dataset's order stands."""

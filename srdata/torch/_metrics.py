@@ -21,7 +21,7 @@ def psnr(
     black_level: float | None = None,
     alpha: str | None = None,
 ) -> torch.Tensor:
-    """The PSNR of each image of two batches (N, C, H, W), on their device. The options are those of `metrics.psnr`.
+    """Return the PSNR of each image of two batches (N, C, H, W), on their device, as `metrics.psnr` defines it.
 
     Each clip of (N, T, C, H, W) gets the mean of its frames' scores. Scores are in float64, or in float32 on a device
     without that. The host waits for a device in order to check the values' range, unless `value_range` is given.
@@ -43,7 +43,7 @@ def ssim(
     black_level: float | None = None,
     alpha: str | None = None,
 ) -> torch.Tensor:
-    """The SSIM of each image or clip of two batches, as `metrics.ssim` defines it. See `psnr`."""
+    """Return the SSIM of each image or clip of two batches, as `metrics.ssim` defines it. See also `psnr`."""
     options = check_comparison(y, shave, round_y, value_range, black_level, white_level, alpha)
     first, second = _compared(a, b, options, smallest=len(WINDOW))
     return _for_each_item(similarity(first, second, _local_mean).mean((-3, -2, -1)))

@@ -92,10 +92,11 @@ def mixup(
 ) -> Pair:
     """Blend each pair with another of the batch, which gets the same `weight` in HR and LR. It returns `(hr, lr)`.
 
-    Each pair is changed with probability `p`. With a `seed`, its draw is a function of that, of `epoch`, and of its
-    entry in `indices`, which is `batch["index"]`; it needs both. Without one,
-    every call is fresh. A batch of one stays as it is.
-    Batches are (N, C, H, W), or (N, T, C, H, W), where all frames of a clip are mixed alike.
+    Each pair is changed with probability `p`. With a `seed`, its draw is a function of the seed, of `epoch`, and of its
+    entry in `indices`, which is `batch["index"]`. A seed needs both of those. Without a seed, every call is fresh.
+
+    Batches are (N, C, H, W) or (N, T, C, H, W), and all frames of a clip are mixed alike. A batch of one stays as it
+    is.
     """
     weight = _shares("mixup: weight", weight)
     draws = _Draws("mixup", hr, lr, p, seed, indices, epoch)

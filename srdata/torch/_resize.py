@@ -27,9 +27,13 @@ def resize(
     grid: str | None = None,
     rounding: str | None = None,
 ) -> torch.Tensor:
-    """`srdata.resize`, with the same options and results, for (C, H, W), (N, C, H, W) or (N, T, C, H, W) on any device.
+    """Resize (C, H, W), (N, C, H, W) or (N, T, C, H, W) on any device, with the options and results of `srdata.resize`.
 
     The dtype and a channels-last layout are kept. Floats are differentiable, and half precision is summed in float32.
+
+    >>> import torch
+    >>> srdata.torch.resize(torch.rand(2, 3, 64, 48), factor=1 / 4).shape
+    torch.Size([2, 3, 16, 12])
     """
     options = kernel, like, antialias, border, grid, rounding
     if torch.compiler.is_dynamo_compiling():

@@ -9,7 +9,7 @@ from srdata._tables.shuffles import check_shuffle, regrouping
 
 
 def pixel_shuffle(images: torch.Tensor, scale: int | Sequence[int], *, order: str = "torch") -> torch.Tensor:
-    """(N, C·scale², H, W) to (N, C, H·scale, W·scale). `scale` may be (height, width).
+    """Turn (N, C·scale², H, W) into (N, C, H·scale, W·scale). `scale` may be (height, width).
 
     With more than one output channel, TensorFlow's depth_to_space reads the channels in another order. Give
     `order="tensorflow"` for weights that were trained there, or `"phase_shift"` for those of the layer of that name,
@@ -27,7 +27,7 @@ def pixel_shuffle(images: torch.Tensor, scale: int | Sequence[int], *, order: st
 
 
 def pixel_unshuffle(images: torch.Tensor, scale: int | Sequence[int], *, order: str = "torch") -> torch.Tensor:
-    """The inverse of `pixel_shuffle`."""
+    """Undo `pixel_shuffle`: turn (N, C, H·scale, W·scale) into (N, C·scale², H, W)."""
     tall, wide = _check(images, scale, order)
     *others, channels, height, width = images.shape
     if height % tall or width % wide:

@@ -38,16 +38,21 @@ def upscale(
     a time goes to its device. Integers come back clipped and rounded, and floats as the model gave them.
 
     Args:
-        model: Any callable from (N, C, H, W) floats to the same. Of several outputs, the first is the picture.
-        lr: An image as (H, W) or (H, W, C), or a clip as (T, H, W, C). Or a tensor as (C, H, W), (N, C, H, W) or
-            (N, T, C, H, W). A tensor of floats reaches the model as it is.
-        tile: The longest side that the model is given, in LR pixels. None gives it the whole picture.
-        overlap: The pixels at a tile's edge that serve only as context; by default 16. Tiles fade into each other over
+        model: Give any callable from (N, C, H, W) floats to the same. If it has several outputs, the first is the
+            picture.
+        lr: Give an image as (H, W) or (H, W, C), a clip as (T, H, W, C), or a tensor as (C, H, W), (N, C, H, W) or (N,
+            T, C, H, W). A tensor of floats reaches the model as it is.
+        tile: The model gets no side longer than this, in LR pixels. None gives it the whole picture.
+        overlap: This many pixels at a tile's edge serve only as context, by default 16. Tiles fade into each other over
             as many again. A model that sees no further than this gives the same result as on the whole picture.
         multiple: The model's inputs are mirrored out to a multiple of this, such as its window size.
-        value_range: What the model takes for black and white, if not (0, 1).
-        white_level, black_level: Those of the image, as for a `Pipeline`.
-        device: Where the model runs. By default, where its parameters are.
+        value_range: The model takes these values for black and white. The default is (0, 1).
+        white_level, black_level: These are the image's own levels, as for a `Pipeline`.
+        device: Run the model on this device. The default is that of its parameters.
+
+    >>> import torch
+    >>> srdata.torch.upscale(torch.nn.Upsample(scale_factor=2), srdata.read_image("photos/0001.png")).shape
+    (960, 1280, 3)
     """
     runner = Runner.of(model, check_tiling(tile, overlap, multiple), value_range, device)
     given = check_levels(black_level, white_level)

@@ -43,8 +43,8 @@ class SetResults(NamedTuple):
         return statistics.fmean(self.scores[method, metric])
 
 
-class Table:
-    """What `evaluate` returns. `table[method, set, metric]` is a mean, and the first method is "Bicubic"."""
+class ScoreTable:
+    """`evaluate` returns this. `table[method, set, metric]` is a mean, and the first method is "Bicubic"."""
 
     def __init__(
         self, _protocol: Protocol, methods: list[str], metrics: Mapping[str, bool | None], sets: dict[str, SetResults]
@@ -69,12 +69,12 @@ class Table:
     __repr__ = _repr_markdown_ = __str__
 
     def scores(self, method: str, set: str, metric: str) -> dict[str, float]:
-        """The score of each image by its name; for video, that of each sequence."""
+        """Map each image's name to its score. For video, the names are those of the sequences."""
         method, results, metric = self._checked(method, set, metric)
         return results.by_name(method, metric)
 
     def to_markdown(self) -> str:
-        """A row for each method, with the best of each column in bold, and a line that names the protocol."""
+        """Return a row for each method, with the best of each column in bold, and a line that names the protocol."""
         titles = [f"{name} {metric.upper()}" for name in self.sets for metric in self.metrics]
         rows = [list(map(_in_markdown, ["Method", *titles]))]
         rows += [[_in_markdown(method), *self._cells(method, "**{}**")] for method in self.methods]
@@ -84,7 +84,7 @@ class Table:
         return "".join(f"| {' | '.join(row)} |\n" for row in padded) + f"\nScored {self._protocol}.\n"
 
     def to_latex(self) -> str:
-        """The same as a `tabular`, which needs the package booktabs."""
+        """Return the table as a `tabular`, which needs the package booktabs."""
         count = len(self.metrics)
         heads = [rf"\multicolumn{{{count}}}{{c}}{{{_in_latex(name)}}}" for name in self.sets]
         titles = [_in_latex(metric.upper()) for metric in self.metrics] * len(self.sets)
@@ -103,7 +103,7 @@ class Table:
         return "\n".join(lines) + "\n"
 
     def to_csv(self) -> str:
-        """A line for each method and set, with unrounded means."""
+        """Return a line for each method and set, with unrounded means."""
         rows = [
             [method, name, self._protocol.scale, self.protocol, *(self[method, name, each] for each in self.metrics)]
             for method in self.methods
