@@ -78,6 +78,7 @@ FAMILIES = [
             T.CameraNoise(200),
             T.CameraNoise(10_000, demosaic="bilinear"),
             T.SensorNoise(4, read_noise=8),
+            T.RicianNoise(30),
         ],
     ),
     Family(
@@ -101,6 +102,7 @@ FAMILIES = [
             T.ChromaShift(3, 0),
             T.Palette(6),
             T.Palette(6, dither=1),
+            T.ThickLines(1),
             T.BC1(1),
             T.BC1(3),
             T.GaussianBlur(3, border="wrap"),
@@ -117,6 +119,15 @@ FAMILIES = [
             T.Saturation(1, hue=90),
             T.Gamma(0.5),
             T.Clip(),
+        ],
+    ),
+    Family(
+        "Each channel by itself",
+        "`PerChannel` gives each band of a scene its own blur, noise or gain. Here the bands are red, green and blue.",
+        [
+            T.GaussianBlur(T.PerChannel(0, 1, 3)),
+            T.GaussianNoise(T.PerChannel(40, 0, 0)),
+            T.Brightness(T.PerChannel(1, 1, 0.5)),
         ],
     ),
     Family(
@@ -195,6 +206,8 @@ STEPS = {
     "tone with cast and hue": [T.Brightness(cast=(-20, 20)), T.Saturation(hue=(-90, 90))],
     "function": [T.RandomFlip(), T.Apply(sort_colours, name="sort")],
     "jpeg 4:2:2": [T.JPEG((1, 100), subsampling="4:2:2")],
+    "thick lines": [T.ThickLines((0, 1), size=(1, 7)), T.ThickLines(border="wrap")],
+    "rician noise": [T.RicianNoise(gray=0.5)],
     "bc1": [T.BC1()],
     "palette": [T.Palette((2, 40), dither=T.Choice(0, 1))],
     "chroma shift": [T.ChromaShift((-5, 5), (-5, 5)), T.ChromaShift(border="wrap")],
@@ -206,6 +219,33 @@ STEPS = {
     "pad wrapped": [T.RandomCrop((90, 58), pad=True, border="wrap")],
     "resized by shrinking": [T.RandomShrink((0.2, 1)), T.RandomCrop(24, pad=True)],
 }
+
+
+def per_channel_steps(channels):
+    """Like STEPS, for images that have so many channels beside any alpha."""
+
+    def cycle(*values):
+        return T.PerChannel([values[channel % len(values)] for channel in range(channels)])
+
+    return {
+        "gaussian blur": [T.GaussianBlur(cycle((0.3, 2), 0, 1.2))],
+        "oval blur": [T.GaussianBlur(cycle(0.7, (0.3, 1.2)), isotropic=False, border="symmetric")],
+        "other blurs": [T.SincBlur(cycle(1, 2), size=cycle(5, 3)), T.MotionBlur(3, cycle(0, 70), border="replicate")],
+        "measured blur": [T.KernelBlur(cycle(LOPSIDED, [LOPSIDED.T, [[1.0]]]), border="wrap")],
+        "gaussian noise": [T.GaussianNoise(cycle(5, (10, 30), 0), gray=0.3, correlated=0.3)],
+        "speckle": [T.SpeckleNoise(cycle(30, 10), clip=False, grain=T.Choice(0, 0.6))],
+        "poisson": [T.PoissonNoise(cycle(1, 0.5), peak=cycle(5, 200, 3000), gray=0.3)],
+        "sensor noise": [T.SensorNoise(cycle(1, 4), read_noise=cycle(3, 0, 8), offset=cycle(0, 20))],
+        "rician noise": [T.RicianNoise(cycle(20, 5))],
+        "salt and pepper": [T.SaltAndPepper(cycle(0.2, 0), salt=cycle(0, 1, 0.5), gray=0.5)],
+        "tone": [
+            T.Brightness(cycle(0.5, 1.2), cast=(-9, 9)),
+            T.Gamma(cycle(2, 0.5), on="both"),
+            T.Contrast(cycle(2, 1)),
+        ],
+    }
+
+
 _COVERED = {type(step) for steps in STEPS.values() for step in steps}
 _COVERED |= {T.Compose, T.OneOf, T.RandomOrder, T.ModCrop}  # these add no kind of step of their own
 STEPS |= {type(example).__name__: [example] for example in EXAMPLES if type(example) not in _COVERED}

@@ -9,7 +9,8 @@ from srdata._base.arrays import FLOAT32, FLOAT64
 from srdata._cpu import codecs, crop
 from srdata._cpu.blur import boost_edges, mark_edges
 from srdata._cpu.blur import correlate as correlate_indexed
-from srdata._cpu.general import add, curve, mask, matrix  # noqa: F401
+from srdata._cpu.channels import correlate_each
+from srdata._cpu.general import add, curve, least_around, magnitude, mask, matrix  # noqa: F401
 from srdata._cpu.image import Image, array_of, new_image, new_like
 from srdata._cpu.noise import gaussian_noise, impulse_noise, poisson_noise  # noqa: F401
 from srdata._cpu.palette import (
@@ -55,12 +56,25 @@ def _indices(node: Node, box: Box, border: int) -> tuple[np.ndarray, ...]:
     )
 
 
+def _neighbours(node: Node, border: int) -> tuple[np.ndarray, np.ndarray, int]:
+    """The rows and columns that a reach of MARGIN reads, and the place among those of the input's first column."""
+    (top, bottom, left, right), (down, across) = node.box, node.reach[1:3]
+    rows, columns = _indices(node, (top - down, bottom + down, left - across, right + across), border)
+    return rows, columns, node.needs[2] - (left - across)
+
+
 def correlate(op: ops.Correlate, node: Node, pixels: PixelFormat, image: Image) -> Image:
-    top, bottom, left, right = node.box
-    padded = top - op.tall // 2, bottom + op.tall // 2, left - op.wide // 2, right + op.wide // 2
-    rows, columns = _indices(node, padded, op.border)
     tolerance = BYTES_TOLERANCE if op.is_approximate else FLOATS_TOLERANCE
-    return correlate_indexed(image, op.kernel, rows, columns, node.needs[2] - padded[2], tolerance)
+    return correlate_indexed(image, op.kernel, *_neighbours(node, op.border), tolerance)
+
+
+def correlate_channels(op: ops.CorrelateChannels, node: Node, pixels: PixelFormat, image: Image) -> Image:
+    return correlate_each(image, op.kernel, *_neighbours(node, op.border))
+
+
+def erode(op: ops.Erode, node: Node, pixels: PixelFormat, image: Image) -> Image:
+    rows, columns, _ = _neighbours(node, op.border)
+    return least_around(image, op.side, rows, columns)
 
 
 def resample_pass(op: ops.ResamplePass, node: Node, pixels: PixelFormat, image: Image) -> Image:
@@ -109,6 +123,7 @@ TAKE_ANY_DTYPE = (
     view,
     extend,
     correlate,
+    correlate_channels,
     resample_pass,
     clip,
     confine,

@@ -255,9 +255,10 @@ def _referent(address: int, layout: Reference) -> Any:
         kind = _class_for(decode(address, SYMBOL), layout.target)
         names, fields = _fields_of(kind)
         made: Any = object.__new__(kind)
+        is_frozen = kind.__setattr__ is not object.__setattr__  # such an object is hashed, so it holds no lists
         for name, value in zip(names, decode(address, fields)[1:], strict=True):
             if name not in _derived(kind):
-                object.__setattr__(made, name, value)
+                object.__setattr__(made, name, tuple(value) if is_frozen and isinstance(value, list) else value)
         return made
     if layout.kind == "list":
         length, _, items = decode(address, _LIST)

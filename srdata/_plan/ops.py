@@ -68,6 +68,25 @@ class Correlate(Op):
 
 @operation
 @dataclass(slots=True)
+class CorrelateChannels(Correlate):
+    """The same with a kernel for each channel. They lie one below the other, and are never approximated."""
+
+
+@operation
+@dataclass(slots=True)
+class Erode(Op):
+    """The least value of the odd `side` × `side` pixels around each."""
+
+    border: int  # as in Correlate
+    side: int
+
+    @property
+    def reach(self) -> Reach:
+        return MARGIN, self.side // 2, self.side // 2, 0, 0, 0, 0
+
+
+@operation
+@dataclass(slots=True)
 class ResamplePass(Op):
     """One pass of a resize, summed in float32."""
 
@@ -353,6 +372,14 @@ class Add(Op):
 
     first: float
     second: float
+    input_count = 2
+
+
+@operation
+@dataclass(slots=True)
+class Magnitude(Op):
+    """Of (real, imaginary): the root of the sum of their squares."""
+
     input_count = 2
 
 

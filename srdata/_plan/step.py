@@ -20,6 +20,7 @@ class Step:
     moves_only: ClassVar[bool] = False  # rearranges pixels, and changes no value
     may_move: ClassVar[bool] = False  # whether it defines `move`
     parameters: ClassVar[tuple[str, ...]] = ()  # the fields that a label names
+    per_channel: ClassVar[tuple[str, ...]] = ()  # the fields in which the steps of a `PerChannel` may differ
     defines_grid: ClassVar[bool] = False  # lays a supplied HR on its LR, so that their sizes need fit no scale
     unprinted: ClassVar[tuple[str, ...]] = ()  # fields that tell a person nothing
 
@@ -55,6 +56,10 @@ class Step:
     def lower(self, graph: Graph, image: Node) -> Node:
         """Add the operations that carry the step out, and return the last."""
         raise NotImplementedError
+
+    def lower_channels(self, steps: tuple["Step", ...], graph: Graph, image: Node) -> Node | None:
+        """Lower a step of this kind for each channel, if there is a quicker way than one by one. This is the first."""
+        return None
 
     def caption(self) -> str:
         """The step in few enough words to stand under a picture."""

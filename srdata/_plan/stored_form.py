@@ -15,7 +15,7 @@ from srdata._base.limits import MAX_SIDE
 from srdata._plan.ledger import HR, LR, TARGETS, VERSION, Ledger, allow_shift_of, origin_of, tolerance_of
 from srdata._plan.pixels import check_alpha, pixel_format
 from srdata._plan.step import KINDS, Step, stored_defaults, stored_fields
-from srdata._plan.steps import codecs, warp
+from srdata._plan.steps import channels, codecs, warp
 
 FORMAT = "srdata-plan"
 _KEYS = ("format", "version", "shape", "lr_shape", "dtype", "white_level", "allow_shift", "steps")
@@ -39,6 +39,8 @@ def dump(ledger: Ledger, tolerance: float) -> str:
 
 def _plain(value: Any) -> Any:
     """Whole numbers as integers, so that equal plans have equal text."""
+    if isinstance(value, Step):
+        return _plain({"step": value.kind, **_values(value)})
     if isinstance(value, dict):
         return {key: _plain(each) for key, each in value.items()}
     if isinstance(value, (list, tuple)):
@@ -87,14 +89,22 @@ def load(text: str | bytes, functions: Mapping[str, Callable[..., Any]]) -> tupl
     return ledger, tolerance
 
 
-def _add_step(ledger: Ledger, entry: Any, functions: Mapping[str, Callable[..., Any]]) -> None:
+def _read_step(entry: Any, *, is_inner: bool = False) -> Step:
+    """An inner one is that of a channel, and is on the image that its outer step is on."""
     if not isinstance(entry, dict):
         raise ValueError(f"it is {checks.brief(entry)}. Give an object.")
     kind = KINDS[checks.one_of("step", entry.get("step"), KINDS)]
     fields, defaults = stored_fields(kind), stored_defaults(kind)
-    check_keys(entry, ("step", "on", *(name for name in fields if name not in defaults)), optional=defaults)
+    required = ["step"] if is_inner else ["step", "on"]
+    check_keys(entry, required + [name for name in fields if name not in defaults], optional=defaults)
+    if kind is channels.PerChannel and isinstance(entry["steps"], list) and not is_inner:
+        entry = entry | {"steps": [_read_step(each, is_inner=True) for each in entry["steps"]]}
+    return kind(**{name: check(name, entry[name]) for name, check in fields.items() if name in entry})
+
+
+def _add_step(ledger: Ledger, entry: Any, functions: Mapping[str, Callable[..., Any]]) -> None:
+    step = _read_step(entry)
     target = checks.one_of("on", entry["on"], TARGETS)
-    step = kind(**{name: check(name, entry[name]) for name, check in fields.items() if name in entry})
     if isinstance(step, codecs.Function):
         step = dataclasses.replace(step, function=functions.get(step.name))
     if target != LR:

@@ -12,6 +12,7 @@ import numpy as np
 from srdata._plan.ledger import LR, Ledger
 from srdata._plan.step import Step, stored_fields
 from srdata._plan.steps.blur import Blur
+from srdata._plan.steps.channels import PerChannel
 from srdata._plan.steps.crop import Orient
 from srdata._plan.steps.resample import Resample, Subsample
 from srdata._tables import blur
@@ -20,6 +21,8 @@ APPLIED = "applied"
 _USUAL_SIDE = 21  # of the kernels in papers on blind super-resolution
 MOST_OUTSIDE = 0.01  # of a kernel's weight
 _NO_KERNEL = "To learn from what was drawn, ask for `params` in place of `kernel`."
+
+DrawnValue = tuple[str, Any, tuple[str, ...] | None]  # its name, the value, and the names that a text may be
 
 
 class PlanStep(NamedTuple):
@@ -32,32 +35,45 @@ class PlanStep(NamedTuple):
 
 
 def steps_of(ledger: Ledger) -> tuple[PlanStep, ...]:
-    return tuple(
-        PlanStep(step.kind, on, ledger.labels[at], MappingProxyType({n: getattr(step, n) for n in stored_fields(step)}))
-        for at, (on, step) in enumerate(ledger.steps)
-    )
+    return tuple(_described(step, on, ledger.labels[place]) for place, (on, step) in enumerate(ledger.steps))
+
+
+def _described(step: Step, on: str, label: str | None) -> PlanStep:
+    values = {name: getattr(step, name) for name in stored_fields(step)}
+    if isinstance(step, PerChannel):
+        values["steps"] = tuple(_described(each, on, label) for each in step.steps)
+    return PlanStep(step.kind, on, label, MappingProxyType(values))
 
 
 def _labelled(ledger: Ledger) -> list[tuple[int, str]]:
     return [(place, label) for place, label in enumerate(ledger.labels) if label]
 
 
-def drawn_values(ledger: Ledger) -> Iterator[tuple[str, Any, tuple[str, ...] | None]]:
-    """`label.name` and the value, for each parameter of each labelled step; and the names that a text may be."""
+def drawn_values(ledger: Ledger) -> Iterator[DrawnValue]:
+    """`label.name` for each parameter of each labelled step, and `label.name.k` for that of channel k."""
     for place, label in _labelled(ledger):
-        step: Any = ledger.steps[place][1]
-        known = {field.name: field.metadata.get("names") for field in dataclasses.fields(step)}
-        for name in step.parameters:
-            if name == "size":
-                yield from ((f"{label}.height", step.size[0], None), (f"{label}.width", step.size[1], None))
-            else:
-                yield f"{label}.{name}", getattr(step, name), known[name]
+        for name, value, known in _parameters(ledger.steps[place][1]):
+            yield f"{label}.{name}", value, known
+
+
+def _parameters(step: Any) -> Iterator[DrawnValue]:
+    if isinstance(step, PerChannel):
+        for channel, each in enumerate(step.steps):
+            yield from ((f"{name}.{channel}", value, known) for name, value, known in _parameters(each))
+    names = {field.name: field.metadata.get("names") for field in dataclasses.fields(step)}
+    for name in step.parameters:
+        if name == "size":
+            yield from (("height", step.size[0], None), ("width", step.size[1], None))
+        else:
+            yield name, getattr(step, name), names[name]
 
 
 def flags(ledger: Ledger) -> Iterator[str]:
     """Which labels were applied, and with which kinds of step."""
     for place, label in _labelled(ledger):
-        yield from (f"{label}.{APPLIED}", f"{label}.{ledger.steps[place][1].kind}")
+        step = ledger.steps[place][1]
+        kind = step.steps[0].kind if isinstance(step, PerChannel) else step.kind
+        yield from (f"{label}.{APPLIED}", f"{label}.{kind}")
 
 
 def numbered(names: Iterable[str]) -> Iterator[str]:
@@ -94,6 +110,8 @@ def _kernels(ledger: Ledger) -> list[np.ndarray]:
         if isinstance(step, Orient):
             flips = slice(None, None, 1 - 2 * step.flip_rows), slice(None, None, 1 - 2 * step.flip_columns)
             kernels = [(kernel.T if step.transpose else kernel)[flips] for kernel in kernels]
+        if isinstance(step, PerChannel) and isinstance(step.steps[0], Blur):
+            raise ValueError(f"PerChannel blurs each channel differently, so no one kernel makes LR. {_NO_KERNEL}")
         if isinstance(step, (Blur, Subsample)):
             if is_resized:
                 raise ValueError(

@@ -1,8 +1,8 @@
 """The parts of a pipeline. A transform holds ranges and probabilities, and never sees pixels.
 
-Where a parameter is drawn, it may be a number, a `(low, high)` range, a `Choice`, a `LogUniform` or a `Drift`. Every
-transform takes `p`, the probability that it applies, and `label`, the name of its drawn values in `plan.params`.
-Degradations change LR alone, and crops and flips change both images.
+Where a parameter is drawn, it may be a number, a `(low, high)` range, a `Choice`, a `LogUniform` or a `Drift`.
+Blurs and noises also take a `PerChannel`. Every transform takes `p`, the probability that it applies, and `label`, the
+name of its drawn values in `plan.params`. Degradations change LR alone, and crops and flips change both images.
 """
 
 from srdata._base.rng import Rng
@@ -15,15 +15,16 @@ from srdata.transforms._blur import (
     MotionBlur,
     PlateauBlur,
     SincBlur,
+    ThickLines,
     UnsharpMask,
 )
 from srdata.transforms._camera import CameraNoise, SensorNoise
 from srdata.transforms._codecs import BC1, JPEG, ChromaShift, ChromaSubsample, WebP
 from srdata.transforms._compose import Apply, Compose, OneOf, RandomOrder
 from srdata.transforms._crop import CenterCrop, ModCrop, RandomCrop, RandomFlip, RandomResizedCrop, ScaledCrop
-from srdata.transforms._noise import GaussianNoise, PoissonNoise, SaltAndPepper, SpeckleNoise
+from srdata.transforms._noise import GaussianNoise, PoissonNoise, RicianNoise, SaltAndPepper, SpeckleNoise
 from srdata.transforms._palette import BitDepth, Dither, Palette
-from srdata.transforms._ranges import Choice, Drift, LogUniform
+from srdata.transforms._ranges import Choice, Drift, LogUniform, PerChannel
 from srdata.transforms._resample import BlurSubsample, Downscale, DownUp, RandomShrink, Rescale
 from srdata.transforms._tone import Brightness, Clip, Contrast, Gamma, Gray, Saturation
 from srdata.transforms._video import MirrorTime, RandomReverse, VideoCodec
@@ -60,6 +61,7 @@ __all__ = [
     "MotionBlur",
     "OneOf",
     "Palette",
+    "PerChannel",
     "PlateauBlur",
     "PoissonNoise",
     "RandomCrop",
@@ -69,6 +71,7 @@ __all__ = [
     "RandomReverse",
     "RandomShrink",
     "Rescale",
+    "RicianNoise",
     "Rng",
     "SaltAndPepper",
     "Saturation",
@@ -76,6 +79,7 @@ __all__ = [
     "SensorNoise",
     "SincBlur",
     "SpeckleNoise",
+    "ThickLines",
     "Transform",
     "UnsharpMask",
     "VideoCodec",

@@ -11,12 +11,14 @@ from srdata._base import checks
 from srdata._base.limits import MAX_KERNEL_SIDE
 from srdata._base.rng import Rng
 from srdata._plan.ledger import LR, TARGETS
-from srdata._plan.step import odd_side
+from srdata._plan.step import Step, odd_side
 from srdata._plan.steps import blur
 from srdata._tables.borders import EXTENSIONS
 from srdata.transforms._base import Builtin, Targeted
+from srdata.transforms._channels import ChannelDraws, Channelwise
 from srdata.transforms._draft import Draft
 from srdata.transforms._ranges import (
+    ChannelRange,
     Choice,
     Range,
     choices,
@@ -25,7 +27,7 @@ from srdata.transforms._ranges import (
     mapped,
     numbers,
     optional,
-    pick,
+    per_channel,
     ranges,
 )
 
@@ -34,34 +36,34 @@ _SIGMAS = numbers(0, 40)  # ±3σ then fits the largest kernel
 _ANY_ANGLE = (-180, 180)
 
 
-def _side(size: Range | None, sigma: float, rng: Rng) -> int:
-    return 2 * math.ceil(3 * sigma) + 1 if size is None else draw_integer(size, rng, step=2)
+def _side(size: ChannelRange | None, sigma: float, draws: ChannelDraws) -> int:
+    return 2 * math.ceil(3 * sigma) + 1 if size is None else draws.integer(size, step=2)
 
 
 @dataclass(frozen=True, repr=False)
-class _Blur(Builtin):
+class _Blur(Channelwise):
     _: KW_ONLY
     border: Annotated[str, partial(checks.one_of, known=EXTENSIONS)] = "mirror"
 
 
 @dataclass(frozen=True, repr=False)
 class _Bell(_Blur):
-    sigma: Annotated[Range, _SIGMAS] = (0.2, 3.0)
+    sigma: Annotated[ChannelRange, per_channel(_SIGMAS)] = (0.2, 3.0)
     _: KW_ONLY
     isotropic: Annotated[bool, checks.flag] = True
-    angle: Annotated[Range, numbers(-1e6, 1e6)] = _ANY_ANGLE
-    size: Annotated[Range | None, optional(_SIDES)] = None
+    angle: Annotated[ChannelRange, per_channel(numbers(-1e6, 1e6))] = _ANY_ANGLE
+    size: Annotated[ChannelRange | None, optional(per_channel(_SIDES))] = None
 
-    def _draw_sigma(self, rng: Rng) -> float:
-        return draw_number(self.sigma, rng)
+    def _draw_sigma(self, draws: ChannelDraws) -> float:
+        return draws.number(self.sigma)
 
-    def _add_bell(self, draft: Draft, rng: Rng, profile: str, beta: float) -> None:
-        sigma_x = sigma_y = self._draw_sigma(rng)
+    def _draw_bell(self, draws: ChannelDraws, profile: str, beta: float) -> Step:
+        sigma_x = sigma_y = self._draw_sigma(draws)
         angle = 0.0
         if not self.isotropic:
-            sigma_y, angle = self._draw_sigma(rng), draw_number(self.angle, rng)
-        side = _side(self.size, max(sigma_x, sigma_y), rng)
-        draft.degrade(blur.BellBlur(self.border, profile, side, sigma_x, sigma_y, angle, beta))
+            sigma_y, angle = self._draw_sigma(draws), draws.number(self.angle)
+        side = _side(self.size, max(sigma_x, sigma_y), draws)
+        return blur.BellBlur(self.border, profile, side, sigma_x, sigma_y, angle, beta)
 
 
 @dataclass(frozen=True, repr=False)
@@ -72,7 +74,7 @@ class GaussianBlur(_Bell):
     """
 
     _: KW_ONLY
-    variance: Annotated[Range | None, optional(numbers(0, 1600))] = None
+    variance: Annotated[ChannelRange | None, optional(per_channel(numbers(0, 1600)))] = None
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -82,71 +84,72 @@ class GaussianBlur(_Bell):
     def _arguments(self) -> dict[str, Any]:
         return {name: value for name, value in super()._arguments().items() if name != "sigma" or self.variance is None}
 
-    def _draw_sigma(self, rng: Rng) -> float:
-        return super()._draw_sigma(rng) if self.variance is None else math.sqrt(draw_number(self.variance, rng))
+    def _draw_sigma(self, draws: ChannelDraws) -> float:
+        return super()._draw_sigma(draws) if self.variance is None else math.sqrt(draws.number(self.variance))
 
-    def _add_to(self, draft: Draft, rng: Rng) -> None:
-        self._add_bell(draft, rng, "gaussian", 1)
+    def _draw_step(self, draft: Draft, draws: ChannelDraws) -> Step:
+        return self._draw_bell(draws, "gaussian", 1)
 
 
 @dataclass(frozen=True, repr=False)
 class GeneralizedGaussianBlur(_Bell):
     """Blur by exp(−q^β / 2), where q is the squared distance in sigmas. Other options are as for GaussianBlur."""
 
-    beta: Annotated[Range, numbers(0.01, 16)] = (0.5, 4.0)
+    beta: Annotated[ChannelRange, per_channel(numbers(0.01, 16))] = (0.5, 4.0)
 
-    def _add_to(self, draft: Draft, rng: Rng) -> None:
-        self._add_bell(draft, rng, "gaussian", draw_number(self.beta, rng))
+    def _draw_step(self, draft: Draft, draws: ChannelDraws) -> Step:
+        return self._draw_bell(draws, "gaussian", draws.number(self.beta))
 
 
 @dataclass(frozen=True, repr=False)
 class PlateauBlur(_Bell):
     """Blur by 1 / (1 + q^β), where q is the squared distance in sigmas. Other options are as for GaussianBlur."""
 
-    beta: Annotated[Range, numbers(0.01, 16)] = (1.0, 2.0)
+    beta: Annotated[ChannelRange, per_channel(numbers(0.01, 16))] = (1.0, 2.0)
 
-    def _add_to(self, draft: Draft, rng: Rng) -> None:
-        self._add_bell(draft, rng, "plateau", draw_number(self.beta, rng))
+    def _draw_step(self, draft: Draft, draws: ChannelDraws) -> Step:
+        return self._draw_bell(draws, "plateau", draws.number(self.beta))
 
 
 @dataclass(frozen=True, repr=False)
 class SincBlur(_Blur):
     """An ideal low-pass filter, which rings. `cutoff` is in radians a pixel, up to π."""
 
-    cutoff: Annotated[Range, numbers(0, math.pi, above=True)] = (math.pi / 3, math.pi)
+    cutoff: Annotated[ChannelRange, per_channel(numbers(0, math.pi, above=True))] = (math.pi / 3, math.pi)
     _: KW_ONLY
-    size: Annotated[Range, _SIDES] = (7, 21)
+    size: Annotated[ChannelRange, per_channel(_SIDES)] = (7, 21)
 
-    def _add_to(self, draft: Draft, rng: Rng) -> None:
-        draft.degrade(blur.SincBlur(self.border, draw_integer(self.size, rng, step=2), draw_number(self.cutoff, rng)))
+    def _draw_step(self, draft: Draft, draws: ChannelDraws) -> Step:
+        return blur.SincBlur(self.border, draws.integer(self.size, step=2), draws.number(self.cutoff))
 
 
 @dataclass(frozen=True, repr=False)
 class MotionBlur(_Blur):
     """A straight streak of `length`, centred on each pixel so that nothing moves."""
 
-    length: Annotated[Range, numbers(0, MAX_KERNEL_SIDE - 5)] = (3, 15)
-    angle: Annotated[Range, numbers(-1e6, 1e6)] = _ANY_ANGLE
+    length: Annotated[ChannelRange, per_channel(numbers(0, MAX_KERNEL_SIDE - 5))] = (3, 15)
+    angle: Annotated[ChannelRange, per_channel(numbers(-1e6, 1e6))] = _ANY_ANGLE
 
-    def _add_to(self, draft: Draft, rng: Rng) -> None:
-        draft.degrade(blur.LineBlur(self.border, draw_number(self.length, rng), draw_number(self.angle, rng)))
+    def _draw_step(self, draft: Draft, draws: ChannelDraws) -> Step:
+        return blur.LineBlur(self.border, draws.number(self.length), draws.number(self.angle))
 
 
 @dataclass(frozen=True, repr=False)
 class DefocusBlur(_Blur):
     """The disk of a lens out of focus."""
 
-    radius: Annotated[Range, numbers(0, MAX_KERNEL_SIDE // 2)] = (1, 5)
+    radius: Annotated[ChannelRange, per_channel(numbers(0, MAX_KERNEL_SIDE // 2))] = (1, 5)
 
-    def _add_to(self, draft: Draft, rng: Rng) -> None:
-        draft.degrade(blur.DiskBlur(self.border, draw_number(self.radius, rng)))
+    def _draw_step(self, draft: Draft, draws: ChannelDraws) -> Step:
+        return blur.DiskBlur(self.border, draws.number(self.radius))
 
 
 def _kernels(name: str, value: Any) -> Any:
     if getattr(value, "ndim", 0) == 3:
         raise ValueError(
             f"{name} has shape {value.shape}, and its third axis could be depth, channels or a choice. Give one plane, "
-            "such as kernel.mean(axis=2) of a picture, or list(kernels) to draw one of them for each sample."
+            "such as kernel.mean(axis=2) of a picture; T.PerChannel(*kernels), to give each channel its own; or "
+            "list(kernels), to draw one of them for each sample."
         )
     stacked = isinstance(value, (list, tuple)) and len(value) > 0 and _is_matrix(value[0])
     return choices(blur.point_spread)(name, Choice(list(value)) if stacked else value)
@@ -166,16 +169,24 @@ class KernelBlur(_Blur):
     where it is, and any offset counts as a shift.
     """
 
-    kernel: Annotated[Any, _kernels]
+    kernel: Annotated[Any, per_channel(_kernels)]
     _: KW_ONLY
     recenter: Annotated[bool, checks.flag] = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if not self.recenter and self._channel_count:
+            raise ValueError(
+                "KernelBlur: recenter is False, so the kernels of a PerChannel could move the channels apart, and no "
+                "one shift would describe the pair. Leave recenter out."
+            )
 
     @cached_property
     def _steps(self) -> Any:
         return mapped(self.kernel, lambda weights: blur.MeasuredBlur(self.border, weights, self.recenter))
 
-    def _add_to(self, draft: Draft, rng: Rng) -> None:
-        draft.degrade(cast(blur.MeasuredBlur, pick(self._steps, rng)), author=self)
+    def _draw_step(self, draft: Draft, draws: ChannelDraws) -> Step:
+        return cast(blur.MeasuredBlur, draws.pick(self._steps))
 
 
 @dataclass(frozen=True, repr=False)
@@ -195,4 +206,21 @@ class UnsharpMask(Targeted):
 
     def _add_to(self, draft: Draft, rng: Rng) -> None:
         amount, sigma, threshold = (draw_number(value, rng) for value in (self.amount, self.sigma, self.threshold))
-        draft.degrade(blur.Sharpen(_side(self.size, sigma, rng), sigma, amount, threshold, border=self.border), self.on)
+        side = _side(self.size, sigma, ChannelDraws(rng, rng, 0))
+        draft.degrade(blur.Sharpen(side, sigma, amount, threshold, border=self.border), self.on)
+
+
+@dataclass(frozen=True, repr=False)
+class ThickLines(Builtin):
+    """Widen dark lines, as old scans and upscales of drawn art do. The defaults are those of traiNNer-redux.
+
+    Each value moves by the share `amount` towards the darkest of the `size` × `size` pixels around it.
+    """
+
+    amount: Annotated[Range, numbers(0, 1)] = 0.25
+    _: KW_ONLY
+    size: Annotated[Range, _SIDES] = 3
+    border: Annotated[str, partial(checks.one_of, known=EXTENSIONS)] = "mirror"
+
+    def _add_to(self, draft: Draft, rng: Rng) -> None:
+        draft.degrade(blur.ThickLines(draw_number(self.amount, rng), draw_integer(self.size, rng, step=2), self.border))

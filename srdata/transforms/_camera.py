@@ -5,12 +5,25 @@ from dataclasses import KW_ONLY, dataclass
 from typing import Annotated
 
 from srdata._base.rng import Rng
+from srdata._plan.step import Step
 from srdata._plan.steps import camera as steps
 from srdata._plan.steps.noise import MAX_PEAK
 from srdata._tables import camera
 from srdata.transforms._base import Builtin
+from srdata.transforms._channels import ChannelDraws, Channelwise
 from srdata.transforms._draft import Draft
-from srdata.transforms._ranges import Choice, LogUniform, Range, draw_name, draw_number, names, numbers, optional
+from srdata.transforms._ranges import (
+    ChannelRange,
+    Choice,
+    LogUniform,
+    Range,
+    draw_name,
+    draw_number,
+    names,
+    numbers,
+    optional,
+    per_channel,
+)
 
 _PEAKS, _ANY_PATTERN = LogUniform(83, 10_000), Choice(camera.PATTERNS)
 
@@ -57,21 +70,21 @@ class CameraNoise(Builtin):
 
 
 @dataclass(frozen=True, repr=False)
-class SensorNoise(Builtin):
+class SensorNoise(Channelwise):
     """Shot and read noise in a sensor's counts, of variance `gain` · (count − `offset`) + `read_noise`².
 
     `gain` is in counts an electron. `offset` is the count of darkness, which the image already holds: by default its
     black level. Counts are the image's own values, but floats whose white is at most 1 span 65,535 from black.
     """
 
-    gain: Annotated[Range, numbers(0.01, 1e6)] = 1.0
+    gain: Annotated[ChannelRange, per_channel(numbers(0.01, 1e6))] = 1.0
     _: KW_ONLY
-    read_noise: Annotated[Range, numbers(0, 1e6)] = 2.0
-    offset: Annotated[Range | None, optional(numbers(-1e6, 1e6))] = None
+    read_noise: Annotated[ChannelRange, per_channel(numbers(0, 1e6))] = 2.0
+    offset: Annotated[ChannelRange | None, optional(per_channel(numbers(-1e6, 1e6)))] = None
 
-    def _add_to(self, draft: Draft, rng: Rng) -> None:
-        key, gain, read = draft.noise_key(rng), draw_number(self.gain, rng), draw_number(self.read_noise, rng)
+    def _draw_step(self, draft: Draft, draws: ChannelDraws) -> Step:
+        key, gain, read = draft.noise_key(draws.shared), draws.number(self.gain), draws.number(self.read_noise)
         black, white = draft.pixels.levels
         black, unit = (black, 1.0) if draft.is_integer or white > 1 else (0, min(1, (white - black) / 65535))
-        offset = 0 if self.offset is None else draw_number(self.offset, rng) - black
-        draft.degrade(steps.SensorNoise(key, gain, read, offset, unit))
+        offset = 0 if self.offset is None else draws.number(self.offset) - black
+        return steps.SensorNoise(key, gain, read, offset, unit)

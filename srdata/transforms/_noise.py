@@ -12,16 +12,17 @@ from typing import Annotated
 from srdata._base import checks
 from srdata._base.rng import Rng
 from srdata._jit.linking import linked
+from srdata._plan.step import Step
 from srdata._plan.steps import noise
 from srdata._tables.matrices import Rows, eigen, weighted_gram
-from srdata.transforms._base import Builtin
+from srdata.transforms._channels import ChannelDraws, Channelwise
 from srdata.transforms._draft import Draft
-from srdata.transforms._ranges import Range, draw_number, numbers, probability
+from srdata.transforms._ranges import ChannelRange, Range, numbers, per_channel, probability
 
 
 @dataclass(frozen=True, repr=False)
-class _Normal(Builtin):
-    sigma: Annotated[Range, numbers(0, 1e4)] = (1, 25)
+class _Normal(Channelwise):
+    sigma: Annotated[ChannelRange, per_channel(numbers(0, 1e4))] = (1, 25)
     _: KW_ONLY
     gray: Annotated[float, probability] = 0.0
     correlated: Annotated[float, probability] = 0.0
@@ -36,12 +37,13 @@ class _Normal(Builtin):
                 "They are shares of the same draws, so keep their sum within 1."
             )
 
-    def _add_normal(self, draft: Draft, rng: Rng, speckle: bool) -> None:
-        key, sigma, kind = draft.noise_key(rng), draw_number(self.sigma, rng), rng.uniform()
+    def _draw_normal(self, draft: Draft, draws: ChannelDraws, speckle: bool) -> Step:
+        rng = draws.shared
+        key, sigma, kind = draft.noise_key(rng), draws.number(self.sigma), rng.uniform()
         correlated = self.gray <= kind < self.gray + self.correlated and draft.pixels.channels >= 3
         mix = _random_mix(rng) if correlated else None
-        grain = draw_number(self.grain, rng)
-        draft.degrade(noise.GaussianNoise(key, kind < self.gray, self.clip, sigma, speckle, mix, grain=grain))
+        grain = draws.number(self.grain)
+        return noise.GaussianNoise(key, kind < self.gray, self.clip, sigma, speckle, mix, grain=grain)
 
 
 @linked()
@@ -63,47 +65,65 @@ class GaussianNoise(_Normal):
     With probability `correlated`, the first three channels get a random covariance whose variances are below σ².
     """
 
-    def _add_to(self, draft: Draft, rng: Rng) -> None:
-        self._add_normal(draft, rng, speckle=False)
+    def _draw_step(self, draft: Draft, draws: ChannelDraws) -> Step:
+        return self._draw_normal(draft, draws, speckle=False)
 
 
 @dataclass(frozen=True, repr=False)
 class SpeckleNoise(_Normal):
     """As GaussianNoise, but in proportion to each value: `sigma` is the deviation at white."""
 
-    def _add_to(self, draft: Draft, rng: Rng) -> None:
-        self._add_normal(draft, rng, speckle=True)
+    def _draw_step(self, draft: Draft, draws: ChannelDraws) -> Step:
+        return self._draw_normal(draft, draws, speckle=True)
 
 
 @dataclass(frozen=True, repr=False)
-class PoissonNoise(Builtin):
+class RicianNoise(Channelwise):
+    """The noise of a magnitude image in MRI, which lifts the dark background by 1.25 `sigma`.
+
+    Each value is the real part of a signal that is zero at black. Both parts get normal noise of deviation `sigma`, in
+    1/255 of white, and the magnitude is kept.
+    """
+
+    sigma: Annotated[ChannelRange, per_channel(numbers(0, 1e4))] = (1, 25)
+    _: KW_ONLY
+    gray: Annotated[float, probability] = 0.0
+    clip: Annotated[bool, checks.flag] = True
+
+    def _draw_step(self, draft: Draft, draws: ChannelDraws) -> Step:
+        key, sigma = draft.noise_key(draws.shared), draws.number(self.sigma)
+        return noise.RicianNoise(key, draws.shared.chance(self.gray), self.clip, sigma)
+
+
+@dataclass(frozen=True, repr=False)
+class PoissonNoise(Channelwise):
     """The shot noise of a sensor that counts `peak` photons at white, multiplied by `gain`.
 
     Gray noise is drawn from the luma.
     """
 
-    gain: Annotated[Range, numbers(0, 1e4)] = 1.0
+    gain: Annotated[ChannelRange, per_channel(numbers(0, 1e4))] = 1.0
     _: KW_ONLY
-    peak: Annotated[Range, numbers(1e-3, noise.MAX_PEAK)] = 256
+    peak: Annotated[ChannelRange, per_channel(numbers(1e-3, noise.MAX_PEAK))] = 256
     gray: Annotated[float, probability] = 0.0
     grain: Annotated[Range, numbers(0, noise.MAX_GRAIN)] = 0
     clip: Annotated[bool, checks.flag] = True
 
-    def _add_to(self, draft: Draft, rng: Rng) -> None:
-        key, gain, peak = draft.noise_key(rng), draw_number(self.gain, rng), draw_number(self.peak, rng)
-        gray, grain = rng.chance(self.gray), draw_number(self.grain, rng)
-        draft.degrade(noise.PoissonNoise(key, gray, self.clip, gain, peak, grain=grain))
+    def _draw_step(self, draft: Draft, draws: ChannelDraws) -> Step:
+        key, gain, peak = draft.noise_key(draws.shared), draws.number(self.gain), draws.number(self.peak)
+        gray, grain = draws.shared.chance(self.gray), draws.number(self.grain)
+        return noise.PoissonNoise(key, gray, self.clip, gain, peak, grain=grain)
 
 
 @dataclass(frozen=True, repr=False)
-class SaltAndPepper(Builtin):
+class SaltAndPepper(Channelwise):
     """Turn a share `amount` of the pixels black or, with probability `salt`, white. `gray=0` hits channels apart."""
 
-    amount: Annotated[Range, numbers(0, 1)] = (0.001, 0.02)
+    amount: Annotated[ChannelRange, per_channel(numbers(0, 1))] = (0.001, 0.02)
     _: KW_ONLY
-    salt: Annotated[Range, numbers(0, 1)] = 0.5
+    salt: Annotated[ChannelRange, per_channel(numbers(0, 1))] = 0.5
     gray: Annotated[float, probability] = 1.0
 
-    def _add_to(self, draft: Draft, rng: Rng) -> None:
-        key, amount, salt = draft.noise_key(rng), draw_number(self.amount, rng), draw_number(self.salt, rng)
-        draft.degrade(noise.ImpulseNoise(key, rng.chance(self.gray), False, amount, salt))
+    def _draw_step(self, draft: Draft, draws: ChannelDraws) -> Step:
+        key, amount, salt = draft.noise_key(draws.shared), draws.number(self.amount), draws.number(self.salt)
+        return noise.ImpulseNoise(key, draws.shared.chance(self.gray), False, amount, salt)

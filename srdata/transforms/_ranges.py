@@ -7,10 +7,20 @@ from functools import cached_property
 from typing import Any
 
 from srdata._base import checks
+from srdata._base.limits import MAX_CHANNELS
 from srdata._base.rng import Bits, Rng, derive
 from srdata._jit.linking import linked
 
 Check = Callable[[str, Any], Any]
+
+
+def _listed(owner: str, values: tuple[Any, ...]) -> tuple[Any, ...]:
+    """Values that are given one by one, or as one list."""
+    if len(values) == 1 and not isinstance(values[0], str) and hasattr(values[0], "__len__"):
+        values = tuple(values[0])
+    if not values:
+        raise ValueError(f"{owner} has no values. Give at least one.")
+    return values
 
 
 @dataclass(frozen=True, init=False, repr=False)
@@ -25,15 +35,33 @@ class Choice:
     weights: tuple[float, ...] | None
 
     def __init__(self, *values: Any, weights: Sequence[float] | None = None) -> None:
-        if len(values) == 1 and not isinstance(values[0], str) and hasattr(values[0], "__len__"):
-            values = tuple(values[0])
-        if not values:
-            raise ValueError("Choice has no values. Give at least one.")
+        values = _listed("Choice", values)
         object.__setattr__(self, "values", values)
         object.__setattr__(self, "weights", check_weights("Choice: weights", weights, len(values)))
 
     def __repr__(self) -> str:
         return f"Choice({list(self.values)}" + (f", weights={list(self.weights)})" if self.weights else ")")
+
+
+@dataclass(frozen=True, init=False, repr=False)
+class PerChannel:
+    """One of `values` for each channel, in order. A value may be a range, from which that channel draws by itself.
+
+    The blurs take it, as do the noises other than CameraNoise, and Brightness, Contrast and Gamma. Their other
+    parameters are drawn once for all channels. Alpha takes no value, and stays as it is.
+
+    >>> from srdata import transforms as T
+    >>> T.GaussianBlur(T.PerChannel(1.9, 1.9, 2.0, (2.1, 2.3)))
+    GaussianBlur(sigma=PerChannel([1.9, 1.9, 2.0, (2.1, 2.3)]))
+    """
+
+    values: tuple[Any, ...]
+
+    def __init__(self, *values: Any) -> None:
+        object.__setattr__(self, "values", _listed("PerChannel", values))
+
+    def __repr__(self) -> str:
+        return f"PerChannel({list(self.values)})"
 
 
 @dataclass(frozen=True)
@@ -108,6 +136,7 @@ class FrameRng(Rng):
 
 
 Range = float | Sequence[float] | Choice | LogUniform | Drift
+ChannelRange = Range | PerChannel
 
 
 def check_weights(name: str, weights: Any, count: int) -> tuple[float, ...] | None:
@@ -127,9 +156,29 @@ def choices(check: Check) -> Check:
     def check_choice(name: str, value: Any) -> Any:
         if isinstance(value, Choice):
             return Choice([check_choice(name, each) for each in value.values], weights=value.weights)
+        if isinstance(value, PerChannel):
+            raise TypeError(
+                f"{name} has a PerChannel where all channels share one value. Give it to a blur, to a noise other than "
+                "CameraNoise, or to Brightness, Contrast or Gamma, and put any Drift inside it."
+            )
         return check(name, value)
 
     return check_choice
+
+
+def per_channel(check: Check) -> Check:
+    """Let a parameter that passes `check` be a PerChannel of such values, or a Choice that holds some."""
+
+    def check_channels(name: str, value: Any) -> Any:
+        if isinstance(value, Choice):
+            return Choice([check_channels(name, each) for each in value.values], weights=value.weights)
+        if not isinstance(value, PerChannel):
+            return check(name, value)
+        if len(value.values) > MAX_CHANNELS:
+            raise ValueError(f"{name} has {len(value.values):,} channels. Give at most {MAX_CHANNELS:,}.")
+        return PerChannel([check(name, each) for each in value.values])
+
+    return check_channels
 
 
 def ranges(check: Check, *, continuous: bool = True) -> Check:
@@ -220,6 +269,8 @@ def mapped(value: Any, change: Callable[[Any], Any]) -> Any:
     """A parameter that is drawn as this one is, with each of its leaves changed."""
     if isinstance(value, Choice):
         return Choice([mapped(each, change) for each in value.values], weights=value.weights)
+    if isinstance(value, PerChannel):
+        return PerChannel([mapped(each, change) for each in value.values])
     return change(value)
 
 

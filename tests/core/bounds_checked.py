@@ -8,7 +8,7 @@ import pytest
 from srdata import ImageError, Pipeline, apply
 from srdata._jit.workspace import GaveUp
 from srdata._tables import tap_rules
-from tests.cases import RECIPES, STEPS
+from tests.cases import RECIPES, STEPS, per_channel_steps
 from tests.core.test_bounds import SIZES
 from tests.programs import program_for
 from tests.reference import noise_image
@@ -18,7 +18,7 @@ def main():
     with pytest.raises(GaveUp, match="out of bounds"):  # so the checks are on
         tap_rules.in_floats(tap_rules.filter_rule(9, np.ones((1, 3)), 1, 0, 0)._replace(span=4), (0, 2), (0, 9))
 
-    for steps in [[], *STEPS.values(), *(recipe(2) for recipe in RECIPES.values())]:
+    for steps in [[], *STEPS.values(), *per_channel_steps(3).values(), *(recipe(2) for recipe in RECIPES.values())]:
         for channels, options in [
             (1, {}),
             (3, {}),
@@ -26,7 +26,7 @@ def main():
         ]:
             pipeline, plans = Pipeline(steps, seed=0, **options), []
             for index, size in enumerate([*SIZES, (130, 97)]):
-                with contextlib.suppress(ImageError):  # smaller than the crop or the scale
+                with contextlib.suppress(ImageError):  # smaller than the crop or the scale, or of other channels
                     plans.append(pipeline.plan((*size, channels), index=index))
                     apply(plans[-1], noise_image((*size, channels)).clip(1, 200))
             for full_sources in (False, True):

@@ -186,3 +186,16 @@ def test_a_loader_gives_what_the_pipeline_does(name):
     batch = next(iter(srdata.batches(images, pipeline, 8, dtype=np.uint8)))
     for index, lr in zip(batch["index"], batch["lr"], strict=True):
         np.testing.assert_array_equal(lr, pipeline(images[index], index=index).lr)
+
+
+@pytest.mark.parametrize(("size", "border", "mode"), [(3, "mirror", "nearest"), (5, "wrap", "wrap")])
+def test_thick_lines_blend_in_the_darkest_neighbour(size, border, mode):
+    image = noise_image((19, 23, 3), np.float32)
+    expected = 0.75 * image + 0.25 * ndimage.minimum_filter(image, (size, size, 1), mode=mode)
+    np.testing.assert_allclose(Pipeline(T.ThickLines(size=size, border=border))(image).lr, expected, atol=1e-7)
+
+
+def test_thick_lines_draw_no_outline_around_what_is_transparent():
+    sprite = np.zeros((12, 12, 4), np.uint8)
+    sprite[3:9, 4:8] = 200, 150, 100, 255
+    assert np.array_equal(Pipeline(T.ThickLines(1), alpha="premultiply")(sprite).lr, sprite)

@@ -117,3 +117,18 @@ def test_grain_blurs_the_noise_alone_and_keeps_its_deviation(make, sigma):
     for axis in (0, 1):
         likeness = np.mean(noise * np.roll(noise, 1, axis)) / noise.var()
         assert likeness == pytest.approx(np.exp(-1 / (4 * 1.2**2)), abs=0.02)
+
+
+@pytest.mark.parametrize(("level", "sigma"), [(0, 10), (0.03, 10), (0.4, 25)])
+def test_rician_noise_has_rices_distribution(level, sigma):
+    values = field(T.RicianNoise(sigma, clip=False), level, shape=(200, 300, 3)) + np.float32(level)
+    assert stats.kstest(values.ravel(), stats.rice(level * 255 / sigma, scale=sigma / 255).cdf).pvalue > 1e-6
+    assert_uncorrelated(values[..., 0], values[..., 1])
+
+
+def test_rician_noise_is_zero_at_black_and_in_the_units_of_the_levels():
+    air = np.full((300, 300, 2), -1000, np.int16)
+    lr = Pipeline(T.RicianNoise(10, gray=1), seed=0, black_level=-1000, white_level=1550)(air, index=0).lr
+    expected = stats.rayleigh(-1000, 100)
+    assert abs(lr.mean() - expected.mean()) < 5 * expected.std() / 300
+    assert lr.min() >= -1000 and np.array_equal(lr[..., 0], lr[..., 1])

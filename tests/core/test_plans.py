@@ -15,11 +15,12 @@ from srdata import Pipeline, Plan
 from srdata import transforms as T
 from srdata._base import checks
 from srdata._plan.step import KINDS, stored
-from tests.cases import RECIPES, STEPS, sort_colours
+from tests.cases import RECIPES, STEPS, per_channel_steps, sort_colours
 from tests.reference import textured_image
 
 FUNCTIONS = {"sort": lambda image, seed=None: sort_colours(image)}
 CHAINS = {**STEPS, **{name: [recipe(2), T.RandomCrop(16)] for name, recipe in RECIPES.items()}}
+DRAWN = CHAINS | {f"{name} per channel": steps for name, steps in per_channel_steps(3).items()}
 STORED = [json.loads(line) for line in Path(__file__).with_name("plans.jsonl").read_text().splitlines()]
 
 
@@ -47,7 +48,7 @@ def test_a_plan_replays_from_json(name):
 @pytest.mark.parametrize("entry", STORED, ids=lambda entry: entry["name"])
 def test_stored_plans_are_still_drawn_and_give_the_same_pixels(entry):
     plan = Plan.from_json(json.dumps(entry["plan"]), functions=FUNCTIONS)
-    assert plan == Pipeline(CHAINS[entry["name"]], seed=1).plan((40, 46, 3), index=2, epoch=3)
+    assert plan == Pipeline(DRAWN[entry["name"]], seed=1).plan((40, 46, 3), index=2, epoch=3)
     pair = srdata.apply(plan, counted_image((40, 46, 3), np.uint8))
     if entry["name"] != "webp":  # libwebp's encoder may change
         assert digest(pair) == entry["digest"]

@@ -8,7 +8,7 @@ import srdata
 from srdata import Pipeline, recipes
 from srdata import transforms as T
 from srdata.torch import degrade
-from tests.cases import STEPS
+from tests.cases import STEPS, per_channel_steps
 from tests.reference import noise_image, textured_image
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*cannot run on the device")
@@ -48,6 +48,15 @@ def test_each_step_agrees_for_other_channels_and_depths(name, channels, dtype, d
     images = [textured_image((34, 33, channels), dtype, seed) for seed in range(2)]
     for _, difference in differences(Pipeline(STEPS[name], seed=2), images, device):
         assert difference.max() <= (1 if dtype == np.uint16 else 1e-5)
+
+
+@pytest.mark.parametrize("name", per_channel_steps(1))
+@pytest.mark.parametrize("alpha", [None, "premultiply"])
+def test_each_step_agrees_per_channel(name, alpha, device):
+    images = [textured_image((9, 14, 5), np.float32, seed) for seed in range(3)]
+    steps = [T.RandomFlip(), *per_channel_steps(4 if alpha else 5)[name], T.RandomCrop(7)]
+    for _, difference in differences(Pipeline(steps, seed=3, alpha=alpha), images, device):
+        assert difference.max() <= 1e-5
 
 
 @pytest.mark.parametrize("size", [(1, 1), (2, 3), (5, 4), (7, 5), (8, 16), (17, 18), (33, 15)])

@@ -10,7 +10,7 @@ from srdata._gpu import jobs
 from srdata._plan import ops
 from srdata._plan.operation import OPS
 from srdata.torch import filter2d
-from tests.cases import STEPS
+from tests.cases import STEPS, per_channel_steps
 from tests.device.test_degrade import differences
 from tests.device.test_resize import both
 from tests.programs import program_for
@@ -18,7 +18,7 @@ from tests.reference import convolve, noise_image, textured_image
 
 ON_DEVICE = [op for op in OPS if not op.on_host and op not in (ops.Input, ops.View)]
 # Pipelines, with a channel count. An operation is tested by the first that launches it.
-CASES = [(Pipeline(steps, seed=1), 3) for steps in STEPS.values()]
+CASES = [(Pipeline(steps, seed=1), 3) for steps in [*STEPS.values(), *per_channel_steps(3).values()]]
 CASES += [(Pipeline([T.Downscale(2), T.Gray()], seed=1, alpha="premultiply", black_level=-1, white_level=255), 4)]
 CASES += [(Pipeline([T.GaussianNoise(9, clip=False), T.RandomFlip(), T.Clip(), T.Gamma()], seed=1), 3)]
 

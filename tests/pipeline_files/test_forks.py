@@ -155,6 +155,21 @@ def test_trainners_unsharp_mask_is_on_lr_alone_with_opencvs_sigma(read):
     assert {(step.on, step.values["side"], step.values["sigma"]) for step in steps} == {("lr", 3, 0.8), ("lr", 5, 1.1)}
 
 
+def test_trainners_thick_lines_come_between_its_sharpening_and_its_blur(read, told):
+    plain = REDUX.replace("lq_usm: false", "lq_usm: true")
+    without, pipeline = read(plain), read(plain.replace("thicklines_prob: 0.0", "thicklines_prob: 0.25"))
+    count = 0
+    for index in range(200):
+        steps = list(pipeline.plan((99, 99), index=index).steps)
+        after = steps[[step.kind for step in steps].index("sharpen") + 1]
+        if after.kind == "thick_lines":
+            assert (after.on, after.values["amount"], after.values["side"]) == ("lr", 0.25, 3)
+            steps.remove(after)
+            count += 1
+        assert tuple(steps) == without.plan((99, 99), index=index).steps
+    assert 32 <= count <= 68 and not told()  # three standard errors
+
+
 def test_neosr_counts_lr_pixels_and_never_sharpens(read, told):
     degrade = recipes.realesrgan(4, False, noise_range=(0, 2), second_blur_prob=0.4)
     expected = Pipeline([T.RandomFlip(transpose=True), T.RandomCrop(512, pad=True), degrade, T.RandomCrop(64)], seed=5)
@@ -191,7 +206,6 @@ def test_video_files_reverse_and_mirror_their_clips(read, told):
 @pytest.mark.parametrize(
     ("old", "new", "words"),
     [
-        ("thicklines_prob: 0.0", "thicklines_prob: 0.2", "thicklines_prob: srdata has no such filter"),
         ("queue_size: 120", "dataroot_lq_prob: 0.5", "srdata.mix"),
         ("jpeg_prob:", "jepg_prob:", "did you mean jpeg_prob?"),
     ],
@@ -207,6 +221,7 @@ def test_what_is_not_followed_is_named(read, told, old, new, words):
         ("a.yml", REDUX.replace("[3, 9]", "[4, 9]"), r"line 30, column 19: kernel_range is 4"),
         ("a.yml", REDUX.replace("[3, 1]", "[1]"), "resize_mode_prob3 is .* Give 2 numbers"),
         ("a.yml", REDUX.replace("accum_iter: 1", "gt_size: 64"), "lq_size is 24 and gt_size is 64"),
+        ("a.yml", REDUX.replace("lines_prob: 0.0", "lines_prob: 20"), r"line \d+, column 18: thicklines_prob is 20"),
         ("a.yml", REDUX.replace("lq_size: 24", ""), "the crop has no size"),
         ("a.yml", "scale: 4\ndatasets:\n  test_1: {type: PairedImageDataset}", "is a file for testing"),
         ("a.yml", HAT.replace("ImageNetPaired", "FFHQDegradation"), "recipes.face"),

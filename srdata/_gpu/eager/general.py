@@ -14,6 +14,10 @@ def add(lanes: Lanes) -> torch.Tensor:
     return lanes.read() * lanes["first"] + lanes.read(SECOND) * lanes["second"]
 
 
+def magnitude(lanes: Lanes) -> torch.Tensor:
+    return (lanes.read().square() + lanes.read(SECOND).square()).sqrt()
+
+
 def mask(lanes: Lanes) -> torch.Tensor:
     y = (lanes.y + lanes.field(TOP)) % lanes["tall"]
     x = (lanes.x + lanes.field(LEFT)) % lanes["wide"]

@@ -3,11 +3,13 @@
 They only gather, multiply and add, so neither TF32 nor autocast changes them.
 """
 
+import itertools
+
 import numpy as np
 import torch
 
 from srdata._gpu import jobs
-from srdata._gpu.eager.general import add, curve, mask, matrix  # noqa: F401
+from srdata._gpu.eager.general import add, curve, magnitude, mask, matrix  # noqa: F401
 from srdata._gpu.eager.jpeg import jpeg, jpeg_blocks  # noqa: F401  (`run` finds these by name)
 from srdata._gpu.eager.lanes import Lanes
 from srdata._gpu.eager.noise import gaussian_noise, impulse_noise, poisson_noise  # noqa: F401
@@ -79,13 +81,27 @@ def correlate(lanes: Lanes) -> torch.Tensor:
     image = _continued(lanes, y - tall // 2, x - wide // 2)
     y, x = lanes.count(tallest, 1), lanes.count(widest, 2)
     inside = (y < tall) & (x < wide)
-    weights = lanes.tables.floats[lanes.field(WEIGHTS) + (y * wide + x) * inside] * inside
+    first = lanes.field(WEIGHTS) + (lanes.channel * tall * wide if lanes.op is ops.CorrelateChannels else 0)
+    weights = lanes.tables.floats[first + (y * wide + x) * inside] * inside
     total = image.new_zeros(len(image), lanes.height, lanes.width, lanes.channels)
     for row in range(tallest):
         for column in range(np.max(sides[:, 1] * (row < sides[:, 0]))):
             window = image[:, row : row + lanes.height, column : column + lanes.width]
             total.addcmul_(window, weights[:, row, column, None, None])
     return total
+
+
+correlate_channels = correlate
+
+
+def erode(lanes: Lanes) -> torch.Tensor:
+    radius, least = lanes["side"] // 2, _continued(lanes, lanes.y, lanes.x)
+    largest = lanes.rows[:, place_of(ops.Erode, "side")].max() // 2
+    for down, across in itertools.product(range(-largest, largest + 1), repeat=2):
+        # A job with a smaller window reads its edge again.
+        y, x = (radius.clamp(max=abs(distance)) * np.sign(distance) for distance in (down, across))
+        least = least.minimum(_continued(lanes, lanes.y + y, lanes.x + x))
+    return least
 
 
 def quantize(lanes: Lanes) -> torch.Tensor:

@@ -31,6 +31,12 @@ def add(job, y, x, channel, CHANNELS: tl.constexpr, COLOURS: tl.constexpr):
 
 
 @triton.jit
+def magnitude(job, y, x, channel, CHANNELS: tl.constexpr, COLOURS: tl.constexpr):
+    real, imaginary = read(job, FIRST, y, x, channel), read(job, SECOND, y, x, channel)
+    return tl.sqrt_rn(real * real + imaginary * imaginary)
+
+
+@triton.jit
 def mask(job, y, x, channel, CHANNELS: tl.constexpr, COLOURS: tl.constexpr):
     wide, deep = field(job, _WIDE), field(job, _DEEP)
     pixel = (y + field(job, TOP)) % field(job, _TALL) * wide + (x + field(job, LEFT)) % wide

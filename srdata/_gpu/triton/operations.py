@@ -26,7 +26,7 @@ from srdata._gpu.triton.fields import (
     weights_of,
     white_of,
 )
-from srdata._gpu.triton.general import add, curve, mask, matrix  # noqa: F401
+from srdata._gpu.triton.general import add, curve, magnitude, mask, matrix  # noqa: F401
 from srdata._gpu.triton.jpeg import jpeg  # noqa: F401  (`job_launches` finds these by name)
 from srdata._gpu.triton.noise import gaussian_noise, impulse_noise, poisson_noise  # noqa: F401
 from srdata._plan import ops
@@ -37,6 +37,8 @@ MIRROR, REPLICATE, WRAP = (tl.constexpr(EXTENSIONS.index(name)) for name in ("mi
 _EXCESS = tl.constexpr(HALF_UP - 0.5)
 
 (_BORDER,) = places(ops.Extend, "border")
+_TALL, _WIDE = places(ops.CorrelateChannels, "tall wide")
+(_SIDE,) = places(ops.Erode, "side")
 _AXIS, _ROUNDS = places(ops.ResamplePass, "axis rounds")
 (_PASS_TOP,) = places(ops.ExactPass, "top")
 _INTEGRAL, _TO_LEVELS, _LEVELS, _TOP = places(ops.Quantize, "integral to_levels levels top")
@@ -62,6 +64,27 @@ def extend(job, y, x, channel, CHANNELS: tl.constexpr, COLOURS: tl.constexpr):
     y = _fold(y + field(job, TOP), field(job, FULL_HEIGHT), field(job, _BORDER)) - field(job, IN_TOP)
     x = _fold(x + field(job, LEFT), field(job, FULL_WIDTH), field(job, _BORDER)) - field(job, IN_LEFT)
     return read(job, FIRST, y, x, channel)
+
+
+@triton.jit
+def correlate_channels(job, y, x, channel, CHANNELS: tl.constexpr, COLOURS: tl.constexpr):
+    tall, wide = field(job, _TALL), field(job, _WIDE)
+    weights, total = weights_of(job) + channel * tall * wide, tl.zeros(y.shape, tl.float32)
+    for row in range(tall):
+        for column in range(wide):
+            value = extend(job, y + (row - tall // 2), x + (column - wide // 2), channel, CHANNELS, COLOURS)
+            total += value * tl.load(weights + row * wide + column)
+    return total
+
+
+@triton.jit
+def erode(job, y, x, channel, CHANNELS: tl.constexpr, COLOURS: tl.constexpr):
+    side, least = field(job, _SIDE), extend(job, y, x, channel, CHANNELS, COLOURS)
+    for row in range(side):
+        for column in range(side):
+            value = extend(job, y + (row - side // 2), x + (column - side // 2), channel, CHANNELS, COLOURS)
+            least = tl.minimum(least, value)
+    return least
 
 
 @triton.jit

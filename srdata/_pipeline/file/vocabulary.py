@@ -35,4 +35,14 @@ def _choice(values: Any, weights: Any = None) -> transforms.Choice:
     return transforms.Choice(values, weights=weights)
 
 
-RANGES: Makers = {"Choice": _choice, "LogUniform": transforms.LogUniform, "Drift": transforms.Drift}
+def _per_channel(values: Any) -> transforms.PerChannel:
+    """PerChannel, likewise."""
+    return transforms.PerChannel(values)
+
+
+RANGES: Makers = {
+    "Choice": _choice,
+    "LogUniform": transforms.LogUniform,
+    "Drift": transforms.Drift,
+    "PerChannel": _per_channel,
+}

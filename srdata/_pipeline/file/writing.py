@@ -6,7 +6,7 @@ import yaml
 
 from srdata._pipeline.file.vocabulary import TRANSFORMS, VERSION
 from srdata.recipes._recipe import Recipe
-from srdata.transforms import Choice, Drift, LogUniform, Transform
+from srdata.transforms import Choice, Drift, LogUniform, PerChannel, Transform
 from srdata.transforms._base import Builtin
 
 
@@ -23,6 +23,8 @@ def _plain(value: Any) -> Any:
     if isinstance(value, Choice):
         values = _plain(value.values)
         return {"Choice": {"values": values, "weights": list(value.weights)} if value.weights else values}
+    if isinstance(value, PerChannel):
+        return {"PerChannel": _plain(value.values)}
     if isinstance(value, LogUniform):
         return {"LogUniform": [value.low, value.high]}
     if isinstance(value, Drift):

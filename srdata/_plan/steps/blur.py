@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 
@@ -12,9 +13,10 @@ from srdata._base.limits import MAX_KERNEL_SIDE
 from srdata._jit.linking import linked
 from srdata._plan.geometry import Frame
 from srdata._plan.graph import Graph, Node
-from srdata._plan.ops import Add, BoostEdges, Correlate, MarkEdges, ResamplePass
+from srdata._plan.ops import Add, BoostEdges, Correlate, CorrelateChannels, Erode, MarkEdges, Offset, ResamplePass
+from srdata._plan.pixels import PixelFormat
 from srdata._plan.step import ColourStep, Step, matrix, odd_side, stored
-from srdata._plan.steps.alpha import premultiplied, straightened
+from srdata._plan.steps.alpha import premultiplied, straightened, with_alpha_of
 from srdata._plan.steps.tiling import source_of, window_of, with_margins
 from srdata._plan.weights import filtering
 from srdata._tables import blur, coarse
@@ -38,6 +40,51 @@ class Blur(Step):
 
     def convolve(self, graph: Graph, image: Node) -> Node:
         return _add_kernels(graph, image, self.kernels(), EXTENSIONS.index(self.border))
+
+    def lower_channels(self, steps: tuple[Step, ...], graph: Graph, image: Node) -> Node | None:
+        if graph.pixels.has_alpha:  # each colour must be divided by alpha as its own kernel blurs that
+            return None
+        by_channel: list[list[Doubles2]] = []
+        stages = 1
+        for step in steps:
+            by_channel.append(_kernels_of(cast(Blur, step)))
+            stages = max(stages, len(by_channel[-1]))
+        for stage in range(stages):
+            image = _add_stage(graph, image, by_channel, stage, EXTENSIONS.index(self.border))
+        return image
+
+
+@linked("step")
+def _kernels_of(step: Blur) -> list[Doubles2]:
+    return step.kernels()
+
+
+@linked()
+def _add_stage(graph: Graph, image: Node, by_channel: list[list[Doubles2]], stage: int, border: int) -> Node:
+    """Apply each channel's kernel of this number. A channel that has fewer stays as it is."""
+    own: list[Doubles2] = []
+    tall = wide = 1
+    for kernels in by_channel:
+        own.append(kernels[stage] if stage < len(kernels) else np.full((1, 1), 1, np.float64))
+        tall, wide = max(tall, own[-1].shape[0]), max(wide, own[-1].shape[1])
+    stacked = np.zeros((len(own) * tall, wide), np.float32)
+    for channel, kernel in enumerate(own):
+        height, width = kernel.shape
+        bottom, right = channel * tall + (tall + height) // 2 - 1, (wide + width) // 2 - 1
+        for y in range(height):
+            for x in range(width):
+                stacked[bottom - y, right - x] = kernel[y, x]
+    return _add_filter(graph, image, CorrelateChannels(border, tall, wide, stacked))
+
+
+def _add_filter(graph: Graph, image: Node, op: CorrelateChannels | Erode) -> Node:
+    """An operation that reads a margin, under any border."""
+    if op.border != WRAP:
+        return graph.add(op, image)
+    op.border = MIRROR
+    rows, columns = op.reach[1:3]
+    filtered = graph.add(op, with_margins(graph, image, (rows, rows), (columns, columns)))
+    return window_of(graph, filtered, rows, columns, image.size)
 
 
 @linked()
@@ -102,6 +149,7 @@ class BellBlur(Blur, kind="bell_blur"):
     angle: float = stored(checks.number)
     beta: float = stored(checks.number, 0.01, 16)
     parameters = ("sigma_x", "sigma_y", "angle", "beta", "side", "profile")
+    per_channel = ("sigma_x", "sigma_y", "angle", "beta", "side")
 
     @property
     def _is_separable(self) -> bool:
@@ -126,7 +174,7 @@ class BellBlur(Blur, kind="bell_blur"):
 class SincBlur(Blur, kind="sinc_blur"):
     side: int = stored(odd_side)
     cutoff: float = stored(checks.number, 0, math.pi, above=True)
-    parameters = ("cutoff", "side")
+    parameters = per_channel = ("cutoff", "side")
 
     def kernels(self) -> list[Doubles2]:
         return [blur.sinc(self.side, self.cutoff)]
@@ -139,7 +187,7 @@ class SincBlur(Blur, kind="sinc_blur"):
 class LineBlur(Blur, kind="motion_blur"):
     length: float = stored(checks.number, 0, MAX_KERNEL_SIDE - 5)
     angle: float = stored(checks.number)
-    parameters = ("length", "angle")
+    parameters = per_channel = ("length", "angle")
 
     def kernels(self) -> list[Doubles2]:
         return [blur.line(self.length, self.angle)]
@@ -151,7 +199,7 @@ class LineBlur(Blur, kind="motion_blur"):
 @dataclass(frozen=True)
 class DiskBlur(Blur, kind="defocus_blur"):
     radius: float = stored(checks.number, 0, MAX_KERNEL_SIDE // 2)
-    parameters = ("radius",)
+    parameters = per_channel = ("radius",)
 
     def kernels(self) -> list[Doubles2]:
         return [blur.disk(self.radius)]
@@ -175,6 +223,7 @@ def point_spread(name: str, value: object) -> tuple[tuple[float, ...], ...]:
 class MeasuredBlur(Blur, kind="measured_blur"):
     weights: tuple[tuple[float, ...], ...] = stored(point_spread)
     recenter: bool = stored(checks.flag)
+    per_channel = ("weights",)
 
     @cached_property
     def _kernel(self) -> Doubles2:
@@ -221,3 +270,27 @@ class Sharpen(ColourStep, kind="sharpen"):
 
     def caption(self) -> str:
         return f"sharpen {self.amount:.1f}"
+
+
+@dataclass(frozen=True)
+class ThickLines(Step, kind="thick_lines"):
+    """Move each value by the share `amount` towards the least of the `side` × `side` pixels around it."""
+
+    amount: float = stored(checks.number, 0, 1)
+    side: int = stored(odd_side)
+    border: str = stored(checks.one_of, EXTENSIONS)
+    parameters = ("amount", "side")
+
+    def spares_alpha(self, pixels: PixelFormat) -> bool:
+        return True
+
+    def lower(self, graph: Graph, image: Node) -> Node:
+        visible, white = image, graph.pixels.white
+        if graph.pixels.has_alpha:  # what is hidden counts as white, which darkens nothing
+            below_white = graph.add(Offset(-white), image)
+            visible = graph.add(Offset(white), with_alpha_of(graph, below_white, image, False))
+        darkest = _add_filter(graph, visible, Erode(EXTENSIONS.index(self.border), self.side))
+        return graph.add(Add(1 - self.amount, self.amount), image, darkest)
+
+    def caption(self) -> str:
+        return f"thick lines {self.amount:.2g}"

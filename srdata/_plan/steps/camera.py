@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -12,8 +12,9 @@ from srdata._jit.linking import linked
 from srdata._plan import ops
 from srdata._plan.graph import Graph, Node
 from srdata._plan.pixels import PixelFormat
-from srdata._plan.step import ColourStep, matrix, stored
-from srdata._plan.steps.noise import MAX_PEAK
+from srdata._plan.step import ColourStep, Step, matrix, stored
+from srdata._plan.steps.channels import new_row, raised
+from srdata._plan.steps.noise import MAX_PEAK, normal_field, shot_field, unclipped
 from srdata._tables import camera, matrices
 from srdata._tables.borders import MIRROR
 from srdata._tables.colour import has_colour
@@ -21,10 +22,16 @@ from srdata._tables.colour import has_colour
 _SUM_OF_COLOURS = np.ones((3, 3), np.float32)
 
 
+def _key_of(key: Bits, salt: int) -> Bits:
+    """Stored plans have the halves of these keys in this order."""
+    derived = derive(key, salt)
+    return (derived & 0xFFFFFFFF) << 32 | derived >> 32
+
+
 @linked()
 def _shot_and_read(graph: Graph, image: Node, key: Bits, photon: float, sigma: float) -> Node:
     """Unclipped noise. `photon` and `sigma` are in the image's units."""
-    shot, read = ((*divmod(derive(key, salt), 2**32), False, -math.inf, math.inf) for salt in (0, 1))
+    shot, read = (unclipped(_key_of(key, salt), False) for salt in (0, 1))
     image = graph.add(ops.PoissonNoise(*shot, 1 / photon, photon, graph.pixels.white / photon), image)
     return graph.add(ops.GaussianNoise(*read, sigma, False, False, None), image) if sigma else image
 
@@ -38,7 +45,7 @@ class SensorNoise(ColourStep, kind="sensor_noise"):
     read_noise: float = stored(checks.number, 0, 1e6)
     offset: float = stored(checks.number, -1e9, 1e9)
     unit: float = stored(checks.number, 1e-20, 1)
-    parameters = ("gain", "read_noise", "offset")
+    parameters = per_channel = ("gain", "read_noise", "offset")
     unprinted = ("key", "unit")
 
     def clips(self, pixels: PixelFormat) -> tuple[bool, bool]:
@@ -49,7 +56,21 @@ class SensorNoise(ColourStep, kind="sensor_noise"):
         offset = self.offset * self.unit
         light = graph.add(ops.Offset(-offset), image) if offset else image
         noisy = _shot_and_read(graph, light, self.key, self.gain * self.unit, self.read_noise * self.unit)
-        counts = graph.add(ops.Offset(offset), noisy) if offset else noisy
+        return self._limited(graph, graph.add(ops.Offset(offset), noisy) if offset else noisy)
+
+    def lower_channels(self, steps: tuple[Step, ...], graph: Graph, image: Node) -> Node | None:
+        to_light, to_rate, photons, sigmas = (new_row(graph) for _ in range(4))
+        for channel, each in enumerate(steps):
+            step = cast(SensorNoise, each)
+            to_light[0, channel] = -step.offset * self.unit
+            to_rate[0, channel] = 1 / (step.gain * self.unit)
+            photons[0, channel] = step.gain * self.unit
+            sigmas[0, channel] = step.read_noise * self.unit
+        shot = shot_field(graph, raised(graph, image, to_light), _key_of(self.key, 0), to_rate, photons)
+        read = normal_field(graph, image, _key_of(self.key, 1), False, sigmas)
+        return self._limited(graph, graph.add(ops.Add(1, 1), graph.add(ops.Add(1, 1), image, shot), read))
+
+    def _limited(self, graph: Graph, counts: Node) -> Node:
         if graph.keeps_any_range and not self.clips(graph.pixels)[0]:
             return graph.add(ops.Confine(-math.inf, graph.pixels.white), counts)
         return graph.add(ops.Clip(), counts)

@@ -23,6 +23,7 @@ class Tone(ColourStep, kind="tone"):
     offset: float = stored(checks.number, -1e4, 1e4)
     gamma: float = stored(checks.number, 0.01, 100)
     parameters = ("saturation", "gain", "offset", "gamma")
+    per_channel = ("gain", "offset", "gamma")
 
     def lower(self, graph: Graph, image: Node) -> Node:
         return graph.add(ops.Tone(self.saturation, self.gain, self.offset * graph.pixels.white, self.gamma), image)

@@ -28,7 +28,6 @@ _REMEDIES = {
     **dict.fromkeys(("mean", "std"), "give the loader value_range=, or normalise in the model"),
     "color": "convert the images, or the batch",
     "dataroot_lq_prob": "mix the ready-made pairs in with srdata.mix",
-    "thicklines_prob": "srdata has no such filter, so add your own with T.Apply",
 }
 
 _log = logging.getLogger("srdata")

@@ -6,7 +6,7 @@ from srdata import recipes
 from srdata import transforms as T
 from srdata._pipeline.file.training.sections import TrainingOptions
 from srdata.recipes._realesrgan import sharpening
-from srdata.transforms._ranges import integers
+from srdata.transforms._ranges import integers, probability
 
 _OF_THE_FORKS = ("like", "blur_prob", "jpeg_prob", "resize_mode_", "final_kernel_range")
 _PUBLISHED = [key for key in recipes.realesrgan.__kwdefaults__ or () if not key.startswith(_OF_THE_FORKS)]
@@ -56,7 +56,10 @@ def redux(options: TrainingOptions, scale: int) -> list[T.Transform]:
         options.rename(key, name)
     degrade = recipes.realesrgan(scale, False, like="trainner", **{k: v for k, v in given.items() if v is not None})
     radii = options.take("lq_usm_radius_range", (1, 25), options.top)
-    return [_sharpening_of_any(radii), degrade] if options.flag("lq_usm", options.top) else [degrade]
+    before = [_sharpening_of_any(radii)] if options.flag("lq_usm", options.top) else []
+    if chance := probability("thicklines_prob", _take(options, "thicklines_prob", 0)):
+        before.append(T.ThickLines(p=chance, label="thick_lines"))
+    return [*before, degrade]
 
 
 def target_sharpening(options: TrainingOptions, is_synthetic: bool) -> tuple[bool, list[T.Transform]]:
