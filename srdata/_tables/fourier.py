@@ -23,7 +23,7 @@ def fourier_taps(axis: Axis, method: Method) -> Taps:
             f"The kernel 'fourier' reads a whole side for each pixel. From {length_in:,} to {length_out:,} that takes "
             f"more than {_MOST_WEIGHTS:,} weights. Crop the image first, or use kernel='lanczos5'."
         )
-    band = length_in / max(axis.ratio, 1) if method.antialias else length_in  # twice the highest frequency kept
+    band = length_in / axis.ratio if method.antialias and axis.ratio > 1 else length_in  # twice the highest frequency
     cycles = np.arange(math.floor(band / 2) + 1)
     # A shift between pixels needs both signs of the highest frequency. A spectrum of even length has one term for
     # the two, so each gets half. That equals the real part of what an inverse FFT gives.

@@ -107,7 +107,8 @@ def repeating(factor: tuple[float, float], method: Method, dtype: np.dtype) -> t
     height, width = (_period(each, method, dtype) for each in factor)
     if height is None or width is None:
         return None
-    steps = passes(*(Axis(_MARGIN * each.p, _MARGIN * each.q) for each in (height, width)), method, dtype)
+    rows, columns = (Axis(_MARGIN * each.p, _MARGIN * each.q) for each in (height, width))
+    steps = passes(rows, columns, method, dtype)
     return tuple((step, width if step.axis else height) for step in steps)
 
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, cast
 
 import numpy as np
@@ -69,6 +69,7 @@ class Noise(ColourStep):
 class GrainyNoise(Noise):
     """Noise that is blurred by a Gaussian of `grain` pixels before it is added, and keeps its deviation."""
 
+    _: KW_ONLY
     grain: float = stored(checks.number, 0, MAX_GRAIN, default=0.0)
 
     def _unblurred(self, graph: Graph) -> tuple[int, int, bool, float, float]:

@@ -164,8 +164,8 @@ def _chroma_sums(size: Size, subsampling: str) -> tuple[list[Sums], list[Sums]]:
     down = [Axis(length, -(-length // stride), Fraction(stride)) for length, stride in zip(size, strides, strict=True)]
     up = [Axis(axis.length_out, axis.length_in, 1 / axis.ratio) for axis in down]
     average, interpolate = (
-        tabled(resample.passes(*axes, conventions.resolve(kernel, border="replicate"), FLOAT32), FLOAT32)
-        for axes, kernel in ((down, "area"), (up, "bilinear"))
+        tabled(resample.passes(rows, columns, conventions.resolve(kernel, border="replicate"), FLOAT32), FLOAT32)
+        for (rows, columns), kernel in ((down, "area"), (up, "bilinear"))
     )
     return average, interpolate
 
