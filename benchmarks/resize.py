@@ -1,5 +1,7 @@
 """Antialiased bicubic resizing, against the fastest libraries known."""
 
+import time
+
 import cykooz_resizer as fir
 import numpy as np
 import pic_scale
@@ -9,8 +11,6 @@ from PIL import Image
 
 import srdata
 from benchmarks.harness import Table, lead, main, photos, race
-
-PEERS = ("fast_image_resize", "torch", "pic-scale", "libvips", "Pillow")
 
 
 def peers(image, size):
@@ -57,15 +57,11 @@ def compare(work, image, factor):
         # Rounding and borders differ, so the results are only near. Each must be nearer to ours than bilinear is.
         error = np.abs(to_array(call()).reshape(ours.shape) - ours).mean()
         assert error < bilinear or (name == "libvips" and factor > 1), (name, work, error)  # it enlarges off centre
-    times = race(
-        {"srdata": lambda: srdata.resize(image, size)} | {name: call for name, (call, _) in found.items()}, seconds=0.02
-    )
-    leads = {name: times[name].median / times["srdata"].median for name in found}
-    return [
-        f"{work}, {image.shape[1]}×{image.shape[0]}",
-        times["srdata"],
-        *(times.get(name, "") for name in PEERS),
-    ], leads
+    calls = {"srdata": lambda: srdata.resize(image, size)} | {name: call for name, (call, _) in found.items()}
+    times = race(calls, seconds=0.02, clock=time.process_time)
+    fastest = min(found, key=lambda name: times[name].median)
+    ratio = times[fastest].median / times["srdata"].median
+    return [f"{work}, {image.shape[1]}×{image.shape[0]}", times["srdata"], fastest, lead(ratio)]
 
 
 def square(image, side):
@@ -79,41 +75,23 @@ def tables():
     pyvips.cache_set_max(0)
     photo = photos()[0]
     large = np.ascontiguousarray(photo[:1356, :2040])
-    images = [square(large, 256), large]
-    header = ["Work", "srdata", *PEERS]
-
-    # Each side is a multiple of the scale, as in a pair.
-    rows = [
-        compare(f"×{scale} down", image, 1 / scale)
-        for scale in (2, 3, 4)
-        for image in (*(square(large, side + -side % scale) for side in (256, 512, 1024)), large)
-    ]
-    yield Table(
-        "Bicubic at whole scales, RGB uint8",
-        "Antialiased, through `srdata.resize`, which also allocates its result. Each peer gets the image in its own "
-        "container, and a prepared plan or target where it has one.",
-        [*header, "Lead over the best", "Lead over Pillow"],
-        [[*row, lead(min(leads.values())), lead(leads["Pillow"])] for row, leads in rows],
-    )
+    small = square(large, 256)
     cases = [
-        ("×3 down to 85×85, which is not quite ×3", images[0], 1 / 3),
-        *(("×2.7 down", image, 1 / 2.7) for image in images),
-        *(("×4 up", np.ascontiguousarray(image[::4, ::4]), 4) for image in images),
-        *(("×4 down, gray", np.ascontiguousarray(image[..., 1]), 1 / 4) for image in images),
-        *(("×4 down, uint16", image.astype(np.uint16) * 257, 1 / 4) for image in images),
+        ("×2 down", small, 1 / 2),
+        ("×4 down", small, 1 / 4),
+        *((f"×{scale} down", large, 1 / scale) for scale in (2, 3, 4, 2.7)),
+        ("×4 up", np.ascontiguousarray(large[::4, ::4]), 4),
+        ("×4 down, gray", np.ascontiguousarray(large[..., 1]), 1 / 4),
+        ("×4 down, uint16", large.astype(np.uint16) * 257, 1 / 4),
+        ("×4 down, float32", large.astype(np.float32) / 255, 1 / 4),
     ]
     yield Table(
-        "Bicubic at other scales and depths",
-        "As above. An empty cell is an image that the library does not take.",
-        [*header, "Lead over the best"],
-        [[*row, lead(min(leads.values()))] for row, leads in (compare(*case) for case in cases)],
-    )
-    rows = [compare("×4 down", image.astype(np.float32) / 255, 1 / 4) for image in images]
-    yield Table(
-        "Bicubic, RGB float32",
-        "As above.",
-        [*header, "Lead over torch"],
-        [[*row, lead(leads["torch"])] for row, leads in rows],
+        "Bicubic resizing",
+        "This is the CPU time of `srdata.resize` with antialiasing, on RGB uint8 unless a row says otherwise. The "
+        "peers are fast_image_resize, torch, pic-scale, libvips and Pillow. Each gets the image in its own container, "
+        "and a prepared plan or target where it has one.",
+        ["Work", "srdata", "Fastest peer", "Lead"],
+        [compare(*case) for case in cases],
     )
 
 
