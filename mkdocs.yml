@@ -15,41 +15,30 @@ validation:
   anchors: warn
 
 nav:
-  - Getting started:
-      - srdata: index.md
-      - alignment.md
-      - pipelines.md
-      - walkthrough.md
-      - migrating.md
+  - srdata: index.md
   - Guides:
-      - sources.md
-      - curate.md
-      - batches.md
-      - torch.md
-      - tensorflow.md
-      - albumentations.md
-      - gpu.md
-      - layers.md
-      - recipes.md
-      - pipeline-files.md
-      - drawn-art.md
+      - photographs.md
       - video.md
       - cameras.md
-      - generate.md
-      - check.md
-      - metrics.md
-      - evaluate.md
+      - science.md
+      - trainers.md
+      - tensorflow.md
   - Reference:
+      - pipelines.md
+      - recipes.md
+      - sources.md
+      - loaders.md
+      - generate.md
+      - quality.md
+      - resize.md
+      - limits.md
+      - formats.md
       - api.md
       - commands.md
       - gallery.md
-      - resize.md
-      - resizers.md
-      - images.md
-      - limits.md
-      - formats.md
       - benchmarks.md
       - gpu-benchmarks.md
+  - The project:
       - CHANGELOG.md
       - architecture.md
       - CONTRIBUTING.md

@@ -1,4 +1,4 @@
-"""What `reuse=32` costs a network: `python -m benchmarks.reuse`. docs/batches.md quotes the result."""
+"""What `reuse=32` costs a network: `python -m benchmarks.reuse`. docs/loaders.md quotes the result."""
 
 import itertools
 import statistics

@@ -8,42 +8,66 @@ from pathlib import Path
 
 import typer
 
+import srdata
 from srdata._cli import build_app
 
 MODULES = ("", ".transforms", ".recipes", ".metrics", ".torch", ".tf", ".tf.layers", ".albumentations")
 HEAD = """\
-# API reference
+# API
 
-These names, and the objects that they return, are the whole public interface. A release that changes one gives
-the upgrade step in its changelog. Any module or attribute whose name begins with an underscore may change freely.
-[The commands](commands.md) have a page of their own.
+These names, and the objects that they return, are the whole public interface. Names that begin with an underscore may
+change freely. In a signature, `...` stands for options that another entry lists. `help()` adds examples.
 """
 COMMANDS_HEAD = """\
 The exit status is 1 if a command found faults in the data, and 2 if it could not do its work. Each command also takes
-its [shared options](#shared-options)."""
+its [shared options](#shared-options). A default stands in brackets."""
+
+# The function whose options these share, so that each option is listed once.
+SHARES_OPTIONS_WITH = {
+    **dict.fromkeys(["torch.loader", "torch.PairDataset", "tf.dataset"], srdata.batches),
+    **dict.fromkeys(["torch.resize", "tf.resize", "tf.layers.Resize", "recipes.bicubic"], srdata.resize),
+    **dict.fromkeys(["metrics.ssim", "torch.psnr", "torch.ssim"], srdata.metrics.psnr),
+}
+DESCRIBED_AS_COMMANDS = ("curate", "generate")
+SHOWN_AS = {
+    "<class 'numpy.uint8'>": "np.uint8",
+    "<class 'numpy.float32'>": "np.float32",
+    "3.141592653589793": "π",
+    "1.0471975511965976": "π/3",
+    "1.3333333333333333": "4/3",
+}
 
 
-def signature(function):
-    parameters = [
-        each.replace(annotation=each.empty)
-        for each in inspect.signature(function).parameters.values()
-        if each.name != "self"
-    ]
+def is_shared(parameter, sharer):
+    twin = inspect.signature(sharer).parameters.get(parameter.name)
+    return parameter.kind is parameter.KEYWORD_ONLY and twin is not None and twin.default == parameter.default
+
+
+def is_common_to_transforms(parameter):
+    return (parameter.name, parameter.default) in [("label", None), ("p", 1.0)]
+
+
+def signature(function, path=""):
+    parameters = [each for each in inspect.signature(function).parameters.values() if each.name != "self"]
     if parameters and parameters[0].name.startswith("_"):
         return ""  # users do not make these themselves
-    shown = [each for each in parameters if each.name != "p"] + [each for each in parameters if each.name == "p"]
-    return (
-        str(inspect.Signature(shown))
-        .replace("<class 'numpy.uint8'>", "np.uint8")
-        .replace("3.141592653589793", "π")
-        .replace("1.0471975511965976", "π/3")
-    )
+    if path.startswith("transforms."):
+        parameters = [each for each in parameters if not is_common_to_transforms(each)]
+    sharer = SHARES_OPTIONS_WITH.get(path)
+    if sharer:
+        parameters = [each for each in parameters if not is_shared(each, sharer)]
+    text = str(inspect.Signature([each.replace(annotation=each.empty) for each in parameters]))
+    for long, short in SHOWN_AS.items():
+        text = text.replace(long, short)
+    return f"{text[:-1]}, ...)" if sharer else text
 
 
 def prose(thing):
-    text = inspect.cleandoc(thing.__doc__ or "").split("\n\n>>>")[0]
-    head, *sections = re.sub(r"\nRaises:\n +(\w+):", r"\nArgs:\n    raises \1:", text).split("\nArgs:\n")
-    entries = (entry for section in sections for entry in section.replace("\n        ", " ").split("\n"))
+    """A docstring without its examples, and with its arguments as a list."""
+    text = re.sub(r"\n\n>>> .*?(?=\n\n|\Z)", "", inspect.cleandoc(thing.__doc__ or ""), flags=re.S)
+    text = re.sub(r"\nRaises:\n +(\w+):", r"\nIt raises `\1` in this case:", text)
+    head, _, arguments = text.partition("\nArgs:\n")
+    entries = arguments.replace("\n        ", " ").split("\n")
     lines = [f"- `{entry.strip().replace(':', '`:', 1)}" if entry.startswith("    ") else entry for entry in entries]
     return "\n".join([head, *lines]).strip()
 
@@ -54,22 +78,31 @@ def members(kind):
         member = inspect.getattr_static(kind, name)
         function = getattr(member, "fget", None) or getattr(member, "__func__", member)
         is_ours = inspect.isfunction(function) and function.__module__.startswith("srdata") and function.__doc__
-        if (
-            is_ours
-            and (name == "__call__" or not name.startswith("_"))
-            and (name != "draw" or kind.__name__ == "Transform")
-        ):
+        is_public = name == "__call__" or not name.startswith("_")
+        is_inherited_draw = name == "draw" and kind.__name__ != "Transform"
+        if is_ours and is_public and not is_inherited_draw:
             call = "" if isinstance(member, property) else signature(getattr(kind, name))
             yield f"- `{'' if name == '__call__' else '.' + name}{call}`: {' '.join(prose(function).split())}"
 
 
-def entry(name, thing):
-    if inspect.isclass(thing) and (issubclass(thing, Exception) or name in ("Rng", "Transform")):
-        call = ""
-    else:
-        call = signature(thing)
-    parts = [f"### {name}", f"`{name}{call}`" if call else "", prose(thing)]
-    return "\n\n".join(filter(None, [*parts, "\n".join(members(thing)) if inspect.isclass(thing) else ""])) + "\n"
+def is_made_by_users(name, thing):
+    if not inspect.isclass(thing):
+        return True
+    is_result = thing.__module__.startswith("srdata._") and name != "Pipeline"
+    return not is_result and name not in ("Rng", "Transform")
+
+
+def entry(path, thing):
+    name = path.rpartition(".")[2]
+    call = signature(thing, path) if is_made_by_users(name, thing) else ""
+    text = prose(thing)
+    if path in DESCRIBED_AS_COMMANDS:
+        summary = text.partition("\n\n- `")[0]
+        text = f"{summary}\n\nIts options are those of [the command](commands.md#srdata-{name})."
+    parts = [f"### {name}", f"`{name}{call}`" if call else "", text]
+    if inspect.isclass(thing):
+        parts.append("\n".join(members(thing)))
+    return "\n\n".join(filter(None, parts)) + "\n"
 
 
 def api():
@@ -78,31 +111,38 @@ def api():
     for suffix in MODULES:
         module = importlib.import_module("srdata" + suffix)
         parts.append(f"## {module.__name__}\n" + (f"\n{prose(module)}\n" if suffix else ""))
-        things = {name: getattr(module, name) for name in sorted(module.__all__, key=str.lower)}
-        parts += [entry(name, thing) for name, thing in things.items() if callable(thing)]
+        for name in sorted(module.__all__, key=str.lower):
+            if callable(thing := getattr(module, name)):
+                parts.append(entry(f"{suffix}.{name}".lstrip("."), thing))
     return "\n".join(parts)
 
 
 def commands():
-    """An option that several commands share is given once."""
+    """An option that several commands share is given once, under the names of those commands."""
     found = typer.main.get_command(build_app()).commands
-    rows = {name: [row(each) for each in command.params] for name, command in found.items()}
-    users = {line: [name for name in rows if line in rows[name]] for own in rows.values() for line in own}
-    shared = {line: names for line, names in users.items() if len(names) > 1 and line.startswith("| `--")}
+    lines = {name: [describe(each) for each in command.params] for name, command in found.items()}
     parts = ["# Commands", COMMANDS_HEAD]
+    shared = {}
     for name, command in found.items():
-        own = "\n".join(line for line in rows[name] if line not in shared)
-        parts += [f"## srdata {name}", command.help, f"| Argument | Default | Meaning |\n|---|---|---|\n{own}"]
-    lines = "\n".join(f"{line} {', '.join(names)} |" for line, names in shared.items())
-    parts += ["## Shared options", f"| Option | Default | Meaning | Commands |\n|---|---|---|---|\n{lines}"]
+        own = []
+        for line in lines[name]:
+            users = tuple(other for other in lines if line in lines[other])
+            if len(users) == 1 or not line.startswith("- `--"):
+                own.append(line)
+            elif name == users[0]:
+                shared.setdefault(users, []).append(line)
+        parts += [f"## srdata {name}", command.help, "\n".join(own)]
+    parts.append("## Shared options")
+    for users in sorted(shared, key=len, reverse=True):
+        parts += [f"### Of {', '.join(users[:-1])} and {users[-1]}", "\n".join(shared[users])]
     return "\n\n".join(parts) + "\n"
 
 
-def row(parameter):
+def describe(parameter):
     names = [name if name.startswith("-") else name.upper() for name in parameter.opts + parameter.secondary_opts]
-    default = "" if parameter.default in (None, False) or parameter.default is True else f"`{parameter.default}`"
-    meaning = parameter.help.replace("|", "&#124;")
-    return f"| `{'`, `'.join(names)}` | {default} | {meaning} |"
+    has_default = parameter.default is not None and not isinstance(parameter.default, bool)
+    default = f" (`{parameter.default}`)" if has_default else ""
+    return f"- `{'`, `'.join(names)}`{default}: {parameter.help}"
 
 
 PAGES = {Path(__file__).with_name(f"{write.__name__}.md"): write for write in (api, commands)}

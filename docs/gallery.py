@@ -106,9 +106,9 @@ def markdown():
     return "\n".join(
         [
             "<!-- Written by docs/gallery.py. Edit that script, and run it. -->\n\n# Gallery\n\n"
-            "Everything in `srdata.transforms` and `srdata.recipes`, on a test chart that srdata draws. Pixels are\n"
+            "This page shows the transforms and recipes on a test chart that srdata draws. Pixels are\n"
             "enlarged without smoothing, and most settings are stronger than training needs. For your own images, use\n"
-            "[`srdata preview`](pipeline-files.md#srdata-preview).\n",
+            "[`srdata preview`](commands.md#srdata-preview).\n",
             *(
                 section(family.title, family.text, [f"`{label(each)}`" for each in family.examples])
                 for family in FAMILIES
@@ -120,7 +120,7 @@ def markdown():
             ),
             section(
                 "Pipeline files",
-                "HR and three draws of LR, for each of the [ready-made pipelines](pipeline-files.md#ready-made-files).",
+                "Each row shows HR and three draws of a [ready-made pipeline](recipes.md#ready-made-pipelines).",
                 [f"[{path.stem}](../srdata/recipes/files/{path.name})" for path in SHIPPED.values()],
             ),
             "## Clips\n\n`VideoCodec()`, `RandomReverse()`, `MirrorTime()` and `realbasicvsr()` work across frames, "

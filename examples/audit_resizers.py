@@ -1,7 +1,7 @@
-"""Audit the resizers of every installed library, and print the table of docs/resizers.md.
+"""Audit the resizers of every installed library, and print a table of them.
 
 python examples/audit_resizers.py
-python examples/audit_resizers.py --update docs/resizers.md
+python examples/audit_resizers.py --update docs/resize.md
 """
 
 import argparse
@@ -14,18 +14,17 @@ import numpy as np
 import srdata
 
 START, END = "<!-- table: written by examples/audit_resizers.py -->", "<!-- end of table -->"
-HEADER = ["Call", "Grid", "Shift", "Drift", "Flips", "Antialias", "Border", "Same as `srdata.resize` with"]
+HEADER = ["Library", "Mode", "Shift", "Drift", "Same as `srdata.resize` with"]
 
 
 def pillow():
-    import PIL
     from PIL import Image
 
     def resizer(name):
         return lambda image, size: Image.fromarray(image).resize(size[::-1], Image.Resampling[name])
 
     names = ["NEAREST", "BOX", "BILINEAR", "HAMMING", "BICUBIC", "LANCZOS"]
-    yield f"Pillow {PIL.__version__}, `Image.resize`", {name: resizer(name) for name in names}
+    yield "Pillow", {name: resizer(name) for name in names}
 
 
 def opencv():
@@ -35,7 +34,7 @@ def opencv():
         return lambda image, size: cv2.resize(image, size[::-1], interpolation=getattr(cv2, name))
 
     names = [f"INTER_{name}" for name in ("NEAREST", "NEAREST_EXACT", "LINEAR", "CUBIC", "AREA", "LANCZOS4")]
-    yield f"OpenCV {cv2.__version__}, `cv2.resize`", {name: resizer(name) for name in names}
+    yield "OpenCV", {name: resizer(name) for name in names}
 
 
 def pytorch():
@@ -53,8 +52,7 @@ def pytorch():
     calls = [("nearest",), ("nearest-exact",), ("area",)]
     for mode in ("bilinear", "bicubic"):
         calls += [(mode,), (mode, "antialias"), (mode, "align_corners"), (mode, "antialias", "align_corners")]
-    title = f"PyTorch {torch.__version__.partition('+')[0]}, `F.interpolate`"
-    yield title, {", ".join(call): resizer(call[0], call[1:]) for call in calls}
+    yield "PyTorch", {", ".join(call): resizer(call[0], call[1:]) for call in calls}
 
 
 def tensorflow():
@@ -70,48 +68,52 @@ def tensorflow():
     calls = [("nearest",), ("area",)]
     for method in ("bilinear", "bicubic", "lanczos3"):
         calls += [(method,), (method, "antialias")]
-    title = f"TensorFlow {tf.__version__}"
-    yield f"{title}, `tf.image.resize`", {", ".join(call): current(call[0], call[1:]) for call in calls}
+    yield "TensorFlow", {", ".join(call): current(call[0], call[1:]) for call in calls}
 
     calls = [("nearest_neighbor",), ("area",), ("area", "align_corners")]
     for method in ("bilinear", "bicubic"):
         calls += [(method,), (method, "align_corners"), (method, "half_pixel_centers")]
-    yield f"{title}, `tf.compat.v1.image.resize_*`", {", ".join(call): first(call[0], call[1:]) for call in calls}
+    yield "TensorFlow 1", {", ".join(call): first(call[0], call[1:]) for call in calls}
 
 
 LIBRARIES = {"PIL": pillow, "cv2": opencv, "torch": pytorch, "tensorflow": tensorflow}
 
 
-def row(call, found):
-    shift, drift = (f"**{value:+.2f}**" if abs(value) > 0.05 else "0" for value in (found.dx, found.drift_x))
-    flips, antialias = ("yes" if flag else "no" for flag in (found.flip_symmetric, found.antialias))
+def row(library, mode, found):
+    shift, drift = (f"{value:+.2f}" if abs(value) > 0.05 else "0" for value in (found.dx, found.drift_x))
     options = ", ".join(f"{name}={value!r}".replace("'", '"') for name, value in found.options.items())
     same = f"`{options}`" + ("" if found.error < 0.002 else f", to within {found.error:.2g}")
-    return [call, found.grid, shift, drift, flips, antialias, found.border or "", same]
+    return [library, mode, shift, drift, same]
 
 
-def tables(modules):
+def audits(modules):
     for module in modules:
         if importlib.util.find_spec(module) is None:
             print(f"{module} is not installed, so it is left out.", file=sys.stderr)
             continue
-        for title, resizers in LIBRARIES[module]():
-            rows = [HEADER, ["---"] * len(HEADER), *(row(call, srdata.audit(fn)) for call, fn in resizers.items())]
-            yield f"### {title}\n\n" + "".join(f"| {' | '.join(cells)} |\n" for cells in rows)
+        for library, resizers in LIBRARIES[module]():
+            for mode, resizer in resizers.items():
+                yield library, mode, srdata.audit(resizer)
+
+
+def table(results):
+    rows = [HEADER, ["---"] * len(HEADER), *(row(*result) for result in results)]
+    return "".join(f"| {' | '.join(cells)} |\n" for cells in rows)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--only", nargs="+", choices=LIBRARIES, default=list(LIBRARIES), help="the libraries to audit")
-    parser.add_argument("--update", type=Path, help="a Markdown page whose marked table is replaced")
+    parser.add_argument("--update", type=Path, help="a Markdown page that gets the modes that are not aligned")
     arguments = parser.parse_args()
     page = arguments.update.read_text(encoding="utf-8") if arguments.update else None
     if page is not None and END not in page.partition(START)[2]:
         parser.error(f"{arguments.update} has no place for the table. Add the lines {START} and {END}.")
 
-    text = "\n".join(tables(arguments.only))
-    print(text)
+    results = list(audits(arguments.only))
+    print(table(results))
     if page is not None:
+        text = table([(library, mode, found) for library, mode, found in results if not found.aligned])
         before, after = page.partition(START)[0], page.rpartition(END)[2]
         arguments.update.write_text(f"{before}{START}\n\n{text}\n{END}{after}", encoding="utf-8")
 

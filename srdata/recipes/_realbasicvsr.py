@@ -1,5 +1,5 @@
 """Chan, Zhou, Xu and Loy, "Investigating Tradeoffs in Real-World Video Super-Resolution" (CVPR 2022), with the numbers
-of its released training code. docs/video.md lists the departures.
+of its released training code. docs/recipes.md lists the departures.
 """
 
 from math import pi

@@ -218,7 +218,7 @@ def test_a_comment_in_windows_1252_does_no_harm(tmp_path):
 
 
 def test_the_manual_shows_a_file_that_loads_and_the_messages_that_appear():
-    page = (Path(__file__).parents[2] / "docs" / "pipeline-files.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[2] / "docs" / "recipes.md").read_text(encoding="utf-8")
     example = page.split("```yaml\n")[1].split("```")[0]
     assert from_text(example, "mine.yaml").plan((300, 300, 3), index=0).lr_shape == (64, 64, 3)
     assert fault(example.replace("GaussianBlur", "GausianBlur")) in page

@@ -24,9 +24,10 @@ def test_shifted_pairs_train_a_network_that_is_worse_than_bicubic(tmp_path):
 
 @pytest.mark.slow
 def test_the_table_in_the_docs_is_what_the_audit_finds(tmp_path):
-    published = (ROOT / "docs" / "resizers.md").read_text(encoding="utf-8")
+    published = (ROOT / "docs" / "resize.md").read_text(encoding="utf-8")
     page = tmp_path / "page.md"
     page.write_text(published, encoding="utf-8")
-    run("audit_resizers.py", "--only", "PIL", "cv2", "--update", page)
-    rows = [line for line in page.read_text(encoding="utf-8").splitlines() if re.match(r"\| [A-Z_]{3}", line)]
-    assert len(rows) == 12 and set(rows) <= set(published.splitlines())
+    printed = run("audit_resizers.py", "--only", "PIL", "cv2", "--update", page)
+    assert len(re.findall(r"^\| (Pillow|OpenCV) ", printed, re.M)) == 12
+    rows = [line for line in page.read_text(encoding="utf-8").splitlines() if re.match(r"\| (Pillow|OpenCV) ", line)]
+    assert len(rows) == 3 and set(rows) <= set(published.splitlines())
