@@ -53,7 +53,7 @@ def accuracy(paths):
         copies += [index < len(found.twins) for index in range(len(good))]
     rows = [[title, f"{sum(each)} of {len(each)}", f"{np.mean(each):.0%}"] for title, each in outcomes.items()]
     method = (
-        f"Default thresholds, on {len(good)} photographs from CLIC 2025 and Urban100. The thresholds were chosen on 15 "
+        f"The defaults judge {len(good)} photographs from CLIC 2025 and Urban100. The thresholds were chosen on 15 "
         "others. One more, which has real bars, is rightly dropped and not counted. "
         "Pillow and OpenCV spoil them. A copy counts only if it is recognised as one."
     )

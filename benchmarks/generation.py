@@ -90,7 +90,7 @@ def speed(folder):
         shutil.copyfile(path, whole / f"{number}.png")
     return Table(
         "Generating ×4 pairs as PNG",
-        "Six 2K photographs, against a Pillow script that opens, trims, resizes and saves both images. srdata also "
+        "The peer is a Pillow script that opens, trims, resizes and saves the six photographs. srdata also "
         "writes checksums and a manifest. It copies an HR file that has not changed, which a trim rules out.",
         ["Photographs", "Workers", "srdata", "Pillow", "Speed", "Size of the files"],
         [against_pillow(whole, 1), against_pillow(whole, 2), against_pillow(uneven, 1)],
@@ -136,7 +136,7 @@ def huge(folder, photo):
     seconds, peak = measured(folder / "huge.png", "realesrgan", "png", folder / "small.png")
     return Table(
         "Generating from one large image",
-        "A photograph mirrored to this size, from PNG to PNG. One run.",
+        "A photograph is mirrored to this size, and goes from PNG to PNG in one run.",
         ["Image", "Recipe", "Time", "Peak memory"],
         [[f"{HUGE_SIDE:,}² RGB", "`realesrgan(4)`", f"{seconds:.0f} s", f"{peak / 1000:.2f} GB"]],
     )

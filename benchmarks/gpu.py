@@ -5,7 +5,6 @@
 
 import itertools
 import os
-import subprocess
 import sys
 import time
 from collections import defaultdict
@@ -64,11 +63,10 @@ def race_on_card(calls, repeats=10):
 
 
 def resize_table(pictures):
-    rows = []
+    rows = {}
     frames = on_card(pictures * 4)
-    for dtype, layout, factor in itertools.product(
-        ("uint8", "float32"), ("NCHW", "channels-last"), (1 / 2, 1 / 3, 1 / 4, 4)
-    ):
+    forms = list(itertools.product(("uint8", "float32"), ("NCHW", "channels-last")))
+    for (dtype, layout), factor in itertools.product(forms, (1 / 2, 1 / 3, 1 / 4, 4)):
         images = frames[..., : FRAME[0] // 4, : FRAME[1] // 4] if factor > 1 else frames
         images = images if dtype == "uint8" else images / 255
         images = images.contiguous(memory_format=torch.contiguous_format if layout == "NCHW" else torch.channels_last)
@@ -84,15 +82,14 @@ def resize_table(pictures):
         same_work = resize(floats[:1], factor=factor, like="torch", antialias=True) - interpolate(floats[:1])
         assert same_work.abs().max() < 1e-3 * floats.max()
         times = race_on_card({"ours": lambda x=images, f=factor: resize(x, factor=f), "torch": interpolate})
-        gigapixels = images.numel() / 3 / times["ours"].median / 1e9
         name = "×4 up, from 270p" if factor > 1 else f"×{1 / factor:.0f} down"
-        rows.append([name, dtype, layout, times["ours"], f"{gigapixels:.0f}", times["torch"], lead(*times.values())])
+        rows.setdefault(name, [name]).append(f"{times['ours'].median * 1e3:.3g} ms, {lead(*times.values())}")
     return Table(
         "Bicubic resize",
-        f"{len(frames)} RGB frames of 1080p. The peer is `F.interpolate(antialias=True)`. On CUDA it takes no "
-        "uint8, so it gets floats, and their conversion is not counted. srdata's bytes are checked to equal the CPU's.",
-        ["Work", "dtype", "Layout", "srdata", "Source gigapixels a second", "torch", "srdata's lead"],
-        rows,
+        f"A cell gives srdata's time for {len(frames)} RGB frames of 1080p, and its lead over "
+        "`F.interpolate(antialias=True)`. That gets floats, whose conversion is not counted.",
+        ["Work", *(", ".join(form) for form in forms)],
+        list(rows.values()),
     )
 
 
@@ -123,7 +120,7 @@ def enlargement_table():
         rows.append([f"×{factor}", *checked, *times.values(), lead(*times.values())])
     return Table(
         "Corner-aligned bilinear enlargement",
-        "One 256² RGB float32 image, forward and backward. Errors are relative, against torch in float64.",
+        "One 256² RGB float32 image goes forward and backward. Errors are relative, against torch in float64.",
         [
             "Factor",
             "Error, forward",
@@ -147,7 +144,7 @@ def filter_table(frames):
     assert (filter2d(images, kernels) - convolution()).abs().max() < 1e-3
     times = race_on_card({"ours": lambda: filter2d(images, kernels), "torch": convolution})
     row = [times["ours"], times["torch"], lead(*times.values())]
-    method = f"{BATCH} RGB float32 images of 400², each with its own 21×21 kernel."
+    method = f"{BATCH} RGB float32 images of 400² each get their own 21×21 kernel."
     return Table("filter2d", method, ["srdata", "Grouped `F.conv2d`", "srdata's lead"], [row])
 
 
@@ -201,7 +198,7 @@ def chain_table(pictures, frames):
 
     return Table(
         "Real-ESRGAN pairs",
-        f"`[RandomCrop(400), realesrgan(4), RandomCrop(256)]` in batches of {BATCH}, with all host work counted. "
+        f"`[RandomCrop(400), realesrgan(4), RandomCrop(256)]` runs in batches of {BATCH}, with all host work counted. "
         "The plain chain does less: as in the released trainer, a whole batch shares its sizes and its kind of noise, "
         f"and JPEG is imitated in floats. {checked}",
         ["Way", "Pairs a second", "Over the plain chain"],
@@ -261,10 +258,8 @@ if __name__ == "__main__":
     for table in tables():
         print(table, flush=True)
         body.append(str(table))
-    command = "git describe --always --dirty --exclude='*' 2>/dev/null || echo unknown"
-    commit = subprocess.getoutput(command)
     head = (
-        f"# GPU benchmarks\n\nWritten by `make bench-gpu` at commit {commit}. "
+        f"# GPU benchmarks\n\n`make bench-gpu` wrote this page with version {srdata.__version__}. "
         f"It took {time.perf_counter() - started:.0f} s on one {torch.cuda.get_device_name() if IS_REAL else 'CPU'} "
         f"with {len(os.sched_getaffinity(0))} host cores, torch {torch.__version__} and "
         f"Triton {triton.__version__}. Times are medians of alternating rounds, ± half the interquartile range. "

@@ -67,8 +67,8 @@ def against_a_plain_dataloader(pack):
         ours = srdata.torch.loader(pack, PIPELINE, BATCH, repeats=ENDLESS, num_workers=workers)
         rows.append(compare(workers, ours, plain))
     method = (
-        f"A float32 batch of {BATCH} ×{SCALE} bicubic pairs, {PATCH} px, from a pack. The loader's threads write "
-        "into memory that is used again and again, where a DataLoader's processes map a new block for each batch."
+        f"Each makes a float32 batch of {BATCH} ×{SCALE} bicubic pairs, {PATCH} px, from a pack. The loader's "
+        "threads reuse their memory, where a DataLoader's processes map a new block for each batch."
     )
     return Table("The loader and a plain DataLoader", method, ["Workers", "`loader`", "`PairDataset`", "Lead"], rows)
 

@@ -80,7 +80,7 @@ def real_esrgan_table(images):
     times = per(DRAWS, race({"ours": lambda: make_pairs(images, next(epochs)), "plain": plain}))
     return Table(
         "A Real-ESRGAN pair",
-        "`[RandomCrop(400), realesrgan(4), RandomCrop(256)]` with sharpening, against the same chain in plain OpenCV "
+        "`[RandomCrop(400), realesrgan(4), RandomCrop(256)]` runs with sharpening, against the same in plain OpenCV "
         f"and NumPy. Each round has {DRAWS} new draws, and both are checked to degrade about as strongly.",
         ["srdata", "OpenCV and NumPy", "Lead"],
         [[times["ours"], times["plain"], lead(times["plain"].median / times["ours"].median)]],

@@ -108,7 +108,7 @@ def opening(folder):
         rows.append([f"{count:,}", *(f"{each:.2f} s" for each in times), lead(first / second), f"{held:.0f} bytes"])
     return Table(
         "Opening many files",
-        "From a path to the first batch, with every header checked and all files in the page cache.",
+        "The time runs from a path to the first batch, with every header checked and all files in the page cache.",
         ["Files", "A folder, first", "Again, by its index", "A pack", "The index's gain", "Memory held for a file"],
         rows,
     )

@@ -128,7 +128,7 @@ def table(names, against, rounds):
         rows.append(cells(name, measured(name, data, against, rounds)))
         print(*filter(None, rows[-1]), sep=" | ", file=sys.stderr)
     method = (
-        "Float32 batches with default options, in CPU time on one core unless a row says otherwise. "
+        "Loaders make float32 batches with their default options, timed in CPU time on one core. "
         f"The README's example has batches of 4, `degrade` of 64, and the others of {BATCH}. "
         "The folder holds 24 pictures, in the page cache. "
         f"The peer is a plain DataLoader that decodes pre-cut {TILE} px HR and LR PNG tiles with OpenCV."

@@ -47,7 +47,7 @@ def tables():
         rows.append([name, f"{first:.2f} s", f"{statistics.median(later):.2f} s"])
     yield Table(
         "Starting up",
-        "A whole process, from launch to exit. The first after an install compiles the kernels that it uses.",
+        "Each time is that of a whole process. The first after an install compiles the kernels that it uses.",
         ["Program", "First run", "Later runs"],
         rows,
     )
@@ -56,7 +56,7 @@ def tables():
     ours = times.pop("srdata")
     yield Table(
         "The first pair",
-        "A whole process that makes one bicubic pair, with srdata's kernels in their cache.",
+        "A whole process makes one bicubic pair, with srdata's kernels in their cache.",
         ["Peer", "srdata", "The peer", "Lead"],
         [[name, ours, theirs, lead(theirs.median / ours.median)] for name, theirs in times.items()],
     )

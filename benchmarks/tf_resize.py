@@ -62,7 +62,7 @@ def tables():
     photo = photos()[0]
     yield Table(
         "Bicubic in TensorFlow, RGB",
-        "The CPU time of `srdata.tf.resize` over that of `tf.image.resize`, so less is better. Eager calls are held "
+        "This is the CPU time of `srdata.tf.resize` over `tf.image.resize`'s, so less is better. Eager calls are held "
         "against eager calls, and graphs against a `tf.function`, whose time is given. The peer antialiases only when "
         "it shrinks, and its result is rounded and cast where the images are uint8.",
         ["Work", "`tf.image.resize`", "Eager", "`tf.function`", "`tf.function` of any size"],

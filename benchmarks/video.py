@@ -112,8 +112,8 @@ def recipe_table(clip, count=60):
     ours, theirs = mean_times(calls, count).values()
     return Table(
         "RealBasicVSR",
-        f"The mean CPU time of {count} draws for a clip of {FRAMES} frames of {SIDE} px, in memory. Both use the same "
-        "encoders, at the same settings.",
+        f"This is the mean CPU time of {count} draws for a clip of {FRAMES} frames of {SIDE} px, in memory. "
+        "Both use the same encoders, at the same settings.",
         ["srdata", "OpenCV, NumPy and PyAV", "Lead"],
         [[f"{ours:.0f} ms", f"{theirs:.0f} ms", f"{theirs / ours:.2f}×"]],
     )

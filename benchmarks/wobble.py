@@ -48,7 +48,7 @@ def tables():
     )
     yield Table(
         "Alignment of each recipe",
-        "In HR pixels, over 200 draws at ×4 on a 400 px ramp with noise and codecs off, leaving out 60 px at each "
+        "Figures are HR pixels, over 200 draws at ×4 on a 400 px ramp without noise, codecs or 60 px at each "
         "edge. Drift is the slope of a line fitted to the shift, over the whole width; the plan's exact drift "
         "is zero, so this is wobble that happens to be slow. Wobble is the standard deviation.",
         ["Recipe", "Largest shift", "Drift, median / largest", "Wobble, median / largest"],

@@ -16,7 +16,8 @@ HEAD = """\
 # API
 
 These names, and the objects that they return, are the whole public interface. Names that begin with an underscore may
-change freely. In a signature, `...` stands for options that another entry lists. `help()` adds examples.
+change freely. In a signature, `...` stands for options that another entry lists. `help()` gives each name's whole
+documentation, with examples.
 """
 COMMANDS_HEAD = """\
 The exit status is 1 if a command found faults in the data, and 2 if it could not do its work. Each command also takes
@@ -28,7 +29,12 @@ SHARES_OPTIONS_WITH = {
     **dict.fromkeys(["torch.resize", "tf.resize", "tf.layers.Resize", "recipes.bicubic"], srdata.resize),
     **dict.fromkeys(["metrics.ssim", "torch.psnr", "torch.ssim"], srdata.metrics.psnr),
 }
-DESCRIBED_AS_COMMANDS = ("curate", "generate")
+# Transforms, recipes and these are given in full. The others have a page or a command that explains their options.
+IN_FULL = (
+    *("Pipeline", "batches", "mix", "open_clips", "open_source", "resize", "stages", "metrics.psnr"),
+    *("torch.Collate", "torch.cutblur", "torch.degrade", "torch.evaluate", "torch.filter2d", "torch.loader"),
+    *("torch.mixup", "torch.upscale", "tf.dataset", "tf.map_fn", "tf.pixel_shuffle"),
+)
 SHOWN_AS = {
     "<class 'numpy.uint8'>": "np.uint8",
     "<class 'numpy.float32'>": "np.float32",
@@ -65,11 +71,14 @@ def signature(function, path=""):
 def prose(thing):
     """A docstring without its examples, and with its arguments as a list."""
     text = re.sub(r"\n\n>>> .*?(?=\n\n|\Z)", "", inspect.cleandoc(thing.__doc__ or ""), flags=re.S)
-    text = re.sub(r"\nRaises:\n +(\w+):", r"\nIt raises `\1` in this case:", text)
-    head, _, arguments = text.partition("\nArgs:\n")
+    head, _, arguments = text.partition("\nRaises:\n")[0].partition("\nArgs:\n")
     entries = arguments.replace("\n        ", " ").split("\n")
     lines = [f"- `{entry.strip().replace(':', '`:', 1)}" if entry.startswith("    ") else entry for entry in entries]
     return "\n".join([head, *lines]).strip()
+
+
+def summary(thing):
+    return " ".join(prose(thing).partition("\n\n")[0].split())
 
 
 def members(kind):
@@ -82,25 +91,24 @@ def members(kind):
         is_inherited_draw = name == "draw" and kind.__name__ != "Transform"
         if is_ours and is_public and not is_inherited_draw:
             call = "" if isinstance(member, property) else signature(getattr(kind, name))
-            yield f"- `{'' if name == '__call__' else '.' + name}{call}`: {' '.join(prose(function).split())}"
+            yield f"- `{'' if name == '__call__' else '.' + name}{call}`: {summary(function)}"
 
 
 def is_made_by_users(name, thing):
+    """Errors, results and base classes are not, so their signatures would only mislead."""
     if not inspect.isclass(thing):
         return True
-    is_result = thing.__module__.startswith("srdata._") and name != "Pipeline"
-    return not is_result and name not in ("Rng", "Transform")
+    is_error_or_result = thing.__module__ == "srdata" or thing.__module__.startswith("srdata._")
+    return name == "Pipeline" or not (is_error_or_result or name in ("Loader", "Rng", "Transform"))
 
 
 def entry(path, thing):
     name = path.rpartition(".")[2]
     call = signature(thing, path) if is_made_by_users(name, thing) else ""
-    text = prose(thing)
-    if path in DESCRIBED_AS_COMMANDS:
-        summary = text.partition("\n\n- `")[0]
-        text = f"{summary}\n\nIts options are those of [the command](commands.md#srdata-{name})."
+    is_in_full = path in IN_FULL or path.startswith(("transforms.", "recipes."))
+    text = prose(thing) if is_in_full else summary(thing)
     parts = [f"### {name}", f"`{name}{call}`" if call else "", text]
-    if inspect.isclass(thing):
+    if inspect.isclass(thing) and not path.startswith("albumentations."):  # their methods are for that library
         parts.append("\n".join(members(thing)))
     return "\n\n".join(filter(None, parts)) + "\n"
 

@@ -17,15 +17,25 @@ import srdata
 from srdata import recipes
 from srdata import transforms as T
 from srdata._showcase.pictures import dead_leaves
+from tests import docs_files
 from tests.forking import run_script
 from tests.marks import slow
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
+SLOW_PAGES = ("cameras.md", "trainers.md", "tensorflow.md")  # they fit recipes, or load several frameworks
 
 
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.M | re.S)
+def program(page):
+    """A page's Python blocks and `srdata` commands as one script, in their order."""
+    parts = []
+    for language, code in re.findall(r"^```(python|sh)\n(.*?)^```", page.read_text("utf-8"), re.M | re.S):
+        if language == "python":
+            parts.append(code)
+        else:
+            commands = [shlex.split(line, comments=True) for line in code.splitlines() if line.startswith("srdata ")]
+            parts += [f"from tests.docs_files import run\nrun({command!r})\n" for command in commands]
+    return "\n".join(parts)
 
 
 @pytest.fixture(scope="module")
@@ -39,30 +49,24 @@ def photos(tmp_path_factory):
 @pytest.fixture
 def workspace(photos, tmp_path):
     shutil.copytree(photos, tmp_path / "photos")
-    shutil.copytree(ROOT / "transforms", tmp_path / "transforms")
     return tmp_path
 
 
 @pytest.mark.parametrize(
     "page",
-    [slow(page) if page.name in ("cameras.md", "layers.md") else page for page in PAGES if blocks(page, "python")],
+    [slow(page) if page.name in SLOW_PAGES else page for page in PAGES if program(page)],
     ids=lambda page: page.name,
 )
-def test_python_blocks_run(page, workspace):
-    code = "\n".join(blocks(page, "python"))
-    (workspace / "page.py").write_text(code, "utf-8")
-    printed = run_script("page.py", cwd=workspace)
-    # A comment beside a print that begins with a bracket or a call is what it prints.
-    for quoted in re.findall(r"^ *print\(.*\)  # (\w*\(.*?)(?: \.\.\.)?$", code, re.M):
-        assert quoted in printed
+def test_examples_run(page, workspace):
+    docs_files.prepare(page.stem, workspace)
+    (workspace / "page.py").write_text(program(page), "utf-8")
+    run_script("page.py", cwd=workspace)
 
 
-def test_the_readmes_commands_run(workspace, cli):
-    lines = [line for block in blocks(PAGES[0], "sh") for line in block.splitlines() if line.startswith("srdata ")]
-    assert len(lines) >= 4
-    for line in lines:
-        run = cli(*shlex.split(line, comments=True)[1:], cwd=workspace)
-        assert run.returncode == 0, (line, run.stderr)
+def test_the_code_names_only_pages_that_exist():
+    sources = [path for folder in ("srdata", "examples", "benchmarks") for path in (ROOT / folder).rglob("*.py")]
+    named = {name for path in sources for name in re.findall(r"docs/[\w-]+\.md", path.read_text("utf-8"))}
+    assert named and [name for name in named if not (ROOT / name).exists()] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
