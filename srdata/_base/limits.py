@@ -38,6 +38,14 @@ def check_pixels(what: str, height: int, width: int, channels: int = 1) -> None:
         raise ImageError(f"{what} is {height}x{width}, and no side may exceed {MAX_SIDE:,}. Cut it into tiles.")
 
 
+def check_block(what: str, shape: tuple[int, ...]) -> None:
+    """As `check_pixels`, for the shape of an image, or of a clip or volume."""
+    if len(shape) == 4:
+        check_pixels(f"{what}, with its {shape[0]:,} frames one below the other,", shape[0] * shape[1], *shape[2:])
+    else:
+        check_pixels(what, *shape)
+
+
 def check_enlargement(length_in: int, length_out: int) -> None:
     """A resize's tables take hundreds of bytes for each row or column, however thin the image is."""
     if length_out > max(length_in, _LONGEST_ENLARGED) and length_out > (limit := max_pixels() // 1000):

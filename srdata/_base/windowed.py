@@ -22,11 +22,13 @@ class Windowed:
         read: Callable[..., np.ndarray],
         chunks: tuple[int, ...] | None = None,
         version: Hashable = None,
+        is_volume: bool = False,
     ) -> None:
         self.shape = shape
         self.dtype = dtype
         self.ndim = len(shape)
-        self.extent = shape[: 3 if len(shape) == 4 else 2]  # the axes that a window has a slice for
+        self.is_volume = is_volume or len(shape) == 4  # the mask of a volume has three axes
+        self.extent = shape[: 3 if self.is_volume else 2]  # the axes that a window has a slice for
         self.chunks = chunks  # the size, along those axes, of the blocks that are decoded together
         self.version = version  # changes when its file is replaced
         self._read = read
@@ -67,16 +69,20 @@ class Windowed:
             return self.read(*moved)
 
         shape = (*map(len, spans), *self.shape[len(spans) :])
-        return Windowed(shape, self.dtype, read, self.chunks, self.version)
+        return Windowed(shape, self.dtype, read, self.chunks, self.version, self.is_volume)
 
     def converted(
         self, convert: Callable[[np.ndarray], np.ndarray], shape: tuple[int, ...], dtype: np.dtype
     ) -> "Windowed":
         """With a function applied to each window, which may change its channels and its dtype."""
-        return Windowed(shape, dtype, lambda *window: convert(self.read(*window)), self.chunks, self.version)
+
+        def read(*window: slice) -> np.ndarray:
+            return convert(self.read(*window))
+
+        return Windowed(shape, dtype, read, self.chunks, self.version, self.is_volume)
 
     def _frame(self, number: int) -> "Windowed":
-        if self.ndim != 4:
+        if not self.is_volume:
             raise TypeError("An image that is read by the window takes slices of rows and columns.")
 
         def read(rows: slice, columns: slice) -> np.ndarray:
@@ -92,6 +98,20 @@ class Windowed:
 def cropped(image: Any, *window: slice) -> Any:
     """A part of an array, or of what is `Windowed`, without reading it."""
     return image.part(*window) if isinstance(image, Windowed) else image[window]
+
+
+def with_channels(image: Any) -> Any:
+    """An image of (H, W) as (H, W, 1), without reading it."""
+    if isinstance(image, Windowed) and image.ndim == 2:
+        return image.converted(np.atleast_3d, (*image.shape, 1), image.dtype)
+    return image[..., np.newaxis] if image.ndim == 2 else image
+
+
+def middle_of(image: Any, side: int) -> np.ndarray:
+    """At most a square of this side from the middle of an image, or of a volume's middle slice."""
+    image = image[len(image) // 2] if image.ndim == 4 else image
+    rows, columns = (slice(max((length - side) // 2, 0), (length + side) // 2) for length in image.shape[:2])
+    return np.asarray(image[rows, columns])
 
 
 def is_chunked(array: Any) -> bool:

@@ -84,7 +84,7 @@ class Shelf:
     """Read-only arrays for some of `count` items. If it `is_shared`, worker processes fill it for each other."""
 
     def __init__(self, count: int, allowance: Allowance, is_shared: bool, common: "_Common | None" = None) -> None:
-        self.ready: dict[int, Arrays] = {}
+        self.ready: dict[Any, Arrays] = {}
         self._count, self._allowance, self._is_shared, self._common = count, allowance, is_shared, common
         self._private_bytes = 0
         with allowance.lock:
@@ -108,8 +108,15 @@ class Shelf:
                     self.ready[item] = arrays
         return self.ready.get(item)
 
-    def keep(self, item: int, arrays: Arrays, spared: int = 0) -> Arrays | None:
-        """The arrays as they are kept, if they fit and leave room for up to `spared` more items of their size."""
+    def has_room_for(self, size: int) -> bool:
+        with self._allowance.lock:
+            return size * _processes_beside_this() <= self._allowance.room()
+
+    def keep(self, item: Any, arrays: Arrays, spared: int = 0, beside: int = 0) -> Arrays | None:
+        """The arrays as they are kept, if they fit and leave room for up to `spared` more items of their size.
+
+        `beside` counts bytes that stay in memory with them. A shelf that is not shared takes any key as an `item`.
+        """
         owners = {id(owner): owner for owner in map(_owner, arrays)}.values()
         pixels = sum(memoryview(owner).nbytes for owner in owners if not isinstance(owner, mmap.mmap))
         reserve = pixels * min(spared, self._count - len(self.ready) - 1)
@@ -117,7 +124,7 @@ class Shelf:
             if self._common and pixels:
                 self._common.put(item, arrays, lambda: self._allowance.room() - reserve)
                 return self.get(item)
-            size = (pixels + _OVERHEAD * len(arrays)) * _processes_beside_this()
+            size = (pixels + beside + _OVERHEAD * len(arrays)) * _processes_beside_this()
             if size + reserve > self._allowance.room():
                 return None
             self._private_bytes += size

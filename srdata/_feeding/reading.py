@@ -12,6 +12,7 @@ import numpy as np
 
 from srdata._base.notices import Notice
 from srdata._feeding.keeping import MEGABYTE, Allowance, Arrays, Lock, Shelf, can_be_kept
+from srdata._feeding.kept_chunks import KeptChunks, has_chunks
 from srdata._images.decoding import Facts, Header, Picture
 from srdata._pipeline.pair import as_sources
 from srdata._sources.source import Source, is_news, label_of, options_of_clips, pictures_of, table_of, value_of
@@ -74,6 +75,7 @@ class _Decoded:
         self._source, self._decode, self._keeping = source, decode, keeping
         self._keeps = keeps and keeping.allowance.megabytes != 0 and _is_stored(source, 0)
         self.shelf = Shelf(len(source), keeping.allowance, keeping.is_shared and self._keeps)
+        self._chunks = KeptChunks(keeping.allowance)
         self._start_afresh()
 
     def _start_afresh(self) -> None:
@@ -93,14 +95,16 @@ class _Decoded:
         with self._lock:
             item_lock = self._item_locks.setdefault(item, Lock())
         with item_lock:  # a second thread waits for the first one's pixels
-            if kept := self.shelf.get(item):
+            if kept := self.shelf.get(item) or self._chunks.get(item):
                 return kept
             with self._lock:
                 arrays, uses = self._held.pop(visit, (None, 0))
             if arrays is None:
                 start = time.perf_counter()
                 arrays = self._decode(self._source, item)
-                if self._keeps and all(map(can_be_kept, arrays)) and _is_stored(self._source, item):
+                if self._keeps and any(map(has_chunks, arrays)):
+                    arrays = self._chunks.keep(item, arrays)
+                elif self._keeps and all(map(can_be_kept, arrays)) and _is_stored(self._source, item):
                     if kept := self.shelf.keep(item, arrays, self._keeping.in_use):
                         return kept
                     self._watch(start)

@@ -21,7 +21,7 @@ from srdata._generate.registering import aligned
 from srdata._generate.settings import Settings, hr_steps
 from srdata._images.decoding import Header
 from srdata._images.formats.png import is_plain_png, without_notes
-from srdata._images.formats.stored import Bands, channels_of, shape_of
+from srdata._images.formats.stored import Bands, Notes, channels_of, shape_of
 from srdata._images.images import can_hold, decode_header, encode_image
 from srdata._images.labels import npy_bytes
 from srdata._pipeline.following import follow
@@ -242,7 +242,7 @@ def _encode(image: np.ndarray, suffix: str, bands: Bands | None) -> _Encoded:
     if suffix == RAW:
         data = image.astype(image.dtype.newbyteorder("<"), copy=False).tobytes()
     else:
-        data = encode_image(image, suffix, bands=bands)
+        data = encode_image(image, suffix, notes=Notes(bands))
     return _encoded(data, shape_of(image.shape[0], image.shape[1], channels_of(image.shape)))
 
 

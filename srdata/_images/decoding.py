@@ -2,8 +2,9 @@
 
 import contextlib
 import dataclasses
+import math
 import zlib
-from collections.abc import Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
@@ -11,15 +12,29 @@ import numpy as np
 from srdata._base import checks
 from srdata._base.arrays import check_shape
 from srdata._base.errors import ImageError, SetupError, Unreachable
-from srdata._base.limits import MAX_CHANNELS, check_pixels
+from srdata._base.frames import size_of, with_size
+from srdata._base.limits import MAX_CHANNELS, check_block, check_pixels
 from srdata._base.notices import Notice
 from srdata._base.windowed import Windowed
 from srdata._images import modes
 from srdata._images.colour import to_srgb
 from srdata._images.formats import FORMATS, SIGNATURE_BYTES, recognise
-from srdata._images.formats.stored import PAGES_REMEDY, Bands, Stack, Stored, Unreadable, channels_of, shape_of
+from srdata._images.formats.stored import (
+    LARGE_BYTES,
+    PAGES_REMEDY,
+    UNEVEN_PAGES,
+    Bands,
+    Parts,
+    Stack,
+    Stored,
+    Unreadable,
+    Volumes,
+    channels_of,
+    shape_of,
+)
+from srdata._images.georeference import Georeference
 
-PAGES = ("first", "items", "channels", "none")
+PAGES = ("first", "items", "channels", "volume", "none")
 
 # For each EXIF orientation: whether to swap the axes, then the steps along rows and columns.
 _UPRIGHT = {
@@ -32,6 +47,7 @@ _UPRIGHT = {
     8: (True, -1, 1),
 }
 _AS_STORED = (False, 1, 1)
+_SAMPLED_SIDE = 256
 
 
 class Reading(NamedTuple):
@@ -40,10 +56,16 @@ class Reading(NamedTuple):
     mode: str | None = None
     pages: str | None = None
     matrix: str | None = None  # of a video that does not state its own
+    labels: str | None = None  # "mask" or "guide", for values that are data and not colours
     # These make one side of a pair agree with the other.
     orientation: int | None = None  # in place of the file's
     ignores_alpha: bool = False
     swaps_profile: bool = False  # that of RGB is applied, and that of CMYK is not
+
+    @property
+    def splits_files(self) -> bool:
+        """Whether the user has said that a file may hold several items."""
+        return self.pages in ("items", "volume")
 
     @property
     def is_adjusted(self) -> bool:
@@ -72,12 +94,20 @@ class Facts(NamedTuple):
     matrix: str | None = None  # with which a video's colours become RGB
     is_matrix_guessed: bool = False
     nodata: float | None = None  # the value that its file declares for pixels without data. NaN is always `math.nan`
+    georeference: Georeference | None = None  # known only once it is decoded
     identity: Hashable = None  # of its file, by whatever path or link that was reached
 
 
 class Picture(NamedTuple):
-    pixels: np.ndarray
+    pixels: Any  # an array, or what is `Windowed`
     facts: Facts
+
+
+class Reopening(NamedTuple):
+    """How to get at a file again, so that a large picture can be read window by window."""
+
+    open: Callable[[], contextlib.AbstractContextManager[BinaryIO]]
+    version: Hashable
 
 
 def check_reading(mode: Any, pages: Any = None) -> Reading:
@@ -104,20 +134,81 @@ def picture_in_mode(pixels: np.ndarray, bands: Bands | None, mode: str | None, f
     return Picture(pixels, facts._replace(notices=(*facts.notices, modes.ON_WHITE)) if is_changed else facts)
 
 
-def inspect(file: BinaryIO, name: str, reading: Reading, page: int = 0) -> Facts:
+def inspect(file: BinaryIO, name: str, reading: Reading, page: int = 0, *, can_reopen: bool = False) -> Facts:
     """What `decode` would give, without decoding. A file that is cut short is refused here too."""
-    return _inspect(file, name, reading, page)[1]
+    stored, facts = _inspect(file, name, reading, page)
+    _check_size(stored, name, is_windowed=can_reopen and _is_large(stored))
+    return facts
 
 
-def decode(file: BinaryIO, name: str, reading: Reading, page: int = 0, bands: Bands | None = None) -> Picture:
-    """The upright picture. `bands` takes the place of what the file says. Errors call it `name`."""
+def decode(
+    file: BinaryIO,
+    name: str,
+    reading: Reading,
+    page: int = 0,
+    bands: Bands | None = None,
+    reopening: Reopening | None = None,
+) -> Picture:
+    """The upright picture. `bands` takes the place of what the file says. Errors call it `name`.
+
+    With `reopening`, a large picture whose format allows it is `Windowed`.
+    """
     stored, facts = _inspect(file, name, reading, page, bands)
+    is_windowed = reopening is not None and _is_large(stored)
+    _check_size(stored, name, is_windowed=is_windowed)
+    with blaming(name):
+        if stored.georeference:
+            facts = facts._replace(georeference=stored.georeference())
+    if reopening and is_windowed:
+        return windowed_in_mode(_windowed(stored, name, reopening), stored.bands, reading.mode, facts)
     with blaming(name):
         image = _pixels(stored)
     image, facts = picture_in_mode(image, stored.bands, reading.mode, facts)
     swap, down, across = _UPRIGHT.get(stored.orientation, _AS_STORED)
-    image = (image.swapaxes(0, 1) if swap else image)[::down, ::across]
+    frames = (slice(None),) * (image.ndim == 4)
+    if swap:
+        image = image.swapaxes(len(frames), len(frames) + 1)
+    image = image[(*frames, slice(None, None, down), slice(None, None, across))]
     return Picture(image if _is_mapped(image) else np.require(image, requirements=("C_CONTIGUOUS", "WRITEABLE")), facts)
+
+
+def windowed_in_mode(pixels: Windowed, bands: Bands | None, mode: str | None, facts: Facts) -> Picture:
+    """As `picture_in_mode`. A corner and the middle stand for the whole in what the user is told."""
+    if modes.mode_for(pixels.shape, mode, bands) is None:
+        return Picture(pixels, facts)
+    for share in (0, 0.5) if facts.may_change_on_white else ():
+        sample = pixels.read(*(slice(int(share * side), int(share * side) + _SAMPLED_SIDE) for side in pixels.extent))
+        if modes.to_mode(sample, mode, bands)[1]:
+            facts = facts._replace(notices=(*facts.notices, modes.ON_WHITE))
+            break
+    return Picture(pixels.converted(lambda window: modes.to_mode(window, mode, bands)[0], *facts.header), facts)
+
+
+def _is_large(stored: Stored) -> bool:
+    is_upright = stored.orientation not in _UPRIGHT
+    return bool(stored.parts) and is_upright and math.prod(stored.shape) * stored.dtype.itemsize > LARGE_BYTES
+
+
+def _check_size(stored: Stored, name: str, *, is_windowed: bool) -> None:
+    """Of what is read by the window, each window is held to the limit."""
+    if is_windowed:
+        check_pixels(name, max(stored.shape), 1)
+    else:
+        check_block(name, tuple(map(int, stored.shape)))
+
+
+def _windowed(stored: Stored, name: str, reopening: Reopening) -> Windowed:
+    assert stored.parts
+    with blaming(name):
+        parts = stored.parts()
+    shape = tuple(map(int, stored.shape))
+
+    def read(*window: slice) -> np.ndarray:
+        check_block(name, (*(part.stop - part.start for part in window), *shape[len(window) :]))
+        with reopening.open() as file, blaming(name):
+            return parts.read(file, *window)
+
+    return Windowed(shape, stored.dtype, read, parts.chunks, reopening.version)
 
 
 def in_memory(pixels: Any) -> np.ndarray:
@@ -142,12 +233,11 @@ def _inspect(
     if format is None:
         raise ImageError(f"{name} {_why_unknown(start)}")
     with blaming(name):
-        whole = format.read(file)
+        whole = format.read(file, reading.labels)
         stored, pages, notices = _chosen_pages(whole, reading.pages, page)
         stored = _adjusted(stored, reading)
         shape = tuple(map(int, stored.shape))
-    check_shape(shape, name)
-    check_pixels(name, *shape)
+    check_shape(shape[1:] if reading.pages == "volume" else shape, name)
     if stored.is_bare_array and not bands:
         bands = modes.bands_of_array(shape, reading.mode)
     else:
@@ -155,7 +245,7 @@ def _inspect(
     if bands != stored.bands:
         stored = dataclasses.replace(stored, bands=bands)
     if _UPRIGHT.get(stored.orientation, _AS_STORED)[0]:
-        shape = (shape[1], shape[0], *shape[2:])
+        shape = with_size(shape, size_of(shape)[::-1])
     facts = facts_in_mode(Header(shape, stored.dtype), bands, reading.mode, name)
     return stored, facts._replace(
         notices=facts.notices + notices,
@@ -173,18 +263,37 @@ def _adjusted(stored: Stored, reading: Reading) -> Stored:
     if reading.swaps_profile and (profile := stored.profile):
         as_stored = stored.decode
         swapped = stored.decode_without_profile or (lambda: to_srgb(as_stored(), profile))
-        stored = dataclasses.replace(stored, decode=swapped)
+        stored = dataclasses.replace(stored, decode=swapped, parts=None)
     colours, alpha = stored.bands or modes.usual_bands(stored.shape)
     if reading.ignores_alpha and alpha and not stored.is_bare_array:
-        with_alpha, shape = stored.decode, shape_of(stored.shape[0], stored.shape[1], colours)
-        stored = dataclasses.replace(
-            stored, shape=shape, bands=None, decode=lambda: with_alpha()[..., :colours].reshape(shape)
-        )
+        stored = _colours_of(stored, colours)
     return stored
+
+
+def _colours_of(stored: Stored, colours: int) -> Stored:
+    kept = 0 if colours == 1 and len(stored.shape) == 3 else slice(colours)
+
+    def parts() -> Parts:
+        assert stored.parts
+        of_all = stored.parts()
+        return of_all._replace(read=lambda *where: of_all.read(*where)[..., kept])
+
+    return dataclasses.replace(
+        stored,
+        shape=stored.shape[:-1] + (() if kept == 0 else (colours,)),
+        bands=None,
+        decode=lambda: stored.decode()[..., kept],
+        parts=stored.parts and parts,
+    )
 
 
 def _chosen_pages(stored: Stored, pages: str | None, page: int) -> tuple[Stored, int, tuple[Notice, ...]]:
     """One item of a file, how many it has, and what is lost."""
+    if pages == "volume":
+        volumes = stored.volumes() if stored.volumes else Volumes(1, lambda _: _as_volume(stored))
+        if page >= volumes.length:
+            raise Unreadable(f"has no volume {page + 1}. Open the source again.")
+        return volumes.volume(page), volumes.length, ()
     stack = stored.stack
     if stack is None or (pages == "none" and stored.is_bare_array):
         items = None
@@ -217,16 +326,45 @@ def _as_channels(stack: Stack, numbers: list[int]) -> Stored:
             f'has {channels:,} channels in its pages, above the limit of {MAX_CHANNELS:,}. Give pages="items".'
         )
 
-    def decode() -> np.ndarray:
-        pages = list(map(stack.page, numbers))
-        if any((page.shape, page.dtype) != (first.shape, first.dtype) for page in pages):
-            raise Unreadable('has pages that differ in shape or depth, so they make no one image. Give pages="items".')
-        return np.dstack(list(map(_pixels, pages))).reshape(shape)
-
     shape = shape_of(first.shape[0], first.shape[1], channels)
-    return Stored(
-        shape, first.dtype, decode, first.orientation, Bands(channels, False), bits=first.bits, nodata=first.nodata
+
+    def decode() -> np.ndarray:
+        return np.dstack(list(map(_pixels, _alike(stack, numbers)))).reshape(shape)
+
+    def parts() -> Parts:
+        pages = [page.parts() for page in _alike(stack, numbers) if page.parts]
+        if len(pages) < len(numbers):
+            raise Unreadable(UNEVEN_PAGES)
+        return Parts(lambda *where: np.dstack([page.read(*where) for page in pages]), pages[0].chunks)
+
+    return dataclasses.replace(
+        first,
+        shape=shape,
+        decode=decode,
+        bands=Bands(channels, False),
+        is_bare_array=False,
+        profile=None,
+        parts=first.parts and parts,
     )
+
+
+def _as_volume(stored: Stored) -> Stored:
+    """The frames of an animation, or a picture as one slice."""
+    stack = stored.stack or Stack(1, lambda _: stored)
+    first = stack.page(0)
+    shape = stack.length, first.shape[0], first.shape[1], channels_of(first.shape)
+
+    def decode() -> np.ndarray:
+        return np.stack(list(map(_pixels, _alike(stack, range(stack.length))))).reshape(shape)
+
+    return dataclasses.replace(first, shape=shape, decode=decode, profile=None, parts=None)
+
+
+def _alike(stack: Stack, numbers: Iterable[int]) -> list[Stored]:
+    pages = list(map(stack.page, numbers))
+    if len({(page.shape, page.dtype) for page in pages}) > 1:
+        raise Unreadable(UNEVEN_PAGES)
+    return pages
 
 
 def _pixels(stored: Stored) -> np.ndarray:

@@ -8,18 +8,19 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from srdata._base import checks
-from srdata._base.arrays import as_image
+from srdata._base.arrays import as_image, image_dtype
 from srdata._base.errors import ImageError, suggestion
 from srdata._base.files import write_atomically
 from srdata._base.notices import WarnOnce
 from srdata._base.urls import Url, is_url
 from srdata._images.decoding import Header, Picture, check_reading, decode, first_page_notice, in_memory, inspect
 from srdata._images.formats import BY_SUFFIX, WRITTEN
-from srdata._images.formats.stored import Bands, channels_of, open_view
+from srdata._images.formats.stored import Bands, Notes, channels_of, open_view
 from srdata._images.modes import shape_in_mode
 
 IMAGE_SUFFIXES = frozenset(BY_SUFFIX)  # in lower case, with the dot
 _WARN_ONCE = WarnOnce()
+_NO_NOTES = Notes()
 
 
 def read_image(
@@ -37,7 +38,7 @@ def read_image(
             (H, W), by BT.601's weights; both lay transparent pixels on white. "rgba" gives (H, W, 4).
         pages: Of a stack or an animation, "first" reads the first page, and "channels" all, as one image's channels.
             By default a file's own axis of channels is followed, and the first image is read, with a warning if there
-            are more. "none" takes an array as (H, W, C) whatever it looks like.
+            are more. "volume" gives a stack as (Z, H, W, C). "none" takes an array as (H, W, C) whatever it looks like.
 
     Raises:
         ImageError: The file is empty, cut short, damaged, of an unknown kind, or above the pixel limit.
@@ -61,7 +62,7 @@ def write_image(path: str | os.PathLike[str], image: Any) -> None:
     """Write an array or PIL image in the format that the extension names. No reader ever sees half a file.
 
     Every format but JPEG is written losslessly. An image that the format cannot hold, such as floats in a PNG, is
-    refused with `ImageError`; TIFF and .npy hold any image.
+    refused with `ImageError`; TIFF and .npy hold any image, and TIFF also a volume of (Z, H, W, C).
     """
     target = as_path("path", path)
     data = encode_image(image, target.suffix, name=str(target))
@@ -86,22 +87,23 @@ def decode_header(data: bytes | memoryview, name: str, *, mode: str | None = Non
     return inspect(open_view(data), name, check_reading(mode)).header
 
 
-def encode_image(image: Any, suffix: str, *, name: str = "The image", bands: Bands | None = None) -> bytes:
+def encode_image(image: Any, suffix: str, *, name: str = "The image", notes: Notes = _NO_NOTES) -> bytes:
     """The bytes that `write_image` writes: always the same ones for the same pixels."""
-    pixels = as_image(image)
+    is_volume = getattr(image, "ndim", None) == 4 and suffix.lower() in (".tif", ".tiff")
+    pixels = np.asarray(image, image_dtype(image.dtype)) if is_volume else as_image(image)
     format = WRITTEN.get(suffix.lower())
     if format is None:
         raise ValueError(
             f"{name} has the extension {suffix!r}, which names no format that is written. {suggestion(suffix, WRITTEN)}"
         )
-    if lost := format.cannot_hold(pixels.shape, pixels.dtype, bands):
+    if lost := format.cannot_hold(pixels.shape, pixels.dtype, notes.bands):
         raise ImageError(
             f"{name} cannot be written: it is {pixels.dtype} of shape {pixels.shape}, and {format.name} does not "
             f"hold {lost}. Convert the image, or use .tif or .npy, which hold any."
         )
-    if channels_of(pixels.shape) == 1 and format.name != "NumPy":
+    if channels_of(pixels.shape) == 1 and format.name != "NumPy" and not is_volume:
         pixels = pixels.reshape(pixels.shape[:2])
-    return format.encode(np.ascontiguousarray(pixels), bands)
+    return format.encode(np.ascontiguousarray(pixels), notes)
 
 
 def can_hold(suffix: str, header: Header, bands: Bands | None = None) -> bool:

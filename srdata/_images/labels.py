@@ -11,8 +11,8 @@ from PIL import Image, ImageOps
 
 from srdata._base.errors import ImageError
 from srdata._base.limits import check_pixels
-from srdata._base.windowed import is_chunked
-from srdata._images.decoding import Reading, blaming, decode, in_memory
+from srdata._base.windowed import Windowed, is_chunked
+from srdata._images.decoding import Facts, Header, Picture, Reading, Reopening, blaming, decode, in_memory, inspect
 from srdata._images.formats import SIGNATURE_BYTES, recognise
 from srdata._images.formats.stored import CUT_SHORT, Unreadable
 
@@ -23,40 +23,50 @@ def as_labels(value: Any, name: str, kind: str) -> Any:
     """The array of a mask or guide, from an array, a PIL image, a path or a file's bytes."""
     if isinstance(value, (bytes, str, os.PathLike)):
         with io.BytesIO(value) if isinstance(value, bytes) else Path(value).open("rb") as file:
-            return read_labels(file, name, kind)
+            return in_memory(decode_labels(file, name, Reading(labels=kind)).pixels)
     return value if is_chunked(value) else np.asarray(value)
 
 
-def read_labels(file: BinaryIO, name: str, kind: str, page: int = -1) -> np.ndarray:
-    """As an image is read, but with any dtype; and a mask's palette gives its indices, which are the labels.
+def decode_labels(
+    file: BinaryIO, name: str, reading: Reading, page: int = -1, reopening: Reopening | None = None
+) -> Picture:
+    """As an image is decoded, but with any dtype; and a mask's palette gives its indices, which are the labels.
 
-    For one `page` of a stack of images, a TIFF stack gives that page.
+    For one `page` of a stack of images, a TIFF stack gives that page. A volume of one channel is (Z, H, W).
     """
     format = recognise(file.read(SIGNATURE_BYTES))
+    kind = format and format.name
     file.seek(0)
-    if format and format.name == "NumPy":
-        return array_in(file.read(), name)
-    with blaming(name):
-        if format and format.name == "TIFF":
-            import tifffile
-
-            pages = tifffile.TiffFile(file, name="labels.tif").pages
-            page = page if len(pages) > 1 else -1
-            tags = pages[max(page, 0)].aspage()
-            is_palette = tags.photometric == tifffile.PHOTOMETRIC.PALETTE and kind == "mask"
-            if tags.dtype and (is_palette or tags.dtype.name in ("bool", "int8", "int32", "uint32", "int64", "uint64")):
-                check_pixels(name, tags.imagelength, tags.imagewidth, tags.samplesperpixel)
-                return np.moveaxis(tags.asarray(), 0, -1) if tags.axes.startswith("S") else tags.asarray()
-            if page >= 0:
-                file.seek(0)
-                return decode(file, name, Reading(None, "items"), page).pixels
-        elif format and format.name in ("PNG", "GIF", "BMP") and kind == "mask":
+    if reading.pages == "volume":
+        pixels, facts = decode(file, name, reading, max(page, 0), reopening=reopening)
+        return Picture(without_lone_channel(pixels), facts)
+    if kind == "NumPy":
+        return _picture(array_in(file.read(), name))
+    if kind in ("PNG", "GIF", "BMP") and reading.labels == "mask":
+        with blaming(name):
             picture = Image.open(file)
             if picture.mode in ("P", "1"):
                 check_pixels(name, picture.height, picture.width)
-                return np.array(ImageOps.exif_transpose(picture), np.uint8)
-    file.seek(0)
-    return in_memory(decode(file, name, Reading(None, "channels")).pixels)
+                return _picture(np.array(ImageOps.exif_transpose(picture), np.uint8))
+        file.seek(0)
+    if kind == "TIFF" and page >= 0:
+        as_items = reading._replace(pages="items")
+        is_stack = inspect(file, name, as_items, can_reopen=True).pages > 1
+        file.seek(0)
+        return decode(file, name, as_items, page if is_stack else 0, reopening=reopening)
+    return decode(file, name, reading._replace(pages="channels"), reopening=reopening)
+
+
+def without_lone_channel(volume: Any) -> Any:
+    if volume.shape[3] > 1:
+        return volume
+    if isinstance(volume, Windowed):
+        return volume.converted(lambda block: block[..., 0], volume.shape[:3], volume.dtype)
+    return volume[..., 0]
+
+
+def _picture(array: np.ndarray) -> Picture:
+    return Picture(array, Facts(Header(array.shape, array.dtype)))
 
 
 def npy_bytes(array: np.ndarray) -> bytes:
@@ -70,7 +80,7 @@ def array_in(data: bytes | memoryview, name: str) -> np.ndarray:
     with blaming(name):
         read_header = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
         shape, is_fortran, dtype = read_header(file)
-        if dtype.kind not in "biuf" or len(shape) not in (2, 3):
+        if dtype.kind not in "biuf" or len(shape) not in (2, 3, 4):
             raise ImageError(f"It holds {dtype} of shape {shape}. Save numbers, as (H, W) or (H, W, C).")
         if file.tell() + math.prod(shape) * dtype.itemsize > len(data):
             raise Unreadable(CUT_SHORT)

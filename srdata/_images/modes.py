@@ -56,7 +56,7 @@ def shape_in_mode(shape: tuple[int, ...], mode: str | None, name: str, bands: Ba
             f"{name} has {channels_of(shape)} bands that are neither gray nor RGB, so it cannot be read with "
             f"mode={mode!r}. Use mode=None, which keeps them all."
         )
-    return shape[:2] + MODES[mode]
+    return shape[:3] + (MODES[mode] or (1,)) if len(shape) == 4 else shape[:2] + MODES[mode]
 
 
 def to_mode(image: np.ndarray, mode: str | None, bands: Bands | None) -> tuple[np.ndarray, bool]:
@@ -66,6 +66,9 @@ def to_mode(image: np.ndarray, mode: str | None, bands: Bands | None) -> tuple[n
     """
     if (mode := mode_for(image.shape, mode, bands)) is None:
         return image, False
+    if image.ndim == 4:
+        slices, is_changed = to_mode(image.reshape(-1, *image.shape[2:]), mode, bands)
+        return slices.reshape(*image.shape[:3], -1), is_changed
     colours, alpha = bands or usual_bands(image.shape)
     image, white = np.atleast_3d(image)[..., : colours + alpha], WHITE[image.dtype]
     if mode == "rgba":

@@ -1,22 +1,23 @@
 """zarr and HDF5 arrays as a reader. They are read only under the window that a plan needs."""
 
-import math
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any
 
 import numpy as np
 
 from srdata._base.arrays import check_shape, image_dtype, is_channels_first, looks_channels_first
 from srdata._base.errors import ImageError
-from srdata._base.limits import check_pixels
+from srdata._base.limits import check_block
 from srdata._base.urls import is_url, related
 from srdata._base.windowed import Windowed
-from srdata._images.decoding import Facts, Header, Picture, Reading, facts_in_mode
-from srdata._images.formats.stored import Bands, ambiguous_axes, channels_of
-from srdata._images.modes import bands_of_array, to_mode
+from srdata._images.axes import MOST_AXES, Axes, volume_axes
+from srdata._images.decoding import Facts, Header, Picture, Reading, facts_in_mode, windowed_in_mode
+from srdata._images.formats.stored import ambiguous_axes
+from srdata._images.labels import without_lone_channel
+from srdata._images.modes import bands_of_array
 from srdata._sources.array_stores import ArrayStore
 from srdata._sources.finding import Found, Query, among_parts
 from srdata._sources.matching import Side
@@ -41,7 +42,7 @@ def find_arrays(request: Query) -> Found | None:
     inner = inner.strip("/")
     store = ArrayStore(related(place, path), kind.lower() == "zarr", str(place), request.opening.access)
     if not (axes := store.images_in(inner)):
-        raise ValueError(f"{place} holds no array of two to four axes. Name one after the file's name.")
+        raise ValueError(f"{place} holds no array of two or more axes. Name one after the file's name.")
 
     def table_of(paths: dict[str, str | None], start: str = inner) -> Table:
         return Table.of(ArrayReader(store, paths, start, reading))
@@ -81,29 +82,14 @@ def _in_step(hr: Table, lr: Table) -> Table:
     return lr
 
 
-class _Layout(NamedTuple):
-    """What the axes of an array are: "y", "x", "c" for channels, and any other letter for one along which items lie."""
-
-    axes: str
-    shape: tuple[int, ...]
-
-    @property
-    def items(self) -> list[int]:
-        return [size for axis, size in zip(self.axes, self.shape, strict=True) if axis not in "yxc"]
-
-    @property
-    def image(self) -> tuple[int, ...]:
-        return tuple(self.shape[self.axes.index(axis)] for axis in "yxc" if axis in self.axes)
-
-
 class ArrayReader(Reader):
     """An array of (H, W) or (H, W, C) is one item, and one of four axes is many, unless metadata names its axes."""
 
     def __init__(self, store: ArrayStore, axes: dict[str, str | None], start: str, reading: Reading) -> None:
         super().__init__(store.label, reading)
         self._store, self._start, self._paths = store, start, sorted(axes)
-        self._layouts = [self._layout(path, axes[path]) for path in self._paths]
-        counts = [1 if reading.pages == "first" else math.prod(layout.items) for layout in self._layouts]
+        self._axes = [self._axes_of(path, axes[path]) for path in self._paths]
+        counts = [1 if reading.pages == "first" else each.item_count for each in self._axes]
         if sum(counts) > MAX_ITEMS:
             raise ImageError(f"{self.label} has {sum(counts):,} items, above the limit of {MAX_ITEMS:,}. Split it.")
         self._firsts = np.cumsum([0, *counts])
@@ -115,8 +101,9 @@ class ArrayReader(Reader):
         return self._store.local_paths()
 
     def name(self, row: int) -> str:
-        path, _, lead = self._item(row)
-        return "/".join(filter(None, [path[len(self._start) :].strip("/"), *(f"{n:08}" for n in lead)])) or "array"
+        path, axes, item = self._item(row)
+        parts = [path[len(self._start) :].strip("/"), *(f"{number:08}" for number in axes.position(item))]
+        return "/".join(filter(None, parts)) or "array"
 
     def facts(self, row: int, page: int) -> tuple[Facts]:
         return (self.pictures(row, page)[0].facts,)
@@ -127,40 +114,65 @@ class ArrayReader(Reader):
         return super().headers(self._firsts[wanted]).take(places)
 
     def pictures(self, row: int, page: int) -> tuple[Picture]:
-        (path, layout, lead), mode = self._item(row), self.reading.mode
+        path, axes, item = self._item(row)
         name = f"{self.name(row)} in {self.label}"
-        check_shape(shape := layout.image, name)
-        bands: Bands | None = bands_of_array(shape, mode)
-        facts = facts_in_mode(Header(shape, image_dtype(self._store.array(path).dtype, name)), bands, mode, name)
-        kept = [axis for axis in layout.axes if axis in "yxc"]
+        array = self._store.array(path)
 
-        def read(rows: slice, columns: slice) -> np.ndarray:
-            check_pixels(name, len(range(shape[0])[rows]), len(range(shape[1])[columns]), channels_of(shape))
-            numbers, parts = iter(lead), {"y": rows, "x": columns, "c": slice(None)}
-            where = tuple(parts[axis] if axis in parts else next(numbers) for axis in layout.axes)
-            window = self._store.read(path, where, layout.axes).transpose([kept.index(a) for a in "yxc" if a in kept])
-            return to_mode(window.astype(facts.header.dtype, copy=False), mode, bands)[0]
+        def read(where: tuple[int | slice, ...]) -> np.ndarray:
+            return self._store.read(path, where, axes.letters)
 
-        return (Picture(Windowed(*facts.header, read), facts),)  # type: ignore[arg-type]
+        pixels = windowed_item(array, axes, item, name, self.reading, read)
+        if self.reading.labels:
+            return (Picture(pixels, Facts(Header(pixels.shape, pixels.dtype))),)
+        bands = bands_of_array(pixels.shape, self.reading.mode)
+        facts = facts_in_mode(Header(pixels.shape, pixels.dtype), bands, self.reading.mode, name)
+        return (windowed_in_mode(pixels, bands, self.reading.mode, facts),)
 
-    def _item(self, row: int) -> tuple[str, _Layout, tuple[int, ...]]:
+    def _item(self, row: int) -> tuple[str, Axes, int]:
         place = int(self._firsts.searchsorted(row, "right")) - 1
-        layout = self._layouts[place]
-        lead = np.unravel_index(row - self._firsts[place], layout.items) if layout.items else ()
-        return self._paths[place], layout, tuple(map(int, lead))
+        return self._paths[place], self._axes[place], int(row - self._firsts[place])
 
-    def _layout(self, path: str, axes: str | None) -> _Layout:
+    def _axes_of(self, path: str, letters: str | None) -> Axes:
         shape, pages = tuple(self._store.array(path).shape), self.reading.pages
-        if axes:
-            return _Layout(axes.replace("z", "c") if pages == "channels" and "c" not in axes else axes, shape)
-        if len(shape) > 4:
+        if not letters and len(shape) > (MOST_AXES if pages == "volume" else 4):
+            volumes = ', or give pages="volume" if they are TCZYX' * (len(shape) == MOST_AXES)
             raise ImageError(
-                f"{path} in {self.label} has shape {shape}, and nothing says what its axes are. Name another."
+                f"{path} in {self.label} has shape {shape}, and nothing says what its axes are. Name another{volumes}."
             )
+        if pages == "volume":
+            return volume_axes(shape, letters)
+        if letters:
+            return Axes(letters.replace("z", "c") if pages == "channels" and "c" not in letters else letters, shape)
         if len(shape) == 2 or (len(shape) == 3 and pages in ("items", "first")):
-            return _Layout("nyx"[-len(shape) :], shape)
+            return Axes("nyx"[-len(shape) :], shape)
         last = shape[-3:]
         is_planar = pages != "none" and (is_channels_first(last) or pages == "channels")
         if not (is_planar or pages) and looks_channels_first(last):
             raise ImageError(f"{path or 'The array'} in {self.label} {ambiguous_axes(shape)}")
-        return _Layout(("ncyx" if is_planar else "nyxc")[-len(shape) :], shape)
+        return Axes(("ncyx" if is_planar else "nyxc")[-len(shape) :], shape)
+
+
+def windowed_item(
+    array: Any,
+    axes: Axes,
+    item: int,
+    name: str,
+    reading: Reading,
+    read: Callable[[tuple[int | slice, ...]], np.ndarray],
+) -> Windowed:
+    """One image or volume of an array that is sliced before it is read. `read` takes the place of indexing it."""
+    shape = axes.item_shape
+    check_shape(shape[1:] if axes.of_volumes else shape, name)
+    # A proxy may state the dtype of its file, and give scaled values in another.
+    stored = np.dtype(array.dtype) if hasattr(array, "chunks") else read(axes.where(item, *[slice(1)] * 3)).dtype
+    dtype = stored.newbyteorder("=") if reading.labels else image_dtype(stored, name)
+    chunks = getattr(array, "chunks", None)
+    is_regular = chunks and all(isinstance(size, int) for size in chunks)  # unlike dask's
+
+    def read_window(*window: slice) -> np.ndarray:
+        check_block(name, (*(part.stop - part.start for part in window), *shape[len(window) :]))
+        return axes.arranged(read(axes.where(item, *window)))
+
+    of_window = axes.arranged_sizes(chunks)[: 2 + axes.of_volumes] if chunks and is_regular else None
+    pixels = Windowed(shape, dtype, read_window, of_window)
+    return without_lone_channel(pixels) if reading.labels and axes.of_volumes else pixels

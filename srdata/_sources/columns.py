@@ -1,5 +1,6 @@
 """What lies beside a source's images: metadata, masks and guides. They are attached to the readers of its table."""
 
+import dataclasses
 import json
 import re
 from collections import Counter
@@ -13,7 +14,6 @@ from srdata._base.errors import ImageError
 from srdata._base.urls import is_url
 from srdata._base.wording import decode_text
 from srdata._images.decoding import Reading
-from srdata._images.labels import read_labels
 from srdata._sources.containers.archives import sample_key
 from srdata._sources.containers.base import Container, Listing
 from srdata._sources.faults import Faults, refuse
@@ -39,10 +39,12 @@ def attach_columns(table: Table, request: Query, parts: dict[str, Table] | None 
         if isinstance(reader.attached.get("text"), _Sidecars) and isinstance(meta, str):
             required["text"] = meta
     for name, (kind, place) in request.opening.companions.items():
+        as_labels = Reading(pages="volume" if request.opening.reading.pages == "volume" else None, labels=kind)
         if part := (parts or {}).get(title_of(place)):
-            _attach_arrays(table, name, kind, part, table.sides[0]["row"])
+            readers = tuple(reader.with_reading(as_labels) for reader in part.readers)
+            _attach_arrays(table, name, kind, dataclasses.replace(part, readers=readers), table.sides[0]["row"])
         else:
-            as_stored = request.opening._replace(reading=Reading(), companions={})
+            as_stored = request.opening._replace(reading=as_labels, companions={})
             arrays = request._replace(opening=as_stored).at(place).hr
             _attach_arrays(table, name, kind, frames_of(arrays.table), _partners(table, arrays))
         required[name] = place
@@ -141,6 +143,10 @@ def _of_rows(rows: Sequence[Row]) -> dict[str, Column]:
 def _partners(table: Table, arrays: Side) -> np.ndarray:
     """For each row of the table, that of its array, or -1."""
     names, own = table.names(), frames_of(arrays.table).names()
+    if (
+        len(names) == len(own) == 1 and not arrays.table.readers[0].files
+    ):  # two arrays, whatever their groups are called
+        return np.zeros(1, np.int64)
     if (pattern := arrays.pattern) and len(pattern.fields) == 1 and len(own) == len(arrays.table):
         # As in {name}_gtFine_labelIds.png.
         own = [
@@ -183,9 +189,7 @@ class _Arrays(Column):
     def get(self, row: int, page: int) -> Any:
         reader, at = self._arrays.locate(int(self._partner(row, page)))
         if reader.files and not reader.holds_videos:
-            container, key = reader.files.container, reader.files.keys[at.row]
-            with container.open(key) as file:
-                return read_labels(file, container.describe(key), self.kind, -1 if self._is_by_frame else page)
+            return reader.pictures(at.row, -1 if self._is_by_frame else page)[0].pixels
         pixels = reader.pictures(at.row, max(at.page, 0))[0].pixels
         return pixels[..., 0] if reader.holds_videos and self.kind == MASK else pixels
 

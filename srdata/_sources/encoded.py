@@ -16,18 +16,18 @@ from srdata._base.limits import max_pixels
 from srdata._base.notices import Notice
 from srdata._base.progress import shown_progress
 from srdata._base.threads import in_threads
-from srdata._images.decoding import Facts, Header, Picture, Reading, decode, inspect
+from srdata._images.decoding import Facts, Header, Picture, Reading, inspect
 from srdata._images.formats.stored import Bands, declared_nodata
 from srdata._sources.containers.base import Container, Listing
 from srdata._sources.containers.cache import IndexFile
 from srdata._sources.containers.remote import REQUESTS_AT_ONCE
 from srdata._sources.containers.storage import Replaced
 from srdata._sources.folders import suffix_of
+from srdata._sources.large_files import FETCHED_WHOLE, STACK_SUFFIXES, LargeFiles, size_in_parts
 from srdata._sources.names import Names
 from srdata._sources.reader import FactsTable, Reader, Shards
 
 WORTH_AN_INDEX = 0.25  # seconds of reading headers
-_STACK_SUFFIXES = ".tif", ".tiff", ".npy"
 
 Held = dict[tuple[Container, str], bytes]
 _held: ContextVar[Held | None] = ContextVar("held", default=None)
@@ -75,23 +75,27 @@ class Files(Reader):
 
 
 class Encoded(Files):
+    def __init__(self, files: Listing, reading: Reading, cache: Path | None = None) -> None:
+        super().__init__(files, reading, cache)
+        self._large = LargeFiles()
+
     def facts(self, row: int, page: int) -> tuple[Facts]:
         key = self.keys[row]
         return (self._inspect(key, page)._replace(identity=int(self.container.stamps([key])[0, 0]) or None),)
 
     def pictures(self, row: int, page: int) -> tuple[Picture]:
-        with self._open(key := self.keys[row]) as file:
-            return (decode(file, self.container.describe(key), self.reading, page),)
+        key = self.keys[row]
+        return (self._large.in_container(self.container, key, self.reading, page, lambda: self._open(key)),)
 
     def may_hold_pages(self) -> np.ndarray:
         if self.reading.pages or not len(self):
-            return np.full(len(self), self.reading.pages == "items")
+            return np.full(len(self), self.reading.splits_files)
         if not suffix_of(self.name(0)):  # as the keys of a database. The first stands for all
             with contextlib.suppress(ValueError, OSError):
                 return np.full(len(self), self.facts(0, 0)[0].pages > 1)
-        if not Names.of(self.files.own_names or self.keys).may_end_in(_STACK_SUFFIXES):
+        if not Names.of(self.files.own_names or self.keys).may_end_in(STACK_SUFFIXES):
             return np.zeros(len(self), bool)
-        return np.array([suffix_of(name) in _STACK_SUFFIXES for name in self.names()])
+        return np.array([suffix_of(name) in STACK_SUFFIXES for name in self.names()])
 
     def digest(self, row: int, page: int, update: Callable[[Any], None]) -> None:
         if self.reading.is_adjusted:
@@ -104,6 +108,8 @@ class Encoded(Files):
         return self.container.root and self.container.root / self.files.prefix
 
     def _open(self, key: str) -> BinaryIO:
+        if size_in_parts(self.container, key) > FETCHED_WHOLE:
+            return self.container.open(key, in_parts=True)
         if (held := _held.get()) is None:
             return self.container.open(key)
         if (self.container, key) not in held:
@@ -111,8 +117,9 @@ class Encoded(Files):
         return io.BytesIO(held[self.container, key])
 
     def _inspect(self, key: str, page: int = 0) -> Facts:
-        with self.container.open(key, for_header=True) as file:
-            return inspect(file, self.container.describe(key), self.reading, page)
+        can_reopen = bool(size_in_parts(self.container, key))
+        with self.container.open(key, in_parts=True) as file:
+            return inspect(file, self.container.describe(key), self.reading, page, can_reopen=can_reopen)
 
     def headers(self, rows: np.ndarray) -> FactsTable:
         """Headers are read only from files whose stamp is not in the index."""

@@ -15,7 +15,7 @@ from srdata._base.errors import ImageError, require
 from srdata._images.decoding import Facts, Header, Picture, Reading, decode, facts_in_mode
 from srdata._images.formats.stored import Bands
 from srdata._images.images import as_path
-from srdata._images.labels import read_labels
+from srdata._images.labels import decode_labels
 from srdata._images.modes import usual_bands
 from srdata._sources.containers.lmdb import DATA_FILE, connect
 from srdata._sources.manifest import (
@@ -185,7 +185,7 @@ class Generated(Reader):
         name, _, _, values, *_ = json.loads(self._rows[row])
         if column not in values or self._columns[column] == META:
             return values.get(column)
-        return read_labels(*self._read(name, *values[column][:3]), self._columns[column])
+        return decode_labels(*self._read(name, *values[column][:3]), Reading(labels=self._columns[column])).pixels
 
     def has(self, row: int, column: str) -> bool:
         return column in json.loads(self._rows[row])[3]

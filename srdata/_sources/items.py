@@ -13,11 +13,15 @@ from srdata._base.entries import is_integer, parse_element
 from srdata._base.errors import ImageError, suggestion
 from srdata._base.frames import Frames, frames_of, is_clip
 from srdata._base.windowed import as_windowed, is_chunked
+from srdata._images.axes import MOST_AXES, volume_axes
 from srdata._images.decoding import Facts, Header, Picture, Reading, decode, facts_in_mode, inspect, picture_in_mode
 from srdata._images.formats import SIGNATURE_BYTES, recognise
-from srdata._images.labels import as_labels
+from srdata._images.labels import as_labels, decode_labels
 from srdata._images.modes import usual_bands, worth_noting
+from srdata._sources.arrays import windowed_item
+from srdata._sources.containers.folder import Folder
 from srdata._sources.folders import MEDIA_SUFFIXES, suffix_of
+from srdata._sources.large_files import LargeFiles
 from srdata._sources.reader import META, Reader
 from srdata._sources.roles import choose_roles, role_of
 
@@ -43,6 +47,8 @@ class Items(Reader):
                 f"source is of type {type(items).__name__}. Give a path, or a sequence such as a list of images."
             )
         shape = tuple(getattr(items, "shape", ())) if hasattr(items, "dtype") else ()
+        if reading.pages == "volume" and len(shape) >= 3 and not volume_axes(shape).items:
+            items, shape = [items], ()
         if len(shape) in (2, 3) and (len(shape) == 2 or shape[2] <= 4) and np.dtype(items.dtype).kind in "uif":
             raise TypeError(f"source has shape {shape}, so it is one image. Put it in a list: [image].")
         self._items, self._length = items, shape[0] if shape else len(items)
@@ -54,6 +60,7 @@ class Items(Reader):
         self._kinds = {name: kind for name, (kind, _) in companions.items()}
         self._columns: dict[str, str] | None = None
         self._lr = lr
+        self._large = LargeFiles()
         if lr is not None and not isinstance(row := items[0], Mapping):
             raise TypeError(f"lr is {lr!r}, but the items are no dicts, which it could name a column of. Leave it out.")
         if lr is not None and lr not in row:
@@ -76,7 +83,7 @@ class Items(Reader):
         return any(self.paths(np.array([row])))
 
     def may_hold_pages(self) -> np.ndarray:
-        return np.full(len(self), self.reading.pages == "items")
+        return np.full(len(self), self.reading.splits_files)
 
     def name(self, row: int) -> str:
         # Other sequences may have to decode an item to give it.
@@ -100,7 +107,13 @@ class Items(Reader):
         value = item.get(self._keys.get(column, column)) if isinstance(item, Mapping) else None
         if value is None or column not in self._kinds:
             return value
-        return as_labels(_file_in(value), f"{column} of item {row}", self._kinds[column])
+        value, name = _file_in(value), f"{column} of item {row}"
+        reading = Reading(pages="volume" if self.reading.pages == "volume" else None, labels=self._kinds[column])
+        if isinstance(value, _PATHS):
+            return self._picture_in_file(value, reading, -1).pixels
+        if reading.pages and isinstance(value, bytes):
+            return decode_labels(io.BytesIO(value), name, reading).pixels
+        return _volume(value, 0, name, reading).pixels if reading.pages else as_labels(value, name, self._kinds[column])
 
     def _facts_of(self, part: Any, index: int, page: int) -> Facts:
         if not isinstance(part, _PATHS):
@@ -108,16 +121,22 @@ class Items(Reader):
             return self._picture_of(part, index, page).facts
         with Path(part).open("rb") as file:
             status = os.fstat(file.fileno())
-            return inspect(file, os.fspath(part), self.reading, page)._replace(
-                identity=(status.st_dev, status.st_ino or os.fspath(part))
-            )
+            facts = inspect(file, os.fspath(part), self.reading, page, can_reopen=True)
+        return facts._replace(identity=(status.st_dev, status.st_ino or os.fspath(part)))
+
+    def _picture_in_file(self, path: str | os.PathLike[str], reading: Reading, page: int) -> Picture:
+        return self._large.in_container(Folder(Path()), os.fspath(path), reading, page, lambda: Path(path).open("rb"))
 
     def _picture_of(self, part: Any, index: int, page: int) -> Picture:
-        name = os.fspath(part) if isinstance(part, _PATHS) else f"item {index}"
-        if isinstance(part, (bytes, *_PATHS)):
-            with io.BytesIO(part) if isinstance(part, bytes) else Path(part).open("rb") as file:
-                return decode(file, name, self.reading, page)
-        pixels: Any = Frames(frames_of(part, name)) if is_clip(part) and len(part) else as_windowed(part, name)
+        name = f"item {index}"
+        if isinstance(part, _PATHS):
+            return self._picture_in_file(part, self.reading, page)
+        if isinstance(part, bytes):
+            return decode(io.BytesIO(part), name, self.reading, page)
+        if self.reading.pages == "volume" and not hasattr(part, "getbands"):
+            return _volume(part, page, name, self.reading)
+        is_in_memory = is_clip(part) and len(part) and not is_chunked(part)
+        pixels: Any = Frames(frames_of(part, name)) if is_in_memory else as_windowed(part, name)
         header, mode = Header(pixels.shape, pixels.dtype), self.reading.mode
         if hasattr(part, "getbands"):
             bands = worth_noting(usual_bands(pixels.shape), pixels.shape)
@@ -125,7 +144,8 @@ class Items(Reader):
         if looks_channels_first(pixels.shape) and self.reading.pages != "none":
             raise ImageError(
                 f"{name} has shape {pixels.shape}, which looks channels-first, or like a stack. Give its slices, or "
-                'np.moveaxis(array, 0, -1) for bands. If it is (H, W, C), open the source with pages="none".'
+                'np.moveaxis(array, 0, -1) for bands. Open the source with pages="volume" if it is a volume, or with '
+                'pages="none" if it is (H, W, C).'
             )
         return Picture(pixels, Facts(header))
 
@@ -152,6 +172,18 @@ class Items(Reader):
     def _parts(self, index: int) -> tuple[Any, ...]:
         hr, lr, *_ = parse_element(self._item(index), f"item {index}")
         return tuple(_file_in(part) for part in (hr, lr) if part is not None)
+
+
+def _volume(array: Any, item: int, name: str, reading: Reading) -> Picture:
+    """An array of (T, C, Z, Y, X) has a volume for each time."""
+    array = array if is_chunked(array) else np.asarray(array)
+    if not 2 <= len(array.shape) <= MOST_AXES:
+        raise ImageError(f"{name} has shape {array.shape}. Give a volume as (Z, H, W) or (Z, H, W, C).")
+    axes = volume_axes(tuple(array.shape))
+    pixels: Any = windowed_item(array, axes, item, name, reading, lambda where: np.asarray(array[where]))
+    if isinstance(array, np.ndarray) and array.dtype == pixels.dtype:
+        pixels = axes.arranged(np.asarray(array)[axes.where(item)]).reshape(pixels.shape)
+    return Picture(pixels, Facts(Header(pixels.shape, pixels.dtype), pages=axes.item_count))
 
 
 def _as_row(item: Any, index: int) -> Any:

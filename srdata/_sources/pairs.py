@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from srdata._base.errors import AlignmentError, ImageError
+from srdata._base.frames import size_of
 from srdata._base.pairs import pair_scale
 from srdata._images.decoding import Facts, Header
 from srdata._sources.agreeing import OF_FILES, agreeing
@@ -90,17 +91,18 @@ def in_pages(table: Table, unreadable: str = "error") -> Table:
         may_hold_pages[turns] = reader.may_hold_pages()[locations["row"]] & (locations["page"] == WHOLE_FILE)
     if not len(rows := np.flatnonzero(may_hold_pages)):
         return table
-    is_asked = table.locate(0)[0].reading.pages == "items"
+    reading = table.locate(0)[0].reading
     headers, counts, faults = table.headers(rows), np.ones((len(table), 2), np.int64), Faults()
     counts[rows] = headers.each(lambda facts: (facts[0].pages, facts[-1].pages), (1, 1))
-    if is_asked and unreadable == "error":  # or else they are named in their turn
+    if reading.splits_files and unreadable == "error":  # or else they are named in their turn
         faults.add_unreadable({table.name(rows[turn]): error for turn, error in headers.errors.items()})
     faults.add(
-        "In these pairs, HR and LR differ in their number of pages. Give both the same slices:",
+        "In these pairs, HR and LR differ in their number of pages. Give both the same slices, or open them with "
+        'pages="volume":',
         (f"{table.name(at)} ({counts[at, 0]} and {counts[at, 1]})" for at in np.flatnonzero(np.diff(counts)).tolist()),
     )
     faults.check(table.label)
-    is_split = may_hold_pages if is_asked else counts[:, 0] > 1
+    is_split = may_hold_pages if reading.pages == "items" else counts[:, 0] > 1
     return table.in_pages(counts[:, 0], is_split) if is_split.any() else table
 
 
@@ -136,7 +138,7 @@ def halves(table: Table, split: str) -> PairedTables:
 
 def orientation_fault(hr: Facts, lr: Facts) -> str | None:
     """The reason for sizes that fit no scale, if they would fit one with a side turned back to how it is stored."""
-    (height, width), (lr_height, lr_width) = hr.header.shape[:2], lr.header.shape[:2]
+    (height, width), (lr_height, lr_width) = size_of(hr.header.shape), size_of(lr.header.shape)
     is_turned = (hr.orientation > 4) != (lr.orientation > 4)
     if not is_turned or abs(height / lr_width - width / lr_height) >= abs(height / lr_height - width / lr_width):
         return None
@@ -148,7 +150,7 @@ def orientation_fault(hr: Facts, lr: Facts) -> str | None:
 
 
 def _sizes(table: Table) -> np.ndarray:
-    return table.headers(np.arange(len(table))).each(lambda facts: facts[0].header.shape[:2], (0, 0))
+    return table.headers(np.arange(len(table))).each(lambda facts: size_of(facts[0].header.shape), (0, 0))
 
 
 def check_pairing(pairing: Pairing, label: str) -> None:
@@ -172,7 +174,7 @@ def _scale(hr: Header, lr: Header | None) -> Fraction | None:
     """HR size over LR size, if they fit a scale."""
     assert lr is not None
     try:
-        return pair_scale(hr.shape[:2], lr.shape[:2])
+        return pair_scale(size_of(hr.shape), size_of(lr.shape))
     except AlignmentError:
         return None
 
@@ -190,9 +192,14 @@ def _usual_scale(found: Survey) -> Fraction | None:
 
 def _check_scale(usual: Fraction | None, hr: Header, lr: Header | None) -> None:
     assert lr is not None
+    if len(hr.shape) == len(lr.shape) == 4 and hr.shape[0] % lr.shape[0]:
+        raise ValueError(
+            "In these pairs HR's depth is no whole multiple of LR's. Give HR first, and cut off the slices of either "
+            "side that the other does not cover:"
+        )
     if usual is not None and _scale(hr, lr) == usual:
         return
-    if hr.shape[0] < lr.shape[0] and hr.shape[1] < lr.shape[1]:
+    if all(high < low for high, low in zip(size_of(hr.shape), size_of(lr.shape), strict=True)):
         raise ValueError("In these pairs HR is smaller than LR. Give the HR images first, and the others as `lr`:")
     expected = "the same multiple of LR's along both axes" if usual is None else f"{float(usual):g} times LR's"
     raise ValueError(f"In these pairs HR's size is not {expected}. {{remedy}}")

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from srdata._base.errors import ImageError
+from srdata._base.frames import size_of, with_size
 from srdata._base.notices import WarnOnce
 from srdata._base.windowed import cropped
 from srdata._images.decoding import Facts, Header, Picture
@@ -126,7 +127,7 @@ class Table:
                 stored = reader.pictures(at.row, max(at.page, page))
                 last = reader, at.row, at.page
             for pixels, facts in stored:
-                part = cropped(pixels, slice(at.height), slice(at.left, at.left + at.width)) if at.height else pixels
+                part = _cut(pixels, pixels.ndim == 4, at.height, at.left, at.width) if at.height else pixels
                 found.append(Picture(part, _delivered(facts, at)))
         if self.known and len(self.sides) == 2 and not page:
             self._check_sizes(index, found, self.known.distinct[self.known.which[index]])
@@ -134,7 +135,7 @@ class Table:
 
     def _check_sizes(self, index: int, pictures: Sequence[Picture], at_opening: Sequence[Facts]) -> None:
         for side, (picture, facts) in enumerate(zip(pictures, at_opening, strict=True)):
-            if picture.pixels.shape[:2] != facts.header.shape[:2]:
+            if size_text(picture.facts.header) != size_text(facts.header):
                 raise ImageError(
                     f"{self.name(index, side)} in {self.locate(index, side)[0].label} is "
                     f"{size_text(picture.facts.header)}, where the pair was opened with {size_text(facts.header)}. "
@@ -172,9 +173,11 @@ class Table:
         value = column.get(at.row, at.page) if column else reader.value(at.row, name)
         if value is None or not at.height or (column.kind if column else reader.columns()[name]) == META:
             return value
-        scale = max(round(at.height / len(value)), 1)  # a guide may have LR's size
-        left = at.left // scale if value.shape[1] > at.width // scale + at.left // scale // 2 else 0
-        return value[: at.height // scale, left : left + at.width // scale]
+        is_volume = reader.reading.pages == "volume"
+        height, width = value.shape[is_volume : is_volume + 2]
+        scale = max(round(at.height / height), 1)  # a guide may have LR's size
+        left = at.left // scale if width > at.width // scale + at.left // scale // 2 else 0
+        return _cut(value, is_volume, at.height // scale, left, at.width // scale)
 
     def has(self, index: int, name: str) -> bool:
         reader, at = self.locate(index)
@@ -226,7 +229,12 @@ def paired(hr: Table, lr: Table) -> Table:
 
 
 def size_text(header: Header) -> str:
-    return f"{header.shape[0]}x{header.shape[1]}"
+    """Of an image, or of a volume with its depth first."""
+    return "x".join(map(str, header.shape[: 3 if len(header.shape) == 4 else 2]))
+
+
+def _cut(pixels: Any, is_volume: bool, height: int, left: int, width: int) -> Any:
+    return cropped(pixels, *[slice(None)] * is_volume, slice(height), slice(left, left + width))
 
 
 def _with_shared_readers(tables: Sequence[Table]) -> tuple[tuple[Reader, ...], list[list[np.ndarray]]]:
@@ -272,7 +280,10 @@ def _delivered(facts: Facts, at: Location) -> Facts:
     if at.page != WHOLE_FILE:
         facts = facts._replace(pages=1)
     if at.height:
-        (height, width, *channels), dtype = facts.header
-        header = Header((min(at.height, height), min(at.width, width - at.left), *channels), dtype)
-        facts = facts._replace(header=header, identity=None if at.left else facts.identity)
+        shape, dtype = facts.header
+        height, width = size_of(shape)
+        size = min(at.height, height), min(at.width, width - at.left)
+        facts = facts._replace(header=Header(with_size(shape, size), dtype))
+    if at.left:
+        facts = facts._replace(identity=None, georeference=None)
     return facts

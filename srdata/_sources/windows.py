@@ -7,6 +7,7 @@ import numpy as np
 
 from srdata._base.frames import Frames
 from srdata._base.limits import check_pixels
+from srdata._base.windowed import with_channels
 from srdata._images.decoding import Facts, Header, Picture
 from srdata._sources.reader import FactsTable
 from srdata._sources.table import Table
@@ -102,7 +103,7 @@ def read_clip(rows: range, read_frame: ReadFrame) -> tuple[Picture, ...]:
 
 
 def _stacked(frames: Sequence[Picture]) -> Picture:
-    pixels: Any = Frames([each.pixels if each.pixels.ndim == 3 else np.atleast_3d(each.pixels) for each in frames])
+    pixels: Any = Frames([with_channels(each.pixels) for each in frames])
     notices = tuple({notice.what: notice for each in frames for notice in each.facts.notices}.values())
     return Picture(pixels, frames[0].facts._replace(header=Header(pixels.shape, pixels.dtype), notices=notices))
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from srdata._base.arrays import UINT8, UINT16, WHITE
 from srdata._base.limits import MAX_CHANNELS, MAX_SIDE
-from srdata._images.formats.stored import Bands, Stored, channels_of
+from srdata._images.formats.stored import Bands, Notes, Stored, channels_of
 
 
 @dataclass(frozen=True)
@@ -26,19 +26,22 @@ class Format:
     channels: Collection[int] = ()
     dtypes: Collection[np.dtype] = (UINT8,)
     max_side: int = MAX_SIDE
-    tags_bands: bool = False
+    has_tags: bool = False  # for `Notes`; it also holds volumes
+    reads_labels: bool = False  # of any dtype
 
-    def read(self, file: BinaryIO) -> Stored:
+    def read(self, file: BinaryIO, labels: str | None = None) -> Stored:
         file.seek(0)
-        return _function(self.reader)(file)
+        return _function(self.reader)(file, *([labels] if self.reads_labels else []))
 
-    def encode(self, image: np.ndarray, bands: Bands | None) -> bytes:
-        return _function(self.encoder)(image, *([bands] if self.tags_bands else []))
+    def encode(self, image: np.ndarray, notes: Notes) -> bytes:
+        return _function(self.encoder)(image, *([notes] if self.has_tags else []))
 
     def cannot_hold(self, shape: tuple[int, ...], dtype: np.dtype, bands: Bands | None = None) -> str | None:
         """What of such an image would be lost, if anything."""
-        if bands and not (self.tags_bands or (bands.alpha and bands.colours in (1, 3))):
+        if bands and not (self.has_tags or (bands.alpha and bands.colours in (1, 3))):
             return "bands that are not colours or alpha"
+        if len(shape) == 4 and not self.has_tags:
+            return "volumes"
         if dtype not in self.dtypes:
             return f"{dtype} values"
         if channels_of(shape) not in self.channels:
@@ -71,9 +74,10 @@ FORMATS = (
         "tiff:encode",
         _ANY_CHANNELS,
         WHITE,
-        tags_bands=True,
+        has_tags=True,
+        reads_labels=True,
     ),
-    Format("NumPy", (".npy",), rb"\x93NUMPY", "npy:read", "npy:encode", _ANY_CHANNELS, WHITE),
+    Format("NumPy", (".npy",), rb"\x93NUMPY", "npy:read", "npy:encode", _ANY_CHANNELS, WHITE, reads_labels=True),
     # libavif leaves out an alpha band that is opaque, so RGBA is not written.
     Format(
         "AVIF", (".avif",), rb"....ftyp(....)*?avi[fs]", "heif:read_avif", "heif:encode_avif", (1, 3), max_side=16384

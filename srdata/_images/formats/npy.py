@@ -8,33 +8,65 @@ from typing import BinaryIO
 import numpy as np
 
 from srdata._base.arrays import FLOAT32, INT16, WHITE, is_channels_first, looks_channels_first
-from srdata._images.formats.stored import CUT_SHORT, Stack, Stored, Unreadable, ambiguous_axes, read_at, size_of
+from srdata._images.axes import MOST_AXES, Axes, volume_axes
+from srdata._images.formats.stored import (
+    CUT_SHORT,
+    Parts,
+    Stack,
+    Stored,
+    Unreadable,
+    Volumes,
+    ambiguous_axes,
+    read_at,
+    size_of,
+)
 
 _WIDENED = {np.dtype("float16"): FLOAT32, np.dtype("int8"): INT16}
 _MAPPED_BYTES = 2**22  # of a larger file, only the pages under a patch are read
 
 
-def read(file: BinaryIO) -> Stored:
+def read(file: BinaryIO, labels: str | None = None) -> Stored:
+    """Masks and guides, which are `labels`, may be numbers of any dtype."""
     npy = np.lib.format
     read_header = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
     shape, is_fortran, stored_dtype = read_header(file)
-    dtype, start = stored_dtype.newbyteorder("="), file.tell()
-    dtype = _WIDENED.get(dtype, dtype)
-    if dtype not in WHITE:
-        raise Unreadable(f"has dtype {dtype}. Save it as uint8, uint16, int16, float32 or float64.")
+    start = file.tell()
+    dtype = stored_dtype.newbyteorder("=")
+    if not (labels and dtype.kind in "biuf"):
+        dtype = _WIDENED.get(dtype, dtype)
+        if dtype not in WHITE:
+            raise Unreadable(f"has dtype {dtype}. Save it as uint8, uint16, int16, float32 or float64.")
     if start + math.prod(shape) * stored_dtype.itemsize > size_of(file):
         raise Unreadable(CUT_SHORT)
+    can_map = size_of(file) > _MAPPED_BYTES and isinstance(getattr(file, "raw", None), io.FileIO)
+
+    def mapped(opened: BinaryIO) -> np.ndarray:
+        return np.asarray(np.memmap(opened, stored_dtype, "r", start, shape, "F" if is_fortran else "C"))
 
     @functools.cache
     def decode() -> np.ndarray:
-        if (
-            size_of(file) > _MAPPED_BYTES
-            and dtype == stored_dtype
-            and isinstance(getattr(file, "raw", None), io.FileIO)
-        ):
-            return np.asarray(np.memmap(file, dtype, "r", start, shape, "F" if is_fortran else "C"))
+        if can_map and dtype == stored_dtype:
+            return mapped(file)
         file.seek(0)
         return npy.read_array(file, allow_pickle=False).astype(dtype, copy=False)
+
+    def volume(axes: Axes, number: int) -> Stored:
+        def read_window(opened: BinaryIO, *window: slice) -> np.ndarray:
+            return np.array(axes.arranged(mapped(opened)[axes.where(number, *window)]), dtype, order="C")
+
+        return Stored(
+            axes.item_shape,
+            dtype,
+            lambda: read_window(file) if can_map else axes.arranged(decode()[axes.where(number)]),
+            is_bare_array=True,
+            parts=(lambda: Parts(read_window, None)) if can_map else None,
+        )
+
+    def volumes() -> Volumes:
+        if not 2 <= len(shape) <= MOST_AXES:
+            raise Unreadable(f"has shape {shape}. Save a volume as (Z, H, W) or (Z, H, W, C).")
+        axes = volume_axes(shape)
+        return Volumes(axes.item_count, functools.partial(volume, axes))
 
     def page(number: int) -> Stored:
         size = math.prod(shape[1:]) * stored_dtype.itemsize
@@ -58,7 +90,7 @@ def read(file: BinaryIO) -> Stored:
             stack = Stack(shape[0], page, items=np.arange(shape[0])[np.newaxis])
         else:
             stack = Stack(shape[0], page, ambiguous_axes(shape) if looks_channels_first(shape) else None)
-    return Stored(shape, dtype, decode, stack=stack, is_bare_array=True)
+    return Stored(shape, dtype, decode, stack=stack, is_bare_array=True, volumes=volumes)
 
 
 def encode(image: np.ndarray) -> bytes:

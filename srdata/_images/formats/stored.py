@@ -8,8 +8,14 @@ from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
+from srdata._images.georeference import Georeference
+
+LARGE_BYTES = 2**24  # of pixels. Up to this, decoding a file once and keeping it is quicker than reading windows
+UNEVEN_PAGES = 'has pages that differ in shape or depth, so they make no one image or volume. Give pages="items".'
 CUT_SHORT = "is cut short. Download or copy it again."
-PAGES_REMEDY = 'Give pages="items" for an image of each, pages="channels" for one image of all, or pages="first".'
+PAGES_REMEDY = (
+    'Give pages="items" for an image of each, pages="channels" for one image of all, pages="volume", or pages="first".'
+)
 
 
 class Unreadable(Exception):
@@ -23,6 +29,14 @@ class Bands(NamedTuple):
     alpha: bool  # whether it comes next
 
 
+class Notes(NamedTuple):
+    """What a TIFF is to say about the pixels that are written to it."""
+
+    bands: Bands | None = None
+    nodata: float | None = None
+    georeference: Georeference | None = None
+
+
 class Stack(NamedTuple):
     """The pages or frames of a file that has several."""
 
@@ -31,6 +45,20 @@ class Stack(NamedTuple):
     refusal: str | None = None  # why not even the first is read, unless the user says what they are
     # A row of pages for each item that its own axes give. None for an animation, whose first frame stands for it.
     items: np.ndarray | None = None
+
+
+class Parts(NamedTuple):
+    """How to read one window of a picture or a volume. It holds no file open."""
+
+    read: Callable[..., np.ndarray]  # takes the file, and slices as `Windowed` gives them
+    chunks: tuple[int, ...] | None
+
+
+class Volumes(NamedTuple):
+    """A file as volumes of (Z, H, W, C)."""
+
+    length: int
+    volume: Callable[[int], "Stored"]
 
 
 @dataclass(frozen=True)
@@ -49,6 +77,9 @@ class Stored:
     profile: bytes | None = None  # ICC's, of its gray, RGB or CMYK values
     decode_without_profile: Callable[[], np.ndarray] | None = None  # for CMYK, whose profile `decode` applies
     nodata: float | None = None  # as `declared_nodata` gives it
+    parts: Callable[[], Parts] | None = None  # in a format of which a window costs less than the whole
+    volumes: Callable[[], Volumes] | None = None  # in a format that knows more of them than its `stack` says
+    georeference: Callable[[], Georeference | None] | None = None
 
 
 def declared_nodata(value: float | None, dtype: np.dtype) -> float | None:
@@ -74,7 +105,7 @@ def shape_of(height: int, width: int, channels: int) -> tuple[int, ...]:
 
 
 def channels_of(shape: tuple[int, ...]) -> int:
-    return shape[2] if len(shape) == 3 else 1
+    return shape[-1] if len(shape) > 2 else 1
 
 
 def size_of(file: BinaryIO) -> int:

@@ -1,34 +1,40 @@
 """TIFF. tifffile gives the raw samples; the tags that say what they mean are applied here."""
 
-import copy
 import dataclasses
 import io
-import math
 import struct
 from typing import Any, BinaryIO
 
 import numpy as np
 import tifffile
 from PIL import TiffImagePlugin
-from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, PLANARCONFIG, SAMPLEFORMAT
+from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, PLANARCONFIG, SAMPLEFORMAT, TiffFile, TiffPage
 
 from srdata._base.arrays import FLOAT32, FLOAT64, INT16, UINT8, UINT16, WHITE
+from srdata._base.frames import size_of as size_in_plane
 from srdata._base.limits import check_pixels
 from srdata._images.colour import cmyk_to_rgb, lab_to_rgb, to_full_range, unpremultiply
 from srdata._images.formats.pillow import describe
 from srdata._images.formats.stored import (
     CUT_SHORT,
-    PAGES_REMEDY,
+    LARGE_BYTES,
+    UNEVEN_PAGES,
     Bands,
+    Notes,
+    Parts,
     Stack,
     Stored,
     Unreadable,
+    Volumes,
     channels_of,
     declared_nodata,
     read_at,
     shape_of,
     size_of,
 )
+from srdata._images.formats.tiff_stacks import Pages, axes_across_pages, image_pages, pages_of, refusal, volume_pages
+from srdata._images.formats.tiff_tiles import Tiles, has_parts
+from srdata._images.georeference import Georeference
 
 # For each colour model: the samples that it takes in the file, and the bands that they become.
 _MODELS = {
@@ -42,72 +48,179 @@ _MODELS = {
 }
 _FAX = (2, 3, 4)  # CCITT run lengths, Group 3 and Group 4, which tifffile has renamed between releases
 _ALPHAS = (EXTRASAMPLE.ASSOCALPHA, EXTRASAMPLE.UNASSALPHA)
+_AS_STORED = (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR)  # once JPEG is decoded
+_ONLY_LABELS = ("bool", "int8", "int32", "uint32", "int64", "uint64")
+_NODATA_TAG = 42113
+_TILE = (256, 256)  # of a large image that is written
 _CONVERT = "Convert it to gray or RGB with samples of up to 16 bits, or floats."
 
 
-def read(file: BinaryIO) -> Stored:
+def read(file: BinaryIO, labels: str | None = None) -> Stored:
+    """`labels` is "mask" or "guide" for values that are data, which may have any dtype."""
     tiff = tifffile.TiffFile(file, name="image.tif", _multifile=False)
     if not tiff.pages:
         raise Unreadable(CUT_SHORT)
-    page: Any = tiff.pages[0]
-    if page.is_reduced:
+    first = tiff.pages.first
+    if first.is_reduced:
         raise Unreadable("starts with a preview, as camera raw files do. Export the full picture as a plain TIFF.")
-    return dataclasses.replace(_describe(page, file), stack=_stack(tiff, file))
+    stored = _describe(first, file, labels)
+    pages = pages_of(tiff)
+    stack = None
+    if pages.length > 1:
+        stack = Stack(
+            pages.length,
+            lambda number: _describe(pages.page(number), file, labels),
+            refusal(first, pages.length),
+            image_pages(tiff, pages.length),
+        )
+    if _needs_pillow(first):
+        return dataclasses.replace(stored, stack=stack)
+    return dataclasses.replace(stored, stack=stack, volumes=lambda: _volumes(tiff, pages, file, labels))
 
 
-def encode(image: np.ndarray, bands: Bands | None) -> bytes:
+def encode(image: np.ndarray, notes: Notes) -> bytes:
+    """A volume becomes a stack, with a page for each slice."""
     channels = channels_of(image.shape)
-    colours, alpha = bands or (channels - (channels in (2, 4)), channels in (2, 4))
+    colours, alpha = notes.bands or (channels - (channels in (2, 4)), channels in (2, 4))
     extras = ["unassalpha" if alpha and band == colours else "unspecified" for band in range(channels)]
+    tags = notes.georeference.tags() if notes.georeference else []
+    if notes.nodata is not None:
+        tags.append((_NODATA_TAG, "s", 0, repr(notes.nodata).removesuffix(".0"), False))
+    is_large = image.nbytes > LARGE_BYTES and min(size_in_plane(image.shape)) >= 2 * _TILE[0]
     file = io.BytesIO()
     tifffile.imwrite(
         file,
-        image,
+        image[..., 0] if image.ndim == 4 and channels == 1 else image,
         bigtiff=image.nbytes > 2**31,
         photometric="rgb" if colours == 3 else "minisblack",
         planarconfig="contig" if channels > 1 else None,
         extrasamples=extras[3 if colours == 3 else 1 :] or None,
+        tile=_TILE if is_large else None,
         compression="adobe_deflate",
         compressionargs={"level": 1},
         predictor=True,
         metadata=None,
+        extratags=tags,
         maxworkers=1,
     )
     return file.getvalue()
 
 
-def _describe(page: Any, file: BinaryIO) -> Stored:
+def _needs_pillow(page: TiffPage) -> bool:
+    """No tifffile for Python 3.10 decodes these. Pillow does, and applies the tags itself."""
+    return page.compression in _FAX and page.compression not in tifffile.TIFF.DECOMPRESSORS
+
+
+def _describe(page: Any, file: BinaryIO, labels: str | None) -> Stored:
     _check_intact(page, file)
-    if page.compression in _FAX and page.compression not in tifffile.TIFF.DECOMPRESSORS:
-        # No tifffile for Python 3.10 decodes these. Pillow does, and applies the tags itself.
+    if _needs_pillow(page):
         image = TiffImagePlugin.TiffImageFile(io.BytesIO(read_at(file, 0)))
         image.seek(page.index)
         return describe(image)
     _check_supported(page)
+    orientation = page.tags.valueof("Orientation", 1)
+    parts = (lambda: _parts(Tiles(page), labels)) if has_parts(page) else None
+    if _keeps_samples(page, labels):
+        shape = shape_of(page.imagelength, page.imagewidth, page.samplesperpixel)
+        bands = Bands(page.samplesperpixel, False)
+        return Stored(shape, page.dtype, lambda: _samples(page).reshape(shape), orientation, bands, parts=parts)
     samples, colours = _MODELS[page.photometric]
     channels = colours + page.samplesperpixel - samples
     alpha = any(kind in _ALPHAS for kind in page.extrasamples)
-    if colours == 1:  # GDAL and others tag any stack of bands as gray
-        colours = channels - alpha
-    profile, is_cmyk = page.tags.valueof("InterColorProfile"), page.photometric == PHOTOMETRIC.SEPARATED
+    profile = page.tags.valueof("InterColorProfile")
+    is_cmyk = page.photometric == PHOTOMETRIC.SEPARATED
     return Stored(
         shape_of(page.imagelength, page.imagewidth, channels),
         _dtype(page),
-        lambda: _decode(page, colours, profile),
-        page.tags.valueof("Orientation", 1),
-        Bands(colours, alpha),
+        lambda: _pixels(page, _samples(page), profile),
+        orientation,
+        Bands(_colours(page), alpha),
         bits=_significant_bits(page),
         profile=profile,
-        decode_without_profile=(lambda: _decode(page, colours, None)) if is_cmyk else None,
+        decode_without_profile=(lambda: _pixels(page, _samples(page), None)) if is_cmyk else None,
         nodata=_nodata(page),
+        parts=parts,
+        georeference=(lambda: Georeference.from_tags(page.tags.valueof)) if orientation == 1 else None,
+    )
+
+
+def _colours(page: Any) -> int:
+    """GDAL and others tag any stack of bands as gray."""
+    colours = _MODELS[page.photometric][1]
+    alpha = any(kind in _ALPHAS for kind in page.extrasamples)
+    return page.samplesperpixel - alpha if colours == 1 else colours
+
+
+def _keeps_samples(page: Any, labels: str | None) -> bool:
+    """A mask's palette gives its indices, which are the labels."""
+    if labels is None or page.dtype is None:
+        return False
+    return page.dtype.name in _ONLY_LABELS or (page.photometric == PHOTOMETRIC.PALETTE and labels == "mask")
+
+
+def _parts(tiles: Tiles, labels: str | None) -> Parts:
+    page = tiles.page
+    profile = page.tags.valueof("InterColorProfile")
+    keeps_samples = _keeps_samples(page, labels)
+
+    def read(file: BinaryIO, rows: slice, columns: slice) -> np.ndarray:
+        samples = tiles.read(file, rows, columns)
+        return samples.reshape(shape_of(*samples.shape)) if keeps_samples else _pixels(page, samples, profile)
+
+    return Parts(read, tiles.chunks)
+
+
+def _volumes(tiff: TiffFile, pages: Pages, file: BinaryIO, labels: str | None) -> Volumes:
+    if axes := axes_across_pages(tiff):
+        dtype = _describe(pages.page(pages.length - 1), file, labels).dtype
+        stored = Stored(axes.shape, dtype, lambda: tiff.asarray(maxworkers=1).astype(dtype), is_bare_array=True)
+        return Volumes(1, lambda _: stored)
+    volumes = volume_pages(tiff, pages.length)
+    return Volumes(len(volumes), lambda number: _volume(pages, volumes[number].tolist(), file, labels))
+
+
+def _volume(pages: Pages, numbers: list[list[int]], file: BinaryIO, labels: str | None) -> Stored:
+    """`numbers` has the pages of each slice, one for each channel."""
+    key = pages.page(numbers[0][0])
+    first = _describe(key, file, labels)
+    of_page = channels_of(first.shape)
+    shape = len(numbers), first.shape[0], first.shape[1], len(numbers[0]) * of_page
+
+    def checked(number: int) -> TiffPage:
+        page = pages.page(number)
+        stored = _describe(page, file, labels)
+        if (stored.shape, stored.dtype) != (first.shape, first.dtype):
+            raise Unreadable(UNEVEN_PAGES)
+        return page
+
+    def parts() -> Parts:
+        slices = [[_parts(Tiles(checked(number), key), labels) for number in row] for row in numbers]
+
+        def read(file: BinaryIO, frames: slice, rows: slice, columns: slice) -> np.ndarray:
+            size = rows.stop - rows.start, columns.stop - columns.start
+            block = np.empty((frames.stop - frames.start, *size, len(numbers[0]), of_page), first.dtype)
+            for frame, channels in zip(block, slices[frames], strict=True):
+                for channel, page in enumerate(channels):
+                    frame[:, :, channel] = np.atleast_3d(page.read(file, rows, columns))
+            return block.reshape(*block.shape[:3], -1)
+
+        return Parts(read, (1, *(slices[0][0].chunks or ())))
+
+    checked(numbers[-1][-1])  # a file that is cut short lacks its last page
+    return dataclasses.replace(
+        first,
+        shape=shape,
+        decode=lambda: parts().read(file, *(slice(0, length) for length in shape[:3])),
+        bands=first.bands if len(numbers[0]) == 1 else Bands(shape[3], False),
+        profile=None,
+        parts=parts,
     )
 
 
 def _nodata(page: Any) -> float | None:
     """GDAL's tag is about the stored samples, so it says nothing once those are converted."""
-    is_as_stored = page.photometric in (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR)
-    text = page.tags.valueof("GDAL_NODATA")
-    if not (is_as_stored and page.bitspersample in (8, 16, 32, 64) and isinstance(text, str)):
+    text = page.tags.valueof(_NODATA_TAG)
+    if not (page.photometric in _AS_STORED and page.bitspersample in (8, 16, 32, 64) and isinstance(text, str)):
         return None
     try:
         return declared_nodata(float(text.replace(",", ".")), _dtype(page))
@@ -120,52 +233,6 @@ def _significant_bits(page: Any) -> int | None:
     largest = np.max(page.tags.valueof("MaxSampleValue", 0))
     is_short = page.bitspersample == 16 and page.sampleformat == SAMPLEFORMAT.UINT and 255 <= largest < 2**15
     return int(largest).bit_length() if is_short else None
-
-
-def _items(tiff: Any, count: int) -> np.ndarray:
-    """The pages of each item: those along the axis of channels, if ImageJ, OME or tifffile has named one."""
-    pages = np.arange(count)
-    if not (tiff.is_imagej or tiff.is_ome or tiff.is_shaped) or not tiff.series:
-        return pages[:, np.newaxis]
-    series = tiff.series[0]
-    shape = series.shape[: len(series.shape) - len(tiff.pages[0].shape)]
-    if "C" not in series.axes[: len(shape)] or math.prod(shape) != count:
-        return pages[:, np.newaxis]
-    axis = series.axes.index("C")
-    return np.moveaxis(pages.reshape(shape), axis, -1).reshape(-1, shape[axis])
-
-
-def _stack(tiff: Any, file: BinaryIO) -> Stack | None:
-    """The pages that are pictures of their own, and not previews, levels of a pyramid or masks."""
-    page, count = tiff.pages[0], len(tiff.pages)
-    if count == 1:
-        return _stack_behind_one_page(tiff, file) if page.is_imagej or page.is_shaped else None
-    # Previews are few, and parsing each of a thousand frames would cost more than reading one.
-    numbers = [n for n in range(count) if count > 64 or not (tiff.pages[n].is_reduced or tiff.pages[n].is_mask)]
-    refusal = None
-    if page.is_shaped and page.samplesperpixel == 1 and page.imagewidth <= 64 and len(numbers) > page.imagewidth:
-        refusal = (
-            f"is a stack of {len(numbers):,} pages of {page.imagelength}x{page.imagewidth}. {PAGES_REMEDY} If it is "
-            "one image with many bands, save it with srdata.write_image, or give tifffile planarconfig='contig'."
-        )
-    if len(numbers) < 2:
-        return None
-    items = _items(tiff, len(numbers))
-    return Stack(len(numbers), lambda number: _describe(tiff.pages[numbers[number]].aspage(), file), refusal, items)
-
-
-def _stack_behind_one_page(tiff: Any, file: BinaryIO) -> Stack | None:
-    """ImageJ describes only the first page of a large stack, and lays the others directly after it."""
-    page = tiff.pages[0]
-    if not page.is_final or (count := tiff.series[0].size // page.size) < 2:
-        return None
-
-    def page_at(number: int) -> Stored:
-        moved = copy.copy(page)
-        moved.dataoffsets = tuple(offset + number * page.nbytes for offset in page.dataoffsets)
-        return _describe(moved, file)
-
-    return Stack(count, page_at, items=_items(tiff, count))
 
 
 def _check_intact(page: Any, file: BinaryIO) -> None:
@@ -220,9 +287,14 @@ def _has_deep_palette(page: Any) -> bool:
     return bool(high.any() and low.any() and (high != low).any())
 
 
-def _decode(page: Any, colours: int, profile: bytes | None) -> np.ndarray:
+def _samples(page: Any) -> np.ndarray:
     planes = page.asarray(squeeze=False, maxworkers=1)  # (planes, depth, height, width, samples)
-    samples = np.moveaxis(planes[:, 0], 0, -1).reshape(page.imagelength, page.imagewidth, -1)
+    return np.moveaxis(planes[:, 0], 0, -1).reshape(page.imagelength, page.imagewidth, -1)
+
+
+def _pixels(page: Any, samples: np.ndarray, profile: bytes | None) -> np.ndarray:
+    if page.photometric in _AS_STORED and EXTRASAMPLE.ASSOCALPHA not in page.extrasamples:
+        return _full_range(page, samples).reshape(shape_of(*samples.shape))
     taken = _MODELS[page.photometric][0]
     image = _colour_bands(page, samples[..., :taken], profile)
     if page.samplesperpixel > taken:
@@ -231,7 +303,7 @@ def _decode(page: Any, colours: int, profile: bytes | None) -> np.ndarray:
             extras = extras.astype(UINT16) * 257
         image = np.concatenate([image, extras], axis=-1)
     if EXTRASAMPLE.ASSOCALPHA in page.extrasamples:
-        image = unpremultiply(image, colours)
+        image = unpremultiply(image, _colours(page))
     return image[..., 0] if image.shape[2] == 1 else image
 
 

@@ -99,6 +99,10 @@ class _Archives(Indexed):
         start = "" if inner else shared_start(list(listing.keys))
         return listing._replace(prefix=listing.prefix or start[: start.rfind("/") + 1])
 
+    def size_in_parts(self, name: str) -> int:
+        _, size, method, _ = self._row(name)[4:]
+        return size if method in (_IN_TAR, zipfile.ZIP_STORED) else 0
+
     def stream(self, name: str) -> BinaryIO:
         return self._open(name, read_ahead(self._row(name)[4]))
 
@@ -106,8 +110,8 @@ class _Archives(Indexed):
         with self._blaming(name), self.open(name) as file:
             return file.read()
 
-    def open(self, name: str, *, for_header: bool = False) -> BinaryIO:
-        return self._open(name, (2**16 if self.is_remote else 2**13) * for_header)
+    def open(self, name: str, *, in_parts: bool = False) -> BinaryIO:
+        return self._open(name, (2**16 if self.is_remote else 2**13) * in_parts)
 
     def _open(self, name: str, ahead: int) -> BinaryIO:
         """With bytes to read `ahead`, a member that is not compressed is read in parts."""

@@ -84,8 +84,12 @@ class Container(abc.ABC):
     def stamps(self, names: Sequence[str]) -> np.ndarray:
         """Two numbers for each name: which file it leads to, and one that changes with the content. 0 if not known."""
 
-    def open(self, name: str, *, for_header: bool = False) -> BinaryIO:
+    def open(self, name: str, *, in_parts: bool = False) -> BinaryIO:
         return io.BytesIO(self.read(name))
+
+    def size_in_parts(self, name: str) -> int:
+        """The bytes of a file, if opening it `in_parts` reads only what is asked for. Otherwise 0."""
+        return 0
 
     def stream(self, name: str) -> BinaryIO:
         """Open a large file, of which only parts will be read."""

@@ -50,8 +50,11 @@ class Bucket(Container):
         file = self._file(name)
         return self._storage.read(file, 0, file.size)
 
-    def open(self, name: str, *, for_header: bool = False) -> BinaryIO:
-        return self._storage.open(self._file(name), ahead=_HEADER_BYTES) if for_header else super().open(name)
+    def open(self, name: str, *, in_parts: bool = False) -> BinaryIO:
+        return self._storage.open(self._file(name), ahead=_HEADER_BYTES) if in_parts else super().open(name)
+
+    def size_in_parts(self, name: str) -> int:
+        return self._file(name).size
 
     def stream(self, name: str) -> BinaryIO:
         file = self._file(name)

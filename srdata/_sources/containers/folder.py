@@ -43,8 +43,11 @@ class Folder(Container):
     def read(self, name: str) -> bytes:
         return (self.root / name).read_bytes()
 
-    def open(self, name: str, *, for_header: bool = False) -> BinaryIO:
+    def open(self, name: str, *, in_parts: bool = False) -> BinaryIO:
         return (self.root / name).open("rb")
+
+    def size_in_parts(self, name: str) -> int:
+        return (self.root / name).stat().st_size
 
     def describe(self, name: str) -> str:
         return str(self.root / name)

@@ -94,8 +94,8 @@ class Lmdb(Container):
         with self._database.begin() as transaction:
             return self._value(transaction, name)
 
-    def open(self, name: str, *, for_header: bool = False) -> Any:
-        return self._viewed(name) if for_header else super().open(name)
+    def open(self, name: str, *, in_parts: bool = False) -> Any:
+        return self._viewed(name) if in_parts else super().open(name)
 
     def stamps(self, names: Sequence[str]) -> np.ndarray:
         status = (self._folder / DATA_FILE).stat()

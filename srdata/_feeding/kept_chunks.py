@@ -1,0 +1,102 @@
+"""Keeping the decoded tiles and chunks of items that are read by the window, within the same bound as whole images."""
+
+import itertools
+import math
+from collections.abc import Hashable, Sequence
+
+import numpy as np
+
+from srdata._base.windowed import Windowed
+from srdata._feeding.keeping import Allowance, Arrays, Shelf, can_be_kept
+
+_HEADER_BYTES = 2**16  # about what it takes to know where the tiles of a file lie
+
+Window = Sequence[slice]
+
+
+def has_chunks(image: object) -> bool:
+    return isinstance(image, Windowed) and image.chunks is not None
+
+
+class KeptChunks:
+    """Each worker process keeps its own."""
+
+    def __init__(self, allowance: Allowance) -> None:
+        self._allowance = allowance
+        self._shelf = Shelf(0, allowance, is_shared=False)
+        self._items: dict[int, Arrays] = {}
+
+    def __reduce__(self) -> tuple[type, tuple[Allowance]]:
+        return KeptChunks, (self._allowance,)
+
+    def get(self, item: int) -> Arrays | None:
+        return self._through_shelf(item, self._items[item]) if item in self._items else None
+
+    def keep(self, item: int, arrays: Arrays) -> Arrays:
+        """The same pixels. Where one side of a pair is small and has been decoded, that side is kept whole."""
+        whole = list(filter(can_be_kept, arrays))
+        is_keepable = all(can_be_kept(image) or isinstance(image, Windowed) for image in arrays)
+        if is_keepable and self._shelf.keep(item, whole, beside=_HEADER_BYTES) is not None:
+            self._items[item] = arrays
+        return self._through_shelf(item, arrays)
+
+    def _through_shelf(self, item: int, arrays: Arrays) -> Arrays:
+        return [self._reading((item, side), image) for side, image in enumerate(arrays)]
+
+    def _reading(self, name: Hashable, image: np.ndarray | Windowed) -> np.ndarray | Windowed:
+        if not isinstance(image, Windowed):
+            return image
+        if image.chunks is None:
+            return image.part()
+
+        def read(*window: slice) -> np.ndarray:
+            return self._read((name, image.version), image, window)
+
+        return Windowed(image.shape, image.dtype, read, image.chunks, image.version, image.is_volume)
+
+    def _read(self, name: Hashable, image: Windowed, window: Window) -> np.ndarray:
+        assert image.chunks
+        axes = zip(window, image.chunks, strict=True)
+        starts = [range(part.start // size * size, part.stop, size) for part, size in axes]
+        pixels = np.empty((*_size(window), *image.shape[len(window) :]), image.dtype)
+        missing = []
+        for corner in itertools.product(*starts):
+            if kept := self._shelf.ready.get((name, corner)):
+                _copy(kept[0], _chunk_at(image, corner), pixels, window)
+            else:
+                missing.append(corner)
+        if not missing:
+            return pixels
+        first = _chunk_at(image, np.min(missing, 0).tolist())
+        last = _chunk_at(image, np.max(missing, 0).tolist())
+        box = [slice(low.start, high.stop) for low, high in zip(first, last, strict=True)]
+        needed = math.prod(_size(box)) * pixels.nbytes // math.prod(_size(window))
+        if not self._shelf.has_room_for(needed):
+            box, missing = _overlap(box, window), []
+        block = image.read(*box)
+        _copy(block, box, pixels, window)
+        for corner in missing:
+            self._shelf.keep((name, corner), [block[_within(_chunk_at(image, corner), box)].copy()])
+        return pixels
+
+
+def _chunk_at(image: Windowed, corner: Sequence[int]) -> Window:
+    axes = zip(corner, image.chunks or (), image.extent, strict=True)
+    return [slice(start, min(start + size, length)) for start, size, length in axes]
+
+
+def _size(window: Window) -> list[int]:
+    return [part.stop - part.start for part in window]
+
+
+def _overlap(one: Window, other: Window) -> list[slice]:
+    return [slice(max(a.start, b.start), min(a.stop, b.stop)) for a, b in zip(one, other, strict=True)]
+
+
+def _within(inner: Window, outer: Window) -> tuple[slice, ...]:
+    return tuple(slice(a.start - b.start, a.stop - b.start) for a, b in zip(inner, outer, strict=True))
+
+
+def _copy(source: np.ndarray, of_source: Window, target: np.ndarray, of_target: Window) -> None:
+    shared = _overlap(of_source, of_target)
+    target[_within(shared, of_target)] = source[_within(shared, of_source)]
