@@ -60,6 +60,7 @@ class Reading(NamedTuple):
     # These make one side of a pair agree with the other.
     orientation: int | None = None  # in place of the file's
     ignores_alpha: bool = False
+    alpha_is_band: bool = False
     swaps_profile: bool = False  # that of RGB is applied, and that of CMYK is not
 
     @property
@@ -69,7 +70,7 @@ class Reading(NamedTuple):
 
     @property
     def is_adjusted(self) -> bool:
-        return bool(self.orientation or self.ignores_alpha or self.swaps_profile)
+        return bool(self.orientation or self.ignores_alpha or self.alpha_is_band or self.swaps_profile)
 
 
 class Header(NamedTuple):
@@ -267,6 +268,8 @@ def _adjusted(stored: Stored, reading: Reading) -> Stored:
     colours, alpha = stored.bands or modes.usual_bands(stored.shape)
     if reading.ignores_alpha and alpha and not stored.is_bare_array:
         stored = _colours_of(stored, colours)
+    elif reading.alpha_is_band and alpha:
+        stored = dataclasses.replace(stored, bands=Bands(channels_of(stored.shape), False))
     return stored
 
 

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from srdata._images.decoding import Facts
-from srdata._sources.likeness import difference
+from srdata._sources.likeness import comparable, difference
 from srdata._sources.table import Table
 
 _TRIED = 4  # pairs of each kind
@@ -103,9 +103,13 @@ def _read_otherwise(table: Table, rows: np.ndarray, change: _Change) -> Table:
 def _vote(sides: list[Table], changed: list[Table], row: int) -> bool | None:
     """Whether the change makes this pair agree better. None if it hardly matters."""
     try:
-        before, after = (difference(*(side.pictures(row)[0].pixels for side in each)) for each in (sides, changed))
+        before, after = _difference(sides, row), _difference(changed, row)
     except (ValueError, OSError):  # it is named when its turn comes
         return None
     if abs(before - after) < _NOTICEABLE or min(before, after) > _CLEARLY * max(before, after):
         return None
     return after < before
+
+
+def _difference(sides: list[Table], row: int) -> float:
+    return difference(*comparable(*(side.pictures(row)[0].pixels for side in sides)))

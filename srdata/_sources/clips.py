@@ -11,11 +11,11 @@ from srdata._base.limits import MAX_FRAMES
 from srdata._base.notices import Notice, NoticeCounts
 from srdata._base.progress import shown_progress
 from srdata._base.threads import in_threads, worker_count
-from srdata._sources.faults import refuse
+from srdata._sources.one_target import with_one_target
 from srdata._sources.open import PathOrUrl, open_table
 from srdata._sources.opening import check_opening
 from srdata._sources.sequences import USUAL_CUT, cuts_in, sequences_in, thumbnail
-from srdata._sources.source import Source, label_of, table_of
+from srdata._sources.source import Source, label_of, options_of_clips, table_of
 from srdata._sources.table import Table
 from srdata._sources.windows import ClipOptions, Windows
 
@@ -26,7 +26,7 @@ _SPARE = Notice("Too few to fill a last clip, and so left out, are", "`--frames 
 def open_clips(
     path: PathOrUrl | Sequence[PathOrUrl],
     lr: PathOrUrl | Sequence[PathOrUrl] | None = None,
-    mode: str | None = "rgb",
+    mode: str | None = "auto",
     *,
     frames: int | None = None,
     interval: int | tuple[int, int] = 1,
@@ -48,14 +48,16 @@ def open_clips(
     Args:
         path: Give a video, a folder of videos, or a folder of frames for each sequence, in any place that `open_source`
             takes. A list of such places, a list file of them, and a generated dataset of clips work too.
-        lr: Take ready-made LR frames or videos from here. They are paired frame by frame, by name.
+        lr: Take ready-made LR frames or videos from here. They are paired frame by frame, by name. Where one HR image
+            stands against a folder of LR frames, as in Vimeo-90K's test set or in bursts, each item is that image with
+            its LR clip.
         frames: Each clip has this many frames. By default, a clip is a whole sequence.
         interval: Take frames this far apart. With (least, most), each clip comes once for every interval that fits.
         stride: Start clips this many frames apart.
         skip_cuts: Leave out clips that span a change of scene, which decodes every frame once. A number is the least
             mean change that may count as a cut, in 1/255 of white. True means 6.
-        root: Look in this place for the names of a list file. The default is the list's folder, or `sequences`, `GT` or
-            `hr` in it.
+        root: Look in this place for the names of a list file. The default is the list's folder, or `sequences`,
+            `target`, `GT` or `hr` in it.
         meta: This is as for `open_source`. A sidecar or a row belongs to a video or a folder of frames, as `a.txt` does
             to `a.mp4`. Where they belong to frames, a clip gets those of its first.
         masks, guides: Each maps a name to the place of an array for each frame. A clip gets them as (T, H, W) or (T, H,
@@ -83,8 +85,17 @@ def open_clips(
         unreadable=unreadable,
     )
     table = open_table(path, lr, opening._replace(as_footage=True))
+    if _holds_whole_clips(table, frames, intervals):
+        return Source(table)
     notices, span = NoticeCounts(), ((frames or 1) - 1) * intervals[0] + 1
     runs = _sequences(table, notices)
+    if _repeats_targets(table, runs):
+        if least_cut or intervals[0] != intervals[1]:
+            raise ValueError(
+                f"{table.label} has one target for each clip, so skip_cuts and a range of intervals do not apply. "
+                "Leave them out."
+            )
+        return Source(with_one_target(table, frames, intervals[0]))
     for run in runs:
         if len(run) < span:
             notices.add(_SHORT, f"that of {table.name(run[0])}")
@@ -96,7 +107,9 @@ def open_clips(
         )
     notices.warn(table.label)
     runs = [run for run in runs if len(run) >= span]
-    options = ClipOptions(frames, intervals[0] if intervals[0] == intervals[1] else intervals, opening.reading.mode)
+    options = ClipOptions(
+        frames, intervals[0] if intervals[0] == intervals[1] else intervals, table.readers[0].reading.mode
+    )
     return Source(table.take(np.concatenate(runs)), Windows.over(list(map(len, runs)), options, stride))
 
 
@@ -111,7 +124,7 @@ def clips_for_command(
     length, known = None if frames == "all" else int(frames), open_clips.__kwdefaults__ or {}
     given = {name: value for name, value in options.items() if name in known}
     clips = open_clips(src, lr, mode, frames=length, stride=length or 1, **given)
-    if length and (spare := len(table_of(clips)) - len(clips) * length):
+    if length and options_of_clips(clips) and (spare := len(table_of(clips)) - len(clips) * length):
         _SPARE.warn(spare, label_of(clips))
     return clips
 
@@ -128,14 +141,26 @@ def _sequences(table: Table, gaps: NoticeCounts) -> list[list[int]]:
     has_repeats = len(table.sides) == 2 and len(set(names)) < len(names)
     order = table.names(1) if has_repeats else names
     rows = list({name: row for row, name in enumerate(order)}.values())  # a list may name a frame twice
-    runs = [[rows[place] for place in run] for run in sequences_in(map(order.__getitem__, rows), gaps)]
-    refuse(
-        "These HR frames are paired with several LR frames of one sequence, so a clip would repeat them. Give an HR "
-        "frame for each LR frame, or open them as stills with `open_source`:",
-        (names[run[0]] for run in runs if has_repeats and len({names[row] for row in run}) < len(run)),
-        table.label,
-    )
-    return runs
+    return [[rows[place] for place in run] for run in sequences_in(map(order.__getitem__, rows), gaps)]
+
+
+def _repeats_targets(table: Table, runs: list[list[int]]) -> bool:
+    """Whether several LR frames of a sequence have the same HR image."""
+    names = table.names() if len(table.sides) == 2 else None
+    return names is not None and any(len({names[row] for row in run}) < len(run) for run in runs)
+
+
+def _holds_whole_clips(table: Table, frames: int | None, intervals: tuple[int, int]) -> bool:
+    """As packs and generated datasets may, whose clips then come as they were stored."""
+    if table.readers[0].files:
+        return False
+    lengths = [facts.header.shape[0] for facts in table.facts(0) if len(facts.header.shape) == 4]
+    if lengths and (frames not in (None, *lengths) or intervals != (1, 1)):
+        raise ValueError(
+            f"{table.label} holds whole clips, such as one of {lengths[-1]} frames. Leave frames and interval out; "
+            "T.RandomFrames takes a part of each."
+        )
+    return bool(lengths)
 
 
 def _scenes(table: Table, runs: list[list[int]], least: float) -> list[list[int]]:

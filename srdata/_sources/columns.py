@@ -143,9 +143,7 @@ def _of_rows(rows: Sequence[Row]) -> dict[str, Column]:
 def _partners(table: Table, arrays: Side) -> np.ndarray:
     """For each row of the table, that of its array, or -1."""
     names, own = table.names(), frames_of(arrays.table).names()
-    if (
-        len(names) == len(own) == 1 and not arrays.table.readers[0].files
-    ):  # two arrays, whatever their groups are called
+    if len(names) == len(own) == 1 and not arrays.table.readers[0].files:  # two arrays, whatever their names
         return np.zeros(1, np.int64)
     if (pattern := arrays.pattern) and len(pattern.fields) == 1 and len(own) == len(arrays.table):
         # As in {name}_gtFine_labelIds.png.

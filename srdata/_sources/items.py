@@ -47,7 +47,7 @@ class Items(Reader):
                 f"source is of type {type(items).__name__}. Give a path, or a sequence such as a list of images."
             )
         shape = tuple(getattr(items, "shape", ())) if hasattr(items, "dtype") else ()
-        if reading.pages == "volume" and len(shape) >= 3 and not volume_axes(shape).items:
+        if reading.pages == "volume" and len(shape) >= 3:
             items, shape = [items], ()
         if len(shape) in (2, 3) and (len(shape) == 2 or shape[2] <= 4) and np.dtype(items.dtype).kind in "uif":
             raise TypeError(f"source has shape {shape}, so it is one image. Put it in a list: [image].")

@@ -1,19 +1,31 @@
 """How alike two pictures are, whatever their sizes, depths and exposures."""
 
+import math
 from typing import Any
 
 import numpy as np
 
+from srdata._base.windowed import middle_of
 from srdata._cpu.resize import resize
 
 _SIDE = 32  # of a thumbnail, in which blur, noise and a small shift hardly show
+_WINDOW = 1024
 _FLAT, _ROUGHEST = 0.01, 1.25
 _DETAIL_SIDE, _LEAST_CORRELATION = 64, 0.2
 
 
-def difference(hr: Any, lr: Any, *, in_colour: bool = True) -> float:
+def comparable(hr: Any, lr: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Two pictures as arrays: of volumes the middle slices, and of what is read by the window the same middle part."""
+    hr, lr = (image[len(image) // 2] if image.ndim == 4 else image for image in (hr, lr))
+    if isinstance(hr, np.ndarray) and isinstance(lr, np.ndarray):
+        return hr, lr
+    share = min(_WINDOW / max(hr.shape[:2]), 1)
+    return middle_of(hr, math.ceil(share * max(hr.shape[:2]))), middle_of(lr, math.ceil(share * max(lr.shape[:2])))
+
+
+def difference(hr: np.ndarray, lr: np.ndarray, *, in_colour: bool = True) -> float:
     """The mean difference between their thumbnails, in standard deviations."""
-    hr, lr = np.atleast_3d(np.asarray(hr)), np.atleast_3d(np.asarray(lr))
+    hr, lr = np.atleast_3d(hr), np.atleast_3d(lr)
     in_colour = in_colour and min(hr.shape[2], lr.shape[2]) >= 3
     size = min(_SIDE, lr.shape[0]), min(_SIDE, lr.shape[1])
     high, low = (_thumbnail(image, size, in_colour) for image in (hr, lr))

@@ -27,7 +27,7 @@ from srdata._sources.table import Table
 _TABLE = re.compile(r"(.*?\.(?:jsonl?|ndjson|csv|tsv|parquet))(?:/([^/]+))?", re.IGNORECASE | re.DOTALL)
 _LISTS = ".txt", ".csv", ".tsv", ".lst"  # in a bucket or an archive, only the name can tell
 _TELLING_ROWS = 10
-_USUAL_ROOTS = "sequences", "GT", HR  # beside the lists of Vimeo-90K and BasicSR
+_USUAL_ROOTS = "sequences", "target", "GT", HR  # beside the lists of Vimeo-90K and BasicSR
 _COUNTER = re.compile(r"_[^\W\d_]*\d+$")  # that ends the key of a frame, as in 00001_0001_4
 
 

@@ -26,8 +26,8 @@ class Side(NamedTuple):
     is_one_file: bool = False
 
 
-def matched(hr: Side, lr: Side, *, repeats: bool = True) -> PairedTables:
-    """With `repeats`, an image comes as often as a list names it."""
+def matched(hr: Side, lr: Side, *, repeats: bool = True, as_footage: bool = False) -> PairedTables:
+    """With `repeats`, an image comes as often as a list names it. In footage, a folder of frames may share one HR."""
     are_videos = {bool(is_video) for side in (hr, lr) for is_video in np.unique(_are_videos(side.table))}
     if len(are_videos) > 1:
         return _by_frame_number(hr, lr, repeats)
@@ -37,7 +37,30 @@ def matched(hr: Side, lr: Side, *, repeats: bool = True) -> PairedTables:
     if patterns := _with_fields(hr, lr):
         pairing = pair_by_fields(patterns[0], names[0], patterns[1], names[1])
         return _chosen((hr.table, lr.table), names, pairing, pairing.pairs)
+    if as_footage and not any(are_videos) and (pairing := _targets_of_folders(*names)).pairs:
+        pairing = pairing._replace(lr_orphans=[]) if hr.is_list and not lr.is_list else pairing
+        return _chosen((hr.table, lr.table), names, pairing, pairing.pairs)
     return _by_name(hr, lr, *names, repeats)
+
+
+def _targets_of_folders(hr_names: list[str], lr_names: list[str]) -> Pairing:
+    """Each LR frame with the HR image that lies alone in a folder of the same name, or that has its folder's name."""
+    frames = defaultdict(list)
+    for name in dict.fromkeys(lr_names):
+        frames[name.rpartition("/")[0] + ".png"].append(name)
+    in_folders = {name.rpartition("/")[0] + ".png": name for name in hr_names}
+    by_name = {name: name for name in hr_names}
+    if 2 * len(frames) <= len(lr_names) and 2 * len(by_name) <= len(lr_names):
+        for targets in (in_folders, by_name) if len(in_folders) == len(by_name) else (by_name,):
+            found = pair_names(list(targets), list(frames))
+            if 2 * len(found.pairs) >= min(len(targets), len(frames)):
+                return Pairing(
+                    [(targets[target], name) for target, folder in found.pairs for name in frames[folder]],
+                    [targets[target] for target in found.hr_orphans],
+                    [frames[folder][0] for folder in found.lr_orphans],
+                    found.ambiguous,
+                )
+    return Pairing([], [], [], [])
 
 
 def in_frames(sides: PairedTables) -> PairedTables:

@@ -13,8 +13,10 @@ from typing import NamedTuple
 import numpy as np
 
 from srdata._base.errors import AlignmentError, ImageError
+from srdata._base.frames import size_of
 from srdata._base.levels import Levels
 from srdata._base.pairs import pair_scale
+from srdata._images.formats.stored import channels_of
 from srdata._registration.colours import compare_colours
 from srdata._registration.copies import is_copy
 from srdata._registration.measure import Shift, is_located, measure_shift, signed
@@ -31,7 +33,7 @@ _LEAST_PAIRS = 3  # that are measured however long they take, and that can show 
 _MOST = 0.75  # of the pairs, which must share a fault
 _SOUND_PAIRS = 4  # after which too few are left for that
 _WINDOW = 1280  # HR pixels along each side of the middle of a picture, which is all that is measured
-_MOST_COMPARED = 2**28  # values
+_MOST_COMPARED = 2**23  # values of a picture that is read by the window
 _SMALLEST_LR = 16
 # In HR pixels. Half a pixel is measured as a little less at times, and cameras leave a drift of a pixel or so.
 _SHIFT, _DRIFT, _DRIFT_AT_SCALE_1 = 0.4, 0.75, 2.0
@@ -205,54 +207,77 @@ def _measure(table: Table, row: int, is_footage: bool) -> list[Measured]:
     """Nothing for a pair that is too small to show anything."""
     if len(pictures := table.pictures(row)) != 2:
         return []
-    frames = [picture.pixels for picture in pictures]
-    middle = len(frames[0]) // 2 if frames[0].ndim == 4 else None  # of a clip in memory
-    whole_hr, whole_lr = frames if middle is None else (clip[middle] for clip in frames)
-    if min(whole_lr.shape[:2]) < _SMALLEST_LR:
+    hr, lr = (picture.pixels for picture in pictures)
+    if min(size_of(lr.shape)) < _SMALLEST_LR:
         return []
-    scale = pair_scale(whole_hr.shape[:2], whole_lr.shape[:2])
-    hr_window, lr_window = _windows(whole_lr.shape, scale)
-    hr, lr = np.asarray(whole_hr[hr_window]), np.asarray(whole_lr[lr_window])
-    pair = Measured(table.name(row), float(scale))
-    if not (np.isfinite(hr).all() and np.isfinite(lr).all()):
-        return []
+    scale = pair_scale(size_of(hr.shape), size_of(lr.shape))
+    hr_window, lr_window = _windows(size_of(lr.shape), scale)
+    blank = Measured(table.name(row), float(scale))
+    are_halves = any(side["left"][row] for side in table.sides)
+
+    def compared(high: np.ndarray, low: np.ndarray) -> Measured | None:
+        return _compared(blank, high, low, size_of(lr.shape), belong_together=are_halves)
+
+    if hr.ndim < lr.ndim == 4:  # the frame that HR shows is the middle one of a clip, or the first of a burst
+        found = (compared(np.asarray(hr[hr_window]), np.asarray(lr[at][lr_window])) for at in {len(lr) // 2, 0})
+        return sorted(filter(None, found), key=lambda pair: np.abs(np.nan_to_num(pair.shift, nan=math.inf)).max())[:1]
+    middle = len(lr) // 2 if lr.ndim == 4 else None
+    if middle is not None and (ratio := len(hr) // len(lr)) > 1:  # a slice of LR covers several of HR
+        covered = [hr[at][hr_window] for at in range(middle * ratio, (middle + 1) * ratio)]
+        pair = compared(np.mean(covered, 0).astype(hr.dtype), np.asarray(lr[middle][lr_window]))
+        return [pair] if pair else []
+    whole_hr, whole_lr = (hr, lr) if middle is None else (hr[middle], lr[middle])
+    high, low = np.asarray(whole_hr[hr_window]), np.asarray(whole_lr[lr_window])
     # A watermark or a scratch may lie outside the window.
-    if (
-        is_copy(hr, lr)
-        and math.prod(whole_hr.shape) <= _MOST_COMPARED
-        and is_copy(*map(np.asarray, (whole_hr, whole_lr)))
-    ):
-        return [pair._replace(is_copy=True)]
-    ranges = {image.dtype: _levels(image) for image in (lr, hr)}
-    colours = compare_colours(hr, lr, pair.scale, Shift(), ranges)
-    are_scenes = all(shows_scene(image, ranges[image.dtype].span) for image in (hr, lr))
-    if (colours.unrelated or not are_scenes) and not share_detail(hr, lr):  # searching in vain takes seconds
-        if not are_scenes or any(side["left"][row] for side in table.sides):  # the halves of a file belong together
-            return [pair]
-        pair = pair._replace(is_unrelated=True)
-    elif is_located(shift := measure_shift(hr, lr, scale=pair.scale)):
-        longer = np.divide(whole_lr.shape[:2], lr.shape[:2])
-        pair = pair._replace(
-            shift=(shift.dy, shift.dx),
-            drift=(longer * (shift.drift_y, shift.drift_x)).tolist(),
-            drift_error=(longer * (shift.drift_y_error, shift.drift_x_error)).tolist(),
-        )
-    if hr.shape[2:] == lr.shape[2:] == (3,):
-        is_right = compare_colours(hr, lr[..., ::-1], pair.scale, Shift(), ranges).swapped
-        pair = pair._replace(channels=is_right - colours.swapped)
+    can_compare = isinstance(whole_hr, np.ndarray) or math.prod(whole_hr.shape) <= _MOST_COMPARED
+    if is_copy(high, low) and can_compare and is_copy(np.asarray(whole_hr), np.asarray(whole_lr)):
+        return [blank._replace(is_copy=True)]
+    if (pair := compared(high, low)) is None:
+        return []
 
     def hr_frame(offset: int) -> np.ndarray | None:
         if middle is not None:
-            return np.asarray(frames[0][middle + offset][hr_window]) if 0 <= middle + offset < len(frames[0]) else None
+            return np.asarray(hr[middle + offset][hr_window]) if 0 <= middle + offset < len(hr) else None
         if not 0 <= row + offset < len(table) or _folder(table, row + offset) != _folder(table, row):
             return None
         other = table.side(0).pictures(row + offset)[0].pixels
         return np.asarray(other[hr_window]) if other.shape == whole_hr.shape else None
 
     # In a steady pan, a known shift would pass for one in time.
-    if (is_footage or middle is not None or not pair.is_sound) and not _is_subsampled(pair.shift, pair.scale):
-        pair = pair._replace(frames=frame_offset(lambda offset: hr_frame(offset) if offset else hr, lr))
+    may_be_late = (is_footage or middle is not None or not pair.is_sound) and not _is_subsampled(pair.shift, pair.scale)
+    if may_be_late and pair is not blank and channels_of(high.shape) == channels_of(low.shape):
+        pair = pair._replace(frames=frame_offset(lambda offset: hr_frame(offset) if offset else high, low))
     return [pair]
+
+
+def _compared(
+    pair: Measured, hr: np.ndarray, lr: np.ndarray, lr_size: tuple[int, ...], *, belong_together: bool
+) -> Measured | None:
+    """`pair` with what the same window of both sides shows; itself, if they show nothing. LR has `lr_size` in all."""
+    if not (np.isfinite(hr).all() and np.isfinite(lr).all()):
+        return None
+    if channels_of(hr.shape) != channels_of(lr.shape):  # other bands need not look alike
+        hr, lr = (np.atleast_3d(image).mean(2).astype(image.dtype) for image in (hr, lr))
+        belong_together = True
+    ranges = {image.dtype: _levels(image) for image in (lr, hr)}
+    colours = compare_colours(hr, lr, pair.scale, Shift(), ranges)
+    are_scenes = all(shows_scene(image, ranges[image.dtype].span) for image in (hr, lr))
+    found = pair._replace()
+    if (colours.unrelated or not are_scenes) and not share_detail(hr, lr):  # searching in vain takes seconds
+        if not are_scenes or belong_together:
+            return pair
+        found = pair._replace(is_unrelated=True)
+    elif is_located(shift := measure_shift(hr, lr, scale=pair.scale)):
+        longer = np.divide(lr_size, lr.shape[:2])
+        found = pair._replace(
+            shift=(shift.dy, shift.dx),
+            drift=(longer * (shift.drift_y, shift.drift_x)).tolist(),
+            drift_error=(longer * (shift.drift_y_error, shift.drift_x_error)).tolist(),
+        )
+    if hr.shape[2:] == lr.shape[2:] == (3,):
+        is_right = compare_colours(hr, lr[..., ::-1], pair.scale, Shift(), ranges).swapped
+        found = found._replace(channels=is_right - colours.swapped)
+    return found
 
 
 def _folder(table: Table, row: int) -> str:

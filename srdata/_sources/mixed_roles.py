@@ -8,8 +8,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from srdata._base.errors import ImageError
+from srdata._base.frames import size_of
 from srdata._sources.faults import refuse
-from srdata._sources.likeness import difference, share_detail, shows_scene
+from srdata._sources.likeness import comparable, difference, share_detail, shows_scene
 from srdata._sources.roles import HR, LR, roles_by_contrast, split_name
 from srdata._sources.table import Table
 
@@ -89,7 +90,7 @@ def _by_name(table: Table, names: Sequence[str]) -> str | None:
 def _are_other_scenes(table: Table, *rows: int) -> bool:
     """As in the folders rain and clear of a set of weathers."""
     try:
-        low, high = (np.asarray(table.pictures(row)[0].pixels) for row in rows)
+        high, low = comparable(*(table.pictures(row)[0].pixels for row in rows[::-1]))
     except (ValueError, OSError):
         return False
     are_scenes = min(*low.shape[:2], *high.shape[:2]) > 1 and all(shows_scene(each, each.max()) for each in (low, high))
@@ -101,12 +102,12 @@ def _by_size(table: Table, names: Sequence[str]) -> str | None:
     for place in range(0, len(names), len(names) // 2 + 1):
         for other in _namesakes(names, place):
             try:
-                rows = sorted((place, other), key=lambda row: table.facts(row)[0].header.shape[0])
-                small, large = (np.array(table.facts(row)[0].header.shape[:2]) for row in rows)
+                rows = sorted((place, other), key=lambda row: size_of(table.facts(row)[0].header.shape))
+                small, large = (np.array(size_of(table.facts(row)[0].header.shape)) for row in rows)
                 scale = round(large[0] / small[0])
                 if scale > 1 and (abs(large - scale * small) < scale).all():
-                    low, high = (table.pictures(row)[0].pixels for row in rows)
-                    if difference(high, low, in_colour=False) < _SAME_SCENE and np.ptp(np.asarray(low)):
+                    high, low = comparable(*(table.pictures(row)[0].pixels for row in rows[::-1]))
+                    if difference(high, low, in_colour=False) < _SAME_SCENE and np.ptp(low):
                         return names[rows[0]]
             except (ValueError, OSError):  # it is named when its turn comes
                 continue

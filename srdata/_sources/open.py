@@ -4,6 +4,7 @@ import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from srdata._sources.default_mode import in_fitting_mode
 from srdata._sources.opening import Opening, check_opening
 from srdata._sources.paired_tables import open_paired_tables
 from srdata._sources.pairs import in_pages, joined
@@ -16,7 +17,7 @@ PathOrUrl = str | os.PathLike[str]
 def open_source(
     path: PathOrUrl | Sequence[Any],
     lr: PathOrUrl | Sequence[PathOrUrl] | None = None,
-    mode: str | None = "rgb",
+    mode: str | None = "auto",
     *,
     pages: str | None = None,
     root: PathOrUrl | None = None,
@@ -43,10 +44,13 @@ def open_source(
             does a sequence of images or dict rows, such as a Hugging Face dataset.
         lr: Give the LR images in any of those forms, or the name of their column. A list of places needs a list of as
             many. Within a place, images are paired by name or by equal fields, and never by position.
-        mode: Convert to "rgb", "rgba" or "gray", as `read_image` does. None keeps the stored channels.
+        mode: Convert to "rgb", "rgba" or "gray", as `read_image` does. None keeps the stored channels. "auto" is
+            "rgb", except for sources that this would spoil: volumes, gray images of more than 8 bits, and pairs with
+            raw data or further bands on one side.
         pages: Of a stack or an animation, "items" makes each page an item, "channels" makes one image of them all,
-            "first" reads only the first, and "none" takes an array as (H, W, C) whatever it looks like. By default
-            a stack's own axes decide, and of an animation the first frame is read.
+            "volume" makes an item of (Z, H, W, C), "first" reads only the first page, and "none" takes an array as
+            (H, W, C) whatever it looks like. By default a stack's own axes decide, and of an animation the first frame
+            is read.
         root: Look in this place for the names of a list file.
         trim: Drop HR's bottom rows and right columns that make up less than an LR pixel, without measuring whether
             LR was made so.
@@ -99,11 +103,12 @@ def is_open(source: object, lr: object, opening: Opening) -> bool:
 
 def open_table(path: Any, lr: Any, opening: Opening, *, any_sizes: bool = False) -> Table:
     """With each stack as one row. Pairs that are yet to be aligned have `any_sizes`."""
-    return joined(
-        open_paired_tables(path, lr, opening), trim=opening.trim, any_sizes=any_sizes, unreadable=opening.unreadable
-    )
+    sides = open_paired_tables(path, lr, opening)
+    if opening.chooses_mode:
+        sides = in_fitting_mode(sides)
+    return joined(sides, trim=opening.trim, any_sizes=any_sizes, unreadable=opening.unreadable)
 
 
-def as_source(source: Any, mode: str | None = "rgb", unreadable: str = "error") -> Source:
+def as_source(source: Any, mode: str | None = "auto", unreadable: str = "error") -> Source:
     """A Source from a place, or from a sequence of images, pairs or dict rows."""
     return source if isinstance(source, Source) else open_source(source, mode=mode, unreadable=unreadable)

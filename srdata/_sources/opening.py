@@ -10,12 +10,15 @@ from srdata._base.entries import RESERVED
 from srdata._base.urls import is_url
 from srdata._images.decoding import Reading, check_reading
 from srdata._images.images import as_path
+from srdata._images.modes import MODES
 from srdata._images.video import MATRICES
 from srdata._sources.containers.storage import Access
 from srdata._sources.faults import check_unreadable
 from srdata._sources.locator import as_place
 from srdata._sources.pairs import SPLITS
 from srdata._sources.reader import GUIDE, MASK
+
+AUTO = "auto"  # the default mode of a source
 
 
 class Opening(NamedTuple):
@@ -29,6 +32,7 @@ class Opening(NamedTuple):
     companions: dict[str, tuple[str, str]]  # the kind and the place of each mask and guide
     access: Access
     unreadable: str = "error"  # or "skip"; or "keep", for `curate`, which gives such pairs their reason
+    chooses_mode: bool = False  # whether "rgb" gives way to the stored channels where it would spoil them
     as_footage: bool = False  # whether videos count before the images beside them
     is_judged: bool = False  # by `check` or `score`, which take each image once and in whatever role it is given
 
@@ -52,8 +56,10 @@ def check_opening(
     if not isinstance(storage_options, (Mapping, type(None))):
         raise TypeError(f"storage_options is of type {type(storage_options).__name__}. Give a dict for fsspec.")
     size = int(checks.number("cache_size", cache_size, 0, above=True) * 1e6)
+    if mode is not None:
+        checks.one_of("mode", mode, (*MODES, AUTO))
     return Opening(
-        check_reading(mode, pages)._replace(
+        check_reading("rgb" if mode == AUTO else mode, pages)._replace(
             matrix=None if matrix is None else checks.one_of("matrix", matrix, MATRICES)
         ),
         None if root is None else as_place("root", root),
@@ -63,6 +69,7 @@ def check_opening(
         check_companions(masks, guides),
         Access(storage_options, None if cache is None else as_path("cache", cache).absolute(), size),
         check_unreadable(unreadable),
+        chooses_mode=mode == AUTO,
     )
 
 

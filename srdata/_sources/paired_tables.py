@@ -62,7 +62,7 @@ def _of_place(place: str, lr: str | None, opening: Opening) -> PairedTables:
         if found.is_folder and not (opening.split or opening.is_judged):
             refuse_mixed_roles(found.hr.table)
     else:
-        sides = matched(*_two_sides(request, found, lr), repeats=not opening.is_judged)
+        sides = matched(*_two_sides(request, found, lr), repeats=not opening.is_judged, as_footage=opening.as_footage)
     sides = in_frames(sides)
     attach_columns(sides.hr, request, found.parts)
     if sides.lr is not None and any(reader.holds_videos for reader in sides.hr.readers + sides.lr.readers):

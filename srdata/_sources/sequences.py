@@ -25,7 +25,7 @@ def sequences_in(names: Iterable[str], gaps: NoticeCounts) -> Iterator[list[int]
         stem = stem_of(base)
         numbers = tuple(map(int, _NUMBER.findall(stem)))
         groups[folder + slash + (_NUMBER.sub("0", stem) if numbers else "")].append((numbers, name, place))
-    for key in sorted(groups, key=_natural):
+    for key in sorted(groups, key=natural_order):
         frames = sorted(groups[key])
         # The counter is the last number that changes: 0001_x4 has another after it.
         columns = [
@@ -67,5 +67,5 @@ def cuts_in(thumbnails: Iterable[np.ndarray], least: float) -> list[int]:
     return [at + 1 for at, change in enumerate(changes) if change > least and stands_out(at)]
 
 
-def _natural(name: str) -> list[str]:
+def natural_order(name: str) -> list[str]:
     return [part.zfill(30) if part.isdigit() else part for part in re.split(r"(\d+)", name)]

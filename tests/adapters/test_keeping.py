@@ -17,7 +17,7 @@ import srdata.torch
 from srdata import transforms as T
 from srdata._feeding import keeping, reading
 from srdata._feeding.shared_memory import CAN_SHARE
-from srdata._sources import columns, encoded
+from srdata._sources import large_files
 from tests.adapters.common import images, patches, write_folder
 from tests.adapters.test_torch_dataset import QUICKEST, START_METHODS, pytestmark  # noqa: F401
 
@@ -38,10 +38,10 @@ def decodes(monkeypatch):
     names = []
 
     def noting(decode):
-        return lambda file, name, *others: names.append(name) or decode(file, name, *others)
+        return lambda file, name, *others, **options: names.append(name) or decode(file, name, *others, **options)
 
-    monkeypatch.setattr(encoded, "decode", noting(encoded.decode))
-    monkeypatch.setattr(columns, "read_labels", noting(columns.read_labels))
+    monkeypatch.setattr(large_files, "decode", noting(large_files.decode))
+    monkeypatch.setattr(large_files, "decode_labels", noting(large_files.decode_labels))
     return names
 
 
@@ -266,12 +266,12 @@ def test_a_run_that_waits_for_decoding_is_told_once(folder, monkeypatch, told, m
         def perf_counter():
             return Clock.now
 
-    def slowly(*arguments, decode=encoded.decode):
+    def slowly(*arguments, decode=large_files.decode, **options):
         Clock.now += 1
-        return decode(*arguments)
+        return decode(*arguments, **options)
 
     monkeypatch.setattr(reading, "time", Clock)
-    monkeypatch.setattr(encoded, "decode", slowly)
+    monkeypatch.setattr(large_files, "decode", slowly)
     for _ in srdata.batches(folder, CROP, repeats=4, memory=memory, num_workers=0):
         Clock.now += training
     warnings = told()

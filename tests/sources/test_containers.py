@@ -210,7 +210,9 @@ def test_the_index_spares_headers_but_misses_no_change(tmp_path, monkeypatch):
     fill(tmp_path / "photos", {f"{number}.png": (32, 32, 3) for number in range(5)})
     read, inspect = [], encoded.inspect
     monkeypatch.setattr(encoded, "WORTH_AN_INDEX", 0)
-    monkeypatch.setattr(encoded, "inspect", lambda file, name, *rest: read.append(name) or inspect(file, name, *rest))
+    monkeypatch.setattr(
+        encoded, "inspect", lambda file, name, *rest, **more: read.append(name) or inspect(file, name, *rest, **more)
+    )
     for _ in range(2):
         srdata.batches(open_source(tmp_path / "photos", cache=tmp_path / "cache"), PIPELINE)
     assert len(read) == len(list((tmp_path / "photos").iterdir())) == 5

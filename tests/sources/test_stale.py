@@ -81,7 +81,7 @@ def assert_right(source):
 @pytest.mark.parametrize("name", [*ARCHIVES, "a.h5"])
 def test_a_local_file_of_the_same_size_and_date(name, replace, tmp_path):
     path = write(tmp_path / name, FIRST)
-    source = open_source(path)
+    source = open_source(path, mode="rgb")  # which reads nothing yet
     replace(path, write(tmp_path / "new" / name, SECOND))
     for opened in (source, pickle.loads(pickle.dumps(source))):
         with pytest.raises(ImageError, match=r"has been replaced|a\.zip is damaged"):
@@ -139,7 +139,7 @@ def test_a_remote_file_that_is_replaced(scheme, name, cached, s3, tmp_path):
 
         url, cache = f"{publish(FIRST)}/{name}", tmp_path / "cache"
         options = {"storage_options": s3.options if scheme == "s3" else None, "cache": cache if cached else None}
-        source = open_source(url, **options)
+        source = open_source(url, mode="rgb", **options)
         publish(SECOND)
         if cached:  # it has the whole of the old file
             assert_right(pickle.loads(pickle.dumps(source)))

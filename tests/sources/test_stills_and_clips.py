@@ -201,12 +201,6 @@ def test_no_clip_spans_two_scenes_whose_numbers_run_on(here):
     assert_same(list(open_clips(here, frames=4)), list(SCENES.values()))
 
 
-def test_a_clip_never_repeats_an_hr_frame(here):
-    lay_out(here, "frames")
-    with pytest.raises(ImageError, match="would repeat them"):
-        open_clips("hr/{scene}/0001.png", "lr/{scene}/{n}.png")
-
-
 def test_posters_do_not_hide_videos(here, told):
     lay_out(here, "videos")
     for name in ("poster", "harbour", "street"):

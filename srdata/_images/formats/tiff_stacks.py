@@ -9,7 +9,7 @@ import numpy as np
 from tifffile import TiffFile, TiffPage
 
 from srdata._images.axes import Axes, volume_axes
-from srdata._images.formats.stored import PAGES_REMEDY
+from srdata._images.formats.stored import CUT_SHORT, PAGES_REMEDY, Unreadable
 
 _MOST_WITH_PREVIEWS = 64  # previews are few, and parsing each of a thousand pages would cost more than reading one
 
@@ -42,6 +42,10 @@ def _behind_one_page(tiff: TiffFile) -> Pages:
         moved.dataoffsets = tuple(offset + number * first.nbytes for offset in first.dataoffsets)
         return moved
 
+    # A program that saves one slice may copy the stack's description, but then nothing follows that slice.
+    declared = (tiff.imagej_metadata or {}).get("images", 1)
+    if 2 <= (tiff.filehandle.size - first.dataoffsets[0]) / first.nbytes < declared:
+        raise Unreadable(CUT_SHORT)
     return Pages(max(tiff.series[0].size // first.size, 1), page)
 
 

@@ -1,6 +1,7 @@
 """Files at a URL, through fsspec."""
 
 import contextlib
+import datetime
 import os
 import secrets
 import time
@@ -151,6 +152,7 @@ class Remote(Disk):
         if mark := next(filter(None, map(info.get, _CONTENT_MARKS)), None):
             version = str(mark).strip('"')
         elif written := next(filter(None, map(info.get, _TIMES)), None):
+            written = written.timestamp() if isinstance(written, datetime.datetime) else written  # a listing may differ
             version = f"{written} {self._url.credentials.query}"  # a query may choose among files of one date
         else:  # nothing would show a change, so nothing is kept from one opening to the next
             version = self._opening
