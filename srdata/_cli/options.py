@@ -89,7 +89,7 @@ def _opening(
     pages: Annotated[
         str | None,
         Option(
-            help="Read the pages of a stack as items or as channels. Give first for one "
+            help="Read the pages of a stack as items, as channels or as a volume. Give first for one "
             "page, or none for an array that is no stack."
         ),
     ] = None,

@@ -214,9 +214,9 @@ def test_the_index_spares_headers_but_misses_no_change(tmp_path, monkeypatch):
         encoded, "inspect", lambda file, name, *rest, **more: read.append(name) or inspect(file, name, *rest, **more)
     )
     for _ in range(2):
-        srdata.batches(open_source(tmp_path / "photos", cache=tmp_path / "cache"), PIPELINE)
+        srdata.batches(open_source(tmp_path / "photos", mode="rgb", cache=tmp_path / "cache"), PIPELINE)
     assert len(read) == len(list((tmp_path / "photos").iterdir())) == 5
     fill(tmp_path / "photos", {"3.png": (8, 8, 3)})
     with pytest.raises(ImageError, match=r"3\.png"):
-        srdata.batches(open_source(tmp_path / "photos", cache=tmp_path / "cache"), PIPELINE)
+        srdata.batches(open_source(tmp_path / "photos", mode="rgb", cache=tmp_path / "cache"), PIPELINE)
     assert len(read) == 6

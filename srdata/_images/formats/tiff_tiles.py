@@ -1,6 +1,6 @@
 """Reading a window of a TIFF page from only the tiles, strips or rows under it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -29,7 +29,7 @@ class Tiles:
         count = grid[0] * grid[1] * grid[2]
         self._offsets = np.array(page.dataoffsets[:count], np.int64).reshape(grid)
         self._lengths = np.array(page.databytecounts[:count], np.int64).reshape(grid)
-        self._decode = self.page.decode
+        self._decode: Callable[..., Any] = self.page.decode
         self._tables: dict[str, Any] = {}
         if page.compression in _JPEGS:
             self._tables = {"jpegtables": page.jpegtables, "jpegheader": page.jpegheader}
