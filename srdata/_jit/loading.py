@@ -63,7 +63,7 @@ def _load(function: Any, constants: tuple[Any, ...]) -> int:
 
 @functools.cache  # once is enough
 def _give_notice() -> None:
-    text = "Compiling kernels for this processor. This takes a few seconds, and only the first time."
+    text = "Compiling kernels for this processor. This takes a few seconds, once for each kind of work."
     if _log.isEnabledFor(logging.INFO):
         _log.info(text)
     elif _log.isEnabledFor(logging.WARNING):  # nothing is wrong, but a wait without a word would look like a hang
