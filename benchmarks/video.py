@@ -23,7 +23,6 @@ from srdata._feeding.batcher import Batcher, make_batch
 from srdata._feeding.delivery import Delivery
 from srdata._feeding.options import Options
 from srdata._feeding.sampler import Keys
-from srdata._sources.make_pack import pack_source
 from tests.video.footage import panning, shifts, smooth_colours, write_frames, write_video
 
 FRAMES, SIDE = 15, 256
@@ -141,7 +140,7 @@ def shift_table(count=100):
 
 
 def pack_table(clip, folder):
-    pack_source(srdata.open_source(write_frames(folder / "frames", clip)), pack := folder / "a.pack", lambda *_: None)
+    srdata.pack(srdata.open_source(write_frames(folder / "frames", clip)), pack := folder / "a.pack")
     pipeline = srdata.Pipeline([recipes.bicubic(4), T.RandomCrop(SIDE), T.RandomFlip()], seed=0)
     sources = srdata.open_clips(pack, frames=FRAMES), srdata.open_source(pack)
     clips, stills = (Batcher(source, pipeline, Options()) for source in sources)

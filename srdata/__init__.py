@@ -34,6 +34,7 @@ if TYPE_CHECKING:
     from srdata._quality.scoring.table import ScoreTable
     from srdata._registration.measure import Shift, measure_shift
     from srdata._sources.clips import open_clips
+    from srdata._sources.make_pack import pack
     from srdata._sources.open import open_source
     from srdata._sources.source import Source
 
@@ -66,6 +67,7 @@ __all__ = [
     "mix",
     "open_clips",
     "open_source",
+    "pack",
     "read_image",
     "recipes",
     "resize",
@@ -100,6 +102,7 @@ _HOMES = {
     "mix": "_feeding.mixing",
     "open_clips": "_sources.clips",
     "open_source": "_sources.open",
+    "pack": "_sources.make_pack",
     "read_image": "_images.images",
     "resize": "_cpu.resize",
     "stages": "_feeding.stages",

@@ -11,7 +11,6 @@ import srdata.tf
 import srdata.torch
 from srdata import recipes
 from srdata import transforms as T
-from srdata._sources.make_pack import pack_source
 from tests.sources.stores import write_tars, write_zip
 from tests.video.footage import panning
 
@@ -44,7 +43,7 @@ def stored(tmp_path_factory):
     rows = [{"image": {"bytes": files[name], "path": name}, "text": f"about {name}"} for name in frames]
     pyarrow.parquet.write_table(pyarrow.Table.from_pylist(rows), root / "rows.parquet", row_group_size=3)
     columns = {"meta": ".txt", "masks": {"seg": root / "seg"}}
-    pack_source(srdata.open_source(root / "hr", **columns), root / "hr.pack")
+    srdata.pack(srdata.open_source(root / "hr", **columns), root / "hr.pack")
     srdata.generate(root / "hr", root / "made", srdata.Pipeline(T.Downscale(SCALE)), format="webdataset", **columns)
     places = {
         "folder": (root / "hr", columns),

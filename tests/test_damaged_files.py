@@ -12,7 +12,6 @@ import pytest
 import srdata
 from srdata import transforms as T
 from srdata._images.images import encode_image
-from srdata._sources.make_pack import pack_source
 from tests.sources.pictures import noise
 from tests.sources.stores import write_tars, write_zip
 from tests.video.footage import panning, write_video
@@ -72,7 +71,7 @@ FILES = {
     "train-0000.tar": (lambda path: write_tars(path.parent, MEMBERS, 1), lambda path: read_all(path, "text", "n")),
     "rows.parquet": (parquet, lambda path: read_all(path, "text")),
     "columns.pack": (
-        lambda path: pack_source(
+        lambda path: srdata.pack(
             srdata.open_source(path.parent / "photos", meta=".txt", masks={"seg": path.parent / "photos"}), path
         ),
         lambda path: read_all(path, "text", "seg"),

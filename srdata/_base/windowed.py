@@ -1,12 +1,15 @@
 """Images and volumes that are read, or converted, only under the window that a plan needs."""
 
-from collections.abc import Callable, Hashable
+import math
+from collections.abc import Callable, Hashable, Iterator
 from typing import Any
 
 import numpy as np
 
 from srdata._base.arrays import FLOAT64, WHITE, as_image, check_shape, image_dtype
 from srdata._base.levels import levels_of
+
+_SLAB_VALUES = 2**22
 
 
 class Windowed:
@@ -105,6 +108,17 @@ def with_channels(image: Any) -> Any:
     if isinstance(image, Windowed) and image.ndim == 2:
         return image.converted(np.atleast_3d, (*image.shape, 1), image.dtype)
     return image[..., np.newaxis] if image.ndim == 2 else image
+
+
+def slabs(image: Any) -> Iterator[np.ndarray]:
+    """All values in C order, as contiguous arrays of which each fits in memory."""
+    if not isinstance(image, Windowed):
+        yield np.ascontiguousarray(image)
+        return
+    chunk = image.chunks[0] if image.chunks else 1
+    step = max(_SLAB_VALUES // (math.prod(image.shape[1:]) * chunk), 1) * chunk
+    for start in range(0, len(image), step):
+        yield np.ascontiguousarray(image.read(slice(start, start + step)))
 
 
 def middle_of(image: Any, side: int) -> np.ndarray:

@@ -3,6 +3,7 @@
 import io
 import math
 import os
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -11,7 +12,7 @@ from PIL import Image, ImageOps
 
 from srdata._base.errors import ImageError
 from srdata._base.limits import check_pixels
-from srdata._base.windowed import Windowed, is_chunked
+from srdata._base.windowed import Windowed, is_chunked, slabs
 from srdata._images.decoding import Facts, Header, Picture, Reading, Reopening, blaming, decode, in_memory, inspect
 from srdata._images.formats import SIGNATURE_BYTES, recognise
 from srdata._images.formats.stored import CUT_SHORT, Unreadable
@@ -70,8 +71,15 @@ def _picture(array: np.ndarray) -> Picture:
 
 
 def npy_bytes(array: np.ndarray) -> bytes:
-    np.save(file := io.BytesIO(), np.ascontiguousarray(array), allow_pickle=False)
-    return file.getvalue()
+    return b"".join(npy_parts(array))
+
+
+def npy_parts(array: np.ndarray | Windowed) -> Iterator[bytes | memoryview]:
+    """The bytes of a .npy file, in parts of which each fits in memory."""
+    header = {"descr": np.lib.format.dtype_to_descr(array.dtype), "fortran_order": False, "shape": tuple(array.shape)}
+    np.lib.format.write_array_header_1_0(file := io.BytesIO(), header)
+    yield file.getvalue()
+    yield from (slab.data for slab in slabs(array))
 
 
 def array_in(data: bytes | memoryview, name: str) -> np.ndarray:

@@ -1,23 +1,26 @@
 """What packs and generated datasets take over from an item: its pixels, metadata, masks and guides."""
 
 import json
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from srdata._base.errors import ImageError
 from srdata._base.notices import Notice
+from srdata._base.windowed import Windowed
 from srdata._images.decoding import Facts, in_memory
 from srdata._sources.source import META, Source, columns_of, field_of, label_of, read_item, value_of
 
+MOST_LOADED = 2**25  # values
 _LEFT_OUT = Notice("A field that JSON cannot hold is not stored for", "Make it text or numbers, if you need it.")
 
 
 class Content(NamedTuple):
-    images: list[np.ndarray]  # HR, and a ready-made LR
+    images: list[np.ndarray | Windowed]  # HR, and a ready-made LR
     facts: tuple[Facts, ...]
     fields: dict[str, Any]
-    arrays: dict[str, np.ndarray]
+    arrays: dict[str, np.ndarray | Windowed]
 
     @property
     def notices(self) -> list[Notice]:
@@ -28,7 +31,7 @@ class Content(NamedTuple):
 def content_of(source: Source, index: int, columns: dict[str, str], page: int = 0) -> Content:
     pictures = read_item(source, index, page)
     return Content(
-        [in_memory(picture.pixels) for picture in pictures],
+        [_loaded(picture.pixels) for picture in pictures],
         tuple(picture.facts for picture in pictures),
         fields_of(source, index, columns),
         arrays_of(source, index, columns),
@@ -58,9 +61,30 @@ def fields_of(source: Source, index: int, columns: dict[str, str]) -> dict[str, 
         raise ImageError(f"{source.name(index)} has {error} in its metadata. Make that text or numbers.") from None
 
 
-def arrays_of(source: Source, index: int, columns: dict[str, str]) -> dict[str, np.ndarray]:
+def arrays_of(source: Source, index: int, columns: dict[str, str]) -> dict[str, np.ndarray | Windowed]:
     """An item's masks and guides."""
-    return {name: np.asarray(value_of(source, index, name)) for name, kind in columns.items() if kind != META}
+    return {name: _loaded(value_of(source, index, name)) for name, kind in columns.items() if kind != META}
+
+
+def unmasked(pixels: Any, nodata: float | None, name: str) -> Any:
+    """No file holds the mask of a masked array, so what that hides becomes the no-data value, or NaN."""
+    if not isinstance(pixels, np.ma.MaskedArray):
+        return pixels
+    if nodata is None and pixels.dtype.kind != "f" and np.ma.is_masked(pixels):
+        raise ImageError(
+            f"{name} is a masked array of {pixels.dtype}, whose mask cannot be stored without a no-data value. Convert "
+            "it to float32; or, to generate pairs, give the pipeline nodata."
+        )
+    return pixels.filled(nodata if nodata is not None else math.nan if pixels.dtype.kind == "f" else 0)
+
+
+def _loaded(pixels: Any) -> np.ndarray | Windowed:
+    """In memory, unless it is so large that it is better read part by part. A masked array keeps its mask."""
+    if isinstance(pixels, np.ma.MaskedArray):
+        return pixels
+    if math.prod(pixels.shape) > MOST_LOADED and isinstance(pixels, (Windowed, np.ndarray)):
+        return pixels
+    return in_memory(pixels)
 
 
 def _plain(value: Any) -> Any:

@@ -1,6 +1,8 @@
 """`srdata.open_clips`."""
 
+import os
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,9 +13,11 @@ from srdata._base.limits import MAX_FRAMES
 from srdata._base.notices import Notice, NoticeCounts
 from srdata._base.progress import shown_progress
 from srdata._base.threads import in_threads, worker_count
+from srdata._base.urls import is_url
 from srdata._sources.one_target import with_one_target
 from srdata._sources.open import PathOrUrl, open_table
 from srdata._sources.opening import check_opening
+from srdata._sources.selection import is_selection
 from srdata._sources.sequences import USUAL_CUT, cuts_in, sequences_in, thumbnail
 from srdata._sources.source import Source, label_of, options_of_clips, table_of
 from srdata._sources.table import Table
@@ -88,7 +92,8 @@ def open_clips(
     if _holds_whole_clips(table, frames, intervals):
         return Source(table)
     notices, span = NoticeCounts(), ((frames or 1) - 1) * intervals[0] + 1
-    runs = _sequences(table, notices)
+    is_chosen = isinstance(path, (str, os.PathLike)) and not is_url(path) and is_selection(Path(path))
+    runs = _sequences(table, NoticeCounts() if is_chosen else notices)  # a selection has gaps on purpose
     if _repeats_targets(table, runs):
         if least_cut or intervals[0] != intervals[1]:
             raise ValueError(

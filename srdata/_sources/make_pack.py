@@ -1,28 +1,74 @@
-"""Making a pack of a source."""
+"""`srdata.pack`."""
 
 import logging
+import os
 import shutil
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 from srdata._base.errors import ImageError
 from srdata._base.files import real_path
 from srdata._base.ownership import check_replaceable
 from srdata._base.threads import Progress, in_threads, worker_count
-from srdata._base.wording import format_bytes
-from srdata._images.images import IMAGE_SUFFIXES
+from srdata._base.wording import counted, format_bytes
+from srdata._images.formats.stored import Notes
+from srdata._images.images import IMAGE_SUFFIXES, as_path
 from srdata._images.labels import npy_bytes
-from srdata._sources.carrying import Content, carried_columns, content_of
+from srdata._sources.carrying import Content, carried_columns, content_of, unmasked
 from srdata._sources.folders import suffix_of
-from srdata._sources.pack import is_pack, pack_size, write_pack
+from srdata._sources.open import PathOrUrl, open_source
+from srdata._sources.pack import PackWriter, is_pack, pack_size, write_pack
 from srdata._sources.portable_names import portable_names
-from srdata._sources.skipping import is_files_fault, tell_skipped, with_remedy
-from srdata._sources.source import Source, check_source, label_of, paths_of, table_of, tell
+from srdata._sources.skipping import is_files_fault, tell_skipped, with_headers, with_remedy
+from srdata._sources.source import Source, check_source, holds_pairs, label_of, paths_of, table_of, tell
 
 _log = logging.getLogger("srdata")
 
 
-def check_target(out: Path, inputs: Iterable[Path] = ()) -> None:
+def pack(
+    src: PathOrUrl | Sequence[Any],
+    out: str | os.PathLike[str],
+    *,
+    lr: PathOrUrl | None = None,
+    mode: str | None = None,
+    unreadable: str = "error",
+    progress: Callable[[int, int], None] | None = None,
+    **source_options: Any,
+) -> Source:
+    """Store images, volumes or pairs as raw pixels in one file, so that training reads only the patch that it needs.
+
+    The pack keeps channels, depth, no-data values, metadata, masks and guides. It appears whole or not at all, and it
+    is returned as a source.
+
+    Args:
+        src: Give whatever `open_source` takes, or a source that is open.
+        out: Write to this file, such as photos.pack. Only an earlier pack is replaced.
+        lr: Take ready-made LR images from here, as `open_source` does.
+        mode: Convert to "rgb", "rgba" or "gray". By default the files keep their channels.
+        unreadable: "skip" names an item that cannot be read, and packs the others.
+        progress: This is called as `progress(done, total)` after each item.
+        source_options: These go to `open_source`, such as `pages`, `meta` and `masks`.
+
+    >>> len(srdata.pack("photos", "photos.pack"))
+    4
+    """
+    out = as_path("out", out)
+    if isinstance(src, Source) and mode is not None:
+        raise TypeError("src is open already, so mode would do nothing. Give it to open_source.")
+    _check_target(out)
+    source = open_source(src, lr, mode, unreadable=unreadable, **source_options)
+    _check_target(out, paths_of(source))
+    if unreadable == "skip":
+        source = source[with_headers(source)]
+    names = portable_names(source).names
+    _check_room(source, names, out)
+    out.parent.mkdir(parents=True, exist_ok=True)
+    _write(source, names, out, progress, unreadable)
+    return open_source(out, mode=None)
+
+
+def _check_target(out: Path, inputs: Iterable[Path] = ()) -> None:
     """Refuse a path at which a pack would destroy something, or be taken for an image."""
     if real_path(out).is_dir():
         raise ValueError(f"{out} is a folder, and a pack is one file. Give a name such as {out / 'images.pack'}.")
@@ -31,29 +77,26 @@ def check_target(out: Path, inputs: Iterable[Path] = ()) -> None:
         raise ValueError(f"{out} has the extension of an image. Give a name such as {out.with_suffix('.pack')}.")
 
 
-def prepare_pack(source: Source, out: Path) -> int:
-    """The bytes that the pack's images will take, once every header is known to be sound and the disk to have room."""
+def _check_room(source: Source, names: list[str], out: Path) -> None:
+    """Every header must be sound, and the disk must have room."""
     found = check_source(source)
-    size = pack_size(zip(portable_names(source).names, (found.distinct[place] for place in found.which), strict=True))
+    size = pack_size(zip(names, (found.distinct[place] for place in found.which), strict=True))
     disk, free = free_space(out.absolute().parent)
     if size > free:
         raise OSError(
             f"{out} would take {format_bytes(size)}, but {disk} has only {format_bytes(free)} free. "
             "Make room, or write to another disk."
         )
+    _log.info(
+        "Packing %s into %s.", counted(len(source), "pair" if holds_pairs(source) else "image"), format_bytes(size)
+    )
     if found.with_alpha:
         _log.info("Some images have alpha, which is kept. If training is in RGB, --mode rgb makes reading faster.")
-    return size
 
 
-def pack_source(
-    source: Source, out: Path, report: Progress = lambda done, total: None, unreadable: str = "error"
-) -> None:
-    """Write every item of a source to a pack, calling `report(done, total)` after each."""
-    check_target(out, paths_of(source))
-    out.parent.mkdir(parents=True, exist_ok=True)
+def _write(source: Source, names: list[str], out: Path, progress: Progress | None, unreadable: str) -> None:
     columns = carried_columns(source)
-    names = portable_names(source).names
+    skipped: list[str] = []
 
     def read(index: int) -> Content | Exception:
         try:
@@ -63,23 +106,29 @@ def pack_source(
                 raise
             return error
 
-    skipped = []
+    def add(writer: PackWriter, index: int, content: Content | Exception) -> None:
+        if isinstance(content, Exception):
+            raise ImageError(content) from content
+        for notice in content.notices:
+            tell(source, index, notice)
+        values = content.fields | {name: npy_bytes(array) for name, array in content.arrays.items()}
+        notes = [Notes(facts.bands, facts.nodata) for facts in content.facts]
+        images = (unmasked(image, own.nodata, names[index]) for image, own in zip(content.images, notes, strict=True))
+        writer.add(names[index], tuple(images), notes, values)
+
     with write_pack(out, columns) as writer:
         for index, content in enumerate(in_threads(read, range(len(source)), worker_count())):
-            if isinstance(content, Exception):
-                skipped.append(source.name(index))
+            try:
+                add(writer, index, content)
+            except ImageError as error:
                 if unreadable == "error":
-                    raise with_remedy(ImageError(content), source.name(index)) from content
-                tell_skipped(source.name(index), content, table_of(source).warn_once)
-                if len(skipped) == len(source):
-                    raise ImageError(f"Nothing in {label_of(source)} can be read.", files=skipped)
-                report(index + 1, len(source))
-                continue
-            for notice in content.notices:
-                tell(source, index, notice)
-            values = content.fields | {name: npy_bytes(array) for name, array in content.arrays.items()}
-            writer.add(names[index], tuple(content.images), [facts.bands for facts in content.facts], values)
-            report(index + 1, len(source))
+                    raise with_remedy(error, source.name(index)) from error.__cause__
+                tell_skipped(source.name(index), error, table_of(source).warn_once)
+                skipped.append(source.name(index))
+            if progress:
+                progress(index + 1, len(source))
+        if len(skipped) == len(source):
+            raise ImageError(f"Nothing in {label_of(source)} can be read.", files=skipped)
 
 
 def free_space(path: Path) -> tuple[Path, int]:

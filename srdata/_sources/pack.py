@@ -13,26 +13,29 @@ from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
-from srdata._base.arrays import as_image
+from srdata._base.arrays import image_dtype
 from srdata._base.errors import ImageError
 from srdata._base.files import FileMark, atomic_path
 from srdata._base.limits import MAX_CHANNELS, MAX_SIDE, check_pixels
 from srdata._base.rng import text_key
+from srdata._base.windowed import slabs
 from srdata._images.decoding import Facts, Header, Picture, Reading, facts_in_mode, picture_in_mode
-from srdata._images.formats.stored import Bands
+from srdata._images.formats.stored import Bands, Notes, declared_nodata
+from srdata._images.labels import array_in
 from srdata._sources.names import ENDS, Names, encode_name
-from srdata._sources.pack_columns import CELL, ColumnTable, table_head
-from srdata._sources.reader import META, FactsTable, Reader
+from srdata._sources.reader import GUIDE, MASK, META, FactsTable, Reader
 
 MAGIC = b"\x89SRDPACK"
-VERSION = 2
+VERSION = 3
 ALIGNMENT = 64  # a cache line, and the widest vector
 
 _PREAMBLE = struct.Struct("<8sIIQQQQ12xI")
 # Where an image is; its height, width and channels (0 for a 2-D array); its place in _DTYPES; and its Bands, with 0
-# colours where nothing is known of them.
-_RECORD = struct.Struct("<QIIIB?H")
-_RECORDS = np.dtype([("offset", "<u8"), ("layout", "<u4", 4)])
+# colours where nothing is known of them. From version 3 on: its frames (0 for a still), and any no-data value.
+_RECORD = struct.Struct("<QIIIB?HI?3xd")
+_RECORD_SIZES = {1: 24, 2: 24, 3: _RECORD.size}
+_CELL = struct.Struct("<QQ")  # where the value of a column lies, and its size; 0 if the item has none
+_LENGTH = struct.Struct("<Q")
 _DTYPES = tuple(np.dtype(name) for name in ("u1", "<u2", "<f4", "<f8", "<i2"))
 
 
@@ -53,8 +56,15 @@ class _Preamble(NamedTuple):
         return checksum
 
 
+class _Record(NamedTuple):
+    offset: int
+    header: Header
+    bands: Bands | None
+    nodata: float | None
+
+
 class PackWriter:
-    """Appends items to a pack. Only the index stays in memory: about 32 bytes and the name for each image."""
+    """Appends items to a pack. Only the index stays in memory: about 48 bytes and the name for each image."""
 
     def __init__(self, file: BinaryIO, columns: dict[str, str]) -> None:
         self._file, self._columns, self._cells = file, columns, bytearray()
@@ -62,41 +72,55 @@ class PackWriter:
         self._records, self._name_ends, self._names = bytearray(), bytearray(), bytearray()
         file.write(bytes(_PREAMBLE.size))
 
-    def add(
-        self, name: str, item: Any, bands: Sequence[Bands | None] = (None, None), values: dict[str, Any] | None = None
-    ) -> list[int]:
-        """Append an image, or an (hr, lr) tuple, with what is known of the channels of each.
+    def add(self, name: str, item: Any, notes: Sequence[Notes] = (), values: dict[str, Any] | None = None) -> list[int]:
+        """Append an image or a volume, or an (hr, lr) tuple, with what is known of the channels and no-data of each.
 
-        In `values`, masks and guides are the bytes of .npy files. Returns the offsets of images, then columns.
+        In `values`, masks and guides are the bytes of .npy files. Returns the offsets of images, then columns. An item
+        that fails leaves no trace.
         """
-        images = [as_image(image, name) for image in (item if isinstance(item, tuple) else (item,))]
+        images = item if isinstance(item, tuple) else (item,)
         if len(images) not in ((self._images_per_item,) if self._images_per_item else (1, 2)):
             raise ValueError(f"{name} has {len(images)} image(s). A pack holds only single images, or only pairs.")
+        start = self._file.tell()
+        try:
+            records = list(map(self._write_image, images, [*notes, Notes(), Notes()], [name] * 2))
+        except ImageError:
+            self._file.truncate(self._file.seek(start))
+            raise
         self._images_per_item = len(images)
-        offsets = []
-        for image, known in zip(images, bands, strict=False):
-            dtype, (colours, alpha) = image.dtype.newbyteorder("<"), known or (0, False)
-            layout = *(*image.shape, 0)[:3], _DTYPES.index(dtype), alpha, colours
-            self._records += _RECORD.pack(self._file.tell(), *layout)
-            offsets.append(self._write(np.ascontiguousarray(image, dtype).data))
+        self._records += b"".join(records)
+        offsets = [_RECORD.unpack(record)[0] for record in records]
         for column, kind in self._columns.items():
             value = (values or {}).get(column)
             data = b"" if value is None else json.dumps(value).encode() if kind == META else value
-            offsets.append(self._write(memoryview(data)))
-            self._cells += CELL.pack(offsets[-1], len(data))
+            offsets.append(self._write([data]))
+            self._cells += _CELL.pack(offsets[-1], len(data))
         self._names += encode_name(name)
         self._name_ends += len(self._names).to_bytes(ENDS.itemsize, "little")
         return offsets
 
-    def _write(self, data: memoryview) -> int:
+    def _write_image(self, image: Any, notes: Notes, name: str) -> bytes:
+        """Returns its record."""
+        frames = image.shape[0] if image.ndim == 4 else 0
+        height, width, channels = (*image.shape[-3:], 0)[:3]
+        check_pixels(name, height, width, channels)
+        dtype = image_dtype(image.dtype, name).newbyteorder("<")
+        colours, alpha = notes.bands or (0, False)
+        offset = self._write(slab.astype(dtype, copy=False).data for slab in slabs(image))
+        layout = height, width, channels, _DTYPES.index(dtype), alpha, colours, frames
+        return _RECORD.pack(offset, *layout, notes.nodata is not None, notes.nodata or 0)
+
+    def _write(self, parts: Iterable[bytes | memoryview]) -> int:
         offset = self._file.tell()
-        self._file.writelines([data, bytes(-data.nbytes % ALIGNMENT)])
+        self._file.writelines(parts)
+        self._file.write(bytes(-self._file.tell() % ALIGNMENT))
         return offset
 
     def _finish(self) -> None:
         if not self._records:
             raise ValueError("The pack would be empty. Give at least one image.")
-        table = table_head(self._columns) + self._cells if self._columns else b""
+        kinds = json.dumps(self._columns).encode()
+        table = _LENGTH.pack(len(kinds)) + kinds + self._cells if self._columns else b""
         index, start = (table, self._records, self._name_ends, self._names), self._file.tell()
         self._file.writelines(index)
         items = len(self._name_ends) // ENDS.itemsize
@@ -163,7 +187,7 @@ class Pack(Reader):
             self._records, self._names = _read_index(memoryview(self._map), self._preamble, self.label)
             if start := self._preamble.table_offset:
                 try:
-                    self._cells = ColumnTable(memoryview(self._map), start, self._preamble.index_offset, len(self))
+                    self._cells = _ColumnTable(memoryview(self._map), start, self._preamble.index_offset, len(self))
                 except (ValueError, RecursionError):
                     raise _damaged(self.label, "its table of columns cannot be read") from None
                 self._kinds = self._cells.kinds
@@ -183,12 +207,12 @@ class Pack(Reader):
 
     def facts(self, row: int, page: int) -> tuple[Facts, ...]:
         return tuple(
-            self._in_mode(row, *self._record(number)[1:])._replace(identity=(self._mark, number))
+            self._facts(row, self._record(number))._replace(identity=(self._mark, number))
             for number in self._numbers(row)
         )
 
     def pictures(self, row: int, page: int) -> tuple[Picture, ...]:
-        return tuple(self._picture(row, *self._record(number)) for number in self._numbers(row))
+        return tuple(self._picture(row, self._record(number)) for number in self._numbers(row))
 
     def headers(self, rows: np.ndarray) -> FactsTable:
         """The same as asking every item, but quick on millions."""
@@ -208,23 +232,51 @@ class Pack(Reader):
     def _numbers(self, row: int) -> range:
         return range(row * self._preamble.images_per_item, (row + 1) * self._preamble.images_per_item)
 
-    def _record(self, number: int) -> tuple[int, Header, Bands | None]:
-        position = self._preamble.index_offset + number * _RECORD.size
-        offset, height, width, channels, dtype, alpha, colours = _RECORD.unpack_from(self._map, position)
-        header = Header((height, width, channels) if channels else (height, width), _DTYPES[dtype])
-        return offset, header, Bands(colours, alpha) if colours else None
+    def _record(self, number: int) -> _Record:
+        fields = _RECORD.unpack(self._records[number].tobytes().ljust(_RECORD.size, b"\0"))
+        offset, height, width, channels, kind, alpha, colours, frames, has_nodata, nodata = fields
+        shape = (height, width, channels) if channels else (height, width)
+        header = Header((frames, *shape) if frames else shape, _DTYPES[kind])
+        bands = Bands(colours, alpha) if colours else None
+        return _Record(offset, header, bands, declared_nodata(nodata, header.dtype) if has_nodata else None)
 
-    def _in_mode(self, row: int, header: Header, bands: Bands | None) -> Facts:
-        return facts_in_mode(header, bands, self.reading.mode, f"{self._names[row]} in {self.label}")
+    def _facts(self, row: int, record: _Record) -> Facts:
+        facts = facts_in_mode(record.header, record.bands, self.reading.mode, f"{self._names[row]} in {self.label}")
+        return facts._replace(nodata=record.nodata)
 
-    def _picture(self, row: int, offset: int, header: Header, bands: Bands | None) -> Picture:
+    def _picture(self, row: int, record: _Record) -> Picture:
+        offset, header, bands, nodata = record
         image: np.ndarray = np.ndarray(*header, self._map, offset)  # NumPy checks the bounds again
         mode = self.reading.mode
         if mode is None or (mode == "rgb" and header.shape[2:] == (3,) and not bands):
-            return Picture(image, Facts(header, bands))
-        picture = picture_in_mode(image, bands, mode, self._in_mode(row, header, bands))
+            return Picture(image, Facts(header, bands, nodata=nodata))
+        picture = picture_in_mode(image, bands, mode, self._facts(row, record))
         picture.pixels.flags.writeable = False
         return picture
+
+
+class _ColumnTable:
+    """Raises ValueError if the table is damaged."""
+
+    def __init__(self, data: memoryview, start: int, stop: int, items: int) -> None:
+        cells = start + _LENGTH.size + int.from_bytes(data[start : start + _LENGTH.size], "little")
+        self.kinds = json.loads(bytes(data[start + _LENGTH.size : min(cells, stop)]))
+        if not isinstance(self.kinds, dict) or any(kind not in (META, MASK, GUIDE) for kind in self.kinds.values()):
+            raise ValueError(self.kinds)
+        self._data, self._cells = data, np.frombuffer(data[cells:stop], "<u8").reshape(items, len(self.kinds), 2)
+        self._places = {name: place for place, name in enumerate(self.kinds)}
+
+    def value(self, index: int, column: str, label: str) -> Any:
+        offset, size = self._cells[index, self._places[column]].tolist()
+        if not size:
+            return None
+        stored = self._data[offset : offset + size]
+        if self.kinds[column] != META:
+            return array_in(stored, label)
+        try:
+            return json.loads(bytes(stored))
+        except (ValueError, RecursionError):
+            raise ImageError(f"{label} is damaged. Pack the images again.") from None
 
 
 def _read_preamble(file: BinaryIO, label: str) -> _Preamble:
@@ -250,25 +302,28 @@ def _read_preamble(file: BinaryIO, label: str) -> _Preamble:
 def _read_index(data: memoryview, preamble: _Preamble, label: str) -> tuple[np.ndarray, Names]:
     """The records and names. Every image that they describe lies within the file's pixels, aligned."""
     images, start = preamble.items * preamble.images_per_item, preamble.index_offset
-    ends_start = start + images * _RECORD.size
+    record_size = _RECORD_SIZES[preamble.version]
+    ends_start = start + images * record_size
     names_start = ends_start + preamble.items * ENDS.itemsize
     if preamble.images_per_item not in (1, 2) or not _PREAMBLE.size < start < ends_start < names_start <= len(data):
         raise _damaged(label, "its index does not fit in the file")
     if preamble.checksum_with(data[preamble.table_offset or start :]) != preamble.checksum:
         raise _damaged(label, "its index does not match its checksum")
 
-    records = np.frombuffer(data[start:ends_start], _RECORDS)
+    records = np.frombuffer(data[start:ends_start], [("offset", "<u8"), ("layout", "<u4", record_size // 4 - 2)])
     offset, layout = records["offset"], records["layout"]
-    height, width, channels, kind = layout.T
+    height, width, channels, kind = layout.T[:4]
+    frames = layout[:, 4] if preamble.version >= 3 else np.zeros_like(height)
     dtype, alpha, colours = kind & 0xFF, kind >> 8 & 0xFF, kind >> 16
     is_too_large = (layout[:, :3] > (MAX_SIDE, MAX_SIDE, MAX_CHANNELS)).any() or (dtype >= len(_DTYPES)).any()
-    if (layout[:, :2] < 1).any() or is_too_large or (alpha > 1).any() or (colours + alpha > channels).any():
+    has_odd_channels = (alpha > 1) | (colours + alpha > channels) | ((frames > 0) & (channels == 0))
+    if (layout[:, :2] < 1).any() or is_too_large or has_odd_channels.any():
         raise _damaged(label, "an image has an impossible shape or dtype")
     pixels = height.astype(np.uint64) * width
     # Within the limits above this is at most 2**63, so it cannot overflow.
     sizes = pixels * np.maximum(channels, 1) * np.array([each.itemsize for each in _DTYPES], np.uint64)[dtype]
     misplaced = (offset < _PREAMBLE.size) | (offset > start) | (offset % ALIGNMENT != 0)
-    if misplaced.any() or (sizes > np.uint64(start) - offset).any():
+    if misplaced.any() or (sizes > (np.uint64(start) - offset) // np.maximum(frames, 1)).any():
         raise _damaged(label, "an image lies outside the pixel data")
     largest = np.argmax(pixels * np.maximum(channels, 4))
     check_pixels(f"An image in {label}", *layout[largest, :3].tolist())

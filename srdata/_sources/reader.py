@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from srdata._base.progress import shown_progress
+from srdata._base.windowed import slabs
 from srdata._images.decoding import Facts, Picture, Reading
 
 if TYPE_CHECKING:
@@ -171,4 +172,5 @@ class Reader(abc.ABC):
 def digest_pixels(pictures: Sequence[Picture], update: Callable[[Any], None]) -> None:
     for picture in pictures:
         update(repr(picture.facts.header).encode())
-        update(np.ascontiguousarray(picture.pixels).data)
+        for slab in slabs(picture.pixels):
+            update(slab.data)

@@ -1,3 +1,4 @@
+import math
 import pickle
 import random
 import shutil
@@ -9,12 +10,16 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import tifffile
 
+import srdata
 from srdata import ImageError, open_source
-from srdata._images.formats.stored import Bands
-from srdata._sources.make_pack import prepare_pack
+from srdata._base import windowed
+from srdata._images import decoding
+from srdata._images.formats.stored import Bands, Notes
+from srdata._sources import carrying
 from srdata._sources.pack import pack_size, write_pack
-from srdata._sources.source import check_source
+from srdata._sources.source import check_source, facts_of, value_of
 from tests.sources.pictures import assert_same, fill, noise
 
 SAMPLE = Path(__file__).with_name("version1.pack")
@@ -32,25 +37,49 @@ def pack(path, items):
     return path
 
 
-def test_version_2_is_still_read_and_written(tmp_path):
-    items = {"ct": np.array([[-1024, 3071]], np.int16), "nir": np.arange(8, dtype=np.uint8).reshape(1, 2, 4)}
-    with write_pack(tmp_path / "a.pack") as writer:
-        writer.add("ct", items["ct"])
-        writer.add("nir", items["nir"], [Bands(4, False)])
+def test_version_2_is_still_read():
+    items = [np.array([[-1024, 3071]], np.int16), np.arange(8, dtype=np.uint8).reshape(1, 2, 4)]
     sample = SAMPLE.with_name("version2.pack")
+    assert_same(list(open_source(sample, mode=None)), items)
+    assert_same(open_source(sample)[1], items[1])
+
+
+def test_version_3_is_read_and_written(tmp_path):
+    volume, still = np.arange(24, dtype=np.int16).reshape(2, 3, 2, 2), np.full((3, 2), np.nan, np.float32)
+    with write_pack(tmp_path / "a.pack") as writer:
+        writer.add("volume", volume, [Notes(Bands(2, False), -9999)])
+        writer.add("still", still, [Notes(nodata=math.nan)])
+    sample = SAMPLE.with_name("version3.pack")
     assert (tmp_path / "a.pack").read_bytes() == sample.read_bytes()
-    assert_same(list(open_source(sample, mode=None)), list(items.values()))
-    assert_same(open_source(sample)[1], items["nir"])
+    source = open_source(sample)
+    np.testing.assert_equal(list(source), [volume, still])
+    np.testing.assert_equal([facts_of(source, index)[0].nodata for index in range(2)], [-9999, math.nan])
+    assert pack_size([("volume", source.headers(0)), ("still", source.headers(1))]) == sample.stat().st_size
+
+
+def test_large_volumes_are_packed_in_slabs_and_a_damaged_one_leaves_no_trace(tmp_path, monkeypatch, told):
+    monkeypatch.setattr(decoding, "LARGE_BYTES", 100)
+    monkeypatch.setattr(carrying, "MOST_LOADED", 100)
+    monkeypatch.setattr(windowed, "_SLAB_VALUES", 1000)
+    volume = noise((6, 20, 24), "uint16")
+    for folder, name in [("hr", "a.tif"), ("hr", "b.tif"), ("seg", "a.tif"), ("seg", "b.tif")]:
+        (tmp_path / folder).mkdir(exist_ok=True)
+        tifffile.imwrite(tmp_path / folder / name, volume, compression="zlib")
+    with tifffile.TiffFile(tmp_path / "hr/a.tif") as tiff, (tmp_path / "hr/a.tif").open("r+b") as file:
+        file.seek(tiff.pages[4].dataoffsets[0])
+        file.write(bytes(50))
+    options = {"pages": "volume", "masks": {"seg": tmp_path / "seg"}, "unreadable": "skip"}
+    packed = srdata.pack(tmp_path / "hr", tmp_path / "a.pack", **options)
+    assert "a.tif is damaged" in told()[0]
+    assert_same(list(open_source(tmp_path / "a.pack")), [volume[..., None]])
+    assert_same(value_of(packed, 0, "seg"), volume)
+    assert (tmp_path / "a.pack").stat().st_size < 2 * volume.nbytes + 500
 
 
 def test_version_1_is_still_read():
     source = open_source(SAMPLE, mode=None)
     assert_same(list(source), list(SAMPLE_ITEMS.values()))
     assert [source.name(index) for index in range(3)] == list(SAMPLE_ITEMS)
-    assert (
-        pack_size((name, tuple((each.shape, each.dtype) for each in item)) for name, item in SAMPLE_ITEMS.items())
-        == SAMPLE.stat().st_size
-    )
 
 
 @pytest.mark.parametrize("shape", [(300, 400, 3), (300, 400)])
@@ -107,7 +136,7 @@ def test_every_cut_and_every_flipped_index_byte_is_refused(tmp_path):
             open_source(path)
     (index_offset,) = struct.unpack_from("<Q", data, 24)
     for position in [*range(40), *range(60, 64), *range(index_offset, len(data))]:
-        path.write_bytes(data[:position] + bytes([data[position] ^ 2]) + data[position + 1 :])
+        path.write_bytes(data[:position] + bytes([data[position] ^ 4]) + data[position + 1 :])
         with pytest.raises(ImageError, match="Upgrade srdata" if 8 <= position < 12 else r"bad\.pack"):
             open_source(path)
 
@@ -180,4 +209,4 @@ def test_free_space_is_checked_first(tmp_path, monkeypatch):
     fill(tmp_path, {"a.png": (100, 100, 3)})
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=20_000))
     with pytest.raises(OSError, match=r"would take 30\.1 kB, but .* has only 20\.0 kB free"):
-        prepare_pack(open_source(tmp_path), tmp_path / "a.pack")
+        srdata.pack(tmp_path, tmp_path / "a.pack")

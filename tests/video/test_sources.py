@@ -14,7 +14,6 @@ from srdata import Pipeline, open_clips, recipes
 from srdata import transforms as T
 from srdata._quality.check.check import check_dataset
 from srdata._showcase.preview import write_preview
-from srdata._sources.make_pack import pack_source
 from tests.reference import convolve
 from tests.video.footage import panning, write_frames, write_video
 
@@ -83,7 +82,7 @@ def test_videos_in_every_kind_of_place(tmp_path):
     expected = [whole[30 * video + first :][:5:2] for video in (0, 1) for first in range(0, 26, 5)]
     for index in np.random.default_rng(0).permutation(12):
         assert np.array_equal(clips[index], expected[index])
-    pack_source(frames, tmp_path / "a.pack", lambda *_: None)
+    srdata.pack(frames, tmp_path / "a.pack")
     (tmp_path / "list.txt").write_text("videos/a.mp4\nvideos/b.mkv")
     zipped = shutil.make_archive(tmp_path / "videos", "zip", folder)
     for place in (tmp_path / "a.pack", zipped, folder / "*.m*", tmp_path / "list.txt"):

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from srdata._generate.writers.base import Add, Target
+from srdata._images.formats.stored import Notes
 from srdata._sources.manifest import HR, Location, PairRecord
 from srdata._sources.pack import write_pack
 
@@ -23,7 +24,7 @@ def write(target: Target) -> Iterator[Add]:
             places: dict[str, Location] = {}
             for lr, pack in packs.items():
                 images = tuple(np.frombuffer(data[role], dtype).reshape(pair.images[role].shape) for role in (HR, lr))
-                offsets = pack.add(pair.name, images, [pair.bands] * 2, values)
+                offsets = pack.add(pair.name, images, [Notes(pair.bands)] * 2, values)
                 for role, offset in zip((HR, lr, *target.columns), offsets, strict=True):
                     places.setdefault(role, Location(f"{lr}.pack", offset))
             return places
