@@ -20,6 +20,7 @@ from benchmarks.harness import Table, race
 from benchmarks.plain_chains import realesrgan_in_torch
 from srdata import recipes
 from srdata import transforms as T
+from srdata._cpu.delivery import Form
 from srdata._feeding.staging import stage
 from srdata._gpu import execute
 from srdata._pipeline.rows import Rows
@@ -219,7 +220,7 @@ def replayed(call):
 def kernel_table(frames):
     plans = [REAL_ESRGAN.plan((WINDOW, WINDOW, 3), index=index) for index in range(BATCH)]
     with Rows() as drawn:
-        program = stage(drawn.fill(plans), list(range(BATCH)), None, on_device=True).program
+        program = stage(drawn.fill(plans), list(range(BATCH)), None, Form("float32"), on_device=True).program
     launches = execute.launches_of(program, frames.permute(0, 2, 3, 1).reshape(-1), None)
     whole, kinds = replayed(lambda: execute.run(launches)), defaultdict(list)
     for launch in launches:

@@ -13,6 +13,7 @@ from srdata import Pipeline
 from srdata import transforms as T
 from srdata.torch import degrade, filter2d, resize
 from tests.device.test_kernels import ON_DEVICE, case_for, dtype_for
+from tests.device.test_science import CASE_OF, batch_of
 
 if sys.platform != "linux":
     pytest.skip("Triton is made for Linux only", allow_module_level=True)
@@ -32,7 +33,7 @@ def interpret(*modules, only="interpreted"):
 
 @pytest.mark.slow
 def test_each_kernel_is_right_in_the_interpreter():
-    interpret("kernels")
+    interpret("kernels", "science", only="interpreted and not crossed")
 
 
 @pytest.mark.slow
@@ -46,6 +47,8 @@ def each_operation():
         pipeline, shape = case_for(op)
         images = torch.from_numpy(np.zeros((2, *shape), dtype_for(shape))).permute(0, 3, 1, 2)
         degrade(pipeline, images, indices=[5, 6], epoch=2)
+    for name in set(CASE_OF.values()):
+        batch_of(name, device="cpu")
     filter2d(torch.zeros(1, 3, 64, 1024), np.ones((3, 3)))
     resize(torch.zeros(1, 3, 64, 1024, dtype=torch.uint8), factor=1 / 4)
 
@@ -75,7 +78,7 @@ def check_compiled(card, launches):
 def test_each_kernel_compiles_without_spills(card, monkeypatch):
     monkeypatch.setattr(torch.version, "hip", "6.4" if card.startswith("gfx") else None)
     launches = launches_of(each_operation)
-    assert {name for name, _ in launches} == {"resize", "filter2d", *(op.name for op in ON_DEVICE)}
+    assert {name for name, _ in launches} == {"resize", "filter2d", *(op.name for op in (*ON_DEVICE, *CASE_OF))}
     check_compiled(card, launches)
 
 

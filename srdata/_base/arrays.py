@@ -146,5 +146,6 @@ def detail(image: np.ndarray, white: float) -> float:
     """What `skip_flat` measures: the mean absolute difference between neighbouring values, in 1/255 of white."""
     values = image if image.dtype.kind == "f" else image.astype(np.int32)
     steps = [np.abs(np.diff(values, axis=axis)) for axis in (0, 1)]
+    steps = [each[each == each] for each in steps] if image.dtype.kind == "f" else steps  # NaN is no data
     total = sum(float(each.sum(dtype=np.float64)) for each in steps)
     return total / max(1, sum(each.size for each in steps)) * 255 / white

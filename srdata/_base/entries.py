@@ -10,6 +10,7 @@ OF_EVERY_BATCH = ("hr", "lr", "index")
 OF_THE_PLAN = ("params", "kernel", "scale", "plan", "lr_up", "hr_plain")
 OF_THE_VISIT = ("name", "source", "flat_draws")
 _OF_A_DATASET = ("shards", "fields")  # folders that `generate` writes
+UNLESS_STORED = ("valid", "motion")  # a plan gives these too, but a source may have columns of such names
 RESERVED = (*OF_EVERY_BATCH, *OF_THE_PLAN, *OF_THE_VISIT, *_OF_A_DATASET)
 
 _FORMS = "Give an image or its path, (hr, lr), (image, label), a dict with 'image' or 'hr', or (index, any of those)."

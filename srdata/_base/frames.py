@@ -1,11 +1,13 @@
 """What counts as a clip in memory."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
+from srdata._base.arrays import as_image
 from srdata._base.errors import ImageError
+from srdata._base.nodata import is_masked
 from srdata._base.windowed import as_windowed, is_chunked
 
 
@@ -30,6 +32,9 @@ class Frames:
     def __getitem__(self, number: int) -> Any:
         return self._frames[number]
 
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._frames)
+
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return np.stack([np.asarray(frame) for frame in self._frames], dtype=dtype)
 
@@ -39,8 +44,20 @@ def is_clip(image: Any) -> bool:
 
 
 def frames_of(clip: Any, name: str) -> list[Any]:
-    clip = clip if isinstance(clip, Frames) or is_chunked(clip) else np.asarray(clip)
+    clip = clip if isinstance(clip, Frames) or is_chunked(clip) or is_masked(clip) else np.asarray(clip)
     return [as_windowed(clip[number], f"Each frame of {name}") for number in range(clip.shape[0])]
+
+
+def as_clip(clip: Any, name: str) -> Any:
+    """As `as_windowed`, for (T, H, W, C)."""
+    if not clip.shape[0]:
+        raise ImageError(f"{name} has shape {tuple(clip.shape)}. Pass (T, H, W, C), with at least one frame.")
+    if isinstance(clip, Frames):
+        return Frames(frames_of(clip, name))
+    if is_chunked(clip):
+        return as_windowed(clip, name)
+    clip = clip if is_masked(clip) else np.asarray(clip)
+    return clip.astype(as_image(clip[0], f"Each frame of {name}").dtype, copy=False)
 
 
 def size_of(shape: tuple[Any, ...]) -> tuple[Any, ...]:

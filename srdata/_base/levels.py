@@ -7,6 +7,7 @@ import numpy as np
 from srdata._base import checks
 from srdata._base.arrays import INT16, WHITE
 from srdata._base.errors import ImageError
+from srdata._base.nodata import valid_values
 
 SHALLOW_TOP = 2**14  # uint16 that stays below this may well have fewer than 16 bits
 _FURTHEST = 1e12
@@ -56,6 +57,9 @@ def levels_of(dtype: np.dtype, black_level: float | None, white_level: float | N
 
 def check_values(values: np.ndarray, levels: Levels, *, may_be_darker: bool = False) -> None:
     """Refuse a picture that was not meant for these levels. A few highlights, or some overshoot, do not show that."""
+    values = valid_values(values, None)
+    if not values.size:
+        return
     check_finite(values)
     shares = (values.astype(np.float64) - levels.black) / levels.span
     excess = (shares - 1).clip(0, 1).mean() + (0 if may_be_darker else (-shares).clip(0, 1).mean())
@@ -79,4 +83,4 @@ def thinned(image: Any) -> np.ndarray:
         rows, columns = (slice(None, None, side // _JUDGED_SIDE + 1) for side in image.shape[:2])
     else:
         rows, columns = (slice(max(side // 2 - _JUDGED_SIDE, 0), side // 2 + _JUDGED_SIDE) for side in image.shape[:2])
-    return np.asarray(image[rows, columns])
+    return image[rows, columns]

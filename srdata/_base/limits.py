@@ -9,6 +9,7 @@ MAX_SIDE = 2**24  # positions stay exact in float32, and table arithmetic within
 MAX_CHANNELS = 4096
 MAX_KERNEL_SIDE = 255
 MAX_FRAMES = 10_000  # of one clip
+STAND_IN_SIDE = 720720  # of the image that pipelines are tried on: above any crop, and divisible by every scale to 16
 MAX_STEPS = 1000
 MAX_NESTING = 32
 MAX_PAIRS_OF_A_SOURCE = 10**6  # copies times tiles, whose records are all in memory at once

@@ -6,6 +6,8 @@ import numpy as np
 
 from srdata._base.arrays import INT16
 from srdata._base.errors import AlignmentError, ImageError
+from srdata._base.frames import size_of
+from srdata._base.limits import MAX_FRAMES
 
 # Any two squares have one ratio, but 403 over 101 is a mistake and not a scale.
 MAX_SCALE_DENOMINATOR = 10
@@ -27,6 +29,25 @@ def pair_scale(hr_shape: tuple[int, ...], lr_shape: tuple[int, ...]) -> Fraction
     if hr_shape[2:] != lr_shape[2:]:
         raise AlignmentError(f"HR has shape {hr_shape} and LR {lr_shape}. Give both the same channels.")
     return scale
+
+
+def check_pair_shapes(hr: tuple[int, ...], lr: tuple[int, ...] | None, *, any_size: bool = False) -> None:
+    """Of an image or a clip, and of its ready-made LR. That may have other channels, and fewer frames.
+
+    One HR image may be the target of a whole clip.
+    """
+    for shape in (hr, lr or ()):
+        if len(shape) == 4 and not 0 < shape[0] <= MAX_FRAMES:
+            raise ImageError(f"The clip has shape {shape}. Pass (T, H, W, C), with 1 to {MAX_FRAMES:,} frames.")
+    if lr is None:
+        return
+    if not any_size:
+        pair_scale(size_of(hr), size_of(lr))
+    if len(hr) == 4 and (len(lr) != 4 or hr[0] % lr[0]):
+        raise AlignmentError(
+            f"HR has shape {hr} and LR {lr}. Give both as (T, H, W, C), with the same frames, or with a whole number "
+            "of HR's frames for each of LR's."
+        )
 
 
 def pair_dtype(hr: np.dtype, lr: np.dtype) -> np.dtype:

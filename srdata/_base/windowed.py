@@ -8,6 +8,7 @@ import numpy as np
 
 from srdata._base.arrays import FLOAT64, WHITE, as_image, check_shape, image_dtype
 from srdata._base.levels import levels_of
+from srdata._base.nodata import is_masked
 
 _SLAB_VALUES = 2**22
 
@@ -139,7 +140,9 @@ def is_chunked(array: Any) -> bool:
 
 
 def as_windowed(image: Any, name: str = "image") -> Any:
-    """As `as_image`, but an array that lies on a disk stays there, and may be a volume of (Z, H, W, C)."""
+    """As `as_image`, but a masked array keeps its mask, and an image or a volume on a disk stays there."""
+    if is_masked(image):
+        return image.astype(as_image(image, name).dtype, copy=False)
     if type(image) is np.ndarray or not is_chunked(image):
         return as_image(image, name)
     shape = tuple(image.shape)
@@ -155,6 +158,8 @@ def deepened(image: Any, dtype: np.dtype, black_level: float | None, white_level
     """The image or volume in a deeper dtype, with its black and its white at that one's levels."""
     if image.dtype == dtype:
         return image
+    if is_masked(image):
+        return np.ma.array(np.asarray(deepened(image.data, dtype, black_level, white_level)), mask=image.mask)
     levels = levels_of(dtype, black_level, white_level)
     work = dtype if dtype.kind == "f" else FLOAT64
 

@@ -27,14 +27,20 @@ class Evaluation:
     done: int  # so many nodes
 
     def __init__(self, graph: Graph, sources: list[Image]) -> None:
+        """`sources` has an image for each of the graph's."""
         self.graph = graph
-        self.images = list(sources)
+        self.images = []
         self.floats = []
-        self.done = len(sources)
-        for index in range(len(graph.nodes)):
+        self.done = 0
+        for _ in range(len(graph.nodes)):
+            self.images.append(_NO_IMAGE)
             self.floats.append(_NO_IMAGE)
-            if index >= len(sources):
-                self.images.append(_NO_IMAGE)
+        for place, port in enumerate(graph.sources):
+            self.images[port.node.index] = sources[place]
+
+    @property
+    def is_finished(self) -> bool:
+        return self.done == len(self.graph.nodes)
 
     @linked()
     def input_of(self, node: Node, parent: Node, wants_floats: bool) -> Image:
@@ -67,7 +73,7 @@ def compute(frames: list[Evaluation]) -> None:
     while True:
         for frame in frames:
             _advance(frame)
-        if frames[0].done == len(frames[0].graph.nodes):
+        if frames[0].is_finished:
             return
         _code_stream(frames)
 
@@ -76,20 +82,32 @@ def _advance(progress: Evaluation) -> None:
     """To the end of the graph, or to its next video codec."""
     nodes = progress.graph.nodes
     held = np.empty(2 * len(nodes), np.int64)
+    alive, alive_count = np.empty(len(nodes), np.int64), 0  # the nodes that may still hold an image
+    for index in range(progress.done):
+        alive[alive_count] = index
+        alive_count += nodes[index].is_needed
     mark = checkpoint()
-    while progress.done < len(nodes):
+    while not progress.is_finished:
         node = nodes[progress.done]
         if not node.is_needed:
             progress.done += 1
             continue
         if node.kind == ops.VideoCodec.kind:
             return
+        alive[alive_count] = node.index
+        alive_count += 1
+        if node.is_source:
+            progress.done += 1
+            continue
         is_deferred = node.is_deferred  # it then stands for its input, from which its readers make it
         progress.finish_node(
             progress.input_of(node, node.inputs[0], True) if is_deferred else _run(node.op, node, progress)
         )
-        count = 0
-        for index in range(progress.done):
+        count, candidates, alive_count = 0, alive_count, 0
+        for place in range(candidates):
+            index = alive[place]
+            alive[alive_count] = index
+            alive_count += nodes[index].is_needed
             for image in (progress.images[index], progress.floats[index]):
                 held[count] = image.address
                 count += image.address != 0
@@ -99,25 +117,29 @@ def _advance(progress: Evaluation) -> None:
 @linked("op")
 def _run(op: Op, node: Node, progress: Evaluation) -> Image:
     function = getattr(operations, op.name)
-    pixels, others = progress.graph.pixels, node.inputs[1 : op.input_count]
+    pixels, others = node.pixels, node.inputs[1 : op.input_count]
     first = progress.input_of(node, node.inputs[0], function not in operations.TAKE_ANY_DTYPE)
     if function in operations.TAKE_LINES:
         return function(op, node, pixels, first, *(progress.lines_of(node, parent) for parent in others))
+    if function in operations.TAKE_BOTH_AS_THEY_ARE:
+        return function(op, node, pixels, first, *(progress.input_of(node, parent, False) for parent in others))
     if function in operations.CALL_KERNELS:
         return function(op, node, pixels, first)
     return _run_loops(op, node, pixels, first, *(progress.input_of(node, parent, True) for parent in others))
 
 
 @linked("op", is_hot=True)
-def _run_loops(op: Op, node: Node, pixels: PixelFormat, first: Image, second: Image = _NO_IMAGE) -> Image:
-    inputs = tuple(image._replace(dtype=FLOAT32) for image in (first, second)[: op.input_count])
+def _run_loops(
+    op: Op, node: Node, pixels: PixelFormat, first: Image, second: Image = _NO_IMAGE, third: Image = _NO_IMAGE
+) -> Image:
+    inputs = tuple(image._replace(dtype=FLOAT32) for image in (first, second, third)[: op.input_count])
     return getattr(operations, op.name)(op, node, pixels, *inputs)
 
 
 @linked()
 def _code_stream(frames: list[Evaluation]) -> None:
     first = frames[0].graph.nodes[frames[0].done]
-    (height, width), pixels = first.size, frames[0].graph.pixels
+    (height, width), pixels = first.size, first.pixels
     stream = new_image(len(frames) * height, width, pixels.channels)
     for number, frame in enumerate(frames):
         node = frame.graph.nodes[frame.done]

@@ -24,6 +24,7 @@ class Form(NamedTuple):
     floats: str | None = None  # one of STORED, to scale black and white to `limits`; None keeps the source's dtype
     planar: bool = False  # (C, H, W), and not (H, W, C)
     limits: tuple[float, float] = (0.0, 1.0)
+    marks_missing: bool = False  # write 1 where there is no data, and 0 elsewhere, in place of the pixels
 
 
 class Destination(NamedTuple):

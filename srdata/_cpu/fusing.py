@@ -26,7 +26,9 @@ def fuse(graph: Graph) -> None:
 
 def _round_before_turning(graph: Graph, turn: Node, rounding: Node) -> None:
     """The two trade places, since small integers turn faster than floats. Nothing else may read the turned image."""
-    is_shared = turn is graph.hr or turn is graph.lr
+    is_shared = False
+    for port in graph.outputs:
+        is_shared |= port.node is turn
     for node in graph.nodes:
         for each in node.inputs:
             is_shared |= each is turn and node is not rounding

@@ -11,12 +11,16 @@ from srdata._cpu.blur import boost_edges, mark_edges
 from srdata._cpu.blur import correlate as correlate_indexed
 from srdata._cpu.channels import correlate_each
 from srdata._cpu.general import add, curve, least_around, magnitude, mask, matrix  # noqa: F401
+from srdata._cpu.burst import affine
+from srdata._cpu.frames import accumulate
 from srdata._cpu.image import Image, array_of, new_image, new_like
+from srdata._cpu.nodata import divide, mark_missing, replace, where  # noqa: F401
 from srdata._cpu.noise import gaussian_noise, impulse_noise, poisson_noise  # noqa: F401
 from srdata._cpu.palette import (
     error_diffusion,  # noqa: F401
     palette,  # noqa: F401
 )
+from srdata._cpu.raw import pack_mosaic, unpack_mosaic  # noqa: F401
 from srdata._cpu.resample import result_dtype, sum_taps
 from srdata._cpu.tone import (  # noqa: F401
     clip,
@@ -118,7 +122,7 @@ def _warp_and_colour(image: Image, op: ops.Warp, box: Box, target: Image) -> Non
 
 
 exact_pass, webp, bc1 = resample_pass, jpeg, jpeg
-# These get their first input in any dtype. Every other input is float32.
+# These get their first input in any dtype. Every other input is float32, unless it is said below.
 TAKE_ANY_DTYPE = (
     view,
     extend,
@@ -133,7 +137,11 @@ TAKE_ANY_DTYPE = (
     warp,
     mark_edges,
     boost_edges,
+    mark_missing,
+    replace,
+    accumulate,
 )
 # These are kernels, or only call them. The loops of the others are compiled by their caller.
-CALL_KERNELS = *TAKE_ANY_DTYPE, quantize
+CALL_KERNELS = *TAKE_ANY_DTYPE, quantize, affine
+TAKE_BOTH_AS_THEY_ARE = replace, accumulate
 TAKE_LINES = mark_edges, boost_edges  # for the inputs after the first

@@ -19,11 +19,12 @@ from srdata._base.limits import MAX_SIDE, check_pixels
 from srdata._base.notices import WarnOnce
 from srdata._cpu.delivery import Form
 from srdata._cpu.resample import resample
-from srdata._cpu.run import Limits, SourcePixels, make_pair, source_words
+from srdata._cpu.run import Limits, SampleSources, make_frames
+from srdata._cpu.sources import SourcePixels, source_words
 from srdata._jit.linking import linked
 from srdata._jit.transfer import Flat
 from srdata._jit.workspace import workspace
-from srdata._plan.graph import Graph
+from srdata._plan.graph import Graph, Port
 from srdata._plan.pixels import PixelFormat, check_alpha, pixel_format
 from srdata._plan.steps.resample import add_resize
 from srdata._plan.weights import Sums, tabled
@@ -112,6 +113,7 @@ def resize(
 def _resize_with_alpha(
     sources: list[SourcePixels], pixels: PixelFormat, steps: list[Sums], method: conventions.Method, target: int
 ) -> None:
-    graph = Graph(pixels, (sources[0].image.height, sources[0].image.width), None, 3)
-    graph.hr = add_resize(graph, graph.hr, steps, method)
-    make_pair(graph, sources, None, (target, 0), Form(), Limits(MAX_SIDE**2))
+    graph = Graph(pixels)
+    image = graph.add_source((sources[0].image.height, sources[0].image.width), 0, 0)
+    graph.outputs.append(Port(add_resize(graph, image, steps, method), 0, 0))
+    make_frames(graph, SampleSources(sources, (0, 0), None, False), (target, 0), Form(), Limits(MAX_SIDE**2))

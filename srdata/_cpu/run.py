@@ -1,55 +1,33 @@
 """Running plans on the CPU: from the sources' pixels to the batch, in one compiled call."""
 
-import math
-from typing import Any, NamedTuple
-
-import numpy as np
+from typing import NamedTuple
 
 from srdata._base.arrays import Ints1
-from srdata._base.levels import check_finite
 from srdata._cpu.compute import Evaluation, compute
 from srdata._cpu.delivery import Destination, Form, deliver
 from srdata._cpu.fusing import fuse
-from srdata._cpu.image import CACHE_LINE, ITEM_SIZES, Image, array_of, has_rows, new_image
-from srdata._jit import simd
-from srdata._jit.layouts import Held
-from srdata._jit.linking import in_python, linked
-from srdata._jit.memory import array_at, checkpoint, free_since
-from srdata._jit.symbols import symbol
-from srdata._jit.transfer import data_address
-from srdata._jit.workspace import kernel
+from srdata._cpu.image import ITEM_SIZES, Image
+from srdata._cpu.sources import SourcePixels, in_memory, lacks_data, window_of
+from srdata._jit.linking import linked
+from srdata._jit.memory import checkpoint, free_since
 from srdata._plan.geometry import Box, full_box
 from srdata._plan.graph import Graph, Node
-from srdata._plan.ledger import Drawn, Script
-from srdata._plan.lowering import graph_of
-from srdata._plan.ops import VideoCodec
-from srdata._plan.walk import Wanted, walk
+from srdata._plan.lowering import AS_BLACK, AS_MARKS, AS_NODATA, Parts, graph_of, parts_of
+from srdata._plan.script import Drawn, Script
+from srdata._plan.walk import NO_BLOCK, Block, Wanted, walk, widened
 
 # A larger source is worked through in strips of about this many values, so that memory does not grow with it.
 STRIP_VALUES = 2**25
-_FETCHED_VALUES = 2**18  # a window so small fits the second cache
+_FRAMES_AT_ONCE = 16  # of LR, where they share the work on the frames that they are made of
 _DELIVERED_BYTES = {"float32": 4, "float16": 2, "bfloat16": 2}
-
-
-class SourcePixels(NamedTuple):
-    image: Image  # its address is 0 if compiled code cannot read it where it lies
-    array: Held  # or anything that gives one for two slices
-
-
-def source_words(array: Any) -> tuple[int, ...]:
-    """A `SourcePixels`, spelt out. The caller keeps the array alive."""
-    height, width, channels = (*array.shape, 1)[:3]
-    address, stride = (
-        (data_address(array), array.strides[0]) if type(array) is np.ndarray and has_rows(array) else (0, 0)
-    )
-    return address, symbol(array.dtype), height, width, channels, stride, id(array)
+Targets = tuple[int, int]  # the addresses for HR and for LR. 0 leaves that one out
 
 
 class Job(NamedTuple):
     drawn: Drawn
-    first_source: int  # it has one or two for each frame of its source
+    first_sources: tuple[int, int]  # of HR, and of a ready-made LR
     checks_values: bool
-    targets: tuple[int, int]  # the addresses for HR and for LR. 0 leaves that one out
+    targets: Targets
 
 
 class Limits(NamedTuple):
@@ -57,75 +35,112 @@ class Limits(NamedTuple):
     strip_values: int = STRIP_VALUES
 
 
+class SampleSources(NamedTuple):
+    """The pixels of one sample."""
+
+    listed: list[SourcePixels]
+    first: tuple[int, int]  # the places of HR and of a ready-made LR
+    script: Script | None  # that is told of their values
+    checks_values: bool
+
+    def of(self, side: int, frame: int) -> SourcePixels:
+        first = self.listed[self.first[side]]
+        return first if first.is_volume else self.listed[self.first[side] + frame]
+
+
 @linked()
 def run_jobs(jobs: list[Job], sources: list[SourcePixels], form: Form, limits: Limits, done: Ints1) -> None:
     """`done` counts the finished jobs, and so names one that fails."""
     for job in jobs:
         mark = checkpoint()
-        _run_job(job, sources, form, limits)
+        own = SampleSources(sources, job.first_sources, job.drawn.scripts[0], job.checks_values)
+        while not _run_job(job, own, form, limits):
+            job.drawn.has_missing = True
         free_since(mark)
         done[0] += 1
 
 
-def _run_job(job: Job, all_sources: list[SourcePixels], form: Form, limits: Limits) -> None:
+def missing_as(form: Form) -> int:
+    """A network gets black for no-data, where NaN or -9999 would spoil its loss."""
+    return AS_MARKS if form.marks_missing else AS_NODATA if form.floats is None else AS_BLACK
+
+
+def _run_job(job: Job, sources: SampleSources, form: Form, limits: Limits) -> bool:
+    """False if it has met no-data that its graphs do not weigh, so that it has to begin again."""
+    parts = parts_of(job.drawn, _FRAMES_AT_ONCE, missing_as(form))
+    if _is_unread(sources.of(0, 0)) or _is_unread(sources.of(1, 0)):
+        sources = with_blocks_read(sources, _blocks_of(parts, job.targets, limits.pixels))
     waiting: list[Evaluation] = []
-    for frame, number in enumerate(job.drawn.order):
-        mark, script = checkpoint(), job.drawn.script_of(frame)
-        graph = graph_of(script)
+    for part in range(parts.graphs):
+        mark, graph = checkpoint(), graph_of(parts, part)
         fuse(graph)
-        sources, checked = frame_of(all_sources, job.first_source, number, graph), script if job.checks_values else None
-        if _has_video_codec(graph):
-            wanted = _strip_of(graph, job.targets, 0, 1)
-            waiting.append(begin(graph, wanted, sources, checked, limits.pixels))
-        else:
-            make_pair(graph, sources, checked, _targets_of(job, frame, graph, form), form, limits)
+        if graph.stream is not None and job.targets[1]:
+            evaluation = begin(graph, _strip_of(graph, job.targets, 0, 1), sources, limits.pixels)
+            if evaluation is None:
+                return False
+            waiting.append(evaluation)
+        elif make_frames(graph, sources, job.targets, form, limits):
             free_since(mark)
+        else:
+            return False
     if waiting:
         compute(waiting)
-    for frame, progress in enumerate(waiting):
-        _deliver_strip(progress, _targets_of(job, frame, progress.graph, form), form, 0, 1)
-
-
-def frame_of(sources: list[SourcePixels], first: int, number: int, graph: Graph) -> list[SourcePixels]:
-    own: list[SourcePixels] = []
-    for side in range(graph.source_count):
-        own.append(sources[first + number * graph.source_count + side])
-    return own
-
-
-def _has_video_codec(graph: Graph) -> bool:
-    found = False
-    for node in graph.nodes:
-        found |= node.kind == VideoCodec.kind
-    return found
-
-
-def _targets_of(job: Job, frame: int, graph: Graph, form: Form) -> tuple[int, int]:
-    pixels = graph.pixels
-    size = pixels.channels * (ITEM_SIZES[pixels.dtype] if form.floats is None else _DELIVERED_BYTES[form.floats])
-    hr, lr = (frame * size * node.size[0] * node.size[1] for node in (graph.hr, graph.lr))
-    return job.targets[0] and job.targets[0] + hr, job.targets[1] and job.targets[1] + lr
+    for evaluation in waiting:
+        _deliver_strip(evaluation, job.targets, form, 0, 1)
+    return True
 
 
 @linked()
-def make_pair(
-    graph: Graph,
-    sources: list[SourcePixels],
-    checked: Script | None,
-    targets: tuple[int, int],
-    form: Form,
-    limits: Limits,
-) -> None:
+def _blocks_of(parts: Parts, targets: Targets, most_pixels: int) -> tuple[Block, Block]:
+    blocks = NO_BLOCK, NO_BLOCK
+    for part in range(parts.graphs):
+        mark, graph = checkpoint(), graph_of(parts, part)
+        walk(graph, _strip_of(graph, targets, 0, 1), most_pixels, False)
+        blocks = widened(blocks[0], graph, 0), widened(blocks[1], graph, 1)
+        free_since(mark)
+    return blocks
+
+
+@linked()
+def with_blocks_read(sources: SampleSources, blocks: tuple[Block, Block]) -> SampleSources:
+    """Of each volume that cannot be read where it lies, all that the sample needs is read at once."""
+    assert sources.script is not None
+    listed: list[SourcePixels] = []
+    first = [0, 0]
+    for side, block in enumerate(blocks):
+        first[side], source = len(listed), sources.of(side, 0)
+        if _is_unread(source) and block.frames[1]:
+            listed.append(in_memory(source, block))
+        else:
+            for frame in range(1 if source.is_volume else max(sources.script.origin.extent(side).length, 1)):
+                listed.append(sources.of(side, frame))
+    return sources._replace(listed=listed, first=(first[0], first[1]))
+
+
+def _is_unread(source: SourcePixels) -> bool:
+    return source.is_volume and not source.image.address
+
+
+@linked()
+def make_frames(graph: Graph, sources: SampleSources, targets: Targets, form: Form, limits: Limits) -> bool:
+    """False if it has met no-data that the graph does not weigh."""
     walk(graph, _strip_of(graph, targets, 0, 1), limits.pixels, False)
-    top, bottom, left, right = graph.nodes[0].box
-    wished = (bottom - top) * (right - left) * graph.pixels.channels // limits.strip_values + 1
-    strips = 1 if graph.has_host_op else min(wished, graph.hr.size[0], graph.lr.size[0])
+    values = 0
+    for port in graph.sources:
+        top, bottom, left, right = port.node.box
+        values += (bottom - top) * (right - left) * port.node.pixels.channels
+    strips = 1 if graph.has_host_op else values // limits.strip_values + 1
+    for port in graph.outputs:
+        strips = min(strips, port.node.size[0])
     for strip in range(strips):
         mark = checkpoint()
-        progress = begin(graph, _strip_of(graph, targets, strip, strips), sources, checked, limits.pixels)
-        compute([progress])
-        _deliver_strip(progress, targets, form, strip, strips)
+        evaluation = begin(graph, _strip_of(graph, targets, strip, strips), sources, limits.pixels)
+        if evaluation is None:
+            return False
+        compute([evaluation])
+        _deliver_strip(evaluation, targets, form, strip, strips)
         free_since(mark)
+    return True
 
 
 def _rows_of(node: Node, strip: int, strips: int) -> Box:
@@ -133,85 +148,37 @@ def _rows_of(node: Node, strip: int, strips: int) -> Box:
 
 
 @linked()
-def _strip_of(graph: Graph, targets: tuple[int, int], strip: int, strips: int) -> Wanted:
+def _strip_of(graph: Graph, targets: Targets, strip: int, strips: int) -> Wanted:
     wanted: Wanted = []
-    for node, target in zip((graph.hr, graph.lr), targets, strict=True):
-        if target:
-            wanted.append((node, _rows_of(node, strip, strips)))
+    for port in graph.outputs:
+        if targets[port.side]:
+            wanted.append((port.node, _rows_of(port.node, strip, strips)))
+    if graph.stream is not None and targets[1]:
+        wanted.append((graph.stream, full_box(graph.stream.size)))
     return wanted
 
 
 @linked()
-def _deliver_strip(progress: Evaluation, targets: tuple[int, int], form: Form, strip: int, strips: int) -> None:
-    graph = progress.graph
-    for node, target in zip((graph.hr, graph.lr), targets, strict=True):
-        if target:
-            box = _rows_of(node, strip, strips)
-            image = progress.images[node.index].cut(node.box, box)
-            deliver(image, box[0], graph.pixels, form, Destination(target, node.size[0]))
+def _deliver_strip(evaluation: Evaluation, targets: Targets, form: Form, strip: int, strips: int) -> None:
+    for node, side, frame in evaluation.graph.outputs:
+        if targets[side]:
+            box, pixels = _rows_of(node, strip, strips), node.pixels
+            value_bytes = ITEM_SIZES[pixels.dtype] if form.floats is None else _DELIVERED_BYTES[form.floats]
+            address = targets[side] + frame * node.size[0] * node.size[1] * pixels.channels * value_bytes
+            image = evaluation.images[node.index].cut(node.box, box)
+            deliver(image, box[0], pixels, form, Destination(address, node.size[0]))
 
 
 @linked()
-def begin(
-    graph: Graph, wanted: Wanted, sources: list[SourcePixels], checked: Script | None, most_pixels: int
-) -> Evaluation:
-    """Walk a graph, and read what it needs of its sources. Their values are `checked` against a script."""
+def begin(graph: Graph, wanted: Wanted, sources: SampleSources, most_pixels: int) -> Evaluation | None:
+    """Walk a graph, and read what it needs. None if that holds no-data, and the graph does not weigh it."""
     walk(graph, wanted, most_pixels, False)
     windows: list[Image] = []
-    for side, source in enumerate(sources):
-        node, whole = graph.nodes[side], source.image
-        assert (whole.height, whole.width, whole.channels) == (*node.size, graph.pixels.channels)
-        top, bottom, left, right = node.box
-        window = whole.cut(full_box(node.size), node.box)
-        if node.is_needed and not whole.address:
-            window = new_image(bottom - top, right - left, whole.channels, whole.dtype)
-            _read(source.array, node.box, window)
-        elif window.height * window.length <= _FETCHED_VALUES:
-            _fetch(window)
-        if node.is_needed and checked is not None:
-            _check(window, source, graph, checked)
-        windows.append(window)
+    for port in graph.sources:
+        source = sources.of(port.side, port.frame)
+        windows.append(window_of(source, port))
+        if port.node.is_needed and sources.script is not None:
+            is_lacking = lacks_data(windows[-1], source, graph, sources.script, sources.checks_values)
+            if is_lacking and not graph.weighs_missing:
+                return None
     return Evaluation(graph, windows)
-
-
-@kernel()
-def _fetch(window: Image) -> None:
-    """Ask for all of a patch at once. Each row lies in another page, and in turn each would be waited for."""
-    memory = array_at(window.address, np.uint8, 1)
-    for x in range(0, window.width * window.pixel_bytes + CACHE_LINE - 1, 8 * CACHE_LINE):
-        for y in range(window.height):
-            simd.prefetch(memory, y * window.stride + x)
-
-
-@in_python
-def _read(array: Held, box: Box, target: Image) -> None:
-    array_of(target)[:] = np.atleast_3d(array[box[0] : box[1], box[2] : box[3]])
-
-
-def _check(window: Image, source: SourcePixels, graph: Graph, script: Script) -> None:
-    if graph.needs_levels or not graph.pixels.is_integer:
-        (low, high), (black, white) = _extremes(window), graph.pixels.levels
-        if max(-low, high) == math.inf or (graph.needs_levels and (low < black or high > white)):
-            _judge(script, source.array, (low, high))
-
-
-@kernel("image.dtype")
-def _extremes(image: Image) -> tuple[float, float]:
-    """Both are infinite if there is a NaN."""
-    rows = image.rows()
-    lows, highs = np.full(image.length, rows[0, 0], image.dtype), np.full(image.length, rows[0, 0], image.dtype)
-    has_nan = False
-    for y in range(image.height):
-        for x, value in enumerate(rows[y]):
-            lows[x], highs[x] = min(lows[x], value), max(highs[x], value)
-            has_nan |= value != value
-    low, high = lows[0], highs[0]
-    for x in range(image.length):
-        low, high = min(low, lows[x]), max(high, highs[x])
-    return (-math.inf, math.inf) if has_nan else (float(low), float(high))
-
-
-@in_python
-def _judge(script: Script, array: Held, extremes: tuple[float, float]) -> None:
-    check_finite(np.array(extremes))
-    script.check_values(array)

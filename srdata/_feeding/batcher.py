@@ -13,7 +13,7 @@ from srdata._base.errors import ImageError
 from srdata._base.notices import Notice
 from srdata._feeding.cursor import Cursor
 from srdata._feeding.delivery import ROLES, Allocate, Arrays, Delivery, check_stackable
-from srdata._feeding.fields import Fields
+from srdata._feeding.fields import VALID, Fields
 from srdata._feeding.inputs import Inputs, Patching, VisitOrigin, check_patching, named_error
 from srdata._feeding.keeping import Lock, allowance_of
 from srdata._feeding.layouts import layout_of
@@ -27,12 +27,13 @@ from srdata._feeding.sampler import MOST_REUSE, Key, Keys
 from srdata._feeding.samples import for_epoch
 from srdata._feeding.shapes import Shapes, checked_shapes, moves_hr, ragged_role, too_small
 from srdata._feeding.stand_ins import stand_ins
-from srdata._pipeline.following import companion_scale
-from srdata._pipeline.pipeline import Pipeline, is_random
+from srdata._pipeline.following import companion_scale, frames_followed
+from srdata._pipeline.percentiles import Percentiles
+from srdata._pipeline.pipeline import Pipeline, is_random, percentiles_needed
 from srdata._sources.faults import Faults, check_unreadable
 from srdata._sources.measuring import refuse_misaligned
 from srdata._sources.skipping import is_files_fault, tell_skipped, with_headers, with_remedy
-from srdata._sources.source import META, Source, columns_of, facts_of, label_of, lacking, table_of, tell, value_of
+from srdata._sources.source import MASK, META, Source, columns_of, facts_of, label_of, lacking, table_of, tell, value_of
 from srdata.transforms._draft import Variant
 
 _TOO_SMALL = {
@@ -49,9 +50,10 @@ def make_batch(batcher: "Batcher", keys: Keys, delivery: Delivery, allocate: All
 class Batcher:
     def __init__(self, source: Any, pipeline: Pipeline | None, options: Options) -> None:
         self.options = options
-        self._patching = check_patching(options.patches, options.skip_flat, options.small)
+        self._patching = check_patching(options.patches, options.skip_flat, options.small, options.min_valid)
         self._skips = check_unreadable(options.unreadable) == "skip"
         self._damaged: set[tuple[int, int]] = set()  # the parts and items that have failed
+        self._percentiles: dict[tuple[int, int], Percentiles] = {}  # by part and item
         self.layout = layout_of(source, pipeline, options, self._prepared)
         self.components, self.length = self.layout.components, self.layout.length
         self.pipelines = [component.pipeline for component in self.components]
@@ -104,7 +106,9 @@ class Batcher:
             for role in ROLES:
                 if batch_size > 1 and role != delivery.ragged:
                     check_stackable(role, of_a_batch[role])
-        for component in components:
+        for component, own in zip(components, found, strict=True):
+            if self.fields:
+                self.fields.check_shapes(own["hr"], own["lr"])
             self._check_columns(component.source)
             refuse_misaligned(component.source, component.pipeline.allow_shift)
         return shapes
@@ -125,7 +129,13 @@ class Batcher:
         for place in [place for place, found in enumerate(images) if not found]:
             items[place], images[place] = self._read(visit(place))
         draws = visits.parts, visits.epochs, visits.draw_indices
-        return Inputs(images, self.pipelines, *draws, keys.indices, self._patching, self.fields, origin)
+        declared = [reader.nodata for reader in self._readers]
+        nodata = (
+            [declared[part].get(item) for part, item in zip(parts, items, strict=True)]
+            if any(declared)
+            else [None] * len(parts)
+        )
+        return Inputs(images, self.pipelines, *draws, keys.indices, nodata, self._patching, self.fields, origin)
 
     def name(self, key: Key) -> str:
         visits = self.layout.visits(Keys.of([key]))
@@ -181,6 +191,8 @@ class Batcher:
             tell_of_item,
             column,
             functools.partial(_has_alpha, component.source, visit.item),
+            lambda: self._percentiles.setdefault(visit[:2], Percentiles(percentiles_needed(component.pipeline))),
+            lambda: column(VALID) if _has_valid_mask(component.source) else None,
             functools.partial(self._blamed, visit.key),
         )
 
@@ -191,6 +203,8 @@ class Batcher:
         in_use = 2 * reuse_spacing(reuse, visits) + visits if reuse > 1 else 0
         keeping = Keeping(allowance_of(self.options.memory), is_shared, reuse, in_use)
         companions = [name for name, kind in self.fields.kinds.items() if kind != META] if self.fields else []
+        if self._patching.min_valid and all(_has_valid_mask(each.source) for each in self.components):
+            companions.append(VALID)
         uses = [(id(each.source), (each.pipeline.black_level, each.pipeline.white_level)) for each in self.components]
         sharers, readers = Counter(uses), {}
         for use, component in dict(zip(uses, self.components, strict=True)).items():
@@ -225,6 +239,8 @@ class Batcher:
             if kind != META and not faults:
                 shape, hr_shape = value_of(source, 0, name).shape, source.headers(0)[0].shape
                 time = int(len(hr_shape) == 4)
+                if time:
+                    frames_followed(f"{name} of {source.name(0)}", shape, hr_shape[0])
                 companion_scale(f"{name} of {source.name(0)}", shape[time:], hr_shape[time:])
         if faults:
             raise ImageError(faults.report(label_of(source)))
@@ -234,6 +250,10 @@ class _Visit(NamedTuple):
     part: int
     item: int
     key: Key
+
+
+def _has_valid_mask(source: Source) -> bool:
+    return columns_of(source).get(VALID) == MASK
 
 
 def _has_alpha(source: Source, item: int) -> bool:

@@ -39,6 +39,7 @@ def batches(
     kernel_size: int | None = None,
     patches: int = 1,
     skip_flat: float | None = None,
+    min_valid: float | None = None,
     small: str = "error",
     unreadable: str = "error",
     value_range: tuple[float, float] | None = None,
@@ -67,13 +68,16 @@ def batches(
         even: Visit a few items again, so that all ranks get equally many samples. That is the default, except in
             validation, which is `shuffle=False` with an `epoch` or with a pipeline that draws nothing.
         fields: Add these entries to each batch. You can name the source's metadata, masks and guides, and also `name`,
-            `source` (in a mix), `params`, `kernel`, `scale` and `plan`, `lr_up`, `hr_plain` and `flat_draws`.
+            `source` (in a mix), `params`, `kernel`, `scale` and `plan`, `lr_up`, `hr_plain`, `flat_draws`, `valid` and
+            `motion`.
         keys: Rename the entries of a batch, as in `{"hr": "gt", "lr": "lq"}`.
         kernel_size: The field `kernel` has this side. The default is 21, or more if the pipeline's widest blur needs
             it.
         patches: Cut this many neighbouring rows of a batch from one read of an image, with one drawn degradation.
         skip_flat: Draw a patch again if its neighbouring HR values differ by less than this on average, in 1/255 of
             white.
+        min_valid: Draw a patch again if less than this share of it is valid: outside no-data, and inside the source's
+            mask `valid`, if it has one.
         small: Choose what happens to an image that is smaller than the crop: "error", "skip" or "pad".
         unreadable: "skip" names a damaged file once, and gives another image in its place, the same in every run.
         value_range: Black and white become these values, such as (-1, 1).

@@ -11,6 +11,7 @@ from srdata._base import checks
 from srdata._base.arrays import FLOAT32
 from srdata._base.errors import ImageError
 from srdata._base.levels import Levels
+from srdata._base.nodata import missing_in
 from srdata._cpu.delivery import STORED, Form, deliver_array
 from srdata._feeding.fields import Layer
 from srdata._jit.transfer import data_address
@@ -174,7 +175,10 @@ def add_layers(batch: Arrays, name: str, layers: list[Layer], delivery: Delivery
     form = delivery.form if is_picture else delivery._replace(value_range=None).form
     places = reserve(batch, name, [each.shape for each in images], [each.dtype for each in images], delivery, allocate)
     for image, layer, place in zip(images, layers, places, strict=True):
-        deliver_array(image, layer.levels or Levels(0, 1), form, place)
+        levels = layer.levels or Levels(0, 1)
+        if is_picture and form.floats and (image.dtype.kind == "f" or layer.nodata is not None):
+            image = np.where(missing_in(image, layer.nodata), image.dtype.type(levels.black), image)
+        deliver_array(image, levels, form, place)
 
 
 def check_stackable(name: str, shapes: set[tuple[int, ...]]) -> None:

@@ -18,7 +18,8 @@ from srdata._feeding.sampler import check_count
 from srdata._feeding.samples import index_from_pixels
 from srdata._images.images import read_image
 from srdata._images.labels import as_labels
-from srdata._pipeline.pipeline import Pipeline, is_random, sources_for, warn_once_of
+from srdata._pipeline.percentiles import Percentiles
+from srdata._pipeline.pipeline import Pipeline, is_random, percentiles_needed, sources_for, warn_once_of
 
 _LEAST_SIDE, _MOST_SCALE = 5, 16
 _PATHS = (str, os.PathLike)
@@ -37,6 +38,8 @@ def inputs_of(elements: Sequence[Element], pipeline: Pipeline, fields: Fields | 
             warn_once_of(pipeline),
             partial(_column, element, fields),
             partial(declares_alpha, element.hr),
+            partial(Percentiles, percentiles_needed(pipeline)),
+            lambda: None,
             partial(_blamed, element),
         )
 
@@ -46,7 +49,9 @@ def inputs_of(elements: Sequence[Element], pipeline: Pipeline, fields: Fields | 
     if pipeline.seed is not None and is_random(pipeline):
         for place in np.flatnonzero(indices == NO_INDEX):
             draw_indices[place] = index_from_pixels(images[place][0])
-    return Inputs(images, [pipeline], parts, epochs, draw_indices, indices, Patching(), fields, origin)
+    return Inputs(
+        images, [pipeline], parts, epochs, draw_indices, indices, [None] * len(images), Patching(), fields, origin
+    )
 
 
 def _images(element: Element, pipeline: Pipeline) -> list[Any]:

@@ -1,29 +1,37 @@
 """What a sample has beside HR and LR."""
 
-import copy
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from srdata._base import checks
-from srdata._base.arrays import UINT8, UINT16, WHITE
-from srdata._base.entries import OF_EVERY_BATCH, OF_THE_PLAN
+from srdata._base.arrays import FLOAT32, UINT8, UINT16, WHITE
+from srdata._base.entries import OF_EVERY_BATCH, OF_THE_PLAN, UNLESS_STORED
 from srdata._base.errors import suggestion
-from srdata._base.frames import size_of
 from srdata._base.levels import Levels
+from srdata._base.limits import STAND_IN_SIDE
 from srdata._cpu.delivery import Form
-from srdata._cpu.resize import resize
 from srdata._pipeline.following import follow
 from srdata._pipeline.labels import ParamTable
-from srdata._pipeline.pipeline import Pipeline
+from srdata._pipeline.pipeline import Pipeline, rehearse
 from srdata._pipeline.rows import Rows
+from srdata._pipeline.validity import stretched, valid_of
 from srdata._pipeline.widest import kernel_side
-from srdata._plan.ledger import LR
-from srdata._plan.plan import ClipPlan, Plan, ledger_of
+from srdata._plan.ledger import Ledger
+from srdata._plan.pixels import PixelFormat
+from srdata._plan.plan import ClipPlan, Plan, has_motion, ledger_of, plan_from, rewritten
+from srdata._plan.script import BOTH, LR, origin_of
+from srdata._plan.step import Step
 from srdata._plan.steps.blur import Sharpen
+from srdata._plan.steps.frames import ResampleFrames
 from srdata._sources.opening import check_companions
 from srdata._sources.source import MASK, META
+from srdata._tables import conventions
+from srdata.transforms._resample import resample_step
+
+VALID = "valid"
+_BICUBIC = conventions.resolve()
 
 
 class Layer(NamedTuple):
@@ -33,6 +41,7 @@ class Layer(NamedTuple):
     levels: Levels | None  # if it is scaled where floats are delivered
     has_channels: bool = True
     is_picture: bool = False  # so that it is delivered exactly as HR is
+    nodata: float | None = None  # of a picture, in which that and NaN become black where floats are delivered
 
 
 class Fields:
@@ -41,7 +50,7 @@ class Fields:
     def __init__(
         self, names: Any, columns: Mapping[str, str], pipelines: list[Pipeline], kernel_size: int | None
     ) -> None:
-        known = [*OF_THE_PLAN, *columns]
+        known = [*OF_THE_PLAN, *UNLESS_STORED, *columns]
         if isinstance(names, str) or not isinstance(names, Iterable):
             raise TypeError(f"fields is {checks.brief(names)}. Give a list, such as ['name', 'params'].")
         self.names = [name for name in dict.fromkeys(names) if name not in OF_EVERY_BATCH]
@@ -51,12 +60,22 @@ class Fields:
                 "Captions, masks and guides come from open_source's meta, masks and guides."
             )
         # Metadata often has a column called scale, and whoever stored one means that.
-        of_the_plan = {name for name in OF_THE_PLAN if name != "scale" or name not in columns}
+        of_the_plan = {*OF_THE_PLAN, *UNLESS_STORED} - ({"scale", *UNLESS_STORED} & {*columns})
         self.kinds = {name: columns[name] for name in self.names if name not in of_the_plan}
         self.kernel_size = kernel_side(pipelines, kernel_size) if "kernel" in self.names else None
+        if "motion" in self.names and "motion" not in self.kinds and not all(map(_makes_bursts, pipelines)):
+            raise ValueError('fields has "motion", which only T.Burst gives. Add that, or leave the field out.')
         self.params = ParamTable(pipelines) if "params" in self.names else None
         if self.params and not self.params.dtypes:
             raise ValueError('fields has "params", but no step has a label. Give one, as in T.JPEG(label="jpeg").')
+
+    def check_shapes(self, hr: Iterable[tuple[int, ...]], lr: Iterable[tuple[int, ...]]) -> None:
+        """Of all that one source and its pipeline make."""
+        kinds = [{(len(shape), shape[-1]) for shape in shapes} for shapes in (hr, lr)]
+        if "lr_up" in self.names and kinds[0] != kinds[1]:
+            raise ValueError(
+                f'fields has "lr_up", but no resize makes an LR of {min(lr)} like an HR of {min(hr)}. Leave it out.'
+            )
 
     def of(
         self,
@@ -71,6 +90,9 @@ class Fields:
         for name in self.names:
             if name == "flat_draws":
                 values[name] = flat_draws
+            elif name == VALID and self.kinds.get(VALID, MASK) == MASK:
+                valid = valid_field(plan(), images, column(VALID) if VALID in self.kinds else None)
+                values[name] = Layer(valid, None, _has_channels(plan(), valid))
             elif name in self.kinds:
                 kind = self.kinds[name]
                 values[name] = column(name) if kind == META else _layer(plan(), name, column(name), kind == MASK)
@@ -80,12 +102,14 @@ class Fields:
                 values[name] = plan().kernel(self.kernel_size)
             elif name == "scale":
                 values[name] = np.float32(plan().scale)
+            elif name == "motion":
+                values[name] = cast(ClipPlan, plan()).motion.astype(np.float32)
             elif name == "plan":
                 values[name] = plan()
             elif name == "hr_plain":
-                values[name] = _picture(plan(), _unsharpened(plan(), images))
+                values[name] = picture(_unsharpened(plan(), images), ledger_of(plan()).pixels)
             elif lr is not None:
-                values[name] = _picture(plan(), _enlarged(lr, size_of(plan().hr_shape)))
+                values[name] = picture(_enlarged(plan(), lr), ledger_of(plan()).pixels)
         return values
 
 
@@ -104,9 +128,17 @@ def is_scaled(guide: np.dtype) -> bool:
     return guide in (UINT8, UINT16)
 
 
+def _makes_bursts(pipeline: Pipeline) -> bool:
+    return all(map(has_motion, rehearse(pipeline, (STAND_IN_SIDE, STAND_IN_SIDE, 3), FLOAT32)))
+
+
+def _has_channels(plan: Plan, companion: np.ndarray) -> bool:
+    return companion.ndim == 3 + bool(ledger_of(plan).hr_frames.length)
+
+
 def _layer(plan: Plan, name: str, array: Any, is_mask: bool) -> Layer:
     pixels = follow(plan, name, array, is_mask)
-    has_channels = pixels.ndim == 3 + isinstance(plan, ClipPlan)
+    has_channels = _has_channels(plan, pixels)
     if is_mask:
         return Layer(pixels, None, has_channels)
     return Layer(
@@ -115,20 +147,47 @@ def _layer(plan: Plan, name: str, array: Any, is_mask: bool) -> Layer:
     )
 
 
-def _enlarged(lr: np.ndarray, size: tuple[int, ...]) -> np.ndarray:
-    return np.stack([resize(frame, size) for frame in lr]) if lr.ndim == 4 else resize(lr, size)
+def valid_field(plan: Plan, images: list[Any], stored: Any) -> np.ndarray:
+    """True where the pair has data. A source's own mask of that name keeps its size and dtype, and gets 0 elsewhere."""
+    valid = valid_of(plan, images)
+    if stored is None:
+        return valid
+    mask = follow(plan, VALID, stored, True)
+    if not valid.all():
+        mask[stretched(~valid, mask.shape[: valid.ndim])] = 0
+    return mask
 
 
-def _picture(plan: Plan, pixels: np.ndarray) -> Layer:
-    return Layer(np.atleast_3d(pixels), ledger_of(plan).pixels.levels, is_picture=True)
+def picture(image: np.ndarray, pixels: PixelFormat) -> Layer:
+    return Layer(np.atleast_3d(image), pixels.levels, is_picture=True, nodata=pixels.nodata)
+
+
+def _enlarged(plan: Plan, lr: np.ndarray) -> np.ndarray:
+    """LR at HR's size, and with HR's frames. Its no-data is weighed, as in any resize."""
+    made, pixels = ledger_of(plan), ledger_of(plan).pixels._replace(has_alpha=False)
+    ledger = Ledger(origin_of(lr.shape, pixels._replace(levels=_full_range(pixels))))
+    ledger.add(resample_step(made.hr.size, _BICUBIC, pixels.is_integer), BOTH)
+    if made.hr_frames.length > made.lr_frames.length:
+        ledger.add(ResampleFrames(made.hr_frames.length, *_BICUBIC[:5], pixels.is_integer), BOTH)
+    return _hr_of(plan_from({0: ledger}, 0), [lr])
+
+
+def _full_range(pixels: PixelFormat) -> Levels:
+    return Levels(pixels.lowest, WHITE[pixels.dtype])
 
 
 def _unsharpened(plan: Plan, images: list[Any]) -> np.ndarray:
-    if isinstance(plan, ClipPlan):
-        return np.stack([_unsharpened(*frame) for frame in zip(plan.frames, plan.frames_in(images), strict=True)])
-    ledger = copy.copy(ledger_of(plan))
-    ledger.steps = [(target, step) for target, step in ledger.steps if target != LR and not isinstance(step, Sharpen)]
+    """LR keeps only those steps without which the two would not be a pair."""
+
+    def kept(target: str, step: Step) -> Step | None:
+        is_needed = target != LR or step.may_move or step.across_frames or step.may_convert
+        return step if is_needed and not isinstance(step, Sharpen) else None
+
+    return _hr_of(rewritten(plan, kept, np.inf), images)
+
+
+def _hr_of(plan: Plan, images: list[Any]) -> np.ndarray:
     hr = np.empty(plan.hr_shape, plan.dtype)
     with Rows() as rows:
-        rows.fill([Plan(ledger, np.inf)]).run([images], [None], [(hr.ctypes.data, 0)], Form())
+        rows.fill([plan]).run([images], [None], [(hr.ctypes.data, 0)], Form())
     return hr

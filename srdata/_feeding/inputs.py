@@ -8,6 +8,7 @@ import numpy as np
 from srdata._base import checks
 from srdata._base.notices import Tell
 from srdata._feeding.fields import Fields
+from srdata._pipeline.percentiles import Percentiles
 from srdata._pipeline.pipeline import Pipeline
 
 MOST_PATCHES = 4096
@@ -17,13 +18,15 @@ class Patching(NamedTuple):
     patches: int = 1
     skip_flat: float | None = None
     small: str = "error"
+    min_valid: float | None = None
 
 
-def check_patching(patches: int, skip_flat: float | None, small: str) -> Patching:
+def check_patching(patches: int, skip_flat: float | None, small: str, min_valid: float | None) -> Patching:
     return Patching(
         checks.integer("patches", patches, 1, MOST_PATCHES),
         None if skip_flat is None else checks.number("skip_flat", skip_flat, 0, 255, above=True),
         checks.one_of("small", small, ("error", "pad", "skip")),
+        None if min_valid is None else checks.number("min_valid", min_valid, 0, 1),
     )
 
 
@@ -33,6 +36,8 @@ class VisitOrigin(NamedTuple):
     tell: Tell
     column: Callable[[str], Any]  # the value of a field that is not the plan's
     has_alpha: Callable[[], bool]  # whether its file or its PIL image declares that
+    percentiles: Callable[[], Percentiles]
+    valid_mask: Callable[[], Any]  # the source's mask of that name, or None
     blamed: Callable[[Exception], Exception]  # an error again, with the item's name, its epoch and its index
 
 
@@ -45,6 +50,7 @@ class Inputs(NamedTuple):
     epochs: np.ndarray  # that it draws with, as int64
     draw_indices: np.ndarray  # likewise. In a mix they are not the batch's
     indices: np.ndarray  # the batch's `index`
+    nodata: Sequence[float | None]  # that its file declares
     patching: Patching
     fields: Fields | None
     origin: Callable[[int], VisitOrigin]  # of the visit at a place. It costs microseconds, so it is made only on demand

@@ -20,6 +20,7 @@ class Options(NamedTuple):
     kernel_size: int | None = None
     patches: int = 1
     skip_flat: float | None = None
+    min_valid: float | None = None
     small: str = "error"
     unreadable: str = "error"
     value_range: tuple[float, float] | None = None

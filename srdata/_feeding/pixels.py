@@ -5,25 +5,18 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
-from srdata._base.arrays import detail
 from srdata._base.notices import Notice, Tell
 from srdata._cpu.delivery import Form
 from srdata._feeding.batch_memory import fresh_array
+from srdata._feeding.choosing import chosen_patch
 from srdata._feeding.delivery import ROLES, Allocate, Arrays, Delivery, add_fields, add_layers, reserve
-from srdata._feeding.fields import Layer
-from srdata._feeding.inputs import MOST_PATCHES, Inputs
-from srdata._pipeline.following import follow
-from srdata._pipeline.pipeline import draw_for, key_of, plan_of
+from srdata._feeding.fields import picture
+from srdata._feeding.inputs import Inputs
+from srdata._pipeline.pipeline import draw_for, key_of, percentiles_needed
 from srdata._pipeline.rows import Draw, Rows
 from srdata._pipeline.white import require_levels
-from srdata._plan.plan import ClipPlan, Plan, ledger_of
+from srdata._plan.plan import Plan
 from srdata.transforms._draft import Variant
-
-_MOST_TRIES = 16
-_ALL_FLAT = Notice(
-    f"No patch of {_MOST_TRIES} had the detail that skip_flat asks for, so the best was taken from",
-    "Remove such images, or lower skip_flat. The field `flat_draws` counts the patches that were passed over.",
-)
 
 
 class Sample(NamedTuple):
@@ -32,7 +25,7 @@ class Sample(NamedTuple):
     visit: int
     images: Any  # as from `as_sources`
     tell: Tell
-    flat_draws: int  # the flat patches that were passed over for it
+    flat_draws: int  # the flat or empty patches that were passed over for it
 
 
 def make_pixels(inputs: Inputs, delivery: Delivery, allocate: Allocate) -> Arrays:
@@ -53,7 +46,7 @@ def make_pixels(inputs: Inputs, delivery: Delivery, allocate: Allocate) -> Array
         with blaming(inputs, rows, samples):
             run_rows(rows, samples, [[image.ctypes.data for image in images] for images in made], Form())
         for role, images in zip(ROLES, made, strict=True):
-            layers = [Layer(image, rows.pixels(row).levels, is_picture=True) for row, image in enumerate(images)]
+            layers = [picture(image, rows.pixels(row)) for row, image in enumerate(images)]
             add_layers(batch, role, layers, delivery, allocate)
         return add_fields(batch, fields_of(inputs, rows, samples, made[1]), delivery, allocate)
 
@@ -65,13 +58,13 @@ def run_rows(rows: Rows, samples: list[Sample], places: list[list[int]], form: F
 @contextlib.contextmanager
 def drawn_rows(inputs: Inputs, delivery: Delivery) -> Iterator[tuple[Rows, list[Sample]]]:
     """The plan of each patch of each visit."""
-    patches, skip_flat, small = inputs.patching
+    patches, skip_flat, small, min_valid = inputs.patching
     variants = [Variant(number, small == "pad") for number in range(patches)]
     is_scaled = delivery.form.floats is not None
     samples: list[Sample] = []
     draws: list[Draw | Plan] = []
-    counts = inputs.parts.tolist(), inputs.draw_indices.tolist(), inputs.epochs.tolist()
-    for visit, (images, part, index, epoch) in enumerate(zip(inputs.images, *counts, strict=True)):
+    counts = inputs.parts.tolist(), inputs.draw_indices.tolist(), inputs.epochs.tolist(), inputs.nodata
+    for visit, (images, part, index, epoch, nodata) in enumerate(zip(inputs.images, *counts, strict=True)):
         pipeline, tell = inputs.pipelines[part], partial(_tell, inputs, visit)
         try:
             if is_scaled:
@@ -80,8 +73,11 @@ def drawn_rows(inputs: Inputs, delivery: Delivery) -> Iterator[tuple[Rows, list[
             channels = images[0].shape[-1] if images[0].ndim > 2 else 1
             has_alpha = channels not in (1, 3) and inputs.origin(visit).has_alpha()
             for variant in variants:
-                draw = draw_for(pipeline, images, key, variant, has_alpha)
-                chosen, passed_over = _with_detail(draw, skip_flat, images[0], tell) if skip_flat else (draw, 0)
+                draw = draw_for(pipeline, images, key, variant, has_alpha, nodata)
+                chosen: Draw | Plan = draw
+                passed_over = 0
+                if skip_flat or min_valid or percentiles_needed(pipeline):
+                    chosen, passed_over = chosen_patch(draw, images, inputs.patching, inputs.origin(visit))
                 draws.append(chosen)
                 samples.append(Sample(visit, images, tell, passed_over))
         except Exception as error:
@@ -120,16 +116,3 @@ def fields_of(
             values = fields.of(partial(rows.plan, rows.place), list(images), lr, columns[visit], flat_draws)
             found.append((indices[visit], values))
     return found
-
-
-def _with_detail(draw: Draw, least: float, hr: Any, tell: Tell) -> tuple[Draw | Plan, int]:
-    tried: dict[Plan, float] = {}
-    for attempt in range(_MOST_TRIES):
-        plan = plan_of(draw._replace(variant=draw.variant._replace(patch=draw.variant.patch + attempt * MOST_PATCHES)))
-        if plan not in tried:
-            own, image = (plan.frames[0], hr[plan.order[0]]) if isinstance(plan, ClipPlan) else (plan, hr)
-            tried[plan] = detail(follow(own, "HR", image, False), ledger_of(plan).pixels.white)
-        if tried[plan] >= least:
-            return plan, attempt
-    tell(_ALL_FLAT)
-    return max(tried, key=tried.__getitem__), _MOST_TRIES

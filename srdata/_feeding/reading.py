@@ -15,7 +15,16 @@ from srdata._feeding.keeping import MEGABYTE, Allowance, Arrays, Lock, Shelf, ca
 from srdata._feeding.kept_chunks import KeptChunks, has_chunks
 from srdata._images.decoding import Facts, Header, Picture
 from srdata._pipeline.pair import as_sources
-from srdata._sources.source import Source, is_news, label_of, options_of_clips, pictures_of, table_of, value_of
+from srdata._sources.source import (
+    Source,
+    facts_of,
+    is_news,
+    label_of,
+    options_of_clips,
+    pictures_of,
+    table_of,
+    value_of,
+)
 
 GivenLevels = tuple[float | None, float | None]  # black and white, to which the shallower side of a pair is scaled
 _WATCHED_SECONDS = 5.0
@@ -40,7 +49,9 @@ class ItemReader:
         if clips:  # they overlap, so it is their frames that are kept
             of_frames = keeping._replace(in_use=keeping.in_use * (clips.frames or 1))
             frames = ItemReader(Source(table_of(source)), of_frames, companions, levels)
-        self._images = _Decoded(source, partial(_images, frames, levels), keeping, keeps=not clips)
+        self.nodata: dict[int, float] = {}  # of the items that have been read, if their files declare one
+        self._asks_headers = keeping.is_shared  # since another process may have been the one to decode an item
+        self._images = _Decoded(source, partial(_images, frames, levels, self.nodata), keeping, keeps=not clips)
         self._companions = {
             name: _Decoded(source, partial(_companion, frames, name), keeping, keeps=not clips) for name in companions
         }
@@ -57,7 +68,10 @@ class ItemReader:
 
     def images(self, item: int, visit: Hashable) -> Arrays:
         with self.turn:
-            return self._images.fetch(item, visit)
+            images = self._images.fetch(item, visit)
+            if self._asks_headers and item in self.ready:
+                _note_nodata(self.nodata, item, facts_of(self.source, item))
+            return images
 
     def value(self, item: int, visit: Hashable, column: str) -> Any:
         with self.turn:
@@ -139,16 +153,26 @@ def _decoding_binds(keeping: Keeping) -> Notice:
     )
 
 
-def _images(frames: ItemReader | None, levels: GivenLevels, source: Source, item: int) -> Arrays:
-    pixels = [picture.pixels for picture in pictures_of(source, item, partial(_frame, frames) if frames else None)]
+def _note_nodata(nodata: dict[int, float], item: int, sides: Sequence[Facts]) -> None:
+    if declared := [facts.nodata for facts in sides if facts.nodata is not None]:
+        nodata[item] = declared[0]
+
+
+def _images(
+    frames: ItemReader | None, levels: GivenLevels, nodata: dict[int, float], source: Source, item: int
+) -> Arrays:
+    pictures = pictures_of(source, item, partial(_frame, frames) if frames else None)
+    _note_nodata(nodata, item, [picture.facts for picture in pictures])
+    pixels = [picture.pixels for picture in pictures]
     images = as_sources(pixels[0], pixels[1] if len(pixels) > 1 else None, *levels)
     if all(map(can_be_kept, pixels)):
-        return [np.asarray(image) if image.ndim < 4 else image for image in images]  # the shallower side is converted
+        return list(map(np.asarray, images))  # the shallower side is converted
     return images
 
 
 def _frame(frames: ItemReader, row: int) -> tuple[Picture, ...]:
-    return tuple(Picture(pixels, Facts(Header(pixels.shape, pixels.dtype))) for pixels in frames.images(row, None))
+    images, nodata = frames.images(row, None), frames.nodata.get(row)
+    return tuple(Picture(pixels, Facts(Header(pixels.shape, pixels.dtype), nodata=nodata)) for pixels in images)
 
 
 def _companion(frames: ItemReader | None, name: str, source: Source, item: int) -> Arrays:

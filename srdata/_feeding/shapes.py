@@ -3,19 +3,20 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from fractions import Fraction
+from typing import Any
 
 import numpy as np
 
 from srdata._base.arrays import FLOAT32
 from srdata._base.errors import ImageError
 from srdata._base.frames import size_of, with_size
-from srdata._base.limits import MAX_SIDE
+from srdata._base.limits import MAX_FRAMES, MAX_SIDE, STAND_IN_SIDE
 from srdata._base.pairs import pair_dtype
 from srdata._feeding.delivery import ROLES, check_delivery
 from srdata._feeding.levels import check_levels_of
 from srdata._images.decoding import Header
-from srdata._pipeline.pipeline import STAND_IN_SIDE, Pipeline, first_draw, rehearse
-from srdata._pipeline.white import require_levels
+from srdata._pipeline.pipeline import Pipeline, first_draw, rehearse
+from srdata._pipeline.white import check_nodata_of_pair, require_levels
 from srdata._plan.geometry import whole_frame
 from srdata._plan.plan import Plan, ledger_of
 from srdata._sources.source import Source, check_source, survey
@@ -31,8 +32,9 @@ def checked_shapes(source: Source, pipeline: Pipeline, dtype: np.dtype, variant:
     rehearsed: defaultdict[object, list[tuple[int, ...]]] = defaultdict(list)
 
     def accept(hr: Header, lr: Header | None) -> None:
-        hr = hr._replace(dtype=pair_dtype(hr.dtype, lr.dtype)) if lr else hr
-        check_delivery(hr.dtype, dtype)
+        if lr:
+            check_nodata_of_pair(pipeline, [hr.dtype, lr.dtype])
+            hr = hr._replace(dtype=pair_dtype(hr.dtype, lr.dtype))
         if dtype == FLOAT32:
             require_levels(pipeline, hr.dtype)
         lr_shape = lr.shape if lr else None
@@ -43,6 +45,8 @@ def checked_shapes(source: Source, pipeline: Pipeline, dtype: np.dtype, variant:
         else:
             plans = rehearse(pipeline, hr.shape, hr.dtype, lr_shape, variant)
             alike.append(size)
+        for made in {plan.dtype for plan in plans}:
+            check_delivery(made, dtype)
         for role, found in _shapes_of(plans).items():
             shapes[role] |= found
 
@@ -53,7 +57,8 @@ def checked_shapes(source: Source, pipeline: Pipeline, dtype: np.dtype, variant:
 
 def _kind_of(hr: Header, lr: Header | None) -> object:
     """All but the size."""
-    return hr.dtype, with_size(hr.shape, (0, 0)), lr and Fraction(size_of(hr.shape)[0], size_of(lr.shape)[0])
+    of_lr = lr and (with_size(lr.shape, (0, 0)), Fraction(size_of(hr.shape)[0], size_of(lr.shape)[0]))
+    return hr.dtype, with_size(hr.shape, (0, 0)), of_lr
 
 
 def too_small(source: Source, pipeline: Pipeline) -> list[int]:
@@ -74,12 +79,15 @@ def too_small(source: Source, pipeline: Pipeline) -> list[int]:
 
 def fits_if_larger(pipeline: Pipeline, hr: Header, lr: Header | None) -> bool:
     size = size_of(hr.shape)
-    return _fits(pipeline, hr, lr, min(-(-STAND_IN_SIDE // min(size)), MAX_SIDE // max(size)))
+    times = min(STAND_IN_SIDE // min(size) + 1, MAX_SIDE // max(size))
+    deeper = (MAX_FRAMES // 2 // hr.shape[0] - 1) | 1 if len(hr.shape) == 4 else 1  # odd, so a middle frame stays
+    return _fits(pipeline, hr, lr, times) or (deeper > 1 and _fits(pipeline, hr, lr, times, deeper))
 
 
-def _fits(pipeline: Pipeline, hr: Header, lr: Header | None, times: int) -> bool:
+def _fits(pipeline: Pipeline, hr: Header, lr: Header | None, times: int, deeper: int = 1) -> bool:
     def enlarged(header: Header) -> tuple[int, ...]:
-        return with_size(header.shape, tuple(side * times for side in size_of(header.shape)))
+        shape = with_size(header.shape, tuple(side * times for side in size_of(header.shape)))
+        return (shape[0] * deeper, *shape[1:])
 
     try:
         return bool(rehearse(pipeline, enlarged(hr), hr.dtype, enlarged(lr) if lr else None))
@@ -89,19 +97,27 @@ def _fits(pipeline: Pipeline, hr: Header, lr: Header | None, times: int) -> bool
 
 def static_shapes(
     pipeline: Pipeline, hr: PartialShape, lr: PartialShape | None, dtype: np.dtype
-) -> dict[str, PartialShape]:
-    """The (H, W, C) of `hr` and `lr`, with None for a side that depends on the draw or on a side given as None."""
-    scale_is_unknown = lr is not None and None in (*hr[:2], *lr[:2])
-    size = (None, None) if scale_is_unknown else hr[:2]
+) -> tuple[dict[str, PartialShape], set[np.dtype]]:
+    """The shapes of `hr` and `lr`, with None for a side that depends on the draw or on a side given as None.
+
+    The given ones end in their channels, and a clip's begins with a real length. The dtypes of the results follow.
+    """
+    scale_is_unknown = lr is not None and None in (*size_of(hr), *size_of(lr))
+    size = (None, None) if scale_is_unknown else size_of(hr)
     plans = []
-    for height, width in {(size[0] or a * STAND_IN_SIDE, size[1] or b * STAND_IN_SIDE) for a, b in ((1, 2), (4, 3))}:
-        shape = (height, width, hr[2] or 3)
-        lr_shape = None if lr is None else shape if scale_is_unknown else (lr[0] or 1, lr[1] or 1, shape[2])
+    for sides in {(size[0] or a * STAND_IN_SIDE, size[1] or b * STAND_IN_SIDE) for a, b in ((1, 2), (4, 3))}:
+        shape = with_size((*hr[:-1], hr[-1] or 3), sides)
+        lr_shape: Any = lr and with_size((*lr[:-1], lr[-1] or shape[-1]), sides if scale_is_unknown else size_of(lr))
         plans += rehearse(pipeline, shape, dtype, lr_shape)
-    sizes = {role: common_shape(found)[:2] for role, found in _shapes_of(plans).items()}
+    shapes = {role: common_shape(found) for role, found in _shapes_of(plans).items()}
     if scale_is_unknown:
-        sizes["lr"] = (None, None)
-    return {role: (*size, hr[2]) for role, size in sizes.items()}
+        shapes["lr"] = with_size(shapes["lr"], (None, None))
+    for role, given in zip(ROLES, (hr, lr or hr), strict=True):
+        if given[-1] is None:
+            shapes[role] = (*shapes[role][:-1], None)
+        if len(given) == len(shapes[role]) == 4:
+            shapes[role] = (None, *shapes[role][1:])
+    return shapes, {plan.dtype for plan in plans}
 
 
 def common_shape(shapes: set[tuple[int, ...]]) -> PartialShape:
@@ -125,7 +141,8 @@ def ragged_role(pipeline: Pipeline) -> str | None:
 def moves_hr(pipeline: Pipeline) -> bool:
     """Whether some draw crops, flips or resizes HR."""
     plans = rehearse(pipeline, (STAND_IN_SIDE, STAND_IN_SIDE, 3), FLOAT32)
-    return any(ledger_of(plan).hr != whole_frame((STAND_IN_SIDE, STAND_IN_SIDE)) for plan in plans)
+    whole = whole_frame((STAND_IN_SIDE, STAND_IN_SIDE))
+    return any(ledger.hr != whole or getattr(ledger, "frames_cropped_by", None) for ledger in map(ledger_of, plans))
 
 
 def _shapes_of(plans: Iterable[Plan]) -> Shapes:

@@ -4,34 +4,40 @@ One rule holds for each sample: the CPU computes its graph up to the last such o
 So a sample's values never depend on its batch-mates.
 """
 
-import itertools
 from collections import defaultdict
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from srdata._base.arrays import FLOAT32, FLOAT64, WHITE, Floats1
-from srdata._base.levels import check_finite
+from srdata._base.arrays import FLOAT32, WHITE, Floats1
+from srdata._base.frames import Frames
 from srdata._base.limits import max_pixels
+from srdata._base.nodata import is_masked, valid_values, with_nans
 from srdata._base.notices import Tell
 from srdata._cpu.compute import Evaluation, compute
+from srdata._cpu.delivery import Form
 from srdata._cpu.fusing import fuse
 from srdata._cpu.image import copy_values
-from srdata._cpu.run import SourcePixels, begin, frame_of
-from srdata._feeding.delivery import Allocate, Arrays, Delivery, add_fields
+from srdata._cpu.run import SampleSources, begin, missing_as, with_blocks_read
+from srdata._cpu.sources import SourcePixels, refuse_values
+from srdata._feeding.delivery import ROLES, Allocate, Arrays, Delivery, Shape, add_fields
 from srdata._feeding.inputs import Inputs
 from srdata._feeding.pixels import blaming, drawn_rows, fields_of
+from srdata._gpu.layout import SampleGraphs
 from srdata._gpu.program import DeviceSample, Program, compile_samples
 from srdata._jit.linking import linked
 from srdata._jit.memory import address_of, checkpoint, free_since
+from srdata._jit.transfer import Flat
 from srdata._pipeline.rows import Rows, tell_of_layout
+from srdata._plan.geometry import full_box
 from srdata._plan.graph import Graph
-from srdata._plan.ledger import Drawn
 from srdata._plan.operation import WHOLE, Op
 from srdata._plan.ops import Call
+from srdata._plan.pixels import PixelFormat
 from srdata._plan.plan import ledger_of
-from srdata._plan.walk import Wanted
+from srdata._plan.script import Drawn
+from srdata._plan.walk import NO_BLOCK, Wanted, walk, widened
 
 # The images of a row of the batch, as from `as_sources`, and where to tell of their values.
 ImagesOf = Callable[[int], tuple[Any, Tell | None]]
@@ -56,14 +62,16 @@ class Concatenation:
 
 
 class Staged(NamedTuple):
-    """Samples of one pixel format."""
+    """Samples whose sources have one pixel format, as do their results."""
 
     program: Program
     sources: Concatenation  # in their own dtype, and empty if they are on the device already
     made: Concatenation  # by the CPU, in float32
     places: list[int]  # in the batch
     host_steps: set[str]
-    lengths: list[int] | None = None  # if they are clips, the frames of each
+    pixels: PixelFormat  # of the results
+    shapes: dict[str, list[Shape]]  # of each HR and of each LR
+    has_missing: bool
 
 
 class StagedBatch(NamedTuple):
@@ -76,64 +84,86 @@ def stage_inputs(inputs: Inputs, delivery: Delivery, allocate: Allocate) -> Stag
     with drawn_rows(inputs, delivery) as (rows, samples):
         formats = defaultdict(list)
         for place in range(len(rows)):
-            formats[rows.pixels(place), rows.length(place) is None].append(place)
+            origin = rows.origin(place)
+            formats[origin.pixels, origin.extent(1).channels, rows.pixels(place)].append(place)
         with blaming(inputs, rows, samples):
             parts = [
-                stage(rows, places, lambda place: samples[place][1:3], on_device=False) for places in formats.values()
+                stage(rows, places, lambda place: samples[place][1:3], delivery.form, on_device=False)
+                for places in formats.values()
             ]
         others = add_fields(Arrays(), fields_of(inputs, rows, samples), delivery, allocate)
     return StagedBatch([part._replace(sources=part.sources.joined(allocate)) for part in parts], others)
 
 
-def stage(rows: Rows, places: list[int], images_of: ImagesOf, *, on_device: bool) -> Staged:
-    """Of these rows, which have one pixel format. If the images are `on_device`, only the host's part reads them."""
+def stage(rows: Rows, places: list[int], images_of: ImagesOf, form: Form, *, on_device: bool) -> Staged:
+    """Of these rows, which have one format. If the images are `on_device`, only the host's part reads them."""
     rows.place = places[0]
-    program, frames = compile_samples(rows.space, list(map(rows.drawn, places)), full_sources=on_device)
-    windows, host_steps = list[np.ndarray](), set[str]()
-    made, made_count = np.empty(program.made_values, FLOAT32), 0
-    for sample, grouped in itertools.groupby(frames, lambda frame: frame.sample):
-        rows.place, own = places[sample], list(grouped)
-        if not on_device:
-            windows += _windows(rows, own, *images_of(rows.place))
-        if own[0].has_host_part:
-            images, tell = images_of(rows.place)
-            work = (
-                [frame.graph for frame in own],
-                rows.drawn(rows.place),
-                rows.sources_for(images, tell),
-                tell is not None,
-            )
-            made_count += rows.space.call(_make_on_host, *work, max_pixels(), made[made_count:])
-            host_steps.update(rows.space.call(_names_of_host_steps, own[0].graph))
-    dtype = FLOAT32 if program.pixels.dtype == FLOAT64 else program.pixels.dtype
-    lengths = [length for place in places if (length := rows.length(place))]
-    return Staged(
-        program, Concatenation(windows, dtype), Concatenation([made], FLOAT32), places, host_steps, lengths or None
-    )
+    pixels = rows.origin(places[0]).pixels
+    weighs = [rows.has_missing(place) for place in places] if on_device else [False] * len(places)
+    while True:
+        drawn = list(map(rows.drawn, places))
+        program, samples = compile_samples(rows.space, drawn, missing_as(form), full_sources=on_device)
+        windows, host_steps = list[np.ndarray](), set[str]()
+        made, made_count, is_done = np.empty(program.made_values, FLOAT32), 0, True
+        for at, (rows.place, sample) in enumerate(zip(places, samples, strict=True)):
+            is_lacking = not on_device and _add_windows(rows, sample, *images_of(rows.place), windows)
+            if sample.has_host_part:
+                count = _run_host_part(rows, sample, *images_of(rows.place), made[made_count:])
+                is_lacking |= count < 0
+                made_count += max(count, 0)
+                host_steps.update(rows.space.call(_names_of_host_steps, sample.graphs))
+            if is_lacking and not weighs[at]:  # its graphs have to be made again
+                rows.expect_missing(rows.place)
+                weighs[at], is_done = True, False
+        if is_done:
+            break
+    is_float = not pixels.is_integer or any(window.dtype != pixels.dtype for window in windows)
+    shapes = {role: [each[place] for place in places] for role, each in zip(ROLES, rows.shapes(), strict=True)}
+    sources = Concatenation(windows, FLOAT32 if is_float else pixels.dtype)
+    result = rows.pixels(places[0])
+    return Staged(program, sources, Concatenation([made], FLOAT32), places, host_steps, result, shapes, any(weighs))
 
 
-def _windows(rows: Rows, frames: list[DeviceSample], images: Any, tell: Any) -> list[np.ndarray]:
-    """What the device reads of the present row's sources, checked."""
-    pixels = rows.pixels(rows.place)
-    levels = pixels.levels
-    has_limits = not pixels.is_integer or levels != (pixels.lowest, WHITE[pixels.dtype])
-    windows = []
-    for frame in frames:
-        for image, (top, bottom, left, right) in zip(images, frame.boxes, strict=False):
-            if bottom:
-                whole = image[frame.number] if image.ndim == 4 else image
-                tell_of_layout(whole.shape, tell)
-                windows.append(whole[top:bottom, left:right])
-                check_finite(windows[-1])
-                if has_limits and not levels.black <= windows[-1].min() <= windows[-1].max() <= levels.white:
-                    ledger_of(rows.plan(rows.place)).check_values(whole)
-    return windows
+def _add_windows(rows: Rows, sample: DeviceSample, images: Any, tell: Tell | None, windows: list[np.ndarray]) -> bool:
+    """Add what the device reads of the present row's sources, checked. Returns whether that holds no-data."""
+    pixels, first = rows.origin(rows.place).pixels, len(windows)
+    tell_of_layout(images[0].shape, tell)
+    for image, block in zip(images, sample.blocks, strict=False):
+        frames, *window = block.slices
+        if type(image) is Frames:
+            windows += [image[number][tuple(window)] for number in range(*block.frames)]
+        elif frames.stop:
+            windows.append(image[block.slices] if image.ndim == 4 else image[tuple(window)])
+    black, white = pixels.levels
+    is_plain = pixels.is_integer and pixels.nodata is None and (black, white) == (pixels.lowest, WHITE[pixels.dtype])
+    is_lacking = False
+    for place, pixels_read in enumerate(windows[first:], first):
+        if is_masked(pixels_read):
+            windows[place] = with_nans(pixels_read)
+        elif is_plain:
+            continue
+        values = valid_values(pixels_read, pixels.nodata)
+        is_lacking |= values.size < pixels_read.size
+        low, high = (values.min(), values.max()) if values.size else (black, white)
+        if np.isinf([low, high]).any() or (is_lacking and pixels.has_alpha):
+            refuse_values(has_alpha=is_lacking and pixels.has_alpha)
+        if low < black or high > white:
+            for image in images:
+                ledger_of(rows.plan(rows.place)).check_values(image)
+    return is_lacking
+
+
+def _run_host_part(rows: Rows, sample: DeviceSample, images: Any, tell: Tell | None, made: np.ndarray) -> int:
+    listed = Flat()
+    first = rows.list_sources(images, tell, listed)
+    work = sample.graphs, rows.drawn(rows.place), listed, first, tell is not None
+    return int(rows.space.call(_make_on_host, *work, max_pixels(), made))
 
 
 @linked()
-def _names_of_host_steps(graph: Graph) -> list[str]:
+def _names_of_host_steps(sample: SampleGraphs) -> list[str]:
     names: list[str] = []
-    for node in graph.nodes:
+    for node in sample.graphs[0].nodes:
         if node.reach[0] == WHOLE:
             names.append(_name_of(node.op))
     return names
@@ -146,26 +176,52 @@ def _name_of(op: Op) -> str:
 
 @linked()
 def _make_on_host(
-    graphs: list[Graph], drawn: Drawn, sources: list[SourcePixels], checks_values: bool, most_pixels: int, made: Floats1
+    sample: SampleGraphs,
+    drawn: Drawn,
+    listed: list[SourcePixels],
+    first: tuple[int, int],
+    checks_values: bool,
+    most_pixels: int,
+    made: Floats1,
 ) -> int:
-    """Write what the device takes over of a sample's frames, one directly after another. Returns how many values."""
+    """Write what the device takes over of a sample's frames, one directly after another.
+
+    Returns how many values; or -1 if it has met no-data that the graphs do not weigh.
+    """
     mark, count = checkpoint(), 0
-    frames: list[Evaluation] = []
     handed_over: list[Wanted] = []
-    for frame, graph in enumerate(graphs):
+    for graph in sample.graphs:
         wanted: Wanted = []
         for node in graph.nodes:
-            if node.on_host and node.box[1] and node.index >= graph.source_count:
+            if node.on_host and node.box[1] and not node.is_source:
                 wanted.append((node, node.box))
-        fuse(graph)
-        checked = drawn.script_of(frame) if checks_values else None
-        frames.append(begin(graph, wanted, frame_of(sources, 0, drawn.order[frame], graph), checked, most_pixels))
         handed_over.append(wanted)
+    sources = SampleSources(listed, first, drawn.scripts[0], checks_values)
+    blocks = NO_BLOCK, NO_BLOCK
+    for part, graph in enumerate(sample.graphs):
+        fuse(graph)
+        walk(graph, _with_stream(graph, handed_over[part]), most_pixels, False)
+        blocks = widened(blocks[0], graph, 0), widened(blocks[1], graph, 1)
+    sources = with_blocks_read(sources, blocks)
+    frames: list[Evaluation] = []
+    for part, graph in enumerate(sample.graphs):
+        evaluation = begin(graph, _with_stream(graph, handed_over[part]), sources, most_pixels)
+        if evaluation is None:
+            return -1
+        frames.append(evaluation)
     compute(frames)
-    for frame, progress in enumerate(frames):
-        for part, box in handed_over[frame]:
-            image = progress.images[part.index].cut(part.box, box)
+    for part, evaluation in enumerate(frames):
+        for node, box in handed_over[part]:
+            image = evaluation.images[node.index].cut(node.box, box)
             copy_values(image, image._replace(address=address_of(made[count:]), dtype=FLOAT32, stride=4 * image.length))
             count += image.height * image.length
     free_since(mark)
     return count
+
+
+def _with_stream(graph: Graph, wanted: Wanted) -> Wanted:
+    """Other frames depend on this one's, even where the device takes nothing of it."""
+    more = list(wanted)
+    if graph.stream is not None:
+        more.append((graph.stream, full_box(graph.stream.size)))
+    return more

@@ -17,7 +17,6 @@ from srdata._images.formats.stored import Bands, channels_of
 from srdata._pipeline.pipeline import Pipeline
 from srdata._plan.geometry import Size, format_size
 from srdata._plan.plan import ClipPlan, Plan, extended
-from srdata._plan.step import Step
 from srdata._plan.steps.crop import Pad, Window
 from srdata._sources.source import headers_in
 
@@ -102,7 +101,7 @@ def on_companion(tile: Window, name: str, shape: tuple[int, ...], hr_shape: tupl
 
 def plan_of_tile(plan: Plan, tile: Window) -> Plan:
     """A plan that makes this tile alone from the source."""
-    return plan if tile.size == size_of(plan.hr_shape) else _extended(plan, tile, on_lr(tile, plan))
+    return plan if tile.size == size_of(plan.hr_shape) else extended(plan, tile, on_lr(tile, plan))
 
 
 def _plan(pipeline: Pipeline, both: tuple[Facts, ...], index: int, epoch: int) -> Plan:
@@ -123,16 +122,10 @@ def _frame_count(plan: Plan) -> int:
     return len(plan.order) if isinstance(plan, ClipPlan) else 1
 
 
-def _extended(plan: Plan, step_on_hr: Step, step_on_lr: Step) -> Plan:
-    if not isinstance(plan, ClipPlan):
-        return extended(plan, step_on_hr, step_on_lr)
-    return ClipPlan(plan.length, plan.order, [extended(frame, step_on_hr, step_on_lr) for frame in plan.frames])
-
-
 def _starts(length: int, tile: int, stride: int) -> list[int]:
     """The last tile is moved back to end at the edge."""
     return [*range(0, length - tile, stride), length - tile]
 
 
 def _padded(plan: Plan, size: Size) -> Plan:
-    return _extended(plan, Pad(size), Pad(on_lr(Window(0, 0, size), plan).size))
+    return extended(plan, Pad(size), Pad(on_lr(Window(0, 0, size), plan).size))

@@ -13,16 +13,16 @@ from typing import Any
 from srdata._base import checks
 from srdata._base.arrays import FLOAT32
 from srdata._base.errors import AlignmentError
-from srdata._base.limits import MAX_PAIRS_OF_A_SOURCE
+from srdata._base.limits import MAX_PAIRS_OF_A_SOURCE, STAND_IN_SIDE
 from srdata._generate.writers import FORMATS, OutputFormat
 from srdata._images.decoding import check_reading
 from srdata._images.formats.stored import Bands
 from srdata._pipeline.file.writing import to_text
-from srdata._pipeline.pipeline import STAND_IN_SIDE, Pipeline, arguments, is_random, rehearse, with_settings
+from srdata._pipeline.pipeline import Pipeline, arguments, is_random, rehearse, with_settings
 from srdata._pipeline.pipeline import settings as settings_of
 from srdata._plan.geometry import Size, format_size
-from srdata._plan.ledger import LR
-from srdata._plan.plan import ClipPlan, Plan, ledger_of
+from srdata._plan.plan import Plan, ledgers_of
+from srdata._plan.script import LR
 from srdata._sources.manifest import HR
 from srdata._sources.source import META
 from srdata.transforms import ModCrop
@@ -159,9 +159,8 @@ def check_settings(
 
 def hr_steps(plan: Plan) -> list[object]:
     """Two plans with the same such steps make the same HR of a source. With none, HR is the source."""
-    if isinstance(plan, ClipPlan):
-        return [plan.order, *map(hr_steps, plan.frames)]
-    return [step for target, step in ledger_of(plan).steps if target != LR]
+    distinct = {tuple(step for target, step in each.steps if target != LR): None for each in ledgers_of(plan).values()}
+    return [step for steps in distinct for step in steps]
 
 
 def check_one_hr(plans: dict[str, Plan]) -> None:

@@ -13,7 +13,6 @@ import numpy as np
 
 from srdata._plan.operation import OPS, Op
 from srdata._plan.ops import Clip, Quantize
-from srdata._plan.pixels import PixelFormat
 
 OUT, HEIGHT, WIDTH = range(3)  # where the result begins in the arena, and its size
 TOP, LEFT = 3, 4  # where it lies in its image
@@ -56,7 +55,6 @@ class Work(NamedTuple):
     arena: Any
     tables: Tables
     rows: np.ndarray  # the jobs on the host, so that no size has to be read back from the device
-    pixels: PixelFormat
 
 
 class Launch(NamedTuple):
@@ -66,6 +64,8 @@ class Launch(NamedTuple):
     start: int
     size: int
     from_sources: int  # a bit for each input that lies among the sources
+    channels: int  # of their results
+    white: float
     work: Work
 
     @property

@@ -12,15 +12,25 @@ from srdata._jit.linking import linked
 from srdata._plan import ops
 from srdata._plan.graph import Graph, Node
 from srdata._plan.operation import SHIFT, TURN
-from srdata._plan.pixels import PixelFormat
+from srdata._plan.script import Origin
+from srdata._plan.walk import Block
 
 _ALIGNMENT = 32  # values, so that each image begins on a cache line
 _TAILS = tuple(op.kind for op in job.TAILS)
-_KINDS = 256  # jobs share a launch if they agree in kind + _KINDS · (a bit for each input that is a source)
+# Jobs share a launch if they agree in a key: their kind, plus _KINDS times a bit for each input that is a source, plus
+# _RESCALED if their white is 1 and not the source's, plus _CHANNELS times their channels.
+_KINDS, _RESCALED, _CHANNELS = 2**8, 2**11, 2**12
 
 
 @dataclass
-class _Block:
+class SampleGraphs:
+    graphs: list[Graph]
+    blocks: tuple[Block, Block]  # that the device reads of HR, and of a ready-made LR
+    frames: tuple[int, int]  # that it makes of each
+
+
+@dataclass
+class _Room:
     """A part of the arena that one image after another uses."""
 
     start: int
@@ -36,33 +46,32 @@ class _View:
     first: int = 0
     down: int = 0
     across: int = 0
-    block: _Block | None = None  # sources, what the host has made, and results have none
+    block: _Room | None = None  # sources, what the host has made, and results have none
     is_source: bool = False
     result: int | None = None  # where it is wanted as a result
 
 
 class ArenaLayout(NamedTuple):
     jobs: Ints2  # in the order of their launches
-    launches: Ints2  # a kind of operation, how many jobs it takes next, and their `from_sources`
+    launches: Ints2  # a kind of operation, how many jobs it takes next, their `from_sources`, channels and _RESCALED
     made_values: int
     arena_size: int
 
 
 class _Chains:
-    """Each sample's jobs, one sample after another."""
+    """Each graph's jobs, one graph after another."""
 
-    channels: int
-    white: float
+    white: float  # of the sources
     pools: Pools
     jobs: Ints2
     kinds: Ints1
     count: int
     arena_size: int
     views: list[_View]  # of the present sample's nodes
-    blocks: list[_Block]  # samples run side by side, so each reuses only its own
+    blocks: list[_Room]  # samples run side by side, so each reuses only its own
 
-    def __init__(self, pixels: PixelFormat, pools: Pools, most_jobs: int) -> None:
-        self.channels, self.white, self.pools = pixels.channels, pixels.white, pools
+    def __init__(self, white: float, pools: Pools, most_jobs: int) -> None:
+        self.white, self.pools = white, pools
         self.jobs, self.kinds = np.empty((most_jobs, job.FIELDS), np.int64), np.empty(most_jobs, np.int64)
         self.count = self.arena_size = 0
 
@@ -73,67 +82,96 @@ class _Chains:
             row[field] = 0
         return row
 
+    def key_of(self, node: Node, kind: int, from_sources: int) -> int:
+        pixels = node.pixels
+        return kind + _KINDS * from_sources + _RESCALED * (pixels.white != self.white) + _CHANNELS * pixels.channels
+
     def reserve(self, count: int) -> int:
         self.arena_size += count
         return self.arena_size - count
 
     @linked()
-    def allocate(self, count: int) -> _Block:
+    def allocate(self, count: int) -> _Room:
         for block in self.blocks:
             if not block.users and block.size >= count:
                 block.users = 1
                 return block
         self.reserve(-self.arena_size % _ALIGNMENT)
         size = count + count // 6  # a little to spare lets the block serve again for an image that JPEG has padded
-        self.blocks.append(_Block(self.reserve(size), size, 1, None))
+        self.blocks.append(_Room(self.reserve(size), size, 1, None))
         return self.blocks[-1]
 
 
-def values_of(node: Node, channels: int) -> int:
-    return (node.box[1] - node.box[0]) * (node.box[3] - node.box[2]) * channels
+def values_of(node: Node) -> int:
+    return (node.box[1] - node.box[0]) * (node.box[3] - node.box[2]) * node.pixels.channels
 
 
 @linked()
-def lay_out(graphs: list[Graph], pools: Pools) -> ArenaLayout:
+def lay_out(samples: list[SampleGraphs], origin: Origin, pools: Pools) -> ArenaLayout:
     """For graphs that have been walked for a device."""
-    channels, node_count = graphs[0].pixels.channels, 0
-    for graph in graphs:
-        node_count += len(graph.nodes)
-    chains = _Chains(graphs[0].pixels, pools, 2 * (node_count + len(graphs)))
-    views, made_values = _place_inputs(chains, graphs), chains.arena_size
-    results = np.empty((2, len(graphs)), np.int64)
-    for side in range(2):
-        for sample, graph in enumerate(graphs):
-            node = graph.lr if side else graph.hr
-            results[side, sample] = views[sample][node.index].result = chains.reserve(values_of(node, channels))
-    ends = np.empty(len(graphs), np.int64)
-    for sample, graph in enumerate(graphs):
-        chains.views = views[sample]
-        chains.blocks = []
-        for node in graph.nodes:
-            if node.is_needed and node.index >= graph.source_count and not node.on_host:
-                _add_node(chains, node)
-        _copy_result(chains, graph.lr, results[1, sample])
-        _copy_result(chains, graph.hr, results[0, sample])
-        ends[sample] = chains.count
+    graph_count = job_count = 0
+    for sample in samples:
+        for graph in sample.graphs:
+            graph_count += 1
+            job_count += 2 * len(graph.nodes) + len(graph.outputs)
+    chains = _Chains(origin.pixels.white, pools, job_count)
+    views, made_values = _place_inputs(chains, samples, origin), chains.arena_size
+    results = _place_results(chains, samples)
+    ends, chain = np.empty(graph_count, np.int64), 0
+    for place, sample in enumerate(samples):
+        for graph in sample.graphs:
+            chains.views = views[chain]
+            chains.blocks = []
+            for node, side, frame in graph.outputs:
+                chains.views[node.index].result = results[side, place] + frame * _all_values_of(node)
+            for node in graph.nodes:
+                if node.is_needed and not (node.is_source or node.on_host):
+                    _add_node(chains, node)
+            for node, side, frame in reversed(graph.outputs):
+                _copy_result(chains, node, results[side, place] + frame * _all_values_of(node))
+            ends[chain] = chains.count
+            chain += 1
     return ArenaLayout(*_schedule(chains, ends), made_values, chains.arena_size)
 
 
-def _place_inputs(chains: _Chains, graphs: list[Graph]) -> list[list[_View]]:
-    """The sources in their buffer, and what the host makes in the arena, one directly after another."""
+def _all_values_of(node: Node) -> int:
+    return node.size[0] * node.size[1] * node.pixels.channels
+
+
+def _place_results(chains: _Chains, samples: list[SampleGraphs]) -> Ints2:
+    """Where each sample's HR, and then each sample's LR, begins."""
+    results = np.empty((2, len(samples)), np.int64)
+    for side in range(2):
+        for place, sample in enumerate(samples):
+            frame_values = 0
+            for graph in sample.graphs:
+                for port in graph.outputs:
+                    if port.side == side:
+                        frame_values = _all_values_of(port.node)
+            results[side, place] = chains.reserve(sample.frames[side] * frame_values)
+    return results
+
+
+def _place_inputs(chains: _Chains, samples: list[SampleGraphs], origin: Origin) -> list[list[_View]]:
+    """The blocks of the sources in their buffer, and what the host makes in the arena, one directly after another."""
     views: list[list[_View]] = []
     source_values = 0
-    for graph in graphs:
-        own: list[_View] = []
-        for node in graph.nodes:
-            view = _View(0, (node.box[3] - node.box[2]) * chains.channels, chains.channels)
-            if node.index < graph.source_count:
-                view.first, view.is_source = source_values, True
-                source_values += values_of(node, chains.channels)
-            elif node.on_host:
-                view.first = chains.reserve(values_of(node, chains.channels))
-            own.append(view)
-        views.append(own)
+    for sample in samples:
+        (hr, lr), lr_channels = sample.blocks, origin.extent(1).channels
+        starts = source_values, source_values + (hr.frames[1] - hr.frames[0]) * hr.area * origin.hr.channels
+        source_values = starts[1] + (lr.frames[1] - lr.frames[0]) * lr.area * lr_channels
+        for graph in sample.graphs:
+            for node, side, _ in graph.sources:
+                node.box = lr.box if side else hr.box
+            own: list[_View] = []
+            for node in graph.nodes:
+                own.append(_View(0, (node.box[3] - node.box[2]) * node.pixels.channels, node.pixels.channels))
+                if node.on_host and not node.is_source:
+                    own[-1].first = chains.reserve(values_of(node))
+            for node, side, frame in graph.sources:
+                own[node.index].first = starts[side] + (frame - (lr if side else hr).frames[0]) * values_of(node)
+                own[node.index].is_source = True
+            views.append(own)
     return views
 
 
@@ -167,9 +205,9 @@ def _add_node(chains: _Chains, node: Node) -> None:
 def _add_job(chains: _Chains, row: Ints1, node: Node, from_sources: int) -> None:
     view, (top, bottom, left, right) = chains.views[node.index], node.box
     if view.result is None:
-        view.block = chains.allocate(values_of(node, chains.channels))
+        view.block = chains.allocate(values_of(node))
     view.first = view.block.start if view.result is None else view.result  # type: ignore[union-attr]
-    chains.kinds[chains.count] = node.kind + _KINDS * from_sources
+    chains.kinds[chains.count] = chains.key_of(node, node.kind, from_sources)
     _set_result(row, view.first, top, left, bottom - top, right - left)
     describe(node.op, node, chains.pools, row)
     _add_preparation(chains, node)
@@ -199,18 +237,18 @@ def _set_inputs(row: Ints1, chains: _Chains, node: Node) -> int:
     return from_sources
 
 
-def _can_be_tail(chains: _Chains, row: Ints1, node: Node, block: _Block) -> bool:
+def _can_be_tail(chains: _Chains, row: Ints1, node: Node, block: _Room) -> bool:
     """Whether a node takes just what a job writes to `block`, and nothing else has read that, or will."""
     writer, (top, bottom, left, right) = chains.jobs[block.writer], node.box
     written = (
         writer[job.OUT],
-        writer[job.WIDTH] * chains.channels,
-        chains.channels,
+        writer[job.WIDTH] * node.pixels.channels,
+        node.pixels.channels,
         writer[job.HEIGHT],
         writer[job.WIDTH],
     )
     is_whole = written == (row[job.FIRST], row[job.FIRST + 1], row[job.FIRST + 2], bottom - top, right - left)
-    is_wider = node.kind == ops.Quantize.kind and cast(ops.Quantize, node.op).top != chains.white
+    is_wider = node.kind == ops.Quantize.kind and cast(ops.Quantize, node.op).top != node.pixels.white
     clips_less = writer[job.TAIL] != 0 and is_wider
     is_last = block.users == 1 and node.inputs[0].readers == 1
     return node.kind in _TAILS and is_whole and is_last and writer[job.TAIL] in (0, ops.Clip.kind) and not clips_less
@@ -242,14 +280,14 @@ def _add_preparation(chains: _Chains, node: Node) -> None:
         return
     chains.kinds[chains.count] = kind - node.kind + (ops.JpegBlocks.kind if is_jpeg else ops.Extend.kind)
     chains.count += 1
-    chains.kinds[chains.count] = kind if is_jpeg else node.kind
+    chains.kinds[chains.count] = kind if is_jpeg else chains.key_of(node, node.kind, 0)
     row = chains.jobs[chains.count]
     for field in range(job.FIELDS):
         row[field] = first[field]
-    between, at = chains.allocate(height * width * chains.channels), job.SECOND if is_jpeg else job.FIRST
+    between, at = chains.allocate(height * width * node.pixels.channels), job.SECOND if is_jpeg else job.FIRST
     between.users = 0
     _set_result(first, between.start, top, left, height, width)
-    row[at], row[at + 1], row[at + 2] = between.start, width * chains.channels, chains.channels
+    row[at], row[at + 1], row[at + 2] = between.start, width * node.pixels.channels, node.pixels.channels
     if not is_jpeg:
         row[job.TOP], row[job.LEFT], row[job.IN_TOP], row[job.IN_LEFT] = rows, columns, 0, 0
         row[job.FULL_HEIGHT], row[job.FULL_WIDTH] = height, width
@@ -264,7 +302,7 @@ def _copy_result(chains: _Chains, node: Node, result: int) -> None:
         _set_result(row, result, 0, 0, *node.size)
         row[job.FIRST], row[job.FIRST + 1], row[job.FIRST + 2] = view.first, view.down, view.across
         row[job.FULL_HEIGHT], row[job.FULL_WIDTH] = node.size
-        chains.kinds[chains.count] = ops.Extend.kind + _KINDS * view.is_source
+        chains.kinds[chains.count] = chains.key_of(node, ops.Extend.kind, view.is_source)
         chains.count += 1
 
 
@@ -275,7 +313,7 @@ def _schedule(chains: _Chains, ends: Ints1) -> tuple[Ints2, Ints2]:
     The sample with the most left to do names each launch's kind, and all that wait for that kind come along. So
     the count follows the length of the chains, and not how many there are.
     """
-    jobs, launches = np.empty((chains.count, job.FIELDS), np.int64), np.empty((chains.count, 3), np.int64)
+    jobs, launches = np.empty((chains.count, job.FIELDS), np.int64), np.empty((chains.count, 5), np.int64)
     heads = np.zeros(len(ends), np.int64)
     for sample in range(1, len(ends)):
         heads[sample] = ends[sample - 1]
@@ -292,6 +330,8 @@ def _schedule(chains: _Chains, ends: Ints1) -> tuple[Ints2, Ints2]:
                     jobs[done, field] = value
                 heads[sample] += 1
                 done += 1
-        launches[count, 0], launches[count, 1], launches[count, 2] = kind % _KINDS, done - before, kind // _KINDS
+        launch = kind % _KINDS, done - before, kind % _RESCALED // _KINDS, kind // _CHANNELS, kind & _RESCALED
+        for column, value in enumerate(launch):
+            launches[count, column] = value
         count += 1
     return jobs, launches[:count]

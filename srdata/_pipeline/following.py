@@ -1,20 +1,22 @@
 """Masks and guides: arrays that go through HR's crops, flips, pads and resizes, and through nothing else."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from fractions import Fraction
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from srdata._base import checks
 from srdata._base.arrays import FLOAT32, FLOAT64, WHITE
 from srdata._base.errors import AlignmentError, ImageError
+from srdata._base.frames import Frames
 from srdata._base.windowed import Windowed, is_chunked
 from srdata._cpu.resize import resize
 from srdata._plan.geometry import Size, format_size
-from srdata._plan.ledger import LR
 from srdata._plan.plan import ClipPlan, Plan, ledger_of
+from srdata._plan.script import LR
 from srdata._plan.steps.crop import Orient, Pad, Window
+from srdata._plan.steps.raw import Mosaic
 from srdata._plan.steps.resample import Resample
 
 
@@ -50,17 +52,56 @@ def companion_scale(name: str, shape: tuple[int, ...], hr_shape: tuple[int, ...]
     )
 
 
+def frames_followed(name: str, shape: tuple[int, ...], length: int) -> int:
+    """How many of HR's frames each of a companion's covers."""
+    if len(shape) not in (3, 4) or not shape[0] or length % shape[0]:
+        raise ImageError(f"{name} has shape {shape}. Give (T, H, W) or (T, H, W, C), with {length} frames, or LR's.")
+    return length // shape[0]
+
+
+class _Cut:
+    """An array with the crops and flips that are yet to be made, so that only the last window is read."""
+
+    def __init__(self, array: Any, frames: Sequence[int] | None) -> None:
+        self.array, self.frames = array, frames
+        self.spans = [range(side) for side in array.shape[frames is not None :][:2]]
+        self.is_transposed = False
+
+    def crop(self, top: int, left: int, height: int, width: int) -> None:
+        self.spans = [self.spans[0][top : top + height], self.spans[1][left : left + width]]
+
+    def turn(self, step: Orient) -> None:
+        rows, columns = self.spans[::-1] if step.transpose else self.spans
+        self.spans = [rows[:: 1 - 2 * step.flip_rows], columns[:: 1 - 2 * step.flip_columns]]
+        self.is_transposed ^= step.transpose
+
+    def read(self) -> np.ndarray:
+        """With an axis of frames, which for a still has one."""
+        spans = self.spans[::-1] if self.is_transposed else self.spans
+        window = tuple(slice(min(span[0], span[-1]), max(span[0], span[-1]) + 1) for span in spans)
+        if self.frames is None:
+            block = np.asarray(self.array[window])[None]
+        else:
+            first = min(self.frames)
+            block = np.asarray(self.array[(slice(first, max(self.frames) + 1), *window)])
+            block = block[np.subtract(self.frames, first)]
+        block = block[:, :: spans[0].step, :: spans[1].step]
+        return block.swapaxes(1, 2) if self.is_transposed else block
+
+
 def follow(plan: Plan, name: str, array: Any, is_mask: bool) -> np.ndarray:
     """The part of a companion that lies under the plan's HR, at its own scale, in its own dtype."""
-    if isinstance(plan, ClipPlan):
-        if len(shape := np.shape(array)) not in (3, 4) or shape[0] != plan.length:
-            raise ImageError(f"{name} has shape {shape}. Give (T, H, W) or (T, H, W, C), with {plan.length} frames.")
-        return np.stack([follow(plan.frames[0], name, array[number], is_mask) for number in plan.order])
     ledger = ledger_of(plan)
-    array = array if isinstance(array, Windowed) or is_chunked(array) else np.asarray(array)
+    length = ledger.origin.hr.length
+    is_lazy = is_chunked(array) and not (
+        isinstance(array, Frames) or (length and isinstance(array, Windowed) and array.ndim < 4)
+    )
+    array = array if is_lazy else np.asarray(array)
     if array.dtype.kind not in "biuf":
         raise ImageError(f"{name} has dtype {array.dtype}. Give an array of numbers.")
-    scale, size = companion_scale(name, tuple(array.shape), ledger.shape), (ledger.shape[0], ledger.shape[1])
+    shape, size = tuple(array.shape), ledger.size
+    cut = _Cut(array, _frames_of(plan, name, shape) if length else None)
+    scale = companion_scale(name, shape[bool(length) :], size)
 
     def scaled(step: object, *lengths: int) -> list[int]:
         if any(length % scale for length in lengths):
@@ -74,32 +115,43 @@ def follow(plan: Plan, name: str, array: Any, is_mask: bool) -> np.ndarray:
         if target == LR or not step.may_move:
             continue
         if isinstance(step, Window):
-            top, left, height, width = scaled(step, step.top, step.left, *step.size)
-            array, size = array[top : top + height, left : left + width], step.size
+            cut.crop(*scaled(step, step.top, step.left, *step.size))
+            size = step.size
             continue
-        array, _ = np.asarray(array), scaled(step, *size)
+        scaled(step, *size)
         if isinstance(step, Orient):
-            array, size = (array.swapaxes(0, 1), size[::-1]) if step.transpose else (array, size)
-            array = array[:: 1 - 2 * step.flip_rows, :: 1 - 2 * step.flip_columns]
+            cut.turn(step)
+            size = (size[1], size[0]) if step.transpose else size
         elif isinstance(step, (Pad, Resample)):
-            height, width = scaled(step, *(size := step.size))
-            array = (
-                _padded(array, (height, width), step)
-                if isinstance(step, Pad)
-                else _resized(array, (height, width), step, is_mask)
-            )
+            size = step.size
+            height, width = scaled(step, *size)
+            frames = [_resized(frame, (height, width), step, is_mask) for frame in cut.read()]
+            cut = _Cut(np.stack(frames), range(len(frames)))
+        elif isinstance(step, Mosaic):  # the companion keeps its pixels, and so has twice as many as HR from here on
+            size, scale = (size[0] // 2, size[1] // 2), scale / 2
         else:
             raise AlignmentError(f"{name} cannot follow the step {step.kind}. Leave it out.")
     scaled("the end of the plan", *size)
-    return np.array(array, order="C")
+    return np.array(cut.read() if ledger.hr_frames.length else cut.read()[0], order="C")
 
 
-def _padded(array: np.ndarray, size: Size, step: Pad) -> np.ndarray:
-    widths = [(0, size[0] - array.shape[0]), (0, size[1] - array.shape[1]), (0, 0)]
-    return np.pad(array, widths[: array.ndim], "wrap" if step.border == "wrap" else "symmetric")
+def _frames_of(plan: Plan, name: str, shape: tuple[int, ...]) -> list[int]:
+    """The companion's frame for each of the plan's HR, or for each run of them that one covers."""
+    order = cast(ClipPlan, plan).order
+    run = frames_followed(name, shape, ledger_of(plan).origin.hr.length)
+    frames = [number // run for number in order]
+    if len(order) > 1 and (len(order) % run or frames != np.repeat(frames[::run], run).tolist()):
+        raise AlignmentError(
+            f"{name} has one frame for every {run} of HR, and the plan would cut one. Give it HR's frames, or put "
+            "RandomFrames after DownscaleFrames, where it falls on LR's frames."
+        )
+    return frames[::run]
 
 
-def _resized(array: np.ndarray, size: Size, step: Resample, is_mask: bool) -> np.ndarray:
+def _resized(array: np.ndarray, size: Size, step: Pad | Resample, is_mask: bool) -> np.ndarray:
+    if isinstance(step, Pad):
+        widths = [(0, size[0] - array.shape[0]), (0, size[1] - array.shape[1]), (0, 0)]
+        return np.pad(array, widths[: array.ndim], "wrap" if step.border == "wrap" else "symmetric")
     if is_mask:  # the pixel under each new pixel's centre
         rows, columns = (
             (2 * np.arange(new) + 1) * old // (2 * new) for old, new in zip(array.shape, size, strict=False)

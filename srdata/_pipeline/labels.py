@@ -7,17 +7,19 @@ from typing import Any
 import numpy as np
 
 from srdata._base.arrays import FLOAT32
+from srdata._base.limits import STAND_IN_SIDE
 from srdata._base.rng import Rng
-from srdata._pipeline.pipeline import STAND_IN_SIDE, Pipeline
+from srdata._pipeline.pipeline import Pipeline
 from srdata._plan import truth
-from srdata._plan.ledger import origin_of
 from srdata._plan.pixels import pixel_format
 from srdata._plan.plan import Plan
+from srdata._plan.script import origin_of
 from srdata.transforms import Compose, OneOf, Transform
 from srdata.transforms._base import Group
 from srdata.transforms._draft import Rehearsal, Variant
 
 _DRAWS = 16
+_CLIP_DRAWS, _FRAMES = 4, 4999  # odd, so that one is in the middle
 
 
 class ParamTable:
@@ -56,8 +58,8 @@ class ParamTable:
                 found = self._counts(member, label)
                 counts = counts | found if isinstance(transform, OneOf) else counts + found
             return counts
-        for key in range(_DRAWS):
-            shape, pixels = (STAND_IN_SIDE, STAND_IN_SIDE, 3), pixel_format(3, FLOAT32, None, None, None)
+        still, pixels = (STAND_IN_SIDE, STAND_IN_SIDE, 3), pixel_format(3, FLOAT32, None, None, None)
+        for key, shape in enumerate([still] * _DRAWS + [(_FRAMES, *still)] * _CLIP_DRAWS):
             draft = Rehearsal(origin_of(shape, pixels), STAND_IN_SIDE, Variant())
             draft.label = label
             with contextlib.suppress(Exception):  # it may need those before it; the pipeline itself has been tried

@@ -7,15 +7,16 @@ from typing import Any
 import numpy as np
 
 from srdata._base.errors import ImageError
-from srdata._base.frames import Frames, frames_of, is_clip
+from srdata._base.frames import Frames, as_clip, is_clip
 from srdata._base.notices import Tell, WarnOnce
 from srdata._base.pairs import pair_dtype
 from srdata._base.windowed import as_windowed, deepened
 from srdata._cpu.delivery import Form
-from srdata._pipeline.drawing import check_lengths
 from srdata._pipeline.following import companions, follow
+from srdata._pipeline.percentiles import Percentiles
 from srdata._pipeline.rows import Draw, Rows
-from srdata._plan.plan import ClipPlan, Plan, ledger_of
+from srdata._pipeline.validity import has_mask, missing_of
+from srdata._plan.plan import Plan, ledger_of
 
 _warn_once = WarnOnce()
 
@@ -52,9 +53,9 @@ def apply(
     if not isinstance(plan, Plan):
         raise TypeError(f"plan is of type {type(plan).__name__}. Pass a Plan, such as Plan.from_json(text).")
     ledger = ledger_of(plan)
-    sources = as_sources(image, lr, *ledger.pixels.levels)
-    length = (plan.length,) if isinstance(plan, ClipPlan) else ()
-    expected = [(length + shape, plan.dtype.name) for shape in (ledger.shape, ledger.lr_shape) if shape]
+    pixels = ledger.origin.pixels
+    sources = as_sources(image, lr, *pixels.levels)
+    expected = [(shape, pixels.dtype.name) for shape in (ledger.shape, ledger.lr_shape) if shape]
     if (given := [(source.shape, source.dtype.name) for source in sources]) != expected:
         raise ImageError(f"The plan was drawn for {expected}, and got {given}. Pass the same source, or draw again.")
     return with_extras(run(plan, sources, _warn_once), masks, guides)
@@ -64,16 +65,21 @@ def as_sources(
     image: Any, lr: Any = None, black_level: float | None = None, white_level: float | None = None
 ) -> list[Any]:
     """An image or a clip, or a pair in the deeper of its two dtypes, which the levels are about."""
-    if is_clip(image):
-        check_lengths(tuple(image.shape), None if lr is None else tuple(np.shape(lr)))
-        clips = frames_of(image, "image"), [None] * image.shape[0] if lr is None else frames_of(lr, "lr")
-        frames = [as_sources(*pair, black_level, white_level) for pair in zip(*clips, strict=True)]
-        return [Frames(side) for side in zip(*frames, strict=True)]
     if lr is None:
-        return [as_windowed(image)]
-    pair = as_windowed(image), as_windowed(lr, "lr")
+        return [_as_source(image, "image")]
+    pair = _as_source(image, "image"), _as_source(lr, "lr")
     dtype = pair_dtype(pair[0].dtype, pair[1].dtype)
-    return [deepened(each, dtype, black_level, white_level) for each in pair]
+
+    def deep(side: Any) -> Any:
+        if isinstance(side, Frames) and side.dtype != dtype:
+            return Frames(list(map(deep, side)))
+        return deepened(side, dtype, black_level, white_level)
+
+    return list(map(deep, pair))
+
+
+def _as_source(image: Any, name: str) -> Any:
+    return as_clip(image, name) if is_clip(image) else as_windowed(image, name)
 
 
 def with_extras(pair: Pair, masks: Mapping[str, Any] | None, guides: Mapping[str, Any] | None) -> Pair:
@@ -85,8 +91,13 @@ def with_extras(pair: Pair, masks: Mapping[str, Any] | None, guides: Mapping[str
 
 def run(sample: Plan | Draw, sources: list[Any], tell: Tell | None) -> Pair:
     """`apply`, for sources that are known to fit. Without `tell`, their values are not checked."""
+    if isinstance(sample, Plan):
+        sample = Percentiles().put_in(sample, sources)
     with Rows() as rows:
-        (hr_shape,), (lr_shape,) = rows.fill([sample]).shapes()
-        hr, lr = (np.empty(shape[: sources[0].ndim], sources[0].dtype) for shape in (hr_shape, lr_shape))
-        rows.run([sources], [tell], [(hr.ctypes.data, lr.ctypes.data)], Form())
-        return Pair(hr, lr, rows.plan(0))
+        rows.fill([sample]).shapes()
+        plan = rows.plan(0)
+        images = [np.empty(plan.hr_shape, plan.dtype), np.empty(plan.lr_shape, plan.dtype)]
+        rows.run([sources], [tell], [(images[0].ctypes.data, images[1].ctypes.data)], Form())
+    if has_mask(sources):
+        images = list(map(np.ma.MaskedArray, images, missing_of(plan, sources, with_lr=True)))
+    return Pair(images[0], images[1], plan)

@@ -10,26 +10,27 @@ import numpy as np
 from srdata._base import checks
 from srdata._base.arrays import FLOAT32, INT16, UINT16, check_shape, declares_alpha, image_dtype
 from srdata._base.levels import check_levels
-from srdata._base.limits import MAX_SIDE
+from srdata._base.limits import MAX_SIDE, STAND_IN_SIDE
 from srdata._base.notices import WarnOnce
 from srdata._base.rng import derive, fresh_key
 from srdata._jit.transfer import Marshalled
-from srdata._pipeline.drawing import Setup, check_lengths
+from srdata._pipeline.drawing import Setup
 from srdata._pipeline.pair import Pair, as_sources, run, with_extras
+from srdata._pipeline.percentiles import Percentiles
 from srdata._pipeline.rows import Draw, Rows, drawn_in_python
 from srdata._pipeline.trial import calls_functions, try_functions
-from srdata._pipeline.white import Depth, check_first_depths
-from srdata._plan.ledger import allow_shift_of, origin_of, tolerance_of
-from srdata._plan.pixels import check_alpha, pixel_format
+from srdata._pipeline.white import Depth, check_first_depths, check_nodata_of_pair
+from srdata._plan.ledger import allow_shift_of, tolerance_of
+from srdata._plan.pixels import check_alpha, check_nodata, pixel_format
 from srdata._plan.plan import Plan
+from srdata._plan.script import extent_of, origin_of
 from srdata.transforms._base import Group, Transform, check_transforms, is_compiled
 from srdata.transforms._draft import Rehearsal, Variant
 
-SETTINGS = ("seed", "white_level", "black_level", "alpha", "allow_shift")
+SETTINGS = ("seed", "white_level", "black_level", "alpha", "nodata", "allow_shift")
 _LARGEST = 2**64 - 1
 _REHEARSALS = 32
 _USUAL = Variant()
-STAND_IN_SIDE = 720720  # larger than any crop, and divisible by every scale up to 16
 
 
 class Pipeline:
@@ -45,6 +46,9 @@ class Pipeline:
         alpha: "premultiply" takes the last of 2, 4 or more channels for alpha: no hidden colour then shows, and alpha
             gets no noise, tone or codec. That is the default where a file or a PIL image declares alpha. With "band",
             and by default in a bare array, it is a channel like the others.
+        nodata: Pixels of this value are no data, as NaN and what a masked array hides always are. The default is the
+            value that a file declares. No step takes anything from them. They keep that value, or are black where a
+            loader delivers floats, and the field `valid` says which they are.
         allow_shift: Steps may move any part of LR this many HR pixels against HR before that is an AlignmentError. True
             allows any distance.
 
@@ -61,21 +65,25 @@ class Pipeline:
         white_level: float | None = None,
         black_level: float | None = None,
         alpha: str | None = None,
+        nodata: float | None = None,
         allow_shift: bool | float = False,
     ) -> None:
         self._transforms = check_transforms("Pipeline: transforms", transforms)
         self._seed = None if seed is None else checks.integer("Pipeline: seed", seed, 0, _LARGEST)
         self._black_level, self._white_level = check_levels(black_level, white_level)
         self._alpha, self._warn_once = check_alpha(alpha), WarnOnce()
+        self._nodata = check_nodata("Pipeline: nodata", nodata)
         self._tolerance = tolerance_of("Pipeline: allow_shift", allow_shift)
         self._group = Marshalled(Group(self._transforms))
         self._is_compiled = all(map(is_compiled, self._transforms))
         self._multiple, self._depth = 1, Depth()
-        self._needs_trial = self._needs_levels = False
+        self._needs_trial = self._needs_levels = self._rescales = False
         # Drawing for a stand-in image finds, now, every fault that does not depend on the real one.
         drafts = self._rehearse((STAND_IN_SIDE, STAND_IN_SIDE, 3), FLOAT32, None)
         self._is_random = any(draft.was_random for draft, _ in drafts)
-        self._needs_levels = any(step.needs_levels(draft.pixels) for draft, _ in drafts for _, step in draft.steps)
+        self._needs_levels = any(draft.users_of_levels() for draft, _ in drafts)
+        self._rescales = all(draft.rescaled_at >= 0 for draft, _ in drafts)
+        self._percentiles = sorted({each for draft, _ in drafts for each in draft.percentiles})
         if len(multiples := {draft.multiple for draft, _ in drafts}) == 1:
             self._multiple = multiples.pop()  # saves each sample from finding it out again
         self._needs_trial = self.allow_shift is not True and any(calls_functions(plan) for _, plan in drafts)
@@ -102,6 +110,10 @@ class Pipeline:
         return self._alpha
 
     @property
+    def nodata(self) -> float | None:
+        return self._nodata
+
+    @property
     def allow_shift(self) -> bool | float:
         return allow_shift_of(self._tolerance)
 
@@ -124,7 +136,11 @@ class Pipeline:
         """
         sources = sources_for(self, image, lr)
         sample = draw_for(self, sources, self._key(index, epoch), _USUAL, declares_alpha(image))
-        return with_extras(run(sample, sources, self._warn_once), masks, guides)
+        return with_extras(
+            run(measured(self, sample, sources, Percentiles(self._percentiles)), sources, self._warn_once),
+            masks,
+            guides,
+        )
 
     def plan(
         self,
@@ -135,7 +151,10 @@ class Pipeline:
         epoch: int = 0,
         lr_shape: Sequence[int] | None = None,
     ) -> Plan:
-        """Draw the plan that a call would run on an image of this shape and dtype. It needs no pixels."""
+        """Draw the plan that a call would run on an image of this shape and dtype. It needs no pixels.
+
+        Normalize's levels are then missing from it, and `apply` measures them.
+        """
         lr = None if lr_shape is None else _shape("lr_shape", lr_shape)
         return plan_of(self._draw(_shape("shape", shape), image_dtype(dtype), lr, self._key(index, epoch), _USUAL))
 
@@ -187,15 +206,19 @@ class Pipeline:
         key: int,
         variant: Variant,
         has_alpha: bool = False,
+        declared_nodata: float | None = None,
     ) -> Draw:
         multiple, black = self._multiple if lr_shape is None else 1, self._black_level
         if black is None and dtype == INT16 and not self._needs_levels:
             black = np.iinfo(INT16).min
         alpha = self._alpha or ("premultiply" if has_alpha else None)
-        setup = _setup(shape, dtype, lr_shape, multiple, self._tolerance, black, self._white_level, alpha)
+        nodata = declared_nodata if self._nodata is None and not has_alpha else self._nodata
+        setup = _setup(shape, dtype, lr_shape, multiple, self._tolerance, black, self._white_level, alpha, nodata)
         wanted = Draw(self._group, setup, key, variant, self._is_compiled)
         if self._needs_trial and max(shape) < STAND_IN_SIDE:
-            self._try_functions(wanted, shape[2 + (len(shape) == 4) :], dtype, lr_shape is not None)
+            self._try_functions(
+                wanted, (lr_shape or shape)[2 + (len(lr_shape or shape) == 4) :], dtype, lr_shape is not None
+            )
         return wanted
 
     def _try_functions(self, wanted: Draw, channels: tuple[int, ...], dtype: np.dtype, has_lr: bool) -> None:
@@ -216,7 +239,8 @@ class Pipeline:
         return [first, *(drawn_in_python(wanted._replace(key=key), Rehearsal) for key in keys)]
 
     def _identity(self) -> tuple[Any, ...]:
-        return self._transforms, self._seed, self._white_level, self._black_level, self._alpha, self._tolerance
+        nodata = self._nodata is not None and repr(float(self._nodata))  # NaN equals nothing, but its text does
+        return self._transforms, self._seed, self._white_level, self._black_level, self._alpha, nodata, self._tolerance
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Pipeline) and self._identity() == other._identity()
@@ -239,13 +263,9 @@ def _epoch_key(seed: int, epoch: int) -> int:
 def _setup(
     shape: tuple[int, ...], dtype: np.dtype, lr_shape: Any, multiple: int, tolerance: float, *values: Any
 ) -> Marshalled:
-    """`values` are the pipeline's levels and its alpha."""
-    length = shape[0] if len(shape) == 4 else None
-    if length is not None:
-        check_lengths(shape, lr_shape)
-        shape, lr_shape = shape[1:], lr_shape and lr_shape[1:]
-    origin = origin_of(shape, pixel_format((*shape, 1)[2], dtype, *values), lr_shape)
-    return Marshalled(Setup(origin, length, multiple, tolerance))
+    """`values` are the pipeline's levels, its alpha and its no-data."""
+    origin = origin_of(shape, pixel_format(extent_of(shape).channels, dtype, *values), lr_shape)
+    return Marshalled(Setup(origin, multiple, tolerance))
 
 
 # For the library's own adapters and tools.
@@ -275,15 +295,36 @@ def key_of(pipeline: Pipeline, index: int | None, epoch: int) -> int:
 def sources_for(pipeline: Pipeline, image: Any, lr: Any) -> list[Any]:
     """`as_sources`, for images that come one by one, and have not been looked at before."""
     sources = as_sources(image, lr, pipeline.black_level, pipeline.white_level)
+    if lr is not None and pipeline.nodata:
+        check_nodata_of_pair(pipeline, [as_sources(side)[0].dtype for side in (image, lr)])
     if sources[0].dtype == UINT16:
         check_first_depths(pipeline, [sources if lr is None else [as_sources(side)[0] for side in (image, lr)]])
     return sources
 
 
-def draw_for(pipeline: Pipeline, sources: Sequence[Any], key: int, variant: Variant, has_alpha: bool = False) -> Draw:
-    """For what `as_sources` gave. `has_alpha` is whether its file, or its PIL image, declares that."""
-    hr = sources[0]
-    return pipeline._draw(hr.shape, hr.dtype, sources[1].shape if len(sources) > 1 else None, key, variant, has_alpha)
+def draw_for(
+    pipeline: Pipeline,
+    sources: Sequence[Any],
+    key: int,
+    variant: Variant,
+    has_alpha: bool = False,
+    nodata: float | None = None,
+) -> Draw:
+    """For what `as_sources` gave. `has_alpha` and `nodata` are what its file, or its PIL image, declares."""
+    hr, lr_shape = sources[0], sources[1].shape if len(sources) > 1 else None
+    return pipeline._draw(hr.shape, hr.dtype, lr_shape, key, variant, has_alpha, nodata)
+
+
+def percentiles_needed(pipeline: Pipeline) -> list[float]:
+    """All that some draw may ask of a source."""
+    return pipeline._percentiles
+
+
+def measured(pipeline: Pipeline, sample: Draw | Plan, sources: Sequence[Any], known: Percentiles) -> Draw | Plan:
+    """The sample, ready to run: with its source's percentiles in its plan, if it needs any."""
+    if not pipeline._percentiles:
+        return sample
+    return known.put_in(sample if isinstance(sample, Plan) else plan_of(sample), sources)
 
 
 def needs_levels(pipeline: Pipeline) -> bool:

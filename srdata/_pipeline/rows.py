@@ -7,23 +7,27 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from srdata._base.arrays import channels_first_notice, looks_channels_first
+from srdata._base.arrays import FLOAT32, channels_first_notice, looks_channels_first
 from srdata._base.limits import check_pixels, max_pixels
 from srdata._base.notices import Tell
 from srdata._cpu import run as cpu
 from srdata._cpu.delivery import Form
-from srdata._jit.layouts import WORD, layout_of
+from srdata._cpu.sources import words_of
+from srdata._jit.layouts import BOOL, WORD, layout_of
+from srdata._jit.linking import linked
 from srdata._jit.transfer import Address, Flat, Marshalled, decode
 from srdata._jit.workspace import GaveUp, workspace
-from srdata._pipeline.drawing import Request, Setup, draw, draw_rows
-from srdata._plan.ledger import Drawn, Ledger
+from srdata._pipeline.drawing import ROW_LENGTH, Request, Setup, draw, draw_rows, row_of
+from srdata._plan.ledger import Ledger
 from srdata._plan.pixels import PixelFormat
-from srdata._plan.plan import ClipPlan, Plan, ledger_of
+from srdata._plan.plan import Plan, ledger_of, ledgers_of, plan_from
+from srdata._plan.script import Drawn, Origin
 from srdata.transforms._draft import Draft, Variant
 
+Shape = tuple[int, ...]
 _NO_REQUEST = 0, 0, 0, *Variant()
 _DRAWN = layout_of(Drawn)
-_DRAWN_AS_LEDGERS = layout_of(tuple[list[int], list[Ledger]])
+_DRAWN_AS_LEDGERS = layout_of(tuple[bool, list[int], list[Ledger]])
 
 
 class Draw(NamedTuple):
@@ -39,8 +43,8 @@ class Draw(NamedTuple):
 def drawn_in_python(wanted: Draw, kind: type[Draft] = Draft) -> tuple[Any, Plan]:
     """The first frame's draft, and the plan."""
     setup: Setup = wanted.setup.value
-    order, drafts = draw(Request(wanted.group.value, setup, wanted.key, wanted.variant), kind)
-    return drafts[0], setup.plan_of(order, drafts)
+    numbers, drafts = draw(Request(wanted.group.value, setup, wanted.key, wanted.variant), kind)
+    return drafts[0], plan_from(dict(zip(numbers, drafts, strict=True)), setup.tolerance)
 
 
 class Rows:
@@ -50,7 +54,7 @@ class Rows:
         self.space = workspace()
         self._done = np.zeros(1, np.int64)
         self._samples: list[Draw | Plan] = []
-        self._setups: list[Setup] = []
+        self._origins: list[Origin] = []
         self._table: list[list[int]] = []
 
     def __enter__(self) -> "Rows":
@@ -70,10 +74,10 @@ class Rows:
 
     def fill(self, samples: Sequence[Draw | Plan]) -> "Rows":
         """Draw those samples that have no plan yet."""
-        self._samples, table = list(samples), np.zeros((len(samples), 6), np.int64)
-        self._setups = [each.setup.value if isinstance(each, Draw) else _setup_of(each) for each in samples]
+        self._samples = list(samples)
+        self._origins = [each.setup.value.origin if type(each) is Draw else ledger_of(each).origin for each in samples]  # type: ignore[arg-type]
         self.space.store.kept.append(list(samples))
-        requests = Flat()
+        table, requests = np.zeros((len(samples), ROW_LENGTH), np.int64), Flat()
         for place, sample in enumerate(samples):
             if type(sample) is Draw and sample.is_compiled:
                 requests.append((sample.group.address, sample.setup.address, sample.key, *sample.variant))
@@ -93,49 +97,56 @@ class Rows:
     def _row_from_python(self, place: int) -> tuple[int, ...]:
         self.place, sample = place, self._samples[place]
         plan = self._samples[place] = sample if isinstance(sample, Plan) else drawn_in_python(sample)[1]
-        order, frames = (plan.order, plan.frames) if isinstance(plan, ClipPlan) else ((0,), (plan,))
-        ledgers = [ledger_of(each) for each in (frames[:1] if frames[-1] is frames[0] else frames)]
-        address = int.from_bytes(self.space.store.encode(Drawn(list(order), ledgers), _DRAWN), sys.byteorder)
-        return address, len(order), *ledgers[0].hr.size, *ledgers[0].lr.size
+        ledgers = ledgers_of(plan)
+        encoded = self.space.store.encode(Drawn(list(ledgers), list(ledgers.values())), _DRAWN)
+        return row_of(int.from_bytes(encoded, sys.byteorder), ledgers[0])
 
     def __len__(self) -> int:
         return len(self._table)
 
-    def drawn(self, place: int) -> Any:
+    def drawn(self, place: int) -> Address:
         """For a compiled function that takes a `Drawn`."""
         return Address(self._table[place][0])
 
+    def origin(self, place: int) -> Origin:
+        return self._origins[place]
+
     def pixels(self, place: int) -> PixelFormat:
-        return self._setups[place].origin.pixels
+        """Of the results, apart from their channels."""
+        pixels = self._origins[place].pixels
+        return pixels.rescaled(False) if self._table[place][1] else pixels
 
     def dtypes(self) -> list[np.dtype]:
-        return [setup.origin.pixels.dtype for setup in self._setups]
+        """Of the results."""
+        return [FLOAT32 if row[1] else each.pixels.dtype for each, row in zip(self._origins, self._table, strict=True)]
 
-    def length(self, place: int) -> int | None:
-        """How many frames it makes, if it is a clip."""
-        return self._setups[place].length and self._table[place][1]
+    def has_missing(self, place: int) -> bool:
+        """Whether its graphs weigh no-data. On the CPU they do once they have met some."""
+        return bool(decode(self._table[place][0] + WORD, BOOL))
 
-    def order(self, place: int) -> list[int]:
-        """The source's frame for each that it makes."""
-        return decode(self._table[place][0] + WORD, layout_of(list[int]))
+    def expect_missing(self, place: int) -> None:
+        self.space.call(_expect_missing, self.drawn(place))
 
-    def shapes(self) -> tuple[list[tuple[int, ...]], list[tuple[int, ...]]]:
+    def shapes(self) -> tuple[list[Shape], list[Shape]]:
         """Of each HR and of each LR, with an axis of channels. One that is above the limit on pixels is refused."""
-        hr, lr, most = list[tuple[int, ...]](), list[tuple[int, ...]](), max_pixels()
-        for setup, (_, frames, height, width, lr_height, lr_width) in zip(self._setups, self._table, strict=True):
-            channels, time = setup.origin.pixels.channels, (frames,) if setup.length else ()
-            if height * width * max(channels, 4) > 4 * most and height * width > math.prod(setup.origin.size):
+        hr, lr, most = list[Shape](), list[Shape](), max_pixels()
+        for origin, row in zip(self._origins, self._table, strict=True):
+            _, _, frames, height, width, channels, lr_frames, lr_height, lr_width, lr_channels = row
+            if height * width * max(channels, 4) > 4 * most and height * width > math.prod(origin.hr.size):
                 check_pixels("An image within the plan", height, width, channels)
-            hr.append((*time, height, width, channels))
-            lr.append((*time, lr_height, lr_width, channels))
+            hr.append((frames, height, width, channels) if frames else (height, width, channels))
+            lr.append(
+                (lr_frames, lr_height, lr_width, lr_channels) if lr_frames else (lr_height, lr_width, lr_channels)
+            )
         return hr, lr
 
     def plan(self, place: int) -> Plan:
         """A sample's rows as a plan, which outlives them."""
         sample = self._samples[place]
         if not isinstance(sample, Plan):
-            order, ledgers = decode(self._table[place][0] + WORD, _DRAWN_AS_LEDGERS)
-            sample = self._samples[place] = self._setups[place].plan_of(order, ledgers)
+            _, numbers, ledgers = decode(self._table[place][0] + WORD, _DRAWN_AS_LEDGERS)
+            by_number = dict(zip(numbers, ledgers, strict=True))
+            sample = self._samples[place] = plan_from(by_number, sample.setup.value.tolerance)
         return sample
 
     def run(
@@ -144,25 +155,27 @@ class Rows:
         """Write each sample's HR and LR at two addresses, where there must be room. An address of 0 is left out."""
         jobs, listed = Flat(), Flat()
         for row, images, tell, addresses in zip(self._table, sources, tells, targets, strict=True):
-            jobs.append((row[0], len(listed), tell is not None, *addresses))
-            listed += self.sources_for(images, tell)
+            jobs.append((row[0], *self.list_sources(images, tell, listed), tell is not None, *addresses))
         self.place = 0
         self.space.call(cpu.run_jobs, jobs, listed, form, cpu.Limits(max_pixels(), cpu.STRIP_VALUES), self._done)
 
-    def sources_for(self, images: Sequence[Any], tell: Tell | None) -> Flat:
-        """Of an image or a clip, or of a pair."""
-        if images[0].ndim == 4:
-            images = [clip[number] for number in range(len(images[0])) for clip in images]
+    def list_sources(self, images: Sequence[Any], tell: Tell | None, listed: Flat) -> tuple[int, int]:
+        """Add an image or a clip, or a pair, to a list of `SourcePixels`. Returns where HR and LR begin in it."""
         self.space.store.kept.append(images)
         if images[0].shape[-1] > 4:
             tell_of_layout(images[0].shape, tell)
-        return Flat(map(cpu.source_words, images))
+        hr = lr = len(listed)
+        for image in images:
+            lr = len(listed)
+            listed += words_of(image)
+        return hr, lr
 
 
-def _setup_of(plan: Plan) -> Setup:
-    return Setup(ledger_of(plan).origin, plan.length if isinstance(plan, ClipPlan) else None, 1, True)
+@linked()
+def _expect_missing(drawn: Drawn) -> None:
+    drawn.has_missing = True
 
 
-def tell_of_layout(shape: tuple[int, ...], tell: Tell | None) -> None:
-    if tell and looks_channels_first(shape):
-        tell(channels_first_notice(shape))
+def tell_of_layout(shape: Shape, tell: Tell | None) -> None:
+    if tell and looks_channels_first(shape[-3:]):
+        tell(channels_first_notice(shape[-3:]))

@@ -7,8 +7,9 @@ from functools import partial
 import numpy as np
 
 from srdata._base.arrays import UINT8
-from srdata._plan.ledger import LR, Ledger
+from srdata._plan.ledger import Ledger
 from srdata._plan.plan import Plan, ledger_of
+from srdata._plan.script import LR
 from srdata._plan.steps.codecs import Function
 from srdata._registration.probe import TOLERANCE, check_stays_in_place
 

@@ -5,9 +5,10 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from srdata._base.arrays import INT16, UINT16
+from srdata._base.arrays import INT16, UINT16, WHITE
 from srdata._base.errors import ImageError
 from srdata._base.levels import SHALLOW_TOP, levels_of, thinned
+from srdata._base.nodata import valid_values
 
 _OVERSHOOT = 1.25  # a resizer that knows only the dtype rings past a white of 12 bits
 _MANY = 4  # images: so many that all stay within 14 bits are not merely dark
@@ -25,6 +26,10 @@ class Depth:
 class HasLevels(Protocol):
     _depth: Depth
     _needs_levels: bool
+    _rescales: bool
+
+    @property
+    def nodata(self) -> float | None: ...
 
     @property
     def black_level(self) -> float | None: ...
@@ -35,8 +40,18 @@ class HasLevels(Protocol):
 
 def require_levels(pipeline: HasLevels, dtype: np.dtype) -> None:
     """For delivery from black at 0 to white at 1."""
-    if dtype == INT16:
+    if dtype == INT16 and not pipeline._rescales:
         levels_of(dtype, pipeline.black_level, pipeline.white_level)
+
+
+def check_nodata_of_pair(pipeline: HasLevels, dtypes: Sequence[np.dtype]) -> None:
+    """The shallower side is scaled to the deeper one's white, and a value that stands for no data would be too."""
+    shallow = min(dtypes, key=lambda dtype: dtype.itemsize)
+    if len(set(dtypes)) > 1 and shallow.kind == "u" and 0 < (pipeline.nodata or 0) <= WHITE[shallow]:
+        raise ImageError(
+            f"nodata is {pipeline.nodata:g}, which means one thing in {dtypes[0]} and another in {dtypes[1]}. Give HR "
+            "and LR the same dtype, or pass masked arrays."
+        )
 
 
 def depth_matters(pipeline: HasLevels, dtypes: Sequence[np.dtype]) -> bool:
@@ -49,8 +64,9 @@ def check_depths(pipeline: HasLevels, samples: Iterable[Sequence[Any]], where: s
     highest, count = 0, 0
     for sides in samples:
         if depth_matters(pipeline, [side.dtype for side in sides]):
-            values = [thinned(side) for side in sides if side.dtype == UINT16]
-            highest = max(highest, *(int(each.max()) for each in values))
+            values = [valid_values(thinned(side), pipeline.nodata) for side in sides if side.dtype == UINT16]
+            values = [each for each in values if each.size]
+            highest = max([highest, *(int(each.max()) for each in values)])
             count += any(each.min() < each.max() for each in values)  # a flat picture shows nothing
             if highest >= SHALLOW_TOP:
                 return True

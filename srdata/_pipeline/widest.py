@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 from typing import ClassVar
 
 from srdata._base.arrays import FLOAT32
+from srdata._base.limits import STAND_IN_SIDE
 from srdata._base.rng import Item, Rng
-from srdata._pipeline.pipeline import STAND_IN_SIDE, Pipeline, is_random, rehearsal_of
+from srdata._pipeline.pipeline import Pipeline, is_random, rehearsal_of
 from srdata._plan import truth
 from srdata._plan.plan import Plan, ledger_of
 from srdata._plan.step import odd_side

@@ -1,25 +1,17 @@
-"""What makes the plans of frames one clip's plan, and that plan as JSON, which embeds theirs."""
+"""What makes the ledgers of frames one clip's plan, and that plan as JSON, which embeds theirs."""
 
-import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from srdata._base import checks
 from srdata._base.errors import AlignmentError
 from srdata._base.limits import MAX_FRAMES
 from srdata._plan import stored_form
-from srdata._plan.ledger import LR, Ledger
-from srdata._plan.steps.video import VideoCodec
+from srdata._plan.ledger import Ledger
+from srdata._plan.script import BOTH
 
-FORMAT, VERSION = "srdata-clip-plan", 1
-_KEYS = ("format", "version", "length", "order", "plans")
-
-
-def check_frames(ledgers: Sequence[Ledger]) -> None:
-    first, *others = map(_shared, ledgers) if len(ledgers) > 1 else [None]
-    for number, other in enumerate(others, 1):
-        if other != first:
-            raise unlike_first(number, moves=bool(first and other and other[0] != first[0]))
+FORMAT, VERSION = "srdata-clip-plan", 2
+_KEYS = {1: ("format", "version", "length", "order", "plans"), 2: ("format", "version", "numbers", "plans")}
 
 
 def unlike_first(frame: int, *, moves: bool) -> ValueError:
@@ -34,45 +26,87 @@ def unlike_first(frame: int, *, moves: bool) -> ValueError:
     )
 
 
-def _shared(ledger: Ledger) -> tuple[Any, Any]:
-    streams, replay = [], Ledger(ledger.origin)
-    for target, step in ledger.steps:
-        if isinstance(step, VideoCodec):
-            if target != LR:
-                raise ValueError(f"A video codec is on {target}, and codes only the LR of a clip. Put it on lr.")
-            streams.append((step, replay.lr.size))
-        elif step.may_move:
-            replay.add(step, target)
-    return (ledger.shape, ledger.lr_shape, ledger.pixels, ledger.hr, ledger.lr.size), streams
+def dump(ledgers: Mapping[int, Ledger], tolerance: float) -> str:
+    plans = [stored_form.document_of(ledger, tolerance) for ledger in ledgers.values()]
+    return stored_form.text_of(dict(zip(_KEYS[VERSION], (FORMAT, VERSION, list(ledgers), plans), strict=True)))
 
 
-def dump(length: int, order: Sequence[int], plans: list[str]) -> str:
-    embedded = [json.loads(plan) for plan in (plans[:1] if len(set(plans)) == 1 else plans)]
-    return json.dumps(dict(zip(_KEYS, (FORMAT, VERSION, length, order, embedded), strict=True)), separators=(",", ":"))
-
-
-def load(
-    text: str | bytes, functions: Mapping[str, Callable[..., Any]]
-) -> tuple[int, list[int], list[tuple[Ledger, float]]] | None:
-    """The source's length, the order and the frames; or None if this is not a clip's plan."""
-    try:
-        document = json.loads(text) if FORMAT in str(text) else None
-    except (ValueError, RecursionError):
-        return None
+def load(text: str | bytes, functions: Mapping[str, Callable[..., Any]]) -> tuple[dict[int, Ledger], float]:
+    """The ledgers by the numbers of their frames, and the tolerance, of the plan of a clip or of a still."""
+    document = stored_form.parse(text)
     if not isinstance(document, dict) or document.get("format") != FORMAT:
-        return None
+        ledger, tolerance = stored_form.load(document, functions)
+        return {0: ledger}, tolerance
     try:
-        if checks.integer("version", document.get("version"), 1) > VERSION:
-            raise ValueError(f"version is {document['version']}, and this srdata reads up to {VERSION}. Upgrade it.")
-        stored_form.check_keys(document, _KEYS, optional=())
-        length = checks.integer("length", document["length"], 1, MAX_FRAMES)
-        order, plans = document["order"], document["plans"]
-        if not (isinstance(order, list) and 0 < len(order) <= MAX_FRAMES):
-            raise ValueError(f"order is {checks.brief(order)}. Give a list of 1 to {MAX_FRAMES:,} frame numbers.")
-        if not (isinstance(plans, list) and len(plans) in (1, len(order))):
-            raise ValueError(f"plans is {checks.brief(plans)}. Give a list of one plan, or of {len(order)}.")
-        ledgers = [stored_form.load(json.dumps(plan), functions) for plan in plans]
-        _shared(ledgers[0][0])
-        return length, [checks.integer("order", frame, 0, length - 1) for frame in order], ledgers
+        version = checks.integer("version", document.get("version"), 1)
+        if version > VERSION:
+            raise ValueError(f"version is {version}, and this srdata reads up to {VERSION}. Upgrade it.")
+        stored_form.check_keys(document, _KEYS[version], optional=())
+        numbers, plans = _upgraded(document) if version == 1 else (document["numbers"], document["plans"])
+        _check_list("numbers", numbers)
+        if [checks.integer("numbers", number, 0, MAX_FRAMES) for number in numbers] != sorted({0, *numbers}):
+            raise ValueError(f"numbers is {checks.brief(numbers)}. Give frame numbers that rise from 0.")
+        if not (isinstance(plans, list) and len(plans) == len(numbers)):
+            raise ValueError(f"plans is {checks.brief(plans)}. Give a list of one plan for each of {len(numbers)}.")
+        loaded = [stored_form.load(plan, functions) for plan in plans]
+        ledgers = {number: ledger for number, (ledger, _) in zip(numbers, loaded, strict=True)}
+        _check_alike(ledgers, loaded[0][1])
+        return ledgers, loaded[0][1]
+    except AlignmentError as error:
+        raise AlignmentError(f"The clip's plan: {error}") from None
     except (TypeError, ValueError) as error:
         raise ValueError(f"The clip's plan: {error}") from None
+
+
+def _check_list(name: str, numbers: Any) -> None:
+    if not (isinstance(numbers, list) and 0 < len(numbers) <= MAX_FRAMES):
+        raise ValueError(f"{name} is {checks.brief(numbers)}. Give a list of 1 to {MAX_FRAMES:,} frame numbers.")
+
+
+def _upgraded(document: dict[str, Any]) -> tuple[list[int], list[Any]]:
+    """Version 1 had the plans of stills, and the `order` in which they took the source's frames."""
+    length, order, plans = (
+        checks.integer("length", document["length"], 1, MAX_FRAMES),
+        document["order"],
+        document["plans"],
+    )
+    _check_list("order", order)
+    if not (isinstance(plans, list) and len(plans) in (1, len(order))):
+        raise ValueError(f"plans is {checks.brief(plans)}. Give a list of one plan, or of {len(order)}.")
+    frames, kinds = [checks.integer("order", frame, 0, length - 1) for frame in order], []
+    while len(frames) > length and len(frames) % 2 == 0 and frames == frames[::-1]:
+        frames = frames[: len(frames) // 2]
+        kinds.append("mirror_frames")
+    if frames != list(range(length)):
+        if frames[::-1] != list(range(length)):
+            raise ValueError(f"order is {checks.brief(order)}. Give all the frames, perhaps reversed or mirrored.")
+        kinds.insert(0, "reverse_frames")
+
+    def of_clip(plan: Any) -> Any:
+        if not (isinstance(plan, dict) and isinstance(plan.get("steps"), list)):
+            return plan  # reading it says what is wrong
+        shapes = {name: [length, *plan[name]] for name in ("shape", "lr_shape") if isinstance(plan.get(name), list)}
+        return plan | shapes | {"steps": [{"step": kind, "on": BOTH} for kind in kinds] + plan["steps"]}
+
+    return list(range(len(plans))), list(map(of_clip, plans))
+
+
+def _check_alike(ledgers: Mapping[int, Ledger], tolerance: float) -> None:
+    first = _in_common(ledgers[0])
+    for number, ledger in ledgers.items():
+        ledger.check_alignment(tolerance)
+        if (own := _in_common(ledger)) != first:
+            raise unlike_first(number, moves=own[0] != first[0])
+
+
+def _in_common(ledger: Ledger) -> tuple[object, object]:
+    """What all frames must agree in, so that a stretch of one can follow that of another: places, and then streams."""
+    places: list[object] = [ledger.origin, ledger.version, ledger.result(0), ledger.result(1), ledger.hr, ledger.pixels]
+    streams, so_far = [], Ledger(ledger.origin)
+    for target, step in ledger.steps:
+        if step.is_stream:
+            streams.append((step, so_far.result(1), len(so_far.cuts)))
+        elif step.across_frames:
+            places.append((target, step, so_far.hr, so_far.lr.size, so_far.hr_pixels, so_far.pixels))
+        so_far.add(step, target)
+    return places, streams

@@ -56,6 +56,15 @@ class Frame(NamedTuple):
     def resized(self, size: Size) -> "Frame":
         return Frame(size, self.rows, self.columns, self.transposed)
 
+    def phase(self) -> tuple[int, int]:
+        """For the rows and for the columns: 1 if the first was an odd one before any crop or flip, and otherwise 0."""
+        rows, columns = (
+            math.floor(span.first * length / abs(span.last - span.first) + (0.5 if span.last > span.first else -0.5))
+            % 2
+            for length, span in zip(self.size, (self.rows, self.columns), strict=True)
+        )
+        return rows, columns
+
     def distance(self, other: "Frame") -> float:
         """The farthest that any place in `other` lies from its place in this frame, along an axis, in pixels."""
         return max(self.size[0] * self.rows.distance(other.rows), self.size[1] * self.columns.distance(other.columns))
@@ -69,6 +78,16 @@ class Frame(NamedTuple):
             at_first, at_last = (other_first - first) / pixel, (other_last - last) / pixel
             result.append((float(at_first + at_last) / 2, float(at_last - at_first)))
         return result
+
+
+class FirstAxis(NamedTuple):
+    """How many frames an image has, and their span among the source's. Frame k covers [k, k+1), as a pixel does."""
+
+    length: int  # 0 for a still
+    span: Span
+
+    def part(self, low: int, high: int) -> "FirstAxis":
+        return FirstAxis(high - low, self.span.part(self.length, low, high))
 
 
 def whole_frame(size: Size) -> Frame:

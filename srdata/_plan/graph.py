@@ -1,5 +1,7 @@
 """The graph of operations behind a plan. It exists only in compiled code."""
 
+from typing import NamedTuple
+
 from srdata._base.levels import Levels
 from srdata._jit.linking import linked
 from srdata._plan.geometry import Box, Size
@@ -17,7 +19,9 @@ class Node:
     on_host: bool
     reach: Reach
     size: Size
+    pixels: PixelFormat
     inputs: "tuple[Node, Node, Node]"  # those that the operation lacks are None
+    missing: "Node"  # 1 where it has no data, and 0 elsewhere; None unless the graph weighs that
     origin: float  # what has been taken from its values, so that black, or its dtype's lowest value, is 0
     is_deferred: bool  # whether the CPU leaves it to its readers to make it, row by row
     # What the walk finds:
@@ -29,33 +33,55 @@ class Node:
     def is_needed(self) -> bool:
         return self.readers > 0
 
+    @property
+    def is_source(self) -> bool:
+        return self.kind == Input.kind
+
+
+class Port(NamedTuple):
+    """Where a frame enters or leaves a graph."""
+
+    node: Node
+    side: int  # 0 for HR, 1 for LR
+    frame: int
+
 
 class Graph:
-    """Nodes in an order in which they can be computed. The sources come first."""
+    """Nodes in an order in which they can be computed. It makes some frames of one sample."""
 
-    pixels: PixelFormat
-    ndim: int
     nodes: list[Node]
-    source_count: int
+    sources: list[Port]
+    outputs: list[Port]
+    stream: Node | None  # its last video codec, which other graphs' frames depend on even if it has no output
     has_host_op: bool
     approximates_blurs: bool
     keeps_any_range: bool  # whether values beyond black and white pass the steps that need neither
     needs_levels: bool
+    weighs_missing: bool  # whether it keeps no-data out of valid pixels
     range: Levels  # within which the steps that need no levels keep what they round
-    top: float  # to which the step that is being lowered clips what it rounds
-    hr: Node
-    lr: Node
+    # For the step that is being lowered:
+    pixels: PixelFormat
+    ndim: int
+    top: float  # to which it clips what it rounds
+    rounds: bool  # off while its sums are yet to be divided by their valid weight
 
-    def __init__(self, pixels: PixelFormat, size: Size, lr_size: Size | None, ndim: int) -> None:
-        self.pixels = pixels
-        self.ndim = ndim
+    def __init__(self, pixels: PixelFormat) -> None:
         self.nodes = []
-        self.has_host_op = self.approximates_blurs = self.keeps_any_range = self.needs_levels = False
+        self.sources = []
+        self.outputs = []
+        self.stream = None
+        self.has_host_op = self.approximates_blurs = self.keeps_any_range = False
+        self.needs_levels = self.weighs_missing = False
         self.range = pixels.levels
+        self.pixels = pixels
+        self.ndim = 3
         self.top = pixels.white
-        self.hr = self.add(Input(), size=size)
-        self.lr = self.hr if lr_size is None else self.add(Input(), size=lr_size)
-        self.source_count = len(self.nodes)
+        self.rounds = True
+
+    def add_source(self, size: Size, side: int, frame: int) -> Node:
+        node = self.add(Input(), size=size)
+        self.sources.append(Port(node, side, frame))
+        return node
 
     def add(self, op: Op, *inputs: Node, size: Size | None = None) -> Node:
         padded = inputs + (None,) * (MOST_INPUTS - len(inputs))
@@ -69,7 +95,9 @@ class Graph:
         node.index = len(self.nodes)
         node.op, node.kind, node.on_host, node.reach = op, kind, on_host, reach
         node.size = size
+        node.pixels = self.pixels
         node.inputs = inputs
+        node.missing = None  # type: ignore[assignment]
         node.origin = 0
         node.is_deferred = False
         self.nodes.append(node)

@@ -2,21 +2,20 @@
 
 import math
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any, cast
 
 import numpy as np
 
 from srdata._base import checks
 from srdata._base.errors import AlignmentError
-from srdata._base.levels import check_values, thinned
 from srdata._base.limits import MAX_STEPS
-from srdata._base.pairs import pair_scale
-from srdata._plan.geometry import Frame, Size, format_size, whole_frame
+from srdata._jit.linking import linked
+from srdata._plan.geometry import FirstAxis, Frame, Span, format_size, whole_frame
 from srdata._plan.pixels import PixelFormat
+from srdata._plan.script import BOTH, HR, LR, Extent, Origin, Script
 from srdata._plan.step import Step
+from srdata._plan.steps.frames import FrameStep, along_frames
 
-HR, LR, BOTH = TARGETS = ("hr", "lr", "both")
-VERSION = 2  # of what a plan's steps mean
 _SLACK = 1e-6  # pixels, for the rounding of floats
 
 
@@ -33,80 +32,15 @@ def allow_shift_of(tolerance: float) -> bool | float:
     return tolerance if 0 < tolerance < math.inf else bool(tolerance)
 
 
-class Origin(NamedTuple):
-    """The image, or the ready-made pair, that a plan is drawn for."""
-
-    size: Size
-    lr_size: Size | None
-    ndim: int
-    pixels: PixelFormat
-
-
-def origin_of(shape: tuple[int, ...], pixels: PixelFormat, lr_shape: Any = None, *, warped: bool = False) -> Origin:
-    if lr_shape is not None:
-        pair_scale((*lr_shape[:2], *shape[2:]) if warped else shape, lr_shape)
-    return Origin((shape[0], shape[1]), lr_shape and (lr_shape[0], lr_shape[1]), len(shape), pixels)
-
-
-class Script:
-    """Steps on a source, which is all that a backend needs of a plan."""
-
-    size: Size
-    lr_size: Size | None
-    ndim: int
-    pixels: PixelFormat
-    steps: list[tuple[str, Step]]
-    version: int  # under version 1, no blur is approximated, and all that is rounded is clipped to the levels
-
-    def __init__(self, origin: Origin) -> None:
-        self.size, self.lr_size, self.ndim, self.pixels = origin
-        self.steps = []
-        self.version = VERSION
-
-    @property
-    def origin(self) -> Origin:
-        return Origin(self.size, self.lr_size, self.ndim, self.pixels)
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return (*self.size, self.pixels.channels)[: self.ndim]
-
-    @property
-    def lr_shape(self) -> tuple[int, ...] | None:
-        return self.lr_size and self.lr_size + self.shape[2:]
-
-    def check_values(self, image: Any) -> None:
-        """Refuse a source whose values the steps would ruin. Beginning with a clip of both sides asks for that."""
-        users = [
-            (target, step) for target, step in self.steps if self.pixels.has_alpha or step.needs_levels(self.pixels)
-        ]
-        if users and (users[0][0], users[0][1].kind) != (BOTH, "clip"):
-            keeps_dark = self.pixels.is_integer and not any(step.clips(self.pixels)[0] for _, step in users)
-            check_values(thinned(image), self.pixels.levels, may_be_darker=keeps_dark)
-
-
-class Drawn:
-    """A sample, as backends take it: for each frame that it makes, a frame of the source and a script.
-
-    A still is a clip of one frame. One script may stand for all frames.
-    """
-
-    order: list[int]
-    scripts: list[Script]
-
-    def __init__(self, order: list[int], scripts: list[Any]) -> None:
-        self.order = order
-        self.scripts = scripts
-
-    def script_of(self, frame: int) -> Script:
-        return self.scripts[min(frame, len(self.scripts) - 1)]
-
-
 class Ledger(Script):
     """The steps so far, and the state that they leave each image in."""
 
     hr: Frame
     lr: Frame
+    hr_frames: FirstAxis
+    lr_frames: FirstAxis
+    hr_pixels: PixelFormat
+    pixels: PixelFormat  # of LR. HR's differ at most in their channels
     hr_integral: bool
     lr_integral: bool
     label: str | None  # for the steps that are added from now on
@@ -115,8 +49,11 @@ class Ledger(Script):
 
     def __init__(self, origin: Origin) -> None:
         super().__init__(origin)
-        self.hr = whole_frame(origin.size)
-        self.lr = self.hr if origin.lr_size is None else self.hr.resized(origin.lr_size)
+        self.hr = whole_frame(origin.hr.size)
+        self.lr = self.hr.resized(origin.extent(1).size)
+        self._retrace_frames()
+        self.hr_pixels = origin.pixels
+        self.pixels = origin.pixels.with_channels(origin.extent(1).channels)
         self.hr_integral = self.lr_integral = origin.pixels.is_integer
         self.label = None
         self.labels = []
@@ -126,19 +63,38 @@ class Ledger(Script):
     def is_integer(self) -> bool:
         return self.pixels.is_integer
 
+    @property
+    def is_clip(self) -> bool:
+        """Whether a source or a result has frames."""
+        return bool(self.origin.hr.length or self.origin.extent(1).length or self.lr_frames.length)
+
+    def result(self, side: int) -> Extent:
+        """Of HR (0) or LR (1), as it is by now."""
+        length = self.lr_frames.length if side else self.hr_frames.length
+        channels = self.pixels.channels if side else self.hr_pixels.channels
+        ndim = 3 if channels > 1 else self.origin.extent(side).ndim
+        return Extent(length, self.lr.size if side else self.hr.size, channels, ndim)
+
     def add(self, step: Step, target: str, author: object = None) -> None:
         """Append a step. `author` is what to blame, in place of the step, if it is the one that misaligns."""
-        pixels = self.pixels
-        if len(self.steps) == MAX_STEPS:
+        place = len(self.steps)
+        if place == MAX_STEPS:
             raise ValueError(f"The plan has more than {MAX_STEPS} steps. Use fewer transforms.")
         self.steps.append((target, step))
         self.labels.append(self.label)
+        if step.may_convert:
+            self._convert(step, target)
+        pixels = self.pixels
         if target != LR:
             self.hr_integral = pixels.is_integer and step.leaves_integral(self.hr_integral, pixels)
         if target != HR:
             self.lr_integral = pixels.is_integer and step.leaves_integral(self.lr_integral, pixels)
-        if step.defines_grid and (len(self.steps) > 1 or target != HR or self.lr_size is None):
+        if step.defines_grid and (place or target != HR or not self.has_lr):
             raise ValueError(f"a {step.kind} can only be the first step, on a ready-made pair's HR. Put it there.")
+        if step.is_stream:
+            self._join_stream(target, place)
+        if step.across_frames:
+            self._cut(step, target, author)  # type: ignore[arg-type]  # a cast would hide its class from the compiler
         if step.may_move:
             hr, lr = self.hr, self.lr
             if target != LR:
@@ -147,6 +103,60 @@ class Ledger(Script):
                 self.lr = step.move(lr)
             if not step.moves_only and (self.hr[1:] != hr[1:] or self.lr[1:] != lr[1:]):
                 self._culprit = author or step
+
+    @linked()
+    def insert_cut(self, step: FrameStep, place: int) -> None:
+        """Put a step that only rearranges the frames of both images before others."""
+        self.steps.append((BOTH, step))
+        self.labels.append(self.label)
+        for later in range(len(self.steps) - 1, place, -1):
+            self.steps[later], self.steps[later - 1] = self.steps[later - 1], self.steps[later]
+            self.labels[later], self.labels[later - 1] = self.labels[later - 1], self.labels[later]
+        before = self.stretch_at(place)
+        self.cuts.append(place)
+        for later in range(len(self.cuts) - 1, before, -1):
+            self.cuts[later] = self.cuts[later - 1] + 1
+        self.cuts[before] = place
+        self.stream_at += self.stream_at >= place
+        self.rescaled_at += self.rescaled_at >= place
+        self._retrace_frames()
+
+    def _convert(self, step: Step, target: str) -> None:
+        if target != LR:
+            self.hr_pixels = step.converted(self.hr_pixels)
+        if target != HR:
+            self.pixels = step.converted(self.pixels)
+        if step.rescales and self.rescaled_at < 0:
+            self.rescaled_at = len(self.steps) - 1
+
+    def _join_stream(self, target: str, place: int) -> None:
+        if target != LR:
+            raise ValueError(f"A video codec is on {target}, and codes only the LR of a clip. Put it on lr.")
+        for cut in self.cuts:
+            if 0 <= self.stream_at < cut and self.steps[cut][0] != HR:
+                raise ValueError("Frames are picked between two video codecs. Pick them before the first.")
+        self.stream_at = place
+
+    def _cut(self, step: FrameStep, target: str, author: object) -> None:
+        if self.stream_at >= 0 and not step.picks_only:
+            raise ValueError(f"{author or step} mixes frames that a video codec has coded. Put the codec after it.")
+        self.cuts.append(len(self.steps) - 1)
+        self._follow_frames(step, target)
+        if not step.moves_only:
+            self._culprit = author or step
+
+    def _follow_frames(self, step: FrameStep, target: str) -> None:
+        if target != LR:
+            self.hr_frames = along_frames(step, self.hr_frames)
+        if target != HR:
+            self.lr_frames = along_frames(step, self.lr_frames)
+
+    def _retrace_frames(self) -> None:
+        self.hr_frames = FirstAxis(self.origin.hr.length, Span(0, max(self.origin.hr.length, 1)))
+        self.lr_frames = FirstAxis(self.origin.extent(1).length, self.hr_frames.span)
+        for cut in self.cuts:
+            target, step = self.steps[cut]
+            self._follow_frames(cast(FrameStep, step), target)
 
     def check_alignment(self, tolerance: float) -> None:
         hr, lr = self.hr, self.lr
@@ -157,6 +167,26 @@ class Ledger(Script):
             )
         if hr[1:] != lr[1:] and not (tolerance and hr.distance(lr) <= tolerance + _SLACK):
             raise self._misalignment(tolerance)
+        if self.cuts and abs(self.frame_shift()) > tolerance + _SLACK:
+            raise AlignmentError(
+                f"{self._culprit or 'A step on only one image'} shifts LR by {self.frame_shift():+.3g} frames of HR. "
+                "Use a kernel that is centred, such as the default or box. If the shift is wanted, give the pipeline "
+                f"allow_shift={math.ceil(100 * abs(self.frame_shift())) / 100:g}."
+            )
+
+    @linked()
+    def frame_shift(self) -> float:
+        """Where LR's frames come from, minus where they should, in HR's frames, at the end that is further off.
+
+        One frame of HR belongs to the middle of LR.
+        """
+        hr, lr = self.hr_frames.span, self.lr_frames.span
+        at_first = lr.first / lr.denominator - hr.first / hr.denominator
+        at_last = lr.last / lr.denominator - hr.last / hr.denominator
+        frame = (hr.last - hr.first) / hr.denominator / max(self.hr_frames.length, 1)
+        if not self.hr_frames.length:
+            return (at_first + at_last) / 2 / frame
+        return (at_first if abs(at_first) > abs(at_last) else at_last) / frame
 
     def _misalignment(self, tolerance: float) -> AlignmentError:
         (dy, drift_y), (dx, drift_x) = self.hr.misfit(self.lr)

@@ -21,6 +21,9 @@ TAPS = 5  # the axis; a, b and c, where output i reads from (a·i + b) // c on; 
 BLOCKS = 6  # a block's side; how far a pixel reads into the next; the least width that does without the block before
 WHOLE = 7  # none: it needs all of its input
 TILED = 8  # none: each pixel needs the same pixel, of an input that repeats without end
+SCALED = 9  # a and b, where a window of the output covers a/b times as many pixels of the input on each axis
+AFFINE = 10  # the two rows of a matrix that takes a pixel's middle to the input, in units of 1/FIXED_ONE
+FIXED_ONE = 2**32
 
 Reach = tuple[int, int, int, int, int, int, int]
 MOST_INPUTS = 3

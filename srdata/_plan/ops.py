@@ -4,9 +4,24 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from srdata._base.arrays import Doubles2, Floats2
 from srdata._plan.geometry import Box, along
-from srdata._plan.operation import BLOCKS, GIVEN, MARGIN, TAPS, TILED, Op, OpTables, Reach, operation
+from srdata._plan.operation import (
+    AFFINE,
+    BLOCKS,
+    FIXED_ONE,
+    GIVEN,
+    MARGIN,
+    SCALED,
+    TAPS,
+    TILED,
+    Op,
+    OpTables,
+    Reach,
+    operation,
+)
 from srdata._plan.weights import Weights
 from srdata._tables import jpeg
 from srdata._tables.borders import WRAP
@@ -412,3 +427,102 @@ class Warp(Op):
     width: float
     colours: Doubles2 | None
     on_host = True
+
+
+@operation
+@dataclass(slots=True)
+class Accumulate(Op):
+    """Of (frame, total): total + weight · frame, in float64 where there is one. The first of a sum has no total.
+
+    If the last `rounds`, it is clipped to 0..top too.
+    """
+
+    is_first: bool
+    is_last: bool
+    rounds: bool
+    weight: float
+    top: float
+    input_count = 2
+
+
+@operation
+@dataclass(slots=True)
+class Affine(Op):
+    """The image at `rows · (x, y, 1)`, by linear or `cubic` interpolation. It is mirrored past its edges."""
+
+    cubic: bool
+    rows: tuple[tuple[float, float, float], tuple[float, float, float]]
+
+    @property
+    def reach(self) -> Reach:
+        return AFFINE, *(round(value * FIXED_ONE) for value in self.rows[0] + self.rows[1])  # type: ignore[return-value]
+
+    def tables(self, box: Box, needs: Box) -> OpTables:
+        # From the box's first pixel to the input's window, since float32 is too coarse for places in a large scene.
+        numbers = np.empty((2, 3), np.float32)
+        for axis, (by_x, by_y, offset) in enumerate(self.rows):
+            first = by_x * (box[2] + 0.5) + by_y * (box[0] + 0.5) + offset - 0.5 - needs[2 - 2 * axis]
+            numbers[axis, 0], numbers[axis, 1], numbers[axis, 2] = by_x, by_y, first
+        return OpTables(floats=numbers)
+
+
+@operation
+@dataclass(slots=True)
+class PackMosaic(Op):
+    """Each 2 × 2 block as a pixel of four channels. Two bits of `colours` say which channel each place reads."""
+
+    colours: int
+
+    @property
+    def reach(self) -> Reach:
+        return SCALED, 2, 1, 0, 0, 0, 0
+
+
+@operation
+@dataclass(slots=True)
+class UnpackMosaic(Op):
+    """Each pixel of four channels as a 2 × 2 block of one."""
+
+    @property
+    def reach(self) -> Reach:
+        return SCALED, 1, 2, 0, 0, 0, 0
+
+
+@operation
+@dataclass(slots=True)
+class MarkMissing(Op):
+    """1 where a value is NaN, equals `nodata` or is `above` that number, and 0 elsewhere."""
+
+    nodata: float
+    above: float
+
+
+@operation
+@dataclass(slots=True)
+class Replace(Op):
+    """Of (image, marks): `value` where the marks are not 0. Any other place that holds it gets `nudge` added."""
+
+    value: float
+    nudge: float
+    input_count = 2
+
+
+@operation
+@dataclass(slots=True)
+class Where(Op):
+    """Of (test, chosen, other): `chosen` where the test lies within low..high, and `other` elsewhere."""
+
+    low: float
+    high: float
+    input_count = 3
+
+
+@operation
+@dataclass(slots=True)
+class Divide(Op):
+    """Of (sums, weights): the sums over (offset + gain · weights) where that is above `least`, and 0 elsewhere."""
+
+    offset: float
+    gain: float
+    least: float
+    input_count = 2

@@ -1,16 +1,19 @@
 """The plan of one sample."""
 
 import copy
-from collections.abc import Callable, Mapping, Sequence
+import functools
+from collections.abc import Callable, Mapping
 from types import MappingProxyType
 from typing import Any
 
 import numpy as np
 
-from srdata._plan import clip_form, stored_form, truth
+from srdata._plan import clip_form, frame_tables, stored_form, truth
 from srdata._plan.geometry import format_size
-from srdata._plan.ledger import HR, LR, Ledger
+from srdata._plan.ledger import Ledger
+from srdata._plan.script import HR, LR, Extent
 from srdata._plan.step import Step, odd_side
+from srdata._plan.steps.burst import Move
 from srdata._plan.steps.codecs import Function
 
 
@@ -29,16 +32,16 @@ class Plan:
     @property
     def hr_shape(self) -> tuple[int, ...]:
         """The shape of the HR image that the plan makes."""
-        return self._ledger.hr.size + self._ledger.shape[2:]
+        return self._ledger.result(0).shape
 
     @property
     def lr_shape(self) -> tuple[int, ...]:
         """The shape of the LR image that the plan makes."""
-        return self._ledger.lr.size + self._ledger.shape[2:]
+        return self._ledger.result(1).shape
 
     @property
     def dtype(self) -> np.dtype:
-        """The dtype of the source, and of both results."""
+        """The dtype of both results. It is that of the source, but float32 after Normalize, Window or Unprocess."""
         return self._ledger.pixels.dtype
 
     @property
@@ -62,7 +65,8 @@ class Plan:
     @property
     def verified(self) -> bool:
         """Whether `shift` and `drift` are proven. They are not for a supplied LR, or after a user's function."""
-        return self._ledger.lr_shape is None and not any(isinstance(step, Function) for _, step in self._ledger.steps)
+        unproven = Function if self._ledger.is_clip else (Function, Move)  # only a burst's plan tells of its motion
+        return not self._ledger.has_lr and not any(isinstance(step, unproven) for _, step in self._ledger.steps)
 
     @property
     def steps(self) -> tuple[truth.PlanStep, ...]:
@@ -97,10 +101,7 @@ class Plan:
     @classmethod
     def from_json(cls, text: str | bytes, *, functions: Mapping[str, Callable[..., Any]] | None = None) -> "Plan":
         """Read and check a plan. `functions` supplies, by name, any that `T.Apply` put in it."""
-        if clip := clip_form.load(text, functions or {}):
-            length, order, ledgers = clip
-            return ClipPlan(length, order, [Plan(*each) for each in ledgers])
-        return Plan(*stored_form.load(text, functions or {}))
+        return plan_from(*clip_form.load(text, functions or {}))
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Plan) and self._identity() == other._identity()
@@ -113,69 +114,110 @@ class Plan:
 
     def __str__(self) -> str:
         ledger = self._ledger
-        source = format_size(ledger.shape) + (f" with lr {format_size(ledger.lr_shape)}" if ledger.lr_shape else "")
+        hr, lr, pixels = ledger.origin
+        source = _described(hr) + (f" with lr {_described(lr)}" if lr else "")
         state = "aligned" if self.verified else "alignment unverified"
         if any(self.shift + self.drift):
             state = "shift ({:+.3g}, {:+.3g}), drift ({:+.3g}, {:+.3g})".format(*self.shift, *self.drift)
-        head = f"{source} {self.dtype} -> {self._sizes()} (x{self.scale:g}, {state})"
+        head = f"{source} {pixels.dtype} -> {self._sizes()} (x{self.scale:g}, {state})"
         return "\n".join([head, *(f"  {target:<4}  {step}" for target, step in ledger.steps)])
 
     def _sizes(self) -> str:
-        return f"hr {format_size(self.hr_shape)}, lr {format_size(self.lr_shape)}"
+        return f"hr {_described(self._ledger.result(0))}, lr {_described(self._ledger.result(1))}"
 
     def _identity(self) -> tuple[Any, ...]:
         ledger = self._ledger
-        return ledger.shape, ledger.lr_shape, ledger.pixels, self._tolerance, tuple(ledger.steps)
+        return ledger.origin, self._tolerance, tuple(ledger.steps)
 
 
 class ClipPlan(Plan):
-    """The plan of a clip: for each frame that it makes, the source's frame in `order` and a plan in `frames`.
+    """The plan of a clip, a volume or a burst. `steps`, `params` and `kernel` are those of frame 0."""
 
-    `steps`, `params` and `kernel` are those of the first frame.
-    """
-
-    __slots__ = ("frames", "length", "order")
-
-    def __init__(self, length: int, order: Sequence[int], frames: Sequence[Plan]) -> None:
-        """`frames` may be one plan, for all of them."""
-        self._ledger, self._tolerance = frames[0]._ledger, frames[0]._tolerance
-        clip_form.check_frames([plan._ledger for plan in frames])
-        self.length, self.order, self.frames = length, tuple(order), tuple(frames) * (len(order) // len(frames))
+    def __init__(self, _ledgers: Mapping[int, Ledger], _tolerance: float) -> None:
+        """There is a ledger for each number that a frame has at some step, or one for all."""
+        super().__init__(_ledgers[0], _tolerance)
+        self._ledgers = dict(_ledgers)
 
     @property
-    def hr_shape(self) -> tuple[int, ...]:
-        return len(self.order), *self.frames[0].hr_shape
+    def length(self) -> int:
+        """How many frames HR has in the source, or 0 if it is a still."""
+        return self._ledger.origin.hr.length
+
+    @functools.cached_property
+    def order(self) -> tuple[int, ...]:
+        """The source's frame for each frame of HR."""
+        return tuple(next(iter(row)) for row in frame_tables.weights(self._ledger, 0))
+
+    @functools.cached_property
+    def weights(self) -> tuple[Mapping[int, float], ...]:
+        """For each frame of LR, the source's frames that it is made of, each with its weight."""
+        return tuple(frame_tables.weights(self._ledger, 1))
+
+    @functools.cached_property
+    def frames(self) -> tuple[Plan, ...]:
+        """For each frame of LR, an ordinary plan. Where frames are mixed, it is that of the one with most weight."""
+        if len(self._ledgers) == 1:
+            return (Plan(frame_tables.one_frame(self._ledgers, 0), self._tolerance),) * self.lr_shape[0]
+        numbers = range(self.lr_shape[0])
+        return tuple(Plan(frame_tables.one_frame(self._ledgers, number), self._tolerance) for number in numbers)
 
     @property
-    def lr_shape(self) -> tuple[int, ...]:
-        return len(self.order), *self.frames[0].lr_shape
+    def motion(self) -> np.ndarray:
+        """For each frame of a burst, the 3×3 matrix that takes (x, y, 1) in it, in HR pixels, to the delivered HR.
 
-    def frames_in(self, clips: Sequence[Any]) -> list[list[Any]]:
-        """For each frame that it makes, the images of one clip or two that its plan runs on."""
-        return [[clip[number] for clip in clips] for number in self.order]
+        Pixel i covers [i, i+1).
+        """
+        if not has_motion(self):
+            raise ValueError("The plan has no T.Burst, so the motion of its frames is not known.")
+        return np.stack([frame_tables.motion(frame._ledger) for frame in self.frames])
 
     def to_json(self) -> str:
-        return clip_form.dump(self.length, self.order, [plan.to_json() for plan in self.frames])
-
-    def __str__(self) -> str:
-        return f"Frames {' '.join(map(str, self.order))} of {self.length}. The first:\n{self.frames[0]}"
-
-    def _sizes(self) -> str:
-        return f"{len(self.order)} frames, {self.frames[0]._sizes()}"
+        return clip_form.dump(self._ledgers, self._tolerance)
 
     def _identity(self) -> tuple[Any, ...]:
-        return self.length, self.order, self.frames
+        return *super()._identity(), tuple((number, tuple(each.steps)) for number, each in self._ledgers.items())
+
+
+def _described(extent: Extent) -> str:
+    return f"{extent.length} frames of " * bool(extent.length) + format_size(extent.size)
+
+
+def plan_from(ledgers: Mapping[int, Ledger], tolerance: float) -> Plan:
+    return ClipPlan(ledgers, tolerance) if ledgers[0].is_clip else Plan(ledgers[0], tolerance)
 
 
 def ledger_of(plan: Plan) -> Ledger:
-    """A plan's source and steps, for the library's own use."""
+    """A plan's source and steps, for the library's own use. Of a clip, they are those of frame 0."""
     return plan._ledger
+
+
+def ledgers_of(plan: Plan) -> Mapping[int, Ledger]:
+    """By the numbers of their frames."""
+    return plan._ledgers if isinstance(plan, ClipPlan) else {0: plan._ledger}
+
+
+def has_motion(plan: Plan) -> bool:
+    return any(isinstance(step, Move) for _, step in plan._ledger.steps)
+
+
+def rewritten(plan: Plan, rewrite: Callable[[str, Step], Step | None], tolerance: float | None = None) -> Plan:
+    """The plan with each step replaced by what `rewrite(target, step)` gives, or left out where that is None."""
+    ledgers = {}
+    for number, old in ledgers_of(plan).items():
+        ledger = ledgers[number] = Ledger(old.origin)
+        ledger.version = old.version
+        for (target, step), ledger.label in zip(old.steps, old.labels, strict=True):
+            if (new := rewrite(target, step)) is not None:
+                ledger.add(new, target)
+        ledger.label = None
+    return plan_from(ledgers, plan._tolerance if tolerance is None else tolerance)
 
 
 def extended(plan: Plan, on_hr: Step, on_lr: Step) -> Plan:
     """The plan with one more step for each image, such as a window."""
-    ledger = copy.copy(plan._ledger)
-    ledger.steps, ledger.labels = list(ledger.steps), list(ledger.labels)
-    ledger.add(on_hr, HR)
-    ledger.add(on_lr, LR)
-    return Plan(ledger, plan._tolerance)
+    ledgers = {number: copy.copy(ledger) for number, ledger in ledgers_of(plan).items()}
+    for ledger in ledgers.values():
+        ledger.steps, ledger.labels, ledger.cuts = list(ledger.steps), list(ledger.labels), list(ledger.cuts)
+        ledger.add(on_hr, HR)
+        ledger.add(on_lr, LR)
+    return plan_from(ledgers, plan._tolerance)

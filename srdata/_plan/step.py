@@ -19,6 +19,12 @@ class Step:
     kind: ClassVar[str]
     moves_only: ClassVar[bool] = False  # rearranges pixels, and changes no value
     may_move: ClassVar[bool] = False  # whether it defines `move`
+    may_convert: ClassVar[bool] = False  # whether it defines `converted`
+    rescales: ClassVar[bool] = False  # gives floats from 0 to 1, whatever it takes
+    takes_own_values: ClassVar[bool] = False  # takes them as the image holds them, and not with black at 0
+    is_linear: ClassVar[bool] = False  # each value is a sum of its channel's neighbours, whose weights sum to 1
+    across_frames: ClassVar[bool] = False  # whether it is a `FrameStep`
+    is_stream: ClassVar[bool] = False  # whether all frames go through it at once
     parameters: ClassVar[tuple[str, ...]] = ()  # the fields that a label names
     per_channel: ClassVar[tuple[str, ...]] = ()  # the fields in which the steps of a `PerChannel` may differ
     defines_grid: ClassVar[bool] = False  # lays a supplied HR on its LR, so that their sizes need fit no scale
@@ -26,6 +32,7 @@ class Step:
 
     def __init_subclass__(cls, kind: str | None = None) -> None:
         cls.may_move = cls.move is not Step.move
+        cls.may_convert = cls.converted is not Step.converted
         if kind:
             cls.kind = kind
             KINDS[kind] = cls
@@ -42,6 +49,14 @@ class Step:
         """Where the output lies, given where the input does."""
         return frame
 
+    def converted(self, pixels: PixelFormat) -> PixelFormat:
+        """What the output's values are like, given what the input's are."""
+        return pixels
+
+    def is_per_value(self) -> bool:
+        """Whether each value depends on no other pixel, and on no other channel."""
+        return False
+
     def leaves_integral(self, integral: bool, pixels: PixelFormat) -> bool:
         """Whether an integer image holds whole numbers in range after the step, given whether it did before."""
         return integral and self.moves_only
@@ -57,9 +72,15 @@ class Step:
         """Add the operations that carry the step out, and return the last."""
         raise NotImplementedError
 
+
     def lower_channels(self, steps: tuple["Step", ...], graph: Graph, image: Node) -> Node | None:
         """Lower a step of this kind for each channel, if there is a quicker way than one by one. This is the first."""
         return None
+
+    def lower_mean(self, graph: Graph, image: Node) -> Node:
+        """For a linear step: the plain mean of the pixels that each new pixel covers."""
+        return image
+
 
     def caption(self) -> str:
         """The step in few enough words to stand under a picture."""

@@ -12,8 +12,9 @@ from srdata._base.arrays import INT16, WHITE, check_shape
 from srdata._base.errors import suggestion
 from srdata._base.levels import check_levels
 from srdata._base.limits import MAX_SIDE
-from srdata._plan.ledger import HR, LR, TARGETS, VERSION, Ledger, allow_shift_of, origin_of, tolerance_of
-from srdata._plan.pixels import check_alpha, pixel_format
+from srdata._plan.ledger import Ledger, allow_shift_of, tolerance_of
+from srdata._plan.pixels import check_alpha, check_nodata, pixel_format
+from srdata._plan.script import HR, LR, TARGETS, VERSION, extent_of, origin_of
 from srdata._plan.step import KINDS, Step, stored_defaults, stored_fields
 from srdata._plan.steps import channels, codecs, warp
 
@@ -22,18 +23,28 @@ _KEYS = ("format", "version", "shape", "lr_shape", "dtype", "white_level", "allo
 
 
 def dump(ledger: Ledger, tolerance: float) -> str:
+    return text_of(document_of(ledger, tolerance))
+
+
+def document_of(ledger: Ledger, tolerance: float) -> dict[str, Any]:
     named: dict[str, Any] = {}
     for _, step in ledger.steps:
         if isinstance(step, codecs.Function) and named.setdefault(step.name, step.function) != step.function:
             raise ValueError(f"Two functions are called {step.name!r}, and JSON holds only names. Give each a name=.")
     steps = [{"step": step.kind, "on": target, **_values(step)} for target, step in ledger.steps]
-    dtype, _, (black, white), has_alpha = ledger.pixels
-    fields = FORMAT, ledger.version, ledger.shape, ledger.lr_shape, dtype.name, white, allow_shift_of(tolerance), steps
-    document = dict(zip(_KEYS, fields, strict=True))
-    if black or dtype == INT16:
-        document["black_level"] = black
-    if has_alpha:
+    pixels = ledger.origin.pixels
+    source = ledger.shape, ledger.lr_shape, pixels.dtype.name, pixels.levels.white
+    document = dict(zip(_KEYS, (FORMAT, ledger.version, *source, allow_shift_of(tolerance), steps), strict=True))
+    if pixels.levels.black or pixels.dtype == INT16:
+        document["black_level"] = pixels.levels.black
+    if pixels.has_alpha:
         document["alpha"] = "premultiply"
+    if pixels.nodata is not None:
+        document["nodata"] = pixels.nodata
+    return document
+
+
+def text_of(document: dict[str, Any]) -> str:
     return json.dumps(_plain(document), separators=(",", ":"))
 
 
@@ -53,24 +64,28 @@ def _values(step: Step) -> dict[str, Any]:
     return {name: value for name, value in held.items() if name not in defaults or value != defaults[name]}
 
 
-def load(text: str | bytes, functions: Mapping[str, Callable[..., Any]]) -> tuple[Ledger, float]:
+def parse(text: str | bytes) -> object:
     try:
-        document = json.loads(text)
+        return json.loads(text)
     except (ValueError, RecursionError) as error:
         raise ValueError(f"The plan is not JSON ({error}). Pass the text that Plan.to_json gave.") from None
+
+
+def load(document: object, functions: Mapping[str, Callable[..., Any]]) -> tuple[Ledger, float]:
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         raise ValueError(f"The JSON does not have the format {FORMAT!r}. Pass the text that Plan.to_json gave.")
     place = "The plan"
     try:
         if checks.integer("version", document.get("version"), 1) > VERSION:
             raise ValueError(f"version is {document['version']}, and this srdata reads up to {VERSION}. Upgrade it.")
-        check_keys(document, _KEYS, optional=("black_level", "alpha"))
+        check_keys(document, _KEYS, optional=("black_level", "alpha", "nodata"))
         shape = _shape("shape", document["shape"])
         pixels = pixel_format(
-            (*shape, 1)[2],
+            extent_of(shape).channels,
             np.dtype(checks.one_of("dtype", document["dtype"], [dtype.name for dtype in WHITE])),
             *check_levels(document.get("black_level"), document["white_level"]),
             check_alpha(document.get("alpha")),
+            check_nodata("nodata", document.get("nodata")),
         )
         tolerance = tolerance_of("allow_shift", document["allow_shift"])
         if not isinstance(document["steps"], list):
@@ -82,6 +97,8 @@ def load(text: str | bytes, functions: Mapping[str, Callable[..., Any]]) -> tupl
         for number, entry in enumerate(document["steps"], 1):
             place = f"Step {number} of the plan"
             _add_step(ledger, entry, functions)
+        if ledger.hr_pixels.with_channels(0) != ledger.pixels.with_channels(0):
+            raise ValueError("it makes floats of only one image. Give the other a value_window step too.")
         if ledger.is_integer and not (ledger.hr_integral and ledger.lr_integral):
             raise ValueError("it leaves an integer image unrounded. End the plan with a quantize step.")
     except (TypeError, ValueError) as error:
@@ -108,7 +125,7 @@ def _add_step(ledger: Ledger, entry: Any, functions: Mapping[str, Callable[..., 
     if isinstance(step, codecs.Function):
         step = dataclasses.replace(step, function=functions.get(step.name))
     if target != LR:
-        step.check(ledger.hr, ledger.hr_integral, ledger.pixels)
+        step.check(ledger.hr, ledger.hr_integral, ledger.hr_pixels)
     if target != HR:
         step.check(ledger.lr, ledger.lr_integral, ledger.pixels)
     ledger.add(step, target)
@@ -128,5 +145,5 @@ def _shape(name: str, value: Any) -> tuple[int, ...]:
     if not isinstance(value, list):
         raise ValueError(f"{name} is {checks.brief(value)}. Give [height, width] or [height, width, channels].")
     shape = tuple(checks.integer(name, side, 1, MAX_SIDE) for side in value)
-    check_shape(shape, name)
+    check_shape(shape[len(shape) == 4 :], name)
     return shape

@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from srdata._plan.ledger import LR, Ledger
+from srdata._plan.ledger import Ledger
+from srdata._plan.script import LR
 from srdata._plan.step import Step, stored_fields
 from srdata._plan.steps.blur import Blur
 from srdata._plan.steps.channels import PerChannel
@@ -103,7 +104,7 @@ def kernel_side(ledger: Ledger) -> int:
 
 def _kernels(ledger: Ledger) -> list[np.ndarray]:
     """It refuses a plan whose blur is no convolution of the delivered HR."""
-    if ledger.lr_size is not None:
+    if ledger.has_lr:
         raise ValueError(f"LR is ready-made, so its blur kernel is not known. {_NO_KERNEL}")
     kernels, is_resized = list[np.ndarray](), False
     for target, step in ledger.steps:

@@ -1,12 +1,57 @@
 """The backward walk, which finds the pixels that each operation has to compute."""
 
+from typing import NamedTuple
+
 from srdata._base.limits import MAX_SIDE, check_pixels
 from srdata._jit.linking import in_python, linked
 from srdata._plan.geometry import Box, Interval, Size
 from srdata._plan.graph import Graph, Node
-from srdata._plan.operation import BLOCKS, GIVEN, MARGIN, SHIFT, TAPS, TILED, TURN, WHOLE, Reach
+from srdata._plan.operation import (
+    AFFINE,
+    BLOCKS,
+    FIXED_ONE,
+    GIVEN,
+    MARGIN,
+    SCALED,
+    SHIFT,
+    TAPS,
+    TILED,
+    TURN,
+    WHOLE,
+    Reach,
+)
 
 Wanted = list[tuple[Node, Box]]
+
+
+class Block(NamedTuple):
+    """The frames, and the box of each, that a sample reads of one source."""
+
+    frames: Interval
+    box: Box
+
+    @property
+    def slices(self) -> tuple[slice, slice, slice]:
+        return slice(*self.frames), slice(*self.box[:2]), slice(*self.box[2:])
+
+    @property
+    def area(self) -> int:
+        """Of one frame."""
+        return (self.box[1] - self.box[0]) * (self.box[3] - self.box[2])
+
+
+NO_BLOCK = Block((0, 0), (0, 0, 0, 0))
+
+
+@linked()
+def widened(block: Block, graph: Graph, side: int) -> Block:
+    """So that it also holds what a walked graph reads of that side's source."""
+    for node, own_side, frame in graph.sources:
+        if own_side == side and node.is_needed:
+            (first, end), (top, bottom, left, right) = block if block.frames[1] else Block((frame, frame), node.box)
+            box = min(top, node.box[0]), max(bottom, node.box[1]), min(left, node.box[2]), max(right, node.box[3])
+            block = Block((min(first, frame), max(end, frame + 1)), box)
+    return block
 
 
 @linked()
@@ -21,7 +66,7 @@ def walk(graph: Graph, wanted: Wanted, most_pixels: int, on_device: bool) -> Non
         if not node.is_needed or node.reach[0] == GIVEN or (on_device and node.on_host):
             continue
         top, bottom, left, right = node.box
-        area, channels = (bottom - top) * (right - left), graph.pixels.channels
+        area, channels = (bottom - top) * (right - left), node.pixels.channels
         if area > source[0] * source[1] and (area * max(channels, 4) > 4 * most_pixels or max(node.size) > MAX_SIDE):
             _check_size(bottom - top, right - left, channels)
         node.needs = _needs(node.reach, node.box, node.inputs[0].size)
@@ -69,6 +114,11 @@ def _needs(reach: Reach, box: Box, size: Size) -> Box:
         return _needs_of_taps(reach, box, size)
     if form == BLOCKS:
         return _needs_of_blocks(reach, box, size)
+    if form == SCALED:
+        times, per = reach[1:3]
+        return top * times // per, -(-bottom * times // per), left * times // per, -(-right * times // per)
+    if form == AFFINE:
+        return _needs_of_row(reach[4:7], box, height) + _needs_of_row(reach[1:4], box, width)
     return (0, height, 0, width) if form == WHOLE else box
 
 
@@ -78,6 +128,14 @@ def _needs_of_taps(reach: Reach, box: Box, size: Size) -> Box:
     low, high = _folded((slope * first + offset) // divisor, (slope * (end - 1) + offset) // divisor + span, length)
     needed = min(low, length - least), max(high, least)
     return box[:2] + needed if axis else needed + box[2:]
+
+
+def _needs_of_row(row: tuple[int, int, int], box: Box, length: int) -> Interval:
+    """Along one axis of the input. A cubic reads two pixels to either side, and one more allows for rounding."""
+    (by_x, by_y, offset), (top, bottom, left, right) = row, box
+    least = offset + min(by_x * left, by_x * right) + min(by_y * top, by_y * bottom)
+    most = offset + max(by_x * left, by_x * right) + max(by_y * top, by_y * bottom)
+    return _folded(least // FIXED_ONE - 3, most // FIXED_ONE + 4, length)
 
 
 def _needs_of_blocks(reach: Reach, box: Box, size: Size) -> Box:

@@ -13,7 +13,7 @@ from srdata._images import layout
 from srdata._images.saving import check_picture_path, save_marked
 from srdata._pipeline.named import pipeline_named
 from srdata._pipeline.pipeline import Pipeline, is_random, with_settings
-from srdata._plan.plan import Plan
+from srdata._plan.plan import ClipPlan, Plan
 from srdata._showcase.views import Panel, caption, view
 from srdata._sources.clips import clips_for_command
 from srdata._sources.open import open_source
@@ -72,7 +72,7 @@ def write_preview(
 
     draws = list(draw_samples(source, pipeline, count, size))
     seeded = f", seed {pipeline.seed}" if is_random(pipeline) else ""
-    shown = [draws] if frames is None else _frame_by_frame(draws)
+    shown = _frame_by_frame(draws) if all(isinstance(draw.plan, ClipPlan) for draw in draws) else [draws]
     first, *others = (contact_sheet(each, f"{Path(recipe).name}{seeded}") for each in shown)
     save_marked(first, out, others)
     return draws

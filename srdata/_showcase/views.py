@@ -5,13 +5,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from srdata._base.frames import size_of
+from srdata._base.nodata import missing_in
 from srdata._images.layout import ARROW
 from srdata._pipeline.pair import apply
-from srdata._plan.ledger import BOTH, HR, LR, Ledger
-from srdata._plan.plan import ClipPlan, Plan, ledger_of
+from srdata._plan.plan import ClipPlan, Plan, extended, ledger_of, rewritten
+from srdata._plan.script import BOTH
 from srdata._plan.steps import palette, tone
 from srdata._plan.steps.crop import Window
 
+_MOST_FRAMES = 256
 _DARK = 1 / 4  # of white; 12-bit data in a 16-bit file would otherwise look black
 
 
@@ -26,17 +29,22 @@ class Panel(NamedTuple):
 def view(plan: Plan, images: tuple[Any, ...], size: int) -> Panel:
     """The middle of the pair that `plan` makes of an image or a ready-made pair, up to `size` HR pixels a side."""
     pair = apply(_middle(plan, size), *images)
-    hr = np.atleast_3d(pair.hr)
-    lr = np.atleast_3d(pair.lr)
-    notes = []
+    pixels, notes = ledger_of(plan).pixels, list[str]()
 
-    channels = hr.shape[-1]
-    bands = slice(3) if channels >= 3 else 0
-    if channels not in (1, 3):
-        notes.append(f"first {3 if channels > 3 else 1} of {channels} channels shown")
-    levels = ledger_of(plan).pixels.levels
-    hr, lr = (np.subtract(image[..., bands], levels.black, dtype=np.float64) / levels.span for image in (hr, lr))
-    hr, lr = (np.nan_to_num(image, posinf=1, neginf=0) for image in (hr, lr))
+    def in_shares(image: np.ndarray) -> np.ndarray:
+        channels = (image := np.atleast_3d(image)).shape[-1]
+        if channels not in (1, 3):
+            notes.append(f"first {3 if channels > 3 else 1} of {channels} channels shown")
+        known = np.where(missing_in(image, pixels.nodata), pixels.levels.black, image)
+        shares = np.subtract(known[..., slice(3) if channels >= 3 else 0], pixels.levels.black, dtype=np.float64)
+        if isinstance(plan, ClipPlan):  # both get as many frames as the longer has, up to a limit
+            frames = shares if image.ndim == 4 else shares[None]
+            count = min(max(len(plan.order), len(plan.frames)), _MOST_FRAMES)
+            shares = frames[(2 * np.arange(count) + 1) * len(frames) // (2 * count)]
+        return np.nan_to_num(shares / pixels.white, posinf=1, neginf=0)
+
+    hr, lr = in_shares(pair.hr), in_shares(pair.lr)
+    notes = list(dict.fromkeys(notes))
 
     gain = 1.0
     if plan.dtype != np.uint8 and 0 < hr.max() < _DARK:
@@ -48,23 +56,18 @@ def view(plan: Plan, images: tuple[Any, ...], size: int) -> Panel:
 
 def _middle(plan: Plan, size: int) -> Plan:
     """The plan with one more crop, so that only the pixels on show are computed."""
-    if isinstance(plan, ClipPlan):
-        return ClipPlan(plan.length, plan.order, [_middle(frame, size) for frame in plan.frames])
-    source = ledger_of(plan)
-    ledger = Ledger(source.origin)
-    ledger.version = source.version
-    for target, step in source.steps:
-        ledger.add(step, target)
-
     # The window is counted in blocks: the fewest HR pixels that cover whole LR pixels.
-    blocks = [math.gcd(hr, lr) for hr, lr in zip(plan.hr_shape[:2], plan.lr_shape[:2], strict=True)]
-    kept = [min(count, max(1, size * count // side)) for count, side in zip(blocks, plan.hr_shape, strict=False)]
-    for target, shape in ((HR, plan.hr_shape), (LR, plan.lr_shape)):
-        tall, wide = shape[0] // blocks[0], shape[1] // blocks[1]
+    sizes = size_of(plan.hr_shape), size_of(plan.lr_shape)
+    blocks = list(map(math.gcd, *sizes))
+    kept = [min(count, max(1, size * count // side)) for count, side in zip(blocks, sizes[0], strict=True)]
+    windows = []
+    for height, width in sizes:
+        tall, wide = height // blocks[0], width // blocks[1]
         top = (blocks[0] - kept[0]) // 2 * tall
         left = (blocks[1] - kept[1]) // 2 * wide
-        ledger.add(Window(top, left, (kept[0] * tall, kept[1] * wide)), target)
-    return Plan(ledger, math.inf)  # the plan's own alignment was checked when it was drawn
+        windows.append(Window(top, left, (kept[0] * tall, kept[1] * wide)))
+    unchecked = rewritten(plan, lambda _, step: step, math.inf)  # its alignment was checked when it was drawn
+    return extended(unchecked, *windows)
 
 
 def caption(plan: Plan) -> str:

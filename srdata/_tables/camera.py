@@ -51,6 +51,18 @@ def curves() -> tuple[Floats2, Floats2]:
 
 
 @tabulated
+def highlights() -> Floats2:
+    """How much of a sensor's gain is left undone, for the mean of a pixel's linear colours."""
+    return ((np.linspace(0, 1, CURVE_STEPS + 1)[None] - 0.9).clip(0) ** 2 * 100).astype(np.float32)
+
+
+@tabulated
+def channels_of(pattern: str) -> int:
+    """The channel of each place in a 2 × 2 block, in two bits each."""
+    return sum("RGB".index(colour) << 2 * place for place, colour in enumerate(pattern))
+
+
+@tabulated
 def demosaicing(pattern: str, method: str, channels: int) -> tuple[Floats2, list[tuple[Floats2, Floats2]]]:
     """Where each channel is measured, in two rows of two pixels; and each filter, with where it fills in."""
     here = np.array([[colour == each for each in "RGB"] for colour in pattern]).reshape(2, 2, 3)

@@ -27,7 +27,7 @@ def specs_of(
     fields: Fields | None,
     example: Callable[[str], tf.TensorSpec],
 ) -> Specs:
-    """`example(name)` describes a column as its source holds it."""
+    """`example(name)` describes a column as its source holds it, or one frame of it."""
     specs: Specs = {role: tf.TensorSpec(shapes[role], delivery.name) for role in ROLES}
     if fields is None:
         return specs
@@ -38,13 +38,15 @@ def specs_of(
         "plan": tf.TensorSpec((), tf.string),
         "lr_up": specs["hr"],
         "hr_plain": specs["hr"],
+        "valid": tf.TensorSpec(shapes["hr"] and shapes["hr"][:-1], tf.bool),
+        "motion": tf.TensorSpec(((shapes["lr"] or (None,))[0], 3, 3), tf.float32),
     }
     specs |= {"index": tf.TensorSpec((), tf.int64)} | {name: of_the_plan.get(name) for name in fields.names}
     for name, kind in fields.kinds.items():
         spec = example(name)
         if kind != META:
             sides = (None,) * (len(shapes["hr"] or ()) - 1)  # a clip has three
-            channels = tuple(spec.shape[len(sides) :]) or (() if kind == MASK else (1,))
+            channels = tuple(spec.shape[2:]) or (() if kind == MASK else (1,))
             scaled = kind != MASK and "float" in delivery.name and is_scaled(np.dtype(spec.dtype.as_numpy_dtype))
             spec = tf.TensorSpec((*sides, *channels) if sides else None, delivery.name if scaled else spec.dtype)
         specs[name] = spec

@@ -9,6 +9,7 @@ import numpy as np
 import tensorflow as tf
 
 from srdata._base.entries import OF_THE_VISIT
+from srdata._base.frames import with_size
 from srdata._feeding.batch_memory import BatchMemory
 from srdata._feeding.batcher import Batcher, make_batch
 from srdata._feeding.delivery import Arrays, Delivery, check_dtype
@@ -42,6 +43,7 @@ def dataset(
     kernel_size: int | None = None,
     patches: int = 1,
     skip_flat: float | None = None,
+    min_valid: float | None = None,
     small: str = "error",
     unreadable: str = "error",
     value_range: tuple[float, float] | None = None,
@@ -78,7 +80,7 @@ def dataset(
     cursor.begin()
     sampler = cursor.sampler()
     specs = specs_of(_shapes(batcher, delivery), delivery, batcher.fields, partial(_column_spec, batcher))
-    settings = batcher.components, sampler, fields, skip_flat, small
+    settings = batcher.components, sampler, fields, skip_flat, min_valid, small
     allocate = BatchMemory(workers_for(None) + 1)
 
     def make(number: np.int64) -> Arrays:
@@ -104,11 +106,14 @@ def _shapes(batcher: Batcher, delivery: Delivery) -> dict[str, PartialShape | No
     each = []
     for component in batcher.components:
         hr, lr = component.source.headers(0)
-        time = (None,) * (len(hr.shape) == 4)
-        any_size = (None, None, (*hr.shape, 1)[2 + len(time)])
-        shapes = static_shapes(component.pipeline, any_size, lr and any_size, hr.dtype)
-        each.append({role: time + shape for role, shape in shapes.items()})
+        each.append(
+            static_shapes(component.pipeline, _of_any_size(hr.shape), lr and _of_any_size(lr.shape), hr.dtype)[0]
+        )
     return {role: _covering({shapes[role] for shapes in each}, batcher) for role in each[0]}
+
+
+def _of_any_size(shape: tuple[int, ...]) -> PartialShape:
+    return with_size((*shape, 1) if len(shape) == 2 else shape, (None, None))
 
 
 def _covering(shapes: set[Any], batcher: Batcher) -> PartialShape | None:
@@ -121,7 +126,8 @@ def _column_spec(batcher: Batcher, name: str) -> tf.TensorSpec:
         return tf.TensorSpec((), tf.int64 if name == "flat_draws" else tf.string)
     first = value_of(batcher.components[0].source, 0, name)
     if batcher.fields and batcher.fields.kinds[name] != META:
-        return tf.TensorSpec(first.shape, first.dtype)
+        of_a_frame = first.shape[len(batcher.components[0].source.headers(0)[0].shape) == 4 :]
+        return tf.TensorSpec(of_a_frame, first.dtype)
     if not isinstance(first, (int, float, np.number, np.ndarray)):
         return tf.TensorSpec((), tf.string)
     sources = (

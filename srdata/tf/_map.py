@@ -88,8 +88,9 @@ def _to_pair(pipeline: Pipeline, element: Element, delivery: Delivery, fields: F
     source_dtype = FLOAT32  # a file's is not known yet, and floats suit any white level
     if hr.dtype != tf.string:
         source_dtype = image_dtype(hr.dtype.as_numpy_dtype, "The element's image")
-        check_delivery(source_dtype, delivery.dtype)
-    shapes = static_shapes(pipeline, _shape(hr), None if lr is None else _shape(lr), source_dtype)
+    shapes, made = static_shapes(pipeline, _shape(hr), None if lr is None else _shape(lr), source_dtype)
+    for dtype in made if hr.dtype != tf.string else ():
+        check_delivery(dtype, delivery.dtype)
 
     def make(*arrays: Any) -> Arrays:
         values = dict(zip(given, arrays, strict=True))

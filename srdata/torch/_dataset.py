@@ -99,6 +99,7 @@ class PairDataset(_Adapter, Dataset[dict[str, Any]]):
         keys: Mapping[str, str] | None = None,
         kernel_size: int | None = None,
         skip_flat: float | None = None,
+        min_valid: float | None = None,
         small: str = "error",
         unreadable: str = "error",
         value_range: tuple[float, float] | None = None,

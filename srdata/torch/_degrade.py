@@ -9,11 +9,11 @@ import torch
 
 from srdata._base.arrays import FLOAT32, UINT16, check_shape
 from srdata._base.errors import ImageError
-from srdata._base.levels import check_finite
 from srdata._feeding.delivery import check_delivery, check_dtype
 from srdata._feeding.samples import check_pipeline, require_count
 from srdata._feeding.staging import stage
-from srdata._pipeline.pipeline import Pipeline, draw_for, key_of
+from srdata._pipeline.percentiles import Percentiles
+from srdata._pipeline.pipeline import Pipeline, draw_for, key_of, measured, percentiles_needed
 from srdata._pipeline.rows import Rows
 from srdata._pipeline.white import check_first_depths, require_levels
 from srdata._plan.plan import ledger_of
@@ -64,7 +64,7 @@ def degrade(
             f"hr has {count} images and indices has {len(numbers)}. Give one index for each, at least one."
         )
     source = FLOAT32 if hr.is_floating_point() else DTYPES[hr.dtype]
-    check_delivery(source, check_dtype(dtype, "torch").dtype)
+    delivery = check_dtype(dtype, "torch")
     if dtype.is_floating_point:
         require_levels(pipeline, source)
     shape = (*time, height, width, channels)
@@ -78,13 +78,27 @@ def degrade(
         image = hr[number].float() if source == FLOAT32 else hr[number]
         return [image.movedim(-3, -1).numpy(force=True)], None
 
+    samples = [
+        measured(pipeline, draw, on_host(place)[0], Percentiles()) if percentiles_needed(pipeline) else draw
+        for place, draw in enumerate(draws)
+    ]
     with Rows() as rows:
-        staged = stage(rows.fill(draws), list(range(count)), on_host, on_device=True)
-        frames = hr
-        if time:  # the frames of all clips, in the order in which their plans take them
-            frames = torch.stack([clip[frame] for place, clip in enumerate(hr) for frame in rows.order(place)])
+        rows.fill(samples)
+        if len({rows.pixels(place) for place in range(count)}) > 1:
+            raise ValueError("The pipeline rescales only some samples, which degrade cannot mix. Give that step p=1.")
+        check_delivery(rows.dtypes()[0], delivery.dtype)
+        for place in range(count if pipeline.nodata is not None else 0):
+            rows.expect_missing(place)  # to look for it would be to wait for the device
+        staged = stage(rows, list(range(count)), on_host, delivery.form, on_device=True)
         held = torch.uint8 if hr.dtype == torch.uint8 else torch.float32
-        images = frames.detach().to(held, memory_format=torch.channels_last).permute(0, 2, 3, 1).contiguous().view(-1)
+        images = (
+            hr.detach()
+            .flatten(0, -4)
+            .to(held, memory_format=torch.channels_last)
+            .permute(0, 2, 3, 1)
+            .contiguous()
+            .view(-1)
+        )
         if hr.device.type == "cpu" or _range_checked.get((id(pipeline), hr.dtype)) is not pipeline:
             _check_range(hr, rows, pipeline)  # this waits for the device, so only a pipeline's first batch pays
             _range_checked[id(pipeline), hr.dtype] = pipeline
@@ -100,12 +114,19 @@ def _listed(indices: Any) -> list[Any]:
 
 
 def _check_range(hr: torch.Tensor, rows: Rows, pipeline: Pipeline) -> None:
-    pixels = rows.pixels(0)
+    pixels = rows.origin(0).pixels
     if hr.dtype == torch.uint8 and pixels.levels == (0, 255):
         return
     images = hr.detach().float().movedim(-3, -1)
-    low, high = (each.tolist() for each in images.flatten(1).aminmax(dim=1))
-    check_finite(np.array([low, high]))
+    known = images.flatten(1)
+    if pipeline.nodata is not None:
+        known = known.masked_fill(known.isnan() | (known == pipeline.nodata), pixels.levels.black)
+    low, high = (each.tolist() for each in known.aminmax(dim=1))
+    if not np.isfinite([low, high]).all():
+        raise ImageError(
+            "hr holds NaN or infinite values. Replace them, or if NaN stands for no data, give the pipeline "
+            "nodata=math.nan."
+        )
     if pixels.dtype == UINT16:
         check_first_depths(pipeline, [[np.array([low, high], UINT16)]])
     for place, image in enumerate(images):

@@ -2,14 +2,15 @@
 
 import contextlib
 import functools
-import itertools
+import math
 import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import torch
 
-from srdata._feeding.delivery import ROLES, Batch, Delivery, check_delivery, check_stackable
+from srdata._base.entries import UNLESS_STORED
+from srdata._feeding.delivery import ROLES, Batch, Delivery, Shape, check_delivery, check_stackable
 from srdata._feeding.fields import Fields
 from srdata._feeding.staging import Concatenation, Staged, StagedBatch
 from srdata._gpu.execute import execute
@@ -29,15 +30,24 @@ def run_staged(staged: Staged, sources: torch.Tensor, dtype: torch.dtype) -> Bat
             RuntimeWarning,
             stacklevel=2,
         )
-    batch = execute(staged.program, sources, _send(staged.made, sources.device) if staged.made.size else None, dtype)
-    return {role: _as_clips(frames, staged.lengths) for role, frames in batch.items()} if staged.lengths else batch
+    values = execute(staged.program, sources, _send(staged.made, sources.device) if staged.made.size else None)
+    black, span = (staged.pixels.levels.black, staged.pixels.white) if dtype.is_floating_point else (0, 1)
+    # A tensor, since torch would multiply by the reciprocal of a number, and differ from the CPU in the last bit.
+    divisor = values.new_full((), span)
+    batch = {}
+    for role, shapes in staged.shapes.items():
+        counts = list(map(math.prod, shapes))
+        own, values = values[: sum(counts)], values[sum(counts) :]
+        own = ((own - black if black else own) / divisor).to(dtype)
+        batch[role] = _as_images(own, shapes, counts)
+    return batch
 
 
-def _as_clips(frames: Any, lengths: list[int]) -> Any:
-    if isinstance(frames, list):
-        rest = iter(frames)
-        return [torch.stack(list(itertools.islice(rest, length))) for length in lengths]
-    return frames.unflatten(0, (len(lengths), -1)) if len(set(lengths)) == 1 else list(frames.split(lengths))
+def _as_images(values: torch.Tensor, shapes: list[Shape], counts: list[int]) -> torch.Tensor | list[torch.Tensor]:
+    """With their channels before their rows, and as a list where their sizes differ."""
+    if len(set(shapes)) == 1:
+        return values.view(len(shapes), *shapes[0]).movedim(-1, -3).contiguous()
+    return [image.view(shape).movedim(-1, -3) for image, shape in zip(values.split(counts), shapes, strict=True)]
 
 
 def _send(windows: Concatenation, device: torch.device) -> torch.Tensor:
@@ -53,25 +63,24 @@ def _send(windows: Concatenation, device: torch.device) -> torch.Tensor:
 
 def _enlarged(staged: Staged, result: Batch) -> Any:
     """LR at HR's size. Integers are resized as such, as on the CPU."""
-    dtype, _, levels, _ = staged.program.pixels
+    dtype, levels = staged.pixels.dtype, staged.pixels.levels
+    if staged.has_missing:
+        raise ValueError('fields has "lr_up", which a device cannot make of an LR with no-data. Leave one of them out.')
 
     def enlarged(lr: torch.Tensor, hr: torch.Tensor) -> torch.Tensor:
-        if lr.ndim == 5:
-            return enlarged(lr.flatten(0, 1), hr).unflatten(0, lr.shape[:2])
-        if dtype.kind == "f" or not lr.is_floating_point():
-            return resize(lr, hr.shape[-2:])
-        stored = (lr * levels.span + levels.black).round().to(getattr(torch, dtype.name))
-        return (resize(stored, hr.shape[-2:]).float() - levels.black) / lr.new_full((), levels.span)
+        is_scaled = dtype.kind != "f" and lr.is_floating_point()
+        stored = (lr * levels.span + levels.black).round().to(getattr(torch, dtype.name)) if is_scaled else lr
+        large = resize(stored.reshape(-1, *lr.shape[-3:]), hr.shape[-2:])
+        if large.numel() != hr.numel():  # it has fewer frames, which are resized as the rows of one plane
+            values = math.prod(hr.shape[-3:])
+            large = resize(large.reshape(-1, 1, lr.shape[-4], values), (hr.shape[-4], values))
+        large = large.reshape(hr.shape)
+        return (large.float() - levels.black) / lr.new_full((), levels.span) if is_scaled else large
 
     if isinstance(result["hr"], list) or isinstance(result["lr"], list):
         images = list(map(enlarged, result["lr"], result["hr"]))
         return images if isinstance(result["hr"], list) else torch.stack(images)
     return enlarged(result["lr"], result["hr"])
-
-
-def _shapes(staged: Staged, role: str) -> set[tuple[int, ...]]:
-    shapes = {(*size, staged.program.pixels.channels) for size in getattr(staged.program, f"{role}_sizes")}
-    return {(length, *shape) for length in set(staged.lengths) for shape in shapes} if staged.lengths else shapes
 
 
 def _each(function: Callable[[torch.Tensor], Any], images: Any) -> Any:
@@ -98,7 +107,11 @@ class DeviceRunner:
         self._dtype = getattr(torch, delivery.dtype.name)
         names, kinds = (fields.names, fields.kinds) if fields else ([], {})
         self._with_lr_up = "lr_up" in names
-        self._layers = [name for name in names if name == "hr_plain" or kinds.get(name, META) != META]
+        self._layers = [
+            name
+            for name in names
+            if name in ("hr_plain", *set(UNLESS_STORED) - {*kinds}) or kinds.get(name, META) != META
+        ]
         self._is_cuda = self._named.type == "cuda"
         self._stream: torch.cuda.Stream | None = None
 
@@ -135,11 +148,10 @@ class DeviceRunner:
         return {name: value for name, value in vars(self).items() if name != "device"} | {"_stream": None}
 
     def _check(self, parts: list[Staged]) -> None:
-        programs = [part.program for part in parts]
-        for program in programs:
-            check_delivery(program.pixels.dtype, self._delivery.dtype)
+        for part in parts:
+            check_delivery(part.pixels.dtype, self._delivery.dtype)
         for role in set(ROLES) - {self._ragged}:
-            check_stackable(role, {shape for part in parts for shape in _shapes(part, role)})
+            check_stackable(role, {shape for part in parts for shape in part.shapes[role]})
 
     def _joined(self, role: str, parts: list[Staged], results: list[Batch]) -> Any:
         if len(parts) == 1 and role != self._ragged:

@@ -46,6 +46,7 @@ def loader(
     kernel_size: int | None = None,
     patches: int = 1,
     skip_flat: float | None = None,
+    min_valid: float | None = None,
     small: str = "error",
     unreadable: str = "error",
     value_range: tuple[float, float] | None = None,

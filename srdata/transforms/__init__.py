@@ -18,6 +18,7 @@ from srdata.transforms._blur import (
     ThickLines,
     UnsharpMask,
 )
+from srdata.transforms._burst import Burst
 from srdata.transforms._camera import CameraNoise, SensorNoise
 from srdata.transforms._codecs import BC1, JPEG, ChromaShift, ChromaSubsample, WebP
 from srdata.transforms._compose import Apply, Compose, OneOf, RandomOrder
@@ -25,9 +26,12 @@ from srdata.transforms._crop import CenterCrop, ModCrop, RandomCrop, RandomFlip,
 from srdata.transforms._noise import GaussianNoise, PoissonNoise, RicianNoise, SaltAndPepper, SpeckleNoise
 from srdata.transforms._palette import BitDepth, Dither, Palette
 from srdata.transforms._ranges import Choice, Drift, LogUniform, PerChannel
+from srdata.transforms._frames import DownscaleFrames, Interlace, MiddleFrame, MirrorTime, RandomFrames, RandomReverse
+from srdata.transforms._levels import Normalize, Window
+from srdata.transforms._raw import Mosaic, RawNoise, Unprocess
 from srdata.transforms._resample import BlurSubsample, Downscale, DownUp, RandomShrink, Rescale
 from srdata.transforms._tone import Brightness, Clip, Contrast, Gamma, Gray, Saturation
-from srdata.transforms._video import MirrorTime, RandomReverse, VideoCodec
+from srdata.transforms._video import VideoCodec
 
 __all__ = [
     "BC1",
@@ -36,6 +40,7 @@ __all__ = [
     "BitDepth",
     "BlurSubsample",
     "Brightness",
+    "Burst",
     "CameraNoise",
     "CenterCrop",
     "Choice",
@@ -48,17 +53,22 @@ __all__ = [
     "Dither",
     "DownUp",
     "Downscale",
+    "DownscaleFrames",
     "Drift",
     "Gamma",
     "GaussianBlur",
     "GaussianNoise",
     "GeneralizedGaussianBlur",
     "Gray",
+    "Interlace",
     "KernelBlur",
     "LogUniform",
+    "MiddleFrame",
     "MirrorTime",
     "ModCrop",
+    "Mosaic",
     "MotionBlur",
+    "Normalize",
     "OneOf",
     "Palette",
     "PerChannel",
@@ -66,10 +76,12 @@ __all__ = [
     "PoissonNoise",
     "RandomCrop",
     "RandomFlip",
+    "RandomFrames",
     "RandomOrder",
     "RandomResizedCrop",
     "RandomReverse",
     "RandomShrink",
+    "RawNoise",
     "Rescale",
     "RicianNoise",
     "Rng",
@@ -81,7 +93,9 @@ __all__ = [
     "SpeckleNoise",
     "ThickLines",
     "Transform",
+    "Unprocess",
     "UnsharpMask",
     "VideoCodec",
     "WebP",
+    "Window",
 ]

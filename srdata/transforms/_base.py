@@ -11,7 +11,7 @@ from typing import Annotated, Any, ClassVar, NamedTuple, get_args
 from srdata._base import checks
 from srdata._base.rng import Bits, Rng, derive, text_key
 from srdata._jit.linking import linked
-from srdata._plan.ledger import BOTH, LR
+from srdata._plan.script import BOTH, LR
 from srdata.transforms._draft import Draft
 from srdata.transforms._ranges import optional, probability
 

@@ -25,16 +25,30 @@ from srdata.transforms._ranges import (
     per_channel,
 )
 
-_PEAKS, _ANY_PATTERN = LogUniform(83, 10_000), Choice(camera.PATTERNS)
+PEAKS = LogUniform(83, 10_000)
+_ANY_PATTERN = Choice(camera.PATTERNS)
 
 
-def _normal_quantile(share: float) -> float:
+def draw_normal(rng: Rng) -> float:
     """By bisection, in the nearer tail, where erfc keeps its digits."""
+    share = rng.uniform(1e-9, 1 - 1e-9)
     tail, low, high = min(share, 1 - share), 0.0, 8.0
     for _ in range(52):
         middle = (low + high) / 2
         low, high = (middle, high) if math.erfc(middle / math.sqrt(2)) / 2 > tail else (low, middle)
     return low if share > 0.5 else -low
+
+
+def draw_colours(rng: Rng) -> tuple[tuple[float, ...], ...]:
+    return camera.to_camera(tuple(rng.uniform(1e-6, 1) for _ in range(4)))
+
+
+def draw_read_noise(given: Range | None, peak: float, rng: Rng) -> float:
+    """By default from the paper's line for the logarithm of the variance."""
+    if given is not None:
+        return draw_number(given, rng)
+    level = 1.2 - 2.18 * math.log(peak) + 0.26 * draw_normal(rng)
+    return round(255 * math.exp(level / 2) * 1e6) / 1e6
 
 
 @dataclass(frozen=True, repr=False)
@@ -46,7 +60,7 @@ class CameraNoise(Builtin):
     white balance, and `demosaic` is "malvar" or "bilinear". An image without colour gets no mosaic.
     """
 
-    peak: Annotated[Range, numbers(1, MAX_PEAK)] = _PEAKS
+    peak: Annotated[Range, numbers(1, MAX_PEAK)] = PEAKS
     _: KW_ONLY
     read_noise: Annotated[Range | None, optional(numbers(0, 1e4))] = None
     row_share: Annotated[Range, numbers(0, 10)] = (0.1, 0.3)
@@ -56,16 +70,13 @@ class CameraNoise(Builtin):
     demosaic: Annotated[str | Choice, names(camera.DEMOSAICS)] = "malvar"
 
     def _add_to(self, draft: Draft, rng: Rng) -> None:
-        key, colours = draft.noise_key(rng), camera.to_camera(tuple(rng.uniform(1e-6, 1) for _ in range(4)))
+        key = draft.noise_key(rng)
+        colours = draw_colours(rng)
         peak, share, red, blue = (
             draw_number(each, rng) for each in (self.peak, self.row_share, self.red_gain, self.blue_gain)
         )
         layout = draw_name(self.pattern, rng), draw_name(self.demosaic, rng)
-        if self.read_noise is None:  # the paper's line for the logarithm of the variance
-            level = 1.2 - 2.18 * math.log(peak) + 0.26 * _normal_quantile(rng.uniform(1e-9, 1 - 1e-9))
-            read = round(255 * math.exp(level / 2) * 1e6) / 1e6
-        else:
-            read = draw_number(self.read_noise, rng)
+        read = draw_read_noise(self.read_noise, peak, rng)
         draft.degrade(steps.CameraNoise(key, peak, read, share * read, red, blue, *layout, colours))
 
 

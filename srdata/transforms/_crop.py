@@ -10,8 +10,9 @@ from srdata._base import checks
 from srdata._base.errors import ImageError
 from srdata._base.limits import MAX_SIDE
 from srdata._base.rng import Rng
+from srdata._jit.linking import linked
 from srdata._plan.geometry import Size, format_size
-from srdata._plan.ledger import BOTH, LR
+from srdata._plan.script import BOTH, LR
 from srdata._plan.steps.crop import PADDINGS, Orient
 from srdata.transforms._base import Builtin
 from srdata.transforms._draft import Draft, indivisible
@@ -43,11 +44,17 @@ def _make_room(author: Builtin, draft: Draft, size: Size, pad: bool, border: str
     draft.pad((max(height, size[0]), max(width, size[1])), border)
 
 
-def _cut_anywhere(draft: Draft, size: Size, unit: int, rng: Rng) -> None:
-    (height, width), rng = draft.hr.size, draft.rng_for_place(rng)
-    draft.window(
-        unit * rng.integer(0, (height - size[0]) // unit), unit * rng.integer(0, (width - size[1]) // unit), size
-    )
+def _row_unit(draft: Draft, unit: int) -> int:
+    """A window of interlaced frames begins on a row of the first field."""
+    return unit if draft.interlaced_at < 0 else math.lcm(unit, 2 * draft.ratio("A crop")[0])
+
+
+def _cut_anywhere(draft: Draft, size: Size, unit: int, rng: Rng, first: Size = (0, 0)) -> None:
+    """Its corner lies a whole number of units from `first`."""
+    (height, width), rng, row_unit = draft.hr.size, draft.rng_for_place(rng), _row_unit(draft, unit)
+    top = first[0] + row_unit * rng.integer(0, (height - first[0] - size[0]) // row_unit)
+    left = first[1] + unit * rng.integer(0, (width - first[1] - size[1]) // unit)
+    draft.window(top, left, size)
 
 
 @dataclass(frozen=True, repr=False)
@@ -64,7 +71,8 @@ class _SizedCrop(Builtin):
         self._cut(draft, size, unit, rng)
         draft.fix_size(self)
 
-    _cut = staticmethod(_cut_anywhere)
+    def _cut(self, draft: Draft, size: Size, unit: int, rng: Rng) -> None:
+        raise NotImplementedError
 
 
 @dataclass(frozen=True, repr=False)
@@ -72,16 +80,40 @@ class RandomCrop(_SizedCrop):
     """A window of `size` at a uniform position.
 
     With `pad`, a smaller image is reflected at its bottom and right, or repeated there with `border="wrap"`.
+
+    Its top and left are multiples of `multiple`. Where that spans two pixels of an LR that is one plane, as 2 does for
+    a Bayer mosaic, flips keep the pattern's phase too: the window moves by a pixel, and is not transposed.
     """
+
+    _: KW_ONLY
+    multiple: Annotated[int, partial(checks.integer, low=1, high=MAX_SIDE)] = 1
+
+    def _cut(self, draft: Draft, size: Size, unit: int, rng: Rng) -> None:
+        is_plane = draft.pixels.channels == 1 and (draft.has_lr or unit == 1) and draft.patterned_by is None
+        first = self._begin_mosaic(draft, size, unit) if is_plane and self.multiple == 2 * unit else (0, 0)
+        _cut_anywhere(draft, size, math.lcm(unit, self.multiple), rng, first)
+
+    @linked()
+    def _begin_mosaic(self, draft: Draft, size: Size, unit: int) -> Size:
+        """The first place at which a window has the source's phase. A flip that leaves no room for that is undone."""
+        draft.needed_turn = draft.needed_turn._replace(may_transpose=False)
+        draft.begin_pattern(self)
+        phase = draft.lr.phase()
+        rows, columns = (phase[axis] > 0 and draft.hr.size[axis] == size[axis] for axis in (0, 1))
+        if rows or columns:
+            draft.add(Orient(False, rows, columns), BOTH)
+            phase = draft.lr.phase()
+        top, left = (min(phase[axis] * unit, draft.hr.size[axis] - size[axis]) for axis in (0, 1))
+        return top, left
 
 
 @dataclass(frozen=True, repr=False)
 class CenterCrop(_SizedCrop):
     """The window of `size` nearest to the middle that covers whole LR pixels."""
 
-    @staticmethod
-    def _cut(draft: Draft, size: Size, unit: int, rng: Rng) -> None:
-        top, left = ((have - want) // unit // 2 * unit for have, want in zip(draft.hr.size, size, strict=True))
+    def _cut(self, draft: Draft, size: Size, unit: int, rng: Rng) -> None:
+        units = _row_unit(draft, unit), unit
+        top, left = ((draft.hr.size[axis] - size[axis]) // units[axis] // 2 * units[axis] for axis in (0, 1))
         draft.window(top, left, size)
 
 
@@ -101,7 +133,7 @@ class RandomFlip(Builtin):
     """One of the 8 flips and quarter turns, or of fewer: each of the three moves is made half the time.
 
     `transpose` swaps height and width. By default it is left out after a crop that is not square, so that all
-    samples have one shape.
+    samples have one shape. After Mosaic or Interlace, the moves are made before that, and so keep its pattern.
     """
 
     _: KW_ONLY
@@ -116,9 +148,12 @@ class RandomFlip(Builtin):
     def _add_to(self, draft: Draft, rng: Rng) -> None:
         bits = draft.rng_for_place(rng).bits()
         keeps_shape = not draft.cropped_by or draft.hr.size[0] == draft.hr.size[1]
-        transposes = self._may_transpose and (bool(self.transpose) or keeps_shape)
+        keeps_colours = draft.turn.may_transpose and draft.needed_turn.may_transpose
+        transposes = self._may_transpose and (bool(self.transpose) or (keeps_shape and keeps_colours))
         moves = transposes and bits & 1 > 0, self.vertical and bits & 2 > 0, self.horizontal and bits & 4 > 0
-        if any(moves):
+        if draft.patterned_by is not None:
+            draft.needed_turn = draft.needed_turn.then(moves, draft.label)
+        elif any(moves):
             draft.add(Orient(*moves), BOTH)
 
 
@@ -189,7 +224,7 @@ class ScaledCrop(Resizer):
         return largest(self.scale)
 
     def _add_to(self, draft: Draft, rng: Rng) -> None:
-        if draft.lr_size is not None or draft.ratio(self) != (1, 1):
+        if draft.has_lr or draft.ratio(self) != (1, 1):
             raise ValueError(f"{self} makes LR from a full-size image. Use it without Downscale or a ready-made LR.")
         lr_size = cast(Size, self.lr_size)
         size = _scaled(lr_size, draw_number(self.scale, rng))

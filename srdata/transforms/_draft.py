@@ -5,12 +5,14 @@ from collections.abc import Sequence
 from typing import Any, ClassVar, NamedTuple
 
 from srdata._base.errors import AlignmentError, ImageError
+from srdata._base.limits import STAND_IN_SIDE
 from srdata._base.rng import Item, Rng, derive
 from srdata._jit.linking import linked
 from srdata._plan.geometry import Size, format_size
-from srdata._plan.ledger import BOTH, HR, LR, Ledger, Origin
+from srdata._plan.ledger import Ledger
+from srdata._plan.script import BOTH, HR, LR, Origin
 from srdata._plan.step import Step
-from srdata._plan.steps.crop import Pad, Window
+from srdata._plan.steps.crop import Orient, Pad, Window
 from srdata._plan.steps.palette import Quantize
 from srdata._plan.steps.video import VideoCodec
 from srdata.transforms._ranges import FrameRng, Walk
@@ -24,6 +26,23 @@ class Variant(NamedTuple):
     patch: int = 0  # any other than 0 has crops and flips of its own
     pads: bool = False  # whether every crop pads an image that is too small
     frame: int = 0  # of a clip; any other than 0 has noise of its own, and its parameters may have drifted
+
+
+class Turn(NamedTuple):
+    """The flips that are to be made before a pattern."""
+
+    is_drawn: bool  # whether any transform draws one, even if it came out as none
+    may_transpose: bool  # it may not if the pattern is unknown, since red and blue might trade places
+    moves: tuple[bool, bool, bool]  # as the fields of `Orient`
+    label: str | None
+
+    def then(self, moves: tuple[bool, bool, bool], label: str | None) -> "Turn":
+        transposes, rows, columns = self.moves
+        rows, columns = (columns, rows) if moves[0] else (rows, columns)
+        return Turn(True, self.may_transpose, (transposes != moves[0], rows != moves[1], columns != moves[2]), label)
+
+
+NO_TURN = Turn(False, True, (False, False, False), None)
 
 
 class Draft(Ledger):
@@ -40,13 +59,19 @@ class Draft(Ledger):
     rescaled_by: object  # set while LR has an arbitrary size
     cropped_by: object  # the crop whose size the user expects the pair to have
     lr_sized_by: object  # set once LR has the size that the user asked for
-    time_moves: list[str]  # each picks from the frames of a clip
+    frames_cropped_by: object  # likewise, for the number of frames
+    patterned_by: object  # the first transform after which a flip would change a pattern: of colours, or of fields
+    mosaic_by: object
+    interlaced_at: int  # the place of that step, or -1
+    turn: Turn  # the flips that come after the pattern in the pipeline, and are made before it
+    needed_turn: Turn  # those that have been drawn. If they differ, the sample has to be drawn again
     breaks_stream: bool  # whether a video codec differs from the first frame's
     _is_elsewhere: bool  # whether a crop or flip has set this patch apart from patch 0
     _is_degraded: bool
     _has_noise: bool
     _broken_crop: tuple[object, Size] | None
     _walks: list[Walk]
+    _walks_used: int
     _streams: list[tuple[VideoCodec, Size]]  # those of the first frame
     _stream_count: int
 
@@ -58,9 +83,11 @@ class Draft(Ledger):
         self.shrunk_by = 1.0
         self.common_multiple = 1
         self.rescaled_by = self.cropped_by = self.lr_sized_by = self._broken_crop = None
-        self.time_moves = []
+        self.frames_cropped_by = self.patterned_by = self.mosaic_by = None
+        self.interlaced_at = -1
+        self.turn = self.needed_turn = NO_TURN
         self.breaks_stream = self._is_elsewhere = self._is_degraded = self._has_noise = False
-        self._stream_count = 0
+        self._stream_count = self._walks_used = 0
         if first is None:
             self._walks = []
             self._streams = []
@@ -75,6 +102,11 @@ class Draft(Ledger):
     @property
     def suits_every_frame(self) -> bool:
         return not (self._has_noise or self._walks)
+
+    @property
+    def is_stand_in(self) -> bool:
+        """Whether its source only stands for the real one, which may well have frames."""
+        return self.size == (STAND_IN_SIDE, STAND_IN_SIDE) and not self.is_clip
 
     def new_rng(self, key: int) -> Rng:
         return FrameRng(key, self.variant.frame, self._walks)
@@ -92,6 +124,14 @@ class Draft(Ledger):
         key = derive(rng.bits(), self.variant.patch) if self._is_elsewhere else rng.bits()
         return derive(derive(key, -2), self.variant.frame) if self.variant.frame else key
 
+    def rng_for_frame(self, rng: Rng) -> Rng:
+        """A stream that differs from frame to frame."""
+        self._has_noise = True
+        return self.new_rng(derive(rng.bits(), self.variant.frame))
+
+    def may_need_percentiles(self, percentiles: Sequence[float]) -> None:
+        """A rehearsal notes them, so that all can be measured in one look at an image."""
+
     def stream_size(self, codec: VideoCodec) -> Size:
         """The size at which this video codec takes LR: the one that it has in the first frame."""
         if not self.variant.frame:
@@ -108,7 +148,36 @@ class Draft(Ledger):
 
     def degrade(self, step: Step, target: str = LR, author: object = None) -> None:
         self.begin_degrading()
+        if self.mosaic_by is not None and not (step.is_per_value() or step.across_frames or step.takes_own_values):
+            raise self.mixes_mosaic(author or f"`{step}`")
+        if target != LR:
+            self._check_on_hr(step, author)
+        self._walks_used = len(self._walks)
         self.add(step, target, author)
+
+    def mixes_mosaic(self, culprit: object) -> ValueError:
+        return ValueError(f"{culprit} would mix the colours that {self.mosaic_by} has packed. Put it before that.")
+
+    def _check_on_hr(self, step: Step, author: object) -> None:
+        if self.hr_pixels.channels != self.pixels.channels and not step.is_per_value():
+            raise ValueError(
+                f"{author or f'`{step}`'} is on HR too, which has {self.hr_pixels.channels} channels where LR has "
+                f"{self.pixels.channels}. Put it on LR alone."
+            )
+        if len(self._walks) > self._walks_used and self.hr_frames.length != self.lr_frames.length:
+            raise AlignmentError(
+                f"{author or f'`{step}`'} drifts on HR too, whose frames are no longer those of LR. Put it before the "
+                "transform that changes the frames."
+            )
+
+    def begin_pattern(self, author: object) -> None:
+        """Make the flips that come later in the pipeline now, since the step that follows must not be flipped."""
+        if self.patterned_by is None:
+            self.patterned_by = author
+            if any(self.turn.moves):
+                label, self.label = self.label, self.turn.label
+                self.add(Orient(*self.turn.moves), BOTH)
+                self.label = label
 
     def begin_degrading(self) -> None:
         """Trim before the first degradation. A transform that reads LR's size calls this before it does."""
@@ -118,7 +187,7 @@ class Draft(Ledger):
 
     def prepare_downscale(self, author: object, scale: Ratio) -> Size:
         """Make HR divisible by `scale`, and return LR's size at that scale."""
-        if self.lr_size is not None and self.lr_size != self.size:
+        if self.origin.extent(1).size != self.size:
             raise ValueError(
                 f"{author} makes LR, but a ready-made LR was supplied. Pass HR alone, or take that transform out."
             )
@@ -167,6 +236,10 @@ class Draft(Ledger):
 
     @linked()
     def pad(self, size: Size, border: str) -> None:
+        if self.mosaic_by is not None:
+            raise ImageError(
+                f"The image is too small, and padding would break the pattern of {self.mosaic_by}. Crop before it."
+            )
         self.add_pair(Pad(size, border=border), Pad(self.to_lr(size), border=border))
 
     def to_lr(self, size: Size) -> Size:
@@ -174,6 +247,8 @@ class Draft(Ledger):
         return size[0] * lr // hr, size[1] * lr // hr
 
     def add_pair(self, on_hr: Step, on_lr: Step, author: object = None) -> None:
+        if self.mosaic_by is not None and on_lr.is_linear:
+            raise self.mixes_mosaic(author)
         are_alike = on_hr == on_lr
         self.add(on_hr, BOTH if are_alike else HR, author)
         if not are_alike:
@@ -222,6 +297,10 @@ class Rehearsal(Draft):
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
         self._rngs: list[Rng] = []
+        self.percentiles: set[float] = set()
+
+    def may_need_percentiles(self, percentiles: Sequence[float]) -> None:
+        self.percentiles.update(percentiles)
 
     def new_rng(self, key: int) -> Rng:
         self._rngs.append(_EvenRng(key))

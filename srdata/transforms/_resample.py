@@ -11,7 +11,7 @@ from srdata._base.errors import AlignmentError
 from srdata._base.limits import MAX_KERNEL_SIDE
 from srdata._base.rng import Rng
 from srdata._plan.geometry import Size
-from srdata._plan.ledger import LR
+from srdata._plan.script import LR
 from srdata._plan.steps.resample import Resample, Subsample
 from srdata._tables import borders, conventions, kernels
 from srdata._tables.conventions import Method
@@ -61,7 +61,7 @@ def resample_step(size: Size, method: Method, rounds: bool) -> Resample:
 
 
 @lru_cache(maxsize=64)
-def _as_fraction(scale: float) -> Fraction:
+def as_fraction(scale: float) -> Fraction:
     return Fraction(scale).limit_denominator(100)
 
 
@@ -73,7 +73,7 @@ def check_scale(name: str, value: Any) -> float:
     scale = checks.number(name, value, 0, 1000, above=True)
     if scale < 1:
         raise ValueError(f"{name} is {scale:g}. A scale is HR size over LR size: give {1 / scale:g}.")
-    if abs(_as_fraction(scale) - scale) > 1e-9:
+    if abs(as_fraction(scale) - scale) > 1e-9:
         raise ValueError(
             f"{name} is {scale!r}, which no sizes give exactly. Give {round(scale, 1)}, or use ScaledCrop."
         )
@@ -97,14 +97,14 @@ class Downscale(Resizer):
 
     @cached_property
     def _ratio(self) -> Any:
-        return mapped(self.scale, lambda scale: _as_fraction(scale).as_integer_ratio())
+        return mapped(self.scale, lambda scale: as_fraction(scale).as_integer_ratio())
 
     @cached_property
     def _ratios(self) -> list[Ratio]:
         return leaves(self._ratio)
 
     def _add_to(self, draft: Draft, rng: Rng) -> None:
-        if self.keep_lr and draft.lr_size is not None:
+        if self.keep_lr and draft.has_lr:
             if (ratio := draft.ratio(self)) not in self._ratios:
                 raise AlignmentError(
                     f"The pair has scale {Fraction(*ratio)}, which {self} does not. Give it pairs of its scale."

@@ -1,13 +1,12 @@
-"""Transforms for clips."""
+"""The codecs of video."""
 
 from dataclasses import KW_ONLY, dataclass
 from functools import partial
 from typing import Annotated
 
 from srdata._base import checks
-from srdata._base.limits import MAX_FRAMES
 from srdata._base.rng import Rng
-from srdata._plan.ledger import LR
+from srdata._plan.script import LR
 from srdata._plan.steps import video
 from srdata._tables import conventions
 from srdata.transforms._base import Builtin
@@ -25,47 +24,10 @@ from srdata.transforms._ranges import (
     names,
     numbers,
     optional,
-    probability,
 )
 from srdata.transforms._resample import resample_step
 
-_REVERSE, _MIRROR = "reverse", "mirror"
 _BILINEAR = conventions.resolve("bilinear")
-
-
-def frame_order(length: int, moves: list[str]) -> list[int]:
-    """The frames of a source that a clip shows, after these moves."""
-    order = list(range(length))
-    for move in moves:
-        last = len(order) - 1
-        if move == _REVERSE:
-            for place in range(len(order) // 2):
-                order[place], order[last - place] = order[last - place], order[place]
-        elif 2 * len(order) > MAX_FRAMES:
-            raise ValueError(f"The clip would grow to over {MAX_FRAMES:,} frames. Use MirrorTime less often.")
-        else:
-            for place in range(len(order)):
-                order.append(order[last - place])
-    return order
-
-
-@dataclass(frozen=True, repr=False)
-class RandomReverse(Builtin):
-    """Play a clip backwards, with probability `p`. It picks the source frames, wherever it stands in the pipeline."""
-
-    _: KW_ONLY
-    p: Annotated[float, probability] = 0.5
-
-    def _add_to(self, draft: Draft, rng: Rng) -> None:
-        draft.time_moves.append(_REVERSE)
-
-
-@dataclass(frozen=True, repr=False)
-class MirrorTime(Builtin):
-    """Play a clip forwards and then backwards, as 1 2 3 3 2 1. It picks the source frames, wherever it stands."""
-
-    def _add_to(self, draft: Draft, rng: Rng) -> None:
-        draft.time_moves.append(_MIRROR)
 
 
 @dataclass(frozen=True, repr=False)

@@ -13,10 +13,11 @@ from srdata.torch import filter2d
 from tests.cases import STEPS, per_channel_steps
 from tests.device.test_degrade import differences
 from tests.device.test_resize import both
+from tests.device.test_science import CASE_OF
 from tests.programs import program_for
 from tests.reference import convolve, noise_image, textured_image
 
-ON_DEVICE = [op for op in OPS if not op.on_host and op not in (ops.Input, ops.View)]
+ON_DEVICE = [op for op in OPS if not op.on_host and op not in (ops.Input, ops.View, *CASE_OF)]
 # Pipelines, with a channel count. An operation is tested by the first that launches it.
 CASES = [(Pipeline(steps, seed=1), 3) for steps in [*STEPS.values(), *per_channel_steps(3).values()]]
 CASES += [(Pipeline([T.Downscale(2), T.Gray()], seed=1, alpha="premultiply", black_level=-1, white_level=255), 4)]
@@ -32,7 +33,7 @@ def program_of(pipeline, shape):
 
 
 def launched(program):
-    return [OPS[kind] for kind, _, _ in program.launches]
+    return [OPS[kind] for kind, *_ in program.launches]
 
 
 def case_for(op):

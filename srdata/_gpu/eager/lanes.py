@@ -13,13 +13,13 @@ class Lanes:
     """It is as large as the largest job. Beyond a job's own size, `y` and `x` stay at its last pixel."""
 
     def __init__(self, launch: Launch) -> None:
-        op, start, size, _, (_, self.arena, self.tables, rows, pixels) = launch
-        self.op = op
+        _, self.arena, self.tables, rows = launch.work
+        self.op = launch.op
         self.inputs = launch.inputs
-        self.white = pixels.white
-        self.channels = pixels.channels
-        self.jobs = self.tables.jobs[start : start + size]
-        self.rows = rows[start : start + size]
+        self.white = launch.white
+        self.channels = launch.channels
+        self.jobs = self.tables.jobs[launch.start : launch.start + launch.size]
+        self.rows = rows[launch.start : launch.start + launch.size]
         self.held: torch.Tensor | None = None
         self.height, self.width = self.rows[:, [HEIGHT, WIDTH]].max(axis=0).tolist()
         self.y = self.count(self.height, 1).minimum(self.field(HEIGHT) - 1)
@@ -48,12 +48,19 @@ class Lanes:
         place = place_of(self.op, name)
         return self.field(place) if name in self.op.integers else self.tables.floats[self.field(FLOATS) + place]
 
-    def read(self, view: int = FIRST, y: torch.Tensor | None = None, x: torch.Tensor | None = None) -> torch.Tensor:
+    def read(
+        self,
+        view: int = FIRST,
+        y: torch.Tensor | None = None,
+        x: torch.Tensor | None = None,
+        channel: torch.Tensor | None = None,
+    ) -> torch.Tensor:
         if self.held is not None:
             return self.held
         buffer = self.inputs[(view - FIRST) // 3]
         rows = self.field(view) + (self.y if y is None else y) * self.field(view + 1)
-        return buffer[rows + ((self.x if x is None else x) * self.field(view + 2) + self.channel)].float()
+        columns = (self.x if x is None else x) * self.field(view + 2)
+        return buffer[rows + (columns + (self.channel if channel is None else channel))].float()
 
     def luma(self, image: torch.Tensor) -> torch.Tensor:
         weights = self.tables.floats

@@ -10,9 +10,13 @@ import torch
 
 from srdata._gpu import jobs
 from srdata._gpu.eager.general import add, curve, magnitude, mask, matrix  # noqa: F401
+from srdata._gpu.eager.burst import affine  # noqa: F401
+from srdata._gpu.eager.frames import accumulate  # noqa: F401
 from srdata._gpu.eager.jpeg import jpeg, jpeg_blocks  # noqa: F401  (`run` finds these by name)
 from srdata._gpu.eager.lanes import Lanes
+from srdata._gpu.eager.nodata import divide, mark_missing, replace, where  # noqa: F401
 from srdata._gpu.eager.noise import gaussian_noise, impulse_noise, poisson_noise  # noqa: F401
+from srdata._gpu.eager.raw import pack_mosaic, unpack_mosaic  # noqa: F401
 from srdata._gpu.jobs import FIRST, HEIGHT, SECOND, THIRD, WEIGHTS, WIDTH, Launch, place_of
 from srdata._plan import ops
 from srdata._tables.borders import EXTENSIONS

@@ -112,13 +112,17 @@ def _run(
 def job_launches(launches: list[jobs.Launch]) -> Iterator[KernelLaunch]:
     """For all launches of a batch, since what they share is most of the host's work."""
     work = launches[0].work
-    channels, white = work.pixels.channels, float(work.pixels.white)
-    shape = {"CHANNELS": channels, "COLOURS": len(luma_weights(channels))}
-    shared = channels, traits(work.arena, work.sources, *work.tables)
+    shared = traits(work.arena, work.sources, *work.tables)
+    shapes = {
+        count: {"CHANNELS": count, "COLOURS": len(luma_weights(count))}
+        for count in {each.channels for each in launches}
+    }
 
-    heights, widths, wide = work.rows[:, [jobs.HEIGHT, jobs.WIDTH, _WIDE.value]].T
+    channels = np.repeat([launch.channels for launch in launches], [launch.size for launch in launches])
+    heights, widths, wide = work.rows[launches[0].start :][: len(channels), [jobs.HEIGHT, jobs.WIDTH, _WIDE.value]].T
     slides = np.where(wide > 1, blocks_for(widths, heights, channels), blocks_for(heights, widths, channels))
     spans = [end for launch in launches for end in (launch.start, launch.start + launch.size)]
+    spans = [end - spans[0] for end in spans]
     most = np.maximum.reduceat(np.c_[[heights * widths * channels, slides], [0, 0]], spans, axis=1)[:, ::2]
     for launch, (values, blocks) in zip(launches, most.T.tolist(), strict=True):
         if launch.op is ops.Correlate:
@@ -128,6 +132,6 @@ def job_launches(launches: list[jobs.Launch]) -> Iterator[KernelLaunch]:
         else:
             fill = {"FILL": _by_value, "VALUES": getattr(operations, launch.op.name)}
             blocks = -(-values // _VALUES.value)
-        arguments = work.arena, *launch.inputs, *work.tables, white, launch.start, blocks
-        variant = launch.op.kind, launch.from_sources, shared
-        yield KernelLaunch(_run, blocks * launch.size, arguments, fill | shape, variant, 4, False)
+        arguments = work.arena, *launch.inputs, *work.tables, float(launch.white), launch.start, blocks
+        variant = launch.op.kind, launch.from_sources, launch.channels, shared
+        yield KernelLaunch(_run, blocks * launch.size, arguments, fill | shapes[launch.channels], variant, 4, False)

@@ -3,6 +3,7 @@
 import triton
 import triton.language as tl
 
+from srdata._gpu.triton.burst import affine  # noqa: F401
 from srdata._gpu.triton.fields import (
     FIRST,
     FULL_HEIGHT,
@@ -27,8 +28,11 @@ from srdata._gpu.triton.fields import (
     white_of,
 )
 from srdata._gpu.triton.general import add, curve, magnitude, mask, matrix  # noqa: F401
+from srdata._gpu.triton.frames import accumulate  # noqa: F401
 from srdata._gpu.triton.jpeg import jpeg  # noqa: F401  (`job_launches` finds these by name)
+from srdata._gpu.triton.nodata import divide, mark_missing, replace, where  # noqa: F401
 from srdata._gpu.triton.noise import gaussian_noise, impulse_noise, poisson_noise  # noqa: F401
+from srdata._gpu.triton.raw import pack_mosaic, unpack_mosaic  # noqa: F401
 from srdata._plan import ops
 from srdata._tables.borders import EXTENSIONS
 from srdata._tables.taps import HALF_UP

@@ -17,7 +17,7 @@ MAX_TRANSFORMS = 2000
 MAX_DEPTH = 3 * MAX_NESTING  # a transform within another adds three levels: its name, its arguments, and their list
 
 SHIPPED = {path.stem: path for path in sorted(Path(recipes.__file__).with_name("files").glob("*.yaml"))}
-KEYS = ("version", "seed", "white_level", "black_level", "alpha", "allow_shift", "transforms")
+KEYS = ("version", "seed", "white_level", "black_level", "alpha", "nodata", "allow_shift", "transforms")
 TRANSFORMS: Makers = {
     **{
         name: kind

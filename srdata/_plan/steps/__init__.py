@@ -1,5 +1,20 @@
 """Every kind of step. Importing this makes them all known to stored plans."""
 
-from srdata._plan.steps import blur, camera, channels, codecs, crop, noise, palette, resample, tone, video, warp
 
-__all__ = ["blur", "camera", "channels", "codecs", "crop", "noise", "palette", "resample", "tone", "video", "warp"]
+from srdata._plan.steps import (  # noqa: F401
+    blur,
+    burst,
+    camera,
+    channels,
+    codecs,
+    crop,
+    frames,
+    levels,
+    noise,
+    palette,
+    raw,
+    resample,
+    tone,
+    video,
+    warp,
+)

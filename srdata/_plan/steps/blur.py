@@ -30,6 +30,7 @@ _PARTS = 2**24  # of a pixel, in which a kernel's offset is counted
 @dataclass(frozen=True)
 class Blur(Step):
     border: str = stored(checks.one_of, EXTENSIONS)
+    is_linear = True
 
     def kernels(self) -> list[Doubles2]:
         """The point-spread functions to apply, one after another."""

@@ -50,7 +50,11 @@ class SensorNoise(ColourStep, kind="sensor_noise"):
 
     def clips(self, pixels: PixelFormat) -> tuple[bool, bool]:
         """Read noise takes a dark frame below a black level."""
-        return not (pixels.has_room_below or (pixels.levels.black > 0 and not pixels.has_alpha)), True
+        has_room = pixels.has_room_below or (pixels.levels.black > 0 and not pixels.has_alpha)
+        return not (has_room or pixels.is_open), not pixels.is_open
+
+    def is_per_value(self) -> bool:
+        return True
 
     def lower(self, graph: Graph, image: Node) -> Node:
         offset = self.offset * self.unit
@@ -71,6 +75,8 @@ class SensorNoise(ColourStep, kind="sensor_noise"):
         return self._limited(graph, graph.add(ops.Add(1, 1), graph.add(ops.Add(1, 1), image, shot), read))
 
     def _limited(self, graph: Graph, counts: Node) -> Node:
+        if graph.pixels.is_open:
+            return counts
         if graph.keeps_any_range and not self.clips(graph.pixels)[0]:
             return graph.add(ops.Confine(-math.inf, graph.pixels.white), counts)
         return graph.add(ops.Clip(), counts)
@@ -79,7 +85,32 @@ class SensorNoise(ColourStep, kind="sensor_noise"):
         return f"sensor gain {self.gain:.2g}, read {self.read_noise:.2g}"
 
 
-def _invertible(name: str, value: Any) -> tuple[tuple[float, ...], ...]:
+@dataclass(frozen=True)
+class RawNoise(ColourStep, kind="raw_noise"):
+    """The noise of a sensor that counts `peak` photons at white. `read_noise` is in 1/255 of white."""
+
+    key: Bits = stored(checks.integer, 0, 2**64 - 1)
+    peak: float = stored(checks.number, 1, MAX_PEAK)
+    read_noise: float = stored(checks.number, 0, 1e4)
+    parameters = ("peak", "read_noise")
+    unprinted = ("key",)
+
+    def clips(self, pixels: PixelFormat) -> tuple[bool, bool]:
+        return not pixels.is_open, not pixels.is_open
+
+    def is_per_value(self) -> bool:
+        return True
+
+    def lower(self, graph: Graph, image: Node) -> Node:
+        white = graph.pixels.white
+        noisy = _shot_and_read(graph, image, self.key, white / self.peak, self.read_noise / 255 * white)
+        return noisy if graph.pixels.is_open else graph.add(ops.Clip(), noisy)
+
+    def caption(self) -> str:
+        return f"raw peak {self.peak:.0f}, read {self.read_noise:.2g}"
+
+
+def invertible(name: str, value: Any) -> tuple[tuple[float, ...], ...]:
     rows = matrix(name, value, 3)
     if np.shape(rows) != (3, 3) or np.abs(rows).max() > 10 or abs(np.linalg.det(rows)) < 1e-3:
         raise ValueError(f"{name} is {checks.brief(value)}. Give three independent rows of three numbers within ±10.")
@@ -101,7 +132,7 @@ class CameraNoise(ColourStep, kind="camera_noise"):
     blue_gain: float = stored(checks.number, 0.1, 10)
     pattern: str = stored(checks.one_of, camera.PATTERNS)
     demosaic: str = stored(checks.one_of, camera.DEMOSAICS)
-    colours: tuple[tuple[float, ...], ...] = stored(_invertible)
+    colours: tuple[tuple[float, ...], ...] = stored(invertible)
     parameters = ("peak", "read_noise", "row_noise", "red_gain", "blue_gain", "pattern", "demosaic")
     unprinted = ("key", "colours")
 

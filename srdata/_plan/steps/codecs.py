@@ -89,6 +89,7 @@ class Function(Step, kind="function"):
     name: str = stored(check_name)
     seed: int | None = stored(_seed)
     function: Callable[..., Any] | None = field(default=None, compare=False)
+    takes_own_values = True
 
     def leaves_integral(self, integral: bool, pixels: PixelFormat) -> bool:
         return True

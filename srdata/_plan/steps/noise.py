@@ -54,12 +54,17 @@ class Noise(ColourStep):
     unprinted = ("key",)
 
     def clips(self, pixels: PixelFormat) -> tuple[bool, bool]:
-        return self.clip and not pixels.has_room_below, self.clip
+        clips = self.clip and not pixels.is_open
+        return clips and not pixels.has_room_below, clips
+
+    def is_per_value(self) -> bool:
+        return not self.gray
 
     def _shared(self, graph: Graph) -> tuple[int, int, bool, float, float]:
         """The fields that all operations of noise begin with."""
-        low = 0.0 if self.clip and not (graph.keeps_any_range and graph.pixels.has_room_below) else -math.inf
-        return self.key & 0xFFFFFFFF, self.key >> 32, self.gray, low, graph.pixels.white if self.clip else math.inf
+        clips = self.clip and not graph.pixels.is_open
+        low = 0.0 if clips and not (graph.keeps_any_range and graph.pixels.has_room_below) else -math.inf
+        return self.key & 0xFFFFFFFF, self.key >> 32, self.gray, low, graph.pixels.white if clips else math.inf
 
     def _limited(self, graph: Graph, image: Node) -> Node:
         return graph.add(ops.Confine(*self._shared(graph)[3:]), image) if self.clip else image
@@ -71,6 +76,9 @@ class GrainyNoise(Noise):
 
     _: KW_ONLY
     grain: float = stored(checks.number, 0, MAX_GRAIN, default=0.0)
+
+    def is_per_value(self) -> bool:
+        return not (self.gray or self.grain)
 
     def _unblurred(self, graph: Graph) -> tuple[int, int, bool, float, float]:
         """As `_shared`. Noise that is yet to be blurred is not clipped."""

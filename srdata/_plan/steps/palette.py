@@ -34,6 +34,9 @@ class Dither(ColourStep, kind="dither"):
     def leaves_integral(self, integral: bool, pixels: PixelFormat) -> bool:
         return True
 
+    def is_per_value(self) -> bool:
+        return self.method == "ordered"
+
     def lower(self, graph: Graph, image: Node) -> Node:
         steps, white = self.levels - 1, graph.pixels.white
         if self.method == "ordered":
@@ -73,6 +76,9 @@ class Quantize(ColourStep, kind="quantize"):
     parameters = ("levels",)
 
     def leaves_integral(self, integral: bool, pixels: PixelFormat) -> bool:
+        return True
+
+    def is_per_value(self) -> bool:
         return True
 
     def needs_levels(self, pixels: PixelFormat) -> bool:

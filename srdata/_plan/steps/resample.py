@@ -25,6 +25,7 @@ from srdata._tables.conventions import Axis, Method
 
 CHROMA_STRIDES = {"4:2:0": (2, 2), "4:2:2": (1, 2), "4:4:0": (2, 1), "4:1:1": (1, 4), "4:1:0": (2, 4)}
 MAX_CHROMA_SHIFT = 100
+MEAN = conventions.resolve("area")._replace(rounding="never")
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ class Resample(Step, kind="resample"):
     grid: str = stored(checks.one_of, conventions.GRIDS)
     rounding: str = stored(checks.one_of, (*conventions.ROUNDINGS, "never"))
     parameters = ("size", "kernel")
+    is_linear = True
 
     @property
     def method(self) -> Method:
@@ -45,26 +47,29 @@ class Resample(Step, kind="resample"):
     def move(self, frame: Frame) -> Frame:
         if self.grid == "center" and self.kernel not in grids.SNAPPING:
             return frame.resized(self.size)
-        rows, columns = (_covered(frame.size[axis], self.size[axis], self.method) for axis in (0, 1))
+        rows, columns = (covered(frame.size[axis], self.size[axis], self.method) for axis in (0, 1))
         return Frame(self.size, frame.rows.part(*rows), frame.columns.part(*columns), frame.transposed)
 
     def leaves_integral(self, integral: bool, pixels: PixelFormat) -> bool:
         return self.rounding != "never"
 
     def check(self, frame: Frame, integral: bool, pixels: PixelFormat) -> None:
-        _check_rounding(self.rounding != "never", integral)
+        check_rounding(self.rounding != "never", integral)
         if self.kernel == kernels.FOURIER:
             conventions.check_periodic(self.border)
 
     def lower(self, graph: Graph, image: Node) -> Node:
         return add_resize(graph, image, resize_sums(image.size, self.size, self.method, graph.pixels), self.method)
 
+    def lower_mean(self, graph: Graph, image: Node) -> Node:
+        return _add_mean(graph, image, self.size)
+
     def caption(self) -> str:
         return f"{self.kernel} to {format_size(self.size)}"
 
 
 @tabulated
-def _covered(length_in: int, length_out: int, method: Method) -> tuple[int, int, int]:
+def covered(length_in: int, length_out: int, method: Method) -> tuple[int, int, int]:
     """A number of equal parts of the input, and at which of them the first and last edge of the output lie."""
     first, last = grids.displacement(Axis(length_in, length_out), method) or (Fraction(0), Fraction(0))
     parts = math.lcm(first.denominator, last.denominator)
@@ -81,6 +86,7 @@ class Subsample(Step, kind="subsample"):
     border: str = stored(checks.one_of, borders.BORDERS)
     rounds: bool = stored(checks.flag)
     parameters = ("sigma", "stride", "side")
+    is_linear = True
 
     def move(self, frame: Frame) -> Frame:
         return frame.resized((frame.size[0] // self.stride, frame.size[1] // self.stride))
@@ -89,7 +95,7 @@ class Subsample(Step, kind="subsample"):
         return self.rounds
 
     def check(self, frame: Frame, integral: bool, pixels: PixelFormat) -> None:
-        _check_rounding(self.rounds, integral)
+        check_rounding(self.rounds, integral)
         if frame.size[0] % self.stride or frame.size[1] % self.stride or (self.side - self.stride) % 2:
             raise ValueError(f"the stride must divide {format_size(frame.size)}, and be odd or even as the side is.")
 
@@ -105,6 +111,9 @@ class Subsample(Step, kind="subsample"):
             weights = filtering(length, length // stride, line, stride, (stride - side) // 2, border)
             passes.append(Sums(axis, self.rounds, self.rounds and axis == 1, weights))
         return _add_passes(graph, image, passes)
+
+    def lower_mean(self, graph: Graph, image: Node) -> Node:
+        return _add_mean(graph, image, (image.size[0] // self.stride, image.size[1] // self.stride))
 
     def caption(self) -> str:
         return f"blur {self.sigma:.1f}, subsample x{self.stride}"
@@ -170,6 +179,10 @@ def _chroma_sums(size: Size, subsampling: str) -> tuple[list[Sums], list[Sums]]:
     return average, interpolate
 
 
+def _add_mean(graph: Graph, image: Node, size: Size) -> Node:
+    return _add_passes(graph, image, resize_sums(image.size, size, MEAN, graph.pixels))
+
+
 def add_resize(graph: Graph, image: Node, passes: list[Sums], method: Method) -> Node:
     is_pillows = method.like == "pillow" and method.rounding == "each" and graph.pixels.dtype == UINT8
     if not (is_pillows and passes and method.kernel != "nearest"):
@@ -199,11 +212,11 @@ def _add_sums(graph: Graph, image: Node, sums: Sums) -> Node:
     axis, exact, rounds, weights = sums
     size = (image.size[0], weights.length) if axis else (weights.length, image.size[1])
     image = source_of(graph, image, axis, weights)
-    if exact:
+    if exact and graph.rounds:
         return graph.add(ExactPass(axis, rounds, weights, graph.top), image, size=size)
-    return graph.add(ResamplePass(axis, rounds, weights), image, size=size)
+    return graph.add(ResamplePass(axis, False, weights), image, size=size)
 
 
-def _check_rounding(rounds: bool, integral: bool) -> None:
+def check_rounding(rounds: bool, integral: bool) -> None:
     if rounds and not integral:
         raise ValueError("it rounds, but its input does not hold whole numbers. Put a quantize step before it.")

@@ -25,6 +25,9 @@ class Tone(ColourStep, kind="tone"):
     parameters = ("saturation", "gain", "offset", "gamma")
     per_channel = ("gain", "offset", "gamma")
 
+    def is_per_value(self) -> bool:
+        return self.saturation == 1
+
     def lower(self, graph: Graph, image: Node) -> Node:
         return graph.add(ops.Tone(self.saturation, self.gain, self.offset * graph.pixels.white, self.gamma), image)
 
@@ -43,6 +46,9 @@ class Clip(ColourStep, kind="clip"):
 
     def spares_alpha(self, pixels: PixelFormat) -> bool:
         return False
+
+    def is_per_value(self) -> bool:
+        return True
 
     def lower(self, graph: Graph, image: Node) -> Node:
         return graph.add(ops.Clip(), image)

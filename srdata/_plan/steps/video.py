@@ -1,4 +1,4 @@
-"""The only step that works across the frames of a clip."""
+"""The step that codes the frames of a clip as one stream."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -28,6 +28,7 @@ class VideoCodec(ColourStep, kind="video_codec"):
     bitrate: int | None = stored(_integer_or_none, *BITRATES)
     fps: int = stored(checks.integer, 1, MAX_FPS)
     keep_depth: bool = stored(checks.flag)
+    is_stream = True
 
     @property
     def parameters(self) -> tuple[str, ...]:  # type: ignore[override]

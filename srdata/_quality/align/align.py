@@ -10,9 +10,10 @@ from srdata._base import checks
 from srdata._base.arrays import INT16, as_image
 from srdata._base.errors import ImageError
 from srdata._pipeline.pair import run
-from srdata._plan.ledger import HR, LR, Ledger, origin_of
+from srdata._plan.ledger import Ledger
 from srdata._plan.pixels import PixelFormat, pixel_format
 from srdata._plan.plan import Plan
+from srdata._plan.script import HR, LR, origin_of
 from srdata._plan.steps.crop import Window
 from srdata._plan.steps.palette import Quantize
 from srdata._plan.steps.warp import MAX_WIDTH, Warp

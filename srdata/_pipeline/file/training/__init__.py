@@ -14,6 +14,7 @@ _SYNTHETIC = ("RealESRGANDataset", "otf")
 _OF_HR_ALONE = "ImageNetPairedDataset"
 _PAIRED = ("PairedImageDataset", "RealESRGANPairedDataset", "paired", "LQGT", _OF_HR_ALONE)
 _CLIPS = ("REDSDataset", "REDSRecurrentDataset", "Vimeo90KDataset", "Vimeo90KRecurrentDataset", "PairedVideoDataset")
+_ONE_TARGET = ("REDSDataset", "Vimeo90KDataset")  # as EDVR trains
 _TYPES = {name.lower(): name for name in (*_SYNTHETIC, *_PAIRED, *_CLIPS)}  # traiNNer-redux ignores the case
 _OTHER_TYPES = {"ffhqdegradationdataset": "recipes.face has GFPGAN's options"}
 _ONLY_IN_REDUX = ("lq_size", "amp_bf16", "blur_prob", "jpeg_prob", "resize_mode_list", "lq_usm")
@@ -53,7 +54,7 @@ def _transforms(options: TrainingOptions) -> list[T.Transform]:
         if str(train["color"].value if "color" in train else "").upper() == "RGB":
             del train["color"]
         crop = T.RandomCrop(size, pad=kind == _OF_HR_ALONE)
-        in_time = _moves_in_time(options) if kind in _CLIPS else []
+        in_time = _moves_in_time(options, kind) if kind in _CLIPS else []
         return [
             T.Downscale(scale, rounding="once", keep_lr=True),
             crop,
@@ -108,6 +109,7 @@ def _flips(options: TrainingOptions, trainer: str) -> list[T.Transform]:
     return [T.RandomFlip(horizontal=mirrors, vertical=turns, transpose=turns)] if mirrors or turns else []
 
 
-def _moves_in_time(options: TrainingOptions) -> list[T.Transform]:
+def _moves_in_time(options: TrainingOptions, kind: str) -> list[T.Transform]:
     moves = {"random_reverse": T.RandomReverse(), "flip_sequence": T.MirrorTime()}
-    return [move for key, move in moves.items() if options.flag(key, options.train)]
+    chosen: list[T.Transform] = [move for key, move in moves.items() if options.flag(key, options.train)]
+    return [*chosen, T.MiddleFrame()] if kind in _ONE_TARGET else chosen
