@@ -72,7 +72,6 @@ class Step:
         """Add the operations that carry the step out, and return the last."""
         raise NotImplementedError
 
-
     def lower_channels(self, steps: tuple["Step", ...], graph: Graph, image: Node) -> Node | None:
         """Lower a step of this kind for each channel, if there is a quicker way than one by one. This is the first."""
         return None
@@ -80,7 +79,6 @@ class Step:
     def lower_mean(self, graph: Graph, image: Node) -> Node:
         """For a linear step: the plain mean of the pixels that each new pixel covers."""
         return image
-
 
     def caption(self) -> str:
         """The step in few enough words to stand under a picture."""

@@ -10,8 +10,8 @@ import numpy as np
 from srdata._base import checks
 from srdata._base.limits import MAX_KERNEL_SIDE
 from srdata._base.rng import Rng
-from srdata._plan.step import Step, odd_side
 from srdata._plan.script import LR, TARGETS
+from srdata._plan.step import Step, odd_side
 from srdata._plan.steps import blur
 from srdata._tables.borders import EXTENSIONS
 from srdata.transforms._base import Builtin, Targeted

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from srdata._base.errors import ImageError
 from srdata._base.rng import Rng, derive
 from srdata._jit.linking import linked
-from srdata._plan.ledger import LR
+from srdata._plan.script import LR
 from srdata._plan.step import Step
 from srdata._plan.steps import channels
 from srdata.transforms._base import Builtin

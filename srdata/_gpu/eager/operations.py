@@ -9,9 +9,9 @@ import numpy as np
 import torch
 
 from srdata._gpu import jobs
-from srdata._gpu.eager.general import add, curve, magnitude, mask, matrix  # noqa: F401
 from srdata._gpu.eager.burst import affine  # noqa: F401
 from srdata._gpu.eager.frames import accumulate  # noqa: F401
+from srdata._gpu.eager.general import add, curve, magnitude, mask, matrix  # noqa: F401
 from srdata._gpu.eager.jpeg import jpeg, jpeg_blocks  # noqa: F401  (`run` finds these by name)
 from srdata._gpu.eager.lanes import Lanes
 from srdata._gpu.eager.nodata import divide, mark_missing, replace, where  # noqa: F401

@@ -27,8 +27,8 @@ from srdata._gpu.triton.fields import (
     weights_of,
     white_of,
 )
-from srdata._gpu.triton.general import add, curve, magnitude, mask, matrix  # noqa: F401
 from srdata._gpu.triton.frames import accumulate  # noqa: F401
+from srdata._gpu.triton.general import add, curve, magnitude, mask, matrix  # noqa: F401
 from srdata._gpu.triton.jpeg import jpeg  # noqa: F401  (`job_launches` finds these by name)
 from srdata._gpu.triton.nodata import divide, mark_missing, replace, where  # noqa: F401
 from srdata._gpu.triton.noise import gaussian_noise, impulse_noise, poisson_noise  # noqa: F401

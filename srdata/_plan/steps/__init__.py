@@ -1,6 +1,5 @@
 """Every kind of step. Importing this makes them all known to stored plans."""
 
-
 from srdata._plan.steps import (  # noqa: F401
     blur,
     burst,
