@@ -4,20 +4,21 @@ import numpy as np
 from PIL import Image
 
 from srdata._images import layout
-from srdata._quality.check.overlay import busiest
-from srdata._quality.fit.report import Trial
+from srdata._quality.fit.readings import busiest_window
+from srdata._quality.fit.report import Fitted
 
 _SIDE, _ENLARGED, _ROWS = 96, 3, 4
+_PAIRED = "Held-out pairs", "Made and bicubic LR are given the real one's tone."
+_UNPAIRED = "Real and made patches", "Beside each real picture is the likest that each recipe made, of another scene."
 
 
-def fit_figure(trials: list[Trial]) -> Image.Image:
-    panels = []
-    for trial in trials[:_ROWS]:
-        height, width = size = [min(_SIDE, side) for side in trial.real.shape[:2]]
-        top, left = busiest(trial.real[..., 0], size, near_corner=False)
-        bands = slice(3) if trial.real.shape[2] >= 3 else 0
-        for title, image in (f"Real: {trial.name}", trial.real), ("Made", trial.made), ("Bicubic", trial.bicubic):
-            pixels = np.rint(image[top : top + height, left : left + width, bands].clip(0, 255)).astype(np.uint8)
-            picture = layout.enlarged(pixels, (height * _ENLARGED, width * _ENLARGED))
-            panels.append(layout.column([picture, layout.text(title, picture.width)]))
-    return layout.page(layout.grid(panels, 3), "Held-out pairs", "Made and bicubic LR are given the real one's tone.")
+def fit_figure(fitted: Fitted) -> Image.Image:
+    pieces = []
+    for panels in fitted.comparisons[:_ROWS]:
+        for title, image in panels:
+            patch = image[busiest_window(panels[0].image if fitted.has_pairs else image, _SIDE)]
+            colours = patch[..., slice(3) if patch.shape[2] >= 3 else 0]
+            pixels = np.rint(colours.clip(0, 255)).astype(np.uint8)
+            picture = layout.enlarged(pixels, (pixels.shape[0] * _ENLARGED, pixels.shape[1] * _ENLARGED))
+            pieces.append(layout.column([picture, layout.text(title, _SIDE * _ENLARGED)]))
+    return layout.page(layout.grid(pieces, len(fitted.comparisons[0])), *(_PAIRED if fitted.has_pairs else _UNPAIRED))

@@ -45,9 +45,10 @@ def test_jpeg_is_found_and_not_taken_for_blur(reference_data):
 
 
 def test_jpeg_is_found_on_any_grid_and_only_where_it_is():
-    for quality, subsampling in ((30, "4:2:0"), (75, "4:4:4"), (95, "4:2:0")):
+    for quality, subsampling in ((30, "4:2:0"), (75, "4:4:4"), (85, "4:2:2"), (95, "4:2:0")):
+        corner = {"4:2:0": (13, 10), "4:2:2": (5, 10), "4:4:4": (5, 2)}[subsampling]
         coded = srdata.Pipeline([T.JPEG(quality, subsampling=subsampling)])(leaves()).lr
-        assert find_jpeg(coded[3:100, 6:120].astype(float)) == (quality, subsampling, (5, 2))
+        assert find_jpeg(coded[3:100, 6:120].astype(float)) == (quality, subsampling, corner)
     for sigma in (0, 3):
         assert find_jpeg(srdata.Pipeline([T.GaussianBlur(sigma)])(leaves()).lr.astype(float)) is None
 

@@ -3,22 +3,32 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument
+from typer import Argument, Option
 
 from srdata._cli.options import SOURCE, BlackLevel, Lr, Mode, WhiteLevel, opens_images
 
 
 @opens_images
 def fit(
-    pairs: Annotated[str, Argument(help=f"These are aligned pairs, such as the output of `srdata align`. {SOURCE}")],
+    real: Annotated[
+        str,
+        Argument(
+            help="These are aligned pairs, such as the output of `srdata align`, or with --hr the low-quality pictures "
+            f"alone. {SOURCE}"
+        ),
+    ],
     recipe: Annotated[Path, Argument(help="Write the pipeline to this YAML file, and a PNG picture beside it.")],
+    hr: Annotated[
+        str | None, Option(help="Learn without pairs, by degrading these clean photographs of any other scenes.")
+    ] = None,
+    scale: Annotated[float | None, Option(help="Give the recipe this scale. It is needed with --hr.")] = None,
     lr: Lr = None,
     mode: Mode = None,
     white_level: WhiteLevel = None,
     black_level: BlackLevel = None,
     **source_options: Any,
 ) -> None:
-    """Learn the blur, noise and JPEG of real pairs, as a recipe that makes more like them."""
+    """Learn the blur, noise and JPEG of real pictures, as a recipe that makes more like them."""
     import srdata
     from srdata._base.ownership import check_replaceable
     from srdata._base.progress import progress_bar
@@ -37,13 +47,16 @@ def fit(
     check_recipe_path()
     check_picture_path(picture := recipe.with_suffix(".png"))
     try:
-        source = srdata.open_source(pairs, lr, mode, **source_options)
+        source = srdata.open_source(real, lr, mode, **source_options)
     except srdata.AlignmentError as error:
         raise srdata.AlignmentError(f"{error}\n{ALIGN_FIRST}") from None
-    check_picture_path(picture, paths_of(source))
+    reaching = {name: source_options[name] for name in ("storage_options", "cache", "cache_size")}
+    clean = None if hr is None else srdata.open_source(hr, mode=mode, **reaching)
+    for each in filter(None, (source, clean)):
+        check_picture_path(picture, paths_of(each))
     with progress_bar("Reading") as progress:
-        fitted = fit_source(source, white_level, black_level, progress)
+        fitted = fit_source(source, clean, scale, white_level, black_level, progress)
     check_recipe_path()
     fitted.pipeline.save(recipe)
-    save_marked(fit_figure(fitted.trials), picture)
+    save_marked(fit_figure(fitted), picture)
     print(f"{fitted.report}\nWrote {recipe} and {picture}.")

@@ -1,1 +1,1 @@
-"""Learning a recipe from aligned pairs: `srdata.fit_recipe`."""
+"""Learning a recipe from aligned pairs, or from low-quality pictures alone: `srdata.fit_recipe`."""

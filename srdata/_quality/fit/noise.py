@@ -1,123 +1,157 @@
-"""The noise in what a kernel leaves unexplained. Images are (H, W, C) floats with white at 255."""
+"""The model of noise that both fits share: its strength, its colour, its grain and its growth with brightness."""
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+import math
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from srdata import transforms as T
-from srdata._pipeline.pipeline import Pipeline
 from srdata._plan.steps.noise import MAX_PEAK
-from srdata._quality.fit.kernels import BLOCK
-from srdata._quality.measures.jpeg import JpegTraces
+from srdata._quality.fit.ranges import Span, fit_span, typical
+from srdata._quality.measures.noise import CHROMA_SHARE, GROWTHS, LUMA_SHARE, MIDDLE, SIGMAS, Noise, PlaneNoise
 
-_OUTLIER = 2.0  # times the expected variance, which pure noise exceeds in one block of 100,000
-_NEGLIGIBLE = 0.05  # a share of the variance, or a spread between pairs
-_LEAST_VARIANCE = 0.02
-
-
-class Blocks(NamedTuple):
-    """The plainer blocks of a pair, where an error of the kernel or of the alignment matters least."""
-
-    levels: np.ndarray
-    variances: np.ndarray
-    gray: float  # the share of the variance that all channels have in common
+_LEAST_SIGMA = 0.15  # levels of 255
+_FINEST_GRAIN = 0.45  # pixels. Anything finer is hardly to be told from white noise
+_LEAST_GROWTH = 0.25
+_DECISIVE = 5.0  # a logarithm of odds
+_ERROR = 0.05  # of one picture's sigma, as a share
+_ROUNDS = 2
+_IN_LUMA, _IN_CHROMA = math.sqrt(LUMA_SHARE), math.sqrt(CHROMA_SHARE)
 
 
 class NoiseModel(NamedTuple):
-    """The variance at a level is `slope · level + floor`."""
+    sigma: Span  # at middle gray
+    gray: float = 0.0  # the share of the pictures whose channels all get the same noise
+    grain: float = 0.0
+    growth: float = 0.0  # the share of the variance that is in proportion to the brightness
+    colour: float = 0.0  # the sigma of colour noise that lies beside gray noise, as in most cameras
+    colour_grain: float = 0.0
 
-    slope: float
-    floor: float
-    gray: float
-
-    def transforms(self, gains: Sequence[float], level: float) -> list[T.Transform]:
-        """With its deviation times any of these gains. A part that is negligible at this level is left out."""
-        low, high = np.percentile(gains, [10, 90])
-        ends = [float(np.median(gains))] if high <= (1 + 2 * _NEGLIGIBLE) * low else [low, high]
-        total = self.slope * level + self.floor
-        if total * high**2 < _LEAST_VARIANCE:
-            return []
-
-        def times(value: float) -> Any:
-            values = tuple(float(f"{value * end:.3g}") for end in ends)
-            return values if len(values) > 1 else values[0]
-
-        gray = 0.0 if self.gray < 2 * _NEGLIGIBLE else 1.0 if self.gray > 1 - 2 * _NEGLIGIBLE else self.gray
-        shares = [(share, is_gray) for share, is_gray in ((1 - gray, 0.0), (gray, 1.0)) if share]
+    def transforms(self) -> list[T.Transform]:
+        """Noise that falls with brightness has no transform, and is made even."""
+        growth = max(self.growth, 0)
         made: list[T.Transform] = []
-        if self.slope * level > _NEGLIGIBLE * total:
-            for share, is_gray in shares:
-                peak = float(f"{min(255 / (self.slope * share), MAX_PEAK):.3g}")
-                made.append(T.PoissonNoise(times(np.sqrt(self.slope * share * peak / 255)), peak=peak, gray=is_gray))
-        if self.floor > _NEGLIGIBLE * total:
-            made += [T.GaussianNoise(times(np.sqrt(self.floor * share)), gray=is_gray) for share, is_gray in shares]
+        parts = (self.sigma, self.gray, self.grain), (Span(self.colour, self.colour), 0.0, self.colour_grain)
+        for sigma, gray, grain in parts:
+            if sigma.high < _LEAST_SIGMA:
+                continue
+            if growth > 0:
+                peak = float(f"{min(255 * MIDDLE / (growth * sigma.middle**2), MAX_PEAK):.3g}")
+                gain = sigma.times(math.sqrt(growth * peak / (255 * MIDDLE)))
+                made.append(T.PoissonNoise(gain.argument(), peak=peak, gray=gray, grain=grain))
+            if growth < 1:
+                made.append(T.GaussianNoise(sigma.times(math.sqrt(1 - growth)).argument(), gray=gray, grain=grain))
         return made
 
-
-def _split(image: np.ndarray) -> np.ndarray:
-    """(block, channel, pixel)."""
-    rows, columns = (side // BLOCK for side in image.shape[:2])
-    blocks = image[: rows * BLOCK, : columns * BLOCK].reshape(rows, BLOCK, columns, BLOCK, -1)
-    return blocks.transpose(0, 2, 4, 1, 3).reshape(rows * columns, -1, BLOCK**2)
+    def steady(self) -> "NoiseModel":
+        """With the same noise for every picture."""
+        return self._replace(sigma=Span(self.sigma.middle, self.sigma.middle), gray=float(self.gray > 0.5))
 
 
-def plain_blocks(clean: np.ndarray, lr: np.ndarray) -> Blocks:
-    """`clean` is LR as the kernel predicts it. Blocks are chosen by it alone, or the choice would favour low noise."""
-    clean, residual = _split(clean), _split(lr - clean)
-    detail = clean.var(axis=2).sum(axis=1)
-    plain = detail <= np.median(detail)
-    clean, residual = clean[plain], residual[plain] - residual[plain].mean(axis=2, keepdims=True)
-    levels, variances, count = clean.mean(axis=2), residual.var(axis=2, ddof=1), clean.shape[1]
-    gray = (residual.sum(axis=1).var() / (count * residual.var() + 1e-12) - 1) / max(count - 1, 1)
-    room = np.minimum(levels, 255 - levels)
-    unclipped = room >= min(2.5 * np.sqrt(np.median(variances)), np.percentile(room, 90))
-    return Blocks(levels[unclipped].clip(0), variances[unclipped], float(np.clip(gray, 0, 1)))
+def read_noise(noises: Sequence[Noise]) -> NoiseModel:
+    """As the pictures show it, and so with whatever noise their scenes had before."""
+    if not noises:
+        return NoiseModel(Span(0, 0))
+    lumas = [noise.luma for noise in noises]
+    grain = shared_grain(lumas)
+    growth = _shared_growth(lumas, grain)
+    sigmas = np.array([luma.sigma(grain, growth) for luma in lumas])
+    coloured = [(noise.chroma, sigma) for noise, sigma in zip(noises, sigmas, strict=True) if noise.chroma]
+    colour_grain = shared_grain([chroma for chroma, _ in coloured]) if coloured else 0.0
+    if colour := _colour_beside_gray(coloured, grain, colour_grain, growth):
+        span = _less(_span(lumas, grain, growth), LUMA_SHARE * colour**2)
+        return NoiseModel(span, 1.0, grain, growth, colour, colour_grain)
+    odds = np.array([_odds_of_colour(chroma, sigma, grain, growth) for chroma, sigma in coloured])
+    gray = _gray_share(odds)
+    if 0 < gray < 1:
+        verdicts = iter(odds)
+        gains = [_IN_LUMA if noise.chroma and next(verdicts) > 0 else 1.0 for noise in noises]
+    else:
+        gains = [1.0 if gray else _IN_LUMA] * len(noises)
+    return NoiseModel(_span(lumas, grain, growth, gains), gray, grain, growth)
 
 
-def fit_noise(pairs: Sequence[Blocks], rounding: float) -> tuple[NoiseModel, list[float]]:
-    """One law for all pairs, and each pair's gain on its deviation. `rounding` is the variance that rounding adds."""
-    levels = np.concatenate([pair.levels for pair in pairs])
-    measured = np.concatenate([pair.variances for pair in pairs])
-    owner = np.repeat(np.arange(len(pairs)), [len(pair.levels) for pair in pairs])
-    design = np.column_stack([levels, np.ones(len(levels))])
-    law, gains = np.array([0, 1.0]), np.array([np.median(pair.variances) + 1e-6 for pair in pairs])
-    for _ in range(20):
-        expected = gains[owner] * (design @ law) + rounding + 1e-6
-        root = (measured < _OUTLIER * expected) / expected  # a variance errs in proportion to itself
-        target = root * (measured - rounding)
-        law = _non_negative(design * (root * gains[owner])[:, None], target)
-        shape = root * (design @ law)
-        gains = np.maximum(np.bincount(owner, shape * target) / (np.bincount(owner, shape**2) + 1e-30), 1e-9)
-        law, gains = law * np.median(gains), gains / np.median(gains)
-    slope, floor = law.tolist()
-    return NoiseModel(slope, floor, float(np.median([pair.gray for pair in pairs]))), np.sqrt(gains).tolist()
+def match_noise(model: NoiseModel, simulate: Callable[[NoiseModel], Sequence[Noise]]) -> NoiseModel:
+    """Correct a model until the noise that is read in made pictures is that which was read in the real ones.
+
+    That takes out the clean pictures' own noise, and the errors that JPEG, clipping and texture cause in the reading.
+    """
+    wanted = model.steady()
+    gain = 1.0 if wanted.gray else _IN_LUMA
+    for _ in range(_ROUNDS):
+        made = simulate(model.steady())
+        if not made:
+            break
+        found = _span([noise.luma for noise in made], model.grain, max(model.growth, 0)).middle
+        excess = (found**2 - LUMA_SHARE * wanted.colour**2) / gain**2 - wanted.sigma.middle**2
+        model = model._replace(sigma=_less(model.sigma, max(excess, -(wanted.sigma.middle**2))))
+    return model
 
 
-def _non_negative(design: np.ndarray, target: np.ndarray) -> np.ndarray:
-    tried = [np.linalg.lstsq(design * used, target, rcond=None)[0].clip(0) for used in ((0, 1), (1, 0), (1, 1))]
-    return min(tried, key=lambda law: float(np.sum((design @ law - target) ** 2)))
+def shared_grain(planes: Sequence[PlaneNoise]) -> float:
+    """Texture makes grain seem coarser, so the pictures with the finer grain are believed."""
+    grain = float(np.quantile([plane.grain for plane in planes], 0.35))
+    return round(grain, 2) if grain >= _FINEST_GRAIN else 0.0
 
 
-def gain_under_jpeg(clean: np.ndarray, lr: np.ndarray, noise: NoiseModel, found: JpegTraces) -> float:
-    """JPEG hides weak noise and swells strong noise. This gain on the noise leaves as much after it as LR has."""
-    wanted, low, high = plain_blocks(clean, lr).variances.mean(), 0.1, 10.0
-    for _ in range(9):
-        gain = (low * high) ** 0.5
-        left = plain_blocks(clean, _coded(clean, noise, gain, found, 0)).variances.mean()
-        low, high = (gain, high) if left < wanted else (low, gain)
-    return (low * high) ** 0.5
+def _shared_growth(planes: Sequence[PlaneNoise], grain: float) -> float:
+    scores = np.array([[plane.likelihood(grain, growth).max() for growth in GROWTHS] for plane in planes])
+    losses = scores.max(axis=1, keepdims=True) - scores
+    # Texture may go with brightness in one picture, so none may decide alone.
+    total = np.sum(_DECISIVE * np.log1p(losses / _DECISIVE), axis=0)
+    growth = round(float(GROWTHS[total.argmin()]), 1)
+    gain = total[np.abs(GROWTHS).argmin()] - total.min()
+    return growth if abs(growth) >= _LEAST_GROWTH and gain > _DECISIVE + 0.7 * len(planes) else 0.0
 
 
-def lost_to_jpeg(clean: np.ndarray, lr: np.ndarray, found: JpegTraces) -> np.ndarray:
-    """The detail that JPEG drops on average. A kernel would take that loss for blur, and the recipe apply it twice."""
-    noise = NoiseModel(0, 9, 0)
-    gain = gain_under_jpeg(clean, lr, noise, found)
-    return clean - np.mean([_coded(clean, noise, gain, found, index) for index in range(8)], axis=0)
+def _span(planes: Sequence[PlaneNoise], grain: float, growth: float, gains: Sequence[float] | None = None) -> Span:
+    """Of the sigma that, times each picture's gain, gives the noise in its plane."""
+    logs = np.log(SIGMAS)
+    distances = (logs[:, None] - logs) / _ERROR
+    spread = (1 + distances**2 / 4) ** -2.5
+    rows = []
+    for plane, gain in zip(planes, gains or [1.0] * len(planes), strict=True):
+        likelihood = plane.likelihood(grain, growth)
+        row = (spread * np.exp((likelihood - likelihood.max()) / 2)).max(axis=1)
+        # Where even the plainest blocks hold texture, the reading may be no more than an upper bound.
+        texture = plane.texture(grain, plane.sigma(grain, growth))
+        doubt = float(np.clip(0.2 * math.log(texture + 1e-9), 0.004, 0.6))
+        row = (1 - doubt) * row + doubt * np.maximum.accumulate(row[::-1])[::-1] + 0.002
+        rows.append(np.interp(SIGMAS * gain, SIGMAS, row))
+    return fit_span(SIGMAS, np.array(rows))
 
 
-def _coded(clean: np.ndarray, noise: NoiseModel, gain: float, found: JpegTraces, index: int) -> np.ndarray:
-    top, left = (-at % 8 for at in found.corner)
-    steps = [*noise.transforms([gain], float(clean.mean())), T.JPEG(found.quality, subsampling=found.subsampling)]
-    on_grid = np.pad(clean.clip(0, 255), [(top, 0), (left, 0), (0, 0)], "edge")
-    return Pipeline(steps, seed=0, white_level=255)(on_grid, index=index).lr[top:, left:]
+def _less(span: Span, variance: float) -> Span:
+    return Span(*(math.sqrt(max(end**2 - variance, 0)) for end in span))
+
+
+def _odds_of_colour(chroma: PlaneNoise, luma_sigma: float, grain: float, growth: float) -> float:
+    """How much better colour noise explains a picture's chroma than gray noise does, as a logarithm."""
+    likelihood = chroma.likelihood(grain, growth)
+    shares = SIGMAS / (luma_sigma * _IN_CHROMA / _IN_LUMA)
+    return float(likelihood[shares > min(0.8, shares[-2])].max() - likelihood[shares < max(0.4, shares[1])].max())
+
+
+def _gray_share(odds: np.ndarray) -> float:
+    """Where JPEG has left too little chroma to tell, both kinds look alike, and colour noise is the commoner."""
+    if not len(odds):
+        return 1.0
+    gray, colour = np.sum(odds < -_DECISIVE), np.sum(odds > _DECISIVE)
+    if gray + colour <= 0.25 * len(odds):
+        return float(np.median(odds) < -2)
+    share = gray / (gray + colour)
+    return 0.0 if share < 0.22 else 1.0 if share > 0.78 else round(float(share), 2)
+
+
+def _colour_beside_gray(
+    coloured: Sequence[tuple[PlaneNoise, float]], grain: float, colour_grain: float, growth: float
+) -> float:
+    """The sigma of colour noise that is clearly there, but too weak or too coarse to be all the noise in luma."""
+    if not coloured:
+        return 0.0
+    sigmas = np.array([chroma.sigma(colour_grain, growth) / _IN_CHROMA for chroma, _ in coloured])
+    low, middle, high = np.quantile(sigmas * _IN_LUMA / [sigma for _, sigma in coloured], (0.25, 0.5, 0.75))
+    is_steady = low > 0.2 and high < 2 * low
+    is_apart = high < 0.8 or (colour_grain > 1.5 * max(grain, _FINEST_GRAIN) and middle < 2)
+    return typical(sigmas) if is_steady and is_apart and typical(sigmas) > 3 * _LEAST_SIGMA else 0.0

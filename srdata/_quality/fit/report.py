@@ -1,63 +1,19 @@
-"""How well a fitted recipe explains the pairs that were held out."""
+"""What either fit hands to the command."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from srdata import transforms as T
-from srdata._base.wording import counted, printable
-from srdata._cpu.resize import resize
 from srdata._pipeline.pipeline import Pipeline
-from srdata._quality.fit.noise import plain_blocks
-from srdata._quality.fit.samples import FitSample
-
-_VISIBLE = 2  # levels of 255
 
 
-class Trial(NamedTuple):
-    """A real LR, and what bicubic, the best of the kernels, and the whole recipe make of its HR."""
-
-    name: str
-    real: np.ndarray
-    bicubic: np.ndarray
-    clean: np.ndarray
-    made: np.ndarray
+class Panel(NamedTuple):
+    title: str
+    image: np.ndarray  # (H, W, C), with white at 255
 
 
-def try_out(sample: FitSample, kernels: list[np.ndarray], rest: list[T.Transform]) -> Trial:
-    real = sample.inner(sample.lr)
-    clean = max(map(sample.blurred, kernels), key=lambda image: _psnr(real, image))
-    made = Pipeline(rest, seed=0, white_level=255)(clean.clip(0, 255), index=0).lr
-    return Trial(sample.name, real, sample.toned(resize(sample.hr, sample.lr.shape[:2])), clean, made)
-
-
-def summary(
-    count: int, taught: list[FitSample], kernels: list[np.ndarray], rest: list[T.Transform], trials: list[Trial]
-) -> str:
-    widths = ", ".join(f"{_width(kernel):.2f}" for kernel in kernels)
-    lines = [
-        f"{counted(count, 'pair')} at scale {taught[0].scale}: fitted to {len(taught)}, and tried on {len(trials)}.",
-        f"Blur: {counted(len(kernels), 'kernel')}, as wide as a Gaussian of sigma {widths} HR px.",
-        f"Then: {', '.join(map(repr, rest)) or 'no noise and no JPEG'}.",
-        "Held out: PSNR of the real LR against bicubic and against the best kernel; noise in real and in made LR.",
-    ]
-    for name, real, bicubic, clean, made in trials:
-        theirs, ours = (np.sqrt(plain_blocks(clean, image).variances.mean()) for image in (real, made))
-        scores = f"bicubic {_psnr(real, bicubic):.2f} dB, fitted {_psnr(real, clean):.2f} dB"
-        lines.append(f"  {printable(name)}: {scores}; noise {theirs:.2f} real, {ours:.2f} made")
-    offset = np.median([np.abs(each.lr.mean(axis=(0, 1)) - each.hr.mean(axis=(0, 1))).max() for each in taught])
-    if offset > _VISIBLE:
-        lines.append(
-            f"LR's colours differ from HR's by {offset:.1f} levels of 255. The scores allow for that, and the recipe "
-            "leaves it out. `srdata align --match colour` removes it from the pairs."
-        )
-    return "\n".join(lines)
-
-
-def _psnr(real: np.ndarray, made: np.ndarray) -> float:
-    return float(10 * np.log10(255**2 / (np.mean((real - made) ** 2, dtype=float) + 1e-12)))
-
-
-def _width(kernel: np.ndarray) -> float:
-    """The sigma of a Gaussian with the same energy. Unlike a variance, it does not hang on the faint taps far out."""
-    return float(1 / np.sqrt(4 * np.pi * np.sum(kernel**2)))
+class Fitted(NamedTuple):
+    pipeline: Pipeline
+    report: str
+    comparisons: list[list[Panel]]  # each is a real picture, and then made ones
+    has_pairs: bool = False  # whether the pictures of a comparison show one scene

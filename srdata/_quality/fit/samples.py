@@ -13,6 +13,7 @@ from srdata._base.pairs import pair_scale
 from srdata._pipeline.pipeline import Pipeline
 from srdata._quality.check.alignment import TOLERANCE, excess
 from srdata._quality.fit.kernels import radius_for, shrinking
+from srdata._quality.fit.readings import busiest_window
 from srdata._registration.measure import measure_shift
 
 ALIGN_FIRST = "Align the pairs first, with `srdata align HR LR OUT` or `srdata.align`."
@@ -65,12 +66,9 @@ def samples_of(name: str, hr: np.ndarray, lr: np.ndarray, levels: Levels, *, hal
     hr, lr = np.atleast_3d(hr), np.atleast_3d(lr)
     parts = {" (top)": (0, len(lr) // 2), " (bottom)": (len(lr) // 2, len(lr))} if halves else {"": (0, len(lr))}
     for part, (first, end) in parts.items():
-        height, width = min(_SIDE, end - first), min(_SIDE, lr.shape[1])
-        tops, lefts = np.linspace(first, end - height, 4, dtype=int), np.linspace(0, lr.shape[1] - width, 4, dtype=int)
-        y, x = max(
-            ((top, left) for top in tops for left in lefts),
-            key=lambda at: np.abs(np.diff(lr[at[0] :, at[1] :][:height:4, :width:4].astype("f"), axis=1)).sum(),
-        )
+        rows, columns = busiest_window(lr[first:end], _SIDE)
+        y, x = first + rows.start, columns.start
+        height, width = min(_SIDE, end - y), min(_SIDE, lr.shape[1] - x)
         windows = (image[s * y : s * (y + height), s * x : s * (x + width)] for image, s in ((hr, scale), (lr, 1)))
         ours, theirs = (((window - float(levels.black)) * (255 / levels.span)).astype("f") for window in windows)
         yield FitSample(name + part, ours, theirs, not (is_off or math.isnan(shift.dy + shift.dx)))

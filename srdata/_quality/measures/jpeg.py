@@ -1,16 +1,23 @@
 """Finding JPEG in pixels: on its grid of blocks, their cosine transform holds only multiples of its table."""
 
 import functools
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+from PIL import JpegImagePlugin
 
 from srdata._tables import jpeg
 
 NO_JPEG = 100  # the quality of a picture that shows no trace of it
 
-_BASIS = jpeg.DCT / (8192 * np.sqrt(8))
-_TRANSFORM = np.kron(_BASIS, _BASIS)[1:].T.astype(np.float32)  # from a block's pixels to all but its mean
+BASIS = jpeg.DCT / (8192 * np.sqrt(8))
+_TRANSFORM = np.kron(BASIS, BASIS)[1:].T.astype(np.float32)  # from a block's pixels to all but its mean
+_TO_YCBCR = np.array(jpeg.TO_YCBCR, np.float32)[:, :3] / 65536
+_STRIDES = {"4:2:0": (2, 2), "4:4:4": (1, 1), "4:2:2": (1, 2)}  # of chroma. The commonest comes first, and wins a tie
+_LEAST_SIDE = 32
+_WHOLE_TABLE = 0.5  # the share of the evidence for any steps that one of libjpeg's tables must have, to be taken
 _ROUNDING = 0.45  # the deviation that rounding to bytes gives a coefficient
 _SAVED_AGAIN = 1.3  # and that which a later JPEG of good quality gives
 _STRAYS = 0.1  # the share that clipping throws off the table
@@ -24,26 +31,107 @@ _LARGEST_STEP = 6  # between pixels, that counts towards the grid. Edges in the 
 class JpegTraces(NamedTuple):
     quality: int
     subsampling: str
-    corner: tuple[int, int]  # of the first whole block: the image may have been cropped since
+    corner: tuple[int, int]  # of the first whole block of chroma: the image may have been cropped since
+
+    @property
+    def strides(self) -> tuple[int, int]:
+        return _STRIDES[self.subsampling]
+
+    @property
+    def steps(self) -> np.ndarray:
+        """Of luma and of chroma, for all of a block's coefficients but its mean."""
+        return jpeg.tables(self.quality).reshape(2, 64)[:, 1:]
+
+
+def planes_of(image: np.ndarray) -> np.ndarray:
+    """JPEG's Y, Cb and Cr of an (H, W, C) image, as the first axis. Without colour, there is only Y."""
+    if image.shape[2] < 3:
+        return image[None, ..., 0].astype(np.float32)
+    return np.tensordot(_TO_YCBCR, image[..., :3].astype(np.float32, copy=False), (1, 2))
 
 
 def find_jpeg(image: np.ndarray) -> JpegTraces | None:
-    """Of an (H, W, C) image with white at 255. Only libjpeg's tables are known, and above 97 they leave no trace."""
-    planes = image[..., :3] @ np.array(jpeg.TO_YCBCR)[:2, :3].T / 65536 if image.shape[2] in (3, 4) else image
+    """Of an (H, W, C) image with white at 255. Above a quality of 97, JPEG leaves no trace.
 
-    def transform(channel: int, corner: tuple[int, ...]) -> np.ndarray:
-        return _transform(_blocks(planes[corner[0] :, corner[1] :, channel]))
-
-    # Only on the true grid are many coefficients zero.
-    top, left = max(np.ndindex(8, 8), key=lambda corner: np.mean(np.abs(transform(0, corner)) < 0.5))
-    places, tables = np.arange(63), _tables()
-    evidence = _evidence(transform(0, (top, left)), _ROUNDING)[places, tables[:, 1:64]].sum(axis=1)
-    if evidence.max() < _LEAST_EVIDENCE:
+    Where the steps are not libjpeg's, the quality is that at which libjpeg's are as coarse.
+    """
+    if min(image.shape[:2]) < _LEAST_SIDE:
         return None
-    quality, is_full = _best_quality(evidence), False
-    if planes is not image:
-        is_full = _evidence(transform(1, (top, left)), _ROUNDING)[places, tables[quality - 1, 65:]].sum() > 0
-    return JpegTraces(quality, "4:4:4" if is_full else "4:2:0", (top, left))
+    planes = planes_of(image)
+    corner = _grid_corner(planes[0])
+    luma = planes[0, corner[0] :, corner[1] :]
+    evidence = _evidence(coefficients_of(_busier_blocks(blocks_of(luma))), _ROUNDING)
+    by_quality = evidence[np.arange(63), _tables()[:, 1:64]].sum(axis=1)
+    quality = _best_quality(by_quality)
+    if by_quality.max() < max(_LEAST_EVIDENCE, _WHOLE_TABLE * evidence.max(axis=1).sum()):
+        quality = jpeg_quality(planes[0], corner)
+    if quality == NO_JPEG:
+        return None
+    return _with_subsampling(planes[1:], quality, corner)
+
+
+def stated_jpeg(path: Path) -> tuple[int, str] | None:
+    """The quality and the subsampling in a file's header, if it is a JPEG file."""
+    try:
+        with JpegImagePlugin.JpegImageFile(path) as image:
+            table, sampling = image.quantization[0], JpegImagePlugin.get_sampling(image)
+    except (SyntaxError, OSError, KeyError):
+        return None
+    tables = np.array([jpeg.tables(quality)[:64] for quality in range(1, 101)])
+    misfits = np.abs(np.log(tables / np.maximum(table, 1)))
+    # Other encoders' tables have other shapes, and their coarse coefficients matter most.
+    quality = _best_quality(-misfits[:, 1 + _COARSE].sum(axis=1) - 0.1 * misfits.sum(axis=1))
+    return quality, {0: "4:4:4", 1: "4:2:2"}.get(sampling, "4:2:0")
+
+
+def _grid_corner(luma: np.ndarray) -> tuple[int, int]:
+    """Only on the true grid are many coefficients zero."""
+    windows = _busier_blocks(sliding_window_view(luma, (15, 15))[::8, ::8], _MOST_BLOCKS // 3)
+
+    def zeros(corner: tuple[int, ...]) -> int:
+        return np.count_nonzero(np.abs(coefficients_of(windows[:, corner[0] :, corner[1] :][:, :8, :8])) < 0.5)
+
+    top, left = max(np.ndindex(8, 8), key=zeros)
+    return top, left
+
+
+def _busier_blocks(blocks: np.ndarray, most: int = _MOST_BLOCKS) -> np.ndarray:
+    """A sample of those that are not blank."""
+    if not blocks.size:
+        return blocks.reshape(0, *blocks.shape[2:])
+    spans = np.ptp(blocks[:, :, 1::3, 1::3], axis=(2, 3))
+    rows, columns = np.nonzero(spans >= min(3, spans.max()))
+    chosen = np.linspace(0, len(rows) - 1, min(len(rows), most)).astype(np.intp)
+    return blocks[rows[chosen], columns[chosen]]
+
+
+def _with_subsampling(chroma: np.ndarray, quality: int, corner: tuple[int, int]) -> JpegTraces:
+    """Whichever grid of chroma lies nearest to the multiples of its table."""
+    steps = jpeg.tables(quality)[65:][_COARSE]
+
+    def nearness(found: JpegTraces) -> float:
+        size = 8 * found.strides[0], 8 * found.strides[1]
+        planes = chroma[:, found.corner[0] :, found.corner[1] :]
+        values = np.vstack([coefficients_of(_busier_blocks(blocks_of(plane, size))) for plane in planes])
+        values = np.abs(values / chroma_gains(found.strides))[:, _COARSE]
+        misses = np.abs((values / steps + 0.5) % 1 - 0.5)
+        telling = misses[values > np.maximum(0.25 * steps, 1.5)]  # zeros fit any grid
+        return float(np.sum(0.25 - telling) / (len(telling) + 20))
+
+    if not len(chroma):
+        return JpegTraces(quality, "4:2:0", corner)
+    candidates = [
+        JpegTraces(quality, name, (corner[0] + 8 * down, corner[1] + 8 * across))
+        for name, strides in _STRIDES.items()
+        for down, across in np.ndindex(strides)
+    ]
+    return max(candidates, key=nearness)
+
+
+def chroma_gains(strides: tuple[int, int]) -> np.ndarray:
+    """What is left of each coefficient of chroma after a decoder enlarges it, and `coefficients_of` halves it."""
+    halved = 0.75 + 0.25 * np.cos(np.arange(8) * np.pi / 8)
+    return np.outer(*(halved if stride > 1 else np.ones(8) for stride in strides)).ravel()[1:].astype(np.float32)
 
 
 def jpeg_quality(luma: np.ndarray, corner: tuple[int, int]) -> int:
@@ -51,12 +139,12 @@ def jpeg_quality(luma: np.ndarray, corner: tuple[int, int]) -> int:
 
     It looks at a sample of the blocks on the grid that begins at `corner`.
     """
-    blocks = _blocks(luma[corner[0] :, corner[1] :])
+    blocks = blocks_of(luma[corner[0] :, corner[1] :])
     count = blocks.shape[0] * blocks.shape[1]
     if not count:
         return NO_JPEG
     chosen = np.divmod(np.linspace(0, count - 1, min(count, _MOST_BLOCKS)).astype(np.intp), blocks.shape[1])
-    coefficients = _transform(blocks[chosen], _COARSE)
+    coefficients = coefficients_of(blocks[chosen], _COARSE)
     evidence = np.maximum(_evidence(coefficients, _ROUNDING), _evidence(coefficients, _SAVED_AGAIN))
     is_found = evidence.max(axis=1) > _LEAST_EVIDENCE / 3
     if is_found.sum() < 3:
@@ -83,14 +171,19 @@ def grid_start(steps: np.ndarray) -> int:
     return (int(profile[: len(profile) // 8 * 8].reshape(-1, 8).sum(axis=0).argmax()) + 2) % 8
 
 
-def _blocks(plane: np.ndarray) -> np.ndarray:
-    rows, columns = (side // 8 for side in plane.shape)
-    return plane[: 8 * rows, : 8 * columns].reshape(rows, 8, columns, 8).swapaxes(1, 2)
+def blocks_of(plane: np.ndarray, size: tuple[int, int] = (8, 8)) -> np.ndarray:
+    """The whole blocks, by row and column."""
+    rows, columns = plane.shape[0] // size[0], plane.shape[1] // size[1]
+    return plane[: size[0] * rows, : size[1] * columns].reshape(rows, size[0], columns, size[1]).swapaxes(1, 2)
 
 
-def _transform(blocks: np.ndarray, wanted: np.ndarray | slice = slice(None)) -> np.ndarray:
-    """A row of coefficients for each block."""
-    return blocks.reshape(-1, 64).astype(np.float32) @ _TRANSFORM[:, wanted]
+def coefficients_of(blocks: np.ndarray, wanted: np.ndarray | slice = slice(None)) -> np.ndarray:
+    """A row for each block, without its mean. A block with a side of 16 is first halved, as JPEG halves chroma."""
+    if blocks.shape[-2] == 16:
+        blocks = (blocks[..., ::2, :] + blocks[..., 1::2, :]) / 2
+    if blocks.shape[-1] == 16:
+        blocks = (blocks[..., ::2] + blocks[..., 1::2]) / 2
+    return blocks.reshape(-1, 64).astype(np.float32, copy=False) @ _TRANSFORM[:, wanted]
 
 
 def _evidence(coefficients: np.ndarray, deviation: float) -> np.ndarray:

@@ -1,0 +1,98 @@
+"""Finding blur and sharpening without pairs: made edges must be as wide as the real ones, and overshoot as far."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from srdata import transforms as T
+from srdata._quality.fit.ranges import Span, fit_span, typical
+from srdata._quality.fit.readings import STRIDES, Reading
+from srdata._quality.fit.simulation import Simulator
+from srdata._quality.measures.edges import Edges
+
+_WIDEST = 1.9  # pixels. A wider edge does not fit the window in which it is measured
+_LEAST_BLUR, _MOST_BLUR = 0.4, 40  # HR pixels. Clean photographs differ by the least among themselves
+_SCATTER = 0.04, 0.04  # of the width between scenes: in LR pixels, and as a share of it
+_CLEAR_HALO = 0.1  # the overshoot beyond the made pictures' that other scenes would hardly give
+_MOST_AMOUNT = 4.0
+
+
+class Optics(NamedTuple):
+    blur: Span  # HR pixels
+    amount: float = 0.0  # of sharpening, whose sigma is in LR pixels
+    radius: float = 0.0
+
+    def transforms(self, scale: float) -> list[T.Transform]:
+        blur = [T.GaussianBlur(self.blur.argument())] if self.blur.high >= _LEAST_BLUR else []
+        sharpening = [T.UnsharpMask(round(self.amount, 2), round(self.radius, 1))] if self.amount else []
+        return [*blur, T.Downscale(scale), *sharpening]
+
+
+def stride_for(readings: Sequence[Reading]) -> int:
+    """The least at which most of these pictures' edges can be measured."""
+    for stride in STRIDES:
+        widths = [edges.width for reading in readings if (edges := reading.edges(stride))]
+        if 2 * len(widths) >= len(readings) and np.median(widths) < _WIDEST * stride:
+            return stride
+    return max(STRIDES, key=lambda stride: (sum(bool(reading.edges(stride)) for reading in readings), stride))
+
+
+def fit_optics(readings: Sequence[Reading], simulator: Simulator, rest: Sequence[T.Transform]) -> Optics:
+    """`rest` is the noise and the JPEG, which change how edges look too."""
+    stride, scale = stride_for(readings), simulator.scale
+    real = np.array([edges for reading in readings if (edges := reading.edges(stride))])
+    widths, wanted = real[:, 0], _typical_edges(real)
+
+    def made(optics: Optics, blur: float) -> Edges:
+        found = simulator.edges([*optics._replace(blur=Span(blur, blur)).transforms(scale), *rest], stride)
+        return _typical_edges(np.array(found)) if found else Edges(np.inf, 0)
+
+    def with_blur(optics: Optics) -> tuple[Optics, float]:
+        """And by how much the real edges then overshoot more than the made ones."""
+        blurs = _blurs_to_try(widths / stride, scale * stride)
+        tried = np.array([made(optics, blur) for blur in blurs])
+        is_measured = np.isfinite(tried[:, 0])
+        blurs, tried = blurs[is_measured], tried[is_measured]
+        if len(blurs) < 2:  # the clean photographs have no edges left, so the width stands for the blur
+            return optics._replace(blur=Span(*[min(wanted.width * scale, _MOST_BLUR)] * 2)), 0.0
+        blur = _blur_span(widths, blurs, tried[:, 0], scale)
+        return optics._replace(blur=blur), wanted.overshoot - float(np.interp(blur.middle, blurs, tried[:, 1]))
+
+    optics, excess = with_blur(Optics(Span(0, 0), 0.0, max(1.3, 1.6 * wanted.width)))
+    if excess < _CLEAR_HALO + np.std(real[:, 1]) / np.sqrt(len(real)):
+        return optics
+    tried = [(0.0, excess)]
+    amount = 5 * excess
+    for _ in range(2):  # the secant method
+        optics, excess = with_blur(optics._replace(amount=amount))
+        tried.append((amount, excess))
+        (before, excess_before) = tried[-2]
+        slope = (excess_before - excess) / (amount - before) if amount != before else 0.2
+        amount = float(np.clip(amount + excess / max(slope, 0.05), 0.1, _MOST_AMOUNT))
+    return optics
+
+
+def _typical_edges(rows: np.ndarray) -> Edges:
+    return Edges(typical(rows[:, 0]), typical(rows[:, 1]))
+
+
+def _blurs_to_try(widths: np.ndarray, unit: float) -> np.ndarray:
+    """From below to above the blur of edges with these widths, in pixels that span `unit` HR pixels."""
+    low, high = np.quantile(widths, (0.05, 0.95))
+    least = 0.7 * np.sqrt(max(low**2 - 0.6**2, 0))
+    return np.linspace(least, 1.25 * high + 0.05, 6) * min(unit, _MOST_BLUR / (1.25 * high + 0.05))
+
+
+def _blur_span(real: np.ndarray, blurs: np.ndarray, widths: np.ndarray, scale: float) -> Span:
+    """`widths` are those of the edges under each of `blurs`. Between them, the squares rise together."""
+    grid = np.linspace(blurs[0], blurs[-1], 160)
+    rising = np.maximum.accumulate(widths) + 1e-4 * blurs
+    expected = np.sqrt(np.interp(grid**2, blurs**2, np.square(rising)))
+    scatter = np.hypot(_SCATTER[0] + 0.05 / scale, _SCATTER[1] * real[:, None])
+    span = fit_span(grid, (1 + ((real[:, None] - expected) / scatter) ** 2 / 4) ** -2.5 + 1e-3)
+    if span.low < span.high:
+        return span
+    # The made pictures were summed up by `typical`, so the real ones must be too, or their skew would count as blur.
+    blur = float(np.interp(typical(real), expected, grid))
+    return Span(blur, blur)

@@ -1,0 +1,106 @@
+"""How well a recipe that was fitted without pairs covers the real pictures, and what it leaves unexplained."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from srdata import recipes
+from srdata import transforms as T
+from srdata._base.wording import counted, printable
+from srdata._quality.fit.blur import stride_for
+from srdata._quality.fit.readings import STRIDES, Reading, listed
+from srdata._quality.fit.report import Panel
+from srdata._quality.fit.simulation import Simulator
+from srdata._quality.fit.unpaired import Group, steps_of
+from srdata._quality.measures.jpeg import NO_JPEG
+from srdata._quality.measures.planes import sampled_steps
+from srdata._quality.measures.sharpness import ripple
+
+_MADE = 40  # pictures of each recipe
+_SHOWN = 4
+_RIPPLE = 10  # percent, from which `curate` too takes a picture for enlarged
+_FITTED = "This recipe"
+
+
+class _Measure(NamedTuple):
+    """Two pictures are alike in it if they differ by no more than `margin`, and `share` of the real one's value."""
+
+    margin: float
+    share: float
+    less: str
+    more: str
+
+
+_MEASURES = (
+    _Measure(0.05, 0.1, "Sharper edges", "Softer edges"),
+    _Measure(0.15, 0, "Edges that fade out more slowly", "Stronger halos"),
+    _Measure(0.7, 0.2, "Less noise", "More noise, or fine texture all over"),
+    _Measure(0.7, 0.3, "Less colour noise", "More colour noise"),
+    _Measure(6, 0, "Stronger JPEG", "Weaker JPEG"),
+)
+
+
+def report_on(groups: Sequence[Group], simulator: Simulator, count: int) -> tuple[str, list[list[Panel]]]:
+    """The text, and some real pictures beside the likest that each recipe made."""
+    readings = [reading for group in groups for reading in group.readings]
+    rivals = {_FITTED: steps_of(groups), "Bicubic": [T.Downscale(simulator.scale)]}
+    if simulator.scale % 1 == 0:
+        rivals["Real-ESRGAN"] = [recipes.realesrgan(int(simulator.scale), sharpen=False)]
+    made = {name: simulator.readings(steps, _MADE) for name, steps in rivals.items()}
+    gaps = {name: np.concatenate([_gaps(group, each) for group in groups]) for name, each in made.items()}
+    lines = [f"{counted(count, 'picture')} without pairs: fitted to {len(readings)}, at scale {simulator.scale:g}."]
+    for group in groups:
+        lines.append(f"For {counted(len(group.readings), 'picture')}: {', '.join(map(repr, group.steps))}.")
+    lines.append(f"Each recipe made {_MADE} pictures. Two are alike if their edges, halos, noise and JPEG all are.")
+    for name, gap in gaps.items():
+        is_alike = np.abs(gap).max(axis=2) <= 1
+        covered, apt = is_alike.any(axis=1).mean(), is_alike.any(axis=0).mean()
+        lines.append(
+            f"  {name} covers {covered:.0%} of the real pictures, and {apt:.0%} of its own are like a real one."
+        )
+    notes = [*_beyond_reach(readings, gaps[_FITTED]), *_left_out(groups, readings)]
+    lines.append("Unexplained:" if notes else "Nothing that was measured stays unexplained.")
+    lines += [f"  {note}" for note in notes]
+
+    comparisons = []
+    for at in np.linspace(0, len(readings) - 1, _SHOWN).round().astype(int):
+        likest = [Panel(name, made[name][np.square(gaps[name][at]).sum(axis=1).argmin()].window) for name in made]
+        comparisons.append([Panel(f"Real: {printable(readings[at].name)}", readings[at].window), *likest])
+    return "\n".join(lines), comparisons
+
+
+def _gaps(group: Group, made: Sequence[Reading]) -> np.ndarray:
+    """By real picture, made picture and measure: how far the real one lies above the made, in tolerances."""
+    stride = stride_for(group.readings)
+    ours, theirs = (np.array([_values(each, group, stride) for each in side]) for side in (group.readings, made))
+    margins, shares = np.array([measure[:2] for measure in _MEASURES]).T
+    return np.nan_to_num((ours[:, None] - theirs) / (margins + shares * np.abs(ours[:, None])))
+
+
+def _values(reading: Reading, group: Group, stride: int) -> list[float]:
+    """Of `_MEASURES`, with NaN for what a picture does not show. JPEG leaves too little of the colour noise."""
+    edges = next(filter(None, map(reading.edges, STRIDES[STRIDES.index(stride) :])), (np.nan, np.nan))
+    noise, model = reading.noise, group.noise
+    luma = noise.luma.sigma(model.grain) if noise else np.nan
+    colour_grain = model.colour_grain if model.colour else model.grain
+    chroma = noise.chroma.sigma(colour_grain) if noise and noise.chroma and not reading.jpeg else np.nan
+    return [*edges, luma, chroma, reading.jpeg.quality if reading.jpeg else NO_JPEG]
+
+
+def _beyond_reach(readings: Sequence[Reading], gaps: np.ndarray) -> Iterator[str]:
+    for measure, gap in zip(_MEASURES, gaps.transpose(2, 0, 1), strict=True):
+        is_shown = gap != 0 if measure.margin < 1 else np.ones_like(gap, bool)
+        for words, sign in (measure.less, -1), (measure.more, 1):
+            is_beyond = is_shown.any(axis=1) & ((sign * gap > 1) | ~is_shown).all(axis=1)
+            if names := [reading.name for reading, beyond in zip(readings, is_beyond, strict=True) if beyond]:
+                yield f"{words}, beyond all that the recipe made: {listed(names)}."
+
+
+def _left_out(groups: Sequence[Group], readings: Sequence[Reading]) -> Iterator[str]:
+    """What was seen, and no step of the recipe stands for."""
+    if any(group.noise.growth < 0 and group.noise.transforms() for group in groups):
+        yield "The noise is strongest in the shadows, and the recipe's is even."
+    rippled = [each.name for each in readings if ripple(*sampled_steps(each.luma.astype(np.uint8))) > _RIPPLE]
+    if len(rippled) > len(readings) / 4:
+        yield f"Traces of enlarging, of which the recipe has only the blur and the grain: {listed(rippled)}."
