@@ -90,7 +90,7 @@ def correlate(image, weights, result, block, along, other, is_down, job, FINISH:
             tl.store(places + place * along[4], FINISH(job, totals[place]), is_wanted & (start + place < along[0]))
 
 
-def blocks_for(along: Any, other: Any, channels: np.ndarray | int) -> Any:
+def blocks_for(along: Any, other: Any, channels: Any) -> Any:
     """How many blocks fill a result with these sides, which are numbers or arrays."""
     return -(-(-along // RUN.value * (-other // LINES.value) * channels) // LANES.value)
 
