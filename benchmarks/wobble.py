@@ -52,7 +52,7 @@ def tables():
         "edge. Drift is the slope of a line fitted to the shift, over the whole width; the plan's exact drift "
         "is zero, so this is wobble that happens to be slow. Wobble is the standard deviation.",
         ["Recipe", "Largest shift", "Drift, median / largest", "Wobble, median / largest"],
-        [recipe_row(name) for name in recipes.__all__],
+        [recipe_row(name) for name in recipes.__all__ if name != "burst"],
     )
 
 

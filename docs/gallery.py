@@ -11,12 +11,14 @@ from srdata._showcase import pictures
 from srdata._showcase.demo import FIGURE, PIPELINES
 from srdata._showcase.shift_figure import shift_figure
 from srdata._showcase.views import caption, view
-from tests.cases import FAMILIES, MEASURED, SWAP
+from tests import cases
+from tests.cases import MEASURED, SWAP
 
 DOCS = Path(__file__).parent
 SIDE, TILE, COLUMNS = 96, 192, 4
 LABELS = {MEASURED: "KernelBlur(ring)", SWAP: "Apply(swap_colours)"}
 
+FAMILIES = [*cases.FAMILIES, cases.RAW]
 FIXED_RECIPES = [recipes.bicubic(4), recipes.bd(3), recipes.dn(3)]
 RANDOM_RECIPES = [
     recipes.classical(4),
@@ -123,8 +125,9 @@ def markdown():
                 "Each row shows HR and three draws of a [ready-made pipeline](recipes.md#ready-made-pipelines).",
                 [f"[{path.stem}](../srdata/recipes/files/{path.name})" for path in SHIPPED.values()],
             ),
-            "## Clips\n\n`VideoCodec()`, `RandomReverse()`, `MirrorTime()` and `realbasicvsr()` work across frames, "
-            "which a picture\ncannot show. See [Video](video.md).\n",
+            "## Clips\n\n`RandomFrames()`, `DownscaleFrames()`, `MiddleFrame()`, `Interlace()`, `RandomReverse()`, "
+            "`MirrorTime()`,\n`VideoCodec()`, `Burst()`, `realbasicvsr()` and `burst()` work across frames, which a "
+            "picture cannot show.\nSee [Video](video.md).\n",
         ]
     )
 

@@ -156,6 +156,12 @@ FAMILIES = [
     ),
 ]
 
+# These change a pair's dtype or its channels, so tests/science holds them to contracts of their own.
+RAW = Family(
+    "Raw data and levels",
+    "`Mosaic` gives four channels, of which the first three are shown. `Window` and `Normalize` change both images.",
+    [T.Unprocess(), T.Mosaic(), T.RawNoise(100), T.Window(64, 192), T.Normalize((20, 80))],
+)
 EXAMPLES = [example for family in FAMILIES for example in family.examples]
 
 # The pipelines of the contract tests. A transform needs a row here only to reach paths that its example does not.
@@ -251,4 +257,5 @@ _COVERED |= {T.Compose, T.OneOf, T.RandomOrder, T.ModCrop}  # these add no kind 
 STEPS |= {type(example).__name__: [example] for example in EXAMPLES if type(example) not in _COVERED}
 
 # realbasicvsr needs PyAV, and its bytes depend on the codecs' versions. tests/video holds it to these contracts.
-RECIPES = {name: getattr(recipes, name) for name in recipes.__all__ if name != "realbasicvsr"}
+# burst makes frames, and tests/science holds it to them.
+RECIPES = {name: getattr(recipes, name) for name in recipes.__all__ if name not in ("realbasicvsr", "burst")}

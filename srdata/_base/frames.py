@@ -7,6 +7,7 @@ import numpy as np
 
 from srdata._base.arrays import as_image
 from srdata._base.errors import ImageError
+from srdata._base.limits import MAX_FRAMES
 from srdata._base.nodata import is_masked
 from srdata._base.windowed import as_windowed, is_chunked
 
@@ -51,7 +52,7 @@ def frames_of(clip: Any, name: str) -> list[Any]:
 def as_clip(clip: Any, name: str) -> Any:
     """As `as_windowed`, for (T, H, W, C)."""
     if not clip.shape[0]:
-        raise ImageError(f"{name} has shape {tuple(clip.shape)}. Pass (T, H, W, C), with at least one frame.")
+        raise ImageError(f"{name} has shape {tuple(clip.shape)}. Pass (T, H, W, C), with 1 to {MAX_FRAMES:,} frames.")
     if isinstance(clip, Frames):
         return Frames(frames_of(clip, name))
     if is_chunked(clip):

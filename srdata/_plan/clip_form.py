@@ -102,6 +102,7 @@ def _check_alike(ledgers: Mapping[int, Ledger], tolerance: float) -> None:
 def _in_common(ledger: Ledger) -> tuple[object, object]:
     """What all frames must agree in, so that a stretch of one can follow that of another: places, and then streams."""
     places: list[object] = [ledger.origin, ledger.version, ledger.result(0), ledger.result(1), ledger.hr, ledger.pixels]
+    places.append(ledger.stretch_at(ledger.shared_steps()))
     streams, so_far = [], Ledger(ledger.origin)
     for target, step in ledger.steps:
         if step.is_stream:

@@ -10,7 +10,7 @@ from srdata._plan import nodata
 from srdata._plan.graph import Graph, Node, Port
 from srdata._plan.ops import Confine, Offset, VideoCodec
 from srdata._plan.pixels import PixelFormat
-from srdata._plan.script import BOTH, Drawn, Script, is_on
+from srdata._plan.script import Drawn, Script, is_on
 from srdata._plan.step import Step
 from srdata._plan.steps.alpha import with_alpha_of
 from srdata._plan.steps.frames import FrameStep, FrameTaps
@@ -82,7 +82,7 @@ class _Lowering:
         self.timeline = parts.timeline
         self.missing_as = parts.missing_as
         self.made = []
-        self.parted_in = -1 if script.has_lr else script.stretch_at(_shared_steps(script))
+        self.parted_in = -1 if script.has_lr else script.stretch_at(script.shared_steps())
         self.source_limit = _limit_of_source(self.graph, script)
         self.rescaled_limit = _limit_once_rescaled(script) if script.rescaled_at >= 0 else None
 
@@ -124,9 +124,9 @@ class _Lowering:
         if stretch != self.parted_in:
             node = self._entering(side, stretch, frame)
         elif side == _SHARED:
-            node, end = self._entering(side, stretch, frame), _shared_steps(script)
+            node, end = self._entering(side, stretch, frame), script.shared_steps()
         else:
-            node, first = self.image(_SHARED, stretch, frame), _shared_steps(script)
+            node, first = self.image(_SHARED, stretch, frame), script.shared_steps()
         self.graph.ndim = script.origin.extent(side).ndim
         for place in range(first, end):
             target, step = script.steps[place]
@@ -160,13 +160,6 @@ class _Lowering:
         for frame, _ in taps:
             nodes.append(self.image(side, stretch, frame))
         return nodes
-
-
-def _shared_steps(script: Script) -> int:
-    count = 0
-    while count < len(script.steps) and script.steps[count][0] == BOTH:
-        count += 1
-    return count
 
 
 def _limit_of_source(graph: Graph, script: Script) -> Confine | None:

@@ -111,6 +111,13 @@ class Script:
             number += cut < place
         return number
 
+    def shared_steps(self) -> int:
+        """How many of the first steps are on both images."""
+        count = 0
+        while count < len(self.steps) and self.steps[count][0] == BOTH:
+            count += 1
+        return count
+
     def users_of_levels(self) -> list[tuple[str, Step]]:
         pixels, steps = self.origin.pixels, self.steps[: self.steps_on_source_levels]
         return [(target, step) for target, step in steps if pixels.has_alpha or step.needs_levels(pixels)]

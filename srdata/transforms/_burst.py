@@ -34,10 +34,11 @@ class Burst(Builtin):
             raise ValueError(f"{self} makes frames from a still, and LR has frames already. Pass one image.")
         if draft.mosaic_by is not None:
             raise draft.mixes_mosaic(self)
+        hr, lr = draft.ratio(self)
         own, right, down, angle = draft.rng_for_frame(rng), 0.0, 0.0, 0.0
         draft.degrade(RepeatFrame(self.frames), LR, self)
         if draft.variant.frame:
-            right = own.uniform(-self.shift, self.shift) * draft.lr.size[1] / draft.hr.size[1]
-            down = own.uniform(-self.shift, self.shift) * draft.lr.size[0] / draft.hr.size[0]
+            right = own.uniform(-self.shift, self.shift) * lr / hr
+            down = own.uniform(-self.shift, self.shift) * lr / hr
             angle = own.uniform(-self.rotation, self.rotation)
         draft.degrade(Move(right, down, angle, self.kernel, draft.lr_integral), LR, self)

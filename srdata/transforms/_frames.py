@@ -34,6 +34,12 @@ def _has_frames(author: Builtin, draft: Draft) -> bool:
     return draft.hr_frames.length > 0
 
 
+def _may_renumber(author: Builtin, draft: Draft) -> bool:
+    """As `_has_frames`. Frames that meet, or that take on another's later steps, must all have one size."""
+    draft.ratio(author)
+    return _has_frames(author, draft)
+
+
 def _ratio(draft: Draft) -> Ratio:
     """The fewest frames of HR that cover a whole number of LR's, and that number."""
     common = math.gcd(draft.hr_frames.length, draft.lr_frames.length)
@@ -85,7 +91,7 @@ class RandomFrames(Builtin):
     def _add_to(self, draft: Draft, rng: Rng) -> None:
         share = draft.rng_for_place(rng).uniform()
         draft.frames_cropped_by = self
-        if not _has_frames(self, draft):
+        if not _may_renumber(self, draft):
             return
         unit = _ratio(draft)[0]
         if self.count % unit:
@@ -120,7 +126,7 @@ class DownscaleFrames(Resizer):
     def _add_to(self, draft: Draft, rng: Rng) -> None:
         hr, lr = cast(Ratio, pick(self._ratio, rng))
         method = self._method(rng)
-        if not _has_frames(self, draft):
+        if not _may_renumber(self, draft):
             return
         if draft.origin.extent(1).length != draft.origin.hr.length:
             raise ValueError(f"{self} makes LR's frames, but a ready-made LR has fewer already. Take it out.")
@@ -166,7 +172,7 @@ class Interlace(Builtin):
 
     def _add_to(self, draft: Draft, rng: Rng) -> None:
         top_first = draw_name(self.first, rng) == "top"
-        if not _has_frames(self, draft):
+        if not _may_renumber(self, draft):
             return
         if draft.mosaic_by is not None:
             raise draft.mixes_mosaic(self)

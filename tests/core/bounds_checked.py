@@ -12,6 +12,7 @@ from tests.cases import RECIPES, STEPS, per_channel_steps
 from tests.core.test_bounds import SIZES
 from tests.programs import program_for
 from tests.reference import noise_image
+from tests.science.cases import CASES, case
 
 
 def main():
@@ -32,6 +33,11 @@ def main():
             for full_sources in (False, True):
                 program_for(plans, full_sources)
                 program_for(plans[-1:], full_sources)
+
+    for name in CASES:
+        pipeline, images = case(name)
+        plans = [pipeline(*images, index=index).plan for index in range(8)]
+        program_for(plans, full_sources=False)
 
 
 if __name__ == "__main__":

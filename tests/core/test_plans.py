@@ -5,6 +5,7 @@ import dataclasses
 import hashlib
 import json
 import random
+import re
 from pathlib import Path
 
 import numpy as np
@@ -56,7 +57,9 @@ def test_stored_plans_are_still_drawn_and_give_the_same_pixels(entry):
 
 def test_the_stored_plans_hold_every_kind_of_step():
     elsewhere = {"video_codec", "warp"}  # stored in tests/video and tests/quality
-    assert {step["step"] for entry in STORED for step in entry["plan"]["steps"]} == set(KINDS) - elsewhere
+    science = (Path(__file__).parents[1] / "science" / "plans.jsonl").read_text()
+    here = {step["step"] for entry in STORED for step in entry["plan"]["steps"]}
+    assert here | set(re.findall(r'"step": "(\w+)"', science)) == set(KINDS) - elsewhere
 
 
 def test_a_plan_reads_well():

@@ -25,8 +25,10 @@ def test_round_trip(transform, tmp_path):
     loaded = Pipeline.load(tmp_path / "saved.yaml")
     assert loaded == pipeline
     assert to_text(loaded) == (tmp_path / "saved.yaml").read_text()
+    needs_frames = isinstance(transform, (T.RandomFrames, T.DownscaleFrames, T.MiddleFrame, T.Interlace))
+    shape = (9, 96, 120, 3) if needs_frames else (96, 120, 3)
     for index in range(3):
-        assert loaded.plan((96, 120, 3), index=index).to_json() == pipeline.plan((96, 120, 3), index=index).to_json()
+        assert loaded.plan(shape, index=index).to_json() == pipeline.plan(shape, index=index).to_json()
 
 
 @pytest.mark.parametrize("flow", [False, True])

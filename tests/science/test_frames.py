@@ -175,6 +175,7 @@ def test_labels_of_the_first_axis_reach_a_batch():
         ([T.DownscaleFrames(4), T.RandomFrames(6)], [(16, 8, 8, 1)], AlignmentError, "Use 4 or 8"),
         ([T.RandomFrames(6), T.DownscaleFrames(4)], [(16, 8, 8, 1)], AlignmentError, "Use 4 or 8"),
         ([T.DownscaleFrames(2, kernel="nearest")], [(8, 8, 8, 1)], AlignmentError, r"0\.5 frames.*allow_shift=0\.5"),
+        ([T.Rescale(0.5), T.Interlace(), T.Downscale(2)], [(4, 8, 8, 1)], AlignmentError, "Put Downscale between"),
         ([T.MiddleFrame()], [(6, 8, 8, 1)], AlignmentError, "none is in the middle"),
         ([T.MiddleFrame(), T.RandomFrames(3)], [(5, 8, 8, 1)], ValueError, "one image by then"),
         ([T.VideoCodec(), T.Interlace()], [(4, 16, 16, 3)], ValueError, "Put the codec after it"),

@@ -113,7 +113,7 @@ def test_the_stored_plan_is_still_drawn_and_read():
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"version": 2}, "Upgrade"),
+        ({"version": 3}, "Upgrade"),
         ({"order": [0, 1, 2, 0]}, "order is 2"),
         ({"order": [0]}, "plans is"),
         ({"x": 1}, "'x'"),
