@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any, NamedTuple
 
 from srdata._base.errors import ImageError
+from srdata._base.limits import STAND_IN_SIDE
 from srdata._base.rng import Rng, derive
 from srdata._jit.linking import linked
 from srdata._plan.script import LR
@@ -13,8 +14,6 @@ from srdata._plan.steps import channels
 from srdata.transforms._base import Builtin
 from srdata.transforms._draft import Draft
 from srdata.transforms._ranges import PerChannel, draw_integer, draw_number, leaves, pick
-
-_STAND_IN_SIDE = 2**19  # a pipeline is rehearsed on a larger image before it is known how many channels there are
 
 
 class ChannelDraws(NamedTuple):
@@ -75,7 +74,8 @@ class Channelwise(Builtin):
 
 @linked("transform")
 def _add_per_channel(transform: Channelwise, draft: Draft, rng: Rng, target: str) -> None:
-    is_stand_in = draft.rehearses and max(draft.size) > _STAND_IN_SIDE
+    # A pipeline is rehearsed on such sizes before it is known how many channels its images have.
+    is_stand_in = draft.rehearses and any(side % STAND_IN_SIDE == 0 for side in draft.size)
     if transform._channel_count != channels.band_count(draft.pixels) and not is_stand_in:
         raise _miscount(transform, draft)
     steps: list[Step] = []

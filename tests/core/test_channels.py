@@ -108,13 +108,40 @@ def test_alpha_takes_no_value_and_shows_no_hidden_colour():
         Pipeline(T.GaussianBlur(QUICKBIRD), alpha="premultiply")(image)
 
 
+def test_a_blur_takes_the_mean_of_each_bands_valid_pixels():
+    scene = textured_image((30, 34, 4), np.float32)
+    scene[5:14, 8:20] = scene[20, 3, 1] = np.nan
+    lr = Pipeline(T.GaussianBlur(QUICKBIRD))(scene).lr
+    for band, sigma in enumerate(QUICKBIRD.values):
+        is_valid, options = ~np.isnan(scene[..., band]), {"mode": "mirror", "radius": int(np.ceil(3 * sigma))}
+        total, weight = (
+            scipy.ndimage.gaussian_filter(plane.astype(float), sigma, **options)
+            for plane in (np.nan_to_num(scene[..., band]), is_valid)
+        )
+        np.testing.assert_allclose(lr[..., band][is_valid], total[is_valid] / weight[is_valid], atol=1e-5)
+        assert np.isnan(lr[..., band][~is_valid]).all()
+
+
+def test_noise_may_follow_a_mosaic_and_passes_the_percentiles():
+    photo = textured_image((32, 32, 3), np.float32)
+    clean = Pipeline(T.Mosaic())(photo).lr
+    noisy = Pipeline([T.Mosaic(), T.GaussianNoise(T.PerChannel(9, 0, 0, 9))])(photo).lr
+    assert (noisy != clean).any(axis=(0, 1)).tolist() == [True, False, False, True]
+    with pytest.raises(ValueError, match=r"GaussianBlur.* would mix the colours"):
+        Pipeline([T.Mosaic(), T.GaussianBlur(QUICKBIRD)])
+    for noise in (T.GaussianNoise, T.RicianNoise, T.PoissonNoise):
+        pair = Pipeline([T.Normalize((0, 50)), noise(T.PerChannel(1, 2, 3))])(photo)
+        assert min(pair.hr.max(), pair.lr.max()) > 1.5
+
+
 def test_loaders_give_the_params_and_refuse_a_wrong_count_or_a_kernel():
     scenes = [textured_image((32, 32, 4), np.uint16)] * 2
     pipeline = Pipeline([T.GaussianBlur(QUICKBIRD, p=0.01, label="mtf"), T.Downscale(4)], seed=0)
     (batch,) = srdata.batches(scenes, pipeline, 2, fields=["params"])
     assert batch["lr"].shape == (2, 8, 8, 4) and batch["params"]["mtf.sigma_x.3"].shape == (2,)
-    with pytest.raises(srdata.ImageError, match="GaussianBlur has a PerChannel of 4 channels, and the image has 3"):
-        srdata.batches([scene[..., :3] for scene in scenes], pipeline, 2)
+    for small in ("error", "skip"):
+        with pytest.raises(srdata.ImageError, match="GaussianBlur has a PerChannel of 4 channels, and the image has 3"):
+            srdata.batches([scenes[0], scenes[1][..., :3]], pipeline, small=small)
     with pytest.raises(ValueError, match="PerChannel blurs each channel differently"):
         srdata.batches(scenes, pipeline, 2, fields=["kernel"])
 

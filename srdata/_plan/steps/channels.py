@@ -60,6 +60,13 @@ class PerChannel(Step, kind="per_channel"):
     def __post_init__(self) -> None:
         object.__setattr__(self, "steps", tuple(self.steps))  # they are drawn into a list
 
+    @property
+    def is_linear(self) -> bool:  # type: ignore[override]
+        return _arithmetic_of(self.steps[0])[0]
+
+    def is_per_value(self) -> bool:
+        return _arithmetic_of(self.steps[0])[1]
+
     def needs_levels(self, pixels: PixelFormat) -> bool:
         return _use_of_levels(self.steps[0], pixels)[0]
 
@@ -95,6 +102,11 @@ class PerChannel(Step, kind="per_channel"):
 
     def __str__(self) -> str:
         return f"{self.kind}: " + "; ".join(map(str, self.steps))
+
+
+@linked("step")
+def _arithmetic_of(step: Step) -> tuple[bool, bool]:
+    return step.is_linear, step.is_per_value()
 
 
 @linked("step")

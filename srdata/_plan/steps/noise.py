@@ -155,7 +155,7 @@ class RicianNoise(Noise, kind="rician_noise"):
     per_channel = ("sigma",)
 
     def clips(self, pixels: PixelFormat) -> tuple[bool, bool]:
-        return True, self.clip  # a magnitude is never below black
+        return True, self.clip and not pixels.is_open  # a magnitude is never below black
 
     def lower(self, graph: Graph, image: Node) -> Node:
         sigma = self.sigma / 255 * graph.pixels.white
