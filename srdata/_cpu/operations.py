@@ -43,6 +43,7 @@ from srdata._plan.operation import SHIFT
 from srdata._plan.pixels import PixelFormat
 from srdata._plan.weights import Sums
 from srdata._tables.terms import BYTES_TOLERANCE, FLOATS_TOLERANCE
+from srdata._tables.warp import Lens
 
 
 def view(op: ops.View, node: Node, pixels: PixelFormat, image: Image) -> Image:
@@ -112,7 +113,8 @@ def warp(op: ops.Warp, node: Node, pixels: PixelFormat, image: Image) -> Image:
 
 @in_python
 def _warp_and_colour(image: Image, op: ops.Warp, box: Box, target: Image) -> None:
-    result = warp_at(array_of(image), op.matrix, np.arange(*box[:2]) + 0.5, np.arange(*box[2:]) + 0.5, op.width)
+    ys, xs = np.arange(*box[:2]) + 0.5, np.arange(*box[2:]) + 0.5
+    result = warp_at(array_of(image), op.matrix, ys, xs, op.width, None if op.lens is None else Lens(*op.lens[0]))
     if op.colours is not None:
         *weights, offsets = op.colours.T.astype(FLOAT32)
         for row in result:  # in place, and without BLAS, whose sums depend on the size of the box

@@ -1,4 +1,4 @@
-"""Reading an image through a homography."""
+"""Reading an image through a lens and a homography."""
 
 import functools
 import math
@@ -9,22 +9,26 @@ from srdata._base.arrays import FLOAT32, FLOAT64, INT16, Doubles1, Doubles2
 from srdata._cpu.image import Image, image_of
 from srdata._jit import simd
 from srdata._jit.workspace import kernel
+from srdata._tables.warp import Lens, distorted, projected
 
 _RADIUS, _PHASES = 3, 1024
 
 
-def warp(image: np.ndarray, matrix: np.ndarray, ys: np.ndarray, xs: np.ndarray, width: float = 1) -> np.ndarray:
-    """An (H, W, C) image at `matrix · (x, y, 1)` for each y and x, as floats. Pixel i covers [i, i+1).
+def warp(
+    image: np.ndarray, matrix: np.ndarray, ys: np.ndarray, xs: np.ndarray, width: float = 1, lens: Lens | None = None
+) -> np.ndarray:
+    """An (H, W, C) image, as floats, at each y and x after the lens and the matrix. Pixel i covers [i, i+1).
 
-    The kernel is widened `width` times against aliasing. Past an edge, the edge repeats.
+    The kernel is widened `width` times against aliasing. Past an edge, the edge repeats. Where `ys` and `xs` have a
+    row for each of several grids, the result has a first axis for those.
     """
     image = np.ascontiguousarray(image, FLOAT32 if image.dtype == INT16 else None)
     work = FLOAT64 if image.dtype == FLOAT64 else FLOAT32
-    table = _table(width, work)
-    result = np.empty((len(ys), len(xs), image.shape[2]), work)
-    matrix, ys, xs = [np.ascontiguousarray(values, FLOAT64) for values in (matrix, ys, xs)]
-    _warp(image_of(image), matrix, ys, xs, image_of(table), image_of(result))
-    return result
+    result = np.empty((np.size(ys), np.shape(xs)[-1], image.shape[2]), work)
+    given = matrix, lens or (), np.ravel(ys), np.atleast_2d(xs)
+    matrix, bend, rows, columns = (np.ascontiguousarray(values, FLOAT64) for values in given)
+    _warp(image_of(image), matrix, bend, rows, columns, image_of(_table(width, work)), image_of(result))
+    return result.reshape(*np.shape(ys), *result.shape[1:])
 
 
 @functools.lru_cache(maxsize=8)
@@ -78,6 +82,7 @@ def _sum_columns(
 def _warp_rows(
     image: np.ndarray,
     m: np.ndarray,
+    lens: np.ndarray,
     ys: np.ndarray,
     xs: np.ndarray,
     table: np.ndarray,
@@ -89,11 +94,14 @@ def _warp_rows(
     height = len(image)
     width = image.shape[1] // channels
     for row, y in enumerate(ys):
-        for column, x in enumerate(xs):
+        for column, x in enumerate(xs[row * len(xs) // len(ys)]):
             # Each position comes from its own coordinates, never from stepping, so that a patch is a crop.
-            depth = 1 / (m[2, 0] * x + m[2, 1] * y + m[2, 2])
-            top, down = _taps((m[1, 0] * x + m[1, 1] * y + m[1, 2]) * depth, height, table, count)
-            left, across = _taps((m[0, 0] * x + m[0, 1] * y + m[0, 2]) * depth, width, table, count)
+            bent_x, bent_y = x, y
+            if len(lens):
+                bent_x, bent_y = distorted(lens, x, y)
+            source_x, source_y = projected(m, bent_x, bent_y)
+            top, down = _taps(source_y, height, table, count)
+            left, across = _taps(source_x, width, table, count)
             _sum_columns(image, top, left, down, sums, count, channels)
             for channel in range(channels):
                 value = sums.dtype.type(0)
@@ -103,7 +111,9 @@ def _warp_rows(
 
 
 @kernel("source.dtype", "target.dtype", "weights.dtype")
-def _warp(source: Image, m: Doubles2, ys: Doubles1, xs: Doubles1, weights: Image, target: Image) -> None:
+def _warp(
+    source: Image, m: Doubles2, lens: Doubles1, ys: Doubles1, xs: Doubles2, weights: Image, target: Image
+) -> None:
     count = weights.width
     channels = source.channels
     table = weights.rows()
@@ -111,8 +121,8 @@ def _warp(source: Image, m: Doubles2, ys: Doubles1, xs: Doubles1, weights: Image
     image = source.rows()
     sums = np.empty(count * channels + simd.REGISTER_BYTES, target.dtype)
     if count == 2 * _RADIUS and channels == 1:  # constants unroll the loops of the usual cases
-        _warp_rows(image, m, ys, xs, table, sums, out, 2 * _RADIUS, 1)
+        _warp_rows(image, m, lens, ys, xs, table, sums, out, 2 * _RADIUS, 1)
     elif count == 2 * _RADIUS and channels == 3:
-        _warp_rows(image, m, ys, xs, table, sums, out, 2 * _RADIUS, 3)
+        _warp_rows(image, m, lens, ys, xs, table, sums, out, 2 * _RADIUS, 3)
     else:
-        _warp_rows(image, m, ys, xs, table, sums, out, count, channels)
+        _warp_rows(image, m, lens, ys, xs, table, sums, out, count, channels)

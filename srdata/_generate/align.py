@@ -9,20 +9,23 @@ from typing import Any
 
 from srdata._base.errors import AlignmentError
 from srdata._base.files import PARTIAL_NAME
+from srdata._base.threads import worker_count
 from srdata._generate.generate import UnusableSources, write_dataset
 from srdata._generate.inputs import SourceInputs, find_inputs
 from srdata._generate.report import GenerationReport
 from srdata._generate.settings import check_settings
 from srdata._generate.shards import alone_in
-from srdata._generate.workspace import PRIVATE
+from srdata._generate.workspace import PRIVATE, check_output, stored_records
 from srdata._pipeline.pipeline import Pipeline
+from srdata._plan.geometry import Box
 from srdata._quality.align.align import AlignOptions, align
 from srdata._quality.align.page import PAGE, write_page
+from srdata._quality.align.sequences import sequence_windows
 from srdata._quality.check.page import check_own_page
 from srdata._sources.carrying import carried_columns
 from srdata._sources.manifest import DESCRIPTION, read_description
 from srdata._sources.opening import Opening
-from srdata._sources.source import META, holds_pairs, label_of
+from srdata._sources.source import MASK, META, VALID, holds_pairs, label_of
 
 _VOTES, _MOST_ASKED = 3, 12  # pairs that settle the scale
 
@@ -38,9 +41,14 @@ def align_dataset(
         raise ValueError(f"{label_of(inputs.source)} is not plain pairs. Give HR and LR, without masks or guides.")
     options = options._replace(scale=options.scale or _earlier_scale(out) or _usual_scale(inputs, options))
     reading: dict[str, Any] = {"mode": opening.reading.mode, "pages": opening.reading.pages}
+    columns[VALID] = MASK
     settings = check_settings(levels, Fraction(options.scale or 1), columns, copies=1, **reading, **content)
+    settings = dataclasses.replace(settings, align=options._asdict())
+    check_output(out, settings)
+    threads = worker_count(running["workers"])
+    windows = sequence_windows(inputs.source, inputs.indices, _earlier_windows(out), options.scale, threads)
     try:
-        report = write_dataset(inputs, out, dataclasses.replace(settings, align=options._asdict()), **running)
+        report = write_dataset(inputs, out, dataclasses.replace(settings, windows=windows), **running)
     except UnusableSources as faults:
         raise UnusableSources("\n".join([str(faults), *_show(inputs, out)])) from None
     report._notes += _show(inputs, out)
@@ -61,6 +69,11 @@ def _show(inputs: SourceInputs, out: Path) -> list[str]:
 def _earlier_scale(out: Path) -> int | None:
     """A dataset keeps its scale, whatever pairs are added."""
     return (read_description(out).settings.get("align") or {}).get("scale") if (out / DESCRIPTION).exists() else None
+
+
+def _earlier_windows(out: Path) -> dict[str, Box]:
+    alignments = ((record.source, pair.alignment) for record in stored_records(out) for pair in record.pairs[:1])
+    return {name: tuple(alignment["window"]) for name, alignment in alignments if alignment}
 
 
 def _usual_scale(inputs: SourceInputs, options: AlignOptions) -> int:

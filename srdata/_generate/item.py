@@ -32,11 +32,11 @@ class Item(NamedTuple):
 
     def content(self, settings: Settings, page: int = 0) -> Content:
         with self.reading() as index:
-            return content_of(self.source, index, settings.columns or {}, page)
+            return content_of(self.source, index, settings.source_columns, page)
 
     def checksum(self, settings: Settings, content: Content | None = None) -> str:
         """Of a plain file, its SHA-256. `content` spares reading again what the caller holds."""
-        digest, columns = hashlib.sha256(), settings.columns or {}
+        digest, columns = hashlib.sha256(), settings.source_columns
         with self.reading() as index:
             if settings.frames:  # the frames of a video have no bytes of their own
                 content = content or self.content(settings)

@@ -31,7 +31,7 @@ from srdata._plan.steps.crop import Window
 from srdata._sources.carrying import Content
 from srdata._sources.encoded import Held, each_file_read_once
 from srdata._sources.manifest import HR, RAW, BandsRecord, FrameRecord, ImageRecord, Location, PairRecord, SourceRecord
-from srdata._sources.source import MASK, folder_of
+from srdata._sources.source import MASK, VALID, folder_of
 from srdata._version import VERSION
 
 Put = Callable[[str, bytes, str], Location]  # stores an image, given its name in a folder, its bytes and their checksum
@@ -123,7 +123,7 @@ class _Maker:
             tell(notice)
         if pipelines is not settings.pipelines and _is_mostly_translucent(self._frames(image)[0]):
             tell(_NO_ALPHA)
-        self._aligned, self._alignment = aligned(settings.align, pipelines, self._images)
+        self._aligned = aligned(settings, record.source, pipelines, self._images)
         # The encoded frames of each HR tile that these steps give, none if flat. As a rule, all copies have one HR.
         self._hr_steps: list[object] = []
         self._hr_tiles: dict[Window, list[_Encoded]] = {}
@@ -137,7 +137,8 @@ class _Maker:
         """The record, with the pairs of this image or clip added."""
         record = self._record
         pairs, flat_tiles, is_padded = list(record.pairs), record.flat_tiles, record.padded
-        for copy, draw in enumerate(draws(self._settings, record.source, self._facts, self._page, self._aligned)):
+        given = self._aligned.plan if self._aligned else None
+        for copy, draw in enumerate(draws(self._settings, record.source, self._facts, self._page, given)):
             for of_tile in self._make_copy(copy, draw):
                 pairs += of_tile
                 flat_tiles += not of_tile
@@ -168,7 +169,7 @@ class _Maker:
             stored_bands=BandsRecord(*draw.bands) if draw.bands else None,
             page=self._page if settings.pages == "items" or self._facts[0].pages > 1 else None,
             fields=self._fields or None,
-            alignment=self._alignment,
+            alignment=self._aligned.record if self._aligned else None,
         )
         for number, tile in enumerate(draw.tiles):
             if tile not in self._hr_tiles:
@@ -212,6 +213,8 @@ class _Maker:
             name: self._frames(follow(pair.plan, name, array, kinds[name] == MASK))
             for name, array in self._arrays.items()
         }
+        if self._aligned:
+            arrays[VALID] = self._frames(self._aligned.mask(pair.hr.shape))
         return _Made(self._frames(pair.hr), lrs, arrays)
 
     def _store(self, pair: PairRecord, encoded: dict[str, _Encoded]) -> dict[str, ImageRecord]:

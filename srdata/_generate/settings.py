@@ -20,11 +20,11 @@ from srdata._images.formats.stored import Bands
 from srdata._pipeline.file.writing import to_text
 from srdata._pipeline.pipeline import Pipeline, arguments, is_random, rehearse, with_settings
 from srdata._pipeline.pipeline import settings as settings_of
-from srdata._plan.geometry import Size, format_size
+from srdata._plan.geometry import Box, Size, format_size
 from srdata._plan.plan import Plan, ledgers_of
 from srdata._plan.script import LR
 from srdata._sources.manifest import HR
-from srdata._sources.source import META
+from srdata._sources.source import META, VALID
 from srdata.transforms import ModCrop
 
 _DEFAULTS: dict[str, Any] = {"seed": 0}  # a run that is resumed or shared must draw the same again
@@ -56,6 +56,12 @@ class Settings:
     align: dict[str, Any] | None = None  # the options of `align`, where it makes the plans
     frames: int | str | None = None  # of each clip, or "all"; None for stills
     interval: int | list[int] | None = None
+    windows: dict[str, Box] | None = None  # of LR, by name, which `align` keeps of a sequence's frames
+
+    @property
+    def source_columns(self) -> dict[str, str]:
+        """Those that the source has. `align` adds a mask of its own."""
+        return {name: kind for name, kind in (self.columns or {}).items() if not (self.align and name == VALID)}
 
     @property
     def noun(self) -> str:
@@ -74,7 +80,7 @@ class Settings:
     def plain(self) -> dict[str, Any]:
         """As the dataset's description holds them."""
         pipelines = {name: _plain_pipeline(pipeline, self.source_scale) for name, pipeline in self.pipelines.items()}
-        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        values = {field.name: getattr(self, field.name) for field in fields(self) if field.name != "windows"}
         return json.loads(json.dumps(values | {"pipelines": pipelines}))
 
     def for_bands(self, declared: Bands | None, channels: int) -> tuple[dict[str, Pipeline], Bands | None]:

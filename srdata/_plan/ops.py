@@ -421,11 +421,12 @@ class Palette(Op):
 @operation
 @dataclass(slots=True)
 class Warp(Op):
-    """The image at `matrix · (x, y, 1)`, with the `width` and the `colours` of the step of this name."""
+    """The image at `matrix · (x, y, 1)`, with the `width`, `colours` and `lens` of the step of this name."""
 
     matrix: Doubles2
     width: float
     colours: Doubles2 | None
+    lens: Doubles2 | None
     on_host = True
 
 

@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from srdata._base.levels import Levels
-from srdata._registration.measure import Shift, is_located
-from srdata._registration.planes import Kernel, filtered, gray_pair, positions
-from srdata._registration.warps import SKEW, inside, rotation_warp, skewed
+from srdata._cpu.warp import warp
+from srdata._registration.measure import Shift, is_located, matrix_of
+from srdata._registration.planes import Kernel, filtered, gray_pair
+from srdata._registration.warps import Warp, scaling, shared_box, sides, whole
 from srdata._tables.colour import has_colour
 
 Ranges = dict[np.dtype, Levels]  # the black and white of each dtype
@@ -50,31 +51,23 @@ def compare_colours(hr: np.ndarray, lr: np.ndarray, scale: float, shift: Shift, 
 
 def _thumbnails(hr: np.ndarray, lr: np.ndarray, scale: float, shift: Shift) -> tuple[np.ndarray, np.ndarray]:
     """The same cells of the part that both images show."""
-    spacing = np.full(2, scale)
-    warp = _warp(shift, spacing * lr.shape[:2])
-    shared = inside(hr.shape, lr.shape, spacing, warp)
-    if not all(map(len, shared)):
-        return _thumbnails(hr, lr, scale, Shift())
+    turned = is_located(shift) and max(abs(shift.rotation), abs(shift.shear)) > _LEAST_ANGLE
+    matrix = matrix_of(shift, scale, lr.shape, with_angles=turned) if is_located(shift) else scaling(scale)
+    box = shared_box(Warp.of(matrix, whole(lr.shape)), hr.shape, lr.shape)
+    if not min(sides(box)):
+        matrix, box, turned = scaling(scale), whole(lr.shape), False
+    if turned:
+        hr = warp(hr, matrix, np.arange(lr.shape[0]) + 0.5, np.arange(lr.shape[1]) + 0.5, scale)
+        matrix = np.eye(3)
     hr_tables, lr_tables = [], []
-    for axis, points in enumerate(shared):
-        source = positions(lr.shape[axis], scale, *warp[axis, :SKEW])
-        width = max(len(points) / _CELLS, 2)
-        inset = min(width, len(points) // 2)
-        cells = points[np.linspace(inset, max(inset, len(points) - 1 - inset), _CELLS).astype(int)]
+    for axis, (low, high) in enumerate((box[:2], box[2:])):
+        zoom, start = matrix[1 - axis, 1 - axis], matrix[1 - axis, 2]
+        width = max((high - low) / _CELLS, 2)
+        inset = min(width, (high - low) // 2)
+        cells = low + np.linspace(inset, max(inset, high - low - 1 - inset), _CELLS).astype(int)
         lr_tables.append(Kernel("normal", width / 2).at(cells, lr.shape[axis]))
-        hr_tables.append(Kernel("normal", width / 2 * scale).at(source[cells], hr.shape[axis]))
-    if warp[:, SKEW].any():
-        hr = np.dstack([skewed(plane, lr.shape, spacing, warp) for plane in np.moveaxis(hr, 2, 0)])
+        hr_tables.append(Kernel("normal", width / 2 * zoom).at(start + zoom * (cells + 0.5) - 0.5, hr.shape[axis]))
     return filtered(hr, *hr_tables), filtered(lr, *lr_tables)
-
-
-def _warp(shift: Shift, extent: np.ndarray) -> np.ndarray:
-    """As much of what was measured as a thumbnail would show."""
-    if not is_located(shift):
-        return np.zeros((2, 3))
-    turned = max(abs(shift.rotation), abs(shift.shear)) > _LEAST_ANGLE
-    skews = rotation_warp(extent, *np.radians([shift.rotation, shift.shear]))[:, SKEW] if turned else (0, 0)
-    return np.column_stack([(shift.dy, shift.dx), (shift.drift_y, shift.drift_x), skews])
 
 
 def _offset(hr: np.ndarray, lr: np.ndarray) -> tuple[float, float]:

@@ -2,25 +2,25 @@
 
 import dataclasses
 import math
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from srdata._base import checks
 from srdata._base.arrays import as_image
-from srdata._base.errors import AlignmentError, ImageError
-from srdata._registration.fitting import Fit, fit_warp
-from srdata._registration.planes import Kernel, gray_pair
-from srdata._registration.searching import aliased_warp, rotated_warp, shifted_warp
-from srdata._registration.warps import SHIFT, SKEW, angles, read, skewed
+from srdata._base.errors import AlignmentError
+from srdata._registration.fitting import SHIFT, Fit, Model
+from srdata._registration.planes import pyramids_of
+from srdata._registration.registering import FINEST, locate, refine
+from srdata._registration.searching import starts_at
+from srdata._registration.tiles import Planes
+from srdata._registration.warps import ROTATION, SHEAR, STRETCH, ZOOM, scaling
 
 _RELIABLE_ERROR = 0.1  # HR pixels
 _VAGUEST_SHIFT = 0.25
-_NO_WARP = np.zeros((2, 3))
-_NO_ALIASING = 2  # up to this scale, it has no false optima
-_SEARCH_SIDE = 192  # a larger LR is first measured at a smaller size, where a stretch still leaves one peak
 _VAGUEST_SKEW = 10  # LR pixels of error. A picture of rings, say, shows no rotation at all
+_SKEWS = ROTATION, SHEAR
+_MODEL = Model((*SHIFT, ZOOM, STRETCH), (_SKEWS,))
 
 
 @dataclasses.dataclass(frozen=True)
@@ -69,7 +69,8 @@ def exact_shift(dy: float = 0.0, dx: float = 0.0, drift_y: float = 0.0, drift_x:
 def measure_shift(hr: Any, lr: Any, *, scale: float | None = None) -> Shift:
     """Measure how far `lr` is shifted, stretched, rotated and sheared against `hr`, whatever kernel or noise made it.
 
-    Look at `.reliable` first. The images may differ in depth, channels and tone.
+    Look at `.reliable` first. The images may differ in depth, channels and tone. Pixels without data, which hold NaN
+    or a usual marker such as -9999, are left out.
 
     Args:
         scale: The HR pixels to an LR pixel, counted from the top left. By default it is the whole number that fits
@@ -79,19 +80,57 @@ def measure_shift(hr: Any, lr: Any, *, scale: float | None = None) -> Shift:
     >>> round(measure_shift(hr, hr[::4, ::4]).dx, 2)
     -1.5
     """
-    hr, lr = as_image(hr, "hr"), as_image(lr, "lr")
-    spacing = _spacing(hr.shape[:2], lr.shape[:2], scale)
-    hr_plane, lr_plane = gray_pair(hr, lr)
-    extent = spacing * lr.shape[:2]
-    fit = _measure(standardised(hr_plane, "hr"), standardised(lr_plane, "lr"), spacing, extent)
-    if fit is None:
-        return Shift()
-    known = (fit.errors[:, SHIFT] <= spacing)[:, None]
-    warp, errors = np.where(known, fit.warp, math.nan), np.where(known, fit.errors, math.inf)
-    values = [*warp.T[:SKEW].ravel(), *errors.T[:SKEW].ravel()]
-    if (errors[:, SKEW] <= _VAGUEST_SKEW * spacing).all():
-        values += [*np.degrees(angles(warp, fit.skew_covariance, extent))]
+    return measure(as_image(hr, "hr"), as_image(lr, "lr"), scale)
+
+
+def measure(
+    hr: np.ndarray, lr: np.ndarray, scale: float | None, *, valid: np.ndarray | None = None, precision: float = FINEST
+) -> Shift:
+    """`valid` marks the pixels of LR that count. A `precision`, in HR pixels, saves time on pairs that reach it."""
+    zoom = _spacing(hr.shape[:2], lr.shape[:2], scale)[::-1]
+    planes = Planes(*pyramids_of(hr, lr, valid))
+    fit = locate(planes, starts_at(planes, zoom), _MODEL)
+    fit = fit and refine(planes, fit, _MODEL, precision)
+    return _as_shift(fit, zoom, np.array(lr.shape[1::-1])) if fit else Shift()
+
+
+def _as_shift(fit: Fit, zoom: np.ndarray, size: np.ndarray) -> Shift:
+    """`zoom` is what is expected, and `size` is LR's. Both are along x and y."""
+    middle = size / 2
+    shifts, errors = fit.warp(middle) - zoom * middle, fit.errors_at(middle)[0]
+    spans = fit.warp.moves(np.diag(size)) - fit.warp.moves(np.zeros(2))  # from edge to edge, along x and along y
+    drifts = (np.diag(fit.warp.linear) - zoom) * size
+    drift_errors = _errors(spans[[0, 1], [0, 1]], fit.covariance)
+    known = errors <= zoom
+    values = [
+        *np.where(known, [shifts, drifts], math.nan)[:, ::-1].ravel(),
+        *np.where(known, [errors, drift_errors], math.inf)[:, ::-1].ravel(),
+    ]
+
+    # Skews that were held at zero are estimated all the same.
+    change, covariance, _ = fit.freeing(_SKEWS)
+    skews = spans[[0, 1], [1, 0]]
+    if known.all() and (_errors(skews, covariance) <= _VAGUEST_SKEW * zoom[::-1]).all():
+        (xx, xy), (yx, yy) = fit.warp.moved(change).linear / zoom
+        angles = math.atan2(yx - xy, yy + xx), math.atan2(yy * yx + xy * xx, yy * xx - yx * xy)
+        gradients = np.array([[0.5, -0.5], [1, 1]]) / (zoom * size) @ skews
+        values += [*np.degrees([*angles, *_errors(gradients, covariance)])]
     return Shift(*map(float, values))
+
+
+def _errors(gradients: np.ndarray, covariance: np.ndarray) -> np.ndarray:
+    return np.sqrt(np.abs(((gradients @ covariance) * gradients).sum(axis=1)))
+
+
+def matrix_of(shift: Shift, scale: float, lr_shape: tuple[int, ...], *, with_angles: bool) -> np.ndarray:
+    """The matrix that takes (x, y, 1) in LR to HR."""
+    size = np.array(lr_shape[1::-1])
+    matrix = scaling(scale + (shift.drift_x, shift.drift_y) / size)
+    if with_angles:
+        turns = np.radians([shift.shear / 2 - shift.rotation, shift.shear / 2 + shift.rotation])
+        matrix[[0, 1], [1, 0]] = scale * np.sin(turns)
+    matrix[:2, 2] = scale * size / 2 + (shift.dx, shift.dy) - matrix[:2, :2] @ size / 2
+    return matrix
 
 
 def is_located(shift: Shift) -> bool:
@@ -126,50 +165,3 @@ def _spacing(hr_size: tuple[int, ...], lr_size: tuple[int, ...], scale: float | 
         )
     scale = whole_scale(hr_size, lr_size) if scale is None else checks.number("scale", scale, 1, max(hr_size))
     return np.divide(hr_size, lr_size) if scale is None else np.full(2, float(scale))
-
-
-def standardised(plane: np.ndarray, name: str) -> np.ndarray:
-    if not np.isfinite(plane).all():
-        raise ImageError(f"{name} holds NaN or infinity. Replace those values, or crop them away.")
-    plane -= plane.mean()
-    plane /= plane.std() or 1
-    return plane
-
-
-def _measure(hr: np.ndarray, lr: np.ndarray, spacing: np.ndarray, extent: np.ndarray) -> Fit | None:
-    """`extent` is the height and width of the picture, which a smaller copy of it may not keep in proportion."""
-    for warp in _rough_warps(_shrunk(hr, lr.shape, spacing), lr, extent):
-        for start, aliased in _starts(hr, lr, spacing, warp * spacing[:, None]):
-            if fit := fit_warp(hr, lr, spacing, start, aliased=aliased):
-                return fit
-    return None
-
-
-def _starts(hr: np.ndarray, lr: np.ndarray, spacing: np.ndarray, near: np.ndarray) -> Iterator[tuple[np.ndarray, bool]]:
-    """Warps to refine, each with whether LR is known to be aliased."""
-    if spacing.min() > _NO_ALIASING:
-        source = skewed(hr, lr.shape, spacing, near)
-        sampled = aliased_warp(source, lr, _shrunk(source, lr.shape, spacing, near), spacing, near)
-        if sampled is not None:
-            yield sampled, True
-    yield near, False
-
-
-def _rough_warps(reference: np.ndarray, moved: np.ndarray, extent: np.ndarray) -> Iterator[np.ndarray]:
-    """Warps between two planes of one size, to about a pixel of theirs, the likeliest first."""
-    small, rough = max(moved.shape) <= _SEARCH_SIDE, None
-    if not small:
-        size = tuple(min(side, max(side // 4, _SEARCH_SIDE // 2)) for side in moved.shape)
-        spacing = np.divide(moved.shape, size)
-        fit = _measure(reference, _shrunk(moved, size, spacing), spacing, extent)
-        if fit is not None and fit.errors[:, SHIFT].max() < 0.5:
-            rough = np.where(np.abs(fit.warp) > 3 * fit.errors, fit.warp, 0)
-    yield (rough := shifted_warp(reference, moved) if rough is None else rough)
-    if rough.any():  # noise or a repeating pattern can mislead the search
-        yield _NO_WARP
-    if small and (rotated := rotated_warp(reference, moved, extent))[:, SKEW].any():
-        yield rotated
-
-
-def _shrunk(plane: np.ndarray, size: tuple[int, ...], spacing: np.ndarray, warp: np.ndarray = _NO_WARP) -> np.ndarray:
-    return read(plane, [Kernel("bicubic", step) for step in spacing], size, spacing, warp)

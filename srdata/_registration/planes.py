@@ -1,5 +1,6 @@
 """Gray float32 planes, and reading them between their pixels."""
 
+import functools
 import math
 from typing import NamedTuple
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from srdata._base.arrays import FLOAT32, INT16, WHITE
 from srdata._cpu.resample import resample
+from srdata._registration.nodata import filled, missing_in
 from srdata._tables import kernels
 from srdata._tables.colour import has_colour, luma_weights
 from srdata._tables.resample import Pass
@@ -42,6 +44,58 @@ def positions(length: int, spacing: float, shift: float = 0, drift: float = 0) -
     """Where along one axis of HR each LR pixel's content comes from. HR's pixel centres are whole."""
     centres = np.arange(length) + 0.5
     return centres * spacing - 0.5 + shift + drift * (centres / length - 0.5)
+
+
+class Pyramid:
+    """A plane, and smaller copies of it. Each is smaller by exactly its factors, counted from the top left."""
+
+    def __init__(self, plane: np.ndarray, missing: np.ndarray | None = None) -> None:
+        self.shape = plane.shape
+        self.missing = None if missing is None else Pyramid(missing.astype(FLOAT32))  # 1 where it holds no data
+        self._copies = {(1.0, 1.0): np.ascontiguousarray(plane)}
+
+    def at(self, across: float, down: float | None = None) -> np.ndarray:
+        factors = (across if down is None else down, across)
+        if factors not in self._copies:
+            base = 2.0 ** max(0, math.ceil(math.log2(min(factors))) - 2)
+            plane = self.at(base)
+            tables = (_shrinking(side, factor / base) for side, factor in zip(plane.shape, factors, strict=True))
+            self._copies[factors] = filtered(plane, *tables)
+        return self._copies[factors]
+
+    @functools.cached_property
+    def black(self) -> float:
+        return float(self.at(1).min())
+
+    @functools.cached_property
+    def white(self) -> float:
+        return float(self.at(1).max())
+
+    @functools.cached_property
+    def clipped(self) -> float:
+        """The share of the pixels that are black or white."""
+        some = self.at(1)[:: 1 + self.shape[0] // 256]
+        return np.count_nonzero((some == self.black) | (some == self.white)) / some.size
+
+
+def _shrinking(length: int, factor: float) -> Taps:
+    return Kernel("bicubic", max(factor, 1)).at(positions(max(1, int(length / factor)), factor), length)
+
+
+def pyramids_of(hr: np.ndarray, lr: np.ndarray, valid: np.ndarray | None = None) -> tuple[Pyramid, Pyramid]:
+    """Both images in gray, with a mean of 0 and a deviation of 1. `valid` marks the pixels of LR that count."""
+    hr_missing, lr_missing = missing_in(hr, lr)
+    hr_plane, lr_plane = gray_pair(filled(hr, hr_missing), filled(lr, lr_missing))
+    if valid is not None and not valid.all():
+        lr_missing = ~valid if lr_missing is None else ~valid | lr_missing
+    return Pyramid(standardised(hr_plane), hr_missing), Pyramid(standardised(lr_plane), lr_missing)
+
+
+def standardised(plane: np.ndarray) -> np.ndarray:
+    """The plane itself is changed."""
+    plane -= plane.mean()
+    plane /= plane.std() or 1
+    return plane
 
 
 def gray_pair(hr: np.ndarray, lr: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

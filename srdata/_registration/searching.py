@@ -2,80 +2,143 @@
 
 import itertools
 import math
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
-from srdata._registration.planes import Kernel, positions
-from srdata._registration.warps import DRIFT, SHIFT, SKEW, read, rotation_warp, skewed
+from srdata._cpu.warp import warp as read
+from srdata._registration.planes import Kernel, filtered
+from srdata._registration.tiles import Planes
+from srdata._registration.warps import Warp, outer_box, scaling, sides
 
+_MOST_ZOOM = 10
+_ZOOM_STEP = 1.05
+_SIDE = 40  # of the smaller view while it is searched for. Half a step of zoom or angle moves its edge by a pixel
+_FINE_SIDE = 192  # for pictures that have no broad shapes
+_ANGLES = -5, 5, -10, 10, -15, 15  # degrees
+_LEAST_OVERLAP = 0.4  # of the smaller view
+_TRIED = 3  # starts from each round
 _SAMPLES = 40  # along each axis
 _FURTHEST = 8  # HR pixels
-_WIDEST_ANGLE = math.radians(20)
-_CORNER_STEP = 2  # pixels that the corners move from one angle to the next
 
 
-def shifted_warp(reference: np.ndarray, moved: np.ndarray) -> np.ndarray:
-    """The shift, in whole pixels, at which the detail of two planes of one size agrees best."""
-    return np.column_stack([_correlation_peak(reference, moved)[1], np.zeros((2, 2))])
+class Start(NamedTuple):
+    matrix: np.ndarray
+    pixel: float  # it may be right to about so many LR pixels
 
 
-def rotated_warp(reference: np.ndarray, moved: np.ndarray, extent: np.ndarray) -> np.ndarray:
-    """As `shifted_warp`, with the rotation that agrees best. `extent` is the true shape of what the planes show."""
-    pixel, spacing = extent / moved.shape, np.ones(2)
-    count = math.ceil(_WIDEST_ANGLE * math.hypot(*moved.shape) / 2 / _CORNER_STEP)
-    tried = []
-    for angle in sorted(np.linspace(-_WIDEST_ANGLE, _WIDEST_ANGLE, 2 * count + 1), key=abs):
-        warp = rotation_warp(extent, angle) / pixel[:, None]
-        source = skewed(reference, moved.shape, spacing, warp)
-        height, offset = _correlation_peak(read(source, [Kernel("bicubic", 1)] * 2, moved.shape, spacing, warp), moved)
-        share = offset / moved.shape  # the offset was found after turning, so it is turned too
-        warp[:, SHIFT] = offset + warp[:, DRIFT] * share + warp[:, SKEW] * share[::-1]
-        tried.append((height, warp))
-    return max(tried, key=lambda each: each[0])[1]
+def starts_at(planes: Planes, zoom: np.ndarray) -> Iterator[Start]:
+    """For a zoom along x and y that is known, the likeliest first."""
+    yield Start(scaling(zoom), 1)
+    yield _placed(planes, zoom, 0)[1]
+    yield _placed(planes, zoom, 0, _FINE_SIDE)[1]
+    yield from _likeliest(planes, [zoom], _ANGLES)[:2]
 
 
-def _correlation_peak(reference: np.ndarray, moved: np.ndarray) -> tuple[float, np.ndarray]:
-    """Its height and its offset."""
-    offsets = [np.fft.fftfreq(side, 1 / side) for side in moved.shape]
-    # Fading the edges keeps them from matching each other at no offset.
-    window = np.outer(*(np.sqrt(np.hanning(side + 2)[1:-1]) for side in moved.shape)).astype(np.float32)
-    first, second = (np.fft.rfft2((plane - plane.mean()) * window) for plane in (reference, moved))
-    cross = first * second.conj()
-    # Whitening only halfway sharpens the peak, yet leaves little say to frequencies that hold only noise.
-    agreement = np.fft.irfft2(cross / (np.sqrt(np.abs(cross)) + 1e-12), moved.shape)
-    # Of the equal peaks of a repeating pattern, the nearest wins.
-    agreement *= np.outer(*(1 - np.abs(offset) / len(offset) for offset in offsets))
-    peak = np.unravel_index(agreement.argmax(), agreement.shape)
-    return float(agreement[peak]), np.array([offsets[0][peak[0]], offsets[1][peak[1]]])
+def starts_near(planes: Planes, scale: int | None) -> Iterator[Start]:
+    """For any zoom and any two fields of view, the cheapest and likeliest first."""
+    ratios = np.divide(planes.hr.shape, planes.lr.shape)[::-1]
+    ratio = math.sqrt(ratios.prod())
+    for zoom in dict.fromkeys([ratio, scale or ratio]):
+        yield _placed(planes, np.full(2, zoom), 0)[1]
+    most = max(_MOST_ZOOM, 1.5 * ratio, 1.5 * (scale or 1))
+    zooms = [np.full(2, zoom) for zoom in _ZOOM_STEP ** np.arange(-2, math.log(most, _ZOOM_STEP) + 1)]
+    yield from _likeliest(planes, [ratios, *zooms], (0,))  # the first suits pixels that are not square
+    yield from _likeliest(planes, zooms, _ANGLES)
 
 
-def aliased_warp(
-    hr: np.ndarray, lr: np.ndarray, smooth: np.ndarray, spacing: np.ndarray, near: np.ndarray
-) -> np.ndarray | None:
-    """The warp at which single pixels of HR give LR, if they give it far better than the antialiased `smooth` does.
+def _likeliest(planes: Planes, zooms: list[np.ndarray], angles: tuple[int, ...]) -> list[Start]:
+    tried = [_placed(planes, zoom, math.radians(angle)) for zoom in zooms for angle in angles]
+    tried.sort(key=lambda each: -each[0])
+    return [start for _, start in tried[:_TRIED]]
 
-    In small print, aliasing can outweigh all that is left of the picture at LR's size. `hr` has the skews of `near`
-    applied already, and they are kept.
+
+def _placed(planes: Planes, zoom: np.ndarray, angle: float, side: int = _SIDE) -> tuple[float, Start]:
+    """How well the two agree at this zoom and angle where they agree best, and that place."""
+    hr, lr = planes
+    shared = np.minimum(hr.shape / zoom[::-1], lr.shape)
+    # Neighbouring zooms share one size of LR, which is the larger plane as a rule.
+    factor = 2 ** max(0, round(3 * math.log2(math.sqrt(shared.prod()) / side)) / 3)
+    moved, fixed = _detail(hr.at(*(factor * zoom).tolist())), _detail(lr.at(factor))
+    turn = np.eye(3)
+    if angle:
+        height, width = moved.shape
+        turn[:2, :2] = [math.cos(angle), -math.sin(angle)], [math.sin(angle), math.cos(angle)]
+        turn = scaling(1, width / 2, height / 2) @ turn @ scaling(1, -width / 2, -height / 2)
+        moved = read(moved[..., None], turn, np.arange(height) + 0.5, np.arange(width) + 0.5)[..., 0]
+    score, y, x = _best_offset(fixed, moved)
+    return score, Start(scaling(factor * zoom) @ turn @ scaling(1, -x, -y) @ scaling(1 / factor), factor)
+
+
+def _detail(plane: np.ndarray) -> np.ndarray:
+    """Edges, with their contrast evened out, so that neither the light nor one bold object decides."""
+    blur = [Kernel("normal", 2).at(np.arange(side), side) for side in plane.shape]
+    detail = plane - filtered(plane, *blur)
+    energy = filtered(detail**2, *blur)
+    return detail / np.sqrt(energy + 0.3 * energy.mean() + 1e-12)
+
+
+def _best_offset(fixed: np.ndarray, moved: np.ndarray) -> tuple[float, int, int]:
+    """The evidence for the best place of `moved`'s top left corner on `fixed`, and that place."""
+    lengths = list(zip(fixed.shape, moved.shape, strict=True))
+    size = [-(-(a + b) // 16) * 16 for a, b in lengths]
+    products = np.fft.irfft2(np.fft.rfft2(fixed, size) * np.fft.rfft2(moved, size).conj(), size)
+    ys, xs = (np.arange(1 - b, a) for a, b in lengths)
+    area = np.outer(*(np.minimum(at + b, a) - np.maximum(at, 0) for at, (a, b) in zip((ys, xs), lengths, strict=True)))
+    energy = _window_sums(fixed**2, ys, xs, moved.shape) * _window_sums(moved**2, -ys, -xs, fixed.shape)
+    share = area / area.max()
+    correlation = products[ys][:, xs] / np.sqrt(np.abs(energy) + 1e-3 * area**2)
+    scores = np.where(share >= _LEAST_OVERLAP, correlation * np.sqrt(area), -np.inf)
+    y, x = np.unravel_index(scores.argmax(), scores.shape)
+    return float(scores[y, x]), int(ys[y]), int(xs[x])
+
+
+def _window_sums(plane: np.ndarray, ys: np.ndarray, xs: np.ndarray, size: tuple[int, ...]) -> np.ndarray:
+    """The sum within a window of `size` from each corner on."""
+    for first, side in zip((ys, xs), size, strict=True):
+        sums = np.zeros((len(plane) + 1, plane.shape[1]))
+        np.cumsum(plane, axis=0, out=sums[1:])
+        plane = (sums.take(first + side, axis=0, mode="clip") - sums.take(first, axis=0, mode="clip")).T
+    return plane
+
+
+def aliased_warp(planes: Planes, near: Warp) -> Warp | None:
+    """The warp at which single pixels of HR give LR, if they give it far better than an antialiased HR does.
+
+    In small print, aliasing can outweigh all that is left of the picture at LR's size.
     """
-    points = [np.unique(np.linspace(0, side - 1, _SAMPLES).astype(int)) for side in lr.shape]
-    wanted = lr[np.ix_(*points)]
-    best, least = None, _misfit(smooth[np.ix_(*points)], wanted) / 2
-    for drifts in (near[:, DRIFT], spacing - 1):  # the second is that of aligned corners
-        choices = []
-        for axis, step in enumerate(spacing):
-            reach, origin = min(math.ceil(step), _FURTHEST), -(step - 1) / 2
-            shifts = origin + round(near[axis, SHIFT] - origin) + np.arange(-reach, reach + 1)
-            lines = sorted(((shift, drifts[axis]) for shift in shifts), key=lambda line: abs(line[0]))
-            sources = (np.rint(positions(lr.shape[axis], step, *line)[points[axis]]) for line in lines)
-            indices = (source.clip(0, hr.shape[axis] - 1).astype(int) for source in sources)
-            choices.append(list(zip(lines, indices, strict=True)))
-        for (down, rows), (across, columns) in itertools.product(*choices):
-            if (misfit := _misfit(hr[rows[:, None], columns], wanted)) < least:
-                best, least = np.column_stack([[down, across], near[:, SKEW]]), misfit
+    hr, lr = planes.hr.at(1), planes.lr.at(1)
+    top, bottom, left, right = view = outer_box(near.matrix, hr.shape, lr.shape)
+    if not min(sides(view)):
+        return None
+    rows, columns = (np.linspace(low, high - 1, _SAMPLES).astype(int) for low, high in ((top, bottom), (left, right)))
+    points, wanted = np.array(np.meshgrid(columns, rows)) + 0.5, lr[np.ix_(rows, columns)]
+    zoom, shrink = near.zoom, round(near.zoom) / 2
+    matrix = scaling(1 / shrink) @ near.matrix
+    smooth = read(planes.hr.at(shrink)[..., None], matrix, rows + 0.5, columns + 0.5, 2, near.lens)
+    best, least = None, _misfits(smooth.reshape(1, -1), wanted)[0] / 2
+
+    reach = min(math.ceil(zoom), _FURTHEST)
+    offsets = np.array(sorted(itertools.product(range(-reach, reach + 1), repeat=2), key=np.linalg.norm))
+    # A resizer steps by a whole number of pixels, or from corner to corner.
+    steps = np.full(2, round(zoom)), (round(zoom) * np.array(lr.shape[::-1]) - 1) / (np.array(lr.shape[::-1]) - 1)
+    for warp in (*(_on_pixels(near, step, view) for step in steps), near):
+        x, y = np.floor(warp(points)).astype(int).reshape(2, 1, -1) + offsets.T[..., None]
+        misfits = _misfits(hr[y.clip(0, hr.shape[0] - 1), x.clip(0, hr.shape[1] - 1)], wanted)
+        if misfits.min() < least:
+            best, least = warp.shifted(*offsets[misfits.argmin()]), misfits.min()
     return best
 
 
-def _misfit(made: np.ndarray, wanted: np.ndarray) -> float:
-    """One minus the correlation."""
-    made, wanted = (made - made.mean()).ravel(), (wanted - wanted.mean()).ravel()
-    return 1 - float(made @ wanted) / (math.sqrt(float(made @ made) * float(wanted @ wanted)) + 1e-12)
+def _on_pixels(near: Warp, step: np.ndarray, view: tuple[int, int, int, int]) -> Warp:
+    """The nearest warp with this step whose first LR pixel reads the centre of an HR pixel."""
+    first = near(near.middle) - step * (near.middle - 0.5)
+    return Warp.of(scaling(step, *(np.floor(first) + 0.5 - step / 2)), view)
+
+
+def _misfits(made: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """One minus the correlation, for each row."""
+    made = made - made.mean(axis=1, keepdims=True)
+    wanted = (wanted - wanted.mean()).ravel()
+    return 1 - (made * wanted).sum(axis=1) / (np.sqrt((made**2).sum(axis=1) * (wanted**2).sum()) + 1e-12)

@@ -1,100 +1,137 @@
-"""Affine warps between an LR plane and an HR plane, and reading HR through one.
-
-A warp says where LR's content comes from, minus where it should, in HR pixels. It has a row for y and one for x, and
-a column for each term: the shift at the middle, the drift from edge to edge along that axis, and the skew, which is
-the change from edge to edge along the other. Rotation and shear are made of the two skews.
-"""
+"""A warp takes a point (x, y) of LR to the point of HR that it shows. Pixel i covers [i, i+1)."""
 
 import math
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
-from srdata._base.arrays import FLOAT32, Doubles2, Floats2
-from srdata._jit.workspace import kernel
-from srdata._registration.planes import Kernel, filtered, positions
+from srdata._plan.geometry import Box
+from srdata._tables.warp import Lens, distorted, projected
 
-SHIFT, DRIFT, SKEW = range(3)
-Size = tuple[int, ...]
+Shape = tuple[int, ...]
 
+# The terms of a warp. Each is counted in the HR pixels by which it moves a corner of the view.
+X, Y, ZOOM, ROTATION, STRETCH, SHEAR, TILT_X, TILT_Y, K1, K2, P1, P2 = range(12)
+TERM_COUNT = 12
 
-def rotation_warp(extent: np.ndarray, rotation: float, shear: float = 0.0) -> np.ndarray:
-    """The warp of a picture of this height and width, turned counterclockwise about its middle. In radians."""
-    turns = np.array([shear / 2 + rotation, shear / 2 - rotation])
-    return np.column_stack([np.zeros(2), (np.cos(turns[::-1]) - 1) * extent, np.sin(turns) * extent[::-1]])
-
-
-def angles(warp: np.ndarray, skew_covariance: np.ndarray, extent: np.ndarray) -> np.ndarray:
-    """Rotation, shear and the standard error of each, in radians."""
-    (yy, xx), (yx, xy) = 1 + warp[:, DRIFT] / extent, warp[:, SKEW] / extent[::-1]
-    rotation = math.atan2(yx - xy, yy + xx)
-    shear = math.atan2(yy * yx + xy * xx, yy * xx - yx * xy)
-    gradients = np.array([[0.5, -0.5], [1, 1]]) / extent[::-1]
-    return np.array([rotation, shear, *np.sqrt(np.abs(np.diag(gradients @ skew_covariance @ gradients.T)))])
+_OVERHANG = 0.25  # HR pixels. It lets a pair that was aligned keep its size, and no pixel's centre leaves HR
+_EDGE_POINTS = 17  # at which the side of a box is followed, since a lens bends it
 
 
-def inside(hr_size: Size, lr_size: Size, spacing: np.ndarray, warp: np.ndarray) -> list[np.ndarray]:
-    """The rows and the columns of a rectangle of LR whose content lies within HR."""
-    kept = []
-    for axis, (shift, drift, skew) in enumerate(warp):
-        source = positions(lr_size[axis], spacing[axis], shift, drift)
-        kept.append(np.flatnonzero((source > abs(skew) / 2 - 1) & (source < hr_size[axis] - abs(skew) / 2)))
-    return kept
+class Warp(NamedTuple):
+    """The terms describe a lens and then a homography, both about the middle of the view that HR and LR share."""
+
+    terms: np.ndarray
+    middle: np.ndarray  # (x, y) in LR
+    radius: float  # LR pixels from there to a corner
+    hr_radius: float  # the same in HR pixels, roughly
+
+    @classmethod
+    def of(cls, matrix: np.ndarray, view: Box) -> "Warp":
+        """The warp of an affine matrix."""
+        middle = corners(view).mean(axis=1)
+        radius = max(math.hypot(*sides(view)) / 2, 1)
+        (xx, xy), (yx, yy) = linear = matrix[:2, :2] * radius
+        terms = np.zeros(TERM_COUNT)
+        terms[[X, Y]] = projected(matrix, *middle)
+        terms[[ZOOM, ROTATION, STRETCH, SHEAR]] = (xx + yy) / 2, (yx - xy) / 2, (xx - yy) / 2, (yx + xy) / 2
+        return cls(terms, middle, radius, math.sqrt(abs(np.linalg.det(linear))))
+
+    @property
+    def linear(self) -> np.ndarray:
+        """The 2×2 matrix that takes a small step at the middle of the view to HR."""
+        zoom, rotation, stretch, shear = self.terms[ZOOM : SHEAR + 1] / self.radius
+        return np.array([[zoom + stretch, shear - rotation], [shear + rotation, zoom - stretch]])
+
+    @property
+    def zoom(self) -> float:
+        """The HR pixels to an LR pixel, at the middle of the view."""
+        return math.sqrt(abs(np.linalg.det(self.linear)))
+
+    @property
+    def matrix(self) -> np.ndarray:
+        centred = np.eye(3)
+        centred[:2, :2] = self.linear
+        centred[2, :2] = self.terms[[TILT_X, TILT_Y]] / (self.hr_radius * self.radius)
+        matrix = scaling(1, *self.terms[[X, Y]]) @ centred @ scaling(1, *-self.middle)
+        return matrix / matrix[2, 2]
+
+    @property
+    def lens(self) -> Lens | None:
+        coefficients = self.terms[K1:] / self.hr_radius
+        return Lens(*self.middle.tolist(), self.radius, *coefficients.tolist()) if coefficients.any() else None
+
+    def __call__(self, points: np.ndarray) -> np.ndarray:
+        """The first axis of `points` is x and y."""
+        x, y = points
+        if lens := self.lens:
+            x, y = distorted(np.array(lens), x, y)
+        return np.array(projected(self.matrix, x, y))
+
+    def moved(self, change: np.ndarray) -> "Warp":
+        return self._replace(terms=self.terms + change)
+
+    def shifted(self, x: float, y: float) -> "Warp":
+        """The warp that reads HR so many pixels further right and down."""
+        return self.moved(np.pad([x, y], (0, TERM_COUNT - 2)))
+
+    def moves(self, points: np.ndarray) -> np.ndarray:
+        """How far each term moves each point in HR, to first order, as (point, axis, term)."""
+        u, v = (points.reshape(2, -1) - self.middle[:, None]) / self.radius
+        zero, one, square = np.zeros_like(u), np.ones_like(u), u * u + v * v
+        affine = [[one, zero, u, -v, u, v], [zero, one, v, u, -v, u]]
+        bends = [
+            [-u * u, -u * v, u * square, u * square**2, 2 * u * v, square + 2 * u * u],
+            [-u * v, -v * v, v * square, v * square**2, square + 2 * v * v, 2 * u * v],
+        ]
+        in_hr = np.tensordot(self.linear * (self.radius / self.hr_radius), np.array(bends), 1)
+        return np.concatenate([np.array(affine), in_hr], axis=1).transpose(2, 0, 1)
 
 
-def read(plane: np.ndarray, kernels: list[Kernel], size: Size, spacing: np.ndarray, warp: np.ndarray) -> np.ndarray:
-    """A plane at `size`, through a kernel for each axis and the warp's shifts and drifts. `skewed` does the rest."""
-    tables = (
-        kernels[axis].at(positions(size[axis], spacing[axis], *warp[axis, :SKEW]), plane.shape[axis]) for axis in (0, 1)
-    )
-    return filtered(plane, *tables)
+def scaling(factor: float | np.ndarray, x: float = 0, y: float = 0) -> np.ndarray:
+    """The matrix that multiplies by one factor, or by one for x and one for y, and then moves."""
+    across, down = np.broadcast_to(factor, 2)
+    return np.array([[across, 0, x], [0, down, y], [0, 0, 1]], float)
 
 
-def skewed(plane: np.ndarray, lr_size: Size, spacing: np.ndarray, warp: np.ndarray) -> np.ndarray:
-    """An HR plane with the warp's skews applied at its own size. What is left can be read one axis at a time."""
-    if not warp[:, SKEW].any():
-        return plane
-    extent = spacing * lr_size[:2]
-    middle = extent / 2 - 0.5 + warp[:, SHIFT]
-    down, across = warp[:, SKEW] / (extent + warp[:, DRIFT])[::-1]
-    matrix = np.array([[1, down, -down * middle[1]], [across, 1, -across * middle[0]]])
-    result = np.empty(plane.shape, FLOAT32)
-    _transform(np.ascontiguousarray(plane, FLOAT32), matrix, result)
-    return result
+def whole(shape: Shape) -> Box:
+    return 0, shape[0], 0, shape[1]
 
 
-def _cubic(a: Any, b: Any, c: Any, d: Any, t: Any) -> Any:
-    """Keys' bicubic, a share `t` of the way from `b` to `c`. With a = −0.5 it moves a ramp exactly."""
-    half = np.float32(0.5)
-    step, before, after = c - b, half * (c - a), half * (d - b)
-    bend = before + after - step - step
-    return b + t * (before + t * (step - before - bend + t * bend))
+def sides(box: Box) -> tuple[int, int]:
+    return max(box[1] - box[0], 0), max(box[3] - box[2], 0)
 
 
-def _around(position: float, length: int) -> Any:
-    """The four pixels about a position, of which those past an edge repeat it, and how far it lies past the second."""
-    last = length - 1
-    position = min(position, last) if position > 0 else 0.0
-    at = int(position)
-    pixels = max(at - 1, 0), at, min(at + 1, last), min(at + 2, last)
-    return pixels, np.float32(position - at)
+def corners(box: Box) -> np.ndarray:
+    top, bottom, left, right = box
+    return np.array([[left, right, left, right], [top, top, bottom, bottom]], float)
 
 
-def _along_row(source: Any, row: int, columns: Any, t: Any) -> Any:
-    return _cubic(source[row, columns[0]], source[row, columns[1]], source[row, columns[2]], source[row, columns[3]], t)
+def outer_box(matrix: np.ndarray, hr_shape: Shape, lr_shape: Shape, margin: float = 0) -> Box:
+    """The part of LR about all that HR shows."""
+    x, y = projected(np.linalg.inv(matrix), *corners(whole(hr_shape)))
+    edges = [y.min() - margin, y.max() + margin, x.min() - margin, x.max() + margin]
+    top, bottom, left, right = map(round, np.clip(edges, 0, np.repeat(lr_shape[:2], 2)).tolist())
+    return top, bottom, left, right
 
 
-@kernel()
-def _transform(source: Floats2, matrix: Doubles2, target: Floats2) -> None:
-    """Each pixel (y, x) of the target is the source at matrix · (y, x, 1)."""
-    for y in range(target.shape[0]):
-        for x in range(target.shape[1]):
-            rows, down = _around(matrix[0, 0] * y + matrix[0, 1] * x + matrix[0, 2], source.shape[0])
-            columns, across = _around(matrix[1, 0] * y + matrix[1, 1] * x + matrix[1, 2], source.shape[1])
-            target[y, x] = _cubic(
-                _along_row(source, rows[0], columns, across),
-                _along_row(source, rows[1], columns, across),
-                _along_row(source, rows[2], columns, across),
-                _along_row(source, rows[3], columns, across),
-                down,
-            )
+def view_of(warp: Warp, hr_shape: Shape, lr_shape: Shape) -> Box:
+    """As `outer_box`, with room for what the lens moves."""
+    return outer_box(warp.matrix, hr_shape, lr_shape, 3 * np.abs(warp.terms[K1:]).sum() / warp.zoom)
+
+
+def shared_box(warp: Warp, hr_shape: Shape, lr_shape: Shape) -> Box:
+    """A large part of LR that HR shows all of. It may be empty."""
+    top, bottom, left, right = view_of(warp, hr_shape, lr_shape)
+    while top < bottom and left < right:
+        x, y = warp(_outline((top, bottom, left, right)))
+        beyond = np.array([-y.min(), y.max() - hr_shape[0], -x.min(), x.max() - hr_shape[1]]) > _OVERHANG
+        if not beyond.any():
+            break
+        top, bottom, left, right = (beyond * (1, -1, 1, -1) + (top, bottom, left, right)).tolist()
+    return top, bottom, left, right
+
+
+def _outline(box: Box) -> np.ndarray:
+    points = corners(box)
+    return np.hstack(np.linspace(points[:, [0, 2, 0, 1]], points[:, [1, 3, 2, 3]], _EDGE_POINTS))

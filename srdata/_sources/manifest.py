@@ -95,7 +95,7 @@ class PairRecord(Struct, frozen=True, omit_defaults=True):
     frame: FrameRecord | None = None
     extras: dict[str, Literal[".png", ".npy"]] | None = None  # of each mask and guide, which follow LR in `images`
     fields: dict[str, Any] | None = None
-    alignment: dict[str, Any] | None = None  # the `matrix` and the `error` that `srdata align` found
+    alignment: dict[str, Any] | None = None  # what `srdata align` found: matrix, lens, window, error, valid
 
     @property
     def bands(self) -> Bands | None:

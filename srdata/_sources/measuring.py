@@ -19,7 +19,7 @@ from srdata._base.pairs import pair_scale
 from srdata._images.formats.stored import channels_of
 from srdata._registration.colours import compare_colours
 from srdata._registration.copies import is_copy
-from srdata._registration.measure import Shift, is_located, measure_shift, signed
+from srdata._registration.measure import Shift, is_located, measure, signed
 from srdata._registration.timing import frame_offset
 from srdata._sources.containers.cache import IndexFile
 from srdata._sources.faults import Misaligned
@@ -37,7 +37,7 @@ _MOST_COMPARED = 2**23  # values of a picture that is read by the window
 _SMALLEST_LR = 16
 # In HR pixels. Half a pixel is measured as a little less at times, and cameras leave a drift of a pixel or so.
 _SHIFT, _DRIFT, _DRIFT_AT_SCALE_1 = 0.4, 0.75, 2.0
-_SCATTER = 0.25
+_SCATTER, _PRECISION = 0.25, 0.1
 _CHECK = "`srdata check` shows every pair."
 
 
@@ -267,7 +267,7 @@ def _compared(
         if not are_scenes or belong_together:
             return pair
         found = pair._replace(is_unrelated=True)
-    elif is_located(shift := measure_shift(hr, lr, scale=pair.scale)):
+    elif is_located(shift := measure(hr, lr, pair.scale, precision=_PRECISION)):
         longer = np.divide(lr_size, lr.shape[:2])
         found = pair._replace(
             shift=(shift.dy, shift.dx),

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from srdata._sources.containers.base import Listing
 
 META, MASK, GUIDE = "meta", "mask", "guide"  # the kinds of column that a source may have beside its images
+VALID = "valid"  # the name of a mask that is nonzero where a pair can be trusted
 
 
 class FactsTable(NamedTuple):

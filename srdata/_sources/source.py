@@ -19,6 +19,7 @@ from srdata._sources.faults import Faults
 from srdata._sources.reader import GUIDE as GUIDE
 from srdata._sources.reader import MASK as MASK
 from srdata._sources.reader import META as META
+from srdata._sources.reader import VALID as VALID
 from srdata._sources.reader import FactsTable, Shards, digest_pixels
 from srdata._sources.table import Table
 from srdata._sources.windows import ClipOptions, ReadFrame, Windows, of_clip, read_clip

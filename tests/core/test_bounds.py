@@ -18,14 +18,14 @@ from srdata._cpu.delivery import Form, deliver_array
 from srdata._images.formats import png_filters
 from srdata._jit import workspace
 from srdata._pipeline import pair
-from srdata._registration import warps
+from srdata._tables.warp import Lens
 from tests.cases import STEPS
 from tests.reference import noise_image
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="this needs mprotect")
 
 ROOT = Path(__file__).parents[2]
-FENCED = resample, warp, png_filters, warps, pair  # these allocate results in Python
+FENCED = resample, warp, png_filters, pair  # these allocate results in Python
 SIZES = [(1, 1), (1, 7), (2, 3), (5, 1), (6, 6), (7, 21), (9, 22), (17, 16), (15, 65), (66, 43)]
 
 
@@ -123,11 +123,11 @@ def test_delivering_planes(dtype, fenced):
         fenced(deliver, noise_image((*size, 3), dtype))
 
 
-@pytest.mark.parametrize("skew", [0.3, -5, 1e6])
-def test_skewing(skew, fenced):
-    terms = np.array([[0.5, 0, skew], [-2, 0, -skew]])
+@pytest.mark.parametrize("bend", [0.3, -5, 1e30])
+def test_warping_several_grids_through_a_lens(bend, fenced):
+    grids, lens = np.arange(-9, 81.0).reshape(3, -1), Lens(5, 5, 10, bend, -bend, bend, 0)
     for size in SIZES:
-        fenced(lambda plane: warps.skewed(plane, plane.shape, np.ones(2), terms), noise_image(size, np.float32))
+        fenced(lambda image: warp.warp(image, np.eye(3), grids, grids, 1, lens), noise_image((*size, 1), np.float32))
 
 
 @pytest.mark.parametrize(("channels", "dtype", "width"), [(1, np.float32, 1), (3, np.uint8, 1), (2, np.uint8, 1.7)])

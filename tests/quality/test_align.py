@@ -76,10 +76,11 @@ def test_each_model_keeps_to_its_terms():
 
 
 @pytest.mark.slow
-def test_perspective_needs_a_homography_and_says_so():
+def test_perspective_is_found_by_default_and_an_affine_model_says_that_it_lacks_it():
     hr, lr, truth = taken(np.array([[3.1, 0.05, 20], [0.02, 3.1, 25], [2e-4, 1e-4, 1]]), (180, 180))
-    found, plain = srdata.align(hr, lr, model="homography"), srdata.align(hr, lr)
-    assert found.reliable and corner_error(found.matrix, truth, lr.shape) < 0.1
+    for found in (srdata.align(hr, lr), srdata.align(hr, lr, model="homography")):
+        assert found.reliable and found.lens is None and corner_error(found.matrix, truth, lr.shape) < 0.1
+    plain = srdata.align(hr, lr, model="affine")
     assert not plain.reliable and "homography" in str(plain)
 
 

@@ -176,7 +176,6 @@ def test_bad_input_is_named():
     hr = leaves()
     with pytest.raises(srdata.AlignmentError, match="HR comes first"):
         measure_shift(shrink(hr), hr)
-    with pytest.raises(srdata.ImageError, match="lr holds NaN"):
-        measure_shift(hr, np.full((60, 72), np.nan))
+    assert not measure_shift(hr, np.full((60, 72), np.nan)).reliable
     with pytest.raises(ValueError, match=r"scale is 0\.25"):
         measure_shift(hr, shrink(hr), scale=0.25)

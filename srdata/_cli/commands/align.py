@@ -35,7 +35,13 @@ def align(
         int | None,
         Option(help="Make HR this many times LR's size. The default is the whole number nearest to the zoom."),
     ] = None,
-    model: Annotated[str, Option(help="Fit this kind of warp: shift, similarity, affine or homography.")] = "affine",
+    model: Annotated[
+        str,
+        Option(
+            help="Fit this kind of warp: shift, similarity, affine or homography. The default, auto, is affine with "
+            "perspective where the pictures show it. All but shift also correct the lens distortion that they show."
+        ),
+    ] = "auto",
     match: Annotated[str | None, Option(help="Give brightness or colour to make HR match LR in that respect.")] = None,
     tile: Tile = None,
     stride: Stride = None,

@@ -1,0 +1,166 @@
+"""Where a fitted warp holds, and where it does not: under moving objects, under parallax, or in a whole region."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from srdata._registration.blocks import LEAST_NOISE, Blocks, compare, expected_misfit
+from srdata._registration.fitting import SHIFT, Fit, Model, descend
+from srdata._registration.tiles import REGIONS, Planes, Tiles
+from srdata._registration.warps import Shape
+
+_MOST_TILES, _TILES_AT_ONCE = 4000, 128
+_LOCAL_ERRORS = 5  # standard errors by which a block's own shift must show, since thousands are tested
+_REGION_ERRORS = 3.5
+# A block shows something else if it leaves so many times the misfit of its like, and this share of its detail.
+_DIFFERENT, _PLAINLY_DIFFERENT, _DIFFERENT_SHARE = 6, 20, 0.3
+_VISIBLE, _VISIBLE_LEVEL = 0.1, 0.3  # of the picture's contrast: within a block, and in its mean
+_LEVEL_DEVIATIONS = 6
+
+
+class Survey(NamedTuple):
+    valid: np.ndarray  # for each pixel of LR, whether it shows what HR shows there
+    agreeing: float  # the share of the view, without the margins that `valid` leaves around objects
+    misfit: float  # the HR pixels by which the valid part of the worst region is off, beyond chance
+    lost_corners: int  # how many of the four corner regions are mostly not valid
+
+
+class _Grid(NamedTuple):
+    """What `Blocks` holds, for all blocks of the view, as (row, column, ...)."""
+
+    counts: np.ndarray
+    information: np.ndarray
+    pulls: np.ndarray
+    misfit: np.ndarray
+    predicted: np.ndarray
+    observed: np.ndarray
+    levels: np.ndarray
+
+
+def survey(planes: Planes, fit: Fit, tolerance: float) -> Survey:
+    """Compare all of the shared view. A part that is off by more than `tolerance`, in HR pixels, is not valid."""
+    view, sampled = planes.view(fit.warp), fit
+    tiles = Tiles.covering(view, fit.blocks.tiles.factor)
+    while tiles.size > _MOST_TILES and (coarser := descend(planes, fit.warp, Model(SHIFT), 2 * tiles.factor)):
+        tiles, sampled = Tiles.covering(view, 2 * tiles.factor), coarser
+    grid = _compare_all(planes, tiles, fit, sampled)
+    faulty = _has_moved(grid, tolerance) | _differs(grid) | _differs_in_level(grid)
+    # An object's plain parts lie between its faulty blocks, and its faint outline in the blocks around them.
+    clear = _grown(~_grown(_grown(faulty)))
+    objects = ~_grown(clear)
+    valid = ~_grown(objects.repeat(2, axis=0).repeat(2, axis=1))
+
+    rows, columns = (np.arange(side) * REGIONS // side for side in clear.shape)
+    regions = [np.outer(rows == row, columns == column) for row, column in np.ndindex(REGIONS, REGIONS)]
+    misfit = max(_sure_shift(grid, region & clear) for region in regions)
+    corners = [regions[at] for at in (0, REGIONS - 1, -REGIONS, -1)]
+    lost = sum(2 * np.count_nonzero(corner & objects) > np.count_nonzero(corner) for corner in corners)
+    return Survey(_per_pixel(valid, tiles, planes.lr.shape), 1 - float(objects.mean()), misfit, int(lost))
+
+
+def _compare_all(planes: Planes, tiles: Tiles, fit: Fit, sampled: Fit) -> _Grid:
+    """With the warp of `fit`, and the mix of `sampled`."""
+    top, bottom, left, right = tiles.box
+    shape = -(-(bottom - top) // tiles.block), -(-(right - left) // tiles.block)
+    grid = _Grid(*(np.zeros((*shape, *rest)) for rest in ((), (2, 2), (2,), (), (), (), (2,))))
+    for first in range(0, tiles.size, _TILES_AT_ONCE):
+        part = tiles.part(slice(first, first + _TILES_AT_ONCE))
+        blocks = compare(planes, part, fit.core, aliased=sampled.aliased, mix=sampled.blocks.mix)
+        columns, rows = ((blocks.points / tiles.factor - [[left], [top]]) // tiles.block).astype(int)
+        inside = (rows < shape[0]) & (columns < shape[1])
+        for plane, values in zip(grid, _grid_values(blocks), strict=True):
+            plane[rows[inside], columns[inside]] = values[inside]
+    return grid
+
+
+def _grid_values(blocks: Blocks) -> _Grid:
+    return _Grid(
+        blocks.counts,
+        blocks.information,
+        blocks.pulls,
+        blocks.misfit,
+        blocks.predicted,
+        blocks.observed,
+        blocks.levels.T,
+    )
+
+
+def _has_moved(grid: _Grid, tolerance: float) -> np.ndarray:
+    """Blocks that, with their neighbours, surely ask for a shift beyond the tolerance."""
+    information, pulls, misfit, counts = map(_around, (grid.information, grid.pulls, grid.misfit, grid.counts))
+    noise = np.maximum(misfit / np.maximum(counts, 1), LEAST_NOISE**2)
+    inverse = np.linalg.inv(information + noise[..., None, None] * np.eye(2) / tolerance**2)
+    shifts = np.einsum("...ab,...b->...a", inverse, pulls)
+    lengths = np.linalg.norm(shifts, axis=-1)
+    explained = np.einsum("...a,...a", shifts, pulls)
+    left = np.maximum((misfit - explained) / np.maximum(counts, 1), LEAST_NOISE**2)
+    errors = np.sqrt(left * np.einsum("...a,...ab,...b", shifts, inverse, shifts)) / (lengths + 1e-9)
+    own_gain = 2 * np.einsum("...a,...a", shifts, grid.pulls) - np.einsum(
+        "...a,...ab,...b", shifts, grid.information, shifts
+    )
+    # Real noise is seldom white, so the shift must also explain a good part of the misfit.
+    is_sure = (lengths - _LOCAL_ERRORS * errors > tolerance / 2) & (explained > 0.15 * misfit)
+    return is_sure & (lengths > tolerance) & (own_gain > 0)
+
+
+def _differs(grid: _Grid) -> np.ndarray:
+    """Blocks whose detail is not HR's. One alone must differ plainly."""
+    expected = expected_misfit(grid.misfit.ravel(), grid.predicted.ravel(), grid.counts.ravel())
+    times = grid.misfit / expected.reshape(grid.misfit.shape)
+    least = np.maximum(_DIFFERENT_SHARE * np.maximum(grid.predicted, grid.observed), _VISIBLE**2 * grid.counts)
+    differs = (times > _DIFFERENT) & (grid.misfit > least)
+    return differs & ((times > _PLAINLY_DIFFERENT) | (_around(differs) > 1))
+
+
+def _differs_in_level(grid: _Grid) -> np.ndarray:
+    """Blocks whose mean neither a tone curve nor vignetting explains, as within a plain object that one side lacks."""
+    filled = grid.counts > grid.counts.max() / 2
+    y, x = (np.indices(filled.shape).T / filled.shape - 0.5).T[:, filled]
+    hr, lr = grid.levels[filled].T
+    shading = np.array([np.ones_like(x), x, y, x * x, x * y, y * y])
+    design, weights = np.vstack([shading, shading * hr, hr**2, hr**3]), np.ones(len(lr))
+    if len(lr) < 4 * len(design):
+        return np.zeros(filled.shape, bool)
+    for _ in range(8):
+        weighted = design * weights
+        apart = np.abs(lr - np.linalg.solve(weighted @ design.T + 1e-6 * np.eye(len(design)), weighted @ lr) @ design)
+        deviation = 1.48 * np.median(apart) + LEAST_NOISE
+        weights = 1 / (1 + (apart / (3 * deviation)) ** 4)
+    blur = 0.3 * np.sqrt(grid.predicted[filled] / grid.counts[filled])  # carries detail from one block to the next
+    differs = np.zeros(filled.shape, bool)
+    differs[filled] = apart > max(_LEVEL_DEVIATIONS * deviation, _VISIBLE_LEVEL) + blur
+    return differs
+
+
+def _sure_shift(grid: _Grid, chosen: np.ndarray) -> float:
+    """The length of the shift that these blocks ask for together, less what chance explains."""
+    information, pulls = grid.information[chosen], grid.pulls[chosen]
+    if len(pulls) < 4:
+        return 0.0
+    noise = max(grid.misfit[chosen].sum() / (grid.counts[chosen].sum() + 1), LEAST_NOISE**2)
+    total = information.sum(axis=0) + noise * np.eye(2)
+    shift = np.linalg.solve(total, pulls.sum(axis=0))
+    changes = np.linalg.solve(total - information, (pulls - information @ shift)[..., None])[..., 0]
+    direction = shift / (np.linalg.norm(shift) + 1e-12)
+    variance = max(np.sum((changes @ direction) ** 2), noise * direction @ np.linalg.solve(total, direction))
+    return float(np.sqrt(max(shift @ shift - _REGION_ERRORS**2 * variance, 0)))
+
+
+def _around(values: np.ndarray) -> np.ndarray:
+    """The sum over each block and its eight neighbours."""
+    padded = np.pad(values, [(1, 1), (1, 1)] + [(0, 0)] * (values.ndim - 2)).astype(float)
+    rows = padded[:-2] + padded[1:-1] + padded[2:]
+    return rows[:, :-2] + rows[:, 1:-1] + rows[:, 2:]
+
+
+def _grown(marks: np.ndarray) -> np.ndarray:
+    return _around(marks) > 0
+
+
+def _per_pixel(valid: np.ndarray, tiles: Tiles, shape: Shape) -> np.ndarray:
+    """`valid` has two values for the side of a block. Pixels beyond the blocks take after the nearest."""
+    rows, columns = (
+        (2 * (np.arange(length) // tiles.factor - first) // tiles.block).clip(0, count - 1)
+        for length, first, count in zip(shape, tiles.box[::2], valid.shape, strict=True)
+    )
+    return valid[rows][:, columns]
