@@ -26,11 +26,10 @@ from srdata._plan.step import Step
 from srdata._plan.steps.blur import Sharpen
 from srdata._plan.steps.frames import ResampleFrames
 from srdata._sources.opening import check_companions
-from srdata._sources.source import MASK, META
+from srdata._sources.source import MASK, META, VALID
 from srdata._tables import conventions
 from srdata.transforms._resample import resample_step
 
-VALID = "valid"
 _BICUBIC = conventions.resolve()
 
 

@@ -107,8 +107,8 @@ def test_each_place_of_a_list_is_judged(tmp_path):
 
 def test_what_was_measured_is_kept_until_a_file_changes(tmp_path, monkeypatch):
     hr, lr = write_set(tmp_path, shrink, IMAGES[:2])
-    calls, measure = [], measuring.measure_shift
-    monkeypatch.setattr(measuring, "measure_shift", lambda *images, **k: calls.append(1) or measure(*images, **k))
+    calls, measure = [], measuring.measure
+    monkeypatch.setattr(measuring, "measure", lambda *images, **k: calls.append(1) or measure(*images, **k))
     train(open_source(hr, lr))
     first = len(calls)
     train(open_source(hr, lr))
