@@ -1,7 +1,10 @@
 # Each target installs what it needs into .venv.
 PYTHON ?= python3
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt --editable
+INSTALL := $(BIN)/python -m pip install --quiet --no-compile
+INSTALL_PINNED := $(INSTALL) --constraint constraints.txt
+OLD_PYTHON := The tests compare srdata with libraries that need Python 3.11 or later. \
+	Run make clean, and give PYTHON=python3.11 or newer. On 3.10, make test-oldest tests the core.
 PYTEST := $(BIN)/python -m pytest --numprocesses 2 --dist worksteal --durations 10
 
 # Python compiles a module when it is first used, and keeps it. Compiling all of the frameworks would take minutes.
@@ -48,14 +51,15 @@ clean:
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
-.venv/.core: setup.cfg constraints.txt | $(BIN)/python
-	$(INSTALL) .
+.venv/.core: setup.cfg | $(BIN)/python
+	$(INSTALL) --editable .
 	touch $@
 
 .venv/.dev: setup.cfg constraints.txt | $(BIN)/python
-	$(INSTALL) '.[dev]'
+	@$(BIN)/python -c 'import sys; sys.version_info < (3, 11) and sys.exit("$(OLD_PYTHON)")'
+	$(INSTALL_PINNED) --editable '.[dev]'
 	touch $@
 
-.venv/.bench: setup.cfg constraints.txt | $(BIN)/python
-	$(INSTALL) '.[dev,bench]'
+.venv/.bench: .venv/.dev
+	$(INSTALL_PINNED) --editable '.[dev,bench]'
 	touch $@

@@ -95,12 +95,14 @@ def test_the_command_line_says_when_it_compiles(tmp_path, cli):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("features", ["", "+sse2", "+sse2,+avx2"], ids=["generic", "sse2", "avx2"])
+@pytest.mark.parametrize("features", ["", "+sse2", "+sse2,+avx2,+fma"], ids=["generic", "sse2", "avx2"])
 def test_other_vector_units_give_the_same_bytes(features):
-    from srdata._jit.machine import FEATURES
+    from srdata._jit.machine import FEATURES, REGISTER_BYTES
 
     if features and not set(features.split(",")) <= FEATURES:
         pytest.skip("this processor cannot run such code")
+    if "+avx2" in features and REGISTER_BYTES == 32:
+        pytest.skip("all the other tests run this code on this processor")
     tests = [
         "tests/core/test_resize.py",
         "tests/core/test_bounds.py",

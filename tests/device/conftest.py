@@ -40,12 +40,22 @@ def quicker_interpreter(is_interpreted, monkeypatch):
         return
     from triton.runtime import interpreter
 
-    builder, call = interpreter.interpreter_builder, interpreter.InterpretedFunction.__call__
+    builder = interpreter.interpreter_builder
+    launch = interpreter.GridExecutor.__call__
+    call = interpreter.InterpretedFunction.__call__
+    patched = set()  # the modules of Triton's own that have had `tl` patched since the launch began
+
+    def launch_afresh(executor, *values, **named):
+        patched.clear()
+        return launch(executor, *values, **named)
 
     def direct(function, *values, **named):
-        if function.fn.__module__.startswith("srdata"):  # the launch has patched all that these use
+        module = function.fn.__module__
+        if module.startswith("srdata") or module in patched:  # the launch has patched all that srdata's use
             return function.rewrite()(*values, **named)
+        patched.add(module)
         return call(function, *values, **named)
 
     monkeypatch.setattr(builder, "options", dataclasses.replace(builder.options, sanitize_overflow=False))
+    monkeypatch.setattr(interpreter.GridExecutor, "__call__", launch_afresh)
     monkeypatch.setattr(interpreter.InterpretedFunction, "__call__", direct)

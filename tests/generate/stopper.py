@@ -14,7 +14,7 @@ from pathlib import Path
 import srdata
 from tests.generate.support import clip, noisy, picture, put, put_clip, snapshot
 
-CHANGES = {"os.rename", "os.remove", "os.rmdir", "os.mkdir"}
+CHANGES = {"os.rename", "os.remove", "os.rmdir"}
 
 
 def kill():
@@ -23,6 +23,15 @@ def kill():
 
 def fill_the_disk():
     raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+
+def is_change(event, arguments):
+    """Making a folder that exists, or removing a file that does not, leaves the disk as it was."""
+    if event == "os.mkdir":
+        return not os.path.lexists(arguments[0])
+    if event == "os.remove" and arguments[1] == -1:  # otherwise the name is relative to an open folder
+        return os.path.lexists(arguments[0])
+    return event in CHANGES or (event == "open" and arguments[2] & os.O_CREAT)
 
 
 def stopped_at(moment, stop, run):
@@ -34,7 +43,7 @@ def stopped_at(moment, stop, run):
     changes = itertools.count()
 
     def hook(event, arguments):
-        if (event in CHANGES or (event == "open" and arguments[2] & os.O_CREAT)) and next(changes) == moment:
+        if is_change(event, arguments) and next(changes) == moment:
             stop()
 
     sys.addaudithook(hook)
@@ -63,6 +72,7 @@ def views(out, opener):
 
 def main(folder, kind, format, stop, step):
     src, out = folder / "src", folder / "out"
+    pipeline = noisy()
     opener = {"stills": srdata.open_source, "clips": srdata.open_clips}[kind]
 
     def put_source(name, width, seed):
@@ -73,7 +83,7 @@ def main(folder, kind, format, stop, step):
 
     def run():
         source = srdata.open_clips(src) if kind == "clips" else src
-        srdata.generate(source, out, noisy(), tile=32, format=format, file_size=0.001, workers=1, prune=True)
+        srdata.generate(source, out, pipeline, tile=32, format=format, file_size=0.001, workers=1, prune=True)
 
     def sweep(start):
         run()
