@@ -207,7 +207,7 @@ class UnsharpMask(Targeted):
     def _add_to(self, draft: Draft, rng: Rng) -> None:
         amount, sigma, threshold = (draw_number(value, rng) for value in (self.amount, self.sigma, self.threshold))
         side = _side(self.size, sigma, ChannelDraws(rng, rng, 0))
-        draft.degrade(blur.Sharpen(side, sigma, amount, threshold, border=self.border), self.on)
+        draft.degrade(blur.Sharpen(side, sigma, amount, threshold, border=self.border), self.on, self)
 
 
 @dataclass(frozen=True, repr=False)

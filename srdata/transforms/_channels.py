@@ -8,6 +8,7 @@ from srdata._base.errors import ImageError
 from srdata._base.limits import STAND_IN_SIDE
 from srdata._base.rng import Rng, derive
 from srdata._jit.linking import linked
+from srdata._plan.pixels import PixelFormat
 from srdata._plan.script import LR
 from srdata._plan.step import Step
 from srdata._plan.steps import channels
@@ -76,8 +77,9 @@ class Channelwise(Builtin):
 def _add_per_channel(transform: Channelwise, draft: Draft, rng: Rng, target: str) -> None:
     # A pipeline is rehearsed on such sizes before it is known how many channels its images have.
     is_stand_in = draft.rehearses and any(side % STAND_IN_SIDE == 0 for side in draft.size)
-    if transform._channel_count != channels.band_count(draft.pixels) and not is_stand_in:
-        raise _miscount(transform, draft)
+    for pixels in (draft.pixels, draft.pixels if target == LR else draft.hr_pixels):
+        if transform._channel_count != channels.band_count(pixels) and not is_stand_in:
+            raise _miscount(transform, pixels)
     steps: list[Step] = []
     count = 0
     for channel in range(transform._channel_count):
@@ -88,13 +90,13 @@ def _add_per_channel(transform: Channelwise, draft: Draft, rng: Rng, target: str
     draft.degrade(channels.PerChannel(steps), target, transform)  # type: ignore[arg-type]
 
 
-def _miscount(transform: Channelwise, draft: Draft) -> ImageError:
-    count, pixels = transform._channel_count, draft.pixels
+def _miscount(transform: Channelwise, pixels: PixelFormat) -> ImageError:
+    count = transform._channel_count
     has = f"{channels.band_count(pixels)} beside alpha" if pixels.has_alpha else str(pixels.channels)
     if pixels.has_alpha and count == pixels.channels:
         remedy = "If its last channel is a band like the others, give the pipeline alpha='band'."
     elif pixels.channels == 3:
-        remedy = "Give one for each. A source reads files as RGB unless it is opened with mode=None."
+        remedy = "Give one for each. If the files have other channels than RGB, open them with mode=None."
     else:
         remedy = "Give one for each."
     name = type(transform).__name__

@@ -134,6 +134,11 @@ def test_noise_may_follow_a_mosaic_and_passes_the_percentiles():
         assert min(pair.hr.max(), pair.lr.max()) > 1.5
 
 
+def test_a_tone_on_both_must_fit_both():
+    with pytest.raises(srdata.ImageError, match="PerChannel of 4 channels, and the image has 3"):
+        Pipeline(T.Gamma(QUICKBIRD, on="both")).plan((8, 8, 3), lr_shape=(4, 4, 4))
+
+
 def test_loaders_give_the_params_and_refuse_a_wrong_count_or_a_kernel():
     scenes = [textured_image((32, 32, 4), np.uint16)] * 2
     pipeline = Pipeline([T.GaussianBlur(QUICKBIRD, p=0.01, label="mtf"), T.Downscale(4)], seed=0)
