@@ -1,5 +1,6 @@
 """Finding blur and sharpening without pairs: made edges must be as wide as the real ones, and overshoot as far."""
 
+import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -11,7 +12,7 @@ from srdata._quality.fit.readings import STRIDES, Reading
 from srdata._quality.fit.simulation import Simulator
 from srdata._quality.measures.edges import Edges
 
-_WIDEST = 1.9  # pixels. A wider edge does not fit the window in which it is measured
+_WIDEST = 2.1  # pixels. A wider edge does not fit the window in which it is measured
 _LEAST_BLUR, _MOST_BLUR = 0.4, 40  # HR pixels. Clean photographs differ by the least among themselves
 _SCATTER = 0.04, 0.04  # of the width between scenes: in LR pixels, and as a share of it
 _CLEAR_HALO = 0.1  # the overshoot beyond the made pictures' that other scenes would hardly give
@@ -31,11 +32,13 @@ class Optics(NamedTuple):
 
 def stride_for(readings: Sequence[Reading]) -> int:
     """The least at which most of these pictures' edges can be measured."""
-    for stride in STRIDES:
-        widths = [edges.width for reading in readings if (edges := reading.edges(stride))]
-        if 2 * len(widths) >= len(readings) and np.median(widths) < _WIDEST * stride:
-            return stride
-    return max(STRIDES, key=lambda stride: (sum(bool(reading.edges(stride)) for reading in readings), stride))
+    widths = {stride: [edges.width for each in readings if (edges := each.edges(stride))] for stride in STRIDES}
+    usable = [stride for stride in STRIDES if 2 * len(widths[stride]) >= len(readings)]
+    if not usable:
+        return max(STRIDES, key=lambda stride: len(widths[stride]))
+    # Strong noise on a wide edge passes for a narrow one, so the next stride judges.
+    fitting = (fine for fine, coarse in itertools.pairwise(usable) if np.median(widths[coarse]) < _WIDEST * fine)
+    return next(fitting, usable[-1])
 
 
 def fit_optics(readings: Sequence[Reading], simulator: Simulator, rest: Sequence[T.Transform]) -> Optics:
@@ -46,7 +49,7 @@ def fit_optics(readings: Sequence[Reading], simulator: Simulator, rest: Sequence
 
     def made(optics: Optics, blur: float) -> Edges:
         found = simulator.edges([*optics._replace(blur=Span(blur, blur)).transforms(scale), *rest], stride)
-        return _typical_edges(np.array(found)) if found else Edges(np.inf, 0)
+        return _typical_edges(np.array(found)) if found else Edges(np.inf, 0, 0)
 
     def with_blur(optics: Optics) -> tuple[Optics, float]:
         """And by how much the real edges then overshoot more than the made ones."""
@@ -74,7 +77,7 @@ def fit_optics(readings: Sequence[Reading], simulator: Simulator, rest: Sequence
 
 
 def _typical_edges(rows: np.ndarray) -> Edges:
-    return Edges(typical(rows[:, 0]), typical(rows[:, 1]))
+    return Edges._make(map(typical, rows.T))
 
 
 def _blurs_to_try(widths: np.ndarray, unit: float) -> np.ndarray:

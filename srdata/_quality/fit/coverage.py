@@ -35,6 +35,7 @@ class _Measure(NamedTuple):
 _MEASURES = (
     _Measure(0.05, 0.1, "Sharper edges", "Softer edges"),
     _Measure(0.15, 0, "Edges that fade out more slowly", "Stronger halos"),
+    _Measure(0.12, 0, "Blur that is more even in all directions", "Blur that is stronger in one direction"),
     _Measure(0.7, 0.2, "Less noise", "More noise, or fine texture all over"),
     _Measure(0.7, 0.3, "Less colour noise", "More colour noise"),
     _Measure(6, 0, "Stronger JPEG", "Weaker JPEG"),
@@ -80,7 +81,7 @@ def _gaps(group: Group, made: Sequence[Reading]) -> np.ndarray:
 
 def _values(reading: Reading, group: Group, stride: int) -> list[float]:
     """Of `_MEASURES`, with NaN for what a picture does not show. JPEG leaves too little of the colour noise."""
-    edges = next(filter(None, map(reading.edges, STRIDES[STRIDES.index(stride) :])), (np.nan, np.nan))
+    edges = next(filter(None, map(reading.edges, STRIDES[STRIDES.index(stride) :])), [np.nan] * 3)
     noise, model = reading.noise, group.noise
     luma = noise.luma.sigma(model.grain) if noise else np.nan
     colour_grain = model.colour_grain if model.colour else model.grain

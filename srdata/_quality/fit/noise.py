@@ -17,6 +17,7 @@ _LEAST_GROWTH = 0.25
 _DECISIVE = 5.0  # a logarithm of odds
 _ERROR = 0.05  # of one picture's sigma, as a share
 _ROUNDS = 2
+_CLOSE = 0.15  # a share of the variance. So small a correction needs no second round
 _IN_LUMA, _IN_CHROMA = math.sqrt(LUMA_SHARE), math.sqrt(CHROMA_SHARE)
 
 
@@ -43,10 +44,6 @@ class NoiseModel(NamedTuple):
             if growth < 1:
                 made.append(T.GaussianNoise(sigma.times(math.sqrt(1 - growth)).argument(), gray=gray, grain=grain))
         return made
-
-    def steady(self) -> "NoiseModel":
-        """With the same noise for every picture."""
-        return self._replace(sigma=Span(self.sigma.middle, self.sigma.middle), gray=float(self.gray > 0.5))
 
 
 def read_noise(noises: Sequence[Noise]) -> NoiseModel:
@@ -77,16 +74,24 @@ def match_noise(model: NoiseModel, simulate: Callable[[NoiseModel], Sequence[Noi
 
     That takes out the clean pictures' own noise, and the errors that JPEG, clipping and texture cause in the reading.
     """
-    wanted = model.steady()
-    gain = 1.0 if wanted.gray else _IN_LUMA
-    for _ in range(_ROUNDS):
-        made = simulate(model.steady())
-        if not made:
-            break
-        found = _span([noise.luma for noise in made], model.grain, max(model.growth, 0)).middle
-        excess = (found**2 - LUMA_SHARE * wanted.colour**2) / gain**2 - wanted.sigma.middle**2
-        model = model._replace(sigma=_less(model.sigma, max(excess, -(wanted.sigma.middle**2))))
-    return model
+    gray = float(model.gray > 0.5)
+    gain = 1.0 if gray else _IN_LUMA
+
+    def matched(wanted: float) -> float:
+        sigma = wanted
+        for _ in range(_ROUNDS):
+            made = simulate(model._replace(sigma=Span(sigma, sigma), gray=gray))
+            if not made:
+                break
+            found = _span([noise.luma for noise in made], model.grain, max(model.growth, 0)).middle
+            excess = (found**2 - LUMA_SHARE * model.colour**2) / gain**2 - wanted**2
+            sigma = math.sqrt(max(sigma**2 - max(excess, -(wanted**2)), 0))
+            if abs(excess) < _CLOSE * wanted**2:
+                break
+        return sigma
+
+    ends = sorted(map(matched, set(model.sigma)))
+    return model._replace(sigma=Span(ends[0], ends[-1]))
 
 
 def shared_grain(planes: Sequence[PlaneNoise]) -> float:

@@ -16,7 +16,7 @@ from srdata._quality.measures.bars import find_bars
 from srdata._quality.measures.edges import Edges, measure_edges
 from srdata._quality.measures.jpeg import JpegTraces, blocks_of, find_jpeg, planes_of, stated_jpeg
 from srdata._quality.measures.noise import Noise, measure_noise
-from srdata._quality.measures.planes import as_bytes
+from srdata._quality.measures.planes import as_bytes, contrast, thumbnail_of
 from srdata._sources.source import Source, label_of, paths_of
 
 FEWEST_PICTURES = 5
@@ -24,6 +24,7 @@ STRIDES = (1, 2, 4)  # a blur that is too wide for the edges' window is measured
 _MOST_PICTURES = 100
 _EDGE_SIDE = 512  # of the part whose edges are measured
 _TILE, _MOST_TILES = 128, 36  # of a larger picture, in which JPEG and noise are measured
+_LEAST_CONTRAST = 0.75  # levels of 255 in a thumbnail, below which `curate` too calls a picture flat
 _SHOWN = 6  # names
 
 _log = logging.getLogger("srdata")
@@ -70,6 +71,11 @@ def edges_at(luma: np.ndarray, stride: int) -> Edges | None:
     return edges and edges._replace(width=edges.width * stride)
 
 
+def is_flat(luma: np.ndarray) -> bool:
+    """A ramp would pass for a very wide edge."""
+    return contrast(thumbnail_of(np.rint(luma.clip(0, 255)).astype(np.uint8))) < _LEAST_CONTRAST
+
+
 def read_picture(name: str, image: np.ndarray, depth: Depth, stated: tuple[int, str] | None = None) -> Reading:
     """`stated` is the JPEG in its file's header."""
     sample = depth.as_floats(_tiles_of(image))
@@ -92,13 +98,12 @@ def read_real(source: Source, depth: Depth, progress: Progress | None) -> list[R
         image = _without_bars(np.atleast_3d(source[index]))
         stated = next(filter(None, map(stated_jpeg, paths_of(source, [index]))), None)
         reading = read_picture(source.name(index), image, depth, stated)
-        reading.edges(1)
         return reading
 
     indices = spread_over(len(source), _MOST_PICTURES)
     usable, flat = [], []
     for done, reading in enumerate(in_threads(read, indices, worker_count()), 1):
-        if any(map(reading.edges, STRIDES)):
+        if any(map(reading.edges, STRIDES)) and not is_flat(reading.luma):
             usable.append(reading)
         else:
             flat.append(reading.name)

@@ -9,7 +9,7 @@ import numpy as np
 
 from srdata import transforms as T
 from srdata._pipeline.pipeline import Pipeline
-from srdata._quality.fit.readings import Depth, Reading, edges_at, read_picture, spread_over
+from srdata._quality.fit.readings import Depth, Reading, edges_at, is_flat, read_picture, spread_over
 from srdata._quality.measures.edges import Edges
 from srdata._quality.measures.jpeg import JpegTraces, planes_of
 from srdata._quality.measures.noise import Noise, measure_noise
@@ -39,6 +39,7 @@ class Simulator:
             depth.levels(image)
             if min(image.shape[:2]) >= _LEAST_SIDE * scale:
                 scenes += _parts(image, side, -(-_SCENES // len(indices)))
+        scenes = [scene for scene in scenes if not is_flat(planes_of(depth.as_floats(scene))[0])]
         made = cls(scenes, scale, depth)
         if not made.edges([T.Downscale(scale)], 1):
             raise ValueError(

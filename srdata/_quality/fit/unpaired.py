@@ -84,7 +84,7 @@ def _features(readings: Sequence[Reading]) -> np.ndarray:
     rows = []
     for reading in readings:
         edges = reading.edges(stride)
-        rows.append((reading.noise.luma.sigma(grain) + 1.5 if reading.noise else 0, edges.width if edges else 0))
+        rows.append((reading.noise.luma.most_sigma(grain) + 1.5 if reading.noise else 0, edges.width if edges else 0))
     columns = np.array(rows, float).T
     for column in columns:
         column[column == 0] = np.median(column[column > 0]) if column.any() else 1

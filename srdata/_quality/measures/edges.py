@@ -21,6 +21,7 @@ _NARROWING = 0.2  # pixels of width that a unit of overshoot hides
 class Edges(NamedTuple):
     width: float  # about the sigma of a Gaussian, in pixels
     overshoot: float  # how far the values turn back on both sides, as a share of the step
+    stretch: float  # by what share edges are wider in the softest direction than on average
 
 
 class _Steps(NamedTuple):
@@ -31,6 +32,7 @@ class _Steps(NamedTuple):
     misfits: np.ndarray
     overshoots: np.ndarray
     offsets: np.ndarray
+    angles: np.ndarray
 
 
 def measure_edges(luma: np.ndarray) -> Edges | None:
@@ -41,10 +43,19 @@ def measure_edges(luma: np.ndarray) -> Edges | None:
     is_edge = (np.abs(steps.offsets) < 1.2) & (steps.contrasts > np.maximum(_LEAST_CONTRAST, 2 * steps.misfits))
     if np.sum(is_edge & (steps.contrasts > 4 * steps.misfits)) < _LEAST_EDGES:
         return None
-    widths, contrasts, misfits, overshoots, _ = (column[is_edge] for column in steps)
+    widths, contrasts, misfits, overshoots, _, angles = (column[is_edge] for column in steps)
     cleanness = 1 / np.hypot(misfits / contrasts, _LEAST_MISFIT)
-    width = _mean_of_quantiles(widths + _NARROWING * overshoots, contrasts * cleanness, _SHARPEST)
-    return Edges(width, _mean_of_quantiles(overshoots, contrasts * cleanness**2, _MIDDLE))
+    widths = widths + _NARROWING * overshoots
+    width = _mean_of_quantiles(widths, contrasts * cleanness, _SHARPEST)
+    overshoot = _mean_of_quantiles(overshoots, contrasts * cleanness**2, _MIDDLE)
+    return Edges(width, overshoot, _stretch(widths, angles, cleanness))
+
+
+def _stretch(widths: np.ndarray, angles: np.ndarray, weights: np.ndarray) -> float:
+    """From the sharpest edges near each of four directions."""
+    nearness = np.cos(angles - np.pi / 4 * np.arange(4)[:, None]) ** 8 + 1e-3
+    by_direction = np.array([_mean_of_quantiles(widths, weights * near, _SHARPEST) for near in nearness])
+    return float(np.hypot(*(by_direction[:2] - by_direction[2:])) / (2 * by_direction.mean()))
 
 
 def _mean_of_quantiles(values: np.ndarray, weights: np.ndarray, quantiles: np.ndarray) -> float:
@@ -90,7 +101,7 @@ def _fit_steps(windows: np.ndarray, angles: np.ndarray) -> _Steps:
             offsets = (offsets + changes[:, 2:3]).clip(-2, 2)
             widths = (widths * np.exp(changes[:, 3:])).clip(0.16, 4.5)
     ramps = _regress([profiles, slopes * distances, distances / _RADIUS], windows) / divisors
-    return _Steps(widths[:, 0], 2 * heights[:, 0], residuals.std(axis=1), -ramps[:, 2], offsets[:, 0])
+    return _Steps(widths[:, 0], 2 * heights[:, 0], residuals.std(axis=1), -ramps[:, 2], offsets[:, 0], angles[:, 0])
 
 
 def _regress(shapes: list[np.ndarray], windows: np.ndarray) -> np.ndarray:

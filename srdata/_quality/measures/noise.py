@@ -71,6 +71,11 @@ class PlaneNoise:
         likelihood = self.likelihood(grain, growth)
         return float(SIGMAS[np.argmax(likelihood > likelihood.max() - 0.3)])
 
+    def most_sigma(self, grain: float) -> float:
+        """The largest that the blocks allow. Under JPEG it may lie far above the likeliest."""
+        likelihood = self.likelihood(grain)
+        return float(SIGMAS[likelihood > likelihood.max() - 2][-1])
+
     @functools.cached_property
     def grain(self) -> float:
         """The finest that explains the blocks about as well as any. Texture makes it seem coarser, and never finer."""
