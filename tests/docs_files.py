@@ -4,11 +4,14 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import tifffile
 
 import srdata
 from srdata import transforms as T
 from tests.conftest import run_in_this_process
 from tests.video.footage import write_video
+
+GDAL_NODATA = 42113
 
 
 def run(command):
@@ -46,7 +49,17 @@ def cameras(folder, photos):
 
 
 def science(folder, photos):
-    write_all(folder / "stacks", [photo[..., 1].astype(np.uint16) * 15 + 100 for photo in photos], ".tif")
+    for name in ("stacks", "scenes"):
+        (folder / name).mkdir()
+    for number, photo in enumerate(photos[:2]):
+        counts = photo.astype(np.uint16) * 7 + 100
+        stack = np.stack([counts[depth : depth + 96, :96, 1] for depth in range(24)])
+        tifffile.imwrite(folder / f"stacks/{number}.tif", stack, imagej=True, metadata={"axes": "ZYX"})
+        scene = counts[..., [0, 1, 2, 1]]
+        scene[:, :200] = 0
+        options = {"photometric": "minisblack", "planarconfig": "contig", "tile": (128, 128)}
+        tifffile.imwrite(folder / f"scenes/{number}.tif", scene, extratags=[(GDAL_NODATA, "s", 0, "0")], **options)
+    write_all(folder / "mri", [photo[:128, :128, 1].astype(np.uint16) * 9 for photo in photos], ".tif")
 
 
 def trainers(folder, photos):
