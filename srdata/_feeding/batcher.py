@@ -110,7 +110,7 @@ class Batcher:
             if self.fields:
                 self.fields.check_shapes(own["hr"], own["lr"])
             self._check_columns(component.source)
-            refuse_misaligned(component.source, component.pipeline.allow_shift)
+            refuse_misaligned(component.source, component.pipeline.allow_shift, component.pipeline.nodata)
         return shapes
 
     def inputs(self, keys: Keys) -> Inputs:

@@ -15,11 +15,13 @@ import numpy as np
 from srdata._base.errors import AlignmentError, ImageError
 from srdata._base.frames import size_of
 from srdata._base.levels import Levels
+from srdata._base.nodata import missing_in
 from srdata._base.pairs import pair_scale
 from srdata._images.formats.stored import channels_of
 from srdata._registration.colours import compare_colours
 from srdata._registration.copies import is_copy
 from srdata._registration.measure import Shift, is_located, measure, signed
+from srdata._registration.nodata import filled
 from srdata._registration.timing import frame_offset
 from srdata._sources.containers.cache import IndexFile
 from srdata._sources.faults import Misaligned
@@ -35,6 +37,7 @@ _SOUND_PAIRS = 4  # after which too few are left for that
 _WINDOW = 1280  # HR pixels along each side of the middle of a picture, which is all that is measured
 _MOST_COMPARED = 2**23  # values of a picture that is read by the window
 _SMALLEST_LR = 16
+_MOST_MISSING = 0.75  # of a window that is measured
 # In HR pixels. Half a pixel is measured as a little less at times, and cameras leave a drift of a pixel or so.
 _SHIFT, _DRIFT, _DRIFT_AT_SCALE_1 = 0.4, 0.75, 2.0
 _SCATTER, _PRECISION = 0.25, 0.1
@@ -70,8 +73,11 @@ class Measured(NamedTuple):
         return self.is_located and not is_flagged and max(map(abs, self.shift)) < _SHIFT
 
 
-def refuse_misaligned(source: Source, allow_shift: bool | float = False) -> None:
-    """Each place of a source is judged by itself. `allow_shift` lets any shift or stretch through, or one up to it."""
+def refuse_misaligned(source: Source, allow_shift: bool | float = False, nodata: float | None = None) -> None:
+    """Each place of a source is judged by itself. `allow_shift` lets any shift or stretch through, or one up to it.
+
+    Pixels that hold `nodata`, or else the value that their file declares, are left out.
+    """
     if not len(source) or not holds_pairs(source):
         return
     table, rows = table_of(source), all_rows_of(source)
@@ -82,7 +88,7 @@ def refuse_misaligned(source: Source, allow_shift: bool | float = False) -> None
     starts = list(places)[:: len(places) // _MOST_PAIRS + 1]
     for start in starts:
         own, is_footage = np.sort(np.concatenate(places[start])), options_of_clips(source) is not None
-        pairs = _sample(table, own, is_footage, _SECONDS / len(starts), _has_sound_pairs)
+        pairs = _sample(table, own, is_footage, _SECONDS / len(starts), _has_sound_pairs, nodata)
         if fault := next(_faults(pairs, math.inf if allow_shift is True else float(allow_shift)), None):
             raise Misaligned(f"In {table.label}, {fault}")
 
@@ -178,21 +184,26 @@ def _spread(rows: np.ndarray) -> list[int]:
 
 
 def _sample(
-    table: Table, rows: np.ndarray, is_footage: bool, seconds: float, is_enough: Callable[[list[Measured]], bool]
+    table: Table,
+    rows: np.ndarray,
+    is_footage: bool,
+    seconds: float,
+    is_enough: Callable[[list[Measured]], bool],
+    nodata: float | None = None,
 ) -> list[Measured]:
     """What is measured is kept in the index, for as long as the files of these pairs stay as they are."""
     chosen = _spread(rows)
     located = [table.locate(row, side) for row in chosen for side in range(len(table.sides))]
     versions = [(reader.stamp(at.row), reader.reading, at[2:]) for reader, at in located]
     is_kept = all(stamp for stamp, _, _ in versions)
-    index = IndexFile(located[0][0].cache, ("pairs", versions, list(map(table.name, chosen)), is_footage))
+    index = IndexFile(located[0][0].cache, ("pairs", versions, list(map(table.name, chosen)), is_footage, nodata))
     if is_kept and (stored := index.load()):
         return [Measured(*row) for row in json.loads(stored["pairs"].tobytes())]
     pairs: list[Measured] = []
     start = time.monotonic()
     for row in chosen:
         try:
-            pairs += _measure(table, row, is_footage or located[0][0].holds_videos)
+            pairs += _measure(table, row, is_footage or located[0][0].holds_videos, nodata)
         except (ImageError, AlignmentError, FileNotFoundError, PermissionError):  # it is named when its turn comes
             is_kept = False
         is_late = time.monotonic() - start > seconds and (len(pairs) >= _LEAST_PAIRS or any(p.is_sound for p in pairs))
@@ -203,7 +214,7 @@ def _sample(
     return pairs
 
 
-def _measure(table: Table, row: int, is_footage: bool) -> list[Measured]:
+def _measure(table: Table, row: int, is_footage: bool, nodata: float | None) -> list[Measured]:
     """Nothing for a pair that is too small to show anything."""
     if len(pictures := table.pictures(row)) != 2:
         return []
@@ -215,19 +226,22 @@ def _measure(table: Table, row: int, is_footage: bool) -> list[Measured]:
     blank = Measured(table.name(row), float(scale))
     are_halves = any(side["left"][row] for side in table.sides)
 
+    of_hr, of_lr = (picture.facts.nodata if nodata is None else nodata for picture in pictures)
+
     def compared(high: np.ndarray, low: np.ndarray) -> Measured | None:
         return _compared(blank, high, low, size_of(lr.shape), belong_together=are_halves)
 
     if hr.ndim < lr.ndim == 4:  # the frame that HR shows is the middle one of a clip, or the first of a burst
-        found = (compared(np.asarray(hr[hr_window]), np.asarray(lr[at][lr_window])) for at in {len(lr) // 2, 0})
+        high = _with_nans(hr[hr_window], of_hr)
+        found = (compared(high, _with_nans(lr[at][lr_window], of_lr)) for at in {len(lr) // 2, 0})
         return sorted(filter(None, found), key=lambda pair: np.abs(np.nan_to_num(pair.shift, nan=math.inf)).max())[:1]
     middle = len(lr) // 2 if lr.ndim == 4 else None
     if middle is not None and (ratio := len(hr) // len(lr)) > 1:  # a slice of LR covers several of HR
-        covered = [hr[at][hr_window] for at in range(middle * ratio, (middle + 1) * ratio)]
-        pair = compared(np.mean(covered, 0).astype(hr.dtype), np.asarray(lr[middle][lr_window]))
+        covered = np.stack([_with_nans(hr[middle * ratio + at][hr_window], of_hr) for at in range(ratio)])
+        pair = compared(covered.mean(0).astype(covered.dtype), _with_nans(lr[middle][lr_window], of_lr))
         return [pair] if pair else []
     whole_hr, whole_lr = (hr, lr) if middle is None else (hr[middle], lr[middle])
-    high, low = np.asarray(whole_hr[hr_window]), np.asarray(whole_lr[lr_window])
+    high, low = _with_nans(whole_hr[hr_window], of_hr), _with_nans(whole_lr[lr_window], of_lr)
     # A watermark or a scratch may lie outside the window.
     can_compare = isinstance(whole_hr, np.ndarray) or math.prod(whole_hr.shape) <= _MOST_COMPARED
     if is_copy(high, low) and can_compare and is_copy(np.asarray(whole_hr), np.asarray(whole_lr)):
@@ -245,20 +259,30 @@ def _measure(table: Table, row: int, is_footage: bool) -> list[Measured]:
 
     # In a steady pan, a known shift would pass for one in time.
     may_be_late = (is_footage or middle is not None or not pair.is_sound) and not _is_subsampled(pair.shift, pair.scale)
-    if may_be_late and pair is not blank and channels_of(high.shape) == channels_of(low.shape):
+    are_alike = channels_of(high.shape) == channels_of(low.shape) and np.isfinite(high).all() and np.isfinite(low).all()
+    if may_be_late and pair is not blank and are_alike:
         pair = pair._replace(frames=frame_offset(lambda offset: hr_frame(offset) if offset else high, low))
     return [pair]
+
+
+def _with_nans(window: np.ndarray, nodata: float | None) -> np.ndarray:
+    """The edge of what is missing lies elsewhere in LR than in HR, and would outweigh the picture."""
+    missing = missing_in(window, nodata)
+    return np.where(missing, np.float32(np.nan), np.asarray(window)) if missing.any() else np.asarray(window)
 
 
 def _compared(
     pair: Measured, hr: np.ndarray, lr: np.ndarray, lr_size: tuple[int, ...], *, belong_together: bool
 ) -> Measured | None:
     """`pair` with what the same window of both sides shows; itself, if they show nothing. LR has `lr_size` in all."""
-    if not (np.isfinite(hr).all() and np.isfinite(lr).all()):
+    gaps = [~np.isfinite(np.atleast_3d(image)).all(axis=2) for image in (hr, lr)]
+    if max(gap.mean() for gap in gaps) > _MOST_MISSING:
         return None
     if channels_of(hr.shape) != channels_of(lr.shape):  # other bands need not look alike
         hr, lr = (np.atleast_3d(image).mean(2).astype(image.dtype) for image in (hr, lr))
         belong_together = True
+    with_gaps = hr, lr
+    hr, lr = (filled(image, gap if gap.any() else None) for image, gap in zip(with_gaps, gaps, strict=True))
     ranges = {image.dtype: _levels(image) for image in (lr, hr)}
     colours = compare_colours(hr, lr, pair.scale, Shift(), ranges)
     are_scenes = all(shows_scene(image, ranges[image.dtype].span) for image in (hr, lr))
@@ -267,7 +291,7 @@ def _compared(
         if not are_scenes or belong_together:
             return pair
         found = pair._replace(is_unrelated=True)
-    elif is_located(shift := measure(hr, lr, pair.scale, precision=_PRECISION)):
+    elif is_located(shift := measure(*with_gaps, pair.scale, precision=_PRECISION)):
         longer = np.divide(lr_size, lr.shape[:2])
         found = pair._replace(
             shift=(shift.dy, shift.dx),

@@ -6,6 +6,7 @@ import pytest
 
 import srdata
 from srdata import AlignmentError, Pipeline, open_clips, open_source, recipes
+from srdata import transforms as T
 from srdata._sources import measuring
 from tests.generate.support import command
 from tests.quality.pictures import degrade, leaves, shrink, write_set
@@ -176,3 +177,22 @@ def test_heavy_degradation_of_photographs_passes(recipe, reference_data):
     pipeline = Pipeline([srdata.transforms.RandomCrop(384), recipe(4)], seed=0)
     made = [pipeline(image, index=index) for index, image in enumerate(open_source(reference_data / "urban")[:12])]
     assert len(train([(pair.hr, pair.lr) for pair in made])) == 12
+
+
+@pytest.mark.parametrize(("nodata", "dtype"), [(0, "uint16"), (65535, "uint16"), (np.nan, "float32"), (None, "int16")])
+def test_the_collar_of_a_scene_neither_shows_a_shift_nor_hides_one(nodata, dtype):
+    y, x = np.indices((256, 256)) - 128
+    outside = (abs(0.97 * x + 0.24 * y) > 100) | (abs(0.97 * y - 0.24 * x) > 100)
+    by_four = Pipeline(T.Downscale(4), nodata=nodata)
+
+    def marked(scene):
+        return np.ma.MaskedArray(scene, outside) if nodata is None else np.where(outside, nodata, scene).astype(dtype)
+
+    def pairs(shift):
+        scenes = [(np.atleast_3d(leaves(seed, (256, 256)))[..., 0] * 4.0 + 3000).astype(dtype) for seed in range(3)]
+        return [(marked(scene), by_four(marked(np.roll(scene, shift, 0))).lr) for scene in scenes]
+
+    pipeline = Pipeline(T.Normalize(), nodata=nodata)
+    assert len(srdata.batches(pairs(0), pipeline)) == 3
+    with pytest.raises(AlignmentError, match=r"LR is shifted by y -(2\.0|1\.9)"):
+        srdata.batches(pairs(2), pipeline)
