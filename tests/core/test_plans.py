@@ -1,4 +1,7 @@
-"""Plans as JSON: replay, the stored format, and strangers' files."""
+"""Plans as JSON: replay, the stored format, and strangers' files.
+
+`python -m tests.core.test_plans` stores a plan for each new kind of step.
+"""
 
 import copy
 import dataclasses
@@ -22,7 +25,8 @@ from tests.reference import textured_image
 FUNCTIONS = {"sort": lambda image, seed=None: sort_colours(image)}
 CHAINS = {**STEPS, **{name: [recipe(2), T.RandomCrop(16)] for name, recipe in RECIPES.items()}}
 DRAWN = CHAINS | {f"{name} per channel": steps for name, steps in per_channel_steps(3).items()}
-STORED = [json.loads(line) for line in Path(__file__).with_name("plans.jsonl").read_text().splitlines()]
+RECORD = Path(__file__).with_name("plans.jsonl")
+STORED = [json.loads(line) for line in RECORD.read_text().splitlines()]
 
 
 def counted_image(shape, dtype):
@@ -167,3 +171,19 @@ def test_a_step_can_gain_a_field(monkeypatch):
     assert Plan.from_json(text).to_json() == text
     later = text.replace('"levels":7', '"levels":7,"dither":true')
     assert Plan.from_json(later).to_json() == later != text
+
+
+def store_new_kinds():
+    known = {step["step"] for entry in STORED for step in entry["plan"]["steps"]}
+    for name, steps in DRAWN.items():
+        pair = Pipeline(steps, seed=1)(counted_image((40, 46, 3), np.uint8), index=2, epoch=3)
+        entry = {"name": name, "digest": digest(pair), "plan": json.loads(pair.plan.to_json())}
+        if new := {step["step"] for step in entry["plan"]["steps"]} - known:
+            known |= new
+            with RECORD.open("a") as file:
+                print(json.dumps(entry, separators=(",", ":")), file=file)
+            print(f"Stored {name!r}, for {', '.join(sorted(new))}.")
+
+
+if __name__ == "__main__":
+    store_new_kinds()

@@ -1,9 +1,12 @@
 """`srdata generate`."""
 
+import re
+
 import pytest
 
 import srdata
 from srdata import recipes
+from srdata._generate.writers import FORMATS
 from tests.generate.support import bicubic, command, noisy, snapshot
 
 
@@ -66,3 +69,9 @@ def test_a_refusal_has_status_2(cli, src, out, arguments, message):
     assert result.returncode == 2
     assert message in result.stderr
     assert "Traceback" not in result.stderr
+
+
+def test_the_help_names_every_format(cli):
+    words = re.findall(r"\w+", re.search(r"--format(.*?)\[default", cli("generate", "--help").stdout, re.S)[1])
+    for name in FORMATS:
+        assert name in words and f'"{name}"' in srdata.generate.__doc__

@@ -50,7 +50,7 @@ def missing(place: str) -> FileNotFoundError:
 class Container(abc.ABC):
     """Files by their relative, slash-separated names. It can be pickled, and shared by threads and forked workers.
 
-    A new kind defines the four abstract methods and how it is recognised, and joins CONTAINERS in places.py.
+    A new kind defines the four abstract methods and how it is recognised, and joins CONTAINERS in locator.py.
     """
 
     suffix: ClassVar[str] = ""  # of the files that `of_files` opens
