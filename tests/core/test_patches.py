@@ -104,7 +104,7 @@ def test_large_images_worked_in_strips_come_out_the_same(name, monkeypatch):
 
 
 def test_only_the_patch_and_its_margin_are_read():
-    image = np.full((1000, 1000), np.nan, np.float32)  # a NaN that is read is an error
+    image = np.full((1000, 1000), np.inf, np.float32)  # an infinite value that is read is an error
     image[460:540, 460:540] = 0.5
     pair = Pipeline([T.GaussianBlur(2), T.Downscale(4), T.CenterCrop(40)])(image)
     np.testing.assert_allclose(pair.lr, 0.5, atol=1e-6)

@@ -229,7 +229,7 @@ def test_users_can_write_transforms():
         (lambda: Pipeline([T.RandomCrop(400), T.RandomCrop(512)]), "needs 512x512"),
         (lambda: Pipeline(T.JPEG())(IMAGE.astype(np.float32)), "white_level=255"),
         (lambda: Pipeline([])(IMAGE.transpose(2, 0, 1)), "channels-first"),
-        (lambda: Pipeline([])(np.full((4, 4), np.nan)), "NaN"),
+        (lambda: Pipeline([])(np.full((4, 4), np.inf)), "infinite"),
         (lambda: Pipeline(T.JPEG(), white_level=4095)(np.full((4, 4), 5000, np.uint16)), "5000, where 0..4095 is"),
         (lambda: Pipeline([], white_level=4095)(IMAGE), "uint8 image cannot hold"),
         (lambda: Pipeline([])(IMAGE, IMAGE.astype(np.int16)), "same dtype"),

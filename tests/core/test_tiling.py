@@ -65,7 +65,7 @@ def test_a_patch_at_the_edge_of_a_chain_fetches_the_far_side(seed):
 
 
 def test_a_patch_away_from_the_edge_reads_only_its_margin():
-    image = np.full((400, 400), np.nan, np.float32)  # a NaN that is read is an error
+    image = np.full((400, 400), np.inf, np.float32)  # an infinite value that is read is an error
     image[160:240, 160:240] = 0.5
     pair = Pipeline([T.GaussianBlur(2, border="wrap"), T.Downscale(4, border="wrap"), T.CenterCrop(40)])(image)
     np.testing.assert_allclose(pair.lr, 0.5, atol=1e-6)
