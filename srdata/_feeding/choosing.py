@@ -38,8 +38,6 @@ def chosen_patch(draw: Draw, images: Any, patching: Patching, origin: VisitOrigi
     for attempt in range(tries):
         variant = draw.variant._replace(patch=draw.variant.patch + attempt * MOST_PATCHES)
         plan = percentiles.put_in(plan_of(draw._replace(variant=variant)), images)
-        if not (least_valid or least_detail):
-            return plan, 0
         if plan not in scores:
             share = float(np.mean(valid_field(plan, list(images), mask) != 0)) if least_valid else 1
             is_enough = share >= least_valid

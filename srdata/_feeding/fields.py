@@ -61,6 +61,7 @@ class Fields:
         # Metadata often has a column called scale, and whoever stored one means that.
         of_the_plan = {*OF_THE_PLAN, *UNLESS_STORED} - ({"scale", *UNLESS_STORED} & {*columns})
         self.kinds = {name: columns[name] for name in self.names if name not in of_the_plan}
+        self.need_every_frame = bool({"plan", "motion", "hr_plain"} & {*self.names})
         self.kernel_size = kernel_side(pipelines, kernel_size) if "kernel" in self.names else None
         if "motion" in self.names and "motion" not in self.kinds and not all(map(_makes_bursts, pipelines)):
             raise ValueError('fields has "motion", which only T.Burst gives. Add that, or leave the field out.')

@@ -76,7 +76,7 @@ def drawn_rows(inputs: Inputs, delivery: Delivery) -> Iterator[tuple[Rows, list[
                 draw = draw_for(pipeline, images, key, variant, has_alpha, nodata)
                 chosen: Draw | Plan = draw
                 passed_over = 0
-                if skip_flat or min_valid or percentiles_needed(pipeline):
+                if skip_flat or min_valid:
                     chosen, passed_over = chosen_patch(draw, images, inputs.patching, inputs.origin(visit))
                 draws.append(chosen)
                 samples.append(Sample(visit, images, tell, passed_over))
@@ -85,6 +85,9 @@ def drawn_rows(inputs: Inputs, delivery: Delivery) -> Iterator[tuple[Rows, list[
     with Rows() as rows:
         with blaming(inputs, rows, samples):
             rows.fill(draws)
+            if any(map(percentiles_needed, inputs.pipelines)):
+                for rows.place, sample in enumerate(samples):
+                    rows.measure(rows.place, sample.images, inputs.origin(sample.visit).percentiles())
         yield rows, samples
 
 
@@ -110,9 +113,10 @@ def fields_of(
         return [(indices[sample.visit], None) for sample in samples]
     found: list[tuple[int, dict[str, Any] | None]] = []
     columns = {visit: inputs.origin(visit).column for visit in range(len(indices))}
+    read_plan = rows.plan if fields.need_every_frame else rows.outline
     with blaming(inputs, rows, samples):
         for rows.place, (visit, images, _, flat_draws) in enumerate(samples):
             lr = lrs[rows.place] if lrs else None
-            values = fields.of(partial(rows.plan, rows.place), list(images), lr, columns[visit], flat_draws)
+            values = fields.of(partial(read_plan, rows.place), list(images), lr, columns[visit], flat_draws)
             found.append((indices[visit], values))
     return found

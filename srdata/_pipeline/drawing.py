@@ -58,7 +58,7 @@ def draw(request: Request, kind: type[Draft]) -> tuple[list[int], list[Draft]]:
     drafts = [first]
     if kind.rehearses or first.suits_every_frame or not first.is_clip:
         return [0], drafts
-    numbers = Timeline(first).numbers()
+    numbers = Timeline(first).numbers(first.stretches_that_vary())
     for place in range(1, len(numbers)):
         draft = _draw_frame(request, kind, numbers[place], first)
         moves = draft.hr != first.hr or draft.lr.size != first.lr.size or draft.hr_frames != first.hr_frames

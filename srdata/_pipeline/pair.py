@@ -91,10 +91,9 @@ def with_extras(pair: Pair, masks: Mapping[str, Any] | None, guides: Mapping[str
 
 def run(sample: Plan | Draw, sources: list[Any], tell: Tell | None) -> Pair:
     """`apply`, for sources that are known to fit. Without `tell`, their values are not checked."""
-    if isinstance(sample, Plan):
-        sample = Percentiles().put_in(sample, sources)
     with Rows() as rows:
         rows.fill([sample]).shapes()
+        rows.measure(0, sources, Percentiles())
         plan = rows.plan(0)
         images = [np.empty(plan.hr_shape, plan.dtype), np.empty(plan.lr_shape, plan.dtype)]
         rows.run([sources], [tell], [(images[0].ctypes.data, images[1].ctypes.data)], Form())

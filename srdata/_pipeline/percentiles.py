@@ -1,6 +1,7 @@
 """The percentiles of a whole image, which Normalize keeps in its plan. The image need not fit in memory."""
 
 import dataclasses
+import functools
 import itertools
 import math
 import threading
@@ -14,7 +15,7 @@ from srdata._base.errors import ImageError
 from srdata._base.frames import Frames
 from srdata._base.nodata import valid_values
 from srdata._plan.plan import Plan, ledger_of, rewritten
-from srdata._plan.script import LR
+from srdata._plan.script import LR, Origin
 from srdata._plan.step import Step
 from srdata._plan.steps.levels import Normalize
 
@@ -37,17 +38,16 @@ class Percentiles:
     def put_in(self, plan: Plan, images: Sequence[Any]) -> Plan:
         """The plan with the levels of each Normalize that lacks them."""
         ledger = ledger_of(plan)
-
-        def measured(target: str, step: Step) -> Step:
-            if not (isinstance(step, Normalize) and step.levels is None):
-                return step
-            side = int(target == LR and ledger.has_lr)
-            levels = self._levels(step, side, images[side], ledger.origin.pixels.nodata)
-            return dataclasses.replace(step, levels=levels)
-
-        if ledger.rescaled_at < 0 or all(measured(*entry) is entry[1] for entry in ledger.steps):
+        if not any(isinstance(step, Normalize) and step.levels is None for _, step in ledger.steps):
             return plan
-        return rewritten(plan, measured)
+        return rewritten(plan, functools.partial(self.measured, ledger.origin, images))
+
+    def measured(self, origin: Origin, images: Sequence[Any], target: str, step: Step) -> Step:
+        """The step with its levels, if it is a Normalize that lacks them."""
+        if not (isinstance(step, Normalize) and step.levels is None):
+            return step
+        side = int(target == LR and origin.lr is not None)
+        return dataclasses.replace(step, levels=self._levels(step, side, images[side], origin.pixels.nodata))
 
     def _levels(self, step: Normalize, side: int, image: Any, nodata: float | None) -> tuple[tuple[float, ...], ...]:
         keys = [(side, step.per_channel, each) for each in (step.low, step.high, 100)]

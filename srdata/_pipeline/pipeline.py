@@ -16,7 +16,6 @@ from srdata._base.rng import derive, fresh_key
 from srdata._jit.transfer import Marshalled
 from srdata._pipeline.drawing import Setup
 from srdata._pipeline.pair import Pair, as_sources, run, with_extras
-from srdata._pipeline.percentiles import Percentiles
 from srdata._pipeline.rows import Draw, Rows, drawn_in_python
 from srdata._pipeline.trial import calls_functions, try_functions
 from srdata._pipeline.white import Depth, check_first_depths, check_nodata_of_pair
@@ -136,11 +135,7 @@ class Pipeline:
         """
         sources = sources_for(self, image, lr)
         sample = draw_for(self, sources, self._key(index, epoch), _USUAL, declares_alpha(image))
-        return with_extras(
-            run(measured(self, sample, sources, Percentiles(self._percentiles)), sources, self._warn_once),
-            masks,
-            guides,
-        )
+        return with_extras(run(sample, sources, self._warn_once), masks, guides)
 
     def plan(
         self,
@@ -318,13 +313,6 @@ def draw_for(
 def percentiles_needed(pipeline: Pipeline) -> list[float]:
     """All that some draw may ask of a source."""
     return pipeline._percentiles
-
-
-def measured(pipeline: Pipeline, sample: Draw | Plan, sources: Sequence[Any], known: Percentiles) -> Draw | Plan:
-    """The sample, ready to run: with its source's percentiles in its plan, if it needs any."""
-    if not pipeline._percentiles:
-        return sample
-    return known.put_in(sample if isinstance(sample, Plan) else plan_of(sample), sources)
 
 
 def needs_levels(pipeline: Pipeline) -> bool:

@@ -3,7 +3,7 @@
 import math
 import sys
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -18,10 +18,13 @@ from srdata._jit.linking import linked
 from srdata._jit.transfer import Address, Flat, Marshalled, decode
 from srdata._jit.workspace import GaveUp, workspace
 from srdata._pipeline.drawing import ROW_LENGTH, Request, Setup, draw, draw_rows, row_of
+from srdata._pipeline.percentiles import Percentiles
 from srdata._plan.ledger import Ledger
 from srdata._plan.pixels import PixelFormat
 from srdata._plan.plan import Plan, ledger_of, ledgers_of, plan_from
-from srdata._plan.script import Drawn, Origin
+from srdata._plan.script import HR, Drawn, Origin
+from srdata._plan.step import Step
+from srdata._plan.steps.levels import Normalize
 from srdata.transforms._draft import Draft, Variant
 
 Shape = tuple[int, ...]
@@ -149,6 +152,24 @@ class Rows:
             sample = self._samples[place] = plan_from(by_number, sample.setup.value.tolerance)
         return sample
 
+    def outline(self, place: int) -> Plan:
+        """As `plan`, but all frames take the steps of the first. It has the same crops, and is far quicker to read."""
+        if isinstance(self._samples[place], Plan) or not self._table[place][6]:
+            return self.plan(place)
+        return plan_from({0: self.space.call(_first_ledger, self.drawn(place))}, math.inf)
+
+    def measure(self, place: int, images: Sequence[Any], percentiles: Percentiles) -> None:
+        """Give a sample's Normalize its levels, if it has one."""
+        sample = self._samples[place]
+        if isinstance(sample, Plan):
+            self._samples[place] = percentiles.put_in(sample, images)
+            if self._samples[place] is not sample:
+                self._table[place] = list(self._row_from_python(place))
+        elif self._table[place][1]:
+            entries = self.space.call(_rescaling_steps, self.drawn(place))
+            steps = [percentiles.measured(self._origins[place], images, *entry) for entry in entries]
+            self.space.call(_set_rescaling_steps, self.drawn(place), steps)
+
     def run(
         self, sources: Sequence[list[Any]], tells: Sequence[Tell | None], targets: Sequence[tuple[int, int]], form: Form
     ) -> None:
@@ -174,6 +195,30 @@ class Rows:
 @linked()
 def _expect_missing(drawn: Drawn) -> None:
     drawn.has_missing = True
+
+
+@linked()
+def _first_ledger(drawn: Drawn) -> Ledger:
+    return cast(Ledger, drawn.scripts[0])
+
+
+@linked()
+def _rescaling_steps(drawn: Drawn) -> list[tuple[str, Step]]:
+    """The first, and that of a ready-made LR, which follows it."""
+    script = drawn.scripts[0]
+    steps = [script.steps[script.rescaled_at]]
+    if steps[0][0] == HR:
+        steps.append(script.steps[script.rescaled_at + 1])
+    return steps
+
+
+@linked()
+def _set_rescaling_steps(drawn: Drawn, steps: list[Step]) -> None:
+    for script in drawn.scripts:
+        for after, step in enumerate(steps):
+            place = script.rescaled_at + after
+            if isinstance(step, Normalize):
+                script.steps[place] = script.steps[place][0], step
 
 
 def tell_of_layout(shape: Shape, tell: Tell | None) -> None:

@@ -56,8 +56,8 @@ class Timeline:
         return frame
 
     @linked()
-    def numbers(self) -> list[int]:
-        """The numbers that the frames which are needed have, in any stretch where something is done to them."""
+    def numbers(self, stretches: list[int]) -> list[int]:
+        """The numbers that the frames which are needed have, in any of these stretches."""
         most = 1
         for hr, lr in self.lengths:
             most = max(most, hr, lr)
@@ -67,7 +67,7 @@ class Timeline:
             is_needed = np.full(self.count(side, self.last), 1, np.int64)
             for stretch in range(self.last, -1, -1):
                 earlier = np.zeros(self.count(side, max(stretch - 1, 0)), np.int64)
-                has_steps = self._has_steps(side, stretch)
+                has_steps = stretch in stretches and self._has_steps(side, stretch)
                 for frame in range(len(is_needed)):
                     if is_needed[frame] or (side and stretch == self.stream):
                         is_drawn[frame] |= has_steps

@@ -13,7 +13,7 @@ from srdata._feeding.delivery import check_delivery, check_dtype
 from srdata._feeding.samples import check_pipeline, require_count
 from srdata._feeding.staging import stage
 from srdata._pipeline.percentiles import Percentiles
-from srdata._pipeline.pipeline import Pipeline, draw_for, key_of, measured, percentiles_needed
+from srdata._pipeline.pipeline import Pipeline, draw_for, key_of, percentiles_needed
 from srdata._pipeline.rows import Rows
 from srdata._pipeline.white import check_first_depths, require_levels
 from srdata._plan.plan import ledger_of
@@ -78,12 +78,10 @@ def degrade(
         image = hr[number].float() if source == FLOAT32 else hr[number]
         return [image.movedim(-3, -1).numpy(force=True)], None
 
-    samples = [
-        measured(pipeline, draw, on_host(place)[0], Percentiles()) if percentiles_needed(pipeline) else draw
-        for place, draw in enumerate(draws)
-    ]
     with Rows() as rows:
-        rows.fill(samples)
+        rows.fill(draws)
+        for place in range(count if percentiles_needed(pipeline) else 0):
+            rows.measure(place, on_host(place)[0], Percentiles())
         if len({rows.pixels(place) for place in range(count)}) > 1:
             raise ValueError("The pipeline rescales only some samples, which degrade cannot mix. Give that step p=1.")
         check_delivery(rows.dtypes()[0], delivery.dtype)

@@ -35,8 +35,9 @@ class Burst(Builtin):
         if draft.mosaic_by is not None:
             raise draft.mixes_mosaic(self)
         hr, lr = draft.ratio(self)
-        own, right, down, angle = draft.rng_for_frame(rng), 0.0, 0.0, 0.0
         draft.degrade(RepeatFrame(self.frames), LR, self)
+        own = draft.rng_for_frame(rng)
+        right = down = angle = 0.0
         if draft.variant.frame:
             right = own.uniform(-self.shift, self.shift) * lr / hr
             down = own.uniform(-self.shift, self.shift) * lr / hr

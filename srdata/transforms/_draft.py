@@ -13,6 +13,7 @@ from srdata._plan.ledger import Ledger
 from srdata._plan.script import BOTH, HR, LR, Origin
 from srdata._plan.step import Step
 from srdata._plan.steps.crop import Orient, Pad, Window
+from srdata._plan.steps.frames import FrameStep
 from srdata._plan.steps.palette import Quantize
 from srdata._plan.steps.video import VideoCodec
 from srdata.transforms._ranges import FrameRng, Walk
@@ -68,7 +69,7 @@ class Draft(Ledger):
     breaks_stream: bool  # whether a video codec differs from the first frame's
     _is_elsewhere: bool  # whether a crop or flip has set this patch apart from patch 0
     _is_degraded: bool
-    _has_noise: bool
+    _varying: list[int]  # the places of the steps that differ from frame to frame, unless by a drift
     _broken_crop: tuple[object, Size] | None
     _walks: list[Walk]
     _walks_used: int
@@ -86,7 +87,8 @@ class Draft(Ledger):
         self.frames_cropped_by = self.patterned_by = self.mosaic_by = None
         self.interlaced_at = -1
         self.turn = self.needed_turn = NO_TURN
-        self.breaks_stream = self._is_elsewhere = self._is_degraded = self._has_noise = False
+        self.breaks_stream = self._is_elsewhere = self._is_degraded = False
+        self._varying = []
         self._stream_count = self._walks_used = 0
         if first is None:
             self._walks = []
@@ -101,12 +103,31 @@ class Draft(Ledger):
 
     @property
     def suits_every_frame(self) -> bool:
-        return not (self._has_noise or self._walks)
+        return not (self._varying or self._walks)
 
     @property
     def is_stand_in(self) -> bool:
         """Whether its source only stands for the real one, which may well have frames."""
         return self.size == (STAND_IN_SIDE, STAND_IN_SIDE) and not self.is_clip
+
+    def stretches_that_vary(self) -> list[int]:
+        """Those in which a frame needs a draft of its own."""
+        stretches: list[int] = []
+        for stretch in range(len(self.cuts) + 1):
+            first, end = self.stretch(stretch)
+            varies = first < end and len(self._walks) > 0
+            for place in self._varying:
+                varies |= first <= place < end
+            if varies:
+                stretches.append(stretch)
+        return stretches
+
+    def rearrange_frames(self, step: FrameStep, place: int) -> None:
+        """As `insert_cut`."""
+        self.insert_cut(step, place)
+        self.interlaced_at += self.interlaced_at >= place
+        for at, later in enumerate(self._varying):
+            self._varying[at] = later + (later >= place)
 
     def new_rng(self, key: int) -> Rng:
         return FrameRng(key, self.variant.frame, self._walks)
@@ -120,13 +141,13 @@ class Draft(Ledger):
 
     def noise_key(self, rng: Rng) -> int:
         """Noise follows positions in its own image, so patches that were cut before it would all get the same."""
-        self._has_noise = True
+        self._varying.append(len(self.steps))
         key = derive(rng.bits(), self.variant.patch) if self._is_elsewhere else rng.bits()
         return derive(derive(key, -2), self.variant.frame) if self.variant.frame else key
 
     def rng_for_frame(self, rng: Rng) -> Rng:
         """A stream that differs from frame to frame."""
-        self._has_noise = True
+        self._varying.append(len(self.steps))
         return self.new_rng(derive(rng.bits(), self.variant.frame))
 
     def may_need_percentiles(self, percentiles: Sequence[float]) -> None:

@@ -200,10 +200,9 @@ class RandomReverse(Builtin):
                 "Leave that transform out."
             )
         if draft.interlaced_at >= 0:
-            draft.insert_cut(steps.ReverseFrames(), draft.interlaced_at)
-            draft.interlaced_at += 1
+            draft.rearrange_frames(steps.ReverseFrames(), draft.interlaced_at)
         elif length:
-            draft.insert_cut(steps.ReverseFrames(), _after_last_cut(draft))
+            draft.rearrange_frames(steps.ReverseFrames(), _after_last_cut(draft))
 
 
 @dataclass(frozen=True, repr=False)
@@ -214,4 +213,4 @@ class MirrorTime(Builtin):
         if draft.interlaced_at >= 0:
             raise ValueError("MirrorTime would play interlaced fields in the wrong order. Put it before Interlace.")
         if draft.is_clip and _has_frames(self, draft):
-            draft.insert_cut(steps.MirrorFrames(), _after_last_cut(draft))
+            draft.rearrange_frames(steps.MirrorFrames(), _after_last_cut(draft))
