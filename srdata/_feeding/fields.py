@@ -20,7 +20,7 @@ from srdata._pipeline.validity import stretched, valid_of
 from srdata._pipeline.widest import kernel_side
 from srdata._plan.ledger import Ledger
 from srdata._plan.pixels import PixelFormat
-from srdata._plan.plan import ClipPlan, Plan, has_motion, ledger_of, plan_from, rewritten
+from srdata._plan.plan import ClipPlan, Plan, carried_motion, has_motion, ledger_of, plan_from, rewritten
 from srdata._plan.script import BOTH, LR, origin_of
 from srdata._plan.step import Step
 from srdata._plan.steps.blur import Sharpen
@@ -93,6 +93,9 @@ class Fields:
             elif name == VALID and self.kinds.get(VALID, MASK) == MASK:
                 valid = valid_field(plan(), images, column(VALID) if VALID in self.kinds else None)
                 values[name] = Layer(valid, None, _has_channels(plan(), valid))
+            elif name == "motion" and self.kinds.get(name) == META:
+                moved = carried_motion(plan(), column(name))
+                values[name] = column(name) if moved is None else moved.astype(np.float32)
             elif name in self.kinds:
                 kind = self.kinds[name]
                 values[name] = column(name) if kind == META else _layer(plan(), name, column(name), kind == MASK)

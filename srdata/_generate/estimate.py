@@ -60,7 +60,7 @@ def _count(settings: Settings, item: Item) -> GenerationReport:
             facts = item.facts(page) if page else first
             for draw in draws(settings, name, facts, page):
                 counts.pairs += draw.pairs
-                counts.size += draw.pairs * draw.values_per_pair * facts[0].header.dtype.itemsize
+                counts.size += draw.size
                 counts.padded |= draw.is_padded
     except ValueError as error:
         counts = report_of(refused(settings, blank_record(name, name), item, error), settings)

@@ -17,6 +17,7 @@ from srdata._generate.finish import finish
 from srdata._generate.inputs import SourceInputs, check_links, find_inputs
 from srdata._generate.item import Item
 from srdata._generate.jobs import Run, SourceJob
+from srdata._generate.layout import CannotBeStored, draws
 from srdata._generate.naming import assign_stems, folded, tell_of_shared_base_names
 from srdata._generate.on_ray import check_ray, run_jobs
 from srdata._generate.records import Records
@@ -70,14 +71,16 @@ def generate(
 
     Args:
         src: Give whatever `open_source` takes or gives, or a result of `open_clips`. Each clip becomes a folder of
-            frames, such as `out/hr/a/00000000.png`.
+            frames, such as `out/hr/a/00000000.png`. A volume becomes a TIFF stack, and so does each side of a burst or
+            of any clip whose sides differ in length.
         out: Write to this folder, which is new, empty, or was generated with the same settings.
         pipeline: Give one pipeline, or one for each scale, which then share one HR. A pipeline without a seed gets the
             seed 0. Ready-made pairs need none.
         lr: Take ready-made LR images from here, as `open_source` does. The pairs are tiled, converted or degraded
             further.
         copies: Make this many pairs of each image, each with its own draw.
-        tile: Cut each pair into tiles of this size in HR pixels, which cover it to its edges.
+        tile: Cut each pair into tiles of this size in HR pixels, which cover it to its edges. A large tiled TIFF,
+            zarr or HDF5 array is then read part by part, and need not fit in memory.
         stride: Start tiles this many HR pixels apart. The default is their size.
         skip_flat: Leave out tiles whose neighbouring HR values differ by less than this on average, in 1/255 of white.
         small: Choose what happens to an image that is smaller than a tile or a crop: "error", "skip" or, with tiles,
@@ -88,6 +91,7 @@ def generate(
             pipeline has an `alpha` of its own.
         pages: This says how to read stacks and animations, as for `open_source`.
         format: Store the pairs in folders of "png", "webp" or "tiff", or as "lmdb", "webdataset", "tfrecord" or "pack".
+            What PNG or WebP cannot hold is written as TIFF, such as bands, a no-data value, or a GeoTIFF's place.
         file_size: Begin a new tar or TFRecord file after this many megabytes.
         workers: Work on this many images at once. The default is one for each usable core.
         shard: `(i, n)` or "i/n" does one of n shares of the work. The last run to end finishes the dataset.
@@ -130,10 +134,13 @@ def generate(
         file_size=file_size,
         pages=pages,
     )
-    if clip_options or inputs.holds_clips:
+    if inputs.holds_volumes:
+        settings = dataclasses.replace(settings, volumes=True)
+    if inputs.holds_clips:
         frames, interval, mode = clip_options or (None, 1, mode)
         intervals = list(interval) if isinstance(interval, tuple) else interval  # as JSON gives it back
         settings = dataclasses.replace(settings, frames=frames or "all", interval=intervals, mode=mode)
+    _try_first_source(inputs, settings)
     for each in settings.pipelines.values():
         check_levels_of(inputs.source, each)
     strictest = min(tolerance_of("allow_shift", each.allow_shift) for each in settings.pipelines.values())
@@ -150,6 +157,17 @@ def generate(
         progress=progress,
         unreadable=unreadable,
     )
+
+
+def _try_first_source(inputs: SourceInputs, settings: Settings) -> None:
+    """Settings at which every source would fail are refused now. Any other fault is named when its turn comes."""
+    name, index = next(iter(inputs.indices.items()))
+    try:
+        next(draws(settings, name, Item(inputs.source, index, name).facts(), 0))
+    except CannotBeStored:
+        raise
+    except ValueError:
+        return
 
 
 def write_dataset(

@@ -14,6 +14,7 @@ from srdata._base.pairs import pair_scale
 from srdata._generate.settings import Settings
 from srdata._generate.workspace import PRIVATE, stored_records
 from srdata._generate.writers.base import LIST, SHARDS
+from srdata._sources.items import Items
 from srdata._sources.manifest import MANIFEST
 from srdata._sources.open import is_open, open_table
 from srdata._sources.opening import Opening
@@ -38,10 +39,23 @@ class SourceInputs(NamedTuple):
 
     @property
     def holds_clips(self) -> bool:
+        """Whether its items become folders of frames."""
+        reader = table_of(self.source).readers[0]
+        is_in_memory = isinstance(reader, Items) and reader.reading.pages != "volume"
+        return bool(options_of_clips(self.source)) or (is_in_memory and self._axes()[:1] == [4])
+
+    @property
+    def holds_volumes(self) -> bool:
+        return not self.holds_clips and (
+            table_of(self.source).readers[0].reading.pages == "volume" or 4 in self._axes()
+        )
+
+    def _axes(self) -> list[int]:
+        """How many each side of the first item has."""
         try:
-            return len(self.source.headers(0)[0].shape) == 4
+            return [len(header.shape) for header in self.source.headers(0) if header]
         except (ValueError, OSError):  # it is named when its turn comes
-            return False
+            return []
 
     def is_behind_broken_link(self, name: str) -> bool:
         folders = [self.root / folder for folder in Path(name).parents] if self.root else []

@@ -3,6 +3,7 @@
 import contextlib
 import errno
 import hashlib
+import itertools
 import json
 import os
 from collections.abc import Iterator
@@ -12,9 +13,10 @@ from typing import NamedTuple
 import numpy as np
 
 from srdata._base.errors import ImageError, Unreachable
+from srdata._base.windowed import Windowed, slabs
 from srdata._generate.settings import Settings
 from srdata._images.decoding import Facts
-from srdata._images.labels import npy_bytes
+from srdata._images.labels import npy_parts
 from srdata._sources.carrying import Content, arrays_of, content_of, fields_of
 from srdata._sources.source import Source, digest_of, facts_of, label_of, paths_of
 
@@ -32,7 +34,20 @@ class Item(NamedTuple):
 
     def content(self, settings: Settings, page: int = 0) -> Content:
         with self.reading() as index:
-            return content_of(self.source, index, settings.source_columns, page)
+            content = content_of(self.source, index, settings.source_columns, page)
+        arrays = {name: self._guarded(array) for name, array in content.arrays.items()}
+        return content._replace(images=list(map(self._guarded, content.images)), arrays=arrays)
+
+    def _guarded(self, pixels: np.ndarray | Windowed) -> np.ndarray | Windowed:
+        """What is read only later fails as it would have now."""
+        if not isinstance(pixels, Windowed):
+            return pixels
+
+        def read(*window: slice) -> np.ndarray:
+            with self.reading():
+                return pixels.read(*window)
+
+        return Windowed(pixels.shape, pixels.dtype, read, pixels.chunks, pixels.version, pixels.is_volume)
 
     def checksum(self, settings: Settings, content: Content | None = None) -> str:
         """Of a plain file, its SHA-256. `content` spares reading again what the caller holds."""
@@ -42,15 +57,16 @@ class Item(NamedTuple):
                 content = content or self.content(settings)
                 for clip in content.images:
                     digest.update(f"{clip.shape} {clip.dtype}".encode())
-                    digest.update(np.ascontiguousarray(clip).data)
+                    for slab in slabs(clip):
+                        digest.update(slab.data)
             else:
                 digest_of(self.source, index, digest.update)
             if columns:
                 fields = content.fields if content else fields_of(self.source, index, columns)
                 arrays = content.arrays if content else arrays_of(self.source, index, columns)
                 digest.update(json.dumps(fields).encode())
-                for array in arrays.values():
-                    digest.update(npy_bytes(array))
+                for part in itertools.chain.from_iterable(map(npy_parts, arrays.values())):
+                    digest.update(part)
         return digest.hexdigest()
 
     def without_paths(self, message: str) -> str:

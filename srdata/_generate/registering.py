@@ -30,7 +30,7 @@ def aligned(settings: Settings, name: str, pipelines: dict[str, Pipeline], image
     if settings.align is None:
         return None
     (pipeline,) = pipelines.values()
-    hr, lr = images
+    hr, lr = map(np.asarray, images)
     dtype = pair_dtype(hr.dtype, lr.dtype)
     pixels = pixel_format((*hr.shape, 1)[2], dtype, pipeline.black_level, pipeline.white_level, pipeline.alpha)
     window = (settings.windows or {}).get(name)

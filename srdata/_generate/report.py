@@ -53,7 +53,7 @@ class GenerationReport:
             ("Too small, so padded by reflection", self.padded, self._noun),
             ("Flat, so left out", self.flat_tiles, "tile"),
             ("With alpha, which was premultiplied and got no noise, tone or codec", self._with_alpha, "pair"),
-            ("Written in another format, to keep their channels and depth", self._other_format, "pair"),
+            ("Written in another format, to keep their channels, depth and tags", self._other_format, "pair"),
         ]
         head = f"Would make {made}, about {size}." if self._is_estimate else f"{made}, {size}."
         counts = [f"{what}: {counted(count, noun)}." for what, count, noun in details if count]

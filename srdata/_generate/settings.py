@@ -13,20 +13,22 @@ from typing import Any
 from srdata._base import checks
 from srdata._base.arrays import FLOAT32
 from srdata._base.errors import AlignmentError
+from srdata._base.frames import size_of
 from srdata._base.limits import MAX_PAIRS_OF_A_SOURCE, STAND_IN_SIDE
 from srdata._generate.writers import FORMATS, OutputFormat
-from srdata._images.decoding import check_reading
-from srdata._images.formats.stored import Bands
+from srdata._images.decoding import Facts, check_reading
+from srdata._images.formats.stored import Bands, channels_of
 from srdata._pipeline.file.writing import to_text
 from srdata._pipeline.pipeline import Pipeline, arguments, is_random, rehearse, with_settings
 from srdata._pipeline.pipeline import settings as settings_of
 from srdata._plan.geometry import Box, Size, format_size
-from srdata._plan.plan import Plan, ledgers_of
+from srdata._plan.plan import Plan, has_motion, ledgers_of
 from srdata._plan.script import LR
 from srdata._sources.manifest import HR
 from srdata._sources.source import META, VALID
 from srdata.transforms import ModCrop
 
+MOTION = "motion"  # the field that has a matrix for each frame of a burst
 _DEFAULTS: dict[str, Any] = {"seed": 0}  # a run that is resumed or shared must draw the same again
 
 
@@ -56,6 +58,7 @@ class Settings:
     align: dict[str, Any] | None = None  # the options of `align`, where it makes the plans
     frames: int | str | None = None  # of each clip, or "all"; None for stills
     interval: int | list[int] | None = None
+    volumes: bool | None = None  # True where a side of the sources is a volume, or a clip that is stored whole
     windows: dict[str, Box] | None = None  # of LR, by name, which `align` keeps of a sequence's frames
 
     @property
@@ -66,7 +69,7 @@ class Settings:
     @property
     def noun(self) -> str:
         """What reports call a source."""
-        return "clip" if self.frames else "image"
+        return "clip" if self.frames else "volume" if self.volumes and not self.source_scale else "image"
 
     @property
     def roles(self) -> list[str]:
@@ -83,20 +86,33 @@ class Settings:
         values = {field.name: getattr(self, field.name) for field in fields(self) if field.name != "windows"}
         return json.loads(json.dumps(values | {"pipelines": pipelines}))
 
-    def for_bands(self, declared: Bands | None, channels: int) -> tuple[dict[str, Pipeline], Bands | None]:
-        """The pipelines for an image, and what the channels of its pairs are. A pipeline's own `alpha` decides."""
+    def for_source(self, sides: Sequence[Facts]) -> tuple[dict[str, Pipeline], Bands | None]:
+        """The pipelines for an item, and what its HR's channels are. A pipeline's own `alpha` and `nodata` decide."""
         alpha = next(iter(self.pipelines.values())).alpha
+        declared, channels = sides[0].bands, channels_of(sides[0].header.shape)
+        bands: Bands | None = declared or Bands(channels, False)
         if channels in (1, 3):
-            return self.pipelines, None
-        if alpha == "premultiply":
-            return self.pipelines, Bands(channels - 1, True)
-        if alpha == "band":
-            return self.pipelines, Bands(3 if declared and declared.colours == 3 else channels, False)
-        return self._premultiplying if declared == (channels - 1, True) else self.pipelines, declared
+            bands = None
+        elif alpha == "premultiply":
+            bands = Bands(channels - 1, True)
+        elif alpha == "band":
+            bands = Bands(3 if declared and declared.colours == 3 else channels, False)
+        if bands == (channels - 1, True):
+            return self._adapted("alpha", "premultiply"), bands
+        nodata = next((facts.nodata for facts in sides if facts.nodata is not None), None)
+        return self._adapted("nodata", nodata), bands
+
+    def _adapted(self, setting: str, value: str | float | None) -> dict[str, Pipeline]:
+        if value is None or getattr(next(iter(self.pipelines.values())), setting) is not None:
+            return self.pipelines
+        if (key := repr(value)) not in self._adaptations:
+            adapted = {name: with_settings(pipeline, **{setting: value}) for name, pipeline in self.pipelines.items()}
+            self._adaptations[key] = adapted
+        return self._adaptations[key]
 
     @cached_property
-    def _premultiplying(self) -> dict[str, Pipeline]:
-        return {name: with_settings(pipeline, alpha="premultiply") for name, pipeline in self.pipelines.items()}
+    def _adaptations(self) -> dict[str, dict[str, Pipeline]]:
+        return {}
 
 
 def check_settings(
@@ -129,8 +145,8 @@ def check_settings(
             check_one_hr(
                 {name: each.plan(shape, dtype, index=index, lr_shape=lr_shape) for name, each in pipelines.items()}
             )
-    if len({(each.alpha, each.black_level) for each in pipelines.values()}) > 1:
-        raise ValueError("The pipelines differ in alpha or black_level, and share one HR. Give them all the same.")
+    if len({(each.alpha, each.black_level, repr(each.nodata)) for each in pipelines.values()}) > 1:
+        raise ValueError("The pipelines differ in alpha, black_level or nodata, and share one HR. Give all the same.")
     if checks.integer("copies", copies, 1, MAX_PAIRS_OF_A_SOURCE) > 1 and not any(map(is_random, pipelines.values())):
         raise ValueError(f"copies is {copies}, but the pipeline is not random, so all would be alike. Leave it out.")
 
@@ -147,6 +163,8 @@ def check_settings(
             raise ValueError(
                 f"stride is {format_size(step)}, which leaves gaps between tiles. Give at most {format_size(size)}."
             )
+    if any(has_motion(plan) for each in pipelines.values() for plan in rehearse(each, *_stand_in(source_scale))):
+        columns = (columns or {}) | {MOTION: META}
     return Settings(
         pipelines,
         int(copies),
@@ -196,7 +214,10 @@ def _by_scale(pipeline: Any, source_scale: Fraction | None) -> dict[Fraction, Pi
     by_scale = {}
     for each in given:
         scale, *others = sorted(
-            {Fraction(plan.hr_shape[0], plan.lr_shape[0]) for plan in rehearse(each, *_stand_in(source_scale))}
+            {
+                Fraction(size_of(plan.hr_shape)[0], size_of(plan.lr_shape)[0])
+                for plan in rehearse(each, *_stand_in(source_scale))
+            }
         )
         if others:
             raise ValueError(

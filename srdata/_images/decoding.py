@@ -35,6 +35,7 @@ from srdata._images.formats.stored import (
 from srdata._images.georeference import Georeference
 
 PAGES = ("first", "items", "channels", "volume", "none")
+AS_GENERATED = "as generated"  # in place of `pages`: a stack is a volume, and any other file an image
 
 # For each EXIF orientation: whether to swap the axes, then the steps along rows and columns.
 _UPRIGHT = {
@@ -238,7 +239,7 @@ def _inspect(
         stored, pages, notices = _chosen_pages(whole, reading.pages, page)
         stored = _adjusted(stored, reading)
         shape = tuple(map(int, stored.shape))
-    check_shape(shape[1:] if reading.pages == "volume" else shape, name)
+    check_shape(shape[-3:] if reading.pages in ("volume", AS_GENERATED) else shape, name)
     if stored.is_bare_array and not bands:
         bands = modes.bands_of_array(shape, reading.mode)
     else:
@@ -292,7 +293,7 @@ def _colours_of(stored: Stored, colours: int) -> Stored:
 
 def _chosen_pages(stored: Stored, pages: str | None, page: int) -> tuple[Stored, int, tuple[Notice, ...]]:
     """One item of a file, how many it has, and what is lost."""
-    if pages == "volume":
+    if pages == "volume" or (pages == AS_GENERATED and stored.stack):
         volumes = stored.volumes() if stored.volumes else Volumes(1, lambda _: _as_volume(stored))
         if page >= volumes.length:
             raise Unreadable(f"has no volume {page + 1}. Open the source again.")

@@ -15,7 +15,7 @@ from srdata._base.notices import WarnOnce
 from srdata._base.urls import Url, is_url
 from srdata._images.decoding import Header, Picture, check_reading, decode, first_page_notice, in_memory, inspect
 from srdata._images.formats import BY_SUFFIX, WRITTEN
-from srdata._images.formats.stored import Bands, Notes, channels_of, open_view
+from srdata._images.formats.stored import Notes, channels_of, open_view
 from srdata._images.modes import shape_in_mode
 
 IMAGE_SUFFIXES = frozenset(BY_SUFFIX)  # in lower case, with the dot
@@ -96,7 +96,7 @@ def encode_image(image: Any, suffix: str, *, name: str = "The image", notes: Not
         raise ValueError(
             f"{name} has the extension {suffix!r}, which names no format that is written. {suggestion(suffix, WRITTEN)}"
         )
-    if lost := format.cannot_hold(pixels.shape, pixels.dtype, notes.bands):
+    if lost := format.cannot_hold(pixels.shape, pixels.dtype, notes):
         raise ImageError(
             f"{name} cannot be written: it is {pixels.dtype} of shape {pixels.shape}, and {format.name} does not "
             f"hold {lost}. Convert the image, or use .tif or .npy, which hold any."
@@ -106,9 +106,9 @@ def encode_image(image: Any, suffix: str, *, name: str = "The image", notes: Not
     return format.encode(np.ascontiguousarray(pixels), notes)
 
 
-def can_hold(suffix: str, header: Header, bands: Bands | None = None) -> bool:
+def can_hold(suffix: str, header: Header, notes: Notes = _NO_NOTES) -> bool:
     """Whether `encode_image` accepts such an image for this format."""
-    return WRITTEN[suffix.lower()].cannot_hold(*header, bands) is None
+    return WRITTEN[suffix.lower()].cannot_hold(*header, notes) is None
 
 
 def as_path(name: str, value: Any) -> Path:

@@ -94,7 +94,7 @@ def follow(plan: Plan, name: str, array: Any, is_mask: bool) -> np.ndarray:
     ledger = ledger_of(plan)
     length = ledger.origin.hr.length
     is_lazy = is_chunked(array) and not (
-        isinstance(array, Frames) or (length and isinstance(array, Windowed) and array.ndim < 4)
+        isinstance(array, Frames) or (length and isinstance(array, Windowed) and not array.is_volume)
     )
     array = array if is_lazy else np.asarray(array)
     if array.dtype.kind not in "biuf":

@@ -42,19 +42,22 @@ def one_frame(ledgers: Mapping[int, Ledger], number: int) -> Ledger:
     return still
 
 
-def motion(ledger: Ledger) -> np.ndarray:
-    """For the ledger of one frame of a burst: the matrix from its places, in HR pixels, to those of HR."""
-    so_far, on_source = Ledger(ledger.origin), np.eye(3)
+def motion(ledger: Ledger, stored: np.ndarray | None = None) -> np.ndarray:
+    """For the ledger of one frame of a burst: the matrix from its places, in HR pixels, to those of HR.
+
+    `stored` is that matrix in the source, if the burst is ready-made.
+    """
+    so_far, on_source = Ledger(ledger.origin), np.eye(3) if stored is None else stored
     for target, step in ledger.steps:
         if isinstance(step, Move):
-            to_source = _to_source(so_far.lr)
-            on_source = on_source @ to_source @ [*step.rows(so_far.lr.size), (0, 0, 1)] @ np.linalg.inv(to_source)
+            placed = to_source(so_far.lr)
+            on_source = on_source @ placed @ [*step.rows(so_far.lr.size), (0, 0, 1)] @ np.linalg.inv(placed)
         so_far.add(step, target)
-    matrix = np.linalg.inv(_to_source(ledger.hr)) @ on_source @ _to_source(ledger.lr.resized(ledger.hr.size))
+    matrix = np.linalg.inv(to_source(ledger.hr)) @ on_source @ to_source(ledger.lr.resized(ledger.hr.size))
     return matrix.round(9) + 0.0  # so that a frame which has not moved gets the very identity
 
 
-def _to_source(frame: Frame) -> np.ndarray:
+def to_source(frame: Frame) -> np.ndarray:
     """The matrix from (x, y, 1) in an image to the same in its source."""
     (top, bottom), (left, right) = (map(float, span.edges()) for span in (frame.rows, frame.columns))
     by_x = (right - left) / frame.size[1], 0, left

@@ -200,6 +200,19 @@ def has_motion(plan: Plan) -> bool:
     return any(isinstance(step, Move) for _, step in plan._ledger.steps)
 
 
+def carried_motion(plan: Plan, stored: object) -> np.ndarray | None:
+    """The motion of a ready-made burst after the plan's crops and flips. None unless `stored` is a matrix a frame."""
+    length = plan._ledger.origin.extent(1).length
+    try:
+        matrices = np.array(stored, np.float64)
+    except (TypeError, ValueError):
+        return None
+    if not isinstance(plan, ClipPlan) or matrices.shape != (length, 3, 3):
+        return None
+    sources = (max(weights, key=weights.__getitem__) for weights in plan.weights)
+    return np.stack([frame_tables.motion(plan._ledger, matrices[number]) for number in sources])
+
+
 def rewritten(plan: Plan, rewrite: Callable[[str, Step], Step | None], tolerance: float | None = None) -> Plan:
     """The plan with each step replaced by what `rewrite(target, step)` gives, or left out where that is None."""
     ledgers = {}

@@ -157,7 +157,7 @@ def _repeats_targets(table: Table, runs: list[list[int]]) -> bool:
 
 def _holds_whole_clips(table: Table, frames: int | None, intervals: tuple[int, int]) -> bool:
     """As packs and generated datasets may, whose clips then come as they were stored."""
-    if table.readers[0].files:
+    if table.readers[0].files and not table.readers[0].is_generated:
         return False
     lengths = [facts.header.shape[0] for facts in table.facts(0) if len(facts.header.shape) == 4]
     if lengths and (frames not in (None, *lengths) or intervals != (1, 1)):

@@ -7,23 +7,26 @@ import os
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from srdata._base.errors import ImageError, require
-from srdata._images.decoding import Facts, Header, Picture, Reading, decode, facts_in_mode
-from srdata._images.formats.stored import Bands
+from srdata._images.decoding import Facts, Header, Picture, Reading, Reopening, decode, facts_in_mode
+from srdata._images.formats.stored import Bands, declared_nodata
 from srdata._images.images import as_path
 from srdata._images.labels import decode_labels
 from srdata._images.modes import usual_bands
 from srdata._sources.containers.lmdb import DATA_FILE, connect
+from srdata._sources.containers.storage import Access, Disk
+from srdata._sources.large_files import FETCHED_WHOLE, LargeFiles
 from srdata._sources.manifest import (
     HR,
     MANIFEST,
     ImageRecord,
     Location,
     PairRecord,
+    bands_beside,
     check_finished,
     lines_of,
     parse_record,
@@ -92,6 +95,7 @@ class DatasetFiles:
     def __init__(self, folder: Path) -> None:
         self._folder = folder.absolute()
         self._databases: dict[str, Any] = {}
+        self._disk = Disk(Access())
 
     def __reduce__(self) -> tuple[Any, ...]:
         return DatasetFiles, (self._folder,)
@@ -111,6 +115,11 @@ class DatasetFiles:
         if hashlib.sha256(data).hexdigest() != image.sha256:
             raise ImageError(f"{self._folder / image.place.file} does not match its checksum. {_REMEDY}")
         return data
+
+    def reopening(self, place: Location, size: int) -> Reopening | None:
+        """None if its file is missing, which reading it will say."""
+        file = self._disk.file(str(self._folder / place.file))
+        return file and Reopening(lambda: self._disk.open(file, place.offset, size), file)
 
     def changed_since(self, place: Location, moment: float) -> bool:
         path = self._folder / place.file
@@ -136,6 +145,25 @@ def _read_range(path: Path, offset: int, size: int) -> bytes:
         return file.read(size)
 
 
+class _Image(NamedTuple):
+    place: Location
+    size: int
+    checksum: str  # its beginning
+    shape: tuple[int, ...]
+
+
+class _Pair(NamedTuple):
+    name: str
+    dtype: np.dtype
+    bands: Bands | None  # of HR
+    nodata: float | None
+    values: dict[str, Any]  # of each column
+    images: list[_Image]  # HR and LR
+
+    def bands_of(self, image: _Image) -> Bands | None:
+        return bands_beside(self.bands, self.images[0].shape, image.shape)
+
+
 class Generated(Reader):
     """Pairs in the manifest's order. It gives their headers too, so no image is opened before it is needed."""
 
@@ -148,6 +176,7 @@ class Generated(Reader):
         self._folder_read = folder.absolute()
         self._store, self._opened = DatasetFiles(folder), time.time()
         self._columns = columns
+        self._large = LargeFiles()
         self._rows = Names.of(_row(pair, role) for pair in pairs)
 
     def __len__(self) -> int:
@@ -157,51 +186,80 @@ class Generated(Reader):
         return self._columns
 
     def name(self, row: int) -> str:
-        return json.loads(self._rows[row])[0]
+        return self._pair(row).name
 
     def paths(self, rows: np.ndarray) -> Iterator[Path]:
         yield self._folder_read
         for row in rows.tolist():
-            *_, hr, lr = json.loads(self._rows[row])
-            yield from (self._folder_read / Location(*image[0]).file for image in (hr, lr))
+            yield from (self._folder_read / image.place.file for image in self._pair(row).images)
 
     def facts(self, row: int, page: int) -> tuple[Facts, ...]:
-        name, dtype, bands, _, *images = json.loads(self._rows[row])
-        headers = (Header(tuple(shape), np.dtype(dtype)) for *_, shape in images)
-        return tuple(facts_in_mode(header, bands and Bands(*bands), self.reading.mode, name) for header in headers)
+        pair = self._pair(row)
+        return tuple(self._facts(pair, image) for image in pair.images)
 
     def pictures(self, row: int, page: int) -> tuple[Picture, ...]:
-        name, _, bands, _, *images = json.loads(self._rows[row])
-        pictures = []
-        for image, facts in zip(images, self.facts(row, 0), strict=True):
-            file, label = self._read(name, *image[:3])
-            picture = decode(file, label, self.reading, bands=Bands(*bands) if bands else usual_bands(image[3]))
-            if (found := picture.facts.header) != facts.header:
-                raise ImageError(f"{label} is {found.dtype} of shape {found.shape}, unlike its record. {_REMEDY}")
-            pictures.append(Picture(picture.pixels, picture.facts._replace(bands=facts.bands)))
-        return tuple(pictures)
+        pair = self._pair(row)
+        return tuple(self._picture(pair, image) for image in pair.images)
 
     def value(self, row: int, column: str) -> Any:
-        name, _, _, values, *_ = json.loads(self._rows[row])
-        if column not in values or self._columns[column] == META:
-            return values.get(column)
-        return decode_labels(*self._read(name, *values[column][:3]), Reading(labels=self._columns[column])).pixels
+        pair = self._pair(row)
+        if column not in pair.values or self._columns[column] == META:
+            return pair.values.get(column)
+        image = _image(*pair.values[column])
+        reading = Reading(labels=self._columns[column])
+        return decode_labels(self._read(pair, image), self._label(pair, image), reading).pixels
 
     def has(self, row: int, column: str) -> bool:
-        return column in json.loads(self._rows[row])[3]
+        return column in self._pair(row).values
 
-    def _read(self, name: str, where: list[Any], size: int, checksum: str) -> tuple[io.BytesIO, str]:
-        label = f"{name} in {Path(self.label, where[0].partition('/')[0])}"
-        data = self._store.read(place := Location(*where), size)
+    def _pair(self, row: int) -> _Pair:
+        name, dtype, bands, nodata, values, *images = json.loads(self._rows[row])
+        nodata = declared_nodata(nodata, np.dtype(dtype))
+        return _Pair(name, np.dtype(dtype), bands and Bands(*bands), nodata, values, [_image(*each) for each in images])
+
+    def _facts(self, pair: _Pair, image: _Image) -> Facts:
+        facts = facts_in_mode(Header(image.shape, pair.dtype), pair.bands_of(image), self.reading.mode, pair.name)
+        return facts._replace(nodata=pair.nodata)
+
+    def _picture(self, pair: _Pair, image: _Image) -> Picture:
+        label, facts = self._label(pair, image), self._facts(pair, image)
+        reading = self.reading._replace(pages="volume" if len(image.shape) == 4 else None)
+        bands = pair.bands_of(image) or usual_bands(image.shape)
+        may_be_large = image.place.key is None and pair.name.endswith(".tif")
+        reopening = self._store.reopening(image.place, image.size) if may_be_large else None
+
+        def decoded() -> Picture:
+            if reopening and image.size > FETCHED_WHOLE and not self._store.changed_since(image.place, self._opened):
+                with reopening.open() as file:
+                    return decode(file, label, reading, 0, bands, reopening)
+            with self._read(pair, image) as file:
+                return decode(file, label, reading, 0, bands, reopening)
+
+        pixels, found = self._large.picture((image.place, reading, reopening and reopening.version), decoded)
+        if found.header != facts.header:
+            shape, dtype = found.header
+            raise ImageError(f"{label} is {dtype} of shape {shape}, unlike its record. {_REMEDY}")
+        return Picture(pixels, found._replace(bands=facts.bands))
+
+    def _label(self, pair: _Pair, image: _Image) -> str:
+        return f"{pair.name} in {Path(self.label, image.place.file.partition('/')[0])}"
+
+    def _read(self, pair: _Pair, image: _Image) -> io.BytesIO:
+        data = self._store.read(image.place, image.size)
         # An update may have come between HR and LR. Only then is the checksum worth its time.
-        if self._store.changed_since(place, self._opened) and not hashlib.sha256(data).hexdigest().startswith(checksum):
-            raise ImageError(f"{label} has changed since the dataset was opened. Open it again.")
-        return io.BytesIO(data), label
+        is_suspect = self._store.changed_since(image.place, self._opened)
+        if is_suspect and not hashlib.sha256(data).hexdigest().startswith(image.checksum):
+            raise ImageError(f"{self._label(pair, image)} has changed since the dataset was opened. Open it again.")
+        return io.BytesIO(data)
+
+
+def _image(place: list[Any], size: int, checksum: str, shape: list[int]) -> _Image:
+    return _Image(Location(*place), size, checksum, tuple(shape))
 
 
 def _row(pair: PairRecord, role: str) -> str:
     """What reading a pair needs of its record, which is mostly plans and checksums."""
     images = {name: (each.place, each.size, each.sha256[:12], each.shape) for name, each in pair.images.items()}
     values = (pair.fields or {}) | {name: images[name] for name in pair.extras or ()}
-    row = [pair.name + pair.suffix, pair.dtype, pair.bands, values, images[HR], images[role]]
+    row = [pair.name + pair.suffix, pair.dtype, pair.bands, pair.nodata, values, images[HR], images[role]]
     return json.dumps(row, separators=(",", ":"))

@@ -11,7 +11,8 @@ import numpy as np
 from srdata._base.arrays import looks_channels_first
 from srdata._base.entries import is_integer, parse_element
 from srdata._base.errors import ImageError, suggestion
-from srdata._base.frames import Frames, frames_of, is_clip
+from srdata._base.frames import as_clip, is_clip
+from srdata._base.nodata import is_masked
 from srdata._base.windowed import as_windowed, is_chunked
 from srdata._images.axes import MOST_AXES, volume_axes
 from srdata._images.decoding import Facts, Header, Picture, Reading, decode, facts_in_mode, inspect, picture_in_mode
@@ -135,8 +136,7 @@ class Items(Reader):
             return decode(io.BytesIO(part), name, self.reading, page)
         if self.reading.pages == "volume" and not hasattr(part, "getbands"):
             return _volume(part, page, name, self.reading)
-        is_in_memory = is_clip(part) and len(part) and not is_chunked(part)
-        pixels: Any = Frames(frames_of(part, name)) if is_in_memory else as_windowed(part, name)
+        pixels = as_clip(part, name) if is_clip(part) else as_windowed(part, name)
         header, mode = Header(pixels.shape, pixels.dtype), self.reading.mode
         if hasattr(part, "getbands"):
             bands = worth_noting(usual_bands(pixels.shape), pixels.shape)
@@ -176,13 +176,15 @@ class Items(Reader):
 
 def _volume(array: Any, item: int, name: str, reading: Reading) -> Picture:
     """An array of (T, C, Z, Y, X) has a volume for each time."""
-    array = array if is_chunked(array) else np.asarray(array)
+    array = array if is_chunked(array) or is_masked(array) else np.asarray(array)
     if not 2 <= len(array.shape) <= MOST_AXES:
         raise ImageError(f"{name} has shape {array.shape}. Give a volume as (Z, H, W) or (Z, H, W, C).")
     axes = volume_axes(tuple(array.shape))
     pixels: Any = windowed_item(array, axes, item, name, reading, lambda where: np.asarray(array[where]))
-    if isinstance(array, np.ndarray) and array.dtype == pixels.dtype:
-        pixels = axes.arranged(np.asarray(array)[axes.where(item)]).reshape(pixels.shape)
+    dtype = pixels.dtype
+    if isinstance(array, np.ndarray) and (array.dtype == pixels.dtype or is_masked(array)):
+        pixels = axes.arranged(array[axes.where(item)]).reshape(pixels.shape)
+        pixels = pixels.astype(dtype, copy=False)
     return Picture(pixels, Facts(Header(pixels.shape, pixels.dtype), pages=axes.item_count))
 
 

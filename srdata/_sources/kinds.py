@@ -6,6 +6,7 @@ from pathlib import Path
 
 from srdata._base.errors import ImageError
 from srdata._base.urls import is_url, related
+from srdata._images.decoding import AS_GENERATED
 from srdata._sources.arrays import find_arrays, is_array_store
 from srdata._sources.columns import attach_own_fields
 from srdata._sources.finding import Found, Query, among_parts, table_of_files
@@ -49,6 +50,8 @@ def _find_generated_in_bucket(request: Query) -> Found | None:
             "here, or generate it as webdataset."
         )
     folder = url.rstrip("/")
+    reading = request.opening.reading._replace(pages=AS_GENERATED)
+    request = request._replace(opening=request.opening._replace(reading=reading))
     if format != "webdataset":
         return _in_two_folders(request, related(url, f"{folder}/{HR}"), related(url, f"{folder}/{role}"))
     found = request.at(related(url, f"{folder}/shards/*.tar"), role)

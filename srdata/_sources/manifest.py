@@ -21,14 +21,14 @@ from srdata._images.formats.stored import Bands, channels_of
 
 DESCRIPTION, MANIFEST = "srdata-dataset.json", "manifest.jsonl"
 CLIPS_OF_VERSION_1 = "clips.json"  # marks a dataset of clips from before they had a manifest
-FORMAT, VERSION = "srdata-dataset", 2
+FORMAT, VERSION = "srdata-dataset", 3
 HR = "hr"
 RAW = ".raw"  # the suffix of pixels that are not encoded
 
 _NUMBER = "$number"
 _DTYPES = [dtype.name for dtype in WHITE]
 _Count = Annotated[int, Meta(ge=0, le=2**63 - 1)]
-_Shape = Annotated[tuple[Annotated[int, Meta(ge=1, le=MAX_SIDE)], ...], Meta(min_length=2, max_length=3)]
+_Shape = Annotated[tuple[Annotated[int, Meta(ge=1, le=MAX_SIDE)], ...], Meta(min_length=2, max_length=4)]
 _Parsed = TypeVar("_Parsed")
 
 
@@ -82,7 +82,7 @@ class FrameRecord(Struct, frozen=True):
 
 
 class PairRecord(Struct, frozen=True, omit_defaults=True):
-    """A still, or one frame of a clip."""
+    """A still, one frame of a clip, or a pair of which a side is a whole clip or volume in one file."""
 
     name: str
     suffix: str
@@ -96,6 +96,7 @@ class PairRecord(Struct, frozen=True, omit_defaults=True):
     extras: dict[str, Literal[".png", ".npy"]] | None = None  # of each mask and guide, which follow LR in `images`
     fields: dict[str, Any] | None = None
     alignment: dict[str, Any] | None = None  # what `srdata align` found: matrix, lens, window, error, valid
+    nodata: float | None = None
 
     @property
     def bands(self) -> Bands | None:
@@ -145,6 +146,14 @@ class _SettingsForReaders(Struct):
     format: str
     pipelines: dict[str, Any]
     columns: dict[str, Literal["meta", "mask", "guide"]] | None = None
+
+
+def bands_beside(hr: Bands | None, hr_shape: tuple[int, ...], shape: tuple[int, ...]) -> Bands | None:
+    """Those of an image that goes with HR. Other channels than HR's are never alpha."""
+    channels = channels_of(shape)
+    if channels == channels_of(hr_shape):
+        return hr
+    return None if channels in (1, 3) else Bands(channels, False)
 
 
 def strict_json(document: object, separators: tuple[str, str] | None = None) -> bytes:

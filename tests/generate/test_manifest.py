@@ -84,7 +84,7 @@ def test_a_cut_manifest_and_a_later_version(stored):
     (stored / "manifest.jsonl").write_bytes(b"")
     with pytest.raises(srdata.ImageError, match="cut short or edited"):
         srdata.open_source(stored)
-    (stored / "srdata-dataset.json").write_text('{"format": "srdata-dataset", "version": 3}')
+    (stored / "srdata-dataset.json").write_text('{"format": "srdata-dataset", "version": 4}')
     with pytest.raises(srdata.ImageError, match=r"version 3.*Upgrade"):
         srdata.open_source(stored)
 

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
+from srdata._base.frames import size_of
 from srdata._images.formats.stored import channels_of
 from srdata._sources.manifest import Location, PairRecord
 from srdata._sources.names import encode_name
@@ -38,7 +39,8 @@ def key_of(name: str) -> str:
 
 def meta_info(name: str, shape: tuple[int, ...]) -> str:
     """An image as BasicSR's lists give it."""
-    return f"{name} ({shape[0]},{shape[1]},{channels_of(shape)})"
+    height, width = size_of(shape)
+    return f"{name} ({height},{width},{channels_of(shape)})"
 
 
 class NumberedFiles:

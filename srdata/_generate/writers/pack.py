@@ -7,7 +7,7 @@ import numpy as np
 
 from srdata._generate.writers.base import Add, Target
 from srdata._images.formats.stored import Notes
-from srdata._sources.manifest import HR, Location, PairRecord
+from srdata._sources.manifest import HR, Location, PairRecord, bands_beside
 from srdata._sources.pack import write_pack
 
 
@@ -24,7 +24,9 @@ def write(target: Target) -> Iterator[Add]:
             places: dict[str, Location] = {}
             for lr, pack in packs.items():
                 images = tuple(np.frombuffer(data[role], dtype).reshape(pair.images[role].shape) for role in (HR, lr))
-                offsets = pack.add(pair.name, images, [Notes(pair.bands)] * 2, values)
+                bands = (bands_beside(pair.bands, images[0].shape, image.shape) for image in images)
+                notes = [Notes(own, pair.nodata) for own in bands]
+                offsets = pack.add(pair.name, images, notes, values)
                 for role, offset in zip((HR, lr, *target.columns), offsets, strict=True):
                     places.setdefault(role, Location(f"{lr}.pack", offset))
             return places

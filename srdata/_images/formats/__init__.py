@@ -11,7 +11,7 @@ import numpy as np
 
 from srdata._base.arrays import UINT8, UINT16, WHITE
 from srdata._base.limits import MAX_CHANNELS, MAX_SIDE
-from srdata._images.formats.stored import Bands, Notes, Stored, channels_of
+from srdata._images.formats.stored import Notes, Stored, channels_of
 
 
 @dataclass(frozen=True)
@@ -36,8 +36,11 @@ class Format:
     def encode(self, image: np.ndarray, notes: Notes) -> bytes:
         return _function(self.encoder)(image, *([notes] if self.has_tags else []))
 
-    def cannot_hold(self, shape: tuple[int, ...], dtype: np.dtype, bands: Bands | None = None) -> str | None:
+    def cannot_hold(self, shape: tuple[int, ...], dtype: np.dtype, notes: Notes) -> str | None:
         """What of such an image would be lost, if anything."""
+        bands = notes.bands
+        if (notes.nodata is not None or notes.georeference) and not self.has_tags:
+            return "a no-data value or a place on the ground"
         if bands and not (self.has_tags or (bands.alpha and bands.colours in (1, 3))):
             return "bands that are not colours or alpha"
         if len(shape) == 4 and not self.has_tags:
