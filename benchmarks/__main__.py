@@ -15,7 +15,7 @@ import srdata
 from benchmarks.harness import photo_paths
 
 MODULES = (
-    "speed loaders pairs video resize tf_resize degradations drawn_art files sources "
+    "speed loaders pairs video resize tf_resize degradations drawn_art files sources scenes "
     "generation startup wobble curation shift alignment"
 ).split()
 LIBRARIES = ("numpy", "torch", "opencv-python-headless", "pillow", "cykooz.resizer", "albumentations", "av")
@@ -27,6 +27,8 @@ PUBLISHED = (
     "Bicubic resizing",
     "Bicubic in TensorFlow, RGB",
     "Opening many files",
+    "A window of a TIFF",
+    "Patches of large scenes and volumes",
     "Generating ×4 pairs as PNG",
     "Generating from one large image",
     "Starting up",

@@ -82,10 +82,15 @@ def looks_channels_first(shape: tuple[int, ...]) -> bool:
     return last >= 16 and (second == last != first or 2 * first <= min(second, last))
 
 
+def may_be_stack(shape: tuple[int, ...]) -> bool:
+    """A cube is too often a patch of many bands to refuse it, and too often a volume to say nothing."""
+    return looks_channels_first(shape) or (len(shape) == 3 and shape[0] == shape[1] == shape[2] >= 16)
+
+
 def channels_first_notice(shape: tuple[int, ...]) -> Notice:
     return Notice(
         "The first axis looks like bands or slices, but is taken for the rows of",
-        "If it is, give np.moveaxis(image, 0, -1).",
+        "For bands, give np.moveaxis(image, 0, -1). For slices, give image[..., None], which is a volume.",
         f"shape {shape}",
     )
 

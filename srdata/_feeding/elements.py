@@ -16,7 +16,7 @@ from srdata._feeding.fields import Fields
 from srdata._feeding.inputs import Inputs, Patching, VisitOrigin, named_error
 from srdata._feeding.sampler import check_count
 from srdata._feeding.samples import index_from_pixels
-from srdata._images.images import read_image
+from srdata._images.images import decode_as_rgb
 from srdata._images.labels import as_labels
 from srdata._pipeline.percentiles import Percentiles
 from srdata._pipeline.pipeline import Pipeline, is_random, percentiles_needed, sources_for, warn_once_of
@@ -55,11 +55,16 @@ def inputs_of(elements: Sequence[Element], pipeline: Pipeline, fields: Fields | 
 
 
 def _images(element: Element, pipeline: Pipeline) -> list[Any]:
-    sides = [read_image(side, mode="rgb") if isinstance(side, _PATHS) else side for side in (element.hr, element.lr)]
+    sides = [_read_as_rgb(side) if isinstance(side, _PATHS) else side for side in (element.hr, element.lr)]
     try:
         return sources_for(pipeline, *sides)
     except Exception as error:
         raise _blamed(element, error) from error
+
+
+def _read_as_rgb(path: str | os.PathLike[str]) -> np.ndarray:
+    with open(path, "rb") as file:  # noqa: PTH123
+        return decode_as_rgb(file, os.fspath(path))
 
 
 def _column(element: Element, fields: Fields | None, name: str) -> Any:

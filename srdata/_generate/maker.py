@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from msgspec.structs import replace
@@ -190,16 +190,12 @@ class Maker:
 
     def _fields_of(self, plans: dict[str, Plan]) -> dict[str, Any] | None:
         """The item's own, with the motion of a burst as it is in this tile."""
-        motions = [
-            plan.motion if isinstance(plan, ClipPlan) and has_motion(plan) else carried_motion(plan, stored)
-            for plan in plans.values()
-            if (stored := self._fields.get(MOTION)) is not None or has_motion(plan)
-        ]
-        if not motions or motions[0] is None:
-            return self._fields or None
-        if len(motions) < len(plans) or not all(np.array_equal(motion, motions[0]) for motion in motions):
+        stored = self._fields.get(MOTION)
+        motions = [cast(ClipPlan, p).motion if has_motion(p) else carried_motion(p, stored) for p in plans.values()]
+        first, *others = (None if motion is None else motion.tolist() for motion in motions)
+        if any(other != first for other in others):
             raise ImageError("The bursts of the scales move differently, and share one record. Generate them apart.")
-        return self._fields | {MOTION: motions[0].tolist()}
+        return self._fields | {MOTION: first} if first else self._fields or None
 
     def _make_tile(
         self, blank: PairRecord, draw: DrawnCopy, block: _Block, tile: Window, encoded_hr: list[Encoded]

@@ -82,6 +82,17 @@ def decode_image(data: bytes, name: str, *, mode: str | None = None) -> np.ndarr
     return _with_warnings(decode(io.BytesIO(data), name, check_reading(mode)), name, mode)
 
 
+def decode_as_rgb(file: BinaryIO, name: str) -> np.ndarray:
+    """For a file in an element of the user's own dataset, where no mode can be given."""
+    picture = decode(file, name, check_reading("rgb"))
+    if (channels := channels_of(picture.pixels.shape)) != 3:
+        raise ImageError(
+            f"{name} has {channels} bands that are neither gray nor RGB, and a file in an element is read as RGB. Give "
+            "the array that srdata.read_image returns, or give the folder to a loader."
+        )
+    return _with_warnings(picture, name, "rgb")
+
+
 def decode_header(data: bytes | memoryview, name: str, *, mode: str | None = None) -> Header:
     """`read_header` for a file's bytes."""
     return inspect(open_view(data), name, check_reading(mode)).header

@@ -70,7 +70,7 @@ def _picture(array: np.ndarray) -> Picture:
     return Picture(array, Facts(Header(array.shape, array.dtype)))
 
 
-def npy_bytes(array: np.ndarray) -> bytes:
+def npy_bytes(array: np.ndarray | Windowed) -> bytes:
     return b"".join(npy_parts(array))
 
 

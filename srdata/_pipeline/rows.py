@@ -7,7 +7,7 @@ from typing import Any, NamedTuple, cast
 
 import numpy as np
 
-from srdata._base.arrays import FLOAT32, channels_first_notice, looks_channels_first
+from srdata._base.arrays import FLOAT32, channels_first_notice, may_be_stack
 from srdata._base.limits import check_pixels, max_pixels
 from srdata._base.notices import Tell
 from srdata._cpu import run as cpu
@@ -222,5 +222,5 @@ def _set_rescaling_steps(drawn: Drawn, steps: list[Step]) -> None:
 
 
 def tell_of_layout(shape: Shape, tell: Tell | None) -> None:
-    if tell and looks_channels_first(shape[-3:]):
+    if tell and may_be_stack(shape[-3:]):
         tell(channels_first_notice(shape[-3:]))

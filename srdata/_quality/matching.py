@@ -11,6 +11,7 @@ from srdata._sources.matching import split_by_role
 from srdata._sources.opening import Opening
 from srdata._sources.paired_tables import open_paired_tables
 from srdata._sources.pairs import in_pages, trimmed
+from srdata._sources.patterns import proposed_patterns
 from srdata._sources.source import Source, facts_of, holds_pairs
 from srdata._sources.table import paired
 
@@ -53,6 +54,7 @@ def match(hr: str, lr: str | None, opening: Opening) -> Matched:
         if split_by_role(sides.hr)[0] is sides.hr:
             raise ValueError(
                 f"{sides.hr.label} holds single images, not pairs. Give the LR images too: srdata check HR LR"
+                + proposed_patterns(sides.hr.names())
             )
         sides = open_paired_tables(hr, hr, opening)
     if sides.lr is None:

@@ -122,9 +122,15 @@ def _lines(path: Path, data: bytes | None) -> list[str]:
         with contextlib.suppress(ValueError):
             lines = [line.strip("\ufeff\x1a\n") for line in io.StringIO(decode_text(data, str(path)), newline=None)]
     if lines is None or any(len(line) > MAX_LINE for line in lines):
+        remedy = "Save a list as UTF-8 text. Of archives, .zip and plain .tar are read."
+        if ".tfrec" in path.name.lower():
+            remedy = (
+                "If `srdata generate` wrote this TFRecord file, give the dataset's folder. Read any other with "
+                "tf.data, and map srdata.tf.map_fn over it."
+            )
         raise ValueError(
             f"{path} is not an image, a pack or a list: it is binary, or has a line longer than {MAX_LINE:,} "
-            "characters. Save a list as UTF-8 text. Of archives, .zip and plain .tar are read."
+            f"characters. {remedy}"
         )
     return lines
 

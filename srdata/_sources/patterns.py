@@ -4,13 +4,14 @@ import glob
 import itertools
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from srdata._sources.match_names import Pairing
 
 MOST_EXPANDED = 10**6
 _TOKEN = re.compile(r"(\{[^{}/]*\}|\*\*/|\*|\?)")
 _RANGE = re.compile(r"\{([0-9]{1,18})\.\.([0-9]{1,18})\}")
+_ENDING = re.compile(r"(.*\d)(\D+)")  # all that follows the last digit of a name
 _MOST_FIELDS = 12  # in one part of a path, where each more multiplies the ways to try
 
 
@@ -114,3 +115,16 @@ def _is_braced(token: str) -> bool:
 
 def _is_field(token: str) -> bool:
     return _is_braced(token) and re.fullmatch(r"\w+", token[1:-1]) is not None
+
+
+def proposed_patterns(names: Sequence[str]) -> str:
+    """A sentence with two patterns, if every scene has two images that differ in the end of their names."""
+    endings = defaultdict(set)
+    for name in names:
+        if found := _ENDING.fullmatch(name):
+            endings[found[2]].add(found[1])
+    scenes = list(endings.values())
+    if len(scenes) != 2 or scenes[0] != scenes[1] or 2 * len(scenes[0]) != len(names):
+        return ""
+    first, second = (f'"FOLDER/{{n}}{ending}"' for ending in sorted(endings))
+    return f". If the names here tell the two apart, give a pattern for each, HR first, such as {first} {second}"

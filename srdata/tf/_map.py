@@ -1,5 +1,6 @@
 """`srdata.tf.map_fn`."""
 
+import io
 import os
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -18,7 +19,7 @@ from srdata._feeding.sampler import check_count
 from srdata._feeding.samples import check_pipeline, for_epoch, require_count
 from srdata._feeding.shapes import PartialShape, static_shapes
 from srdata._images.formats import recognise
-from srdata._images.images import decode_image
+from srdata._images.images import decode_as_rgb
 from srdata._pipeline.pipeline import Pipeline
 from srdata.tf._callback import as_written, call_for_batch, specs_of
 
@@ -128,4 +129,4 @@ def _as_image(value: Any) -> Any:
         return value
     # A signature alone does not decide, since a path such as BM3D/1.png begins like a BMP. No path holds a zero byte.
     is_encoded = b"\0" in value or (b"\n" in value and recognise(value))
-    return decode_image(value, "An encoded element", mode="rgb") if is_encoded else os.fsdecode(value)
+    return decode_as_rgb(io.BytesIO(value), "An encoded element") if is_encoded else os.fsdecode(value)

@@ -105,7 +105,7 @@ def test_a_dataset_of_bursts_in_a_bucket(format, tmp_path):
 
 
 def test_tiles_that_would_swap_the_fields_are_refused_before_any_work(tmp_path):
-    with pytest.raises(ValueError, match="every 4 rows of HR.*multiples of 4"):
+    with pytest.raises(ValueError, match=r"every 4 rows of HR.*multiples of 4"):
         generate([CLIP], tmp_path / "out", Pipeline(KINDS["interlace"][1]), tile=6)
     assert not (tmp_path / "out").exists()
 
@@ -114,7 +114,7 @@ def test_what_a_masked_array_hides_is_stored_as_nodata(tmp_path):
     masked = np.ma.masked_array(np.full((8, 8), 100, np.uint8), np.arange(64).reshape(8, 8) % 8 < 3)
     generate([masked], tmp_path / "a", Pipeline(T.Downscale(2), nodata=255))
     assert [np.unique(side).tolist() for side in open_source(tmp_path / "a", mode=None)[0]] == [[100, 255]] * 2
-    with pytest.raises(ImageError, match="masked array of uint8.*nodata"):
+    with pytest.raises(ImageError, match=r"masked array of uint8.*nodata"):
         generate([masked], tmp_path / "b", Pipeline(T.Downscale(2)))
 
 

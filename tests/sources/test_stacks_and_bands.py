@@ -9,6 +9,8 @@ import tifffile
 
 import srdata
 from srdata import ImageError, open_source, read_image, write_image
+from srdata._base.entries import parse_element
+from srdata._feeding.elements import inputs_of
 from tests.sources.pictures import assert_same, fill, noise
 
 STACKS = {
@@ -164,3 +166,20 @@ def test_workers_tell_once_between_them(method, tmp_path):
     fill(tmp_path / "src", {f"{number}.png": (8, 8, 4) for number in range(3)})
     run = subprocess.run([sys.executable, "-c", WORKERS, tmp_path / "src", method], capture_output=True, text=True)
     assert run.stderr.count("laid on white in 3 images") == len(run.stderr.splitlines()) == 1, run.stderr
+
+
+def test_a_cube_may_be_a_volume(told):
+    srdata.Pipeline(srdata.transforms.Downscale(2))(noise((32, 32, 32)))
+    assert "which is a volume" in told()[0]
+
+
+def test_advice_for_what_cannot_be_opened_so(tmp_path, cli):
+    (tmp_path / "a.tfrecord").write_bytes(bytes(100))
+    with pytest.raises(ValueError, match=r"give the dataset's folder.*map_fn"):
+        open_source(tmp_path / "a.tfrecord")
+    fill(tmp_path / "city", {f"{number:03}{side}.PNG": (32, 32, 3) for number in (1, 2) for side in "HL"})
+    assert '"FOLDER/{n}H.PNG" "FOLDER/{n}L.PNG"' in cli("check", tmp_path / "city").stderr
+    assert len(open_source(tmp_path / "city/{n}H.PNG", tmp_path / "city/{n}L.PNG")) == 2
+    write_image(tmp_path / "bands.tif", noise((8, 8, 6)))
+    with pytest.raises(ImageError, match=r"6 bands.*srdata\.read_image"):
+        inputs_of([parse_element(tmp_path / "bands.tif")], srdata.Pipeline([]), None)
