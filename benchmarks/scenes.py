@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import warnings
 from pathlib import Path
 
 import imagecodecs
@@ -20,7 +21,7 @@ from srdata._sources.source import read_item
 
 SCENE, TILE, PATCH = 30_000, 256, 256
 VOLUME, CHUNK = 1024, 64
-CACHES = (0, 500)  # megabytes
+CACHES = (0, 200)  # megabytes
 PIPELINES = {
     "scene": [T.Downscale(4), T.RandomCrop(PATCH), T.RandomFlip()],
     "volume": [T.DownscaleFrames(4), T.RandomFrames(32), T.RandomCrop(64), T.RandomFlip()],
@@ -62,7 +63,7 @@ def train(kind, place, memory):
     list(srdata.batches(srdata.open_source([small], **options), pipeline, 1))
     before, start = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, time.process_time()
     source = srdata.open_source(place, mode=None, **options)
-    count = sum(len(batch["hr"]) for batch in srdata.batches(source, pipeline, 16, repeats=1600, memory=int(memory)))
+    count = sum(len(batch["hr"]) for batch in srdata.batches(source, pipeline, 16, repeats=640, memory=int(memory)))
     growth = (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) / 1000
     print(json.dumps([growth, count / (time.process_time() - start)]))
 
@@ -78,7 +79,7 @@ def memory_table(folder):
             rows.append([title, memory, f"{growth:.0f}", f"{max(growth - memory, 0):.0f}", f"{rate:,.0f}"])
     return Table(
         "Patches of large scenes and volumes",
-        "`srdata.batches` with its default threads makes 1,600 pairs in batches of 16: ×4 patches of 256 pixels from a "
+        "`srdata.batches` with its default threads makes 640 pairs in batches of 16: ×4 patches of 256 pixels from a "
         "2.7 GB scene in deflated tiles of 256, and blocks of 32 × 64 × 64 with ×4 in depth from a 1.1 GB volume in "
         "chunks of 64. The growth is that of the process's peak memory, once the library is loaded.",
         ["Source", "`memory=`, MB", "Growth, MB", "Beyond the cache, MB", "Pairs per CPU second"],
@@ -92,6 +93,10 @@ def window_row(path, title):
     corners = np.random.default_rng(0).integers(0, 4096 - PATCH, (16, 2)).tolist()
     windows = [((top, top + PATCH), (left, left + PATCH)) for top, left in corners]
     source = srdata.open_source(path, mode=None)
+
+    def read(rows, columns):
+        return read_item(source, 0)[0].pixels[slice(*rows), slice(*columns)]
+
     with rasterio.Env(GDAL_CACHEMAX=0), rasterio.open(path) as file:
         calls = {
             "srdata": lambda: [
@@ -124,6 +129,7 @@ def window_table(folder):
 
 
 def tables():
+    warnings.filterwarnings("ignore", "Dataset has no geotransform")
     with tempfile.TemporaryDirectory() as folder:
         yield window_table(Path(folder))
         yield memory_table(Path(folder))

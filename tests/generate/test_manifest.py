@@ -85,7 +85,7 @@ def test_a_cut_manifest_and_a_later_version(stored):
     with pytest.raises(srdata.ImageError, match="cut short or edited"):
         srdata.open_source(stored)
     (stored / "srdata-dataset.json").write_text('{"format": "srdata-dataset", "version": 4}')
-    with pytest.raises(srdata.ImageError, match=r"version 3.*Upgrade"):
+    with pytest.raises(srdata.ImageError, match=r"version 4.*Upgrade"):
         srdata.open_source(stored)
 
 
