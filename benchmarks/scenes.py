@@ -99,9 +99,7 @@ def window_row(path, title):
 
     with rasterio.Env(GDAL_CACHEMAX=0), rasterio.open(path) as file:
         calls = {
-            "srdata": lambda: [
-                read_item(source, 0)[0].pixels[slice(*rows), slice(*across)] for rows, across in windows
-            ],
+            "srdata": lambda: [read(*window) for window in windows],
             "rasterio": lambda: [file.read(window=window) for window in windows],
         }
         assert np.array_equal(calls["srdata"](), np.moveaxis(calls["rasterio"](), 1, -1))

@@ -186,11 +186,11 @@ def test_names_never_collide(tmp_path, out):
 def test_bad_files_are_named_after_the_others_are_done(src, out):
     (src / "empty.png").write_bytes(b"")
     (src / "sub/cut.png").write_bytes((src / "0.png").read_bytes()[:-40])
-    put(src, "nan.npy", np.full((8, 8), np.nan, np.float32))
+    put(src, "huge.npy", np.full((8, 8), np.inf, np.float32))
     put(src, "n" * 251 + ".png", picture())  # its tiles' names are too long
     with pytest.raises(srdata.ImageError) as caught:
         srdata.generate(src, out, bicubic(), tile=8)
-    for part in ("from 6 images", "4 faults", "empty.png is empty", "sub/cut.png is cut", "nan.npy: ", "Rename"):
+    for part in ("from 6 images", "4 faults", "empty.png is empty", "sub/cut.png is cut", "huge.npy: ", "Rename"):
         assert part in str(caught.value)
     assert {name.split("_")[0] for name in pairs_of(out)} == {"0", "2", "4", "sub/1", "sub/3", "sub/5"}
     assert sum(bool(record["error"]) for record in records(out)) == 4
