@@ -13,10 +13,11 @@ from srdata._base.errors import ImageError, suggestion
 from srdata._base.files import write_atomically
 from srdata._base.notices import WarnOnce
 from srdata._base.urls import Url, is_url
-from srdata._images.decoding import Header, Picture, check_reading, decode, first_page_notice, in_memory, inspect
+from srdata._images.decoding import Header, Picture, check_reading, decode, in_memory, inspect
 from srdata._images.formats import BY_SUFFIX, WRITTEN
 from srdata._images.formats.stored import Notes, channels_of, open_view
 from srdata._images.modes import shape_in_mode
+from srdata._images.pages import first_page_notice
 
 IMAGE_SUFFIXES = frozenset(BY_SUFFIX)  # in lower case, with the dot
 _WARN_ONCE = WarnOnce()

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from srdata._base.errors import ImageError
 from srdata._base.urls import is_url, related
-from srdata._images.decoding import AS_GENERATED
+from srdata._images.pages import AS_GENERATED
 from srdata._sources.arrays import find_arrays, is_array_store
 from srdata._sources.columns import attach_own_fields
 from srdata._sources.finding import Found, Query, among_parts, table_of_files

@@ -105,3 +105,10 @@ def test_the_default_mode_keeps_measurements_and_converts_pictures(tmp_path, tol
     for pictures in ("gray", "opaque"):
         assert open_source(tmp_path / "rgb", tmp_path / pictures)[0][1].shape == (8, 8, 3)
     assert not told()
+
+
+def test_a_loader_crops_a_target_with_its_clip(vimeo, tmp_path):
+    clips = open_clips(tmp_path / "target", tmp_path / "low_resolution")
+    (batch,) = srdata.batches(clips, srdata.Pipeline(srdata.transforms.CenterCrop(32)), 3, shuffle=False, dtype="uint8")
+    assert_same(batch["hr"][1], vimeo[1][0][32:64, 32:64])
+    assert_same(batch["lr"][1], vimeo[1][1][:, 16:32, 16:32])

@@ -10,6 +10,7 @@ import zarr
 
 import srdata
 from srdata import ImageError, open_source
+from srdata import transforms as T
 from srdata._base.windowed import Windowed
 from srdata._images import decoding
 from srdata._images.formats import npy
@@ -166,3 +167,29 @@ def test_pairs_may_differ_in_depth_by_a_whole_ratio(are_large, tmp_path):
         open_source(tmp_path / "hr", tmp_path / "odd", pages="volume")
     with pytest.raises(ImageError, match='pages="volume"'):
         open_source(tmp_path / "hr", tmp_path / "thick")
+
+
+@pytest.mark.parametrize("memory", [None, 0])
+@pytest.mark.parametrize("suffix", [".tif", ".zarr"])
+def test_a_loader_reads_blocks_and_gives_those_of_the_whole(suffix, memory, tmp_path, monkeypatch):
+    monkeypatch.setattr(decoding, "LARGE_BYTES", 100)
+    volume = noise((48, 96, 96))
+    arrays = {"hr": volume, "lr": volume.reshape(24, 2, 96, 96).mean(1).astype("uint8"), "seg": volume.astype("int32")}
+    places = {name: tmp_path / f"{name}{suffix}" for name in arrays}
+    for name, array in arrays.items():
+        if suffix == ".tif":
+            (tmp_path / name).mkdir()
+            places[name] = tmp_path / name
+            tifffile.imwrite(places[name] / "a.tif", array, tile=(32, 32), compression="zlib")
+        else:
+            zarr.open(places[name], mode="w", shape=array.shape, dtype=array.dtype, chunks=(8, 32, 32))[...] = array
+    stored = open_source(places["hr"], places["lr"], pages="volume", masks={"seg": places["seg"]})
+    in_memory = open_source([arrays], pages="volume", masks=["seg"])
+    pipeline = srdata.Pipeline([T.RandomFrames(8), T.RandomCrop(16), T.RandomFlip()], seed=0)
+    monkeypatch.setenv("SRDATA_MAX_PIXELS", str(volume.size // 4))
+    (batch,), (expected,) = (
+        srdata.batches(source, pipeline, 6, repeats=6, fields=["seg"], memory=memory) for source in (stored, in_memory)
+    )
+    assert (batch["hr"].shape, batch["lr"].shape) == ((6, 8, 16, 16, 1), (6, 4, 16, 16, 1))
+    for key in arrays:
+        assert_same(batch[key], expected[key])
