@@ -95,6 +95,7 @@ def test_the_command_line_says_when_it_compiles(tmp_path, cli):
 
 
 @pytest.mark.slow
+@pytest.mark.timeout(600)
 @pytest.mark.parametrize("features", ["", "+sse2", "+sse2,+avx2,+fma"], ids=["generic", "sse2", "avx2"])
 def test_other_vector_units_give_the_same_bytes(features):
     from srdata._jit.machine import FEATURES, REGISTER_BYTES

@@ -32,11 +32,13 @@ def interpret(*modules, only="interpreted"):
 
 
 @pytest.mark.slow
+@pytest.mark.timeout(600)
 def test_each_kernel_is_right_in_the_interpreter():
     interpret("kernels", "science", only="interpreted and not crossed")
 
 
 @pytest.mark.slow
+@pytest.mark.timeout(900)
 def test_more_device_tests_pass_in_the_interpreter():
     """For all of them: TRITON_INTERPRET=1 SRDATA_TEST_BACKENDS=interpreted pytest tests/device"""
     interpret("filter", "resize", "degrade", only="interpreted and not each_step and not autocast")

@@ -16,6 +16,7 @@ from srdata import Pipeline
 from srdata import transforms as T
 from srdata._pipeline.file import vocabulary
 from tests.cases import RECIPES
+from tests.marks import slow_except
 
 RECORD = Path(__file__).with_name("digests.json")
 DTYPES = ("uint8", "uint16", "float32")
@@ -61,7 +62,7 @@ def pairs_digest(name, dtype):
     return digest.hexdigest()[:16]
 
 
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize("name", slow_except(NAMES, "realesrgan"))  # `test_pairs` has the first draws of each
 def test_plans(name):
     assert plans_digest(name) == json.loads(RECORD.read_text())[name]["plans"]
 
