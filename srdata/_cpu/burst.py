@@ -1,8 +1,8 @@
 """Reading an image through an affine map."""
 
-import math
 from typing import Any
 
+import numpy as np
 from numpy import float32
 
 from srdata._base.arrays import FLOAT32
@@ -47,6 +47,15 @@ def _weights(share: Any, taps: int) -> tuple[Any, ...]:
     return before, rest - before - before + after, share - after - after + before, after
 
 
+def _find_places(line: tuple[float, float, float], y: float, left: int, firsts: Any, shares: Any) -> None:
+    """For a row, along one axis of the input: the pixel before each place, and the share of the way to the next."""
+    start = line[1] * y + line[2] - 0.5
+    for column in range(len(firsts)):
+        place = line[0] * (np.float64(np.int32(left + column)) + 0.5) + start
+        firsts[column] = np.int32(np.floor(place))
+        shares[column] = float32(place - np.floor(place))
+
+
 def _read(image: Image, op: ops.Affine, node: Node, target: Image, taps: int) -> None:
     """Both ways to a pixel add in the same order, and each place comes from its own coordinates: a patch is a crop."""
     (top, _, left, _), (first_row, _, first_column, _) = node.box, node.needs
@@ -54,17 +63,18 @@ def _read(image: Image, op: ops.Affine, node: Node, target: Image, taps: int) ->
     source, like = image.rows(FLOAT32), simd.zeros_in_lanes(FLOAT32, _LANES)
     # A vector reaches past its pixel, so the last few of a row go the slow way.
     last_read, last_written = image.width - taps - _LANES, target.width - _LANES
+    count = target.width
+    firsts_x, firsts_y = np.empty(count, np.int32), np.empty(count, np.int32)
+    shares_x, shares_y = np.empty(count, FLOAT32), np.empty(count, FLOAT32)
     for row in range(target.height):
-        y, after = top + row + 0.5, target.rows(FLOAT32)[row]
-        start_x, start_y = for_x[1] * y + for_x[2] - 0.5, for_y[1] * y + for_y[2] - 0.5
-        for column in range(target.width):
-            x = left + column + 0.5
-            at_x, at_y = for_x[0] * x + start_x, for_y[0] * x + start_y
-            whole_x, whole_y = math.floor(at_x), math.floor(at_y)
-            across, down = _weights(float32(at_x - whole_x), taps), _weights(float32(at_y - whole_y), taps)
-            from_x, from_y = whole_x + 1 - taps // 2, whole_y + 1 - taps // 2
+        after = target.rows(FLOAT32)[row]
+        _find_places(for_x, top + row + 0.5, left, firsts_x, shares_x)
+        _find_places(for_y, top + row + 0.5, left, firsts_y, shares_y)
+        for column in range(count):
+            across, down = _weights(shares_x[column], taps), _weights(shares_y[column], taps)
+            from_x, from_y = int(firsts_x[column]) + 1 - taps // 2, int(firsts_y[column]) + 1 - taps // 2
             inner_x, inner_y = from_x - first_column, from_y - first_row
-            is_inside = 0 <= inner_x <= last_read and 0 <= inner_y <= image.height - taps
+            is_inside = (inner_x >= 0) & (inner_x <= last_read) & (inner_y >= 0) & (inner_y <= image.height - taps)
             if is_inside and channels <= _LANES and column <= last_written:
                 total = sum(
                     sum(simd.load(source[inner_y + i], (inner_x + j) * channels, like) * across[j] for j in range(taps))

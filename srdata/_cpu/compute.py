@@ -16,6 +16,8 @@ from srdata._plan.operation import Op
 from srdata._plan.pixels import PixelFormat
 
 _NO_IMAGE = Image(0, FLOAT32, 0, 0, 0, 0)
+# Freeing takes time by the square of the images that are alive, so with many frames it waits for several nodes.
+_ALIVE_FOR_EACH_NODE = 6
 
 
 class Evaluation:
@@ -86,7 +88,7 @@ def _advance(progress: Evaluation) -> None:
     for index in range(progress.done):
         alive[alive_count] = index
         alive_count += nodes[index].is_needed
-    mark = checkpoint()
+    mark, unswept = checkpoint(), 0
     while not progress.is_finished:
         node = nodes[progress.done]
         if not node.is_needed:
@@ -103,7 +105,10 @@ def _advance(progress: Evaluation) -> None:
         progress.finish_node(
             progress.input_of(node, node.inputs[0], True) if is_deferred else _run(node.op, node, progress)
         )
-        count, candidates, alive_count = 0, alive_count, 0
+        unswept += 1
+        if alive_count > _ALIVE_FOR_EACH_NODE * unswept:
+            continue
+        count, candidates, alive_count, unswept = 0, alive_count, 0, 0
         for place in range(candidates):
             index = alive[place]
             alive[alive_count] = index
