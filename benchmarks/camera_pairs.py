@@ -70,6 +70,44 @@ def camera_pair(photo, scale, seed, *, hard=False, side=512):
     return to_bytes(hr + rng.normal(0, 1, hr.shape)), lr, matrix
 
 
+def through_lens(points, size, radial, centre=(0.0, 0.0)):
+    """Where a lens takes points (x, y) of a picture. `radial` is the share by which it moves the corners outwards."""
+    middle, radius = np.divide(size[::-1], 2)[:, None], np.hypot(*size) / 2
+    apart = points - middle - radius * np.reshape(centre, (2, 1))
+    return points + radial * apart * (apart**2).sum(axis=0) / radius**2
+
+
+def bent_pair(scene, scale, radial, seed=0, centre=(0.0, 0.0), noise=2):
+    """(hr, lr, and a function from points of LR to HR). LR is taken through a lens, and is a little turned."""
+    rng = np.random.default_rng(seed)
+    size = scene.shape[0] // scale, scene.shape[1] // scale
+    middle = np.divide(size[::-1], 2)
+    matrix = similarity(scale, rng.uniform(-0.5, 0.5), middle, scale * middle + rng.uniform(-3, 3, 2))
+
+    def truth(points):
+        return mapped(matrix, through_lens(points, size, radial, centre))
+
+    sources = truth(np.indices(size)[::-1].reshape(2, -1) + 0.5) - 0.5
+    blurred = cv2.GaussianBlur(scene.astype(np.float32), (0, 0), 0.5 * scale)
+    lr = ndimage.map_coordinates(blurred, sources[::-1], order=3, mode="mirror").reshape(size)
+    return scene, to_bytes(lr + rng.normal(0, noise, size)), truth
+
+
+def bent_error(found, lr, truth):
+    """In HR pixels, at the worst corner of the aligned pair. The lens is applied by OpenCV."""
+    top, left = np.unravel_index(
+        cv2.matchTemplate(lr, found.lr, cv2.TM_SQDIFF).argmin(), np.add(lr.shape, 1) - found.lr.shape
+    )
+    bottom, right = np.add((top, left), found.lr.shape)
+    corners = bent = np.array([[left, right, left, right], [top, top, bottom, bottom]], float)
+    if lens := found.lens:
+        rays = np.vstack([(corners - [[lens.x], [lens.y]]) / lens.radius, np.ones(4)]).T
+        camera = np.array([[lens.radius, 0, lens.x], [0, lens.radius, lens.y], [0, 0, 1]])
+        coefficients = np.array([lens.k1, lens.k2, lens.p1, lens.p2])
+        bent = cv2.projectPoints(rays.copy(), np.zeros(3), np.zeros(3), camera, coefficients)[0][:, 0].T
+    return np.hypot(*(mapped(found.matrix, bent) - truth(corners))).max()
+
+
 def known_pairs(images, scale, rest, sigmas=(0.7, 0.35)):
     """A pipeline that blurs at an angle, shrinks, and ends with `rest`; and its pairs."""
     y, x = np.mgrid[-10:11, -10:11] / scale

@@ -30,7 +30,10 @@ if TYPE_CHECKING:
     from srdata._plan.plan import Plan
     from srdata._quality.align.align import Alignment, align
     from srdata._quality.audit.audit import Audit, audit
+    from srdata._quality.check.check import CheckReport, check
+    from srdata._quality.check.findings import Finding
     from srdata._quality.fit.fit import fit_recipe
+    from srdata._quality.scoring.dataset import Scores, score
     from srdata._quality.scoring.table import ScoreTable
     from srdata._registration.measure import Shift, measure_shift
     from srdata._sources.clips import open_clips
@@ -43,7 +46,9 @@ __all__ = [
     "AlignmentError",
     "Audit",
     "Batches",
+    "CheckReport",
     "Curation",
+    "Finding",
     "GenerationReport",
     "ImageError",
     "Mix",
@@ -51,6 +56,7 @@ __all__ = [
     "Pipeline",
     "Plan",
     "ScoreTable",
+    "Scores",
     "Shift",
     "Source",
     "Stages",
@@ -59,6 +65,7 @@ __all__ = [
     "apply",
     "audit",
     "batches",
+    "check",
     "curate",
     "fit_recipe",
     "generate",
@@ -71,6 +78,7 @@ __all__ = [
     "read_image",
     "recipes",
     "resize",
+    "score",
     "stages",
     "transforms",
     "write_image",
@@ -81,13 +89,16 @@ _HOMES = {
     "Alignment": "_quality.align.align",
     "Audit": "_quality.audit.audit",
     "Batches": "_feeding.passes",
+    "CheckReport": "_quality.check.check",
     "Curation": "_curate.curate",
+    "Finding": "_quality.check.findings",
     "GenerationReport": "_generate.report",
     "Mix": "_feeding.mixing",
     "Pair": "_pipeline.pair",
     "Pipeline": "_pipeline.pipeline",
     "Plan": "_plan.plan",
     "ScoreTable": "_quality.scoring.table",
+    "Scores": "_quality.scoring.dataset",
     "Shift": "_registration.measure",
     "Source": "_sources.source",
     "Stages": "_feeding.stages",
@@ -95,6 +106,7 @@ _HOMES = {
     "apply": "_pipeline.pair",
     "audit": "_quality.audit.audit",
     "batches": "_feeding.batches",
+    "check": "_quality.check.check",
     "curate": "_curate.curate",
     "fit_recipe": "_quality.fit.fit",
     "generate": "_generate.generate",
@@ -105,6 +117,7 @@ _HOMES = {
     "pack": "_sources.make_pack",
     "read_image": "_images.images",
     "resize": "_cpu.resize",
+    "score": "_quality.scoring.dataset",
     "stages": "_feeding.stages",
     "write_image": "_images.images",
 }

@@ -8,12 +8,13 @@ from srdata._sources.kinds import is_generated
 from srdata._sources.manifest import check_finished
 from srdata._sources.match_names import Pairing
 from srdata._sources.matching import split_by_role
+from srdata._sources.one_target import with_one_target
 from srdata._sources.opening import Opening
 from srdata._sources.paired_tables import open_paired_tables
-from srdata._sources.pairs import in_pages, trimmed
+from srdata._sources.pairs import UnequalStacks, in_pages, trimmed
 from srdata._sources.patterns import proposed_patterns
-from srdata._sources.source import Source, facts_of, holds_pairs
-from srdata._sources.table import paired
+from srdata._sources.source import Source, facts_of, holds_pairs, names_of
+from srdata._sources.table import Table, paired
 
 
 class Matched(NamedTuple):
@@ -44,9 +45,9 @@ class Matched(NamedTuple):
         return images[0] if self.lr is None else tuple(images)
 
 
-def match(hr: str, lr: str | None, opening: Opening) -> Matched:
+def match(hr: Any, lr: Any, opening: Opening) -> Matched:
     """Pair as `open_source` does. Without `lr`, the place must pair its own images, if only by names like 1_HR."""
-    if lr is not None and is_generated(hr) and lr not in lr_names_of(hr):
+    if lr is not None and isinstance(hr, str) and is_generated(hr) and lr not in lr_names_of(hr):
         raise _holds_pairs(hr)
     opening = opening._replace(is_judged=True)
     sides = open_paired_tables(hr, lr, opening)
@@ -60,10 +61,38 @@ def match(hr: str, lr: str | None, opening: Opening) -> Matched:
     if sides.lr is None:
         return Matched(Source(in_pages(sides.hr)), None, sides.pairing)
     tables = trimmed(sides.hr, sides.lr) if opening.trim else (sides.hr, sides.lr)
+    if opening.as_footage and _has_clip_for_each_target(*tables):
+        return Matched(Source(with_one_target(paired(*tables), None, 1)), None, sides.pairing)
     high, low = map(in_pages, tables)
     if high is not tables[0] or low is not tables[1]:
         in_pages(paired(*tables))  # refuses stacks of different lengths
     return Matched(Source(high), Source(low), sides.pairing)
+
+
+def match_any(hr: Any, lr: Any, opening: Opening) -> Matched:
+    """As `match`. It also finds out unasked that stacks are volumes, or that a folder of LR frames shares one HR."""
+    if isinstance(hr, Source):
+        if lr is not None or not holds_pairs(hr):
+            raise ValueError(f"{hr!r} is open already. Give it alone, and open it with its LR images.")
+        return Matched(hr, None, Pairing([], [], [], []))
+    try:
+        matched = match(hr, lr, opening)
+    except UnequalStacks:
+        if opening.reading.pages:
+            raise
+        return match(hr, lr, opening._replace(reading=opening.reading._replace(pages="volume")))
+    names = names_of(matched.hr)
+    if matched.lr is not None and len(matched.pairing.lr_orphans) + len(names) >= 2 * len(set(names)):
+        clips = match(hr, lr, opening._replace(as_footage=True))
+        return clips if clips.lr is None else matched
+    return matched
+
+
+def _has_clip_for_each_target(hr: Table, lr: Table) -> bool:
+    """Whether each HR image has several LR images, in a folder that holds no others."""
+    groups = set(zip(hr.names(), (name.rpartition("/")[0] for name in lr.names()), strict=True))
+    targets, folders = {target for target, _ in groups}, {folder for _, folder in groups}
+    return 0 < 2 * len(groups) <= len(lr) and len(groups) == len(targets) == len(folders)
 
 
 def lr_names_of(place: str) -> list[str]:

@@ -29,7 +29,7 @@ class Blocks(NamedTuple):
     products: np.ndarray  # of every two planes
     predicted: np.ndarray  # the sum of the squared prediction
     observed: np.ndarray  # and of the squared LR
-    levels: np.ndarray  # the means of HR and of LR, as columns
+    levels: np.ndarray  # the means of HR and of LR, as columns; NaN if a side lacks part of the block
     confirming: np.ndarray  # see `_confirming`
     mix: np.ndarray  # of the features, for all blocks
 
@@ -56,7 +56,8 @@ def compare(planes: Planes, tiles: Tiles, warp: Warp, *, aliased: bool, mix: np.
     """Without a `mix`, the one is taken that suits these tiles best."""
     points = tiles.points()
     target = tiles.pixels(planes.lr.at(tiles.factor))
-    usable = _usable(planes, tiles, warp(points), warp.zoom, target).astype(np.float32)
+    shown = _shown(planes, tiles, warp(points), warp.zoom)
+    usable = (shown & _unclipped(planes, target)).astype(np.float32)
     counts = usable.sum(axis=1, dtype=float)
     features = Features(planes.hr, tiles, warp, aliased=aliased)
     made = features.planes()
@@ -64,7 +65,8 @@ def compare(planes: Planes, tiles: Tiles, warp: Warp, *, aliased: bool, mix: np.
     for at, plane in enumerate(made, 2):
         stack[:, at] = tiles.in_blocks(plane)
     stack[:, RESIDUAL] = target
-    levels = _centre(stack[:, 2:], usable)[:, [0, -1]].T
+    levels = np.where(shown.all(axis=1), stack[:, [FEATURES.start, RESIDUAL]].mean(axis=2).T, np.nan)
+    _centre(stack[:, 2:], usable)
 
     mixed = stack[:, FEATURES.start :]
     mix, gains = _mix(_products(mixed), counts, tiles.size, mix)
@@ -101,32 +103,34 @@ def robust_weights(misfit: np.ndarray, detail: np.ndarray, counts: np.ndarray) -
     return (counts > 1) / (1 + (misfit / (_OUTLIER * expected_misfit(misfit, detail, counts))) ** 4)
 
 
-def _usable(planes: Planes, tiles: Tiles, sources: np.ndarray, zoom: float, target: np.ndarray) -> np.ndarray:
+def _unclipped(planes: Planes, target: np.ndarray) -> np.ndarray | bool:
+    """Clipped pixels tell nothing, unlike the black and white of print, which HR has too."""
+    hr, lr = planes
+    return lr.clipped <= 2 * hr.clipped or (target > lr.black) & (target < lr.white)
+
+
+def _shown(planes: Planes, tiles: Tiles, sources: np.ndarray, zoom: float) -> np.ndarray:
     """Which pixels of LR hold data, and show a part of HR that does."""
     hr, lr = planes
     (x, y), (height, width) = sources, hr.shape
     edge = tiles.margin * tiles.factor * zoom
-    usable = tiles.inside() & (np.minimum(x, y) > edge) & (x < width - edge) & (y < height - edge)
-    if lr.clipped > 2 * hr.clipped:  # unlike the black and white of print, which HR has too, it tells nothing
-        usable &= (target > lr.black) & (target < lr.white)
+    shown = tiles.inside() & (np.minimum(x, y) > edge) & (x < width - edge) & (y < height - edge)
     if lr.missing:
-        usable &= np.abs(tiles.pixels(lr.missing.at(tiles.factor))) < (0.5 if tiles.factor == 1 else 0.25)
+        shown &= np.abs(tiles.pixels(lr.missing.at(tiles.factor))) < (0.5 if tiles.factor == 1 else 0.25)
     if hr.missing:
         cell = round(3 * tiles.factor * zoom)
         missing = hr.missing.at(cell)
         rows = (y // cell).astype(int).clip(0, missing.shape[0] - 1)
         columns = (x // cell).astype(int).clip(0, missing.shape[1] - 1)
-        usable &= np.abs(missing[rows, columns] - np.median(missing)) < _MOST_MISSING + np.median(missing)
-    return usable
+        shown &= np.abs(missing[rows, columns] - np.median(missing)) < _MOST_MISSING + np.median(missing)
+    return shown
 
 
-def _centre(stack: np.ndarray, usable: np.ndarray) -> np.ndarray:
-    """Take the mean out of each block, since haze or a lamp would otherwise pass for a move. Returns those means."""
-    means = stack @ (usable / np.maximum(usable.sum(axis=1, keepdims=True), 1))[..., None]
-    stack -= means
+def _centre(stack: np.ndarray, usable: np.ndarray) -> None:
+    """Take the mean out of each block, since haze or a lamp would otherwise pass for a move."""
+    stack -= stack @ (usable / np.maximum(usable.sum(axis=1, keepdims=True), 1))[..., None]
     partial = ~usable.all(axis=1)
     stack[partial] *= usable[partial, None]
-    return means[..., 0]
 
 
 def _discount_ramps(stack: np.ndarray, usable: np.ndarray, side: int) -> bool:

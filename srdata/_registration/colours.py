@@ -7,18 +7,22 @@ import numpy as np
 
 from srdata._base.levels import Levels
 from srdata._cpu.warp import warp
+from srdata._registration.bands import gray_pair, have_other_bands
+from srdata._registration.gaps import Gaps
 from srdata._registration.measure import Shift, is_located, matrix_of
-from srdata._registration.planes import Kernel, filtered, gray_pair
+from srdata._registration.planes import Kernel, filtered, standardised
 from srdata._registration.warps import Warp, scaling, shared_box, sides, whole
 from srdata._tables.colour import has_colour
 
 Ranges = dict[np.dtype, Levels]  # the black and white of each dtype
 
 _CELLS = 16  # along a thumbnail's side
+_LEAST_DATA = 0.25  # of a cell
 _LEAST_ANGLE = 0.2  # degrees, which move a corner by a twenty-fifth of a cell
 # Values are in 8-bit levels, whatever the depth.
 _MID_TONES = 40, 215
 _VISIBLE = 3.0
+_CONTRAST = 50  # a usual deviation
 _CLIPPED_NOISE = 20.0  # the most that it adds to black
 _LEAST_CORRELATION = 0.7
 _LEAST_AGREEMENT = 0.4  # of signs, from -1 to 1
@@ -33,20 +37,48 @@ class Colours(NamedTuple):
     unrelated: bool = False  # even the broad shapes differ
 
 
-def compare_colours(hr: np.ndarray, lr: np.ndarray, scale: float, shift: Shift, ranges: Ranges) -> Colours:
-    thumbnails = _thumbnails(np.atleast_3d(hr), np.atleast_3d(lr), scale, shift)
-    levels = ranges[hr.dtype], ranges[lr.dtype]
+def compare_colours(
+    hr: np.ndarray, lr: np.ndarray, scale: float, shift: Shift, ranges: Ranges, gaps: Gaps | None = None
+) -> Colours:
+    """Images with `gaps` have been filled there."""
+    levels, is_comparable = (ranges[hr.dtype], ranges[lr.dtype]), not have_other_bands(hr, lr)
+    if not is_comparable:  # only their shapes can be
+        hr, lr = (standardised(plane) * _CONTRAST for plane in gray_pair(hr, lr))
+        levels = Levels(0, 255), Levels(0, 255)
+    hr, lr = np.atleast_3d(hr), np.atleast_3d(lr)
+    known = np.ones(_CELLS**2, bool)
+    if gaps and gaps.any:
+        thumbnails, known = _thumbnails_of_data(hr, lr, scale, shift, ~gaps.on_lr(lr.shape))
+    else:
+        thumbnails = _thumbnails(hr, lr, scale, shift)
     hr, lr = ((cells - side.black) * (255 / side.span) for cells, side in zip(thumbnails, levels, strict=True))
+    if not known.any():
+        return Colours()
     hr_gray, lr_gray = (plane.ravel() for plane in gray_pair(hr, lr))
-    unrelated = _unrelated(hr_gray, lr_gray)
+    unrelated = _unrelated(hr_gray, lr_gray, known)
+    if not is_comparable:
+        return Colours(unrelated=unrelated)
     if not (has_colour(hr.shape[2]) and has_colour(lr.shape[2])):
-        offset, doubt = _offset(hr_gray, lr_gray)
+        offset, doubt = _offset(hr_gray[known], lr_gray[known])
         return Colours((offset,) * 3, doubt, False, unrelated)
-    hr, lr = (image[..., :3].reshape(-1, 3).T for image in (hr, lr))
+    hr, lr = (image[..., :3].reshape(-1, 3)[known].T for image in (hr, lr))
     warmth, lr_warmth = hr[0] - hr[2], lr[0] - lr[2]
     swapped = _rms(lr_warmth - warmth) > max(2 * _VISIBLE, 4 * _rms(lr_warmth + warmth))
     offsets, doubts = zip(*map(_offset, hr, lr[::-1] if swapped else lr), strict=True)
     return Colours(offsets, doubts[int(np.abs(offsets).argmax())], swapped, unrelated)
+
+
+def _thumbnails_of_data(
+    hr: np.ndarray, lr: np.ndarray, scale: float, shift: Shift, holds_data: np.ndarray
+) -> tuple[tuple[np.ndarray, np.ndarray], np.ndarray]:
+    """The thumbnails of the pixels that hold data on both sides, and which cells have enough of those."""
+    rows, columns = (np.minimum(np.arange(hr.shape[at]) // scale, lr.shape[at] - 1).astype(int) for at in (0, 1))
+    weights = (marks[..., None].astype(np.float32) for marks in (holds_data[rows][:, columns], holds_data))
+    high, low = (np.dstack([image * weight, weight]) for image, weight in zip((hr, lr), weights, strict=True))
+    high, low = _thumbnails(high, low, scale, shift)
+    known = np.minimum(high[..., -1], low[..., -1]) > _LEAST_DATA
+    high, low = (cells[..., :-1] / np.maximum(cells[..., -1:], 1e-6) for cells in (high, low))
+    return (high, low), known.ravel()
 
 
 def _thumbnails(hr: np.ndarray, lr: np.ndarray, scale: float, shift: Shift) -> tuple[np.ndarray, np.ndarray]:
@@ -79,9 +111,9 @@ def _offset(hr: np.ndarray, lr: np.ndarray) -> tuple[float, float]:
     return float(np.median([0, difference.mean(), np.median(middle)])), float(difference.std())
 
 
-def _unrelated(hr: np.ndarray, lr: np.ndarray) -> bool:
+def _unrelated(hr: np.ndarray, lr: np.ndarray, known: np.ndarray) -> bool:
     """Haze or a lamp can outweigh the broad shapes, so the finer ones must differ too."""
-    hr, lr = hr - hr.mean(), lr - lr.mean()
+    hr, lr = (np.where(known, cells - cells[known].mean(), 0) for cells in (hr, lr))
     return _rms(hr - lr) > 4 * _VISIBLE and not (_alike(hr, lr) or np.mean(_bends(hr) * _bends(lr)) > _LEAST_AGREEMENT)
 
 

@@ -10,6 +10,7 @@ from srdata._base import checks
 from srdata._base.arrays import as_image
 from srdata._base.errors import AlignmentError
 from srdata._registration.fitting import SHIFT, Fit, Model
+from srdata._registration.gaps import Gaps
 from srdata._registration.planes import pyramids_of
 from srdata._registration.registering import FINEST, locate, refine
 from srdata._registration.searching import starts_at
@@ -84,11 +85,11 @@ def measure_shift(hr: Any, lr: Any, *, scale: float | None = None) -> Shift:
 
 
 def measure(
-    hr: np.ndarray, lr: np.ndarray, scale: float | None, *, valid: np.ndarray | None = None, precision: float = FINEST
+    hr: np.ndarray, lr: np.ndarray, scale: float | None, *, gaps: Gaps | None = None, precision: float = FINEST
 ) -> Shift:
-    """`valid` marks the pixels of LR that count. A `precision`, in HR pixels, saves time on pairs that reach it."""
+    """`gaps` marks the pixels that do not count. A `precision`, in HR pixels, saves time on pairs that reach it."""
     zoom = _spacing(hr.shape[:2], lr.shape[:2], scale)[::-1]
-    planes = Planes(*pyramids_of(hr, lr, valid))
+    planes = Planes(*pyramids_of(hr, lr, gaps))
     fit = locate(planes, starts_at(planes, zoom), _MODEL)
     fit = fit and refine(planes, fit, _MODEL, precision)
     return _as_shift(fit, zoom, np.array(lr.shape[1::-1])) if fit else Shift()

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from srdata._base.arrays import FLOAT32, INT16, WHITE
+from srdata._base.arrays import FLOAT32, INT16
 from srdata._cpu.resample import resample
-from srdata._registration.nodata import filled, missing_in
+from srdata._registration.bands import gray_pair
+from srdata._registration.gaps import Gaps, filled, gaps_in
 from srdata._tables import kernels
-from srdata._tables.colour import has_colour, luma_weights
 from srdata._tables.resample import Pass
 from srdata._tables.taps import Taps
 
@@ -82,34 +82,17 @@ def _shrinking(length: int, factor: float) -> Taps:
     return Kernel("bicubic", max(factor, 1)).at(positions(max(1, int(length / factor)), factor), length)
 
 
-def pyramids_of(hr: np.ndarray, lr: np.ndarray, valid: np.ndarray | None = None) -> tuple[Pyramid, Pyramid]:
-    """Both images in gray, with a mean of 0 and a deviation of 1. `valid` marks the pixels of LR that count."""
-    hr_missing, lr_missing = missing_in(hr, lr)
-    hr_plane, lr_plane = gray_pair(filled(hr, hr_missing), filled(lr, lr_missing))
-    if valid is not None and not valid.all():
-        lr_missing = ~valid if lr_missing is None else ~valid | lr_missing
-    return Pyramid(standardised(hr_plane), hr_missing), Pyramid(standardised(lr_plane), lr_missing)
+def pyramids_of(hr: np.ndarray, lr: np.ndarray, gaps: Gaps | None = None) -> tuple[Pyramid, Pyramid]:
+    """Both images in gray, with a mean of 0 and a deviation of 1. Images that come with their `gaps` are filled."""
+    if gaps is None:
+        gaps = gaps_in(hr, lr)
+        hr, lr = filled(hr, gaps.hr), filled(lr, gaps.lr)
+    hr_plane, lr_plane = gray_pair(hr, lr)
+    return Pyramid(standardised(hr_plane), gaps.hr), Pyramid(standardised(lr_plane), gaps.lr)
 
 
 def standardised(plane: np.ndarray) -> np.ndarray:
     """The plane itself is changed."""
     plane -= plane.mean()
     plane /= plane.std() or 1
-    return plane
-
-
-def gray_pair(hr: np.ndarray, lr: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Both images as planes with white at 1. Two colour images give the same planes if red and blue are swapped."""
-    hr, lr = np.atleast_3d(hr), np.atleast_3d(lr)
-    in_colour = has_colour(hr.shape[2]) and has_colour(lr.shape[2])
-    return _gray(hr, in_colour), _gray(lr, in_colour)
-
-
-def _gray(image: np.ndarray, symmetric: bool) -> np.ndarray:
-    weights = luma_weights(image.shape[2])
-    if symmetric:
-        weights = (weights + weights[::-1]) / 2
-    plane = np.zeros(image.shape[:2], FLOAT32)
-    for channel, weight in enumerate(weights):
-        plane += image[..., channel] * np.float32(weight / WHITE[image.dtype])
     return plane

@@ -114,19 +114,20 @@ def _differs(grid: _Grid) -> np.ndarray:
 
 def _differs_in_level(grid: _Grid) -> np.ndarray:
     """Blocks whose mean neither a tone curve nor vignetting explains, as within a plain object that one side lacks."""
-    filled = grid.counts > grid.counts.max() / 2
+    filled = ~np.isnan(grid.levels[..., 0])
     y, x = (np.indices(filled.shape).T / filled.shape - 0.5).T[:, filled]
     hr, lr = grid.levels[filled].T
     shading = np.array([np.ones_like(x), x, y, x * x, x * y, y * y])
-    design, weights = np.vstack([shading, shading * hr, hr**2, hr**3]), np.ones(len(lr))
+    design, weights = np.vstack([shading, shading * hr, hr**2, hr**3]), 1e-3 + (grid.counts[filled] > 0)
     if len(lr) < 4 * len(design):
         return np.zeros(filled.shape, bool)
     for _ in range(8):
         weighted = design * weights
-        apart = np.abs(lr - np.linalg.solve(weighted @ design.T + 1e-6 * np.eye(len(design)), weighted @ lr) @ design)
+        expected = np.linalg.solve(weighted @ design.T + 1e-6 * np.eye(len(design)), weighted @ lr) @ design
+        apart = np.abs(lr - expected.clip(lr.min(), lr.max()))
         deviation = 1.48 * np.median(apart) + LEAST_NOISE
         weights = 1 / (1 + (apart / (3 * deviation)) ** 4)
-    blur = 0.3 * np.sqrt(grid.predicted[filled] / grid.counts[filled])  # carries detail from one block to the next
+    blur = 0.3 * np.sqrt(grid.predicted[filled] / (grid.counts[filled] + 1))  # carries detail from one block to the next
     differs = np.zeros(filled.shape, bool)
     differs[filled] = apart > max(_LEVEL_DEVIATIONS * deviation, _VISIBLE_LEVEL) + blur
     return differs

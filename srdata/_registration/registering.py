@@ -23,7 +23,7 @@ _NO_ALIASING = 1.5  # up to this zoom, it has no false optima
 
 def locate(planes: Planes, starts: Iterable[Start], model: Model) -> Fit | None:
     """A fit on a few tiles, from the start that leads to the best one. None if the planes do not show one scene."""
-    if min(*planes.hr.shape, *planes.lr.shape) < SMALLEST:
+    if any(min(plane.shape) < SMALLEST or plane.black == plane.white for plane in planes):
         return None
     found = []
     for start in starts:

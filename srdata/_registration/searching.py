@@ -1,5 +1,6 @@
 """Finding a warp roughly, so that the fit starts near the right optimum."""
 
+import functools
 import itertools
 import math
 from collections.abc import Iterator
@@ -8,9 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from srdata._cpu.warp import warp as read
+from srdata._plan.geometry import Box
 from srdata._registration.planes import Kernel, filtered
 from srdata._registration.tiles import Planes
 from srdata._registration.warps import Warp, outer_box, scaling, sides
+from srdata._tables.taps import Taps
 
 _MOST_ZOOM = 10
 _ZOOM_STEP = 1.05
@@ -73,10 +76,15 @@ def _placed(planes: Planes, zoom: np.ndarray, angle: float, side: int = _SIDE) -
 
 def _detail(plane: np.ndarray) -> np.ndarray:
     """Edges, with their contrast evened out, so that neither the light nor one bold object decides."""
-    blur = [Kernel("normal", 2).at(np.arange(side), side) for side in plane.shape]
+    blur = list(map(_blur, plane.shape))
     detail = plane - filtered(plane, *blur)
     energy = filtered(detail**2, *blur)
     return detail / np.sqrt(energy + 0.3 * energy.mean() + 1e-12)
+
+
+@functools.lru_cache(maxsize=512)
+def _blur(length: int) -> Taps:
+    return Kernel("normal", 2).at(np.arange(length), length)
 
 
 def _best_offset(fixed: np.ndarray, moved: np.ndarray) -> tuple[float, int, int]:
@@ -131,7 +139,7 @@ def aliased_warp(planes: Planes, near: Warp) -> Warp | None:
     return best
 
 
-def _on_pixels(near: Warp, step: np.ndarray, view: tuple[int, int, int, int]) -> Warp:
+def _on_pixels(near: Warp, step: np.ndarray, view: Box) -> Warp:
     """The nearest warp with this step whose first LR pixel reads the centre of an HR pixel."""
     first = near(near.middle) - step * (near.middle - 0.5)
     return Warp.of(scaling(step, *(np.floor(first) + 0.5 - step / 2)), view)

@@ -16,17 +16,21 @@ def frame_offset(hr_frame: Callable[[int], np.ndarray | None], lr: np.ndarray) -
 
     `hr_frame` gives the frame at an offset, or None where there is none.
     """
-    plane = _standardised(lr)
 
     def error(offset: int) -> float:
         frame = hr_frame(offset)
-        return math.inf if frame is None else float(np.abs(resize(_standardised(frame), plane.shape) - plane).mean())
+        return math.inf if frame is None else unlikeness(frame, lr)
 
     errors = {offset: error(offset) for offset in (-1, 0, 1)}
     best = step = min((0, -1, 1), key=errors.__getitem__)
     while step and abs(best) < _FARTHEST and errors.setdefault(best + step, error(best + step)) < errors[best]:
         best += step
     return best if errors[best] < _CLEARLY * errors[0] else 0
+
+
+def unlikeness(hr: np.ndarray, lr: np.ndarray) -> float:
+    """The mean difference at LR's size, in standard deviations."""
+    return float(np.abs(resize(_standardised(hr), lr.shape[:2]) - _standardised(lr)).mean())
 
 
 def _standardised(image: np.ndarray) -> np.ndarray:

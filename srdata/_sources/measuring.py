@@ -18,10 +18,11 @@ from srdata._base.levels import Levels
 from srdata._base.nodata import missing_in
 from srdata._base.pairs import pair_scale
 from srdata._images.formats.stored import channels_of
+from srdata._registration.bands import gray_pair
 from srdata._registration.colours import compare_colours
 from srdata._registration.copies import is_copy
+from srdata._registration.gaps import filled, gaps_in
 from srdata._registration.measure import Shift, is_located, measure, signed
-from srdata._registration.nodata import filled
 from srdata._registration.timing import frame_offset
 from srdata._sources.containers.cache import IndexFile
 from srdata._sources.faults import Misaligned
@@ -275,23 +276,22 @@ def _compared(
     pair: Measured, hr: np.ndarray, lr: np.ndarray, lr_size: tuple[int, ...], *, belong_together: bool
 ) -> Measured | None:
     """`pair` with what the same window of both sides shows; itself, if they show nothing. LR has `lr_size` in all."""
-    gaps = [~np.isfinite(np.atleast_3d(image)).all(axis=2) for image in (hr, lr)]
-    if max(gap.mean() for gap in gaps) > _MOST_MISSING:
+    gaps = gaps_in(hr, lr)
+    if gaps.any and gaps.on_lr(lr.shape).mean() > _MOST_MISSING:
         return None
+    hr, lr = filled(hr, gaps.hr), filled(lr, gaps.lr)
     if channels_of(hr.shape) != channels_of(lr.shape):  # other bands need not look alike
-        hr, lr = (np.atleast_3d(image).mean(2).astype(image.dtype) for image in (hr, lr))
+        hr, lr = gray_pair(hr, lr)
         belong_together = True
-    with_gaps = hr, lr
-    hr, lr = (filled(image, gap if gap.any() else None) for image, gap in zip(with_gaps, gaps, strict=True))
     ranges = {image.dtype: _levels(image) for image in (lr, hr)}
-    colours = compare_colours(hr, lr, pair.scale, Shift(), ranges)
+    colours = compare_colours(hr, lr, pair.scale, Shift(), ranges, gaps)
     are_scenes = all(shows_scene(image, ranges[image.dtype].span) for image in (hr, lr))
     found = pair._replace()
     if (colours.unrelated or not are_scenes) and not share_detail(hr, lr):  # searching in vain takes seconds
         if not are_scenes or belong_together:
             return pair
         found = pair._replace(is_unrelated=True)
-    elif is_located(shift := measure(*with_gaps, pair.scale, precision=_PRECISION)):
+    elif is_located(shift := measure(hr, lr, pair.scale, gaps=gaps, precision=_PRECISION)):
         longer = np.divide(lr_size, lr.shape[:2])
         found = pair._replace(
             shift=(shift.dy, shift.dx),
@@ -299,7 +299,7 @@ def _compared(
             drift_error=(longer * (shift.drift_y_error, shift.drift_x_error)).tolist(),
         )
     if hr.shape[2:] == lr.shape[2:] == (3,):
-        is_right = compare_colours(hr, lr[..., ::-1], pair.scale, Shift(), ranges).swapped
+        is_right = compare_colours(hr, lr[..., ::-1], pair.scale, Shift(), ranges, gaps).swapped
         found = found._replace(channels=is_right - colours.swapped)
     return found
 

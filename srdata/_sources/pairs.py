@@ -32,6 +32,10 @@ _STRETCHED = (
 )
 
 
+class UnequalStacks(ImageError):
+    """The two sides differ in their number of pages, as volumes may."""
+
+
 class PairedTables(NamedTuple):
     """The images that have a partner, in matching order. No fault of a name or a size has been raised yet."""
 
@@ -101,6 +105,8 @@ def in_pages(table: Table, unreadable: str = "error") -> Table:
         'pages="volume":',
         (f"{table.name(at)} ({counts[at, 0]} and {counts[at, 1]})" for at in np.flatnonzero(np.diff(counts)).tolist()),
     )
+    if np.diff(counts).any() and not faults.unreadable:
+        raise UnequalStacks(faults.report(table.label))
     faults.check(table.label)
     is_split = may_hold_pages if reading.pages == "items" else counts[:, 0] > 1
     return table.in_pages(counts[:, 0], is_split) if is_split.any() else table

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 import srdata
-from srdata._quality.check.check import check_dataset
+from srdata._quality.check.sets import check_dataset
 from srdata._showcase.pictures import dead_leaves
 
 

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import srdata
-from benchmarks.camera_pairs import camera_pair, corner_error, photograph, similarity, to_bytes
+from benchmarks.camera_pairs import bent_error, bent_pair, camera_pair, corner_error, photograph, similarity, to_bytes
 from srdata._plan.pixels import pixel_format
 from srdata._quality.align.align import AlignOptions, register
 from tests.marks import slow
@@ -34,6 +34,7 @@ def test_a_known_warp_is_found_under_an_unknown_blur():
         found = [srdata.align(hr, lr) for hr, lr, _ in pairs]
         errors = [corner_error(each.matrix, truth, lr.shape) for each, (_, lr, truth) in zip(found, pairs, strict=True)]
         assert np.median(errors) < bound
+        assert all(each.lens is None and each.valid.all() for each in found)
         assert all(each.reliable and error < 4 * each.error for each, error in zip(found, errors, strict=True))
 
 
@@ -84,13 +85,54 @@ def test_perspective_is_found_by_default_and_an_affine_model_says_that_it_lacks_
     assert not plain.reliable and "homography" in str(plain)
 
 
-def test_a_moving_object_does_not_pull():
+def test_a_moving_object_does_not_pull_and_is_not_valid():
     matrix = similarity(4, 0.5, (0, 0), (14.4, 9.7))
     hr, lr, truth = taken(matrix, (150, 150))
     lr[20:90, 10:80] = taken(matrix @ similarity(1, 0, (0, 0), (0.8, 0.5)), (150, 150))[1][20:90, 10:80]
     lr[100:140, 90:140] = scene(1)[:40, :50]
     found = srdata.align(hr, lr)
     assert found.reliable and corner_error(found.matrix, truth, lr.shape) < 0.1
+    moved = np.zeros((600, 600), bool)
+    moved[80:360, 40:320] = moved[400:560, 360:560] = True
+    assert not found.valid[moved[: len(found.hr), : found.hr.shape[1]]].any()
+    assert found.valid[:32].all() and found.valid[:340, 400:].all() and found.valid[440:, :280].all()
+
+
+@pytest.mark.parametrize(("scale", "radial", "centre"), [(2, -0.01, (0, 0)), (4, 0.03, (0.1, -0.15))])
+def test_a_lens_is_modelled_out_to_the_corners(scale, radial, centre):
+    hr, lr, truth = bent_pair(scene()[:384, :512], scale, radial, centre=centre)
+    found = srdata.align(hr, lr)
+    assert found.reliable and found.valid.all() and bent_error(found, lr, truth) < 0.3
+    assert found.lens.k1 == pytest.approx(radial, rel=0.15)
+    corner = srdata.measure_shift(found.hr[:128, :128], found.lr[: 128 // scale, : 128 // scale])
+    assert np.hypot(corner.dy, corner.dx) < 0.1
+
+
+def remapped(hr, across):
+    """An LR at half the size, whose content comes from `across(y, x)` HR pixels further right."""
+    y, x = np.indices(hr.shape, np.float32)
+    return shrink(cv2.remap(hr, x + across(y, x).astype("f"), y, cv2.INTER_LANCZOS4, borderMode=cv2.BORDER_REFLECT), 2)
+
+
+def test_the_worst_region_decides():
+    hr = scene()[:384, :384]
+    found = srdata.align(hr, remapped(hr, lambda y, x: 0.9 * (y < 96) * (x > 288)))
+    assert not found.reliable and found.error == pytest.approx(0.9, abs=0.15) and "stay" in str(found)
+
+
+def test_parallax_is_not_valid_and_the_rest_is_aligned():
+    hr = scene()[:384, :384]
+    found = srdata.align(hr, remapped(hr, lambda y, x: 1.6 * (y > 240) * (abs(x - 190) < 90)))
+    assert found.reliable and corner_error(found.matrix, np.diag([2, 2, 1]), found.lr.shape) < 0.1
+    assert not found.valid[240:, 100:280].any() and found.valid[:200].all()
+
+
+def test_a_plain_object_is_not_valid_within():
+    hr = scene()[:384, :384]
+    lr = shrink(hr, 2).copy()
+    lr[60:130, 40:110] = 255
+    found = srdata.align(hr, lr)
+    assert found.reliable and not found.valid[120:260, 80:220].any() and found.valid.mean() > 0.7
 
 
 def test_a_smaller_scale_is_antialiased():
@@ -174,3 +216,15 @@ def test_a_stored_warp_means_what_it_says():
     y, x = np.mgrid[:30, :41]
     pair = srdata.apply(srdata.Plan.from_json(text), (2 * x + 2 * y).astype(np.uint8), np.zeros((4, 5), np.uint8))
     assert np.array_equal(pair.hr, (2 * (2 * (x + 0.5 * y + 8.25) + 2 * (y + 5.25)) + 1)[:8, :10])
+
+
+def test_a_stored_lens_means_what_it_says():
+    text = """{"format":"srdata-plan","version":1,"shape":[30,41],"lr_shape":[8,10],"dtype":"float32","white_level":1,
+    "allow_shift":false,"steps":[{"step":"warp","on":"hr","matrix":[[1,0,12],[0,1,10],[0,0,1]],"size":[8,10],
+    "width":1,"lens":[[5,4,4,0.1,0,0,0]]}]}"""
+    y, x = np.mgrid[:30, :41].astype(np.float32) + 0.5
+    pair = srdata.apply(srdata.Plan.from_json(text), x / 64, np.zeros((8, 10), np.float32))
+    expected = x + 12 + 0.1 * (x - 5) * ((x - 5) ** 2 + (y - 4) ** 2) / 16
+    np.testing.assert_allclose(pair.hr * 64, expected[:8, :10], atol=1e-3)  # positions are read to 1/1024
+    with pytest.raises(ValueError, match="radius"):
+        srdata.Plan.from_json(text.replace("[[5,4,4,", "[[5,4,0,"))

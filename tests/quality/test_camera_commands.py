@@ -5,6 +5,8 @@ import pytest
 from typer.testing import CliRunner
 
 import srdata
+from benchmarks.camera_pairs import bent_pair
+from srdata import transforms as T
 from srdata._cli import build_app
 from tests.quality.pictures import leaves, shrink
 
@@ -73,3 +75,67 @@ def test_city100_is_aligned_afterwards(reference_data, tmp_path):
     assert run("align", *given, tmp_path / "out", "--scale", 1).exit_code == 0
     result = run("check", tmp_path / "out")
     assert result.exit_code == 0 and "Measured on 3 of 3" in result.output and "against HR" not in result.output
+    for shift in (srdata.measure_shift(hr, lr) for hr, lr in srdata.open_source(tmp_path / "out")):
+        assert max(abs(shift.dy), abs(shift.dx)) < 0.03
+
+
+def written(folder, pairs):
+    for name, images in pairs.items():
+        for side, image in zip(("hr", "lr"), images, strict=True):
+            (folder / side / name).parent.mkdir(parents=True, exist_ok=True)
+            srdata.write_image(folder / side / name, image)
+    return folder / "hr", folder / "lr"
+
+
+def test_a_lens_and_a_moving_object_pass_check_and_crops_avoid_the_object(tmp_path):
+    hr, lr, _ = bent_pair(leaves(0, (320, 384))[..., 1], 2, 0.03)
+    lr[30:80, 40:100] = leaves(1)[:50, :60, 0]
+    out = tmp_path / "out"
+    assert run("align", *written(tmp_path, {"a.png": (hr, lr)}), out, "--scale", 2).exit_code == 0
+    assert srdata.check(out).ok and "% valid" in (out / "alignment.html").read_text("utf-8")
+    (pair,) = records(out)["a.png"]["pairs"]
+    again = srdata.apply(srdata.Plan.from_json(pair["plans"]["lr_x2"]), hr, lr)
+    assert np.array_equal(again.hr, srdata.open_source(out, mode=None)[0][0]) and 0.6 < pair["alignment"]["valid"] < 0.9
+
+    def crops(**options):
+        pipeline = srdata.Pipeline([T.RandomCrop(64)], seed=0)
+        loader = srdata.batches(srdata.open_source(out)[[0] * 32], pipeline, 32, fields=["valid"], **options)
+        return next(iter(loader))
+
+    batch = crops(min_valid=1)
+    assert batch["valid"].shape == (32, 64, 64) and (batch["valid"] == 1).all() and not crops()["valid"].all()
+
+
+def test_a_sequence_gets_one_window_and_keeps_it(tmp_path):
+    def frame(number, jolt):
+        scene = leaves(0, (240, 288))[:192, 8 * number :][:, :224]
+        return scene[8 + jolt :, 10 - jolt :][:160, :190], shrink(scene, 2)
+
+    given, out = (
+        written(tmp_path, {f"a/{at}.png": frame(at, jolt) for at, jolt in enumerate((0, 3, -4))}),
+        tmp_path / "out",
+    )
+    assert run("align", *given, out, "--scale", 2).exit_code == 0
+    assert {tuple(record["pairs"][0]["alignment"]["window"]) for record in records(out).values()} == {(6, 82, 7, 98)}
+    written(tmp_path, {"a/3.png": frame(3, 8)})
+    assert run("align", *given, out, "--scale", 2).exit_code == 0
+    ((hr, lr),) = srdata.open_clips(out)
+    assert hr.shape == (4, 152, 182, 3) and np.array_equal(lr[3], frame(3, 8)[1][6:82, 7:98])
+    shares = [record["pairs"][0]["alignment"]["valid"] for record in records(out).values()]
+    assert shares[:3] == [1, 1, 1] and 0.9 < shares[3] < 0.97 and srdata.check(out).ok
+
+
+def test_numbered_photographs_keep_their_own_windows(taken, tmp_path):
+    assert run("align", *taken, tmp_path / "out", "--scale", 2).exit_code == 0
+    assert [record["pairs"][0]["alignment"]["window"][0] for record in records(tmp_path / "out").values()] == [3, 3, 4]
+
+
+def test_the_pages_show_no_absolute_path(taken, tmp_path):
+    data = (taken[1] / "2.png").read_bytes()
+    (taken[1] / "2.png").write_bytes(data[:200] + bytes(100) + data[300:])
+    run("align", *taken, tmp_path / "out", "--scale", 2)
+    run("check", *taken, "--html", tmp_path / "check.html")
+    run("check", tmp_path / "out", "--html", tmp_path / "out.html")
+    for page in ("out/alignment.html", "check.html", "out.html"):
+        text = (tmp_path / page).read_text("utf-8")
+        assert "2.png" in text and tmp_path.name not in text

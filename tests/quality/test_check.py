@@ -9,8 +9,8 @@ import srdata
 from srdata import recipes
 from srdata import transforms as T
 from srdata._base.levels import Levels
-from srdata._quality.check.check import check_dataset
 from srdata._quality.check.report import as_json, as_text
+from srdata._quality.check.sets import check_dataset
 from srdata._quality.resizers import KNOWN, identify
 from tests.quality.pictures import check, degrade, faults, leaves, shrink, write_set
 

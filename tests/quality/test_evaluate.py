@@ -7,8 +7,6 @@ from PIL import Image
 
 import srdata
 from srdata import metrics
-from srdata._quality.scoring.dataset import score_dataset
-from srdata._quality.scoring.protocol import check_protocol
 from srdata.torch import evaluate, upscale
 from tests.quality.pictures import leaves, shrink, write_set
 
@@ -44,13 +42,13 @@ def test_scores_equal_those_of_saved_results(folders, tmp_path, protocol):
     hr, lr = folders
     for path in lr.iterdir():
         srdata.write_image(tmp_path / path.name, upscale(lanczos, srdata.read_image(path, mode="rgb")))
-    saved = score_dataset(hr, tmp_path, check_protocol(protocol, scale=4))
+    saved = srdata.score(hr, tmp_path, protocol=protocol, scale=4)
     sets = {"HR": hr, "places": (hr, lr), "source": srdata.open_source(hr, lr, mode=None, trim=True)}
     found = evaluate({"Lanczos": lanczos}, sets, scale=4, protocol=protocol)
     for name in sets:
         assert found.scores("Lanczos", name, "psnr") == {score.name: score.psnr for score in saved.images}
-        assert found["Lanczos", name, "ssim"] == saved.mean.ssim
-    assert found["bicubic", "HR", "psnr"] == score_dataset(hr, None, check_protocol(protocol, scale=4)).mean.psnr
+        assert found["Lanczos", name, "ssim"] == saved.ssim
+    assert found["bicubic", "HR", "psnr"] == srdata.score(hr, protocol=protocol, scale=4).psnr
 
 
 def test_a_further_metric_gets_the_rounded_result():

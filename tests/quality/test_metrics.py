@@ -8,11 +8,7 @@ from scipy import io, signal
 
 import srdata
 from srdata import metrics
-from srdata._quality.scoring.dataset import score_dataset
-from srdata._quality.scoring.protocol import check_protocol
 from tests.quality.pictures import degrade, leaves, shrink, write_set
-
-PAPERS = check_protocol(scale=4)
 
 
 def round_trip(image, scale=4, **options):
@@ -32,8 +28,8 @@ def test_scores_match_matlab(reference_data, scale):
 
 @pytest.mark.parametrize(("name", "expected"), [("matlab", [33.66, 30.39, 28.42]), ("basicsr", [33.67, 30.40, 28.43])])
 def test_the_baseline_on_set5_is_the_published_one(reference_data, name, expected):
-    scores = [score_dataset(reference_data / "set5" / "HR", None, check_protocol(name, scale=s)) for s in (2, 3, 4)]
-    assert [round(score.mean.psnr, 2) for score in scores] == expected
+    scores = [srdata.score(reference_data / "set5" / "HR", protocol=name, scale=s) for s in (2, 3, 4)]
+    assert [round(score.psnr, 2) for score in scores] == expected
 
 
 def test_psnr_by_hand():
@@ -103,12 +99,12 @@ def test_score_command(tmp_path, cli):
 def test_a_gray_reference_is_not_turned_into_luma(tmp_path):
     gray = leaves()[..., 1]
     hr, sr = write_set(tmp_path, lambda image: np.dstack([round_trip(image)] * 3), [gray])
-    assert score_dataset(hr, sr, PAPERS).mean.psnr == metrics.psnr(gray, round_trip(gray), shave=4)
+    assert srdata.score(hr, sr, scale=4).psnr == metrics.psnr(gray, round_trip(gray), shave=4)
 
 
 def test_equal_images_give_valid_json(tmp_path):
     hr, _ = write_set(tmp_path)
-    report = json.loads(score_dataset(hr, hr, PAPERS).as_json())
+    report = json.loads(srdata.score(hr, hr, scale=4).to_json())
     assert (report["psnr"], report["ssim"]) == (None, 1)
 
 
@@ -120,7 +116,7 @@ def test_no_mean_leaves_an_image_out(tmp_path):
     with pytest.raises(
         srdata.ImageError, match=r"(?s)3 faults.*no SR image.*0\.png.*1\.png is empty.*2\.png: .*shapes"
     ):
-        score_dataset(hr, sr, PAPERS)
+        srdata.score(hr, sr, scale=4)
 
 
 def noisy(image, sigma=10, seed=0):
@@ -175,7 +171,7 @@ def test_twelve_bits_in_uint16_are_refused_until_white_is_given():
 def test_one_dark_picture_does_not_stop_a_set_of_16_bits(tmp_path):
     images = [leaves(0).astype(np.uint16) * 8, leaves(1).astype(np.uint16) * 256]
     hr, sr = write_set(tmp_path, lambda image: image + 1, images)
-    assert score_dataset(hr, sr, check_protocol(scale=1, y=False)).mean.psnr == pytest.approx(20 * np.log10(65535))
+    assert srdata.score(hr, sr, scale=1, y=False).psnr == pytest.approx(20 * np.log10(65535))
 
 
 @pytest.mark.parametrize("score", [metrics.psnr, metrics.ssim])
@@ -197,7 +193,7 @@ def test_opaque_alpha_in_files_changes_no_score(tmp_path, modes, y):
     for side, image, mode in zip(("hr", "sr"), (leaves(), noisy(leaves())), modes, strict=True):
         (tmp_path / side).mkdir()
         Image.fromarray(image).convert(mode).save(tmp_path / side / "a.png")
-    found = score_dataset(tmp_path / "hr", tmp_path / "sr", check_protocol(scale=4, y=y)).mean
+    found = srdata.score(tmp_path / "hr", tmp_path / "sr", scale=4, y=y)
     assert found[1:] == tuple(score(leaves(), noisy(leaves()), y=y, shave=4) for score in (metrics.psnr, metrics.ssim))
 
 
@@ -224,11 +220,11 @@ def test_video_gets_the_mean_of_its_sequences(tmp_path, is_video):
                 (tmp_path / side / name).mkdir(parents=True, exist_ok=True)
                 srdata.write_image(tmp_path / side / name / f"{number:08}.png", image)
             scores[name].append(metrics.psnr(frame, noisy(frame, sigma), y=True, shave=4))
-    found = score_dataset(tmp_path / "hr", tmp_path / "sr", PAPERS)
+    found = srdata.score(tmp_path / "hr", tmp_path / "sr", scale=4)
     means = {name: np.mean(each) for name, each in scores.items()} if is_video else {}
-    assert {each["name"]: each["psnr"] for each in json.loads(found.as_json())["sequences"]} == pytest.approx(means)
+    assert {each["name"]: each["psnr"] for each in json.loads(found.to_json())["sequences"]} == pytest.approx(means)
     expected = np.mean(list(means.values()) or scores["hard"] + scores["easy"])
-    assert f"{expected:.2f}" in found.as_text().splitlines()[-1]
+    assert f"{expected:.2f}" in str(found).splitlines()[-1]
 
 
 @pytest.mark.parametrize("score", [metrics.psnr, metrics.ssim])
@@ -248,4 +244,4 @@ def test_alpha_does_not_hide_two_depths(tmp_path):
     )
     for places in ((hr, sr), (sr, hr)):
         with pytest.raises(srdata.ImageError, match="same depth"):
-            score_dataset(*places, check_protocol(scale=1, white_level=255))
+            srdata.score(*places, scale=1, white_level=255)

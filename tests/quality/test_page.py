@@ -4,10 +4,10 @@ from html.parser import HTMLParser
 import numpy as np
 import pytest
 
-from srdata._quality.check.check import check_dataset
 from srdata._quality.check.overlay import overlay
 from srdata._quality.check.page import check_page_path, write_page
 from srdata._quality.check.report import as_text
+from srdata._quality.check.sets import check_dataset
 from tests.quality.pictures import leaves, shrink, write_set
 
 

@@ -12,7 +12,7 @@ from PIL import Image
 import srdata
 from srdata import Pipeline, open_clips, recipes
 from srdata import transforms as T
-from srdata._quality.check.check import check_dataset
+from srdata._quality.check.sets import check_dataset
 from srdata._showcase.preview import write_preview
 from tests.reference import convolve
 from tests.video.footage import panning, write_frames, write_video

@@ -34,14 +34,13 @@ def check(
 ) -> None:
     """Find shifts, rotations and other faults in a paired dataset. The exit status is 1 if there are any."""
     from srdata._base.progress import progress_bar
-    from srdata._quality.check.check import check_dataset
-    from srdata._quality.check.page import check_page_path, write_page
-    from srdata._quality.check.report import as_json, as_text
+    from srdata._quality.check.check import check as check_pairs
+    from srdata._quality.check.page import check_page_path
 
     if html:
         check_page_path(html)
     with progress_bar("Checking") as progress:
-        reports = check_dataset(
+        report = check_pairs(
             hr,
             lr,
             patch=patch,
@@ -52,7 +51,7 @@ def check(
             progress=progress,
             **source_options,
         )
-    print(as_json(reports) if json else "\n\n".join(map(as_text, reports)))
+    print(report.to_json() if json else report)
     if html:
-        write_page(html, reports)
-    raise typer.Exit(0 if all(report.ok for report in reports) else 1)
+        report.write_html(html)
+    raise typer.Exit(0 if report.ok else 1)

@@ -38,13 +38,23 @@ def score(
 ) -> None:
     """Give PSNR and SSIM as super-resolution papers compute them."""
     from srdata._base.progress import progress_bar
-    from srdata._quality.scoring.dataset import score_dataset
-    from srdata._quality.scoring.protocol import check_protocol
+    from srdata._quality.scoring.dataset import score as score_results
 
     name = protocol or ("basicsr" if round_y is False else "matlab")
-    rules = check_protocol(name, scale=scale, y=y, shave=shave, white_level=white_level, black_level=black_level)
-    if round_y not in (None, rules.round_y):
+    if round_y is not None and protocol is not None and round_y != (protocol.lower() == "matlab"):
         raise ValueError(f"--protocol {name} settles the rounding. Leave --{'' if round_y else 'no-'}round-y out.")
     with progress_bar("Scoring") as progress:
-        scores = score_dataset(hr, sr, rules, workers=workers, progress=progress, **source_options)
-    print(scores.as_json() if json else scores.as_text())
+        scores = score_results(
+            hr,
+            sr,
+            scale=scale,
+            protocol=name,
+            y=y,
+            shave=shave,
+            white_level=white_level,
+            black_level=black_level,
+            workers=workers,
+            progress=progress,
+            **source_options,
+        )
+    print(scores.to_json() if json else scores)

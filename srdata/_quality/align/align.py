@@ -20,7 +20,7 @@ from srdata._plan.steps.palette import Quantize
 from srdata._plan.steps.warp import MAX_WIDTH, Warp
 from srdata._quality.align.matching import MATCHES, colours
 from srdata._quality.align.verdict import MODELS, NO_MATCH, Verdict, judge
-from srdata._registration.nodata import filled, missing_in
+from srdata._registration.gaps import filled, gaps_in
 from srdata._registration.warps import scaling, sides
 from srdata._tables.warp import Lens
 
@@ -31,9 +31,9 @@ _NO_ALIASING = 1.05  # a kernel is not widened for less
 class Alignment:
     """An aligned pair: `lr` is a crop of the given LR, and `hr` is the given HR, warped on to it.
 
-    `valid` has the size of `hr`, and is False where the two differ, as under a moving object or parallax. `error` estimates
-    how far the worst region of the rest is still off, in pixels of `hr`. If no match was found it is infinite, and the
-    images are those given.
+    `valid` has the size of `hr`, and is False where the two differ, as under a moving object or parallax. `error`
+    estimates how far the worst region of the rest is still off, in pixels of `hr`. If no match was found it is
+    infinite, and the images are those given.
 
     `matrix` takes (x, y, 1) in the given LR to the given HR, where pixel i covers [i, i+1). If the pictures show
     distortion, each point first goes through `lens`, which is otherwise None.
@@ -133,7 +133,7 @@ def register(
     ledger = Ledger(origin_of(hr.shape, pixels, lr.shape, warped=True))
     mix = None
     if options.match:
-        hr, lr = map(filled, (hr, lr), missing_in(hr, lr))
+        hr, lr = map(filled, (hr, lr), gaps_in(hr, lr)[:2])
         mix = _rows(colours(hr, lr, warp, shared, options.match, pixels.levels.black))
     width = min(round(warp.zoom / scale, 3), MAX_WIDTH) if warp.zoom > _NO_ALIASING * scale else 1
     size = lr.shape[0] * scale, lr.shape[1] * scale

@@ -12,7 +12,8 @@ from srdata._base.wording import counted
 from srdata._cpu.warp import warp
 from srdata._quality.check.overlay import busiest, overlay
 from srdata._quality.check.page import HEAD, as_address, as_html, check_own_page
-from srdata._registration.planes import gray_pair, standardised
+from srdata._registration.bands import gray_pair
+from srdata._registration.planes import standardised
 from srdata._registration.warps import scaling, sides
 from srdata._sources.manifest import MANIFEST, lines_of, parse_record, read_description
 from srdata._sources.source import Source

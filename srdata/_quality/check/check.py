@@ -1,46 +1,64 @@
-"""Examining a paired dataset, for `srdata check`."""
+"""`srdata.check`."""
 
-import functools
-from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
-from pathlib import Path
-from typing import Any, NamedTuple
+import dataclasses
+import os
+from collections.abc import Iterable, Sequence
+from typing import Any
 
-import numpy as np
-
-from srdata._base import checks
-from srdata._base.errors import ImageError
-from srdata._base.levels import check_levels
-from srdata._base.threads import Progress, in_threads, worker_count
-from srdata._quality.check import findings
-from srdata._quality.check.accepting import accepted_kinds, judged
-from srdata._quality.check.alignment import TOLERANCE, alignment_findings, bound, is_sampled_top_left, pooled
-from srdata._quality.check.examine import Examined, examine
-from srdata._quality.check.ranges import Ranges, ranges_of
-from srdata._quality.check.records import record_findings
-from srdata._quality.check.report import CheckReport, ResizerMatch
-from srdata._quality.check.timing import timing_findings
-from srdata._quality.matching import Matched, lr_names_of, match
-from srdata._quality.resizers import KNOWN
+from srdata._base.threads import Progress
+from srdata._images.images import as_path
+from srdata._quality.check.findings import Finding
+from srdata._quality.check.page import write_page
+from srdata._quality.check.report import SetReport, as_json, as_text
+from srdata._quality.check.sets import check_dataset
 from srdata._registration.measure import Shift
-from srdata._sources.kinds import is_generated
-from srdata._sources.locator import as_place
-from srdata._sources.opening import Opening, check_opening
-
-_SAMPLED_PAIRS = 12  # are tried against every known resizer, and the rest against those that fit one of them
-_NEARLY_EXACT = 0.02  # the share of values that differ
+from srdata._sources.open import PathOrUrl
 
 
-class _Set(NamedTuple):
-    label: str
-    matched: Matched
-    known: list[findings.Finding]  # before any pair is decoded
-    generated: bool
+@dataclasses.dataclass(frozen=True, repr=False)
+class CheckReport:
+    """What `check` found. Printing it gives the report of the command `srdata check`."""
+
+    _sets: list[SetReport]  # a generated dataset has one for each scale
+
+    @property
+    def ok(self) -> bool:
+        """Whether there is no fault. Warnings and accepted findings do not count."""
+        return all(each.ok for each in self._sets)
+
+    @property
+    def findings(self) -> list[Finding]:
+        """The faults, the warnings and what was accepted."""
+        return [finding for each in self._sets for finding in each.findings]
+
+    @property
+    def faults(self) -> list[Finding]:
+        """The findings that are faults."""
+        return [finding for finding in self.findings if finding.fault]
+
+    @property
+    def shifts(self) -> dict[float, Shift]:
+        """For each scale, the shift of the set as a whole."""
+        return {float(each.scale): each.shift for each in self._sets if each.scale}
+
+    def to_json(self) -> str:
+        """The report with every file of each finding, and the measurements of every pair."""
+        return as_json(self._sets)
+
+    def write_html(self, path: str | os.PathLike[str]) -> None:
+        """Write a page with the findings, plots, and overlays of the worst pairs."""
+        write_page(as_path("path", path), self._sets)
+
+    def __str__(self) -> str:
+        return "\n\n".join(map(as_text, self._sets))
+
+    def __repr__(self) -> str:
+        return f"<CheckReport: {' '.join(each.headline for each in self._sets)}>"
 
 
-def check_dataset(
-    hr: str | Path,
-    lr: str | Path | None,
+def check(
+    hr: PathOrUrl | Sequence[Any],
+    lr: PathOrUrl | Sequence[PathOrUrl] | None = None,
     *,
     patch: int | None = None,
     accept: str | Iterable[str] = (),
@@ -49,102 +67,29 @@ def check_dataset(
     workers: int | None = None,
     progress: Progress | None = None,
     **source_options: Any,
-) -> list[CheckReport]:
-    """A report for each set of pairs. Only a generated dataset can hold several."""
-    accepted = accepted_kinds(accept)
-    patch = None if patch is None else checks.integer("patch", patch, 1)
-    threads, levels = worker_count(workers), check_levels(black_level, white_level)
-    hr, lr = as_place("HR", hr), None if lr is None else as_place("LR", lr)
-    try:
-        sets = _open_sets(hr, lr, check_opening(**source_options))
-    except ImageError as error:  # a list with missing files, a damaged pack, an unfinished dataset
-        first, *rest = str(error).splitlines()
-        fault = findings.Finding("unreadable", first, "Mend this, and check again.", [(line, "") for line in rest])
-        # Nothing was checked, so this one cannot be accepted.
-        return [CheckReport(str(hr), None, [], None, Shift(), {}, [], [fault])]
-    return [
-        _report(opened, ranges_of(opened.matched, _sample(opened.matched), *levels), patch, accepted, threads, progress)
-        for opened in sets
-    ]
-
-
-def _open_sets(hr: str, lr: str | None, opening: Opening) -> list[_Set]:
-    if not is_generated(hr):
-        matched = match(hr, lr, opening)
-        label = " with ".join(filter(None, (hr, lr)))
-        return [_Set(label, matched, list(findings.name_findings(matched.pairing)), generated=False)]
-    names = lr_names_of(hr)
-    if lr is not None:
-        raise ValueError(f"{hr} is a generated dataset, which holds its LR images. Give it alone, without {lr}.")
-    return [
-        _Set(f"{hr}, {name}", match(hr, name, opening), list(record_findings(Path(hr), names, name)), generated=True)
-        for name in names
-    ]
-
-
-def _report(
-    opened: _Set, ranges: Ranges, patch: int | None, accepted: Collection[str], workers: int, progress: Progress | None
 ) -> CheckReport:
-    label, matched, known, generated = opened
-    pairs, unreadable = [], []
-    for done, (index, result) in enumerate(_examine_all(matched, ranges, workers), 1):
-        if isinstance(result, str):
-            unreadable.append((matched.names(index)[0], result))
-        else:
-            pairs.append(result)
-        if progress:
-            progress(done, len(matched.hr))
-    pairs.sort(key=lambda pair: pair.index)
-    votes = Counter(pair.scale for pair in pairs if pair.scale)
-    scale = max(votes, key=votes.__getitem__, default=None)
-    comparable = [pair for pair in pairs if scale and pair.scale == scale and not pair.unrelated]
-    shift = pooled(comparable)
-    found = [
-        *known,
-        *findings.about("unreadable", sorted(unreadable), "These pairs cannot be read.", "Replace or remove them."),
-        *findings.size_findings(pairs, scale, patch),
-        *findings.format_findings(pairs, generated=generated),
-        *findings.copy_findings(pairs, generated=generated),
-        *findings.colour_findings(pairs),
-        *(() if generated or is_sampled_top_left(shift, float(scale or 1)) else timing_findings(matched, pairs)),
-        *alignment_findings(comparable, shift, float(scale or 1)),
-    ]
-    found = sorted((judged(finding, accepted) for finding in found), key=lambda f: (not f.fault, f.accepted))
-    bounds = {kind: bound(comparable, kind) for kind in TOLERANCE}
-    return CheckReport(label, matched, pairs, scale, shift, bounds, list(_origins(pairs)), found)
+    """Find shifts, rotations, orphans, swapped colours and other faults in a paired dataset.
 
+    A fault does not raise. Look at `.ok` and `.faults` of the result, or print it.
 
-def _sample(matched: Matched) -> list[int]:
-    count = len(matched.hr)
-    return np.linspace(0, count - 1, min(count, _SAMPLED_PAIRS)).round().astype(int).tolist()
+    Args:
+        hr, lr: Give them as for `open_source`, whose options also apply. `hr` alone may be a generated dataset, a pack,
+            an open source of pairs, or a sequence of (hr, lr).
+        patch: Name the pairs that are too small for a patch of this side, in HR pixels.
+        accept: Show findings of these kinds, such as "brightness", but do not count them as faults.
+        white_level, black_level: The range of the values. By default, it is taken from twelve pairs.
+        workers: Examine this many pairs at once.
+        progress: It is called with the number of pairs that are done, and their total.
 
-
-def _examine_all(matched: Matched, ranges: Ranges, workers: int) -> Iterator[tuple[int, Examined | str]]:
-    count, sample = len(matched.hr), _sample(matched)
-    seen: set[str] = set()
-    results = in_threads(functools.partial(examine, matched, ranges=ranges, resizers=KNOWN), sample, workers)
-    for index, result in zip(sample, results, strict=True):
-        if isinstance(result, Examined) and result.match:
-            seen.update(result.match.names)
-        yield index, result
-    rest = [index for index in range(count) if index not in sample]
-    work = functools.partial(examine, matched, ranges=ranges, resizers=[name for name in KNOWN if name in seen])
-    yield from zip(rest, in_threads(work, rest, workers), strict=True)
-
-
-def _origins(pairs: list[Examined]) -> Iterator[ResizerMatch]:
-    """The fewest resizers that account for every pair that one reproduces, the commonest first."""
-    matches = [pair.match for pair in pairs if pair.match]
-    # The edges of a plain tile can fit some border rule by chance, so edges count only if most of them fit.
-    edges = sum(bool(found.with_edges) for found in matches) > 0.8 * len(matches)
-    if edges:
-        matches = [found._replace(names=found.with_edges or found.names) for found in matches]
-    while matches:
-        votes = Counter(name for found in matches for name in found.names)
-        winner = max(KNOWN, key=votes.__getitem__)
-        explained = [found for found in matches if winner in found.names]
-        alike = [name for name in KNOWN if all(name in found.names for found in explained)]
-        differing = float(np.mean([found.differing for found in explained]))
-        if differing < _NEARLY_EXACT or len(explained) > len(pairs) / 2:  # a similar kernel fits the smoothest pairs
-            yield ResizerMatch(alike, len(explained), differing, edges)
-        matches = [found for found in matches if winner not in found.names]
+    >>> pairs = [(image, image[::4, ::4]) for image in srdata.open_source("photos")]
+    >>> report = srdata.check(pairs)
+    >>> report.ok, [fault.kind for fault in report.faults], report.shifts[4].dx
+    (False, ['shift'], -1.5)
+    """
+    options: dict[str, Any] = {
+        "white_level": white_level,
+        "black_level": black_level,
+        "workers": workers,
+        "progress": progress,
+    }
+    return CheckReport(check_dataset(hr, lr, patch=patch, accept=accept, **options, **source_options))

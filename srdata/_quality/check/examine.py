@@ -12,14 +12,17 @@ from srdata._base.levels import Levels
 from srdata._base.pairs import pair_scale
 from srdata._images.decoding import Header
 from srdata._quality.check.ranges import Ranges
+from srdata._quality.check.stills import read_stills
 from srdata._quality.matching import Matched
 from srdata._quality.resizers import Match, identify
+from srdata._registration.bands import have_other_bands
 from srdata._registration.colours import Colours, compare_colours
 from srdata._registration.copies import is_copy
-from srdata._registration.measure import Shift, exact_shift, is_located, measure_shift, whole_scale
+from srdata._registration.measure import Shift, exact_shift, is_located, measure, whole_scale
 from srdata._sources.pairs import orientation_fault
 
 _UNKNOWN = Shift()
+_PRECISION = 0.003  # HR pixels
 
 
 @dataclasses.dataclass(frozen=True, slots=True)
@@ -37,6 +40,11 @@ class Examined:
     turned: str | None  # how those explain sizes that do not fit
     same_file: bool
     both_gray: bool  # although one side is stored as RGB
+    other_bands: bool  # as packed raw has against RGB
+    has_gaps: bool  # pixels without data
+    smeared: bool  # whether HR's marker for those was mixed into LR
+    depths: tuple[int, int] | None  # of two volumes or clips, of which one slice was examined
+    depth_shift: float  # in HR slices
     shift: Shift = _UNKNOWN  # with only the drift that its rotation does not explain
     colours: Colours | None = None
     match: Match | None = None
@@ -63,12 +71,12 @@ def examine(matched: Matched, index: int, ranges: Ranges, resizers: Collection[s
     """The facts about a pair, or why it cannot be read."""
     name, lr_name = matched.names(index)
     try:
-        hr, lr = matched.read(index)
+        hr, lr, gaps, ignored, depths, depth_shift = read_stills(matched, index)
         facts, lr_facts = matched.facts(index)
     except (ValueError, OSError) as error:
         return str(error)
-    if not all(image.dtype.kind != "f" or np.isfinite(image).all() for image in (hr, lr)):
-        return f"{name} or its LR image holds NaN or infinity."
+    if gaps.hr is None and gaps.lr is not None and gaps.lr.all():
+        return f"The LR image of {name} holds no data at all."
     scale = _scale(hr.shape[:2], lr.shape[:2])
     pair = Examined(
         index,
@@ -82,18 +90,23 @@ def examine(matched: Matched, index: int, ranges: Ranges, resizers: Collection[s
         turned=orientation_fault(facts, lr_facts),
         same_file=facts.identity is not None and facts.identity == lr_facts.identity,
         both_gray=hr.shape[2:] != lr.shape[2:] and _is_gray(hr) and _is_gray(lr),
+        other_bands=have_other_bands(hr, lr),
+        has_gaps=gaps.any,
+        smeared=gaps.smeared,
+        depths=depths,
+        depth_shift=depth_shift,
     )
     if scale is None:
         return pair
-    if is_copy(hr, lr):
+    if is_copy(hr, lr) and not (depths and depths[0] != depths[1]):
         return dataclasses.replace(pair, shift=exact_shift(), colours=Colours(), copied=True)
     match = None
-    if scale > 1 and min(pair.leftover) >= 0 and (hr.dtype, hr.shape[2:]) == (lr.dtype, lr.shape[2:]):
+    if scale > 1 and not gaps.any and min(pair.leftover) >= 0 and (hr.dtype, hr.shape[2:]) == (lr.dtype, lr.shape[2:]):
         match = identify(hr[: int(scale * lr.shape[0]), : int(scale * lr.shape[1])], lr, resizers, pair.levels)
     if match and not match.differing:  # no estimate beats knowing, and this works on the smallest tiles too
         return dataclasses.replace(pair, shift=match.shift, colours=Colours(), match=match)
-    shift = measure_shift(hr, lr, scale=float(scale))
-    colours = compare_colours(hr, lr, float(scale), shift, ranges)
+    shift = measure(hr, lr, float(scale), gaps=ignored, precision=_PRECISION)
+    colours = compare_colours(hr, lr, float(scale), shift, ranges, ignored)
     return dataclasses.replace(pair, shift=_unshortened(shift, lr.shape, float(scale)), colours=colours, match=match)
 
 

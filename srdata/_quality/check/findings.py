@@ -5,6 +5,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from fractions import Fraction
+from operator import mod
 
 import numpy as np
 
@@ -34,17 +35,20 @@ FAULTS = {
     "swapped": "swapped red and blue",
     "brightness": "a brightness offset",
     "colour": "a colour offset",
-    "timing": "LR that is a frame early or late",
+    "timing": "LR that is early or late",
+    "smeared": "a no-data value mixed into LR",
     "shift": "a shift",
     "drift": "drift",
     "rotation": "a rotation",
     "shear": "a shear",
 }
-WARNINGS = "untrimmed", "unmeasured", "left-out"  # the kinds that are never faults
+WARNINGS = "untrimmed", "unmeasured", "nodata", "left-out"  # the kinds that are never faults
 
 
 @dataclasses.dataclass(frozen=True)
 class Finding:
+    """One thing that `check` found: its `kind`, such as "shift", a `message`, a `remedy` and the `files` concerned."""
+
     kind: str
     message: str
     remedy: str
@@ -101,6 +105,16 @@ def size_findings(pairs: list[Examined], scale: Fraction | None, patch: int | No
         "`srdata align HR LR OUT`.",
     )
     yield from about(
+        "ratio",
+        (
+            (pair.name, "HR has {} and LR {}".format(*pair.depths))
+            for pair in pairs
+            if pair.depths and mod(*pair.depths)
+        ),
+        "In these volumes or clips, HR's slices or frames are no multiple of LR's.",
+        "Trim HR to a multiple, or make LR again with T.DownscaleFrames.",
+    )
+    yield from about(
         "untrimmed",
         (_with_sizes(pair) for pair in pairs if fits(pair, scale) and any(pair.leftover)),
         "These HR images are not a multiple of the scale, so they were compared without their last rows and columns.",
@@ -126,6 +140,7 @@ def format_findings(pairs: list[Examined], *, generated: bool) -> Iterator[Findi
         described = [(pair.name, describe(pair.hr), describe(pair.lr)) for pair in pairs]
         differing = [pair for pair in pairs if describe(pair.hr) != describe(pair.lr)]
         harmless = kind == "channels" and all(pair.both_gray for pair in differing)
+        harmless = harmless or all(pair.other_bands for pair in differing)
         yield from about(
             kind,
             ((name, f"HR {hr}, LR {lr}") for name, hr, lr in described if hr != lr),
@@ -143,6 +158,22 @@ def format_findings(pairs: list[Examined], *, generated: bool) -> Iterator[Findi
                 f"Convert them to {usual}, or make sure that your loader does.",
                 fault=False,
             )
+
+
+def gap_findings(pairs: list[Examined]) -> Iterator[Finding]:
+    yield from about(
+        "smeared",
+        ((pair.name, "") for pair in pairs if pair.smeared),
+        "In these pairs, LR has values far outside HR's range next to HR's pixels without data.",
+        "A resizer took the no-data value for a real one. Make LR again with a pipeline that has `nodata=`.",
+    )
+    yield from about(
+        "nodata",
+        ((pair.name, "") for pair in pairs if pair.has_gaps and not pair.smeared),
+        "These pairs have pixels without data, which were left out.",
+        "A pipeline leaves out NaN and a file's declared value too. Give it any other marker as `nodata=`.",
+        fault=False,
+    )
 
 
 def copy_findings(pairs: list[Examined], *, generated: bool) -> Iterator[Finding]:

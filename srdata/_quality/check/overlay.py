@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from srdata._registration.planes import Kernel, filtered, gray_pair, positions
+from srdata._registration.bands import gray_pair
+from srdata._registration.planes import Kernel, filtered, positions
 
 _SIDE = 128  # HR pixels
 _CANDIDATES = 6  # windows along each axis

@@ -1,8 +1,11 @@
 """The result of `srdata check` as one HTML page, with no script and nothing to fetch."""
 
 import base64
+import dataclasses
+import functools
 import html
 import math
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,13 +15,16 @@ import numpy as np
 from srdata._base.arrays import WHITE
 from srdata._base.files import write_atomically
 from srdata._base.ownership import check_replaceable
+from srdata._base.urls import is_url
 from srdata._base.wording import printable
 from srdata._images.images import encode_image
 from srdata._quality.check.alignment import TOLERANCE, excess, in_pixels, is_off
 from srdata._quality.check.examine import Examined
 from srdata._quality.check.findings import Finding
 from srdata._quality.check.overlay import overlay
-from srdata._quality.check.report import CheckReport
+from srdata._quality.check.report import SetReport
+from srdata._quality.check.stills import read_stills
+from srdata._sources.source import Source, label_of
 
 _OVERLAYS = 6
 _FILES_OPEN, _FILES_LISTED = 8, 1000
@@ -79,10 +85,33 @@ def check_own_page(path: Path, command: str) -> None:
     check_replaceable(path, f"a page of `{command}`", is_own)
 
 
-def write_page(path: Path, reports: list[CheckReport]) -> None:
+def write_page(path: Path, reports: list[SetReport]) -> None:
     check_page_path(path)
-    parts = [HEAD, *(part for report in reports for part in _section(report)), "</html>\n"]
+    parts = [HEAD, *(part for report in reports for part in _section(_without_folders(report))), "</html>\n"]
     write_atomically(path, "\n".join(parts).encode())
+
+
+def _without_folders(report: SetReport) -> SetReport:
+    """A page gets passed on, so it names the images and their folder, but not where that lies."""
+    places = [Path(place) for place in re.split(" with |, ", report.label) if not is_url(place)]
+    if report.matched:
+        places += [Path(label_of(source)) for source in report.matched[:2] if isinstance(source, Source)]
+    parents = {parent for place in places for parent in (place.absolute().parent, place.resolve().parent)}
+    starts = sorted((f"{parent}{os.sep}" for parent in parents if parent.name), key=len, reverse=True)
+
+    def shortened(text: str) -> str:
+        return functools.reduce(lambda left, start: left.replace(start, ""), starts, text)
+
+    findings = [
+        dataclasses.replace(
+            finding,
+            message=shortened(finding.message),
+            files=[(shortened(name), shortened(detail)) for name, detail in finding.files],
+        )
+        for finding in report.findings
+    ]
+    pairs = [dataclasses.replace(pair, name=shortened(pair.name)) for pair in report.pairs]
+    return dataclasses.replace(report, label=shortened(report.label), findings=findings, pairs=pairs)
 
 
 def as_address(picture: np.ndarray) -> str:
@@ -93,7 +122,7 @@ def as_html(text: str) -> str:
     return html.escape(printable(text))
 
 
-def _section(report: CheckReport) -> Iterator[str]:
+def _section(report: SetReport) -> Iterator[str]:
     pinned = all(bound.pairs for bound in report.bounds.values())
     tone = "bad" if not report.ok else "good" if pinned else "warn"
     yield f'<h1 class="{tone}">{as_html(report.headline)}</h1><p class="note">{as_html(report.label)}</p>'
@@ -167,9 +196,9 @@ def _plot(pairs: list[Examined], caption: str, kinds: tuple[str, ...]) -> str:
     )
 
 
-def _overlay(report: CheckReport, pair: Examined) -> str:
+def _overlay(report: SetReport, pair: Examined) -> str:
     assert report.matched is not None and pair.scale is not None
-    hr, lr = report.matched.read(pair.index)
+    hr, lr = read_stills(report.matched, pair.index)[:2]
     near_corner = any(is_off(pair, kind) for kind in TOLERANCE if kind != "shift")
     used = pair.levels.span / WHITE[pair.hr.dtype]
     picture, (top, left) = overlay(hr, lr, float(pair.scale), near_corner=near_corner, used=used)

@@ -6,6 +6,7 @@ import numpy as np
 
 from srdata._base.arrays import UINT8, WHITE
 from srdata._base.levels import levels_of
+from srdata._quality.check.stills import read_stills
 from srdata._quality.matching import Matched
 from srdata._quality.measures.ranges import full_range, levels_holding
 from srdata._registration.colours import Ranges as Ranges
@@ -22,11 +23,11 @@ def ranges_of(matched: Matched, sample: Iterable[int], black_level: float | None
         try:
             dtype, lr_dtype = (facts.header.dtype for facts in matched.facts(index))
             # Across two depths, only the full ranges say which values are meant to be equal.
-            images = matched.read(index) if dtype == lr_dtype != UINT8 else ()
+            images = read_stills(matched, index)[:2] if dtype == lr_dtype != UINT8 else ()
         except (ValueError, OSError):  # it is named when its turn comes
             continue
         values = [float(value) for image in images for value in (image.min(), image.max())]
-        extremes.setdefault(dtype, []).extend(filter(np.isfinite, values))
+        extremes.setdefault(dtype, []).extend(values)
     for dtype, values in extremes.items():
         if black_level is not None or white_level is not None:
             ranges[dtype] = levels_of(dtype, black_level, white_level)

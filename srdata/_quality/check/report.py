@@ -30,7 +30,7 @@ class ResizerMatch(NamedTuple):
 
 
 @dataclasses.dataclass(frozen=True)
-class CheckReport:
+class SetReport:
     """What was found in one set of pairs."""
 
     label: str
@@ -101,7 +101,7 @@ def _listed(findings: Iterable[Finding]) -> str:
     return ", ".join(dict.fromkeys(FAULTS[finding.kind] for finding in findings if finding.kind in FAULTS))
 
 
-def as_text(report: CheckReport) -> str:
+def as_text(report: SetReport) -> str:
     lines = [report.label, *(f"  {title + ':':<13}{text}" for title, text in report.summary())]
     for finding in report.findings:
         title = "FAULT" if finding.fault else "Accepted" if finding.accepted else "Warning"
@@ -113,7 +113,7 @@ def as_text(report: CheckReport) -> str:
     return "\n".join(map(printable, [*lines, "", report.verdict]))
 
 
-def as_json(reports: list[CheckReport]) -> str:
+def as_json(reports: list[SetReport]) -> str:
     document = {"version": _JSON_VERSION, "ok": all(r.ok for r in reports), "sets": list(map(_set_entry, reports))}
     return json.dumps(document, indent=1, allow_nan=False)
 
@@ -123,7 +123,7 @@ def json_number(value: float) -> float | None:
     return value if math.isfinite(value) else None
 
 
-def _set_entry(report: CheckReport) -> dict[str, Any]:
+def _set_entry(report: SetReport) -> dict[str, Any]:
     return {
         "label": report.label,
         "ok": report.ok,

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from srdata._base.notices import NoticeCounts
 from srdata._quality.check.examine import Examined
 from srdata._quality.check.findings import Finding, about
+from srdata._quality.check.stills import read_stills
 from srdata._quality.matching import Matched
 from srdata._registration.timing import frame_offset
 from srdata._sources.sequences import sequences_in
@@ -15,7 +16,14 @@ _WORDS = {-1: "late: each shows the HR frame before its own", 1: "early: each sh
 
 
 def timing_findings(matched: Matched, pairs: list[Examined]) -> Iterator[Finding]:
+    yield from about(
+        "timing",
+        ((pair.name, f"by {pair.depth_shift:+g} of HR's") for pair in pairs if pair.depth_shift),
+        "In these volumes or clips, LR is shifted along the slices or frames.",
+        "Slicing with a step keeps the first of each group, not its centre. Make LR again with T.DownscaleFrames.",
+    )
     found = defaultdict(list)
+    pairs = [pair for pair in pairs if len(matched.facts(pair.index)[1].header.shape) < 4]
     for places in sequences_in((pair.name for pair in pairs), NoticeCounts()):
         run = [pairs[place] for place in places]
         middles = sorted({1 + (len(run) - 2) * probe // _PROBES for probe in range(_PROBES)}) if len(run) > 2 else []
@@ -32,7 +40,7 @@ def _offset(matched: Matched, three: list[Examined]) -> int:
     middle = three[1]
     if not middle.scale or min(middle.leftover) < 0 or any(pair.hr != middle.hr for pair in three):
         return 0
-    frames = [matched.read(pair.index) for pair in three]
+    frames = [read_stills(matched, pair.index) for pair in three]
     height, width = (int(side * middle.scale) for side in frames[1][1].shape[:2])
     return frame_offset(
         lambda offset: frames[1 + offset][0][:height, :width] if abs(offset) < 2 else None, frames[1][1]

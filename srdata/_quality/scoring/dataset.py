@@ -1,9 +1,9 @@
 """Scoring a set of results that lie in files, for `srdata score`."""
 
+import dataclasses
 import json
 import statistics
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,10 +15,18 @@ from srdata._images.decoding import Facts
 from srdata._quality.check.findings import name_findings
 from srdata._quality.check.report import json_number
 from srdata._quality.matching import match, open_single
-from srdata._quality.scoring.protocol import Protocol, ScoredImage, check_depth, compare, compare_bicubic
+from srdata._quality.scoring.protocol import (
+    Protocol,
+    ScoredImage,
+    check_depth,
+    check_protocol,
+    compare,
+    compare_bicubic,
+)
 from srdata._quality.scoring.sequences import sequences_of
 from srdata._sources.faults import Faults
 from srdata._sources.locator import as_place
+from srdata._sources.open import PathOrUrl
 from srdata._sources.opening import check_opening
 from srdata._sources.source import facts_of
 
@@ -38,43 +46,64 @@ def mean_score(name: str, scores: Sequence[Score]) -> Score:
     return Score(name, statistics.fmean(s.psnr for s in scores), statistics.fmean(s.ssim for s in scores))
 
 
-class Scores(NamedTuple):
-    protocol: Protocol
-    baseline: bool
+@dataclasses.dataclass(frozen=True, repr=False)
+class Scores:
+    """What `score` found. Printing it gives the table of the command `srdata score`.
+
+    `images` has the `name`, `psnr` and `ssim` of each image. `sequences` has the mean of each sequence, and is empty
+    unless the images are frames of video.
+    """
+
     images: list[Score]
-    sequences: list[Score]  # empty, unless the images are frames of video
+    sequences: list[Score]
+    _protocol: Protocol
+    _is_baseline: bool
 
     @property
-    def mean(self) -> Score:
-        return (
-            mean_score("mean of the sequences", self.sequences) if self.sequences else mean_score("mean", self.images)
-        )
+    def psnr(self) -> float:
+        """The mean in dB, over the sequences if there are any, or else over the images."""
+        return self._mean.psnr
 
-    def as_text(self) -> str:
+    @property
+    def ssim(self) -> float:
+        """The mean, taken as for `psnr`."""
+        return self._mean.ssim
+
+    @property
+    def _mean(self) -> Score:
+        if self.sequences:
+            return mean_score("mean of the sequences", self.sequences)
+        return mean_score("mean", self.images)
+
+    def __repr__(self) -> str:
+        return f"<Scores of {counted(len(self.images), 'image')}: PSNR {self.psnr:.2f} dB, SSIM {self.ssim:.4f}>"
+
+    def __str__(self) -> str:
         amount = counted(len(self.images), "image")
-        rows = [*self.images, self.mean]
+        rows = [*self.images, self._mean]
         if self.sequences:
             amount = f"{counted(len(self.images), 'frame')} in {counted(len(self.sequences), 'sequence')}"
-            rows = [*self.sequences, mean_score("mean of the frames", self.images), self.mean]
+            rows = [*self.sequences, mean_score("mean of the frames", self.images), self._mean]
         width = max(len(printable(row.name)) for row in rows)
         return "\n".join(
             [
-                f"{'Bicubic baseline' if self.baseline else 'Scores'} for {amount} {self.protocol}",
+                f"{'Bicubic baseline' if self._is_baseline else 'Scores'} for {amount} {self._protocol}",
                 f"{'':{width}}  PSNR, dB    SSIM",
                 *(f"{printable(row.name):{width}}  {row.psnr:8.2f}  {row.ssim:.4f}" for row in rows),
             ]
         )
 
-    def as_json(self) -> str:
-        options = self.protocol._asdict()
+    def to_json(self) -> str:
+        """The protocol, the means, and the score of every sequence and image."""
+        options = self._protocol._asdict()
         document = {
             "version": _JSON_VERSION,
             "protocol": options.pop("name"),
             **options,
-            "round_y": self.protocol.round_y,
-            "baseline": self.baseline,
-            "psnr": json_number(self.mean.psnr),
-            "ssim": self.mean.ssim,
+            "round_y": self._protocol.round_y,
+            "baseline": self._is_baseline,
+            "psnr": json_number(self.psnr),
+            "ssim": self.ssim,
             "sequences": [score.as_document() for score in self.sequences],
             "images": [score.as_document() for score in self.images],
         }
@@ -85,16 +114,41 @@ def has_alpha(facts: Facts) -> bool:
     return bool(facts.bands and facts.bands.alpha)
 
 
-def score_dataset(
-    hr: str | Path,
-    sr: str | Path | None,
-    protocol: Protocol,
+def score(
+    hr: PathOrUrl,
+    sr: PathOrUrl | None = None,
     *,
+    scale: int,
+    protocol: str = "matlab",
+    y: bool = True,
+    shave: int | None = None,
+    white_level: float | None = None,
+    black_level: float | None = None,
     workers: int | None = None,
     progress: Progress | None = None,
     **source_options: Any,
 ) -> Scores:
-    """Score results against HR, or without them, bicubic. A mean must leave nothing out, so any fault is an error."""
+    """Give the PSNR and SSIM of saved results, as super-resolution papers compute them.
+
+    Args:
+        hr, sr: Give the reference images and the results as for `open_source`, whose options also apply. They are
+            paired by name. Without `sr`, bicubic is scored.
+        scale: HR is trimmed to a multiple of this. Give 1 for restoration.
+        protocol: "matlab" rounds luma. "basicsr" does not, and reads gray as RGB.
+        y: Compare only luma. False compares all channels.
+        shave: Leave out this many pixels at each edge. The default is the scale.
+        white_level, black_level: The range of the values, if it is not that of their dtype.
+        workers: Score this many images at once.
+        progress: It is called with the number of images that are done, and their total.
+
+    Raises:
+        ImageError: An image has no partner, or cannot be scored. A mean must leave nothing out.
+
+    >>> bicubic = srdata.score("photos", scale=4)
+    >>> len(bicubic.images), 20 < bicubic.psnr < 40
+    (4, True)
+    """
+    rules = check_protocol(protocol, scale=scale, y=y, shave=shave, white_level=white_level, black_level=black_level)
     hr, opening = as_place("HR", hr), check_opening(**source_options)
     matched = None if sr is None else match(hr, as_place("SR", sr), opening)
     source = open_single(hr, opening) if matched is None else matched.hr
@@ -109,16 +163,16 @@ def score_dataset(
         try:
             if matched:
                 truth, result = map(ScoredImage.of, matched.read(index), map(has_alpha, matched.facts(index)))
-                found = compare(truth, result, protocol)
+                found = compare(truth, result, rules)
             else:
                 truth = reference(index)
-                found = compare_bicubic(truth, protocol)
+                found = compare_bicubic(truth, rules)
         except (ValueError, OSError) as error:
             return printable(f"{source.name(index)}: {error}")
         return Score(source.name(index), *found), truth.colours.shape[:2]
 
     if len(source):
-        check_depth(len(source), lambda index: reference(index).colours, protocol, hr)
+        check_depth(len(source), lambda index: reference(index).colours, rules, hr)
     scores, sizes = [], []
     for done, outcome in enumerate(in_threads(score_one, range(len(source)), worker_count(workers)), 1):
         if isinstance(outcome, str):
@@ -130,6 +184,6 @@ def score_dataset(
             progress(done, len(source))
     if faults:
         raise ImageError(faults.report(hr if sr is None else f"{hr} with {sr}"))
-    sequences = sequences_of([score.name for score in scores], sizes)
+    sequences = sequences_of([each.name for each in scores], sizes)
     means = [mean_score(name, [scores[index] for index in frames]) for name, frames in sequences.items()]
-    return Scores(protocol, sr is None, scores, means)
+    return Scores(scores, means, rules, sr is None)
