@@ -44,10 +44,10 @@ _LEAST_EVIDENCE = 4.0
 _MOST_PARALLEL = 0.995  # correlation of the two slopes, above which all edges run along one diagonal
 
 # Terms that are not there would only loosen the others. So optional ones are held at zero until they exceed both of
-# these, and stay free down to a share of that.
+# these, or a share of that where they are likely.
 _SHOWN_ERRORS = 4.0
 _LEAST_BEND = 0.1  # HR pixels
-_STAYING_SHARE = 0.7
+_LIKELY_SHARE = 0.6
 # Where detail is scarce, the misfit of a term swells its own error. Removing this share of the misfit shows it too.
 _EXPLAINED_SHARE = 0.25
 
@@ -185,7 +185,8 @@ def _selected(
         share = explained / (explained + max(solution.misfit, 0) + 1e-12)
         clear = max(errors / (_SHOWN_ERRORS + (len(group) - 1) / 3), share / _EXPLAINED_SHARE)
         clear = min(clear, float(np.abs(estimate).sum()) / _LEAST_BEND)
-        return clear / (_STAYING_SHARE if group[0] in were_free else 1)
+        is_likely = group[0] in were_free or (P1 in group and K1 in free)  # a lens is seldom centred on the view
+        return clear / (_LIKELY_SHARE if is_likely else 1)
 
     while True:
         free = always + tuple(term for group in groups for term in group)

@@ -12,8 +12,11 @@ from srdata._registration.warps import Shape
 _MOST_TILES, _TILES_AT_ONCE = 4000, 128
 _LOCAL_ERRORS = 5  # standard errors by which a block's own shift must show, since thousands are tested
 _REGION_ERRORS = 3.5
-# A block shows something else if it leaves so many times the misfit of its like, and this share of its detail.
-_DIFFERENT, _PLAINLY_DIFFERENT, _DIFFERENT_SHARE = 6, 20, 0.3
+_MOVED_SHARE = 0.15
+_SUSPECT = 0.3  # of the evidence that makes a block faulty by itself
+# Blocks show something else if they leave so many times the misfit of their like, and this share of their detail.
+_DIFFERENT, _PLAINLY_DIFFERENT, _DIFFERENT_SHARE = 2, 12, 0.3
+_FAINT = 0.1  # of the noise
 _VISIBLE, _VISIBLE_LEVEL = 0.1, 0.3  # of the picture's contrast: within a block, and in its mean
 _LEVEL_DEVIATIONS = 6
 
@@ -44,18 +47,18 @@ def survey(planes: Planes, fit: Fit, tolerance: float) -> Survey:
     while tiles.size > _MOST_TILES and (coarser := descend(planes, fit.warp, Model(SHIFT), 2 * tiles.factor)):
         tiles, sampled = Tiles.covering(view, 2 * tiles.factor), coarser
     grid = _compare_all(planes, tiles, fit, sampled)
-    faulty = _has_moved(grid, tolerance) | _differs(grid) | _differs_in_level(grid)
+    faulty = _faulty(grid, tolerance)
     # An object's plain parts lie between its faulty blocks, and its faint outline in the blocks around them.
-    clear = _grown(~_grown(_grown(faulty)))
-    objects = ~_grown(clear)
+    clear = _grown(~_grown(_grown(np.pad(faulty, 2))))
+    clear, objects = clear[2:-2, 2:-2], ~_grown(clear)[2:-2, 2:-2]
     valid = ~_grown(objects.repeat(2, axis=0).repeat(2, axis=1))
 
     rows, columns = (np.arange(side) * REGIONS // side for side in clear.shape)
     regions = [np.outer(rows == row, columns == column) for row, column in np.ndindex(REGIONS, REGIONS)]
     misfit = max(_sure_shift(grid, region & clear) for region in regions)
     corners = [regions[at] for at in (0, REGIONS - 1, -REGIONS, -1)]
-    lost = sum(2 * np.count_nonzero(corner & objects) > np.count_nonzero(corner) for corner in corners)
-    return Survey(_per_pixel(valid, tiles, planes.lr.shape), 1 - float(objects.mean()), misfit, int(lost))
+    lost = sum(2 * np.count_nonzero(corner & faulty) > np.count_nonzero(corner) for corner in corners)
+    return Survey(_per_pixel(valid, tiles, planes.lr.shape), 1 - float(faulty.mean()), misfit, int(lost))
 
 
 def _compare_all(planes: Planes, tiles: Tiles, fit: Fit, sampled: Fit) -> _Grid:
@@ -85,31 +88,47 @@ def _grid_values(blocks: Blocks) -> _Grid:
     )
 
 
-def _has_moved(grid: _Grid, tolerance: float) -> np.ndarray:
-    """Blocks that, with their neighbours, surely ask for a shift beyond the tolerance."""
+def _faulty(grid: _Grid, tolerance: float) -> np.ndarray:
+    """The blocks that surely have moved or show something else, and the suspect ones that are joined to those."""
+    evidence = np.maximum(_movement(grid, tolerance), _difference(grid))
+    faulty, suspect = (evidence > 1) | _differs_in_level(grid), evidence > _SUSPECT
+    while (joined := _grown(faulty) & suspect & ~faulty).any():
+        faulty |= joined
+    return faulty
+
+
+def _movement(grid: _Grid, tolerance: float) -> np.ndarray:
+    """Above 1 for a block that, with its neighbours, surely asks for a shift beyond the tolerance."""
     information, pulls, misfit, counts = map(_around, (grid.information, grid.pulls, grid.misfit, grid.counts))
     noise = np.maximum(misfit / np.maximum(counts, 1), LEAST_NOISE**2)
     inverse = np.linalg.inv(information + noise[..., None, None] * np.eye(2) / tolerance**2)
-    shifts = np.einsum("...ab,...b->...a", inverse, pulls)
-    lengths = np.linalg.norm(shifts, axis=-1)
-    explained = np.einsum("...a,...a", shifts, pulls)
+    shifts = (inverse @ pulls[..., None])[..., 0]
+    lengths, explained = np.linalg.norm(shifts, axis=-1), (shifts * pulls).sum(axis=-1)
     left = np.maximum((misfit - explained) / np.maximum(counts, 1), LEAST_NOISE**2)
-    errors = np.sqrt(left * np.einsum("...a,...ab,...b", shifts, inverse, shifts)) / (lengths + 1e-9)
-    own_gain = 2 * np.einsum("...a,...a", shifts, grid.pulls) - np.einsum(
-        "...a,...ab,...b", shifts, grid.information, shifts
-    )
+    errors = np.sqrt(left * _quadratic(inverse, shifts)) / (lengths + 1e-9)
+    takes_part = 2 * (shifts * grid.pulls).sum(axis=-1) > _quadratic(grid.information, shifts)
     # Real noise is seldom white, so the shift must also explain a good part of the misfit.
-    is_sure = (lengths - _LOCAL_ERRORS * errors > tolerance / 2) & (explained > 0.15 * misfit)
-    return is_sure & (lengths > tolerance) & (own_gain > 0)
+    signs = lengths / tolerance, lengths / (_LOCAL_ERRORS * errors + 1e-9), explained / (_MOVED_SHARE * misfit + 1e-9)
+    return takes_part * np.minimum.reduce(signs) * (lengths > tolerance / 2)
 
 
-def _differs(grid: _Grid) -> np.ndarray:
-    """Blocks whose detail is not HR's. One alone must differ plainly."""
+def _difference(grid: _Grid) -> np.ndarray:
+    """Above 1 for a block whose detail is plainly not HR's, or that has faint such detail as its neighbours do."""
     expected = expected_misfit(grid.misfit.ravel(), grid.predicted.ravel(), grid.counts.ravel())
-    times = grid.misfit / expected.reshape(grid.misfit.shape)
-    least = np.maximum(_DIFFERENT_SHARE * np.maximum(grid.predicted, grid.observed), _VISIBLE**2 * grid.counts)
-    differs = (times > _DIFFERENT) & (grid.misfit > least)
-    return differs & ((times > _PLAINLY_DIFFERENT) | (_around(differs) > 1))
+    expected = expected.reshape(grid.misfit.shape)
+    detail = np.maximum(grid.predicted, grid.observed)
+    least = np.maximum(_DIFFERENT_SHARE * detail, _VISIBLE**2 * grid.counts)
+    alone = grid.misfit / np.maximum(_PLAINLY_DIFFERENT * expected, least)
+    # Only detail on both sides counts here. In LR alone it may be noise, and in HR alone a denoiser may have taken it.
+    excess, usual = _around(grid.misfit - expected), _around(expected)
+    least = np.maximum(_DIFFERENT * usual, _DIFFERENT_SHARE * _around(detail))
+    on_both_sides = np.minimum(_around(grid.predicted) / (_FAINT * usual), _around(grid.observed) / usual) > 1
+    together = np.minimum(excess / least, (grid.misfit - expected) / expected) * on_both_sides
+    return np.maximum(alone, together)
+
+
+def _quadratic(matrices: np.ndarray, vectors: np.ndarray) -> np.ndarray:
+    return np.einsum("...a,...ab,...b", vectors, matrices, vectors)
 
 
 def _differs_in_level(grid: _Grid) -> np.ndarray:
