@@ -7,7 +7,15 @@ import cv2
 import numpy as np
 
 import srdata
-from benchmarks.camera_pairs import camera_pair, corner_error, known_pairs, point_spread, similarity
+from benchmarks.camera_pairs import (
+    bent_error,
+    bent_pair,
+    camera_pair,
+    corner_error,
+    known_pairs,
+    point_spread,
+    similarity,
+)
 from benchmarks.harness import Table, main, photos
 from srdata import transforms as T
 
@@ -98,6 +106,24 @@ def accuracy(images):
     )
 
 
+def lenses(images):
+    scenes, rows = [cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)[::2, ::2] for image in images], []
+    for scale, radial in ((2, 0.01), (2, -0.03), (4, -0.01), (4, 0.03)):
+        pairs = [bent_pair(scene, scale, radial, seed, (0.03 * (seed % 2), 0)) for seed, scene in enumerate(scenes)]
+        found = [srdata.align(hr, lr) for hr, lr, _ in pairs]
+        errors = [bent_error(each, lr, truth) for each, (_, lr, truth) in zip(found, pairs, strict=True)]
+        reliable = f"{sum(each.reliable for each in found)} of {len(found)}"
+        rows.append([f"×{scale}", f"{radial:+.0%}", f"{np.median(errors):.3f} / {max(errors):.3f}", reliable])
+    return Table(
+        "`align` through a lens",
+        "Six whole gray pictures about 1,000 pixels long, some with empty sky. LR is turned and shifted, has noise of "
+        "σ 2, and has radial distortion, which in every other pair is off centre. Errors are the median / largest at "
+        "the worst corner, in HR pixels.",
+        ["Scale", "Distortion at the corners", "Error", "Reliable"],
+        rows,
+    )
+
+
 def large(images):
     parts = [cv2.resize(image, (2000, 2000), interpolation=cv2.INTER_CUBIC) for image in images]
     hr, rows = np.vstack([np.hstack(parts[:3]), np.hstack(parts[3:])]), []
@@ -149,6 +175,7 @@ def tables():
     cv2.setNumThreads(1)
     images = photos()
     yield from accuracy(images)
+    yield lenses(images)
     yield large(images)
     yield recipes(images)
 

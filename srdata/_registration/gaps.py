@@ -39,7 +39,7 @@ def gaps_in(hr: np.ndarray, lr: np.ndarray, declared: tuple[float | None, float 
         return gaps
     known = hr[~gaps.hr]
     low, high = float(known.min()), float(known.max())
-    beyond = np.atleast_3d((lr < low - (high - low) / 4) | (lr > high + (high - low) / 4)).any(axis=2)
+    beyond = in_any_band((lr < low - (high - low) / 4) | (lr > high + (high - low) / 4))
     if gaps.lr is not None:
         beyond &= ~gaps.lr
     near = covering(gaps.hr, lr.shape)
@@ -51,6 +51,10 @@ def gaps_in(hr: np.ndarray, lr: np.ndarray, declared: tuple[float | None, float 
     if beyond.any() and np.count_nonzero(beyond & near) > 0.9 * np.count_nonzero(beyond):
         return gaps.without(beyond)._replace(smeared=True)
     return gaps
+
+
+def in_any_band(marks: np.ndarray) -> np.ndarray:
+    return np.logical_or.reduce(np.atleast_3d(marks), axis=2)
 
 
 def covering(marks: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
@@ -93,9 +97,9 @@ def _marked(image: np.ndarray, declared: float | None) -> np.ndarray | None:
     missing = missing_in(values, declared)
     if image.dtype.kind == "f":
         missing = missing | (np.abs(values) > _HUGE)
-    for marker in () if is_plain else np.float32(_MARKERS):
+    for marker in () if is_plain else np.array(_MARKERS, np.float32):
         marked = values == marker
         # In a CT scan or under the sea, the same number is one value among its neighbours.
         if marked.any() and 2 * np.count_nonzero(marked) > np.count_nonzero(np.abs(values - marker) < 5):
             missing = missing | marked
-    return missing.any(axis=2) if missing.any() else None
+    return in_any_band(missing) if missing.any() else None

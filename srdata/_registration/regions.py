@@ -146,7 +146,9 @@ def _differs_in_level(grid: _Grid) -> np.ndarray:
         apart = np.abs(lr - expected.clip(lr.min(), lr.max()))
         deviation = 1.48 * np.median(apart) + LEAST_NOISE
         weights = 1 / (1 + (apart / (3 * deviation)) ** 4)
-    blur = 0.3 * np.sqrt(grid.predicted[filled] / (grid.counts[filled] + 1))  # carries detail from one block to the next
+    blur = 0.3 * np.sqrt(
+        grid.predicted[filled] / (grid.counts[filled] + 1)
+    )  # carries detail from one block to the next
     differs = np.zeros(filled.shape, bool)
     differs[filled] = apart > max(_LEVEL_DEVIATIONS * deviation, _VISIBLE_LEVEL) + blur
     return differs

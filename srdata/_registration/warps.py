@@ -59,7 +59,7 @@ class Warp(NamedTuple):
     @property
     def lens(self) -> Lens | None:
         coefficients = self.terms[K1:] / self.hr_radius
-        return Lens(*self.middle.tolist(), self.radius, *coefficients.tolist()) if coefficients.any() else None
+        return Lens._make([*self.middle.tolist(), self.radius, *coefficients.tolist()]) if coefficients.any() else None
 
     def __call__(self, points: np.ndarray) -> np.ndarray:
         """The first axis of `points` is x and y."""
@@ -134,4 +134,4 @@ def shared_box(warp: Warp, hr_shape: Shape, lr_shape: Shape) -> Box:
 
 def _outline(box: Box) -> np.ndarray:
     points = corners(box)
-    return np.hstack(np.linspace(points[:, [0, 2, 0, 1]], points[:, [1, 3, 2, 3]], _EDGE_POINTS))
+    return np.linspace(points[:, [0, 2, 0, 1]], points[:, [1, 3, 2, 3]], _EDGE_POINTS, axis=2).reshape(2, -1)

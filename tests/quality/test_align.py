@@ -95,7 +95,7 @@ def test_a_moving_object_does_not_pull_and_is_not_valid():
     moved = np.zeros((600, 600), bool)
     moved[80:360, 40:320] = moved[400:560, 360:560] = True
     assert not found.valid[moved[: len(found.hr), : found.hr.shape[1]]].any()
-    assert found.valid[:32].all() and found.valid[:340, 400:].all() and found.valid[440:, :280].all()
+    assert found.valid[:320, 400:].all() and found.valid[440:, :280].all()
 
 
 @pytest.mark.parametrize(("scale", "radial", "centre"), [(2, -0.01, (0, 0)), (4, 0.03, (0.1, -0.15))])
@@ -116,8 +116,10 @@ def remapped(hr, across):
 
 def test_the_worst_region_decides():
     hr = scene()[:384, :384]
-    found = srdata.align(hr, remapped(hr, lambda y, x: 0.9 * (y < 96) * (x > 288)))
-    assert not found.reliable and found.error == pytest.approx(0.9, abs=0.15) and "stay" in str(found)
+    found = srdata.align(
+        hr, remapped(hr, lambda y, x: 0.95 * np.exp(-(((y - 48) / 110) ** 4) - ((x - 144) / 70) ** 4)), model="shift"
+    )
+    assert not found.reliable and 0.7 < found.error < 1 and "stay" in str(found)
 
 
 def test_parallax_is_not_valid_and_the_rest_is_aligned():

@@ -81,7 +81,8 @@ def test_gaps_neither_feign_a_fault_nor_hide_one(marker, tmp_path):
     report.write_html(tmp_path / "page.html")
     shifted = [terrain(seed, marker, grid="origin") for seed in range(2)]
     assert kinds(srdata.check(shifted, workers=1)) == ["shift"]
-    assert kinds(srdata.check([(hr, lr + np.float32(200) * (lr > 0)) for hr, lr in shifted], workers=1)) == ["brightness", "shift"]
+    brighter = [(hr, lr + np.float32(200) * (lr > 0)) for hr, lr in shifted]
+    assert kinds(srdata.check(brighter, workers=1)) == ["brightness", "shift"]
     assert srdata.measure_shift(*shifted[0]).dx == pytest.approx(-1.5, abs=0.03)
 
 

@@ -194,7 +194,9 @@ def test_opaque_alpha_in_files_changes_no_score(tmp_path, modes, y):
         (tmp_path / side).mkdir()
         Image.fromarray(image).convert(mode).save(tmp_path / side / "a.png")
     found = srdata.score(tmp_path / "hr", tmp_path / "sr", scale=4, y=y)
-    assert found[1:] == tuple(score(leaves(), noisy(leaves()), y=y, shave=4) for score in (metrics.psnr, metrics.ssim))
+    assert (found.psnr, found.ssim) == tuple(
+        score(leaves(), noisy(leaves()), y=y, shave=4) for score in (metrics.psnr, metrics.ssim)
+    )
 
 
 def test_basicsr_scores_gray_as_three_equal_channels(tmp_path, cli):

@@ -26,7 +26,8 @@ def sequence_windows(
     source: Source, indices: Mapping[str, int], earlier: Mapping[str, Box], scale: int | None, workers: int
 ) -> dict[str, Box]:
     """The window of each frame that belongs to a sequence, by name. A sequence keeps the one that it had `earlier`."""
-    names, windows = list(indices), {}
+    names = list(indices)
+    windows: dict[str, Box] = {}
     for places in sequences_in(names, NoticeCounts()):
         frames = [indices[names[place]] for place in places]
         if len(frames) < 2 or not (size := _common_lr_size(source, frames)) or not _is_footage(source, frames):

@@ -6,7 +6,7 @@ import numpy as np
 
 from srdata._base.nodata import is_masked, with_nans
 from srdata._quality.matching import Matched
-from srdata._registration.gaps import Gaps, covering, filled, gaps_in
+from srdata._registration.gaps import Gaps, covering, filled, gaps_in, in_any_band
 from srdata._registration.timing import frame_offset, unlikeness
 from srdata._sources.source import MASK, VALID, columns_of, value_of
 
@@ -32,8 +32,8 @@ def read_stills(matched: Matched, index: int) -> Stills:
         high, low = _plain(high), _plain(low)
         gaps = ignored = gaps_in(high, low, declared)
         if valid is not None:
-            mask = np.atleast_3d(valid if frame is None else valid[frame])
-            ignored = gaps.without(covering((mask == 0).any(axis=2), low.shape))
+            mask = np.asarray(valid if frame is None else valid[frame])
+            ignored = gaps.without(covering(in_any_band(mask == 0), low.shape))
         return Stills(filled(high, gaps.hr), filled(low, gaps.lr), gaps, ignored)
 
     if lr.ndim < 4:
