@@ -1,14 +1,14 @@
 """What a pipeline will make, and what it will refuse, known before any pixel is read."""
 
+import contextlib
 from collections import defaultdict
 from collections.abc import Iterable
 from fractions import Fraction
-from typing import Any
 
 import numpy as np
 
 from srdata._base.arrays import FLOAT32
-from srdata._base.errors import ImageError
+from srdata._base.errors import AlignmentError, ImageError
 from srdata._base.frames import size_of, with_size
 from srdata._base.limits import MAX_FRAMES, MAX_SIDE, STAND_IN_SIDE
 from srdata._base.pairs import pair_dtype
@@ -24,6 +24,7 @@ from srdata.transforms._draft import Variant
 
 Shapes = dict[str, set[tuple[int, ...]]]  # the (H, W, C) that `hr` and `lr` can have
 PartialShape = tuple[int | None, ...]
+_USUAL_SCALES = (1, 2, 3, 4, 8)
 
 
 def checked_shapes(source: Source, pipeline: Pipeline, dtype: np.dtype, variant: Variant) -> Shapes:
@@ -107,8 +108,14 @@ def static_shapes(
     plans = []
     for sides in {(size[0] or a * STAND_IN_SIDE, size[1] or b * STAND_IN_SIDE) for a, b in ((1, 2), (4, 3))}:
         shape = with_size((*hr[:-1], hr[-1] or 3), sides)
-        lr_shape: Any = lr and with_size((*lr[:-1], lr[-1] or shape[-1]), sides if scale_is_unknown else size_of(lr))
-        plans += rehearse(pipeline, shape, dtype, lr_shape)
+        if lr is None:
+            plans += rehearse(pipeline, shape, dtype)
+            continue
+        lr_sizes = (
+            [(sides[0] // each, sides[1] // each) for each in _USUAL_SCALES] if scale_is_unknown else [size_of(lr)]
+        )
+        lr_shapes = [with_size((*lr[:-1], lr[-1] or shape[-1]), each) for each in lr_sizes]
+        plans += _rehearse_any(pipeline, shape, dtype, lr_shapes)
     shapes = {role: common_shape(found) for role, found in _shapes_of(plans).items()}
     if scale_is_unknown:
         shapes["lr"] = with_size(shapes["lr"], (None, None))
@@ -118,6 +125,16 @@ def static_shapes(
         if len(given) == len(shapes[role]) == 4:
             shapes[role] = (None, *shapes[role][1:])
     return shapes, {plan.dtype for plan in plans}
+
+
+def _rehearse_any(
+    pipeline: Pipeline, shape: tuple[int, ...], dtype: np.dtype, lr_shapes: list[tuple[int, ...]]
+) -> list[Plan]:
+    """With the first LR that the pipeline takes. If it takes none, the first one's fault is raised."""
+    for lr_shape in lr_shapes:
+        with contextlib.suppress(AlignmentError):
+            return rehearse(pipeline, shape, dtype, lr_shape)
+    return rehearse(pipeline, shape, dtype, lr_shapes[0])
 
 
 def common_shape(shapes: set[tuple[int, ...]]) -> PartialShape:
