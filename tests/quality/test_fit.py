@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy import ndimage
 
 import srdata
 from benchmarks.camera_pairs import known_pairs, point_spread
@@ -42,6 +43,23 @@ def test_jpeg_is_found_and_not_taken_for_blur(reference_data):
     true, pairs = known_pairs(photos, 2, [T.GaussianNoise(6), T.JPEG(80)])
     fitted = srdata.fit_recipe([(hr[6:, 10:], lr[3:, 5:]) for hr, lr in pairs])
     assert fitted.transforms[-1] == T.JPEG(80) and kernel_error(true, fitted, 2) < 0.15
+
+
+@pytest.mark.slow
+def test_the_grain_of_a_real_camera_is_matched(reference_data):
+    """City100's LR was enlarged, so its noise is smooth. White noise of that strength has twice the grain or more."""
+    hr, lr = (srdata.read_image(reference_data / f"city100/NikonD5500_020{side}.png") for side in "HL")
+    found = srdata.align(hr[200:600, 300:800], lr[200:600, 300:800], scale=1, match="colour")
+    fitted = srdata.fit_recipe([(found.hr, found.lr)])
+    made = srdata.Pipeline(fitted.transforms, seed=0)(found.hr, index=0).lr
+    slopes = ndimage.gaussian_gradient_magnitude(found.lr.mean(axis=2), 3)
+    is_plain = slopes < np.quantile(slopes, 0.4)
+    for sigma in (0.6, 2):
+        theirs, ours = (
+            (image - ndimage.gaussian_filter(image.astype(float), (sigma, sigma, 0)))[is_plain].std()
+            for image in (found.lr, made)
+        )
+        assert ours == pytest.approx(theirs, rel=0.25)
 
 
 def test_jpeg_is_found_on_any_grid_and_only_where_it_is():

@@ -45,7 +45,7 @@ _MEASURES = (
 def report_on(groups: Sequence[Group], simulator: Simulator, count: int) -> tuple[str, list[list[Panel]]]:
     """The text, and some real pictures beside the likest that each recipe made."""
     readings = [reading for group in groups for reading in group.readings]
-    rivals = {_FITTED: steps_of(groups), "Bicubic": [T.Downscale(simulator.scale)]}
+    rivals: dict[str, list[T.Transform]] = {_FITTED: steps_of(groups), "Bicubic": [T.Downscale(simulator.scale)]}
     if simulator.scale % 1 == 0:
         rivals["Real-ESRGAN"] = [recipes.realesrgan(int(simulator.scale), sharpen=False)]
     made = {name: simulator.readings(steps, _MADE) for name, steps in rivals.items()}
@@ -55,7 +55,7 @@ def report_on(groups: Sequence[Group], simulator: Simulator, count: int) -> tupl
         lines.append(f"For {counted(len(group.readings), 'picture')}: {', '.join(map(repr, group.steps))}.")
     lines.append(f"Each recipe made {_MADE} pictures. Two are alike if their edges, halos, noise and JPEG all are.")
     for name, gap in gaps.items():
-        is_alike = np.abs(gap).max(axis=2) <= 1
+        is_alike = ~(np.abs(gap) > 1).any(axis=2)
         covered, apt = is_alike.any(axis=1).mean(), is_alike.any(axis=0).mean()
         lines.append(
             f"  {name} covers {covered:.0%} of the real pictures, and {apt:.0%} of its own are like a real one."
@@ -66,17 +66,17 @@ def report_on(groups: Sequence[Group], simulator: Simulator, count: int) -> tupl
 
     comparisons = []
     for at in np.linspace(0, len(readings) - 1, _SHOWN).round().astype(int):
-        likest = [Panel(name, made[name][np.square(gaps[name][at]).sum(axis=1).argmin()].window) for name in made]
+        likest = [Panel(name, made[name][np.nansum(gaps[name][at] ** 2, axis=1).argmin()].window) for name in made]
         comparisons.append([Panel(f"Real: {printable(readings[at].name)}", readings[at].window), *likest])
     return "\n".join(lines), comparisons
 
 
 def _gaps(group: Group, made: Sequence[Reading]) -> np.ndarray:
-    """By real picture, made picture and measure: how far the real one lies above the made, in tolerances."""
+    """By real picture, made picture and measure: how far the real one lies above the made, in tolerances, or NaN."""
     stride = stride_for(group.readings)
     ours, theirs = (np.array([_values(each, group, stride) for each in side]) for side in (group.readings, made))
     margins, shares = np.array([measure[:2] for measure in _MEASURES]).T
-    return np.nan_to_num((ours[:, None] - theirs) / (margins + shares * np.abs(ours[:, None])))
+    return (ours[:, None] - theirs) / (margins + shares * np.abs(ours[:, None]))
 
 
 def _values(reading: Reading, group: Group, stride: int) -> list[float]:
@@ -91,7 +91,7 @@ def _values(reading: Reading, group: Group, stride: int) -> list[float]:
 
 def _beyond_reach(readings: Sequence[Reading], gaps: np.ndarray) -> Iterator[str]:
     for measure, gap in zip(_MEASURES, gaps.transpose(2, 0, 1), strict=True):
-        is_shown = gap != 0 if measure.margin < 1 else np.ones_like(gap, bool)
+        is_shown = ~np.isnan(gap)
         for words, sign in (measure.less, -1), (measure.more, 1):
             is_beyond = is_shown.any(axis=1) & ((sign * gap > 1) | ~is_shown).all(axis=1)
             if names := [reading.name for reading, beyond in zip(readings, is_beyond, strict=True) if beyond]:

@@ -2,6 +2,7 @@
 
 import functools
 import logging
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -12,7 +13,7 @@ from srdata._base.levels import Levels, check_values, levels_of, thinned
 from srdata._base.threads import Progress, in_threads, worker_count
 from srdata._base.wording import counted, printable
 from srdata._quality.check.overlay import busiest
-from srdata._quality.measures.bars import find_bars
+from srdata._quality.measures.bars import Bars, find_bars
 from srdata._quality.measures.edges import Edges, measure_edges
 from srdata._quality.measures.jpeg import JpegTraces, blocks_of, find_jpeg, planes_of, stated_jpeg
 from srdata._quality.measures.noise import Noise, measure_noise
@@ -71,6 +72,13 @@ def edges_at(luma: np.ndarray, stride: int) -> Edges | None:
     return edges and edges._replace(width=edges.width * stride)
 
 
+def still_of(source: Source, index: int) -> np.ndarray:
+    """(H, W, C). Of a pair it is HR, and of a clip or a volume the middle frame."""
+    item = source[index]
+    image = item[0] if isinstance(item, tuple) else item
+    return np.atleast_3d(np.asarray(image[len(image) // 2] if image.ndim == 4 else image))
+
+
 def is_flat(luma: np.ndarray) -> bool:
     """A ramp would pass for a very wide edge."""
     return contrast(thumbnail_of(np.rint(luma.clip(0, 255)).astype(np.uint8))) < _LEAST_CONTRAST
@@ -95,7 +103,7 @@ def read_real(source: Source, depth: Depth, progress: Progress | None) -> list[R
         )
 
     def read(index: int) -> Reading:
-        image = _without_bars(np.atleast_3d(source[index]))
+        image = _without_bars(still_of(source, index))
         stated = next(filter(None, map(stated_jpeg, paths_of(source, [index]))), None)
         reading = read_picture(source.name(index), image, depth, stated)
         return reading
@@ -139,8 +147,9 @@ def listed(names: Sequence[str]) -> str:
 
 def _without_bars(image: np.ndarray) -> np.ndarray:
     """A letterbox has no noise and a perfect edge. Whole blocks are cut off, so that JPEG's grid stays."""
-    bars = find_bars(as_bytes(image))
-    return bars._make(-(-side // 16) * 16 for side in bars).inside(image) if min(image.shape[:2]) > 128 else image
+    bars = Bars(*(math.ceil(side / 16) * 16 for side in find_bars(as_bytes(image))))
+    inside = bars.inside(image)
+    return inside if min(image.shape[:2]) > _TILE and inside.size else image
 
 
 def _tiles_of(image: np.ndarray) -> np.ndarray:

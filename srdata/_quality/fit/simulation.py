@@ -9,7 +9,7 @@ import numpy as np
 
 from srdata import transforms as T
 from srdata._pipeline.pipeline import Pipeline
-from srdata._quality.fit.readings import Depth, Reading, edges_at, is_flat, read_picture, spread_over
+from srdata._quality.fit.readings import Depth, Reading, edges_at, is_flat, read_picture, spread_over, still_of
 from srdata._quality.measures.edges import Edges
 from srdata._quality.measures.jpeg import JpegTraces, planes_of
 from srdata._quality.measures.noise import Noise, measure_noise
@@ -34,8 +34,7 @@ class Simulator:
         indices = spread_over(len(source), _SCENES)
         scenes = []
         for index in indices:
-            item = source[index]
-            image = np.atleast_3d(item[0] if isinstance(item, tuple) else item)
+            image = still_of(source, index)
             depth.levels(image)
             if min(image.shape[:2]) >= _LEAST_SIDE * scale:
                 scenes += _parts(image, side, -(-_SCENES // len(indices)))

@@ -89,7 +89,8 @@ def _grid_corner(luma: np.ndarray) -> tuple[int, int]:
     windows = _busier_blocks(sliding_window_view(luma, (15, 15))[::8, ::8], _MOST_BLOCKS // 3)
 
     def zeros(corner: tuple[int, ...]) -> int:
-        return np.count_nonzero(np.abs(coefficients_of(windows[:, corner[0] :, corner[1] :][:, :8, :8])) < 0.5)
+        blocks = windows[:, corner[0] :, corner[1] :][:, :8, :8]
+        return int(np.count_nonzero(np.abs(coefficients_of(blocks)) < 0.5))
 
     top, left = max(np.ndindex(8, 8), key=zeros)
     return top, left

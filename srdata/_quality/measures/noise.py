@@ -122,7 +122,7 @@ def measure_noise(
 
     luma = plane_noise(slice(0, 1), (1, 1), LUMA_SHARE if has_colour else 1)
     chroma = plane_noise(slice(1, 3), jpeg.strides if jpeg else (1, 1), CHROMA_SHARE) if has_colour else None
-    return luma and Noise(luma, chroma)
+    return Noise(luma, chroma) if luma else None
 
 
 def _plain_blocks(
