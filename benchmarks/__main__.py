@@ -16,7 +16,7 @@ from benchmarks.harness import photo_paths
 
 MODULES = (
     "speed loaders pairs video resize tf_resize degradations drawn_art files sources scenes "
-    "generation startup wobble curation shift alignment"
+    "generation startup wobble curation shift alignment fit_accuracy fit_worth"
 ).split()
 LIBRARIES = ("numpy", "torch", "opencv-python-headless", "pillow", "cykooz.resizer", "albumentations", "av")
 PUBLISHED = (
@@ -39,6 +39,9 @@ PUBLISHED = (
     "Accuracy of `align`",
     "What `align` calls reliable",
     "Accuracy of `fit_recipe`",
+    "Accuracy of `fit_recipe` without pairs",
+    "Time of `srdata fit` without pairs",
+    "What a recipe fitted without pairs is worth",
 )
 PAGE = Path(__file__).parents[1] / "docs" / "benchmarks.md"
 
