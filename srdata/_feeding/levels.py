@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 
 from srdata._base.errors import ImageError
+from srdata._base.levels import thinned
+from srdata._base.nodata import missing_in
 from srdata._pipeline.pair import as_sources
 from srdata._pipeline.pipeline import Pipeline, needs_levels, rehearse
 from srdata._pipeline.white import check_depths, depth_matters
@@ -25,9 +27,10 @@ def check_levels_of(source: Source, pipeline: Pipeline) -> None:
     readable = [(item, kind) for item, kind in zip(items.tolist(), table.which, strict=True) if kind >= 0]
     dtypes = {item: [facts.header.dtype for facts in table.distinct[kind]] for item, kind in readable}
     shallow = [item for item, own in dtypes.items() if depth_matters(pipeline, own)]
-    check_depths(pipeline, (sides for _, sides in _read(source, shallow)), label_of(source))
+    samples = ([_without(side, declared) for side in sides] for _, sides, declared in _read(source, shallow, pipeline))
+    check_depths(pipeline, samples, label_of(source))
     limited = [item for item, own in dtypes.items() if needs_levels(pipeline) and _may_exceed(pipeline, own)]
-    for item, sides in _read(source, limited):
+    for item, sides, declared in _read(source, limited, pipeline):
         hr, *lr = as_sources(sides[0], sides[1] if len(sides) > 1 else None, pipeline.black_level, pipeline.white_level)
         try:
             plans = rehearse(pipeline, hr.shape, hr.dtype, lr[0].shape if lr else None)
@@ -36,7 +39,7 @@ def check_levels_of(source: Source, pipeline: Pipeline) -> None:
         try:
             for plan in {tuple(step.kind for _, step in ledger_of(each).steps): each for each in plans}.values():
                 for side in (hr, *lr):
-                    ledger_of(plan).check_values(side)
+                    ledger_of(plan).check_values(_without(side, declared))
         except ImageError as error:
             raise ImageError(f"{source.name(item)} in {label_of(source)}: {error}") from None
 
@@ -46,10 +49,18 @@ def _may_exceed(pipeline: Pipeline, dtypes: list[np.dtype]) -> bool:
     return has_levels or any(dtype.kind == "f" for dtype in dtypes)
 
 
-def _read(source: Source, items: list[int]) -> Iterator[tuple[int, list[Any]]]:
+def _without(image: Any, nodata: float | None) -> Any:
+    """Enough of an image to judge it by, with that value masked."""
+    return image if nodata is None else np.ma.masked_where(missing_in(part := thinned(image), nodata), part)
+
+
+def _read(source: Source, items: list[int], pipeline: Pipeline) -> Iterator[tuple[int, list[Any], float | None]]:
+    """Each item, its sides, and the no-data value that its files declare, unless the pipeline has its own."""
     for item in items:
         try:
-            sides = [as_sources(picture.pixels)[0] for picture in pictures_of(source, item)]
+            pictures = pictures_of(source, item)
+            sides = [as_sources(picture.pixels)[0] for picture in pictures]
         except (ValueError, OSError):
             continue
-        yield item, sides
+        declared = [each.facts.nodata for each in pictures if each.facts.nodata is not None]
+        yield item, sides, declared[0] if declared and pipeline.nodata is None else None

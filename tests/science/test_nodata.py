@@ -2,8 +2,10 @@
 
 import numpy as np
 import pytest
+import tifffile
 from scipy import ndimage
 
+import srdata
 from srdata import ImageError, Pipeline, recipes
 from srdata import transforms as T
 from tests.cases import STEPS
@@ -160,3 +162,26 @@ def test_what_cannot_be_told_from_no_data_is_refused():
         made([], volume((8, 8, 4)), nodata=0, alpha="premultiply")
     with pytest.raises(ImageError, match="one thing in uint16 and another in uint8"):
         made([], volume((8, 8)), volume((8, 8), np.uint8), nodata=255)
+
+
+@pytest.mark.parametrize("dtype", [np.uint8, np.int16, np.float32])
+def test_resize_leaves_out_what_a_masked_array_hides(dtype):
+    image = np.ma.array(volume((64, 80, 3), dtype), mask=holed(np.zeros((64, 80, 3), bool), True))
+    small, expected = srdata.resize(image, factor=1 / 4), made([T.Downscale(4)], image).lr
+    assert small.dtype == dtype and np.array_equal(small.mask, expected.mask)
+    np.testing.assert_allclose(small.compressed(), expected.compressed(), atol=1e-6)
+    assert srdata.resize(np.ma.masked_equal(np.uint16([[0, 4000]]), 0), (1, 1)).tolist() == [[4000]]
+    assert np.array_equal(srdata.resize(image[None], (64, 80)).mask[0], image.mask)
+
+
+@pytest.mark.parametrize(("dtype", "nodata"), [(np.float32, -9999), (np.uint16, 65535)])
+def test_the_value_that_a_file_declares_needs_no_option(dtype, nodata, tmp_path):
+    scene = holed(volume((64, 80, 3)) // 16 if dtype == np.uint16 else volume((64, 80, 3), dtype), nodata)
+    tifffile.imwrite(tmp_path / "scene.tif", scene, extratags=[(42113, "s", 0, str(nodata), True)])
+    steps, settings = [T.Downscale(2), T.GaussianNoise(2)], {"white_level": 4095} if dtype == np.uint16 else {}
+    batch = first_batch(tmp_path, steps, 1, settings, fields=["valid"])
+    assert np.array_equal(batch["valid"][0], ~HOLES)
+    assert np.array_equal(batch["lr"], first_batch([scene], steps, 1, settings | {"nodata": nodata})["lr"])
+    if dtype == np.uint16:
+        with pytest.raises(ImageError, match="white is not known"):
+            first_batch(tmp_path, steps)
