@@ -2,7 +2,7 @@
 
 import itertools
 import json
-import resource
+import re
 import subprocess
 import sys
 import tempfile
@@ -53,6 +53,11 @@ def write_volume(path):
         (path / ".".join(map(str, chunk))).hardlink_to(path / "0.0.0")
 
 
+def megabytes(what):
+    """From Linux. The peak that `resource` gives would be the parent's."""
+    return int(re.search(rf"{what}:\s*(\d+)", Path("/proc/self/status").read_text())[1]) * 1024 / 1e6
+
+
 def train(kind, place, memory):
     """In a process of its own. The growth is counted from the end of a run on a small array, which loads all code."""
     import zarr  # noqa: F401
@@ -61,10 +66,10 @@ def train(kind, place, memory):
     options = {"pages": "volume"} if kind == "volume" else {}
     small = np.zeros((64, 128, 128) if options else (512, 512, 3), np.uint8)
     list(srdata.batches(srdata.open_source([small], **options), pipeline, 1))
-    before, start = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss, time.process_time()
+    before, start = megabytes("VmRSS"), time.process_time()
     source = srdata.open_source(place, mode=None, **options)
     count = sum(len(batch["hr"]) for batch in srdata.batches(source, pipeline, 16, repeats=640, memory=int(memory)))
-    growth = (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) / 1000
+    growth = megabytes("VmHWM") - before
     print(json.dumps([growth, count / (time.process_time() - start)]))
 
 

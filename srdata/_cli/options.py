@@ -80,6 +80,11 @@ class Command(TyperCommand):
         return super().parse_args(ctx, completed)
 
 
+def refuse_volumes(command: str, source_options: dict[str, Any]) -> None:
+    if source_options["pages"] == "volume":
+        raise ValueError(f"`srdata {command}` works on images, not volumes. Give --pages items for their slices.")
+
+
 def ray_argument(option: str | None) -> bool | str:
     """What `generate` takes for the value of --ray."""
     return option == _LOCAL_RAY or option or False

@@ -5,7 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from srdata._base.windowed import middle_of
+from srdata._base.arrays import FLOAT32
+from srdata._base.nodata import is_masked, missing_in
+from srdata._base.windowed import Windowed, middle_of
 from srdata._cpu.resize import resize
 
 _SIDE = 32  # of a thumbnail, in which blur, noise and a small shift hardly show
@@ -14,9 +16,41 @@ _FLAT, _ROUGHEST = 0.01, 1.25
 _DETAIL_SIDE, _LEAST_CORRELATION = 64, 0.2
 
 
+def with_gaps(window: np.ndarray, nodata: float | None) -> np.ndarray:
+    """With NaN for what is missing, whose edge lies elsewhere in LR than in HR, and would outweigh the picture."""
+    missing = missing_in(window, nodata)
+    return np.where(missing, np.float32(np.nan), np.asarray(window)) if missing.any() else np.asarray(window)
+
+
+def facing_frames(hr: Any, lr: Any, nodata: float | None = None) -> tuple[Any, Any]:
+    """Of clips or volumes, the middle frame of LR and what HR shows in its place. Stills stay as they are."""
+    if lr.ndim < 4:
+        return (hr[len(hr) // 2] if hr.ndim == 4 else hr), lr
+    middle = len(lr) // 2
+    if hr.ndim < 4:  # a target belongs to the middle frame of a clip, or to the first of a burst
+        return hr, min(lr[middle], lr[0], key=lambda frame: _misfit(*comparable(hr, frame)))
+    ratio = max(len(hr) // len(lr), 1)
+    covered = [hr[number] for number in range(len(hr))[middle * ratio :][:ratio] or [-1]]
+    if ratio == 1:
+        return covered[0], lr[middle]
+    dtype = hr.dtype if nodata is None and not is_masked(hr) else FLOAT32
+
+    def mean(rows: slice, columns: slice) -> np.ndarray:
+        values = np.mean([with_gaps(frame[rows, columns], nodata) for frame in covered], 0)
+        return values if dtype.kind == "f" else np.rint(values)
+
+    return Windowed(hr.shape[1:], dtype, mean), lr[middle]
+
+
+def _misfit(hr: np.ndarray, lr: np.ndarray) -> float:
+    """At LR's own size, where a small shift shows."""
+    high, low = (_thumbnail(np.atleast_3d(image), (lr.shape[0], lr.shape[1]), False) for image in (hr, lr))
+    return float(np.abs(high - low).mean())
+
+
 def comparable(hr: Any, lr: Any) -> tuple[np.ndarray, np.ndarray]:
-    """Two pictures as arrays: of volumes the middle slices, and of what is read by the window the same middle part."""
-    hr, lr = (image[len(image) // 2] if image.ndim == 4 else image for image in (hr, lr))
+    """Two pictures as arrays: of volumes one slice, and of what is read by the window the same middle part."""
+    hr, lr = facing_frames(hr, lr)
     if isinstance(hr, np.ndarray) and isinstance(lr, np.ndarray):
         return hr, lr
     share = min(_WINDOW / max(hr.shape[:2]), 1)

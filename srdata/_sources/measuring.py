@@ -15,7 +15,6 @@ import numpy as np
 from srdata._base.errors import AlignmentError, ImageError
 from srdata._base.frames import size_of
 from srdata._base.levels import Levels
-from srdata._base.nodata import missing_in
 from srdata._base.pairs import pair_scale
 from srdata._images.formats.stored import channels_of
 from srdata._registration.bands import gray_pair
@@ -26,7 +25,7 @@ from srdata._registration.measure import Shift, is_located, measure, signed
 from srdata._registration.timing import frame_offset
 from srdata._sources.containers.cache import IndexFile
 from srdata._sources.faults import Misaligned
-from srdata._sources.likeness import share_detail, shows_scene
+from srdata._sources.likeness import facing_frames, share_detail, shows_scene, with_gaps
 from srdata._sources.source import Source, all_rows_of, holds_pairs, options_of_clips, table_of
 from srdata._sources.table import Table
 
@@ -224,31 +223,22 @@ def _measure(table: Table, row: int, is_footage: bool, nodata: float | None) -> 
         return []
     scale = pair_scale(size_of(hr.shape), size_of(lr.shape))
     hr_window, lr_window = _windows(size_of(lr.shape), scale)
-    blank = Measured(table.name(row), float(scale))
-    are_halves = any(side["left"][row] for side in table.sides)
-
     of_hr, of_lr = (picture.facts.nodata if nodata is None else nodata for picture in pictures)
-
-    def compared(high: np.ndarray, low: np.ndarray) -> Measured | None:
-        return _compared(blank, high, low, size_of(lr.shape), belong_together=are_halves)
-
-    if hr.ndim < lr.ndim == 4:  # the frame that HR shows is the middle one of a clip, or the first of a burst
-        high = _with_nans(hr[hr_window], of_hr)
-        found = (compared(high, _with_nans(lr[at][lr_window], of_lr)) for at in {len(lr) // 2, 0})
-        return sorted(filter(None, found), key=lambda pair: np.abs(np.nan_to_num(pair.shift, nan=math.inf)).max())[:1]
-    middle = len(lr) // 2 if lr.ndim == 4 else None
-    if middle is not None and (ratio := len(hr) // len(lr)) > 1:  # a slice of LR covers several of HR
-        covered = np.stack([_with_nans(hr[middle * ratio + at][hr_window], of_hr) for at in range(ratio)])
-        pair = compared(covered.mean(0).astype(covered.dtype), _with_nans(lr[middle][lr_window], of_lr))
-        return [pair] if pair else []
-    whole_hr, whole_lr = (hr, lr) if middle is None else (hr[middle], lr[middle])
-    high, low = _with_nans(whole_hr[hr_window], of_hr), _with_nans(whole_lr[lr_window], of_lr)
+    whole_hr, whole_lr = facing_frames(hr, lr, of_hr)
+    high, low = with_gaps(whole_hr[hr_window], of_hr), with_gaps(whole_lr[lr_window], of_lr)
+    blank = Measured(table.name(row), float(scale))
+    has_same_frames = hr.shape[:-3] == lr.shape[:-3]
     # A watermark or a scratch may lie outside the window.
-    can_compare = isinstance(whole_hr, np.ndarray) or math.prod(whole_hr.shape) <= _MOST_COMPARED
+    can_compare = has_same_frames and (isinstance(whole_hr, np.ndarray) or math.prod(whole_hr.shape) <= _MOST_COMPARED)
     if is_copy(high, low) and can_compare and is_copy(np.asarray(whole_hr), np.asarray(whole_lr)):
         return [blank._replace(is_copy=True)]
-    if (pair := compared(high, low)) is None:
+    are_halves = any(side["left"][row] for side in table.sides)
+    if (pair := _compared(blank, high, low, size_of(lr.shape), belong_together=are_halves)) is None:
         return []
+    are_alike = channels_of(high.shape) == channels_of(low.shape) and np.isfinite(high).all() and np.isfinite(low).all()
+    if pair is blank or not (has_same_frames and are_alike):
+        return [pair]
+    middle = len(lr) // 2 if lr.ndim == 4 else None
 
     def hr_frame(offset: int) -> np.ndarray | None:
         if middle is not None:
@@ -259,17 +249,9 @@ def _measure(table: Table, row: int, is_footage: bool, nodata: float | None) -> 
         return np.asarray(other[hr_window]) if other.shape == whole_hr.shape else None
 
     # In a steady pan, a known shift would pass for one in time.
-    may_be_late = (is_footage or middle is not None or not pair.is_sound) and not _is_subsampled(pair.shift, pair.scale)
-    are_alike = channels_of(high.shape) == channels_of(low.shape) and np.isfinite(high).all() and np.isfinite(low).all()
-    if may_be_late and pair is not blank and are_alike:
+    if (is_footage or middle is not None or not pair.is_sound) and not _is_subsampled(pair.shift, pair.scale):
         pair = pair._replace(frames=frame_offset(lambda offset: hr_frame(offset) if offset else high, low))
     return [pair]
-
-
-def _with_nans(window: np.ndarray, nodata: float | None) -> np.ndarray:
-    """The edge of what is missing lies elsewhere in LR than in HR, and would outweigh the picture."""
-    missing = missing_in(window, nodata)
-    return np.where(missing, np.float32(np.nan), np.asarray(window)) if missing.any() else np.asarray(window)
 
 
 def _compared(

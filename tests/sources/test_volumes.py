@@ -193,3 +193,15 @@ def test_a_loader_reads_blocks_and_gives_those_of_the_whole(suffix, memory, tmp_
     assert (batch["hr"].shape, batch["lr"].shape) == ((6, 8, 16, 16, 1), (6, 4, 16, 16, 1))
     for key in arrays:
         assert_same(batch[key], expected[key])
+
+
+def test_check_judges_a_slice_and_other_commands_refuse_volumes_by_name(cli, tmp_path):
+    volume = np.stack([srdata.resize(noise((24, 24), seed=seed), factor=4) for seed in range(8)])
+    thick = srdata.Pipeline([T.DownscaleFrames(4, kernel="box"), T.Downscale(2)])(volume[..., None]).lr
+    for folder, stack in (("hr", volume), ("lr", thick), ("shifted", np.roll(thick, 1, 1))):
+        (tmp_path / folder).mkdir()
+        srdata.write_image(tmp_path / folder / "a.tif", stack.reshape(*stack.shape[:3], 1))
+    assert cli("check", "hr", "lr", "--pages", "volume", cwd=tmp_path).returncode == 0
+    assert "shifted" in cli("check", "hr", "shifted", "--pages", "volume", cwd=tmp_path).stdout.partition("FAULT")[2]
+    for command in (["align", "hr", "lr", "out"], ["fit", "hr", "a.yaml", "--lr", "lr"]):
+        assert "--pages items" in cli(*command, "--pages", "volume", cwd=tmp_path).stderr

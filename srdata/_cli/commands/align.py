@@ -23,6 +23,7 @@ from srdata._cli.options import (
     Workers,
     opens_images,
     ray_argument,
+    refuse_volumes,
 )
 
 
@@ -69,6 +70,7 @@ def align(
     from srdata._quality.align.align import check_options
     from srdata._sources.opening import check_opening
 
+    refuse_volumes("align", source_options)
     opening = check_opening(mode, **source_options)
     options = check_options(scale, model, match)
     levels = Pipeline([], alpha=alpha, white_level=white_level, black_level=black_level)

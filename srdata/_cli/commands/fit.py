@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from srdata._cli.options import SOURCE, BlackLevel, Lr, Mode, WhiteLevel, opens_images
+from srdata._cli.options import SOURCE, BlackLevel, Lr, Mode, WhiteLevel, opens_images, refuse_volumes
 
 
 @opens_images
@@ -42,6 +42,7 @@ def fit(
         # Even a recipe that an earlier run wrote may have been edited since.
         check_replaceable(recipe, "srdata's to change", lambda _: False)
 
+    refuse_volumes("fit", source_options)
     if recipe.suffix.lower() not in (".yaml", ".yml") or not recipe.parent.is_dir():
         raise ValueError(f"The recipe is {recipe}. Give a file such as recipe.yaml, in a folder that exists.")
     check_recipe_path()
