@@ -42,7 +42,8 @@ def fit(
         # Even a recipe that an earlier run wrote may have been edited since.
         check_replaceable(recipe, "srdata's to change", lambda _: False)
 
-    refuse_volumes("fit", source_options)
+    if lr is not None:
+        refuse_volumes("fit --lr", source_options)
     if recipe.suffix.lower() not in (".yaml", ".yml") or not recipe.parent.is_dir():
         raise ValueError(f"The recipe is {recipe}. Give a file such as recipe.yaml, in a folder that exists.")
     check_recipe_path()
