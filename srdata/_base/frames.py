@@ -25,7 +25,8 @@ class Frames:
                     f"Frame {number} of the clip is {frame.dtype} of shape {frame.shape}, and the first is "
                     f"{frames[0].dtype} of shape {frames[0].shape}. Make all frames of a sequence alike."
                 )
-        self.shape, self.dtype = (len(frames), *frames[0].shape), frames[0].dtype
+        self.shape = (len(frames), *frames[0].shape)
+        self.dtype = frames[0].dtype
 
     def __len__(self) -> int:
         return len(self._frames)

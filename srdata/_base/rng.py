@@ -48,27 +48,27 @@ class Rng:
         self._count = 0
 
     def bits(self) -> int:
-        """64 random bits, fit to seed another generator."""
+        """Return 64 random bits, which can seed another generator."""
         self._count += 1
         return derive(self._key, self._count)
 
     def uniform(self, low: float = 0.0, high: float = 1.0) -> float:
-        """A number from `low` up to `high`."""
+        """Draw a number from `low` up to `high`."""
         return low + (high - low) * ((self.bits() >> 11) * _STEP)
 
     def integer(self, low: int, high: int) -> int:
-        """A whole number from `low` to `high`, both included."""
+        """Draw a whole number from `low` to `high`, both included."""
         low, high = operator.index(low), operator.index(high)  # NumPy's integers would overflow
         if low > high:
             raise ValueError(f"rng.integer got the reversed range ({low}, {high}). Give ({high}, {low}).")
         return low + high_product(self.bits(), high - low + 1)
 
     def chance(self, p: float) -> bool:
-        """True with probability `p`."""
+        """Return True with probability `p`."""
         return p >= 1 or (p > 0 and self.uniform() < p)
 
     def choice(self, values: Sequence[Item], weights: Sequence[float] | None = None) -> Item:
-        """One of `values`: each equally likely, or in proportion to its weight."""
+        """Draw one of `values`: each equally likely, or in proportion to its weight."""
         if weights is None:
             return values[self.integer(0, len(values) - 1)]
         if len(weights) != len(values):
@@ -84,7 +84,7 @@ class Rng:
         return values[chosen]
 
     def shuffled(self, values: Sequence[Item]) -> list[Item]:
-        """`values` in random order."""
+        """Return `values` in random order."""
         order = list(values)
         for last in range(len(order) - 1, 0, -1):
             other = self.integer(0, last)

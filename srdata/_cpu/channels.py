@@ -9,7 +9,8 @@ from srdata._tables.terms import FLOATS_TOLERANCE
 
 def correlate_each(image: Image, kernels: Floats2, rows: Ints1, columns: Ints1, left: int) -> Image:
     """As `correlate`. The kernels lie one below the other."""
-    channels, tall = image.channels, len(kernels) // image.channels
+    channels = image.channels
+    tall = len(kernels) // image.channels
     planes = new_image(channels * image.height, image.width, 1)
     _split(image, planes)
     results: list[Image] = []

@@ -23,9 +23,12 @@ def accumulate(op: ops.Accumulate, node: Node, pixels: PixelFormat, frame: Image
 
 @kernel("frame.dtype", "target.dtype")
 def _accumulate(frame: Image, op: ops.Accumulate, total: Image, target: Image) -> None:
-    weight, top, zeros = op.weight, op.top, np.zeros(frame.length)
+    weight = op.weight
+    top = op.top
+    zeros = np.zeros(frame.length)
     for y in range(frame.height):
-        values, after = frame.rows()[y], target.rows()[y]
+        values = frame.rows()[y]
+        after = target.rows()[y]
         before = zeros if op.is_first else total.rows(FLOAT64)[y]
         for x in range(len(after)):
             value = before[x] + weight * np.float64(values[x])

@@ -26,7 +26,9 @@ def add(op: ops.Add, node: Node, pixels: PixelFormat, first: Image, second: Imag
 def magnitude(op: ops.Magnitude, node: Node, pixels: PixelFormat, first: Image, second: Image) -> Image:
     result = new_like(first)
     for y in range(first.height):
-        real, imaginary, after = first.rows()[y], second.rows()[y], result.rows()[y]
+        real = first.rows()[y]
+        imaginary = second.rows()[y]
+        after = result.rows()[y]
         for x in range(len(after)):
             after[x] = np.sqrt(real[x] * real[x] + imaginary[x] * imaginary[x])
     return result
@@ -36,7 +38,8 @@ def least_around(image: Image, side: int, rows: Ints1, columns: Ints1) -> Image:
     """The least value of each `side` × `side` window that fits wholly in image[rows][:, columns]."""
     channels = image.channels
     result = new_image(len(rows) - side + 1, len(columns) - side + 1, channels)
-    least, extended = np.empty(image.length, FLOAT32), np.empty(len(columns) * channels, FLOAT32)
+    least = np.empty(image.length, FLOAT32)
+    extended = np.empty(len(columns) * channels, FLOAT32)
     for y in range(result.height):
         for tap in range(side):
             _keep_least(least, image.rows()[rows[y + tap]], tap == 0)

@@ -20,7 +20,8 @@ def mark_missing(op: ops.MarkMissing, node: Node, pixels: PixelFormat, image: Im
 @kernel("source.dtype")
 def _mark(source: Image, nodata: float, above: float, target: Image) -> None:
     for y in range(source.height):
-        before, after = source.rows()[y], target.rows(FLOAT32)[y]
+        before = source.rows()[y]
+        after = target.rows(FLOAT32)[y]
         for x in range(len(after)):
             value = np.float64(before[x])
             after[x] = float32((value != value) | (value == nodata) | (value > above))
@@ -36,27 +37,40 @@ def replace(op: ops.Replace, node: Node, pixels: PixelFormat, image: Image, mark
 @kernel("source.dtype", "target.dtype")
 def _replace(source: Image, marks: Image, value: float, nudge: float, target: Image) -> None:
     number = target.dtype.type
-    fill, nudged = number(value), number(value + nudge)
+    fill = number(value)
+    nudged = number(value + nudge)
     for y in range(source.height):
-        before, marked, after = source.rows()[y], marks.rows(FLOAT32)[y], target.rows()[y]
+        before = source.rows()[y]
+        marked = marks.rows(FLOAT32)[y]
+        after = target.rows()[y]
         for x in range(len(after)):
             own = number(before[x])
             after[x] = fill if marked[x] != 0 else nudged if own == fill else own
 
 
 def where(op: ops.Where, node: Node, pixels: PixelFormat, test: Image, chosen: Image, other: Image) -> Image:
-    result, low, high = new_like(test), float32(op.low), float32(op.high)
+    result = new_like(test)
+    low = float32(op.low)
+    high = float32(op.high)
     for y in range(test.height):
-        tests, first, second, after = test.rows()[y], chosen.rows()[y], other.rows()[y], result.rows()[y]
+        tests = test.rows()[y]
+        first = chosen.rows()[y]
+        second = other.rows()[y]
+        after = result.rows()[y]
         for x in range(len(after)):
             after[x] = first[x] if low <= tests[x] <= high else second[x]
     return result
 
 
 def divide(op: ops.Divide, node: Node, pixels: PixelFormat, sums: Image, weights: Image) -> Image:
-    result, offset, gain, least = new_like(sums), float32(op.offset), float32(op.gain), float32(op.least)
+    result = new_like(sums)
+    offset = float32(op.offset)
+    gain = float32(op.gain)
+    least = float32(op.least)
     for y in range(sums.height):
-        above, below, after = sums.rows()[y], weights.rows()[y], result.rows()[y]
+        above = sums.rows()[y]
+        below = weights.rows()[y]
+        after = result.rows()[y]
         for x in range(len(after)):
             weight = offset + gain * below[x]
             after[x] = above[x] / weight if weight > least else float32(0)

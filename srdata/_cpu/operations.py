@@ -63,7 +63,8 @@ def _indices(node: Node, box: Box, border: int) -> tuple[np.ndarray, ...]:
 
 def _neighbours(node: Node, border: int) -> tuple[np.ndarray, np.ndarray, int]:
     """The rows and columns that a reach of MARGIN reads, and the place among those of the input's first column."""
-    (top, bottom, left, right), (down, across) = node.box, node.reach[1:3]
+    top, bottom, left, right = node.box
+    down, across = node.reach[1:3]
     rows, columns = _indices(node, (top - down, bottom + down, left - across, right + across), border)
     return rows, columns, node.needs[2] - (left - across)
 

@@ -7,7 +7,8 @@ from srdata._plan.pixels import PixelFormat
 
 
 def pack_mosaic(op: ops.PackMosaic, node: Node, pixels: PixelFormat, image: Image) -> Image:
-    result, channels = new_image(image.height // 2, image.width // 2, 4), image.channels
+    result = new_image(image.height // 2, image.width // 2, 4)
+    channels = image.channels
     for y in range(result.height):
         after = result.rows()[y]
         for place in range(4):
@@ -22,7 +23,8 @@ def unpack_mosaic(op: ops.UnpackMosaic, node: Node, pixels: PixelFormat, image: 
     top, bottom, left, right = node.box
     result = new_image(bottom - top, right - left, 1)
     for y in range(top, bottom):
-        before, after = image.rows()[y // 2 - top // 2], result.rows()[y - top]
+        before = image.rows()[y // 2 - top // 2]
+        after = result.rows()[y - top]
         for x in range(left, right):
             after[x - left] = before[4 * (x // 2 - left // 2) + y % 2 * 2 + x % 2]
     return result

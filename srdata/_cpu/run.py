@@ -72,7 +72,8 @@ def _run_job(job: Job, sources: SampleSources, form: Form, limits: Limits) -> bo
         sources = with_blocks_read(sources, _blocks_of(parts, job.targets, limits.pixels))
     waiting: list[Evaluation] = []
     for part in range(parts.graphs):
-        mark, graph = checkpoint(), graph_of(parts, part)
+        mark = checkpoint()
+        graph = graph_of(parts, part)
         fuse(graph)
         if graph.stream is not None and job.targets[1]:
             evaluation = begin(graph, _strip_of(graph, job.targets, 0, 1), sources, limits.pixels)
@@ -94,7 +95,8 @@ def _run_job(job: Job, sources: SampleSources, form: Form, limits: Limits) -> bo
 def _blocks_of(parts: Parts, targets: Targets, most_pixels: int) -> tuple[Block, Block]:
     blocks = NO_BLOCK, NO_BLOCK
     for part in range(parts.graphs):
-        mark, graph = checkpoint(), graph_of(parts, part)
+        mark = checkpoint()
+        graph = graph_of(parts, part)
         walk(graph, _strip_of(graph, targets, 0, 1), most_pixels, False)
         blocks = widened(blocks[0], graph, 0), widened(blocks[1], graph, 1)
         free_since(mark)
@@ -108,7 +110,8 @@ def with_blocks_read(sources: SampleSources, blocks: tuple[Block, Block]) -> Sam
     listed: list[SourcePixels] = []
     first = [0, 0]
     for side, block in enumerate(blocks):
-        first[side], source = len(listed), sources.of(side, 0)
+        first[side] = len(listed)
+        source = sources.of(side, 0)
         if _is_unread(source) and block.frames[1]:
             listed.append(in_memory(source, block))
         else:
@@ -162,7 +165,8 @@ def _strip_of(graph: Graph, targets: Targets, strip: int, strips: int) -> Wanted
 def _deliver_strip(evaluation: Evaluation, targets: Targets, form: Form, strip: int, strips: int) -> None:
     for node, side, frame in evaluation.graph.outputs:
         if targets[side]:
-            box, pixels = _rows_of(node, strip, strips), node.pixels
+            box = _rows_of(node, strip, strips)
+            pixels = node.pixels
             value_bytes = ITEM_SIZES[pixels.dtype] if form.floats is None else _DELIVERED_BYTES[form.floats]
             address = targets[side] + frame * node.size[0] * node.size[1] * pixels.channels * value_bytes
             image = evaluation.images[node.index].cut(node.box, box)

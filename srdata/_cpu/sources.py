@@ -36,10 +36,13 @@ class SourcePixels(NamedTuple):
 
 def source_words(array: Any) -> tuple[int, ...]:
     """A `SourcePixels`, spelt out. The caller keeps the array alive."""
-    is_volume, is_array = array.ndim == 4, type(array) is np.ndarray
+    is_volume = array.ndim == 4
+    is_array = type(array) is np.ndarray
     height, width, channels = (*array.shape, 1)[is_volume : is_volume + 3]
     if is_array and has_rows(array[0] if is_volume else array):
-        address, stride, frame_stride = data_address(array), array.strides[is_volume], array.strides[0]
+        address = data_address(array)
+        stride = array.strides[is_volume]
+        frame_stride = array.strides[0]
     else:
         address = stride = frame_stride = 0
     dtype = FLOAT32 if not is_array and is_masked(array) and array.dtype != FLOAT64 else array.dtype
@@ -54,7 +57,9 @@ def words_of(image: Any) -> list[tuple[int, ...]]:
 @linked()
 def in_memory(volume: SourcePixels, block: Block) -> SourcePixels:
     """A volume of which the block can be read where it lies. A chunk is then decoded once, and not for each frame."""
-    (first, end), (top, bottom, left, right), whole = block.frames, block.box, volume.image
+    first, end = block.frames
+    top, bottom, left, right = block.box
+    whole = volume.image
     frames = new_image((end - first) * (bottom - top), right - left, whole.channels, whole.dtype)
     _read_block(volume.array, block, frames)
     frame_stride = (bottom - top) * frames.stride
@@ -63,7 +68,8 @@ def in_memory(volume: SourcePixels, block: Block) -> SourcePixels:
 
 
 def window_of(source: SourcePixels, port: Port) -> Image:
-    node, whole = port.node, source.image
+    node = port.node
+    whole = source.image
     assert (whole.height, whole.width, whole.channels) == (*node.size, node.pixels.channels)
     top, bottom, left, right = node.box
     if source.is_volume:
@@ -101,7 +107,8 @@ def _read_block(array: Held, block: Block, target: Image) -> None:
 def lacks_data(window: Image, source: SourcePixels, graph: Graph, script: Script, checks_values: bool) -> bool:
     """Whether the window holds no-data. With `checks_values`, it also refuses values that the script would ruin."""
     pixels = script.origin.pixels
-    is_float, nodata = window.dtype in (FLOAT32, FLOAT64), pixels.nodata
+    is_float = window.dtype in (FLOAT32, FLOAT64)
+    nodata = pixels.nodata
     if not (is_float or nodata is not None or (checks_values and graph.needs_levels)):
         return False
     low, high, is_lacking = _extremes(window, math.nan if nodata is None else nodata)
@@ -118,9 +125,11 @@ def lacks_data(window: Image, source: SourcePixels, graph: Graph, script: Script
 def _extremes(image: Image, nodata: float) -> tuple[float, float, bool]:
     """Of the valid values; and whether there are others."""
     work = FLOAT64 if image.dtype == FLOAT64 else FLOAT32
-    lows, highs = np.full(image.length, math.inf, work), np.full(image.length, -math.inf, work)
+    lows = np.full(image.length, math.inf, work)
+    highs = np.full(image.length, -math.inf, work)
     number = work.type
-    no_value, is_lacking = number(nodata), False
+    no_value = number(nodata)
+    is_lacking = False
     for y in range(image.height):
         for x, stored in enumerate(image.rows()[y]):
             value = number(stored)
@@ -128,9 +137,11 @@ def _extremes(image: Image, nodata: float) -> tuple[float, float, bool]:
             lows[x] = lows[x] if is_missing else min(lows[x], value)
             highs[x] = highs[x] if is_missing else max(highs[x], value)
             is_lacking |= is_missing
-    low, high = lows[0], highs[0]
+    low = lows[0]
+    high = highs[0]
     for x in range(image.length):
-        low, high = min(low, lows[x]), max(high, highs[x])
+        low = min(low, lows[x])
+        high = max(high, highs[x])
     return float(low), float(high), is_lacking
 
 

@@ -116,7 +116,8 @@ class Batcher:
     def inputs(self, keys: Keys) -> Inputs:
         """All that the engine needs for a batch. A picture that is kept or packed costs one look into a dict."""
         visits = self.layout.visits(keys)
-        parts, items = visits.parts.tolist(), visits.items.tolist()
+        parts = visits.parts.tolist()
+        items = visits.items.tolist()
         ready = [reader.ready for reader in self._readers]
 
         def visit(place: int) -> _Visit:
@@ -149,7 +150,8 @@ class Batcher:
 
     def _read(self, visit: "_Visit") -> tuple[int, Any]:
         """The item that is delivered, which may be a stand-in, and its images."""
-        source, first_use = self.components[visit.part].source, self._first_use(visit.key)
+        source = self.components[visit.part].source
+        first_use = self._first_use(visit.key)
         for item in itertools.chain([visit.item], stand_ins(visit.item, len(source), first_use)):
             if (visit.part, item) in self._damaged:
                 continue
@@ -175,7 +177,8 @@ class Batcher:
         return named_error(error, self.name(key), key.epoch, key.index)
 
     def _origin(self, visit: "_Visit") -> VisitOrigin:
-        component, values = self.components[visit.part], dict[str, Any]()
+        component = self.components[visit.part]
+        values = dict[str, Any]()
 
         def column(name: str) -> Any:
             if name == "name":
@@ -206,7 +209,8 @@ class Batcher:
         if self._patching.min_valid and all(_has_valid_mask(each.source) for each in self.components):
             companions.append(VALID)
         uses = [(id(each.source), (each.pipeline.black_level, each.pipeline.white_level)) for each in self.components]
-        sharers, readers = Counter(uses), {}
+        sharers = Counter(uses)
+        readers = {}
         for use, component in dict(zip(uses, self.components, strict=True)).items():
             readers[use] = ItemReader(
                 component.source, keeping._replace(in_use=in_use * sharers[use]), companions, use[1]
@@ -237,7 +241,8 @@ class Batcher:
             if name not in OF_THE_VISIT:
                 faults.add(f"These have no {name}. Add it, or leave the image out:", lacking(source, name))
             if kind != META and not faults:
-                shape, hr_shape = value_of(source, 0, name).shape, source.headers(0)[0].shape
+                shape = value_of(source, 0, name).shape
+                hr_shape = source.headers(0)[0].shape
                 time = int(len(hr_shape) == 4)
                 if time:
                     frames_followed(f"{name} of {source.name(0)}", shape, hr_shape[0])

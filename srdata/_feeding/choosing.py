@@ -33,7 +33,8 @@ def chosen_patch(draw: Draw, images: Any, patching: Patching, origin: VisitOrigi
     """Its plan, with the source's percentiles if it needs them; and how many patches were passed over."""
     least_valid, least_detail = patching.min_valid or 0, patching.skip_flat or 0
     tries = _MOST_TRIES_FOR_DATA if least_valid else _MOST_TRIES
-    percentiles, mask = origin.percentiles(), origin.valid_mask() if least_valid else None
+    percentiles = origin.percentiles()
+    mask = origin.valid_mask() if least_valid else None
     scores: dict[Plan, tuple[float, float]] = {}
     for attempt in range(tries):
         variant = draw.variant._replace(patch=draw.variant.patch + attempt * MOST_PATCHES)

@@ -21,7 +21,8 @@ class Cursor:
     """
 
     def __init__(self, sampler: Sampler, options: Options, *, is_validation: bool) -> None:
-        self._sampler, self._given = sampler, given_place(options.rank, options.world_size)
+        self._sampler = sampler
+        self._given = given_place(options.rank, options.world_size)
         self.even = None if options.even is None else checks.flag("even", options.even)
         self._is_validation = is_validation
         self._step = check_count("start_step", options.start_step)  # the next to hand out
@@ -31,7 +32,8 @@ class Cursor:
         self._by_trainer = self._has_trainer = self._has_state = self._has_begun = False
         self._last: int | None = None  # the step that was handed out last
         # A trainer counts epochs from 0, whatever the loader has done without it. The lag is the difference.
-        self._lag, self._may_lag = 0, True
+        self._lag = 0
+        self._may_lag = True
         self.trainers_place: RankAndSize | None = None  # of one that joins the ranks' batches, and cuts the padding off
         if self._given:  # checks them
             self._sampler = dataclasses.replace(sampler, rank=self._given[0], world_size=self._given[1])
@@ -50,7 +52,8 @@ class Cursor:
         return sampler
 
     def set_epoch(self, epoch: int, *, by_trainer: bool = False) -> None:
-        self.named_epoch, self._by_trainer = check_count("epoch", epoch), by_trainer
+        self.named_epoch = check_count("epoch", epoch)
+        self._by_trainer = by_trainer
 
     @property
     def began_blindly(self) -> bool:
@@ -87,17 +90,24 @@ class Cursor:
             raise _other_settings({"world_size": self._saved_world_size}, {"world_size": sampler.world_size})
         first = self._named_step()
         if self.named_epoch is not None and self._by_trainer:
-            self._lag, self._may_lag, self._has_trainer = self._trainers_lag(self.named_epoch), False, True
+            self._lag = self._trainers_lag(self.named_epoch)
+            self._may_lag = False
+            self._has_trainer = True
         else:  # A look at one batch before training does not put the trainer behind, but an extra pass during it does.
             self._may_lag = self._has_trainer or (self._may_lag and self._resuming and self._step > 0)
         self._step = self._following_step() if first is None else first
-        self.named_epoch, self._saved_world_size, self._resuming, self._has_begun = None, None, True, True
+        self.named_epoch = None
+        self._saved_world_size = None
+        self._resuming = True
+        self._has_begun = True
         return range(self._step, self._step - self._step % sampler.steps_per_epoch + sampler.batches_per_epoch)
 
     def handed_out(self, step: int, sampler: Sampler) -> None:
         is_last = step % sampler.steps_per_epoch + 1 >= sampler.batches_per_epoch
         self._step = step + 1 + (-(step + 1) % sampler.steps_per_epoch if is_last else 0)
-        self.named_epoch, self._resuming, self._last = None, False, step
+        self.named_epoch = None
+        self._resuming = False
+        self._last = step
 
     @property
     def step(self) -> int:
@@ -110,13 +120,15 @@ class Cursor:
         return end
 
     def state_dict(self, *, repeats_last: bool = False) -> dict[str, Any]:
-        sampler, named = self.sampler(), self._last if repeats_last else self._named_step()
+        sampler = self.sampler()
+        named = self._last if repeats_last else self._named_step()
         state = {"version": STATE_VERSION, "step": self._step if named is None else named}
         state |= _settings(sampler)
         return state | {"world_size": self._saved_world_size or sampler.world_size}
 
     def load_state_dict(self, state: Mapping[str, Any]) -> None:
-        state, sampler = _current_form(state), self.sampler()
+        state = _current_form(state)
+        sampler = self.sampler()
         if isinstance(sampler.order, Interleaving):
             sampler.order.resume(state.get("order"))
         own = _settings(sampler)
@@ -126,8 +138,12 @@ class Cursor:
             del own["world_size"]
         if changed := {name: value for name, value in own.items() if state[name] != value}:
             raise _other_settings(state, changed)
-        self._step, self._saved_world_size = check_count("state['step']", state["step"]), state["world_size"]
-        self.named_epoch, self._resuming, self._may_lag, self._has_state = None, True, True, True
+        self._step = check_count("state['step']", state["step"])
+        self._saved_world_size = state["world_size"]
+        self.named_epoch = None
+        self._resuming = True
+        self._may_lag = True
+        self._has_state = True
 
     def _place(self) -> RankAndSize | None:
         return self._given or group_place() or self.trainers_place

@@ -115,7 +115,8 @@ def reserve(
     arrays = _add_room(batch, name, shapes, delivery.stored, delivery, allocate)
     if isinstance(arrays, _Ragged):
         return list(map(data_address, arrays))
-    first, step = data_address(arrays), arrays.nbytes // len(shapes)
+    first = data_address(arrays)
+    step = arrays.nbytes // len(shapes)
     return list(range(first, first + arrays.nbytes, step))
 
 

@@ -167,7 +167,8 @@ def picture(image: np.ndarray, pixels: PixelFormat) -> Layer:
 
 def _enlarged(plan: Plan, lr: np.ndarray) -> np.ndarray:
     """LR at HR's size, and with HR's frames. Its no-data is weighed, as in any resize."""
-    made, pixels = ledger_of(plan), ledger_of(plan).pixels._replace(has_alpha=False)
+    made = ledger_of(plan)
+    pixels = ledger_of(plan).pixels._replace(has_alpha=False)
     ledger = Ledger(origin_of(lr.shape, pixels._replace(levels=_full_range(pixels))))
     ledger.add(resample_step(made.hr.size, _BICUBIC, pixels.is_integer), BOTH)
     if made.hr_frames.length > made.lr_frames.length:

@@ -52,7 +52,8 @@ class Allowance:
     """The memory of some shelves together. Ranks are counted at each use, since they may start after the loader."""
 
     def __init__(self, megabytes: float | None, ranks: int | None = None) -> None:
-        self.megabytes, self._ranks = megabytes, ranks
+        self.megabytes = megabytes
+        self._ranks = ranks
         self.lock = Lock()
         self.shelves: weakref.WeakSet[Shelf] = weakref.WeakSet()
 
@@ -85,7 +86,10 @@ class Shelf:
 
     def __init__(self, count: int, allowance: Allowance, is_shared: bool, common: "_Common | None" = None) -> None:
         self.ready: dict[Any, Arrays] = {}
-        self._count, self._allowance, self._is_shared, self._common = count, allowance, is_shared, common
+        self._count = count
+        self._allowance = allowance
+        self._is_shared = is_shared
+        self._common = common
         self._private_bytes = 0
         with allowance.lock:
             may_share = is_shared and CAN_SHARE and sum(bool(each._common) for each in allowance.shelves) < _MOST_SHARED
@@ -136,7 +140,8 @@ class _Common:
     """The bytes in use, then a table of where each item's record begins, then the records: a layout, and the pixels."""
 
     def __init__(self, count: int, memory: SharedMemory) -> None:
-        self._count, self._memory = count, memory
+        self._count = count
+        self._memory = memory
         self._bytes = memory.numpy()
         self._bytes.flags.writeable = False
         self._table = self._bytes[: 8 * (count + 1)].view(np.int64)

@@ -72,7 +72,8 @@ class KeptChunks:
         box = [slice(low.start, high.stop) for low, high in zip(first, last, strict=True)]
         needed = math.prod(_size(box)) * pixels.nbytes // math.prod(_size(window))
         if not self._shelf.has_room_for(needed):
-            box, missing = _overlap(box, window), []
+            box = _overlap(box, window)
+            missing = []
         block = image.read(*box)
         _copy(block, box, pixels, window)
         for corner in missing:

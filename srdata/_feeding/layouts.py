@@ -55,8 +55,10 @@ class Layout:
         return Sampler(**self._settings(options), order=order_of(self.components[0].source))
 
     def visits(self, keys: Keys) -> Visits:
-        count, length = len(keys.indices), len(self.components[keys.part].source)
-        parts, epochs = np.full(count, keys.part, np.int64), np.full(count, keys.epoch, np.int64)
+        count = len(keys.indices)
+        length = len(self.components[keys.part].source)
+        parts = np.full(count, keys.part, np.int64)
+        epochs = np.full(count, keys.epoch, np.int64)
         return Visits(parts, keys.indices % length, epochs, keys.indices)
 
     def distinct_visits(self, part: int, options: Options) -> int:
@@ -78,7 +80,8 @@ class Layout:
 
     def _own_sampler(self, part: int, options: Options, seed: int | None) -> Sampler:
         """For a component that has whole batches."""
-        source, visits = self.components[part].source, self._visits_in_a_batch(part, options)
+        source = self.components[part].source
+        visits = self._visits_in_a_batch(part, options)
         order = order_of(source)
         return Sampler(
             len(source), visits, options.shuffle, seed=seed, padding="full", order=order, reuse=options.reuse
@@ -102,7 +105,8 @@ class _InTurns(Layout):
 
     def __init__(self, mixed: Mix, prepare: Prepare) -> None:
         super().__init__(mixed.components, prepare)
-        self.length, self._weights = len(mixed), mixed.weights
+        self.length = len(mixed)
+        self._weights = mixed.weights
         self._salts = [text_key(component.name) for component in self.components]
 
     def sampler(self, options: Options) -> Sampler:

@@ -43,10 +43,12 @@ def _place_of(fit_loop: Any, cursor: object) -> int | None:
 
 
 def _progress(fit_loop: Any, cursor: object, batches: int) -> Progress | None:
-    place, length = _place_of(fit_loop, cursor), fit_loop.max_batches
+    place = _place_of(fit_loop, cursor)
+    length = fit_loop.max_batches
     if place is None or length == math.inf:
         return None
-    loader, is_over = fit_loop._combined_loader.flattened[place], batches >= length
+    loader = fit_loop._combined_loader.flattened[place]
+    is_over = batches >= length
     passes, within = divmod(0 if is_over else batches, len(loader))
     passes += fit_loop.epoch_progress.current.processed * math.ceil(length / len(loader))
     # The cursor of a dataset's sampler counts samples.
@@ -75,7 +77,9 @@ class EpochStart:
     """Lightning, while it names the epoch to the sampler of one of its training loaders."""
 
     def __init__(self, fit_loop: Any, cursor: object, place: int) -> None:
-        self._fit_loop, self._cursor, self._place = fit_loop, cursor, place
+        self._fit_loop = fit_loop
+        self._cursor = cursor
+        self._place = place
 
     @classmethod
     def find(cls, cursor: object) -> "EpochStart | None":

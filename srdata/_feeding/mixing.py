@@ -42,13 +42,17 @@ class Mix:
     """`mix` returns this, and a loader takes it. Its length is that of an epoch."""
 
     def __init__(self, components: list[Component], weights: tuple[int, ...], length: int, per_batch: bool) -> None:
-        self.components, self.weights, self.per_batch, self._length = components, weights, per_batch, length
+        self.components = components
+        self.weights = weights
+        self.per_batch = per_batch
+        self._length = length
 
     def __len__(self) -> int:
         return self._length
 
     def __repr__(self) -> str:
-        total, parts = sum(self.weights), zip(self.components, self.weights, strict=True)
+        total = sum(self.weights)
+        parts = zip(self.components, self.weights, strict=True)
         shares = ", ".join(f"{100 * weight / total:.3g}% from {component.name}" for component, weight in parts)
         return f"<srdata mix of {self._length:,} samples{' in whole batches' * self.per_batch}: {shares}>"
 
@@ -114,13 +118,18 @@ def dealt(places: np.ndarray, weights: Sequence[int]) -> tuple[np.ndarray, np.nd
 
     The places are Python's integers, since their products may not fit in 64 bits.
     """
-    parts, earlier = np.empty(len(places), np.int64), np.empty(len(places), object)
-    rows, total = np.arange(len(places)), sum(weights)
+    parts = np.empty(len(places), np.int64)
+    earlier = np.empty(len(places), object)
+    rows = np.arange(len(places))
+    total = sum(weights)
     for part, weight in enumerate(weights):
         turns = places * weight // total
         is_own = (places + 1) * weight // total > turns
-        parts[rows[is_own]], earlier[rows[is_own]] = part, turns[is_own]
-        rows, places, total = rows[~is_own], (places - turns)[~is_own], total - weight
+        parts[rows[is_own]] = part
+        earlier[rows[is_own]] = turns[is_own]
+        rows = rows[~is_own]
+        places = (places - turns)[~is_own]
+        total = total - weight
     return parts, earlier
 
 
@@ -136,7 +145,8 @@ class Interleaving:
     """
 
     def __init__(self, components: list[Component], weights: Sequence[int], length: int) -> None:
-        self._components, self._length = components, length
+        self._components = components
+        self._length = length
         self._orders = [order_of(component.source) for component in components]
         self._salts = np.array([text_key(component.name) for component in components], np.uint64)
         self._true_weights = weights
@@ -155,7 +165,8 @@ class Interleaving:
     def resume(self, name: object) -> None:
         """Take up the order of a saved state, if it is of this mix. Those of 0.2 rounded each share to an epoch."""
         counts = [int(count) for count in re.findall(r"(?:^|, )([1-9][0-9]{0,18}) of ", str(name))]
-        total, true = sum(self._true_weights), self._true_weights
+        total = sum(self._true_weights)
+        true = self._true_weights
         is_rounded = len(counts) == len(true) and name == self._name_for(counts)
         if is_rounded and all(
             abs(n * total - each * self._length) < total for n, each in zip(counts, true, strict=True)
@@ -201,7 +212,8 @@ class Interleaving:
 
     def _in_rounds(self, part: int, turns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The item and the round of a component's visits, counted from the start of training."""
-        (source, pipeline, _), order = self._components[part], self._orders[part]
+        source, pipeline, _ = self._components[part]
+        order = self._orders[part]
         cycles = (turns // len(source) % 2**64).astype(np.uint64)
         places = (turns % len(source)).astype(np.int64)
         shuffles = derived(derive(derive(pipeline.seed or 0, 2), int(self._salts[part])), cycles)

@@ -37,7 +37,8 @@ def permuted(places: np.ndarray, counts: np.ndarray | int, keys: np.ndarray) -> 
     cells = places.astype(np.uint64)
     left = np.arange(len(cells))
     while len(left):
-        side, key = sides[left], keys[left]
+        side = sides[left]
+        key = keys[left]
         row, column = np.divmod(cells[left], side)
         for turn in range(_ROUNDS):
             row, column = column, (row + derived(key, column * _ROUNDS + turn) % side) % side
@@ -71,7 +72,8 @@ def reused(
     shared = turns * shared_turns // all_turns
     is_shared = (turns + 1) * shared_turns // all_turns > shared
     shared_samples = shared * world_size + ranks
-    shared_uses, shared_places = shared_samples // max(spare, 1), shared_samples % max(spare, 1)
+    shared_uses = shared_samples // max(spare, 1)
+    shared_places = shared_samples % max(spare, 1)
 
     turns = turns - shared
     if own <= spacing:
@@ -94,7 +96,8 @@ class ShardOrder:
 
     def __init__(self, codes: np.ndarray, at_once: int) -> None:
         shards, which, self._sizes = np.unique(codes, axis=0, return_inverse=True, return_counts=True)
-        self._files, self._items = shards[:, 0], np.argsort(which.ravel(), kind="stable")
+        self._files = shards[:, 0]
+        self._items = np.argsort(which.ravel(), kind="stable")
         self._firsts = self._sizes.cumsum() - self._sizes
         self._at_once = max(1, min(at_once, len(shards) // _LEAST_GROUPS))
         self.name = f"{len(shards)} shards, {self._at_once} at a time"

@@ -18,7 +18,9 @@ class Batches:
     """`batches` returns this. Each pass over it is the next epoch, and its length is the batches in one."""
 
     def __init__(self, cursor: Cursor, make: Make, *, persistent: bool) -> None:
-        self._cursor, self._make, self._persistent = cursor, make, persistent
+        self._cursor = cursor
+        self._make = make
+        self._persistent = persistent
         # What the last pass has left at work, under its order, its next step and its process: a fork has no threads.
         self._running: dict[tuple[Sampler, int, int], Iterator[Batch]] = {}
 
@@ -46,7 +48,8 @@ class Batches:
 
     def batches_at(self, steps: range) -> Iterator[Batch]:
         sampler = self._cursor.sampler()
-        batches, self._running = self._running.get((sampler, steps.start, os.getpid())), {}
+        batches = self._running.get((sampler, steps.start, os.getpid()))
+        self._running = {}
         if batches is None:
             # Persistent workers run on into the next epoch, so that it starts with no wait.
             ahead = itertools.count(steps.start) if self._persistent else steps

@@ -30,7 +30,8 @@ class Sample(NamedTuple):
 
 def make_pixels(inputs: Inputs, delivery: Delivery, allocate: Allocate) -> Arrays:
     """The batch, with its fields. Its images lie in arrays from `allocate`."""
-    batch, fields = Arrays(), inputs.fields
+    batch = Arrays()
+    fields = inputs.fields
     with drawn_rows(inputs, delivery) as (rows, samples):
         shapes = rows.shapes()
         if not (fields and "lr_up" in fields.names):
@@ -65,7 +66,8 @@ def drawn_rows(inputs: Inputs, delivery: Delivery) -> Iterator[tuple[Rows, list[
     draws: list[Draw | Plan] = []
     counts = inputs.parts.tolist(), inputs.draw_indices.tolist(), inputs.epochs.tolist(), inputs.nodata
     for visit, (images, part, index, epoch, nodata) in enumerate(zip(inputs.images, *counts, strict=True)):
-        pipeline, tell = inputs.pipelines[part], partial(_tell, inputs, visit)
+        pipeline = inputs.pipelines[part]
+        tell = partial(_tell, inputs, visit)
         try:
             if is_scaled:
                 require_levels(pipeline, images[0].dtype)
@@ -108,7 +110,8 @@ def fields_of(
     inputs: Inputs, rows: Rows, samples: list[Sample], lrs: list[Any] | None = None
 ) -> list[tuple[int, dict[str, Any] | None]]:
     """The index and the fields of each row."""
-    indices, fields = inputs.indices.tolist(), inputs.fields
+    indices = inputs.indices.tolist()
+    fields = inputs.fields
     if not fields:
         return [(indices[sample.visit], None) for sample in samples]
     found: list[tuple[int, dict[str, Any] | None]] = []

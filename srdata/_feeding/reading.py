@@ -86,7 +86,9 @@ class _Decoded:
     def __init__(
         self, source: Source, decode: Callable[[Source, int], Arrays], keeping: Keeping, *, keeps: bool = True
     ) -> None:
-        self._source, self._decode, self._keeping = source, decode, keeping
+        self._source = source
+        self._decode = decode
+        self._keeping = keeping
         self._keeps = keeps and keeping.allowance.megabytes != 0 and _is_stored(source, 0)
         self.shelf = Shelf(len(source), keeping.allowance, keeping.is_shared and self._keeps)
         self._chunks = KeptChunks(keeping.allowance)
@@ -134,7 +136,8 @@ class _Decoded:
 
     def _watch(self, start: float) -> None:
         """Note a decode, begun at `start`, that found no room."""
-        now, thread = time.perf_counter(), threading.get_ident()
+        now = time.perf_counter()
+        thread = threading.get_ident()
         since, decoding = self._watches.pop(thread, (start, 0.0))
         decoding += now - start
         if now - since < _WATCHED_SECONDS:
@@ -171,7 +174,8 @@ def _images(
 
 
 def _frame(frames: ItemReader, row: int) -> tuple[Picture, ...]:
-    images, nodata = frames.images(row, None), frames.nodata.get(row)
+    images = frames.images(row, None)
+    nodata = frames.nodata.get(row)
     return tuple(Picture(pixels, Facts(Header(pixels.shape, pixels.dtype), nodata=nodata)) for pixels in images)
 
 

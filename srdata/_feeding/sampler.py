@@ -166,7 +166,8 @@ class Sampler:
     def _positions(self, batch: int) -> range:
         """Where this rank's samples lie along the epoch's order."""
         turns = range(self.samples_per_epoch)[batch * self.batch_size : (batch + 1) * self.batch_size]
-        start, stop = turns.start * self.world_size, turns.stop * self.world_size
+        start = turns.start * self.world_size
+        stop = turns.stop * self.world_size
         if self.padding == "last" and stop - self.total > 1:  # a single extra sample comes last anyway
             return range(start + self.rank * len(turns), start + (self.rank + 1) * len(turns))
         return range(start + self.rank, stop, self.world_size)

@@ -39,7 +39,8 @@ def checked_shapes(source: Source, pipeline: Pipeline, dtype: np.dtype, variant:
         if dtype == FLOAT32:
             require_levels(pipeline, hr.dtype)
         lr_shape = lr.shape if lr else None
-        alike, size = rehearsed[_kind_of(hr, lr)], size_of(hr.shape)
+        alike = rehearsed[_kind_of(hr, lr)]
+        size = size_of(hr.shape)
         # What fits an image fits a larger one, so one draw will do. Photos from the web come in a myriad of sizes.
         if any(height <= size[0] and width <= size[1] for height, width in alike):
             plans = [first_draw(pipeline, hr.shape, hr.dtype, lr_shape, variant)]
@@ -66,7 +67,8 @@ def too_small(source: Source, pipeline: Pipeline) -> list[int]:
     """The items that the pipeline would take if only they were larger. Other faults are left to `checked_shapes`."""
 
     def accept(hr: Header, lr: Header | None) -> None:
-        alike, size = fitting[_kind_of(hr, lr)], size_of(hr.shape)
+        alike = fitting[_kind_of(hr, lr)]
+        size = size_of(hr.shape)
         if any(height <= size[0] and width <= size[1] for height, width in alike):
             return
         if _fits(pipeline, hr, lr, 1):
@@ -144,7 +146,8 @@ def common_shape(shapes: set[tuple[int, ...]]) -> PartialShape:
     if ranks == {4}:
         lengths = {shape[0] for shape in shapes}
         return lengths.pop() if len(lengths) == 1 else None, *common_shape({shape[1:] for shape in shapes})
-    sizes, channels = {shape[:2] for shape in shapes}, {shape[2] for shape in shapes}
+    sizes = {shape[:2] for shape in shapes}
+    channels = {shape[2] for shape in shapes}
     return (*(sizes.pop() if len(sizes) == 1 else (None, None)), channels.pop() if len(channels) == 1 else None)
 
 

@@ -23,7 +23,8 @@ class Stages:
     """`stages` returns this, and a loader takes it."""
 
     def __init__(self, source: Source, schedule: tuple[Stage, ...]) -> None:
-        self.source, self.schedule = source, schedule
+        self.source = source
+        self.schedule = schedule
 
     def __repr__(self) -> str:
         return f"<srdata stages: {', '.join(f'{each.steps:,} steps of {each.batch_size}' for each in self.schedule)}>"

@@ -47,7 +47,9 @@ class Concatenation:
     """Arrays that go end to end. They are copied only once there is a place for them."""
 
     def __init__(self, parts: list[np.ndarray], dtype: np.dtype) -> None:
-        self.parts, self.dtype, self.size = parts, dtype, sum(part.size for part in parts)
+        self.parts = parts
+        self.dtype = dtype
+        self.size = sum(part.size for part in parts)
 
     def copy_to(self, place: np.ndarray) -> None:
         end = 0
@@ -103,8 +105,11 @@ def stage(rows: Rows, places: list[int], images_of: ImagesOf, form: Form, *, on_
     while True:
         drawn = list(map(rows.drawn, places))
         program, samples = compile_samples(rows.space, drawn, missing_as(form), full_sources=on_device)
-        windows, host_steps = list[np.ndarray](), set[str]()
-        made, made_count, is_done = np.empty(program.made_values, FLOAT32), 0, True
+        windows = list[np.ndarray]()
+        host_steps = set[str]()
+        made = np.empty(program.made_values, FLOAT32)
+        made_count = 0
+        is_done = True
         for at, (rows.place, sample) in enumerate(zip(places, samples, strict=True)):
             is_lacking = not on_device and _add_windows(rows, sample, *images_of(rows.place), windows)
             if sample.has_host_part:
@@ -126,7 +131,8 @@ def stage(rows: Rows, places: list[int], images_of: ImagesOf, form: Form, *, on_
 
 def _add_windows(rows: Rows, sample: DeviceSample, images: Any, tell: Tell | None, windows: list[np.ndarray]) -> bool:
     """Add what the device reads of the present row's sources, checked. Returns whether that holds no-data."""
-    pixels, first = rows.origin(rows.place).pixels, len(windows)
+    pixels = rows.origin(rows.place).pixels
+    first = len(windows)
     tell_of_layout(images[0].shape, tell)
     for image, block in zip(images, sample.blocks, strict=False):
         frames, *window = block.slices
@@ -188,7 +194,8 @@ def _make_on_host(
 
     Returns how many values; or -1 if it has met no-data that the graphs do not weigh.
     """
-    mark, count = checkpoint(), 0
+    mark = checkpoint()
+    count = 0
     handed_over: list[Wanted] = []
     for graph in sample.graphs:
         wanted: Wanted = []

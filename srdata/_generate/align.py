@@ -78,7 +78,8 @@ def _earlier_windows(out: Path) -> dict[str, Box]:
 
 def _usual_scale(inputs: SourceInputs, options: AlignOptions) -> int:
     """Every shard asks the same pairs, and so gets the same answer."""
-    indices, scales = list(inputs.indices.values()), []
+    indices = list(inputs.indices.values())
+    scales = []
     reason = ""
     for index in indices[:: -(-len(indices) // _MOST_ASKED)]:
         with contextlib.suppress(ValueError, OSError):  # it is named when its turn comes

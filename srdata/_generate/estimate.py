@@ -26,7 +26,8 @@ def estimate(settings: Settings, items: list[Item], out: Path, progress: Progres
             raw_sizes[place] = counts.size
         progress(report.sources, len(items))
 
-    usable, count = list(raw_sizes), min(_SAMPLES, len(raw_sizes))
+    usable = list(raw_sizes)
+    count = min(_SAMPLES, len(raw_sizes))
     sample = [usable[(2 * number + 1) * len(usable) // (2 * count)] for number in range(count)]
     raw = encoded = 0
     for place in sample:
@@ -51,7 +52,8 @@ def estimate(settings: Settings, items: list[Item], out: Path, progress: Progres
 
 def _count(settings: Settings, item: Item) -> GenerationReport:
     """Its size is that of the raw pixels."""
-    counts, name = GenerationReport(sources=1), item.name
+    counts = GenerationReport(sources=1)
+    name = item.name
     try:
         first = item.facts()
         for notice in first[0].notices:

@@ -88,7 +88,9 @@ def _has_size(path: Path, size: int) -> bool:
 
 def _write(out: Path, settings: Settings, names: list[str], records: Records) -> "array.array[int]":
     """Returns a key for each file that the new manifest names."""
-    output, store, kept = settings.output, DatasetFiles(out), array.array("q")
+    output = settings.output
+    store = DatasetFiles(out)
+    kept = array.array("q")
     if output.is_gathered:
         _log.info("Gathering the pairs as %s.", settings.format)
 
@@ -114,7 +116,8 @@ def _write(out: Path, settings: Settings, names: list[str], records: Records) ->
 
 def _claim_names(out: Path, written: Iterable[Written]) -> set[str]:
     """Refuse to go on unless all that makes way for the new files is srdata's own. Returns what is damaged."""
-    staged, sizes = set(staged_names(out)), read_description(out).files or {}
+    staged = set(staged_names(out))
+    sizes = read_description(out).files or {}
     has_images = not staged <= {MANIFEST, LIST}  # unlike a first run, which need not read its records again
     checksums = checksums_by_name(file for file in written if file.name in staged) if has_images else {}
 
@@ -140,7 +143,8 @@ def _unlisted(written: Iterable[Written], kept: "array.array[int]") -> Iterator[
 
 def _spare_files(out: Path, files: Iterable[Written]) -> tuple[list[str], set[str]]:
     """Those that are still as srdata wrote them, and may be removed; and those that someone has changed."""
-    own, changed = [], set()
+    own = []
+    changed = set()
     for name, checksums in checksums_by_name(files).items():
         if has_checksum(out / name, checksums) or not os.path.lexists(out / name):
             own.append(name)

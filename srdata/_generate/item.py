@@ -51,7 +51,8 @@ class Item(NamedTuple):
 
     def checksum(self, settings: Settings, content: Content | None = None) -> str:
         """Of a plain file, its SHA-256. `content` spares reading again what the caller holds."""
-        digest, columns = hashlib.sha256(), settings.source_columns
+        digest = hashlib.sha256()
+        columns = settings.source_columns
         with self.reading() as index:
             if settings.frames:  # the frames of a video have no bytes of their own
                 content = content or self.content(settings)

@@ -50,7 +50,10 @@ class Run:
     """What all the jobs of a run share."""
 
     def __init__(self, settings: Settings, source: Source, out: Path, *, prune: bool) -> None:
-        self._settings, self._source, self._out, self._prune = settings, source, out, prune
+        self._settings = settings
+        self._source = source
+        self._out = out
+        self._prune = prune
         self._store = DatasetFiles(out)
         self._is_update = read_description(out).files is not None or (out / MANIFEST).exists()
 
@@ -82,11 +85,15 @@ class Run:
         return None
 
     def _make(self, job: SourceJob, item: Item) -> GenerationReport:
-        files, notices, unreadable = _Files(self._out, job), NoticeCounts(), set[str]()
+        files = _Files(self._out, job)
+        notices = NoticeCounts()
+        unreadable = set[str]()
         with self._storing(job, files) as put:
             record = make_record(self._settings, item, job.stem, put, notices, unreadable)
         report = self._settle(job, record)
-        report._notices, report.replaced, report.unreadable = notices, files.replaced, unreadable
+        report._notices = notices
+        report.replaced = files.replaced
+        report.unreadable = unreadable
         return report
 
     def _is_unchanged(self, item: Item, record: SourceRecord) -> bool:
@@ -134,7 +141,8 @@ class Run:
     @contextlib.contextmanager
     def _storing(self, job: SourceJob, files: "_Files") -> Iterator[Put]:
         """Only a first run writes images under their own names. Others wait in a spool for the last pass."""
-        spool, is_gathered = spool_name(job.name), self._settings.output.is_gathered
+        spool = spool_name(job.name)
+        is_gathered = self._settings.output.is_gathered
 
         with contextlib.ExitStack() as stack:
             spooled = functools.cache(lambda: stack.enter_context((self._out / spool).open("wb")))
@@ -157,7 +165,8 @@ class _Files:
     """The files of one source in a dataset of folders. A name that cannot be had is a fault of that source."""
 
     def __init__(self, out: Path, job: SourceJob) -> None:
-        self._out, self._journal = out, out / journal_name(job.name)
+        self._out = out
+        self._journal = out / journal_name(job.name)
         written = job.inherited.union(read_journal(self._journal), files_of(job.published, job.pending))
         self._checksums = checksums_by_name(written)
         self.replaced: set[str] = set()

@@ -128,13 +128,15 @@ def _periods(settings: Settings, plans: Iterable[Plan]) -> Size:
 
 
 def on_lr(tile: Window, plan: Plan) -> Window:
-    hr_height, lr_height = size_of(plan.hr_shape)[0], size_of(plan.lr_shape)[0]
+    hr_height = size_of(plan.hr_shape)[0]
+    lr_height = size_of(plan.lr_shape)[0]
     top, left, height, width = (length * lr_height // hr_height for length in (tile.top, tile.left, *tile.size))
     return Window(top, left, (height, width))
 
 
 def on_companion(tile: Window, name: str, size: tuple[int, ...], hr_size: tuple[int, ...]) -> Window:
-    scale, lengths = Fraction(hr_size[0], size[0]), (tile.top, tile.left, *tile.size)
+    scale = Fraction(hr_size[0], size[0])
+    lengths = (tile.top, tile.left, *tile.size)
     if any(length % scale for length in lengths):
         raise AlignmentError(
             f"{name} has one pixel for every {scale} of HR, and a tile would cut one. Give it HR's size."

@@ -86,7 +86,9 @@ class Maker:
     def make(self) -> SourceRecord:
         """The record, with the pairs of this item added."""
         record = self._record
-        pairs, flat_tiles, is_padded = list(record.pairs), record.flat_tiles, record.padded
+        pairs = list(record.pairs)
+        flat_tiles = record.flat_tiles
+        is_padded = record.padded
         given = self._aligned.plan if self._aligned else None
         for copy, draw in enumerate(draws(self._settings, record.source, self._facts, self._page, given)):
             plans = {role: self._percentiles.put_in(plan, self._images) for role, plan in draw.plans.items()}
@@ -100,7 +102,8 @@ class Maker:
         """The pairs of each tile."""
         settings = self._settings
         if hr_steps(draw.first) != self._hr_steps:
-            self._hr_steps, self._hr_tiles = hr_steps(draw.first), {}
+            self._hr_steps = hr_steps(draw.first)
+            self._hr_tiles = {}
         is_last = copy == settings.copies - 1
         blank = PairRecord(
             "",
@@ -223,7 +226,8 @@ class Maker:
             yield replace(pair, images=self._store(pair, encoded))
 
     def _store(self, pair: PairRecord, encoded: dict[str, Encoded]) -> dict[str, ImageRecord]:
-        size, limit = sum(len(each.data) for each in encoded.values()), self._settings.output.max_pair_bytes
+        size = sum(len(each.data) for each in encoded.values())
+        limit = self._settings.output.max_pair_bytes
         if size > limit:
             raise ImageError(f"A pair takes {size:,} bytes, and {self._settings.format} holds {limit:,}. Set `tile`.")
         return {

@@ -51,7 +51,8 @@ def run_on_ray(
     address: str | None, work: SharedWork[Job, Outcome], jobs: Iterator[Job], workers: int | None
 ) -> Generator[Outcome, None, None]:
     with _joined(address, workers) as ray:
-        task, shared = ray.remote(num_cpus=1, max_retries=_RETRIES)(_do), ray.put(work)
+        task = ray.remote(num_cpus=1, max_retries=_RETRIES)(_do)
+        shared = ray.put(work)
         running: dict[Any, Job] = {}
         try:
             while True:

@@ -21,7 +21,8 @@ class Records:
     """Only where each record lies is kept in memory."""
 
     def __init__(self, out: Path, settings: Settings) -> None:
-        self._out, self._lr_names = out, list(settings.pipelines)
+        self._out = out
+        self._lr_names = list(settings.pipelines)
         self.known: dict[str, Known] = {}
         if (out / MANIFEST).exists():
             for offset, line in lines_of(out / MANIFEST):

@@ -89,7 +89,8 @@ class Settings:
     def for_source(self, sides: Sequence[Facts]) -> tuple[dict[str, Pipeline], Bands | None]:
         """The pipelines for an item, and what its HR's channels are. A pipeline's own `alpha` and `nodata` decide."""
         alpha = next(iter(self.pipelines.values())).alpha
-        declared, channels = sides[0].bands, channels_of(sides[0].header.shape)
+        declared = sides[0].bands
+        channels = channels_of(sides[0].header.shape)
         bands: Bands | None = declared or Bands(channels, False)
         if channels in (1, 3):
             bands = None

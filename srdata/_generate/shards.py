@@ -51,7 +51,8 @@ class ShardLock:
     """A run's lock on its shard. A second lock lets only one run at a time start or end."""
 
     def __init__(self, folder: Path, shard: Shard) -> None:
-        self._folder, self._shard = folder, shard
+        self._folder = folder
+        self._shard = shard
         self._path = folder / f"{shard.number}-of-{shard.total}.lock"
         self._holder = contextlib.ExitStack()
 

@@ -71,8 +71,10 @@ class _Chains:
     blocks: list[_Room]  # samples run side by side, so each reuses only its own
 
     def __init__(self, white: float, pools: Pools, most_jobs: int) -> None:
-        self.white, self.pools = white, pools
-        self.jobs, self.kinds = np.empty((most_jobs, job.FIELDS), np.int64), np.empty(most_jobs, np.int64)
+        self.white = white
+        self.pools = pools
+        self.jobs = np.empty((most_jobs, job.FIELDS), np.int64)
+        self.kinds = np.empty(most_jobs, np.int64)
         self.count = self.arena_size = 0
 
     def new_row(self) -> Ints1:
@@ -115,9 +117,11 @@ def lay_out(samples: list[SampleGraphs], origin: Origin, pools: Pools) -> ArenaL
             graph_count += 1
             job_count += 2 * len(graph.nodes) + len(graph.outputs)
     chains = _Chains(origin.pixels.white, pools, job_count)
-    views, made_values = _place_inputs(chains, samples, origin), chains.arena_size
+    views = _place_inputs(chains, samples, origin)
+    made_values = chains.arena_size
     results = _place_results(chains, samples)
-    ends, chain = np.empty(graph_count, np.int64), 0
+    ends = np.empty(graph_count, np.int64)
+    chain = 0
     for place, sample in enumerate(samples):
         for graph in sample.graphs:
             chains.views = views[chain]
@@ -157,7 +161,8 @@ def _place_inputs(chains: _Chains, samples: list[SampleGraphs], origin: Origin) 
     views: list[list[_View]] = []
     source_values = 0
     for sample in samples:
-        (hr, lr), lr_channels = sample.blocks, origin.extent(1).channels
+        hr, lr = sample.blocks
+        lr_channels = origin.extent(1).channels
         starts = source_values, source_values + (hr.frames[1] - hr.frames[0]) * hr.area * origin.hr.channels
         source_values = starts[1] + (lr.frames[1] - lr.frames[0]) * lr.area * lr_channels
         for graph in sample.graphs:
@@ -177,11 +182,15 @@ def _place_inputs(chains: _Chains, samples: list[SampleGraphs], origin: Origin) 
 
 @linked()
 def _add_node(chains: _Chains, node: Node) -> None:
-    row, view, parent = chains.new_row(), chains.views[node.index], chains.views[node.inputs[0].index]
-    from_sources, block = _set_inputs(row, chains, node), parent.block
+    row = chains.new_row()
+    view = chains.views[node.index]
+    parent = chains.views[node.inputs[0].index]
+    from_sources = _set_inputs(row, chains, node)
+    block = parent.block
     if node.reach[0] in (SHIFT, TURN):
         _see_through(view, row, node)
-        view.block, view.is_source = block, parent.is_source
+        view.block = block
+        view.is_source = parent.is_source
     elif block is not None and block.writer is not None and _can_be_tail(chains, row, node, block):
         writer = chains.jobs[block.writer]
         writer[job.TAIL] = node.kind
@@ -203,7 +212,8 @@ def _add_node(chains: _Chains, node: Node) -> None:
 
 
 def _add_job(chains: _Chains, row: Ints1, node: Node, from_sources: int) -> None:
-    view, (top, bottom, left, right) = chains.views[node.index], node.box
+    view = chains.views[node.index]
+    top, bottom, left, right = node.box
     if view.result is None:
         view.block = chains.allocate(values_of(node))
     view.first = view.block.start if view.result is None else view.result  # type: ignore[union-attr]
@@ -225,12 +235,14 @@ def _set_result(row: Ints1, out: int, top: int, left: int, height: int, width: i
 
 def _set_inputs(row: Ints1, chains: _Chains, node: Node) -> int:
     """The views of a node's inputs, from the first pixel that it needs. Returns a bit for each that is a source."""
-    (top, bottom, left, right), from_sources = node.needs, 0
+    top, bottom, left, right = node.needs
+    from_sources = 0
     row[job.IN_TOP], row[job.IN_HEIGHT], row[job.IN_LEFT], row[job.IN_WIDTH] = top, bottom - top, left, right - left
     row[job.FULL_HEIGHT], row[job.FULL_WIDTH] = node.inputs[0].size
     for slot, each in enumerate(node.inputs):
         if each is not None:
-            view, at = chains.views[each.index], job.FIRST + 3 * slot
+            view = chains.views[each.index]
+            at = job.FIRST + 3 * slot
             row[at] = view.first + (top - each.box[0]) * view.down + (left - each.box[2]) * view.across
             row[at + 1], row[at + 2] = view.down, view.across
             from_sources |= view.is_source << slot
@@ -239,7 +251,8 @@ def _set_inputs(row: Ints1, chains: _Chains, node: Node) -> int:
 
 def _can_be_tail(chains: _Chains, row: Ints1, node: Node, block: _Room) -> bool:
     """Whether a node takes just what a job writes to `block`, and nothing else has read that, or will."""
-    writer, (top, bottom, left, right) = chains.jobs[block.writer], node.box
+    writer = chains.jobs[block.writer]
+    top, bottom, left, right = node.box
     written = (
         writer[job.OUT],
         writer[job.WIDTH] * node.pixels.channels,
@@ -257,17 +270,22 @@ def _can_be_tail(chains: _Chains, row: Ints1, node: Node, block: _Room) -> bool:
 def _see_through(view: _View, row: Ints1, node: Node) -> None:
     """A window or a flip is only another view of its input, which `row` holds."""
     first, down, across = row[job.FIRST], row[job.FIRST + 1], row[job.FIRST + 2]
-    (form, transpose, flip_rows, flip_columns), (top, bottom, left, right) = node.reach[:4], node.box
+    form, transpose, flip_rows, flip_columns = node.reach[:4]
+    top, bottom, left, right = node.box
     if form == TURN:
         down, across = (across, down) if transpose else (down, across)
         first, down = (first + (bottom - top - 1) * down, -down) if flip_rows else (first, down)
         first, across = (first + (right - left - 1) * across, -across) if flip_columns else (first, across)
-    view.first, view.down, view.across = first, down, across
+    view.first = first
+    view.down = down
+    view.across = across
 
 
 def _add_preparation(chains: _Chains, node: Node) -> None:
     """If the job that is being written needs another before it, add that, and move this one on."""
-    first, kind, (rows, columns) = chains.jobs[chains.count], chains.kinds[chains.count], node.reach[1:3]
+    first = chains.jobs[chains.count]
+    kind = chains.kinds[chains.count]
+    rows, columns = node.reach[1:3]
     is_jpeg = node.kind == ops.Jpeg.kind
     if is_jpeg:
         top, left = first[job.IN_TOP], first[job.IN_LEFT]
@@ -275,7 +293,8 @@ def _add_preparation(chains: _Chains, node: Node) -> None:
     elif node.kind == ops.Correlate.kind and (rows >= first[job.FULL_HEIGHT] or columns >= first[job.FULL_WIDTH]):
         # A correlation reflects at the borders as it reads, but only once.
         top, left = first[job.TOP] - rows, first[job.LEFT] - columns
-        height, width = first[job.HEIGHT] + 2 * rows, first[job.WIDTH] + 2 * columns
+        height = first[job.HEIGHT] + 2 * rows
+        width = first[job.WIDTH] + 2 * columns
     else:
         return
     chains.kinds[chains.count] = kind - node.kind + (ops.JpegBlocks.kind if is_jpeg else ops.Extend.kind)
@@ -284,7 +303,8 @@ def _add_preparation(chains: _Chains, node: Node) -> None:
     row = chains.jobs[chains.count]
     for field in range(job.FIELDS):
         row[field] = first[field]
-    between, at = chains.allocate(height * width * node.pixels.channels), job.SECOND if is_jpeg else job.FIRST
+    between = chains.allocate(height * width * node.pixels.channels)
+    at = job.SECOND if is_jpeg else job.FIRST
     between.users = 0
     _set_result(first, between.start, top, left, height, width)
     row[at], row[at + 1], row[at + 2] = between.start, width * node.pixels.channels, node.pixels.channels
@@ -313,13 +333,15 @@ def _schedule(chains: _Chains, ends: Ints1) -> tuple[Ints2, Ints2]:
     The sample with the most left to do names each launch's kind, and all that wait for that kind come along. So
     the count follows the length of the chains, and not how many there are.
     """
-    jobs, launches = np.empty((chains.count, job.FIELDS), np.int64), np.empty((chains.count, 5), np.int64)
+    jobs = np.empty((chains.count, job.FIELDS), np.int64)
+    launches = np.empty((chains.count, 5), np.int64)
     heads = np.zeros(len(ends), np.int64)
     for sample in range(1, len(ends)):
         heads[sample] = ends[sample - 1]
     done = count = 0
     while done < len(jobs):
-        longest, before = 0, done
+        longest = 0
+        before = done
         for sample in range(len(heads)):
             if ends[sample] - heads[sample] > ends[longest] - heads[longest]:
                 longest = sample

@@ -69,7 +69,8 @@ def _compile(
     rows = np.zeros((len(drawn), _COLUMNS), np.int64)
     for place, each in enumerate(drawn):
         sample = _graphs_of(each, missing_as, full_sources, most_pixels)
-        (hr, lr), has_host_part = sample.blocks, False
+        hr, lr = sample.blocks
+        has_host_part = False
         for graph in sample.graphs:
             has_host_part |= graph.has_host_op
         for column, value in enumerate((address_of(sample), has_host_part, *hr.frames, *hr.box, *lr.frames, *lr.box)):
@@ -83,7 +84,8 @@ def _compile(
 
 def _graphs_of(drawn: Drawn, missing_as: int, full_sources: bool, most_pixels: int) -> SampleGraphs:
     """Each frame of LR has a graph of its own, since a device runs those side by side."""
-    parts, origin = parts_of(drawn, 1, missing_as), drawn.scripts[0].origin
+    parts = parts_of(drawn, 1, missing_as)
+    origin = drawn.scripts[0].origin
     graphs: list[Graph] = []
     hr = lr = NO_BLOCK
     for part in range(parts.graphs):

@@ -61,7 +61,8 @@ def to_srgb(image: np.ndarray, profile: bytes) -> np.ndarray:
     """RGB values from their ICC profile's space into sRGB. Further bands, and other images, stay as they are."""
     if profile[16:20] != b"RGB " or image.ndim < 3 or image.shape[2] < 3 or image.dtype not in (UINT8, UINT16):
         return image
-    colours, srgb = np.ascontiguousarray(image[..., :3]), imagecodecs.cms_profile("srgb")
+    colours = np.ascontiguousarray(image[..., :3])
+    srgb = imagecodecs.cms_profile("srgb")
     converted = imagecodecs.cms_transform(colours, profile, srgb, colorspace="rgb", outcolorspace="rgb")
     return np.dstack([converted, image[..., 3:]])
 

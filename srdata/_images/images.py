@@ -34,7 +34,8 @@ def read_image(
     Palettes, CMYK and Lab become RGB. Gray and RGB values are never changed by an ICC profile.
 
     Args:
-        path: A path, the file's bytes, or the file opened as binary. Its content decides the format, not its extension.
+        path: Give a path, the file's bytes, or the file opened as binary. Its content decides the format, not its
+            extension.
         mode: None keeps the stored channels, with straight alpha last. "rgb" gives (H, W, 3) and "gray" gives
             (H, W), by BT.601's weights; both lay transparent pixels on white. "rgba" gives (H, W, 4).
         pages: Of a stack or an animation, "first" reads the first page, and "channels" all, as one image's channels.
@@ -51,7 +52,8 @@ def read_image(
     if pages == "items":
         raise ValueError('pages is "items", and read_image gives one image. Use open_source(path, pages="items").')
     if isinstance(path, (bytes, bytearray, memoryview)) or hasattr(path, "read"):
-        name, data = str(getattr(path, "name", "The data")), path.read() if hasattr(path, "read") else path
+        name = str(getattr(path, "name", "The data"))
+        data = path.read() if hasattr(path, "read") else path
         if isinstance(data, str):
             raise TypeError(f"{name} was opened as text. Open it with the mode 'rb'.")
         return _with_warnings(decode(io.BytesIO(data), name, reading), name, mode)

@@ -84,7 +84,8 @@ def npy_parts(array: np.ndarray | Windowed) -> Iterator[bytes | memoryview]:
 
 def array_in(data: bytes | memoryview, name: str) -> np.ndarray:
     """A view of the array in the bytes of a .npy file."""
-    npy, file = np.lib.format, io.BytesIO(data[:_MOST_HEADER_BYTES])
+    npy = np.lib.format
+    file = io.BytesIO(data[:_MOST_HEADER_BYTES])
     with blaming(name):
         read_header = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
         shape, is_fortran, dtype = read_header(file)

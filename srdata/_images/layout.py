@@ -42,7 +42,8 @@ def enlarged(pixels: np.ndarray, size: tuple[int, ...]) -> Image.Image:
 def row(pieces: Sequence[Image.Image], gap: int = MARGIN) -> Image.Image:
     """Pieces from left to right, with their tops in line."""
     size = sum(piece.width + gap for piece in pieces) - gap, max(piece.height for piece in pieces)
-    canvas, left = Image.new("RGB", size, PAPER), 0
+    canvas = Image.new("RGB", size, PAPER)
+    left = 0
     for piece in pieces:
         canvas.paste(piece, (left, 0))
         left += piece.width + gap

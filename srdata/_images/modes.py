@@ -78,7 +78,8 @@ def to_mode(image: np.ndarray, mode: str | None, bands: Bands | None) -> tuple[n
         return np.dstack([np.broadcast_to(image[..., :colours], (*image.shape[:2], 3)), opacity]), False
     is_changed = False
     if alpha:
-        under, image = image, image[..., :-1]
+        under = image
+        image = image[..., :-1]
         if not (under[..., -1] == white).all():
             image = over_white(under)
             is_changed = not np.array_equal(image, under[..., :-1])

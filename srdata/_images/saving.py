@@ -27,7 +27,8 @@ def check_picture_path(path: Path, inputs: Iterable[Path] = ()) -> None:
 
 def save_marked(picture: Image.Image, path: Path, later_frames: Sequence[Image.Image] = ()) -> None:
     check_picture_path(path)
-    notes, data = PngImagePlugin.PngInfo(), io.BytesIO()
+    notes = PngImagePlugin.PngInfo()
+    data = io.BytesIO()
     notes.add_text(*_MARK)
     picture.save(data, "PNG", pnginfo=notes, save_all=bool(later_frames), append_images=later_frames, duration=120)
     path.parent.mkdir(parents=True, exist_ok=True)

@@ -36,7 +36,8 @@ class Video:
     """Frames are numbered from 0 as they are shown. Nothing stays open, so threads and processes can share it."""
 
     def __init__(self, open_file: Callable[[], Any], name: str) -> None:
-        self._open_file, self.name = open_file, name
+        self._open_file = open_file
+        self.name = name
         self._times: np.ndarray | None = None  # of each frame, where they can be trusted
         with self._opened() as (container, stream):
             check_pixels(name, stream.codec_context.height, stream.codec_context.width)
@@ -47,7 +48,8 @@ class Video:
             last_size = _size_in(last_key, stream) if len(keys) > 1 else None
         if keys and None not in times and len(set(times)) == len(times) and not is_guess:
             # What precedes the first keyframe refers to pictures that the file does not hold.
-            self._times, self._keys = np.sort([time for time in times if time >= keys[0]]), np.sort(keys)
+            self._times = np.sort([time for time in times if time >= keys[0]])
+            self._keys = np.sort(keys)
         self.count = len(self._times) if self._times is not None else sum(1 for _ in self._decoded(None))
         with contextlib.closing(self._decoded(None)) as frames:
             if not self.count or (first := next(frames, None)) is None:

@@ -70,14 +70,17 @@ def draw(request: Request, kind: type[Draft]) -> tuple[list[int], list[Draft]]:
 
 def _draw_frame(request: Request, kind: type[Draft], frame: int, first: Draft | None) -> Draft:
     group, setup, key, variant = request
-    multiple, least_factor, turn = setup.multiple, 0.0, NO_TURN if first is None else first.turn
+    multiple = setup.multiple
+    least_factor = 0.0
+    turn = NO_TURN if first is None else first.turn
     while True:
         draft = kind(setup.origin, multiple, variant._replace(frame=frame), first)
         draft.least_factor = least_factor
         draft.turn = turn
         group.run(draft, Rng(key))
         if draft.must_redraw:
-            multiple, least_factor = draft.needed_multiple, max(least_factor, draft.needed_factor)
+            multiple = draft.needed_multiple
+            least_factor = max(least_factor, draft.needed_factor)
         elif draft.needed_turn != turn:
             turn = draft.needed_turn
         else:

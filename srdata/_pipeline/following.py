@@ -41,7 +41,8 @@ def companion_scale(name: str, shape: tuple[int, ...], hr_shape: tuple[int, ...]
     """HR's size over the companion's. One that was made from a trimmed HR may lack less than a pixel of its own."""
     if len(shape) not in (2, 3) or min(shape) < 1:
         raise ImageError(f"{name} has shape {shape}. Give an array of (H, W) or (H, W, C).")
-    (height, width), (hr_height, hr_width) = shape[:2], hr_shape[:2]
+    height, width = shape[:2]
+    hr_height, hr_width = hr_shape[:2]
     if hr_height * width == hr_width * height and Fraction(hr_height, height).denominator <= 16:
         return Fraction(hr_height, height)
     if (scale := hr_height // height) and (hr_height // scale, hr_width // scale) == (height, width):
@@ -63,7 +64,8 @@ class _Cut:
     """An array with the crops and flips that are yet to be made, so that only the last window is read."""
 
     def __init__(self, array: Any, frames: Sequence[int] | None) -> None:
-        self.array, self.frames = array, frames
+        self.array = array
+        self.frames = frames
         self.spans = [range(side) for side in array.shape[frames is not None :][:2]]
         self.is_transposed = False
 
@@ -99,7 +101,8 @@ def follow(plan: Plan, name: str, array: Any, is_mask: bool) -> np.ndarray:
     array = array if is_lazy else np.asarray(array)
     if array.dtype.kind not in "biuf":
         raise ImageError(f"{name} has dtype {array.dtype}. Give an array of numbers.")
-    shape, size = tuple(array.shape), ledger.size
+    shape = tuple(array.shape)
+    size = ledger.size
     cut = _Cut(array, _frames_of(plan, name, shape) if length else None)
     scale = companion_scale(name, shape[bool(length) :], size)
 
@@ -128,7 +131,8 @@ def follow(plan: Plan, name: str, array: Any, is_mask: bool) -> np.ndarray:
             frames = [_resized(frame, (height, width), step, is_mask) for frame in cut.read()]
             cut = _Cut(np.stack(frames), range(len(frames)))
         elif isinstance(step, Mosaic):  # the companion keeps its pixels, and so has twice as many as HR from here on
-            size, scale = (size[0] // 2, size[1] // 2), scale / 2
+            size = (size[0] // 2, size[1] // 2)
+            scale = scale / 2
         else:
             raise AlignmentError(f"{name} cannot follow the step {step.kind}. Leave it out.")
     scaled("the end of the plan", *size)

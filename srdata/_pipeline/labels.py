@@ -52,13 +52,15 @@ class ParamTable:
 
     def _counts(self, transform: Transform, label: str | None) -> Counter[str]:
         """The most times that each name can come. The tree is walked, since a draw of it would miss rare branches."""
-        label, counts = transform._label or label, Counter[str]()
+        label = transform._label or label
+        counts = Counter[str]()
         if isinstance(transform, Compose):
             for member in transform.transforms:
                 found = self._counts(member, label)
                 counts = counts | found if isinstance(transform, OneOf) else counts + found
             return counts
-        still, pixels = (STAND_IN_SIDE, STAND_IN_SIDE, 3), pixel_format(3, FLOAT32, None, None, None)
+        still = (STAND_IN_SIDE, STAND_IN_SIDE, 3)
+        pixels = pixel_format(3, FLOAT32, None, None, None)
         for key, shape in enumerate([still] * _DRAWS + [(_FRAMES, *still)] * _CLIP_DRAWS):
             draft = Rehearsal(origin_of(shape, pixels), STAND_IN_SIDE, Variant())
             draft.label = label

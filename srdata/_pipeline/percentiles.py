@@ -76,7 +76,8 @@ def percentiles_of(image: Any, percentiles: Sequence[float], nodata: float | Non
     shares = np.array(percentiles) / 100
     digit = 16 if dtype != UINT8 and groups * (1 if dtype != FLOAT32 else len(shares)) << 16 <= _MOST_COUNTS else 8
     prefixes = np.zeros((groups, 2 * len(shares)), np.int64)  # the digits so far, of the value at each rank
-    ranks, places = np.zeros_like(prefixes), np.zeros((groups, len(shares)))
+    ranks = np.zeros_like(prefixes)
+    places = np.zeros((groups, len(shares)))
     for done in range(0, 8 * dtype.itemsize, digit):
         rest = 8 * dtype.itemsize - done - digit
         counts = [{prefix: np.zeros(2**digit, np.int64) for prefix in set(own)} for own in prefixes.tolist()]

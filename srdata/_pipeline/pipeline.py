@@ -70,12 +70,14 @@ class Pipeline:
         self._transforms = check_transforms("Pipeline: transforms", transforms)
         self._seed = None if seed is None else checks.integer("Pipeline: seed", seed, 0, _LARGEST)
         self._black_level, self._white_level = check_levels(black_level, white_level)
-        self._alpha, self._warn_once = check_alpha(alpha), WarnOnce()
+        self._alpha = check_alpha(alpha)
+        self._warn_once = WarnOnce()
         self._nodata = check_nodata("Pipeline: nodata", nodata)
         self._tolerance = tolerance_of("Pipeline: allow_shift", allow_shift)
         self._group = Marshalled(Group(self._transforms))
         self._is_compiled = all(map(is_compiled, self._transforms))
-        self._multiple, self._depth = 1, Depth()
+        self._multiple = 1
+        self._depth = Depth()
         self._needs_trial = self._needs_levels = self._rescales = False
         # Drawing for a stand-in image finds, now, every fault that does not depend on the real one.
         drafts = self._rehearse((STAND_IN_SIDE, STAND_IN_SIDE, 3), FLOAT32, None)
@@ -203,7 +205,8 @@ class Pipeline:
         has_alpha: bool = False,
         declared_nodata: float | None = None,
     ) -> Draw:
-        multiple, black = self._multiple if lr_shape is None else 1, self._black_level
+        multiple = self._multiple if lr_shape is None else 1
+        black = self._black_level
         if black is None and dtype == INT16 and not self._needs_levels:
             black = np.iinfo(INT16).min
         alpha = self._alpha or ("premultiply" if has_alpha else None)
@@ -306,7 +309,8 @@ def draw_for(
     nodata: float | None = None,
 ) -> Draw:
     """For what `as_sources` gave. `has_alpha` and `nodata` are what its file, or its PIL image, declares."""
-    hr, lr_shape = sources[0], sources[1].shape if len(sources) > 1 else None
+    hr = sources[0]
+    lr_shape = sources[1].shape if len(sources) > 1 else None
     return pipeline._draw(hr.shape, hr.dtype, lr_shape, key, variant, has_alpha, nodata)
 
 

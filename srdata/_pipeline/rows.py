@@ -80,7 +80,8 @@ class Rows:
         self._samples = list(samples)
         self._origins = [each.setup.value.origin if type(each) is Draw else ledger_of(each).origin for each in samples]  # type: ignore[arg-type]
         self.space.store.kept.append(list(samples))
-        table, requests = np.zeros((len(samples), ROW_LENGTH), np.int64), Flat()
+        table = np.zeros((len(samples), ROW_LENGTH), np.int64)
+        requests = Flat()
         for place, sample in enumerate(samples):
             if type(sample) is Draw and sample.is_compiled:
                 requests.append((sample.group.address, sample.setup.address, sample.key, *sample.variant))
@@ -132,7 +133,9 @@ class Rows:
 
     def shapes(self) -> tuple[list[Shape], list[Shape]]:
         """Of each HR and of each LR, with an axis of channels. One that is above the limit on pixels is refused."""
-        hr, lr, most = list[Shape](), list[Shape](), max_pixels()
+        hr = list[Shape]()
+        lr = list[Shape]()
+        most = max_pixels()
         for origin, row in zip(self._origins, self._table, strict=True):
             _, _, frames, height, width, channels, lr_frames, lr_height, lr_width, lr_channels = row
             if height * width * max(channels, 4) > 4 * most and height * width > math.prod(origin.hr.size):

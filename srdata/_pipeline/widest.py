@@ -53,7 +53,8 @@ class _WidestRng(Rng):
 
     def __init__(self, key: int, number: int, choices: set[int]) -> None:
         super().__init__(key)
-        self._number, self._choices = number, choices
+        self._number = number
+        self._choices = choices
 
     def _is_top(self) -> bool:
         return self._number % 2 == 0 or self.bits() % 2 == 0

@@ -65,15 +65,14 @@ def _check_list(name: str, numbers: Any) -> None:
 
 def _upgraded(document: dict[str, Any]) -> tuple[list[int], list[Any]]:
     """Version 1 had the plans of stills, and the `order` in which they took the source's frames."""
-    length, order, plans = (
-        checks.integer("length", document["length"], 1, MAX_FRAMES),
-        document["order"],
-        document["plans"],
-    )
+    length = checks.integer("length", document["length"], 1, MAX_FRAMES)
+    order = document["order"]
+    plans = document["plans"]
     _check_list("order", order)
     if not (isinstance(plans, list) and len(plans) in (1, len(order))):
         raise ValueError(f"plans is {checks.brief(plans)}. Give a list of one plan, or of {len(order)}.")
-    frames, kinds = [checks.integer("order", frame, 0, length - 1) for frame in order], []
+    frames = [checks.integer("order", frame, 0, length - 1) for frame in order]
+    kinds = []
     while len(frames) > length and len(frames) % 2 == 0 and frames == frames[::-1]:
         frames = frames[: len(frames) // 2]
         kinds.append("mirror_frames")
@@ -103,7 +102,8 @@ def _in_common(ledger: Ledger) -> tuple[object, object]:
     """What all frames must agree in, so that a stretch of one can follow that of another: places, and then streams."""
     places: list[object] = [ledger.origin, ledger.version, ledger.result(0), ledger.result(1), ledger.hr, ledger.pixels]
     places.append(ledger.stretch_at(ledger.shared_steps()))
-    streams, so_far = [], Ledger(ledger.origin)
+    streams = []
+    so_far = Ledger(ledger.origin)
     for target, step in ledger.steps:
         if step.is_stream:
             streams.append((step, so_far.result(1), len(so_far.cuts)))

@@ -13,7 +13,8 @@ from srdata._plan.timeline import Timeline
 
 def weights(ledger: Ledger, side: int) -> list[dict[int, float]]:
     """For each frame of HR (0) or LR (1), the weight of each of the source's frames in it."""
-    timeline, table = Timeline(ledger), []
+    timeline = Timeline(ledger)
+    table = []
     for number in range(timeline.count(side, timeline.last)):
         row = {number: 1.0}
         for stretch in range(timeline.last, 0, -1):
@@ -28,7 +29,8 @@ def weights(ledger: Ledger, side: int) -> list[dict[int, float]]:
 
 def one_frame(ledgers: Mapping[int, Ledger], number: int) -> Ledger:
     """The steps that a frame of LR goes through, and HR with it, as those of a still."""
-    timeline, numbers = Timeline(ledgers[0]), [number]
+    timeline = Timeline(ledgers[0])
+    numbers = [number]
     for stretch in range(timeline.last, 0, -1):
         numbers.insert(0, max(timeline.taps(1, stretch, numbers[0]), key=lambda tap: tap[1])[0])
     still = Ledger(ledgers[0].origin.of_one_frame())
@@ -47,7 +49,8 @@ def motion(ledger: Ledger, stored: np.ndarray | None = None) -> np.ndarray:
 
     `stored` is that matrix in the source, if the burst is ready-made.
     """
-    so_far, on_source = Ledger(ledger.origin), np.eye(3) if stored is None else stored
+    so_far = Ledger(ledger.origin)
+    on_source = np.eye(3) if stored is None else stored
     for target, step in ledger.steps:
         if isinstance(step, Move):
             placed = to_source(so_far.lr)

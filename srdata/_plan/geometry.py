@@ -22,8 +22,10 @@ class Span(NamedTuple):
     @linked()
     def part(self, parts: int, low: int, high: int) -> "Span":
         """Of so many equal parts, those from `low` to `high`. They may lie beyond either edge."""
-        start, extent = product(self.first, parts), self.last - self.first
-        first, last = start + product(low, extent), start + product(high, extent)
+        start = product(self.first, parts)
+        extent = self.last - self.first
+        first = start + product(low, extent)
+        last = start + product(high, extent)
         denominator = product(self.denominator, parts)
         common = math.gcd(first, math.gcd(last, denominator))
         return Span(first // common, last // common, denominator // common)
@@ -33,7 +35,8 @@ class Span(NamedTuple):
 
     def distance(self, other: "Span") -> float:
         """Between the first edges or between the last, whichever is more, as a share of this span."""
-        first, last = self.first / self.denominator, self.last / self.denominator
+        first = self.first / self.denominator
+        last = self.last / self.denominator
         apart = max(abs(other.first / other.denominator - first), abs(other.last / other.denominator - last))
         return apart / abs(last - first) if last != first else apart
 
@@ -73,7 +76,8 @@ class Frame(NamedTuple):
         """The shift and the drift of `other` against this frame, in this frame's pixels, for each axis."""
         result = []
         for length, own, others in zip(self.size, self[1:3], other[1:3], strict=True):
-            (first, last), (other_first, other_last) = own.edges(), others.edges()
+            first, last = own.edges()
+            other_first, other_last = others.edges()
             pixel = (last - first) / length or 1
             at_first, at_last = (other_first - first) / pixel, (other_last - last) / pixel
             result.append((float(at_first + at_last) / 2, float(at_last - at_first)))

@@ -93,7 +93,10 @@ class Graph:
     ) -> Node:
         node = Node()
         node.index = len(self.nodes)
-        node.op, node.kind, node.on_host, node.reach = op, kind, on_host, reach
+        node.op = op
+        node.kind = kind
+        node.on_host = on_host
+        node.reach = reach
         node.size = size
         node.pixels = self.pixels
         node.inputs = inputs

@@ -180,7 +180,8 @@ class Ledger(Script):
 
         One frame of HR belongs to the middle of LR.
         """
-        hr, lr = self.hr_frames.span, self.lr_frames.span
+        hr = self.hr_frames.span
+        lr = self.lr_frames.span
         at_first = lr.first / lr.denominator - hr.first / hr.denominator
         at_last = lr.last / lr.denominator - hr.last / hr.denominator
         frame = (hr.last - hr.first) / hr.denominator / max(self.hr_frames.length, 1)

@@ -43,7 +43,8 @@ def parts_of(drawn: Drawn, most_frames: int, missing_as: int) -> Parts:
 
 @linked()
 def graph_of(parts: Parts, part: int) -> Graph:
-    lowering, timeline = _Lowering(parts), parts.timeline
+    lowering = _Lowering(parts)
+    timeline = parts.timeline
     for side in range(2):
         count = timeline.count(side, timeline.last)
         if side and timeline.stream >= 0:
@@ -88,7 +89,8 @@ class _Lowering:
 
     @linked()
     def add_output(self, side: int, frame: int) -> None:
-        graph, node = self.graph, self.image(side, self.timeline.last, frame)
+        graph = self.graph
+        node = self.image(side, self.timeline.last, frame)
         graph.pixels = node.pixels
         node = _offset(graph, node, 0)
         if graph.weighs_missing:
@@ -124,9 +126,11 @@ class _Lowering:
         if stretch != self.parted_in:
             node = self._entering(side, stretch, frame)
         elif side == _SHARED:
-            node, end = self._entering(side, stretch, frame), script.shared_steps()
+            node = self._entering(side, stretch, frame)
+            end = script.shared_steps()
         else:
-            node, first = self.image(_SHARED, stretch, frame), script.shared_steps()
+            node = self.image(_SHARED, stretch, frame)
+            first = script.shared_steps()
         self.graph.ndim = script.origin.extent(side).ndim
         for place in range(first, end):
             target, step = script.steps[place]
@@ -146,7 +150,8 @@ class _Lowering:
         return _across_frames(step, self, side, stretch, frame)
 
     def _source(self, side: int, frame: int) -> Node:
-        graph, origin = self.graph, self.timeline.script.origin
+        graph = self.graph
+        origin = self.timeline.script.origin
         extent = origin.extent(side)
         graph.pixels = origin.pixels.with_channels(extent.channels)
         node = graph.add_source(extent.size, side % _SHARED, frame)
@@ -225,7 +230,8 @@ def _prepare(step: Step, graph: Graph, image: Node) -> float:
 
 @linked("step")
 def _lower(step: Step, graph: Graph, image: Node, rescaled_limit: Confine | None) -> Node:
-    given, pixels = _offset(graph, image, _prepare(step, graph, image)), image.pixels
+    given = _offset(graph, image, _prepare(step, graph, image))
+    pixels = image.pixels
     if graph.weighs_missing:
         result = nodata.lower_with_missing(step, graph, given)
     else:
@@ -242,7 +248,8 @@ def _lower(step: Step, graph: Graph, image: Node, rescaled_limit: Confine | None
 
 @linked("step")
 def _across_frames(step: FrameStep, lowering: _Lowering, side: int, stretch: int, frame: int) -> Node:
-    graph, length = lowering.graph, lowering.timeline.lengths[stretch - 1][side % _SHARED]
+    graph = lowering.graph
+    length = lowering.timeline.lengths[stretch - 1][side % _SHARED]
     taps = step.taps(frame, length)
     frames = lowering.frames(side, stretch - 1, taps)
     if step.picks_only:

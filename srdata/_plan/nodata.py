@@ -54,7 +54,8 @@ def marks_of(graph: Graph, image: Node) -> Node:
 
 @linked("step")
 def lower_with_missing(step: Step, graph: Graph, image: Node) -> Node:
-    missing, pixels = image.missing, graph.pixels
+    missing = image.missing
+    pixels = graph.pixels
     if step.is_linear:
         known = _zeroed(graph, image)
         plain = _lowered(step, graph, known)

@@ -1,4 +1,4 @@
-"""What an operation declares about itself. The operations are in `ops.py`.
+"""What an operation declares about itself. The operations are in `ops/`.
 
 The fields of type int, bool and float reach a device as its job's named numbers, and `reach` tells the walk which
 pixels it reads.

@@ -18,7 +18,7 @@ from srdata._plan.steps.codecs import Function
 
 
 class Plan:
-    """Everything that was drawn for one sample, as concrete steps. Print it to read them.
+    """A plan holds everything that was drawn for one sample, as concrete steps. Print it to read them.
 
     Plans come from `Pipeline.plan`, `Pair.plan` and `Plan.from_json`, and `srdata.apply` runs them.
     """
@@ -27,7 +27,8 @@ class Plan:
 
     def __init__(self, _ledger: Ledger, _tolerance: float) -> None:
         _ledger.check_alignment(_tolerance)
-        self._ledger, self._tolerance = _ledger, _tolerance
+        self._ledger = _ledger
+        self._tolerance = _tolerance
 
     @property
     def hr_shape(self) -> tuple[int, ...]:
@@ -46,19 +47,20 @@ class Plan:
 
     @property
     def scale(self) -> float:
-        """HR size over LR size: an int where it is whole."""
-        hr, lr = self._ledger.hr.size[0], self._ledger.lr.size[0]
+        """This is HR's size over LR's. It is an int where it is whole."""
+        hr = self._ledger.hr.size[0]
+        lr = self._ledger.lr.size[0]
         return hr / lr if hr % lr else hr // lr
 
     @property
     def shift(self) -> tuple[float, float]:
-        """Where LR's content comes from, minus where it should, as (y, x) in HR pixels. Zero without `allow_shift`."""
+        """LR's content lies this far from where it should, as (y, x) in HR pixels. It is 0 without `allow_shift`."""
         (dy, _), (dx, _) = self._ledger.hr.misfit(self._ledger.lr)
         return dy, dx
 
     @property
     def drift(self) -> tuple[float, float]:
-        """How much the shift changes from the first edge to the last, as (y, x) in HR pixels."""
+        """The shift changes by this much from the first edge to the last, as (y, x) in HR pixels."""
         (_, drift_y), (_, drift_x) = self._ledger.hr.misfit(self._ledger.lr)
         return drift_y, drift_x
 
@@ -79,7 +81,7 @@ class Plan:
         return MappingProxyType(truth.params_of(self._ledger))
 
     def kernel(self, side: int | None = None) -> np.ndarray:
-        """The point-spread function of all LR's blurs, as it applies to the delivered HR. A resize is not part of it.
+        """Return the point-spread function of all LR's blurs on the delivered HR. A resize is not part of it.
 
         It is float32 of shape (side, side), sums to 1, and is to be convolved with, not correlated. By default the
         side is 21, or more if the kernel needs that.
@@ -95,7 +97,7 @@ class Plan:
         return kernel
 
     def to_json(self) -> str:
-        """The plan as one line of versioned JSON."""
+        """Return the plan as one line of versioned JSON."""
         return stored_form.dump(self._ledger, self._tolerance)
 
     @classmethod

@@ -119,12 +119,14 @@ class Script:
         return count
 
     def users_of_levels(self) -> list[tuple[str, Step]]:
-        pixels, steps = self.origin.pixels, self.steps[: self.steps_on_source_levels]
+        pixels = self.origin.pixels
+        steps = self.steps[: self.steps_on_source_levels]
         return [(target, step) for target, step in steps if pixels.has_alpha or step.needs_levels(pixels)]
 
     def check_values(self, image: object) -> None:
         """Refuse a source whose values the steps would ruin. Beginning with a clip of both sides asks for that."""
-        pixels, users = self.origin.pixels, self.users_of_levels()
+        pixels = self.origin.pixels
+        users = self.users_of_levels()
         if users and (users[0][0], users[0][1].kind) != (BOTH, "clip"):
             keeps_dark = pixels.is_integer and not any(step.clips(pixels)[0] for _, step in users)
             check_values(valid_values(thinned(image), pixels.nodata), pixels.levels, may_be_darker=keeps_dark)
@@ -151,7 +153,8 @@ class Drawn:
         self.scripts = scripts
 
     def script_of(self, frame: int) -> Script:
-        low, high = 0, len(self.numbers) - 1
+        low = 0
+        high = len(self.numbers) - 1
         while low < high:
             middle = (low + high) // 2
             low, high = (middle + 1, high) if self.numbers[middle] < frame else (low, middle)

@@ -60,7 +60,8 @@ def _plain(value: Any) -> Any:
 
 
 def _values(step: Step) -> dict[str, Any]:
-    held, defaults = {name: getattr(step, name) for name in stored_fields(step)}, stored_defaults(step)
+    held = {name: getattr(step, name) for name in stored_fields(step)}
+    defaults = stored_defaults(step)
     return {name: value for name, value in held.items() if name not in defaults or value != defaults[name]}
 
 
@@ -111,7 +112,8 @@ def _read_step(entry: Any, *, is_inner: bool = False) -> Step:
     if not isinstance(entry, dict):
         raise ValueError(f"it is {checks.brief(entry)}. Give an object.")
     kind = KINDS[checks.one_of("step", entry.get("step"), KINDS)]
-    fields, defaults = stored_fields(kind), stored_defaults(kind)
+    fields = stored_fields(kind)
+    defaults = stored_defaults(kind)
     required = ["step"] if is_inner else ["step", "on"]
     check_keys(entry, required + [name for name in fields if name not in defaults], optional=defaults)
     if kind is channels.PerChannel and isinstance(entry["steps"], list) and not is_inner:

@@ -106,7 +106,8 @@ def _kernels(ledger: Ledger) -> list[np.ndarray]:
     """It refuses a plan whose blur is no convolution of the delivered HR."""
     if ledger.has_lr:
         raise ValueError(f"LR is ready-made, so its blur kernel is not known. {_NO_KERNEL}")
-    kernels, is_resized = list[np.ndarray](), False
+    kernels = list[np.ndarray]()
+    is_resized = False
     for target, step in ledger.steps:
         if isinstance(step, Orient):
             flips = slice(None, None, 1 - 2 * step.flip_rows), slice(None, None, 1 - 2 * step.flip_columns)

@@ -58,7 +58,8 @@ def widened(block: Block, graph: Graph, side: int) -> Block:
 def walk(graph: Graph, wanted: Wanted, most_pixels: int, on_device: bool) -> None:
     """Give each node its box, for these parts of these nodes. A device's walk ends at what the host makes."""
     for node in graph.nodes:
-        node.box, node.readers = (0, 0, 0, 0), 0
+        node.box = (0, 0, 0, 0)
+        node.readers = 0
     for node, box in wanted:
         _include(node, box)
     source = graph.nodes[0].size
@@ -66,7 +67,8 @@ def walk(graph: Graph, wanted: Wanted, most_pixels: int, on_device: bool) -> Non
         if not node.is_needed or node.reach[0] == GIVEN or (on_device and node.on_host):
             continue
         top, bottom, left, right = node.box
-        area, channels = (bottom - top) * (right - left), node.pixels.channels
+        area = (bottom - top) * (right - left)
+        channels = node.pixels.channels
         if area > source[0] * source[1] and (area * max(channels, 4) > 4 * most_pixels or max(node.size) > MAX_SIDE):
             _check_size(bottom - top, right - left, channels)
         node.needs = _needs(node.reach, node.box, node.inputs[0].size)
@@ -98,7 +100,9 @@ def _tiled(low: int, high: int, length: int) -> Interval:
 
 
 def _needs(reach: Reach, box: Box, size: Size) -> Box:
-    form, (top, bottom, left, right), (height, width) = reach[0], box, size
+    form = reach[0]
+    top, bottom, left, right = box
+    height, width = size
     if form == SHIFT:
         return top + reach[1], bottom + reach[1], left + reach[2], right + reach[2]
     if form == TURN:
@@ -124,7 +128,8 @@ def _needs(reach: Reach, box: Box, size: Size) -> Box:
 
 def _needs_of_taps(reach: Reach, box: Box, size: Size) -> Box:
     _, axis, slope, offset, divisor, span, least = reach
-    (first, end), length = box[2:] if axis else box[:2], size[axis]
+    first, end = box[2:] if axis else box[:2]
+    length = size[axis]
     low, high = _folded((slope * first + offset) // divisor, (slope * (end - 1) + offset) // divisor + span, length)
     needed = min(low, length - least), max(high, least)
     return box[:2] + needed if axis else needed + box[2:]
@@ -132,7 +137,8 @@ def _needs_of_taps(reach: Reach, box: Box, size: Size) -> Box:
 
 def _needs_of_row(row: tuple[int, int, int], box: Box, length: int) -> Interval:
     """Along one axis of the input. A cubic reads two pixels to either side, and one more allows for rounding."""
-    (by_x, by_y, offset), (top, bottom, left, right) = row, box
+    by_x, by_y, offset = row
+    top, bottom, left, right = box
     least = offset + min(by_x * left, by_x * right) + min(by_y * top, by_y * bottom)
     most = offset + max(by_x * left, by_x * right) + max(by_y * top, by_y * bottom)
     return _folded(least // FIXED_ONE - 3, most // FIXED_ONE + 4, length)

@@ -80,7 +80,8 @@ def _by_rule(length: int, rule: TapRule) -> Weights:
     if rule.border == WRAP:
         before = max(0, -(rule.offset // rule.divisor))
         after = max(0, (rule.slope * (length - 1) + rule.offset) // rule.divisor + rule.span - rule.length_in)
-    moved, count = rule._replace(offset=rule.offset + before * rule.divisor), before + rule.length_in + after
+    moved = rule._replace(offset=rule.offset + before * rule.divisor)
+    count = before + rule.length_in + after
     return Weights(length, min(rule.span, count), (*moved[:4], 0), None, moved, (before, after))  # type: ignore[arg-type]
 
 
@@ -92,7 +93,8 @@ def filtering(length_in: int, length_out: int, weights: Doubles2, stride: int, f
 @linked()
 def resize_sums(size: Size, new_size: Size, method: Method, pixels: PixelFormat) -> list[Sums]:
     """The passes of a resize, in order."""
-    (height, width), (new_height, new_width) = size, new_size
+    height, width = size
+    new_height, new_width = new_size
     rounding = method.rounding if pixels.is_integer else "never"
     exact = rounding != "never"
     has_rules = tap_rules.has_rule(height, new_height, method) and tap_rules.has_rule(width, new_width, method)

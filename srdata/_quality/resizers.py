@@ -89,7 +89,8 @@ def identify(hr: np.ndarray, lr: np.ndarray, candidates: Iterable[str], levels: 
     """The candidates that turn `hr` into `lr`, to within rounding. Both have one dtype and the same channels."""
     inner = tuple(slice(edge := min(_EDGE, side // 4), side - edge) for side in lr.shape[:2])
     scores = {}
-    low, high = min(levels.black, float(lr.min())), max(levels.white, float(lr.max()))  # LR's maker may have clipped
+    low = min(levels.black, float(lr.min()))
+    high = max(levels.white, float(lr.max()))  # LR's maker may have clipped
     for name in candidates:
         made = resize(hr, lr.shape[:2], **KNOWN[name]).astype(np.float32).clip(low, high)
         difference = np.abs(np.subtract(made, lr, dtype=np.float32)) / levels.span
@@ -122,7 +123,8 @@ def grid_shift(size_in: tuple[int, ...], size_out: tuple[int, ...], method: conv
         grids.displacement(conventions.Axis(*lengths), method) or (0, 0)
         for lengths in zip(size_in, size_out, strict=True)
     ]
-    shifts, drifts = [float(first + last) / 2 for first, last in edges], [float(last - first) for first, last in edges]
+    shifts = [float(first + last) / 2 for first, last in edges]
+    drifts = [float(last - first) for first, last in edges]
     return exact_shift(*shifts, *drifts)
 
 

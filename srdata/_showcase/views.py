@@ -29,7 +29,8 @@ class Panel(NamedTuple):
 def view(plan: Plan, images: tuple[Any, ...], size: int) -> Panel:
     """The middle of the pair that `plan` makes of an image or a ready-made pair, up to `size` HR pixels a side."""
     pair = apply(_middle(plan, size), *images)
-    pixels, notes = ledger_of(plan).pixels, list[str]()
+    pixels = ledger_of(plan).pixels
+    notes = list[str]()
 
     def in_shares(image: np.ndarray) -> np.ndarray:
         channels = (image := np.atleast_3d(image)).shape[-1]

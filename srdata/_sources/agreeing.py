@@ -93,7 +93,8 @@ def _rows_by_change(sides: list[Table], aspect: Aspect) -> list[tuple[_Change, n
 
 
 def _read_otherwise(table: Table, rows: np.ndarray, change: _Change) -> Table:
-    readers, numbers = list(table.readers), table.sides[0]["reader"].copy()
+    readers = list(table.readers)
+    numbers = table.sides[0]["reader"].copy()
     for reader, turns, _ in table.by_reader(rows):
         numbers[rows[turns]] = len(readers)
         readers.append(reader.with_reading(reader.reading._replace(**dict(change.options))))

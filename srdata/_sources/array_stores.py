@@ -21,7 +21,8 @@ _CUT_OFF = 0.9  # the share of a chunk's edge that shows a picture to go on beyo
 
 class ArrayStore:
     def __init__(self, place: str, is_zarr: bool, label: str, access: Access) -> None:
-        self.label, self._is_zarr = label, is_zarr
+        self.label = label
+        self._is_zarr = is_zarr
         self._place = place if is_url(place) else str(Path(place).absolute())
         if is_url(place) and not is_zarr:
             raise ValueError(f"{label} is HDF5, which is read only from a local file. Copy it first.")

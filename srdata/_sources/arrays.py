@@ -35,7 +35,8 @@ def is_array_store(place: str) -> bool:
 
 
 def find_arrays(request: Query) -> Found | None:
-    place, reading = request.place, request.opening.reading
+    place = request.place
+    reading = request.opening.reading
     if not is_array_store(place):
         return None
     path, kind, inner = _STORE.fullmatch(place.replace(os.sep, "/")).groups("")  # type: ignore[union-attr]
@@ -87,7 +88,9 @@ class ArrayReader(Reader):
 
     def __init__(self, store: ArrayStore, axes: dict[str, str | None], start: str, reading: Reading) -> None:
         super().__init__(store.label, reading)
-        self._store, self._start, self._paths = store, start, sorted(axes)
+        self._store = store
+        self._start = start
+        self._paths = sorted(axes)
         self._axes = [self._axes_of(path, axes[path]) for path in self._paths]
         counts = [1 if reading.pages == "first" else each.item_count for each in self._axes]
         if sum(counts) > MAX_ITEMS:
@@ -133,7 +136,8 @@ class ArrayReader(Reader):
         return self._paths[place], self._axes[place], int(row - self._firsts[place])
 
     def _axes_of(self, path: str, letters: str | None) -> Axes:
-        shape, pages = tuple(self._store.array(path).shape), self.reading.pages
+        shape = tuple(self._store.array(path).shape)
+        pages = self.reading.pages
         if not letters and len(shape) > (MOST_AXES if pages == "volume" else 4):
             volumes = ', or give pages="volume" if they are TCZYX' * (len(shape) == MOST_AXES)
             raise ImageError(

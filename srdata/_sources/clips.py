@@ -73,7 +73,8 @@ def open_clips(
     (2, (3, 480, 640, 3))
     """
     frames = None if frames is None else checks.integer("frames", frames, 1, MAX_FRAMES)
-    intervals, stride = _check_interval(interval), checks.integer("stride", stride, 1)
+    intervals = _check_interval(interval)
+    stride = checks.integer("stride", stride, 1)
     least_cut = USUAL_CUT * skip_cuts if isinstance(skip_cuts, bool) else checks.number("skip_cuts", skip_cuts, 0, 255)
     opening = check_opening(
         mode,
@@ -91,7 +92,8 @@ def open_clips(
     table = open_table(path, lr, opening._replace(as_footage=True))
     if _holds_whole_clips(table, frames, intervals):
         return Source(table)
-    notices, span = NoticeCounts(), ((frames or 1) - 1) * intervals[0] + 1
+    notices = NoticeCounts()
+    span = ((frames or 1) - 1) * intervals[0] + 1
     is_chosen = isinstance(path, (str, os.PathLike)) and not is_url(path) and is_selection(Path(path))
     runs = _sequences(table, NoticeCounts() if is_chosen else notices)  # a selection has gaps on purpose
     if _repeats_targets(table, runs):
@@ -126,7 +128,8 @@ def clips_for_command(
         raise ValueError(f"--frames is {frames!r}. Give the length of a clip, or all for whole sequences.")
     if unused := [name for name in ("pages", "split") if options.get(name)]:
         raise ValueError(f"--{unused[0]} does not apply to clips. Leave it out, or leave --frames out.")
-    length, known = None if frames == "all" else int(frames), open_clips.__kwdefaults__ or {}
+    length = None if frames == "all" else int(frames)
+    known = open_clips.__kwdefaults__ or {}
     given = {name: value for name, value in options.items() if name in known}
     clips = open_clips(src, lr, mode, frames=length, stride=length or 1, **given)
     if length and options_of_clips(clips) and (spare := len(table_of(clips)) - len(clips) * length):

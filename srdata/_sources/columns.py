@@ -33,7 +33,8 @@ _MOST_SIDECAR_BYTES = 2**24
 
 def attach_columns(table: Table, request: Query, parts: dict[str, Table] | None = None) -> None:
     """Those that the user has named, which each image must have. `parts` are in the order of the table's readers."""
-    meta, required = request.opening.meta, {}
+    meta = request.opening.meta
+    required = {}
     for reader, _, locations in table.by_reader() if meta is not None else ():
         reader.attached |= _metadata(reader, locations["row"], meta, request)  # type: ignore[arg-type]
         if isinstance(reader.attached.get("text"), _Sidecars) and isinstance(meta, str):
@@ -142,7 +143,8 @@ def _of_rows(rows: Sequence[Row]) -> dict[str, Column]:
 
 def _partners(table: Table, arrays: Side) -> np.ndarray:
     """For each row of the table, that of its array, or -1."""
-    names, own = table.names(), frames_of(arrays.table).names()
+    names = table.names()
+    own = frames_of(arrays.table).names()
     if len(names) == len(own) == 1 and not arrays.table.readers[0].files:  # two arrays, whatever their names
         return np.zeros(1, np.int64)
     if (pattern := arrays.pattern) and len(pattern.fields) == 1 and len(own) == len(arrays.table):
@@ -151,11 +153,13 @@ def _partners(table: Table, arrays: Side) -> np.ndarray:
             name.replace(name.rpartition("/")[2], pattern.readings(name)[0][pattern.fields[0]] + suffix_of(name))
             for name in own
         ]
-    rows, partners = {name: row for row, name in enumerate(own)}, dict(pair_names(names, own).pairs)
+    rows = {name: row for row, name in enumerate(own)}
+    partners = dict(pair_names(names, own).pairs)
     if not partners and len({name.rpartition("/")[0] for name in names}) == 1:  # one video, or one folder of a list
         bases = [name.rpartition("/")[2] for name in names], [name.rpartition("/")[2] for name in own]
         rows = {name: row for row, name in enumerate(bases[1])} if len(set(bases[1])) == len(own) else {}
-        names, partners = bases[0], dict(pair_names(*bases).pairs)
+        names = bases[0]
+        partners = dict(pair_names(*bases).pairs)
     return np.array([rows.get(partners.get(name, ""), -1) for name in names], np.int64)
 
 
@@ -168,7 +172,9 @@ class _Arrays(Column):
     """Masks or guides: one for each file, or for each frame of a video."""
 
     def __init__(self, kind: str, arrays: Table, partners: np.ndarray, of: np.ndarray, is_by_frame: bool) -> None:
-        self.kind, self._arrays, self._is_by_frame = kind, arrays, is_by_frame
+        self.kind = kind
+        self._arrays = arrays
+        self._is_by_frame = is_by_frame
         self._codes, first = np.unique(self._code(of["row"].astype(np.int64), of["page"]), return_index=True)
         self._partners = partners[first]
 
@@ -202,7 +208,8 @@ class _Constant(Column):
 
 class _Rows(Column):
     def __init__(self, rows: Names, key: str) -> None:
-        self._rows, self._key = rows, key
+        self._rows = rows
+        self._key = key
 
     def get(self, row: int, page: int) -> Any:
         return json.loads(self._rows[row]).get(self._key)
@@ -220,7 +227,9 @@ class _Sidecars(Column):
     """Beside `a.png` lies `a.txt`, or `a.png.txt`. Frames may share the one that lies beside their folder."""
 
     def __init__(self, files: Listing, ending: str, key: str | None = None) -> None:
-        self._files, self._ending, self.key = files, ending, key
+        self._files = files
+        self._ending = ending
+        self.key = key
 
     def has(self, row: int, page: int) -> bool:
         return self._name(row) is not None and (self.key is None or self.get(row, page) is not None)
@@ -244,7 +253,8 @@ class _Sidecars(Column):
 
     def _text(self, name: str) -> str:
         with self._files.container.open(name) as file:
-            data, label = file.read(_MOST_SIDECAR_BYTES + 1), self._files.container.describe(name)
+            data = file.read(_MOST_SIDECAR_BYTES + 1)
+            label = self._files.container.describe(name)
         if len(data) > _MOST_SIDECAR_BYTES:
             raise ImageError(f"{label} is larger than the {_MOST_SIDECAR_BYTES:,} bytes that a sidecar may have.")
         return re.sub("\r\n?", "\n", decode_text(data, label)).strip()

@@ -51,7 +51,8 @@ class Files(Reader):
 
     def __init__(self, files: Listing, reading: Reading, cache: Path | None = None) -> None:
         super().__init__(files.label, reading)
-        self.files, self.cache = files.compact(), cache
+        self.files = files.compact()
+        self.cache = cache
         self.container, self.keys = files.container, self.files.keys
 
     def __len__(self) -> int:
@@ -128,7 +129,9 @@ class Encoded(Files):
         identities, stamps = self.container.stamps(keys).T
         about = self.container.location, self.label, self.files.prefix, self.reading, max_pixels()
         index = _Index(IndexFile(self.cache, ("headers", *about)))
-        which, errors, start = index.look_up(stamps), {}, time.perf_counter()
+        which = index.look_up(stamps)
+        errors = {}
+        start = time.perf_counter()
 
         def header(turn: int) -> Facts | str:
             try:
@@ -160,7 +163,8 @@ class _Index:
     """The facts of files by their stamps, which change when a file does."""
 
     def __init__(self, file: IndexFile) -> None:
-        self._file, stored = file, file.load()
+        self._file = file
+        stored = file.load()
         self.exists = stored is not None
         self._stamps: np.ndarray = stored["stamps"] if stored else np.zeros(0, np.int64)
         self._which: np.ndarray = stored["which"] if stored else np.zeros(0, np.int64)
@@ -175,7 +179,8 @@ class _Index:
 
     def save(self, stamps: np.ndarray, which: np.ndarray, *, is_all: bool) -> None:
         if not is_all:
-            stamps, which = np.concatenate([stamps, self._stamps]), np.concatenate([which, self._which])
+            stamps = np.concatenate([stamps, self._stamps])
+            which = np.concatenate([which, self._which])
         is_known = (which >= 0) & (stamps != 0)
         stamps, first = np.unique(stamps[is_known], return_index=True)
         rows = json.dumps([(facts.header.shape, facts.header.dtype.name, *facts[1:-1]) for facts in self.places])

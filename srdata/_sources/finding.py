@@ -72,7 +72,8 @@ def table_of_files(files: Listing, opening: Opening) -> Table:
         own_names = files.own_names and [names[row] for row in rows]
         return files._replace(keys=[files.keys[row] for row in rows.tolist()], own_names=own_names)
 
-    stills, videos = np.flatnonzero(~is_video), np.flatnonzero(is_video)
+    stills = np.flatnonzero(~is_video)
+    videos = np.flatnonzero(is_video)
     tables = [Table.of(Encoded(part(stills), opening.reading, opening.access.cache))] if len(stills) else []
     try:
         tables += [Table.of(Videos(part(videos), opening.reading, opening.access.cache))] if len(videos) else []

@@ -42,8 +42,13 @@ def list_images(folder: str | os.PathLike[str], *, as_footage: bool = False) -> 
     image's name is listed, so that reading it fails by name. A folder that cannot be read raises OSError, and so does
     a broken link that may stand for one.
     """
-    root, real_root = os.fspath(folder), os.path.realpath(folder)
-    names, videos, broken, left_out, walked = [], [], [], NoticeCounts(), set()
+    root = os.fspath(folder)
+    real_root = os.path.realpath(folder)
+    names = []
+    videos = []
+    broken = []
+    left_out = NoticeCounts()
+    walked = set()
     # Links wait until no folder is left, so that an image keeps its own name. Each goes with its real path.
     folders = [("", real_root)]
     links: list[tuple[str, str]] = []
@@ -58,7 +63,8 @@ def list_images(folder: str | os.PathLike[str], *, as_footage: bool = False) -> 
                 name = entry.name
                 if name[0] == ".":
                     continue
-                suffix, is_link = name[name.rfind(".") :].lower(), entry.is_symlink()
+                suffix = name[name.rfind(".") :].lower()
+                is_link = entry.is_symlink()
                 # Unlike paths, an entry raises for a link to itself, so it is asked only about what is no link.
                 if suffix in IMAGE_SUFFIXES and (_is_file_or_broken(entry.path) if is_link else entry.is_file()):
                     names.append(prefix + name)
@@ -80,7 +86,9 @@ def list_images(folder: str | os.PathLike[str], *, as_footage: bool = False) -> 
 
 def images_among(names: Iterable[str], where: object, *, as_footage: bool = False) -> list[str]:
     """Those files of an archive or a bucket that a folder would give."""
-    images, videos, left_out = [], [], NoticeCounts()
+    images = []
+    videos = []
+    left_out = NoticeCounts()
     for name in visible(names):
         if (suffix := suffix_of(name)) in IMAGE_SUFFIXES:
             images.append(name)

@@ -174,7 +174,8 @@ class Generated(Reader):
     ) -> None:
         super().__init__(folder, Reading(mode))
         self._folder_read = folder.absolute()
-        self._store, self._opened = DatasetFiles(folder), time.time()
+        self._store = DatasetFiles(folder)
+        self._opened = time.time()
         self._columns = columns
         self._large = LargeFiles()
         self._rows = Names.of(_row(pair, role) for pair in pairs)
@@ -222,7 +223,8 @@ class Generated(Reader):
         return facts._replace(nodata=pair.nodata)
 
     def _picture(self, pair: _Pair, image: _Image) -> Picture:
-        label, facts = self._label(pair, image), self._facts(pair, image)
+        label = self._label(pair, image)
+        facts = self._facts(pair, image)
         reading = self.reading._replace(pages="volume" if len(image.shape) == 4 else None)
         bands = pair.bands_of(image) or usual_bands(image.shape)
         may_be_large = image.place.key is None and pair.name.endswith(".tif")

@@ -43,7 +43,8 @@ def _find_generated_in_bucket(request: Query) -> Found | None:
     if inner or not container.has(DESCRIPTION):
         return None
     description = parse_description(container.read(DESCRIPTION), container.describe(DESCRIPTION))
-    role, format = chosen_lr(Path(container.label), description.lr_names, request.lr), description.settings["format"]
+    role = chosen_lr(Path(container.label), description.lr_names, request.lr)
+    format = description.settings["format"]
     if description.files is None or format not in ("png", "webp", "tiff", "webdataset"):
         raise ImageError(
             f"{container.label} is a dataset that is unfinished, or whose format, {format}, must be local. Copy it "
@@ -67,7 +68,8 @@ def _in_two_folders(request: Query, hr: str, lr: str) -> Found:
 
 
 def _find_pack(request: Query) -> Found | None:
-    place, path = request.place, Path(request.place)
+    place = request.place
+    path = Path(request.place)
     if is_url(place) and suffix_of(place.rstrip("/")) in (".pack", ".lmdb"):
         raise ValueError(f"{place} is mapped into memory, so it must be local. Copy it first.")
     if is_url(place) or not path.is_file() or not (path.suffix == ".pack" or is_pack(path)):

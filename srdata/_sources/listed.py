@@ -35,7 +35,8 @@ def find_table(request: Query) -> Found | None:
     """A table whose columns name images. Its other columns are fields."""
     if not (match := _TABLE.fullmatch(str(request.place).replace("\\", "/"))) or Path(match[1]).is_dir():
         return None
-    place, column = related(request.place, match[1]), match[2]
+    place = related(request.place, match[1])
+    column = match[2]
     if not (rows := _rows(request, place, column)):
         return None
     titles = _titles_of_files(rows)
@@ -121,7 +122,8 @@ def _attach_other_columns(request: Query, table: Table) -> None:
 
 
 def _read_list(request: Query) -> Listed | None:
-    place, path = request.place, Path(request.place)
+    place = request.place
+    path = Path(request.place)
     if is_url(place) or not path.exists():
         if suffix_of(place) not in _LISTS:
             return None
@@ -137,7 +139,8 @@ def _read_list(request: Query) -> Listed | None:
 
 def _named_files(request: Query, place: str, listed: Listed, root: str | None) -> list[Table]:
     """A table for each column of a list."""
-    label, prefix = str(place), ""
+    label = str(place)
+    prefix = ""
     if root is None and (is_url(place) or not Path(place).parent.is_dir()):
         root = related(place, place.rpartition("/")[0])
     container, inner = (None, "") if root is None else request.locator.locate(root)
@@ -174,7 +177,8 @@ def _named_sequences(request: Query, place: str, listed: Listed, root: str | Non
         raise type(error)(
             f"{place} names no image files, so its lines are taken for folders of frames. {error}"
         ) from None
-    names, rows_in = frames.names(), defaultdict(list)
+    names = frames.names()
+    rows_in = defaultdict(list)
     for row, name in enumerate(names):
         rows_in[name.rpartition("/")[0] or _COUNTER.sub("", stem_of(name))].append(row)
     groups = [[rows_in[name] or rows_in[name.replace("/", "_")] for name in side] for side in (listed.hr, listed.lr)]

@@ -20,7 +20,8 @@ from srdata._sources.manifest import DESCRIPTION, HR, refuse_unfinished
 from srdata._sources.roles import LR, is_neutral, role_of
 from srdata._sources.tables import find_titles, rows_under
 
-MAX_LINE, MAX_BYTES = 10_000, 2**29  # characters of a line, and the size of the file
+MAX_LINE = 10_000  # in characters
+MAX_BYTES = 2**29
 _BINARY = re.compile(rb"\0{8}|^\x1f\x8b")  # not even UTF-32 has such a run; gzip
 
 _log = logging.getLogger("srdata")
@@ -155,7 +156,8 @@ def _titled_entries(path: Path, lines: list[str]) -> list[Entry] | None:
     heading = itertools.takewhile(lambda line: not _names(line), lines)
     if not (head := find_titles(("" if _is_comment(line) else line for line in heading), _columns)):
         return None
-    entries, columns = [], _columns(head.titles)
+    entries = []
+    columns = _columns(head.titles)
     uncommented = ["\n" if _is_comment(line) else _SPACE_AFTER_QUOTE.sub('"', line) + "\n" for line in lines]
     for number, cells in rows_under(head, uncommented, path):
         names = [cells[column].replace("\\", "/") if column < len(cells) else "" for column in columns]
@@ -169,7 +171,8 @@ def _is_comment(line: str) -> bool:
 
 def _names(line: str) -> list[str]:
     """The names on a line, or none if it also holds something else."""
-    names, position = [], 0
+    names = []
+    position = 0
     while position < len(line) and (match := _NAME.match(line, position)):
         names.append((match[1] or match[2] or match[3]).lstrip(" ").replace("\\", "/"))
         position = match.end()

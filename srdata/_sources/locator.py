@@ -45,7 +45,8 @@ class Locator:
 
     def locate(self, place: str) -> tuple[Container, str]:
         """A container, and what the place names within it. A path that exists is never a pattern."""
-        storage, path = storage_for(place, self._access), Path(place)
+        storage = storage_for(place, self._access)
+        path = Path(place)
         opened = self._by_credentials[credentials_of(place)]
         if not storage.is_remote:
             refuse_unfinished(path)

@@ -50,7 +50,8 @@ def pair_names(hr_names: Iterable[str], lr_names: Iterable[str]) -> Pairing:
             break
         hr_groups, lr_groups = _grouped(hr_left, hr_key), _grouped(lr_left, lr_key)
         for key in [key for key in hr_groups if key in lr_groups]:
-            hr_group, lr_group = hr_groups.pop(key), lr_groups.pop(key)
+            hr_group = hr_groups.pop(key)
+            lr_group = lr_groups.pop(key)
             if pairs := _one_to_one(hr_group, lr_group):
                 partners.update(pairs)
             else:

@@ -117,7 +117,8 @@ def _are_videos(table: Table) -> np.ndarray:
 
 
 def _frame_counts(table: Table) -> np.ndarray:
-    counts, rows = np.ones(len(table), np.int64), np.flatnonzero(_are_videos(table))
+    counts = np.ones(len(table), np.int64)
+    rows = np.flatnonzero(_are_videos(table))
     counts[rows] = table.headers(rows).each(lambda facts: facts[0].pages, 1)
     return counts
 

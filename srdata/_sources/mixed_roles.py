@@ -118,7 +118,8 @@ def _namesakes(names: Sequence[str], place: int) -> Iterator[int]:
     """The places of the names that differ from this one in just one folder."""
     parts = names[place].split("/")
     for level in range(len(parts) - 1):
-        above, below = "".join(f"{part}/" for part in parts[:level]), "/".join(parts[level + 1 :])
+        above = "".join(f"{part}/" for part in parts[:level])
+        below = "/".join(parts[level + 1 :])
         at = bisect.bisect_left(names, above)
         for _ in range(_MOST_SIBLINGS):
             if at == len(names) or not names[at].startswith(above):

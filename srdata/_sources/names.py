@@ -49,7 +49,8 @@ class Names(Sequence[str]):
         """Whether any name has the last three letters of one of these, in any case. It decodes no name."""
         if not len(self._block):
             return False
-        letters, ends = np.frombuffer(self._block, np.uint8), self._ends.astype(np.int64)
+        letters = np.frombuffer(self._block, np.uint8)
+        ends = self._ends.astype(np.int64)
         codes = sum((letters.take(ends - 3 + at, mode="clip") | 0x20).astype(np.int32) << 8 * at for at in range(3))
         return bool(np.isin(codes, [int.from_bytes(suffix[-3:].encode(), "little") for suffix in suffixes]).any())
 

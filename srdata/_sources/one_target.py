@@ -26,11 +26,13 @@ def with_one_target(pairs: Table, frames: int | None, interval: int) -> Table:
 
     Fewer `frames` lie around the one that has HR's name, or else begin with the first, as a burst does.
     """
-    hr_names, lr_names = pairs.names(), pairs.names(1)
+    hr_names = pairs.names()
+    lr_names = pairs.names(1)
     groups: defaultdict[tuple[str, str], dict[str, int]] = defaultdict(dict)
     for row, (hr, lr) in enumerate(zip(hr_names, lr_names, strict=True)):
         groups[hr, lr.rpartition("/")[0]][lr] = row
-    clips, notices = [], NoticeCounts()
+    clips = []
+    notices = NoticeCounts()
     for (hr, _), rows in groups.items():
         names = sorted(rows, key=natural_order)
         if chosen := _chosen(names, hr, frames, interval):

@@ -67,9 +67,13 @@ class PackWriter:
     """Appends items to a pack. Only the index stays in memory: about 48 bytes and the name for each image."""
 
     def __init__(self, file: BinaryIO, columns: dict[str, str]) -> None:
-        self._file, self._columns, self._cells = file, columns, bytearray()
+        self._file = file
+        self._columns = columns
+        self._cells = bytearray()
         self._images_per_item = 0
-        self._records, self._name_ends, self._names = bytearray(), bytearray(), bytearray()
+        self._records = bytearray()
+        self._name_ends = bytearray()
+        self._names = bytearray()
         file.write(bytes(_PREAMBLE.size))
 
     def add(self, name: str, item: Any, notes: Sequence[Notes] = (), values: dict[str, Any] | None = None) -> list[int]:
@@ -121,7 +125,8 @@ class PackWriter:
             raise ValueError("The pack would be empty. Give at least one image.")
         kinds = json.dumps(self._columns).encode()
         table = _LENGTH.pack(len(kinds)) + kinds + self._cells if self._columns else b""
-        index, start = (table, self._records, self._name_ends, self._names), self._file.tell()
+        index = (table, self._records, self._name_ends, self._names)
+        start = self._file.tell()
         self._file.writelines(index)
         items = len(self._name_ends) // ENDS.itemsize
         places = start + len(table), self._file.tell(), start if table else 0
@@ -280,7 +285,8 @@ class _ColumnTable:
 
 
 def _read_preamble(file: BinaryIO, label: str) -> _Preamble:
-    start, size = file.read(_PREAMBLE.size), os.fstat(file.fileno()).st_size
+    start = file.read(_PREAMBLE.size)
+    size = os.fstat(file.fileno()).st_size
     if len(start) < _PREAMBLE.size:
         raise ImageError(f"{label} is cut short: it has only {size} bytes. Copy it again, or run `srdata pack` again.")
     preamble = _Preamble(*_PREAMBLE.unpack(start))
@@ -301,7 +307,8 @@ def _read_preamble(file: BinaryIO, label: str) -> _Preamble:
 
 def _read_index(data: memoryview, preamble: _Preamble, label: str) -> tuple[np.ndarray, Names]:
     """The records and names. Every image that they describe lies within the file's pixels, aligned."""
-    images, start = preamble.items * preamble.images_per_item, preamble.index_offset
+    images = preamble.items * preamble.images_per_item
+    start = preamble.index_offset
     record_size = _RECORD_SIZES[preamble.version]
     ends_start = start + images * record_size
     names_start = ends_start + preamble.items * ENDS.itemsize
@@ -314,7 +321,9 @@ def _read_index(data: memoryview, preamble: _Preamble, label: str) -> tuple[np.n
     offset, layout = records["offset"], records["layout"]
     height, width, channels, kind = layout.T[:4]
     frames = layout[:, 4] if preamble.version >= 3 else np.zeros_like(height)
-    dtype, alpha, colours = kind & 0xFF, kind >> 8 & 0xFF, kind >> 16
+    dtype = kind & 0xFF
+    alpha = kind >> 8 & 0xFF
+    colours = kind >> 16
     is_too_large = (layout[:, :3] > (MAX_SIDE, MAX_SIDE, MAX_CHANNELS)).any() or (dtype >= len(_DTYPES)).any()
     has_odd_channels = (alpha > 1) | (colours + alpha > channels) | ((frames > 0) & (channels == 0))
     if (layout[:, :2] < 1).any() or is_too_large or has_odd_channels.any():

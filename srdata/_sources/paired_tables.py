@@ -78,7 +78,8 @@ def _of_selection(place: str, lr: str | None, opening: Opening) -> PairedTables:
     reading = opening.reading._replace(pages=origin.pages)
     opening = opening._replace(reading=reading, root=origin.root, split=origin.split, as_footage=origin.as_footage)
     sides = open_paired_tables(origin.path, lr or origin.lr, opening._replace(trim=False, unreadable="skip"))
-    hr, low = in_pages(sides.hr, "skip"), sides.lr and in_pages(sides.lr, "skip")  # what is not chosen may be damaged
+    hr = in_pages(sides.hr, "skip")
+    low = sides.lr and in_pages(sides.lr, "skip")  # what is not chosen may be damaged
     rows = {entry: row for row, entry in enumerate(entries_of(hr.names()))}
     missing = (entry[0] for entry in entries if entry not in rows)
     refuse(f"These are not in {hr.label}, or have no partner there. Correct them, or leave them out:", missing, place)

@@ -21,7 +21,8 @@ def is_pattern(text: str) -> bool:
 
 def expanded(text: str) -> list[str]:
     """The text with each `{0000..0999}` and `{a,b}` spelled out. Any other field becomes `*`."""
-    options, count = [], 1
+    options = []
+    count = 1
     for token in _TOKEN.split(text):
         if match := _RANGE.fullmatch(token):
             numbers = range(int(match[1]), int(match[2]) + 1)
@@ -39,7 +40,8 @@ def expanded(text: str) -> list[str]:
 
 class Pattern:
     def __init__(self, text: str) -> None:
-        self.text, tokens = text, _TOKEN.split(text)
+        self.text = text
+        tokens = _TOKEN.split(text)
         if any(len(_TOKEN.findall(part)) > _MOST_FIELDS for part in text.split("/")):
             raise ValueError(
                 f"{text} has more than {_MOST_FIELDS} fields in one name. Let one field stand for several."
@@ -67,7 +69,9 @@ class Pattern:
         return [{field: match[f"f{at}"] for at, field in enumerate(self.fields)} for match in matches]
 
     def _regex(self, tokens: list[str], lazy: str) -> str:
-        parts, seen, ranges = [], set(), itertools.count()
+        parts = []
+        seen = set()
+        ranges = itertools.count()
         for place, token in enumerate(tokens):
             if place % 2 == 0:
                 parts.append(re.escape(token))
@@ -89,7 +93,9 @@ class Pattern:
 def pair_by_fields(hr: Pattern, hr_names: Iterable[str], lr: Pattern, lr_names: Iterable[str]) -> Pairing:
     """Names whose shared fields are equal. Fields that only LR has give several LR for one HR."""
     shared = [field for field in hr.fields if field in lr.fields]
-    owners, partners, orphans = defaultdict(list), defaultdict(list), []
+    owners = defaultdict(list)
+    partners = defaultdict(list)
+    orphans = []
     for name in hr_names:
         owners[tuple(map(hr.readings(name)[0].get, shared))].append(name)
     for name in lr_names:
@@ -98,7 +104,8 @@ def pair_by_fields(hr: Pattern, hr_names: Iterable[str], lr: Pattern, lr_names: 
             orphans.append(name)
         else:
             partners[key].append(name)
-    pairing, may_be_several = Pairing([], [], orphans, []), len(lr.fields) > len(shared) or "*" in lr.text
+    pairing = Pairing([], [], orphans, [])
+    may_be_several = len(lr.fields) > len(shared) or "*" in lr.text
     for key, names in owners.items():
         if not partners[key]:
             pairing.hr_orphans.extend(names)

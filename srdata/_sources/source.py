@@ -43,7 +43,8 @@ class Source(Sequence[Item]):
     """
 
     def __init__(self, _table: Table, _clips: Windows | None = None) -> None:
-        self._table, self._clips = _table, _clips
+        self._table = _table
+        self._clips = _clips
 
     def __len__(self) -> int:
         return len(self._table if self._clips is None else self._clips.firsts)
@@ -69,16 +70,17 @@ class Source(Sequence[Item]):
         return f"<srdata source of {len(self):,} items: {self._table.label}>"
 
     def name(self, index: int) -> str:
-        """The name of an item within its source: for a pair, that of its HR image."""
+        """Return the name of an item within its source. A pair has the name of its HR image."""
         index = self._position(index)
         return self._clips.name(index, self._table) if self._clips else self._table.name(index)
 
     def headers(self, index: int) -> Headers:
-        """The shape and dtype of an item's HR image, and of its LR image or None, without decoding them."""
+        """Return the shape and dtype of an item's HR image, and of its LR image or None, without decoding them."""
         return headers_in(facts_of(self, index))
 
     def _position(self, index: int) -> int:
-        index, count = operator.index(index), len(self)
+        index = operator.index(index)
+        count = len(self)
         if not -count <= index < count:
             raise IndexError(f"index is {index}, but {self._table.label} has {count:,} items.")
         return index % count
@@ -288,7 +290,8 @@ def check_source(source: Source, accept: Callable[[Header, Header | None], objec
 
     `accept(hr, lr)` is called once for each distinct pair of headers, and raises ValueError to refuse it.
     """
-    found, faults = survey(source), Faults()
+    found = survey(source)
+    faults = Faults()
     faults.update(found.faults)
     faults.add(f"These are stacks, though their names do not say so. {PAGES_REMEDY}", map(source.name, found.stacks))
     for index, reason in found.refusals(accept):

@@ -104,7 +104,8 @@ class Table:
         return reader.name_start + (reader.name(row) if page == WHOLE_FILE else reader.page_name(row, page))
 
     def names(self, side: int = 0) -> list[str]:
-        reader, locations = self.readers[0], self.sides[side]
+        reader = self.readers[0]
+        locations = self.sides[side]
         is_plain = not (reader.name_start or locations["reader"].any()) and (locations["page"] == WHOLE_FILE).all()
         if is_plain and 4 * len(self) > len(reader):
             return list(map(reader.names().__getitem__, locations["row"].tolist()))
@@ -188,7 +189,8 @@ class Table:
         parts = [(reader.shards(), turns, locations) for reader, turns, locations in self.by_reader()]
         if not (at_once := [shards.at_once for shards, _, _ in parts if shards]):
             return None
-        codes, first = np.zeros((len(self), 2), np.int64), 0
+        codes = np.zeros((len(self), 2), np.int64)
+        first = 0
         for shards, turns, locations in parts:
             codes[turns] = shards.codes[locations["row"]] if shards else 0
             codes[turns, 0] += first
@@ -249,7 +251,8 @@ def _with_shared_readers(tables: Sequence[Table]) -> tuple[tuple[Reader, ...], l
 
 
 def _stored_headers(reader: Reader, locations: np.ndarray) -> FactsTable:
-    rows, pages = locations["row"].astype(np.int64), locations["page"]
+    rows = locations["row"].astype(np.int64)
+    pages = locations["page"]
     if reader.holds_videos or not (pages > 0).any():
         return reader.headers(rows)
     # The pages of a stack may differ from its first.

@@ -70,16 +70,19 @@ class Videos(Files):
         return table.take(places)
 
     def pictures(self, row: int, page: int) -> tuple[Picture]:
-        (facts,), mode = self.facts(row, page), self.reading.mode
+        (facts,) = self.facts(row, page)
+        mode = self.reading.mode
         pixels = np.array(self._frame(row, page)(facts.matrix))  # the decoder may still need its own
         return (Picture(pixels, facts) if mode in (None, "rgb") else picture_in_mode(pixels, None, mode, facts),)
 
     def _frame(self, row: int, number: int) -> Callable[[str | None], np.ndarray]:
-        video, owner = self._videos[row], (os.getpid(), row)  # a forked worker must not move its parent's file
+        video = self._videos[row]
+        owner = (os.getpid(), row)  # a forked worker must not move its parent's file
         # It is taken out, so that one which has failed is not used again.
         last_owner, last, frames, frame = vars(self._local).pop("cursor", (None, 0, None, None))
         if last_owner != owner or not video.is_on_the_way(last, number):
-            last, frames = number - 1, video.frames_from(number)
+            last = number - 1
+            frames = video.frames_from(number)
         for _ in range(last, number):
             frame = next(frames)
         self._local.cursor = owner, number, frames, frame

@@ -51,7 +51,9 @@ class Windows(NamedTuple):
         return Windows(self.firsts[indices], self.lengths[indices], self.intervals[indices], self.options)
 
     def rows(self, index: int) -> range:
-        first, length, interval = self.firsts.item(index), self.lengths.item(index), self.intervals.item(index)
+        first = self.firsts.item(index)
+        length = self.lengths.item(index)
+        interval = self.intervals.item(index)
         return range(first, first + length * interval, interval)
 
     def all_rows(self) -> np.ndarray:
@@ -83,7 +85,8 @@ class Windows(NamedTuple):
             own = rows.searchsorted(self.rows(index))
             if len(odd := own[kinds[own] != kinds[own[0]]]):
                 error = of_frames.errors.get(odd[0]) or _unlike(frames, int(rows[odd[0]]), int(rows[own[0]]))
-                table.errors[index], table.which[index] = error, -1
+                table.errors[index] = error
+                table.which[index] = -1
         return table.combined(self.lengths, of_clip)
 
     def _lasts(self) -> np.ndarray:

@@ -5,7 +5,7 @@ from srdata.recipes._recipe import recipe, whole_scale
 
 
 def burst(scale: int = 4, *, frames: int = 14, shift: float = 24, rotation: float = 1) -> T.Compose:
-    """A noisy RGGB burst and its linear target: at scale 4, an HR of (384, 384, 3) gives an LR of (14, 48, 48, 4).
+    """Make a noisy RGGB burst and its linear target. At scale 4, an HR of (384, 384, 3) gives (14, 48, 48, 4).
 
     The picture is unprocessed with a random colour matrix and gains. Each frame is moved and turned, shrunk
     bilinearly without antialiasing, mosaicked, and given shot and read noise of one level. Unlike in the published

@@ -50,7 +50,8 @@ class _Adapter:
 
     def set_epoch(self, epoch: int) -> None:
         """Set the epoch, here and in all workers. Call it before each pass over the DataLoader, and not during one."""
-        shared, epoch = self._shared.numpy(), check_count("epoch", epoch)
+        shared = self._shared.numpy()
+        epoch = check_count("epoch", epoch)
         if _accelerate.is_iterating_over(self):  # it counts passes from 0, also in validation and after a resume
             if self._is_fixed and not shared[_CALLS]:
                 return
@@ -165,14 +166,16 @@ class PairDataset(_Adapter, Dataset[dict[str, Any]]):
     def _key(self, index: int) -> Key:
         if not -len(self) <= checks.integer("index", index) < len(self):
             raise IndexError(f"index is {index}, but the dataset has {len(self):,} items.")
-        epoch, item = self._epoch(), int(index) % len(self)
+        epoch = self._epoch()
+        item = int(index) % len(self)
         return Key(epoch, item + len(self) * self._repeat(item))
 
     def _repeat(self, item: int) -> int:
         """Which of an item's patches is due. Only a DataLoader's draws count: `dataset[i]` by hand is the first."""
         if item >= len(self._draws) or not (get_worker_info() or caller("_BaseDatasetFetcher", "fetch")):
             return 0
-        shared, draws = self._shared.numpy(), self._draws.numpy()
+        shared = self._shared.numpy()
+        draws = self._draws.numpy()
         earlier = int(draws[item])
         draws[item] = earlier + 1
         return int((earlier - 1) * shared[_WORLD_SIZE] + shared[_RANK] + 1) if earlier else 0
@@ -205,7 +208,8 @@ class Collate(_Adapter):
         super().__init__(pipeline, epoch)
         self._delivery = check_dtype(dtype, "torch", value_range)._replace(ragged=ragged_role(pipeline))
         self._drawing = for_epoch(pipeline, epoch)
-        self._fields, self._moves = fields_of_elements(pipeline, fields, masks, guides, kernel_size), moves_hr(pipeline)
+        self._fields = fields_of_elements(pipeline, fields, masks, guides, kernel_size)
+        self._moves = moves_hr(pipeline)
 
     def __call__(self, items: Sequence[Any]) -> dict[str, Any]:
         elements = [self._prepared(parse_element(item)) for item in items]

@@ -51,7 +51,8 @@ def _as_images(values: torch.Tensor, shapes: list[Shape], counts: list[int]) -> 
 
 
 def _send(windows: Concatenation, device: torch.device) -> torch.Tensor:
-    is_cuda, dtype = device.type == "cuda", getattr(torch, windows.dtype.name)
+    is_cuda = device.type == "cuda"
+    dtype = getattr(torch, windows.dtype.name)
     if len(windows.parts) == 1 and windows.parts[0].ndim == 1:  # a worker has joined them
         tensor = as_tensor(windows.parts[0])
         if not is_cuda or tensor.is_pinned():
@@ -103,7 +104,8 @@ class DeviceRunner:
     def __init__(self, device: Any, delivery: Delivery, fields: Fields | None) -> None:
         with _explaining(device):
             self._named = torch.device(device)
-        self._delivery, self._ragged = delivery, delivery.ragged
+        self._delivery = delivery
+        self._ragged = delivery.ragged
         self._dtype = getattr(torch, delivery.dtype.name)
         names, kinds = (fields.names, fields.kinds) if fields else ([], {})
         self._with_lr_up = "lr_up" in names

@@ -127,7 +127,9 @@ class _Evaluation(NamedTuple):
     def of_set(self, title: str, benchmark: Benchmark) -> SetResults:
         count = len(benchmark)
         names = list(map(benchmark.name, range(count)))
-        scores, crops, sizes = defaultdict(list), {}, []
+        scores = defaultdict(list)
+        crops = {}
+        sizes = []
         cases = shown_progress(in_threads(benchmark.read, range(count), workers=1), f"Evaluating {title}", count)
         for index, case in enumerate(cases):
             sizes.append(case.lr.shape[1:3])
@@ -156,7 +158,8 @@ class _Evaluation(NamedTuple):
 
     def _result(self, method: str, case: Case) -> np.ndarray:
         """(T, H, W, C), at the depth of HR."""
-        reference, levels = case.hr[0].colours, self._levels(case)
+        reference = case.hr[0].colours
+        levels = self._levels(case)
         lr_levels = self.protocol.levels(case.lr.dtype)
         if method == BICUBIC:
             enlarged = resize(case.lr, reference.shape[:2])

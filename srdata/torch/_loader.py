@@ -100,8 +100,11 @@ class _Maker:
     def __init__(
         self, batcher: Batcher, delivery: Delivery, workers: Workers, device_runner: DeviceRunner | None, pins: bool
     ) -> None:
-        self._batcher, self._delivery = batcher, delivery
-        self.workers, self.device_runner, self.pins = workers, device_runner, pins
+        self._batcher = batcher
+        self._delivery = delivery
+        self.workers = workers
+        self.device_runner = device_runner
+        self.pins = pins
 
     def __call__(self, sampler: Sampler, steps: Iterable[int]) -> Iterator[Batch]:
         results = self.workers.results(self._work, self._adopt, self._pinned(), sampler, steps)
@@ -134,7 +137,8 @@ class _Steps(Dataset[Batch]):
     """A loader's `dataset`. It holds all of the loader's state, since trainers build new loaders around it."""
 
     def __init__(self, cursor: Cursor, maker: _Maker, persistent: bool) -> None:
-        self.cursor, self.maker = cursor, maker
+        self.cursor = cursor
+        self.maker = maker
         self.passes = Batches(cursor, maker, persistent=persistent)
 
     def __len__(self) -> int:
@@ -179,9 +183,11 @@ class Loader(DataLoader[Batch]):
 
     def __init__(self, dataset: _Steps, **_: Any) -> None:
         """Lightning builds a copy with a sampler of its own for prediction. The dataset's order stands."""
-        self._steps, order = dataset, dataset.cursor.sampler()
+        self._steps = dataset
+        order = dataset.cursor.sampler()
         steps = StepSampler(KeySampler(dataset.cursor, dataset), order.batch_size, order.drop_last)
-        steps.cursor, steps.batches_at = dataset.cursor, dataset.batches_at
+        steps.cursor = dataset.cursor
+        steps.batches_at = dataset.batches_at
         super().__init__(dataset, batch_sampler=steps, collate_fn=_as_it_is, generator=torch.Generator())
         workers = _shown_workers(dataset.maker.workers)
         vars(self).update(num_workers=workers, persistent_workers=workers > 0, pin_memory=dataset.maker.pins)

@@ -132,7 +132,8 @@ class Group:
 
 @linked()
 def add_member(member: Member, draft: Draft, parent: Rng) -> None:
-    transform, key = member.transform, derive(derive(parent._key, 0), member.salt)
+    transform = member.transform
+    key = derive(derive(parent._key, 0), member.salt)
     # The gate has a stream of its own, so that changing p changes no parameter.
     if not draft.must_redraw and (transform.p >= 1 or draft.new_rng(derive(key, -1)).chance(transform.p)):
         outer = draft.label

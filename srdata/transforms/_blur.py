@@ -61,14 +61,15 @@ class _Bell(_Blur):
         sigma_x = sigma_y = self._draw_sigma(draws)
         angle = 0.0
         if not self.isotropic:
-            sigma_y, angle = self._draw_sigma(draws), draws.number(self.angle)
+            sigma_y = self._draw_sigma(draws)
+            angle = draws.number(self.angle)
         side = _side(self.size, max(sigma_x, sigma_y), draws)
         return blur.BellBlur(self.border, profile, side, sigma_x, sigma_y, angle, beta)
 
 
 @dataclass(frozen=True, repr=False)
 class GaussianBlur(_Bell):
-    """Gaussian blur. Unless `isotropic`, two sigmas and an `angle` are drawn.
+    """Blur by a Gaussian. Unless `isotropic`, two sigmas and an `angle` are drawn.
 
     `size` is the kernel's odd side, by default wide enough for ±3σ. `variance`, if given, is drawn in place of `sigma`.
     """
@@ -113,7 +114,7 @@ class PlateauBlur(_Bell):
 
 @dataclass(frozen=True, repr=False)
 class SincBlur(_Blur):
-    """An ideal low-pass filter, which rings. `cutoff` is in radians a pixel, up to π."""
+    """Apply an ideal low-pass filter, which rings. `cutoff` is in radians a pixel, up to π."""
 
     cutoff: Annotated[ChannelRange, per_channel(numbers(0, math.pi, above=True))] = (math.pi / 3, math.pi)
     _: KW_ONLY
@@ -125,7 +126,7 @@ class SincBlur(_Blur):
 
 @dataclass(frozen=True, repr=False)
 class MotionBlur(_Blur):
-    """A straight streak of `length`, centred on each pixel so that nothing moves."""
+    """Blur along a straight streak of `length`, which is centred on each pixel so that nothing moves."""
 
     length: Annotated[ChannelRange, per_channel(numbers(0, MAX_KERNEL_SIDE - 5))] = (3, 15)
     angle: Annotated[ChannelRange, per_channel(numbers(-1e6, 1e6))] = _ANY_ANGLE
@@ -136,7 +137,7 @@ class MotionBlur(_Blur):
 
 @dataclass(frozen=True, repr=False)
 class DefocusBlur(_Blur):
-    """The disk of a lens out of focus."""
+    """Blur by a disk of `radius`, as a lens out of focus does."""
 
     radius: Annotated[ChannelRange, per_channel(numbers(0, MAX_KERNEL_SIDE // 2))] = (1, 5)
 

@@ -32,7 +32,9 @@ _ANY_PATTERN = Choice(camera.PATTERNS)
 def draw_normal(rng: Rng) -> float:
     """By bisection, in the nearer tail, where erfc keeps its digits."""
     share = rng.uniform(1e-9, 1 - 1e-9)
-    tail, low, high = min(share, 1 - share), 0.0, 8.0
+    tail = min(share, 1 - share)
+    low = 0.0
+    high = 8.0
     for _ in range(52):
         middle = (low + high) / 2
         low, high = (middle, high) if math.erfc(middle / math.sqrt(2)) / 2 > tail else (low, middle)
@@ -82,7 +84,7 @@ class CameraNoise(Builtin):
 
 @dataclass(frozen=True, repr=False)
 class SensorNoise(Channelwise):
-    """Shot and read noise in a sensor's counts, of variance `gain` · (count − `offset`) + `read_noise`².
+    """Add shot and read noise in a sensor's counts, of variance `gain` · (count − `offset`) + `read_noise`².
 
     `gain` is in counts an electron. `offset` is the count of darkness, which the image already holds: by default its
     black level. Counts are the image's own values, but floats whose white is at most 1 span 65,535 from black.
@@ -94,7 +96,9 @@ class SensorNoise(Channelwise):
     offset: Annotated[ChannelRange | None, optional(per_channel(numbers(-1e6, 1e6)))] = None
 
     def _draw_step(self, draft: Draft, draws: ChannelDraws) -> Step:
-        key, gain, read = draft.noise_key(draws.shared), draws.number(self.gain), draws.number(self.read_noise)
+        key = draft.noise_key(draws.shared)
+        gain = draws.number(self.gain)
+        read = draws.number(self.read_noise)
         black, white = draft.pixels.levels
         black, unit = (black, 1.0) if draft.is_integer or white > 1 else (0, min(1, (white - black) / 65535))
         offset = 0 if self.offset is None else draws.number(self.offset) - black

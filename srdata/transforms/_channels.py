@@ -83,7 +83,8 @@ def _add_per_channel(transform: Channelwise, draft: Draft, rng: Rng, target: str
     steps: list[Step] = []
     count = 0
     for channel in range(transform._channel_count):
-        shared, own = draft.new_rng(rng._key), draft.new_rng(derive(derive(rng._key, -4), channel))
+        shared = draft.new_rng(rng._key)
+        own = draft.new_rng(derive(derive(rng._key, -4), channel))
         steps.append(transform._draw_step(draft, ChannelDraws(shared, own, channel)))
         count = shared._count
     rng._count = count  # what the transform draws next must not repeat these draws

@@ -35,14 +35,15 @@ def _is_deep(draft: Draft) -> bool:
 
 @dataclass(frozen=True, repr=False)
 class JPEG(Builtin):
-    """A round trip through libjpeg at `quality` 1 to 100, with `subsampling` 4:2:0, 4:2:2 or 4:4:4."""
+    """Compress and decode as libjpeg does, at `quality` 1 to 100, with `subsampling` 4:2:0, 4:2:2 or 4:4:4."""
 
     quality: Annotated[Range, integers(1, 100)] = (30, 95)
     _: KW_ONLY
     subsampling: Annotated[str | Choice, names(codecs.SUBSAMPLINGS)] = "4:2:0"
 
     def _add_to(self, draft: Draft, rng: Rng) -> None:
-        quality, subsampling = draw_integer(self.quality, rng), draw_name(self.subsampling, rng)
+        quality = draw_integer(self.quality, rng)
+        subsampling = draw_name(self.subsampling, rng)
         draft.degrade(
             codecs.Jpeg(quality, _is_deep(draft), subsampling if has_colour(draft.pixels.channels) else "4:4:4")
         )
@@ -50,7 +51,7 @@ class JPEG(Builtin):
 
 @dataclass(frozen=True, repr=False)
 class WebP(Builtin):
-    """A round trip through lossy WebP. It needs its whole input, so crop before it for speed."""
+    """Compress and decode as lossy WebP. It needs its whole input, so crop before it for speed."""
 
     quality: Annotated[Range, integers(1, 100)] = (30, 95)
 
@@ -60,7 +61,7 @@ class WebP(Builtin):
 
 @dataclass(frozen=True, repr=False)
 class BC1(Builtin):
-    """A round trip through BC1 (DXT1), the compression of game textures, which leaves four colours in each 4×4 block.
+    """Compress by BC1 (DXT1), as game textures are, which leaves four colours in each 4×4 block.
 
     `quality` 1 chooses them as real-time encoders do, 2 searches along the block's main axis, and 3 refines that.
     """

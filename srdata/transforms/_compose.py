@@ -19,7 +19,7 @@ def _unchecked(name: str, value: Any) -> Any:
 
 @dataclass(frozen=True, repr=False)
 class Compose(Builtin):
-    """Several transforms in order, as one."""
+    """Apply several transforms in order, as one."""
 
     transforms: Annotated[Sequence[Transform], check_transforms]
 
@@ -33,7 +33,7 @@ class Compose(Builtin):
 
 @dataclass(frozen=True, repr=False)
 class OneOf(Compose):
-    """One of the transforms, equally likely or in proportion to `weights`. Its own `p` still applies."""
+    """Apply one of the transforms, equally likely or in proportion to `weights`. Its own `p` still applies."""
 
     weights: Annotated[Sequence[float] | None, _unchecked] = None
 
@@ -49,7 +49,7 @@ class OneOf(Compose):
 
 @dataclass(frozen=True, repr=False)
 class RandomOrder(Compose):
-    """All the transforms, shuffled. Those at the positions `keep_order` stay in order among themselves."""
+    """Apply all the transforms in random order. Those at the positions `keep_order` stay in order among themselves."""
 
     _: KW_ONLY
     keep_order: Annotated[Sequence[int], _unchecked] = ()
@@ -63,7 +63,8 @@ class RandomOrder(Compose):
         object.__setattr__(self, "keep_order", tuple(sorted(positions)))
 
     def _add_to(self, draft: Draft, rng: Rng) -> None:
-        members, kept = self._group.members, 0
+        members = self._group.members
+        kept = 0
         for position in rng.shuffled(range(len(members))):
             is_kept = position in self.keep_order
             add_member(members[self.keep_order[kept] if is_kept else position], draft, rng)

@@ -51,7 +51,9 @@ def _row_unit(draft: Draft, unit: int) -> int:
 
 def _cut_anywhere(draft: Draft, size: Size, unit: int, rng: Rng, first: Size = (0, 0)) -> None:
     """Its corner lies a whole number of units from `first`."""
-    (height, width), rng, row_unit = draft.hr.size, draft.rng_for_place(rng), _row_unit(draft, unit)
+    height, width = draft.hr.size
+    rng = draft.rng_for_place(rng)
+    row_unit = _row_unit(draft, unit)
     top = first[0] + row_unit * rng.integer(0, (height - first[0] - size[0]) // row_unit)
     left = first[1] + unit * rng.integer(0, (width - first[1] - size[1]) // unit)
     draft.window(top, left, size)
@@ -77,7 +79,7 @@ class _SizedCrop(Builtin):
 
 @dataclass(frozen=True, repr=False)
 class RandomCrop(_SizedCrop):
-    """A window of `size` at a uniform position.
+    """Cut a window of `size` at a uniform position.
 
     With `pad`, a smaller image is reflected at its bottom and right, or repeated there with `border="wrap"`.
 
@@ -109,7 +111,7 @@ class RandomCrop(_SizedCrop):
 
 @dataclass(frozen=True, repr=False)
 class CenterCrop(_SizedCrop):
-    """The window of `size` nearest to the middle that covers whole LR pixels."""
+    """Cut the window of `size` nearest to the middle that covers whole LR pixels."""
 
     def _cut(self, draft: Draft, size: Size, unit: int, rng: Rng) -> None:
         units = _row_unit(draft, unit), unit
@@ -130,7 +132,7 @@ class ModCrop(Builtin):
 
 @dataclass(frozen=True, repr=False)
 class RandomFlip(Builtin):
-    """One of the 8 flips and quarter turns, or of fewer: each of the three moves is made half the time.
+    """Apply one of the 8 flips and quarter turns. Each of the three moves that is allowed is made half the time.
 
     `transpose` swaps height and width. By default it is left out after a crop that is not square, so that all
     samples have one shape. After Mosaic or Interlace, the moves are made before that, and so keep its pattern.
@@ -159,7 +161,7 @@ class RandomFlip(Builtin):
 
 @dataclass(frozen=True, repr=False)
 class RandomResizedCrop(Resizer):
-    """A window of random `area` (a share of the image) and `aspect` (width over height), resized to `size`.
+    """Cut a window of random `area` (a share of the image) and `aspect` (width over height), and resize it to `size`.
 
     A range of aspects is drawn log-uniformly. A window that would not fit shrinks until it does. One that is smaller
     than `size` grows, since an enlarged HR is a blurred target, unless you allow that with `enlarge`.
@@ -180,7 +182,8 @@ class RandomResizedCrop(Resizer):
         unit = _unit(self, draft, size)
         if not self.enlarge:
             _make_room(self, draft, size, False, "symmetric", "pass enlarge=True")
-        (height, width), least = draft.hr.size, (unit, unit) if self.enlarge else size
+        height, width = draft.hr.size
+        least = (unit, unit) if self.enlarge else size
         aspect = draw_number(self._aspect, rng)
         drawn = math.sqrt(draw_number(self.area, rng) * height * width / aspect)
         tall = min(drawn if self.enlarge else max(drawn, size[0], size[1] / aspect), height, width / aspect)
@@ -194,7 +197,7 @@ class RandomResizedCrop(Resizer):
 
 @dataclass(frozen=True, repr=False)
 class ScaledCrop(Resizer):
-    """An LR patch of fixed `lr_size`, made from an HR window that is larger by a continuous `scale`.
+    """Make an LR patch of fixed `lr_size` from an HR window that is larger by a continuous `scale`.
 
     HR's size differs from sample to sample, and is exactly `plan.scale` times LR's on both axes. So the scale is
     rounded to a multiple of 1/n, where n is the greatest common divisor of LR's sides. The image must hold the window

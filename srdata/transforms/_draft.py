@@ -163,7 +163,8 @@ class Draft(Ledger):
         return size
 
     def _add_unlabelled(self, step: Step, target: str, author: object = None) -> None:
-        label, self.label = self.label, None
+        label = self.label
+        self.label = None
         self.add(step, target, author)
         self.label = label
 
@@ -196,7 +197,8 @@ class Draft(Ledger):
         if self.patterned_by is None:
             self.patterned_by = author
             if any(self.turn.moves):
-                label, self.label = self.label, self.turn.label
+                label = self.label
+                self.label = self.turn.label
                 self.add(Orient(*self.turn.moves), BOTH)
                 self.label = label
 
@@ -230,7 +232,8 @@ class Draft(Ledger):
                 f"{author} comes after {self.rescaled_by}, which leaves LR at an arbitrary size. Put Downscale between "
                 "them, or use DownUp, which comes back to the same size."
             )
-        hr, lr = self.hr.size[0], self.lr.size[0]
+        hr = self.hr.size[0]
+        lr = self.lr.size[0]
         common = math.gcd(hr, lr)
         return hr // common, lr // common
 
@@ -243,7 +246,8 @@ class Draft(Ledger):
                 raise ImageError(f"The image is {height}x{width}, and the scale needs at least {multiple} a side.")
             if self.cropped_by:
                 self._broken_crop = self.cropped_by, self.hr.size
-            label, self.label = self.label, None
+            label = self.label
+            self.label = None
             self.window(0, 0, (height - height % multiple, width - width % multiple))
             self.label = label
 
@@ -252,7 +256,8 @@ class Draft(Ledger):
         """Cut both images. The numbers are HR pixels, and cover whole LR pixels."""
         if size == self.hr.size:
             return
-        hr, lr = self.hr.size[0], self.lr.size[0]
+        hr = self.hr.size[0]
+        lr = self.lr.size[0]
         self.add_pair(Window(top, left, size), Window(top * lr // hr, left * lr // hr, self.to_lr(size)))
 
     @linked()
@@ -264,7 +269,8 @@ class Draft(Ledger):
         self.add_pair(Pad(size, border=border), Pad(self.to_lr(size), border=border))
 
     def to_lr(self, size: Size) -> Size:
-        hr, lr = self.hr.size[0], self.lr.size[0]
+        hr = self.hr.size[0]
+        lr = self.lr.size[0]
         return size[0] * lr // hr, size[1] * lr // hr
 
     def add_pair(self, on_hr: Step, on_lr: Step, author: object = None) -> None:
@@ -277,14 +283,16 @@ class Draft(Ledger):
 
     def fix_size(self, author: object) -> None:
         """Note that a crop has set the pair's size, so that any earlier crop was only a frame."""
-        self.cropped_by, self._broken_crop = author, None
+        self.cropped_by = author
+        self._broken_crop = None
         if author:
             self.shrunk_by = 1.0
 
     @linked()
     def make_integral(self, target: str) -> None:
         """Round what is not yet whole of an integer image."""
-        hr, lr = target != LR and not self.hr_integral, target != HR and not self.lr_integral
+        hr = target != LR and not self.hr_integral
+        lr = target != HR and not self.lr_integral
         if self.is_integer and (hr or lr):
             self._add_unlabelled(Quantize(int(self.pixels.white)), BOTH if hr and lr else HR if hr else LR)
 

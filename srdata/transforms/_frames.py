@@ -67,7 +67,8 @@ def _trim(author: Builtin, draft: Draft, multiple: int) -> None:
         raise _indivisible(draft.frames_cropped_by, length, multiple)
     if length < multiple:
         raise ImageError(f"{author} needs at least {multiple} frames, and the clip has {length}.")
-    label, draft.label = draft.label, None
+    label = draft.label
+    draft.label = None
     _window(draft, 0, length - length % multiple)
     draft.label = label
 
@@ -79,7 +80,7 @@ def _after_last_cut(draft: Draft) -> int:
 
 @dataclass(frozen=True, repr=False)
 class RandomFrames(Builtin):
-    """A run of `count` frames of HR at a uniform position, with the frames of LR that it covers: a crop in depth.
+    """Crop in time or depth: take `count` frames of HR from a uniform position, with the LR frames that they cover.
 
     With `pad`, a shorter clip is continued backwards from its end.
     """

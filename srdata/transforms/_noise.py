@@ -39,7 +39,9 @@ class _Normal(Channelwise):
 
     def _draw_normal(self, draft: Draft, draws: ChannelDraws, speckle: bool) -> Step:
         rng = draws.shared
-        key, sigma, kind = draft.noise_key(rng), draws.number(self.sigma), rng.uniform()
+        key = draft.noise_key(rng)
+        sigma = draws.number(self.sigma)
+        kind = rng.uniform()
         correlated = self.gray <= kind < self.gray + self.correlated and draft.pixels.channels >= 3
         mix = _random_mix(rng) if correlated else None
         grain = draws.number(self.grain)
@@ -71,7 +73,7 @@ class GaussianNoise(_Normal):
 
 @dataclass(frozen=True, repr=False)
 class SpeckleNoise(_Normal):
-    """As GaussianNoise, but in proportion to each value: `sigma` is the deviation at white."""
+    """Add noise as GaussianNoise does, but in proportion to each value: `sigma` is the deviation at white."""
 
     def _draw_step(self, draft: Draft, draws: ChannelDraws) -> Step:
         return self._draw_normal(draft, draws, speckle=True)
@@ -79,7 +81,7 @@ class SpeckleNoise(_Normal):
 
 @dataclass(frozen=True, repr=False)
 class RicianNoise(Channelwise):
-    """The noise of a magnitude image in MRI, which lifts the dark background by 1.25 `sigma`.
+    """Add the noise of a magnitude image in MRI, which lifts the dark background by 1.25 `sigma`.
 
     Each value is the real part of a signal that is zero at black. Both parts get normal noise of deviation `sigma`, in
     1/255 of white, and the magnitude is kept.
@@ -91,13 +93,14 @@ class RicianNoise(Channelwise):
     clip: Annotated[bool, checks.flag] = True
 
     def _draw_step(self, draft: Draft, draws: ChannelDraws) -> Step:
-        key, sigma = draft.noise_key(draws.shared), draws.number(self.sigma)
+        key = draft.noise_key(draws.shared)
+        sigma = draws.number(self.sigma)
         return noise.RicianNoise(key, draws.shared.chance(self.gray), self.clip, sigma)
 
 
 @dataclass(frozen=True, repr=False)
 class PoissonNoise(Channelwise):
-    """The shot noise of a sensor that counts `peak` photons at white, multiplied by `gain`.
+    """Add the shot noise of a sensor that counts `peak` photons at white, multiplied by `gain`.
 
     Gray noise is drawn from the luma.
     """
@@ -110,14 +113,20 @@ class PoissonNoise(Channelwise):
     clip: Annotated[bool, checks.flag] = True
 
     def _draw_step(self, draft: Draft, draws: ChannelDraws) -> Step:
-        key, gain, peak = draft.noise_key(draws.shared), draws.number(self.gain), draws.number(self.peak)
-        gray, grain = draws.shared.chance(self.gray), draws.number(self.grain)
+        key = draft.noise_key(draws.shared)
+        gain = draws.number(self.gain)
+        peak = draws.number(self.peak)
+        gray = draws.shared.chance(self.gray)
+        grain = draws.number(self.grain)
         return noise.PoissonNoise(key, gray, self.clip, gain, peak, grain=grain)
 
 
 @dataclass(frozen=True, repr=False)
 class SaltAndPepper(Channelwise):
-    """Turn a share `amount` of the pixels black or, with probability `salt`, white. `gray=0` hits channels apart."""
+    """Turn a share `amount` of the pixels black or, with probability `salt`, white.
+
+    With `gray=0`, each channel of a pixel is drawn by itself.
+    """
 
     amount: Annotated[ChannelRange, per_channel(numbers(0, 1))] = (0.001, 0.02)
     _: KW_ONLY
@@ -125,5 +134,7 @@ class SaltAndPepper(Channelwise):
     gray: Annotated[float, probability] = 1.0
 
     def _draw_step(self, draft: Draft, draws: ChannelDraws) -> Step:
-        key, amount, salt = draft.noise_key(draws.shared), draws.number(self.amount), draws.number(self.salt)
+        key = draft.noise_key(draws.shared)
+        amount = draws.number(self.amount)
+        salt = draws.number(self.salt)
         return noise.ImpulseNoise(key, draws.shared.chance(self.gray), False, amount, salt)

@@ -61,5 +61,6 @@ class Dither(Builtin):
     size: Annotated[int | Choice, choices(palette.pattern_side)] = 8
 
     def _add_to(self, draft: Draft, rng: Rng) -> None:
-        levels, method = draw_integer(self.levels, rng), draw_name(self.method, rng)
+        levels = draw_integer(self.levels, rng)
+        method = draw_name(self.method, rng)
         draft.degrade(palette.Dither(levels, method, draw_integer(self.size, rng)))

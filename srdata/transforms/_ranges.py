@@ -25,7 +25,7 @@ def _listed(owner: str, values: tuple[Any, ...]) -> tuple[Any, ...]:
 
 @dataclass(frozen=True, init=False, repr=False)
 class Choice:
-    """One of `values`, equally likely or in proportion to `weights`. A value may itself be a range.
+    """Draw one of `values`, equally likely or in proportion to `weights`. A value may itself be a range.
 
     >>> Choice([2, 3, 4]) == Choice(2, 3, 4)
     True
@@ -45,7 +45,7 @@ class Choice:
 
 @dataclass(frozen=True, init=False, repr=False)
 class PerChannel:
-    """One of `values` for each channel, in order. A value may be a range, from which that channel draws by itself.
+    """Give each channel its own value, in order. A value may be a range, from which that channel draws by itself.
 
     The blurs take it, as do the noises other than CameraNoise, and Brightness, Contrast and Gamma. Their other
     parameters are drawn once for all channels. Alpha takes no value, and stays as it is.
@@ -66,7 +66,7 @@ class PerChannel:
 
 @dataclass(frozen=True)
 class LogUniform:
-    """A number from `low` to `high` whose logarithm is uniform."""
+    """Draw a number from `low` to `high` whose logarithm is uniform."""
 
     low: float
     high: float
@@ -78,7 +78,7 @@ class LogUniform:
 
 @dataclass(frozen=True)
 class Drift:
-    """A parameter that wanders through a clip. The first frame, like a still, draws it from the range `start`.
+    """Let a parameter wander through a clip. The first frame, like a still, draws it from the range `start`.
 
     Each later frame adds up to ±`step`, and stays between the least and the most that `start` can give.
     """
@@ -113,14 +113,17 @@ class FrameRng(Rng):
 
     def __init__(self, key: int, frame: int, walks: list[Walk]) -> None:
         super().__init__(key)
-        self._frame, self._walks, self._drifts = frame, walks, 0
+        self._frame = frame
+        self._walks = walks
+        self._drifts = 0
 
     @linked()
     def _drifted(self, drift: Drift, start: float, unit: int) -> float:
         """Each move is a multiple of `unit`, unless that is 0."""
         self._drifts += 1
         key = derive(derive(self._key, -3), self._drifts)  # a stream of its own, so that a drift changes no other draw
-        walk, (low, high) = self._walk(key, start), drift._bounds
+        walk = self._walk(key, start)
+        low, high = drift._bounds
         while walk.frame < self._frame:
             walk.frame += 1
             step = Rng(derive(key, walk.frame)).uniform(-drift.step, drift.step)

@@ -37,7 +37,8 @@ class Unprocess(Targeted):
         refuse_alpha(self, draft)
         if draft.pixels.channels not in (1, 3):
             raise ValueError(f"{self} takes RGB or gray, and LR has {draft.pixels.channels} channels. Leave it out.")
-        colours, levels = draw_colours(rng), draft.pixels.levels
+        colours = draw_colours(rng)
+        levels = draft.pixels.levels
         red = draw_number(self.red_gain, rng)
         blue = draw_number(self.blue_gain, rng)
         if self.exposure is None:
@@ -68,7 +69,8 @@ class Mosaic(Targeted):
     pattern: Annotated[str | Choice, names(camera.PATTERNS)] = "RGGB"
 
     def _add_to(self, draft: Draft, rng: Rng) -> None:
-        pattern, channels = draw_name(self.pattern, rng), draft.pixels.channels
+        pattern = draw_name(self.pattern, rng)
+        channels = draft.pixels.channels
         is_packed = channels == 4 and draft.has_lr and not draft.pixels.has_alpha and draft.mosaic_by is None
         if not (channels in (1, 3) or is_packed) or (self.on != LR and draft.hr_pixels.channels != channels):
             raise ValueError(
@@ -108,7 +110,8 @@ class Mosaic(Targeted):
             )
         draft.begin_pattern(self)
         if will_shrink:
-            unit, phase = draft.ratio(self)[0], draft.lr.phase()
+            unit = draft.ratio(self)[0]
+            phase = draft.lr.phase()
             on_source = (red[1], red[0]) if draft.lr.transposed else red
             top, left = ((phase[axis] + red[axis] + on_source[axis]) % 2 * unit for axis in (0, 1))
             if min(draft.lr.size) < 4:
@@ -118,7 +121,7 @@ class Mosaic(Targeted):
 
 @dataclass(frozen=True, repr=False)
 class RawNoise(Builtin):
-    """Shot and read noise on linear values, such as those of Unprocess and Mosaic. The options are CameraNoise's."""
+    """Add shot and read noise to linear values, as from Unprocess and Mosaic. The options are CameraNoise's."""
 
     peak: Annotated[Range, numbers(1, MAX_PEAK)] = PEAKS
     _: KW_ONLY

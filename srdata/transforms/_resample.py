@@ -209,11 +209,13 @@ class RandomShrink(Resizer):
     factor: Annotated[Range, numbers(1e-3, 1)] = (0.5, 1.0)
 
     def _add_to(self, draft: Draft, rng: Rng) -> None:
-        (height, width), (unit, _) = draft.hr.size, draft.ratio(self)
+        height, width = draft.hr.size
+        unit, _ = draft.ratio(self)
         for_trim = min(1.0, math.lcm(unit, draft.multiple) / min(height, width))
         factor = max(draw_number(self.factor, rng), draft.least_factor, for_trim)
         size = round(height * factor / unit) * unit, round(width * factor / unit) * unit
         if size != draft.hr.size:
-            method, draft.shrunk_by = self._method(rng), min(draft.shrunk_by, factor)
+            method = self._method(rng)
+            draft.shrunk_by = min(draft.shrunk_by, factor)
             on_hr = resample_step(size, method, draft.hr_integral)
             draft.add_pair(on_hr, resample_step(draft.to_lr(size), method, draft.lr_integral), self)

@@ -32,7 +32,7 @@ _BILINEAR = conventions.resolve("bilinear")
 
 @dataclass(frozen=True, repr=False)
 class VideoCodec(Builtin):
-    """A round trip of all frames through `h264`, `h265`, `vp9`, `av1`, `mpeg2` or `mpeg4`, in 4:2:0. It needs PyAV.
+    """Compress all frames by `h264`, `h265`, `vp9`, `av1`, `mpeg2` or `mpeg4`, in 4:2:0. It needs PyAV.
 
     Give `crf` (by default 18 to 35; higher is worse), or a `bitrate` in bits a second at `fps` frames a second. A still
     is a clip of one frame. The codec needs its whole input, so crop before it for speed.

@@ -47,7 +47,9 @@ class NumberedFiles:
     """`shards/000000.tar` and onwards, each begun once the last has reached its size."""
 
     def __init__(self, target: Target, suffix: str, ending: bytes = b"") -> None:
-        self._target, self._suffix, self._ending = target, suffix, ending
+        self._target = target
+        self._suffix = suffix
+        self._ending = ending
         self._count = 0
         self._name = ""
         self._file: BinaryIO | None = None

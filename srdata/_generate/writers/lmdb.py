@@ -62,7 +62,8 @@ class _Database:
                     with self._environment.begin(write=True) as transaction:
                         for key, data in self._batch:
                             transaction.put(key, data)
-                    self._batch, self._batch_bytes = [], 0
+                    self._batch = []
+                    self._batch_bytes = 0
                 except lmdb.MapFullError:
                     self._environment.set_mapsize(2 * self._environment.info()["map_size"])
 

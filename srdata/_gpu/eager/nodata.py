@@ -12,7 +12,8 @@ def mark_missing(lanes: Lanes) -> torch.Tensor:
 
 
 def replace(lanes: Lanes) -> torch.Tensor:
-    image, value = lanes.read(), lanes["value"]
+    image = lanes.read()
+    value = lanes["value"]
     return torch.where(lanes.read(SECOND) != 0, value, torch.where(image == value, value + lanes["nudge"], image))
 
 

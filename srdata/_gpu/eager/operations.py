@@ -99,7 +99,8 @@ correlate_channels = correlate
 
 
 def erode(lanes: Lanes) -> torch.Tensor:
-    radius, least = lanes["side"] // 2, _continued(lanes, lanes.y, lanes.x)
+    radius = lanes["side"] // 2
+    least = _continued(lanes, lanes.y, lanes.x)
     largest = lanes.rows[:, place_of(ops.Erode, "side")].max() // 2
     for down, across in itertools.product(range(-largest, largest + 1), repeat=2):
         # A job with a smaller window reads its edge again.

@@ -46,7 +46,8 @@ def _fields(size: int, *masks: int) -> _Coding:
     dtype = UINT16 if any(mask.bit_count() > 8 for mask in masks) else UINT8
 
     def decode(data: bytes, height: int, width: int) -> np.ndarray:
-        padded, image = np.zeros((height, width, 4), UINT8), np.zeros((height, width, len(masks)), dtype)
+        padded = np.zeros((height, width, 4), UINT8)
+        image = np.zeros((height, width, len(masks)), dtype)
         padded[..., :size] = np.frombuffer(data, UINT8).reshape(height, width, size)
         for channel, mask in enumerate(masks):
             if lowest := mask & -mask:
@@ -66,7 +67,8 @@ def _values(channels: int, stored: str) -> _Coding:
     return _Coding(channels, channels * np.dtype(stored).itemsize, decode, dtype=dtype)
 
 
-_BC1, _SIGNED_BC5 = _blocks(1), _blocks(5, "BC5S")
+_BC1 = _blocks(1)
+_SIGNED_BC5 = _blocks(5, "BC5S")
 # By four letters, by the number of a Direct3D 9 format in their place, or by the numbers of DXGI.
 _BY_CODE = {
     b"DXT1": _BC1,
@@ -107,15 +109,20 @@ def read(file: BinaryIO) -> Stored:
     header = read_at(file, 0, _HEADER)
     height, width, _, depth, mipmaps = struct.unpack_from("<5I", header, 12)
     flags, code, bits, *masks, _, caps = struct.unpack_from("<I4s7I", header, 80)
-    start, count = _HEADER, (caps & _CUBE_FACES).bit_count()
+    start = _HEADER
+    count = (caps & _CUBE_FACES).bit_count()
     if flags & _HAS_CODE and code == b"DX10":
         number, _, options, layers, _ = struct.unpack("<5I", read_at(file, _HEADER, _DX10_HEADER))
-        coding, name = _BY_DXGI.get(number), f"the DXGI format {number}"
-        start, count = _HEADER + _DX10_HEADER, layers * (6 if options & _DX10_IS_CUBE else 1)
+        coding = _BY_DXGI.get(number)
+        name = f"the DXGI format {number}"
+        start = _HEADER + _DX10_HEADER
+        count = layers * (6 if options & _DX10_IS_CUBE else 1)
     elif flags & _HAS_CODE:
-        coding, name = _BY_CODE.get(code), f"the format {code.decode('latin-1')!r}"
+        coding = _BY_CODE.get(code)
+        name = f"the format {code.decode('latin-1')!r}"
     else:
-        coding, name = _masked(flags, bits, masks), f"{bits} bits and the flags {flags:#x}"
+        coding = _masked(flags, bits, masks)
+        name = f"{bits} bits and the flags {flags:#x}"
     if coding is None:
         raise Unreadable(f"has pixels of {name}, which srdata does not read. Convert it to PNG or TIFF.")
     length = step = coding.length(height, width)

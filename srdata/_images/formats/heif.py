@@ -27,7 +27,8 @@ def read_avif(file: BinaryIO) -> Stored:
     flags = data[data.index(b"av1C") + 6]  # in the codec's configuration box
     bits = 8 if not flags & _HIGH_DEPTH else 12 if flags & _TWELVE_BITS else 10
     channels = (1 if flags & _MONOCHROME else 3) + image.has_transparency_data
-    shape, dtype = shape_of(image.height, image.width, channels), UINT8 if bits == 8 else UINT16
+    shape = shape_of(image.height, image.width, channels)
+    dtype = UINT8 if bits == 8 else UINT16
 
     @functools.cache
     def decode_all() -> np.ndarray:
@@ -84,7 +85,9 @@ def _pillow_heif() -> ModuleType:
 
 def _intact(file: BinaryIO) -> bytes:
     """The file's bytes, if they hold the pixel data and no box runs past their end."""
-    data, offset, kinds = read_at(file, 0), 0, set()
+    data = read_at(file, 0)
+    offset = 0
+    kinds = set()
     while offset + 8 <= len(data):
         length = int.from_bytes(data[offset : offset + 4], "big")
         kind = data[offset + 4 : offset + 8]

@@ -23,7 +23,8 @@ from srdata._images.formats.stored import CUT_SHORT, Stored, Unreadable, read_at
 
 _END = b"\xff\xd9"
 _FRAME_MARKERS = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
-_SEQUENTIAL_MARKERS, _START_OF_SCAN = (0xC0, 0xC1), 0xDA
+_SEQUENTIAL_MARKERS = (0xC0, 0xC1)
+_START_OF_SCAN = 0xDA
 # libjpeg reads up to 8 bytes ahead. These are no valid code, so they last for two blocks at most.
 _READ_AHEAD = b"\xff\0" * 8
 _ENDINGS = _READ_AHEAD, bytes(8), b"\xaa" * 8, b"\x55" * 8

@@ -24,7 +24,8 @@ def read(file: BinaryIO) -> Stored:
             raise Unreadable(CUT_SHORT)
         return describe(image)
     white = int(numbers[2])
-    shape, dtype = shape_of(image.height, image.width, len(image.getbands())), UINT8 if white < 256 else UINT16
+    shape = shape_of(image.height, image.width, len(image.getbands()))
+    dtype = UINT8 if white < 256 else UINT16
     count = math.prod(shape)
     if offset + count * (1 if is_text else dtype.itemsize) > size_of(file):
         raise Unreadable(CUT_SHORT)

@@ -61,7 +61,9 @@ class _Layout(NamedTuple):
 
 def read(file: BinaryIO) -> Stored:
     layout = _layout(file)
-    channels, orientation, is_animated = _CHANNELS[layout.colour_type], 1, False
+    channels = _CHANNELS[layout.colour_type]
+    orientation = 1
+    is_animated = False
     palette_size, transparency, profile, bits = 0, b"", None, None
     for kind, start, end in _chunks(file):
         if kind == b"IDAT":
@@ -143,7 +145,8 @@ def is_plain_png(data: bytes) -> bool:
 
 def without_notes(data: bytes) -> bytes:
     """A plain PNG without its text and its date, which may tell who made it, and where."""
-    view, chunks = memoryview(data), _chunks(io.BytesIO(data))
+    view = memoryview(data)
+    chunks = _chunks(io.BytesIO(data))
     return b"".join([SIGNATURE, *(view[start - 8 : end + 4] for kind, start, end in chunks if kind not in _NOTES)])
 
 
@@ -153,7 +156,8 @@ def encode(image: np.ndarray) -> bytes:
         return bytes(imagecodecs.png_encode(image, 1, strategy=options.STRATEGY.RLE, filter=options.FILTER.PAETH))
     from srdata._images.formats.png_filters import filter_rows
 
-    (height, width), channels = image.shape[:2], channels_of(image.shape)
+    height, width = image.shape[:2]
+    channels = channels_of(image.shape)
     rows = image.astype(image.dtype.newbyteorder(">"), copy=False).reshape(height, -1).view(UINT8)
     # On photographs level 2 takes 60% longer than level 1 to save 1.4%.
     stream = _libdeflate.deflate_encode(filter_rows(rows, channels * image.itemsize), 1)
@@ -167,7 +171,8 @@ def _chunk(kind: bytes, content: bytes | bytearray) -> tuple[bytes | bytearray, 
 
 
 def _decode(data: bytes, layout: _Layout, shape: tuple[int, ...], dtype: np.dtype, transparency: bytes) -> np.ndarray:
-    view, chunks = memoryview(data), list(_chunks(io.BytesIO(data)))
+    view = memoryview(data)
+    chunks = list(_chunks(io.BytesIO(data)))
     # libpng would warn about flaws in the others, which change no pixel.
     needed = [chunk for chunk in chunks if chunk.kind[:1].isupper() or (chunk.kind == b"tRNS" and transparency)]
     for kind, start, end in needed:
@@ -205,11 +210,14 @@ def _layout(file: BinaryIO) -> _Layout:
 
 
 def _chunks(file: BinaryIO) -> Iterator[_Chunk]:
-    offset, size, kind = len(SIGNATURE), size_of(file), b""
+    offset = len(SIGNATURE)
+    size = size_of(file)
+    kind = b""
     while kind != b"IEND":
         file.seek(offset)
         start = file.read(8)
-        length, kind = int.from_bytes(start[:4], "big"), start[4:]
+        length = int.from_bytes(start[:4], "big")
+        kind = start[4:]
         offset += length + 12
         if offset > size:
             raise Unreadable(CUT_SHORT)

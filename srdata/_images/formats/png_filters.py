@@ -36,7 +36,8 @@ def restore_rows(filtered: np.ndarray, step: int) -> np.ndarray:
 def _paeth(left: Any, above: Any, corner: Any) -> Any:
     """The neighbour nearest to left + above - corner, with the standard's ties, in fewer dependent steps."""
     threshold = np.int16(3 * np.int16(corner) - np.int16(above) - np.int16(left))
-    low, high = minimum(left, above), maximum(left, above)
+    low = minimum(left, above)
+    high = maximum(left, above)
     return where(threshold <= low, high, where(high <= threshold, low, corner))
 
 
@@ -44,7 +45,9 @@ def _paeth(left: Any, above: Any, corner: Any) -> Any:
 def _filter(rows: Bytes2, blank: Bytes1, step: int, filtered: Bytes2) -> None:
     for y in range(len(rows)):
         filtered[y, 0] = PAETH
-        row, above, out = rows[y], rows[y - 1] if y else blank, filtered[y, 1:]
+        row = rows[y]
+        above = rows[y - 1] if y else blank
+        out = filtered[y, 1:]
         for x in range(step):
             out[x] = row[x] - above[x]
         for left in range(len(row) - step):
@@ -53,7 +56,8 @@ def _filter(rows: Bytes2, blank: Bytes1, step: int, filtered: Bytes2) -> None:
 
 def _restore_byte(kind: Any, row: Any, above: Any, out: Any, x: Any, before: Any) -> Any:
     """Restore one byte from its left and corner neighbours, and return those of the next pixel."""
-    (left, corner), up = before, above[x]
+    left, corner = before
+    up = above[x]
     value = np.uint8(
         row[x] + (left if kind == SUB else (left + up) >> 1 if kind == AVERAGE else _paeth(left, up, corner))
     )
@@ -76,7 +80,10 @@ def _restore_row(kind: Any, row: Any, above: Any, step: Any, out: Any) -> None:
 @kernel()
 def _restore(filtered: Bytes2, blank: Bytes1, step: int, rows: Bytes2) -> None:
     for y in range(len(rows)):
-        kind, row, above, out = filtered[y, 0], filtered[y, 1:], rows[y - 1] if y else blank, rows[y]
+        kind = filtered[y, 0]
+        row = filtered[y, 1:]
+        above = rows[y - 1] if y else blank
+        out = rows[y]
         # A call for each kind gives each a loop of its own.
         if kind == PAETH:
             _restore_row(PAETH, row, above, step, out)
@@ -95,9 +102,11 @@ def _restore_in_bands(filtered: Bytes2, blank: Bytes1, step: int, rows: Bytes2) 
 
     The rows lie slanted in a scratch, after zeros, so that one column of it holds what all of them work on.
     """
-    (height, length), zero = rows.shape, simd.zeros_in_lanes(np.int16, 4 * _BAND)
+    height, length = rows.shape
+    zero = simd.zeros_in_lanes(np.int16, 4 * _BAND)
     slanted = length + (_BAND + 1) * step + 4
-    given, made = np.zeros((_BAND + 1, slanted), UINT8), np.empty((_BAND, slanted), UINT8)
+    given = np.zeros((_BAND + 1, slanted), UINT8)
+    made = np.empty((_BAND, slanted), UINT8)
     lane_kinds = np.zeros(zero.lanes, np.int16)
     for top in range(0, height, _BAND):
         count = min(_BAND, height - top)

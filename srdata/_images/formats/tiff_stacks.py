@@ -22,7 +22,8 @@ class Pages(NamedTuple):
 
 
 def pages_of(tiff: TiffFile) -> Pages:
-    first, count = tiff.pages.first, len(tiff.pages)
+    first = tiff.pages.first
+    count = len(tiff.pages)
     if count == 1 and (first.is_imagej or first.is_shaped) and first.is_final:
         return _behind_one_page(tiff)
     numbers = [0] + [n for n in range(1, count) if count > _MOST_WITH_PREVIEWS or _is_picture(tiff.pages[n].aspage())]
@@ -99,7 +100,8 @@ def axes_across_pages(tiff: TiffFile) -> Axes | None:
 def _series(tiff: TiffFile, count: int) -> list[tuple[str, np.ndarray]]:
     """The axes and the pages of each array that the metadata describes. Without any, all pages make one."""
     all_pages = [("z", np.arange(count))]
-    found, start = [], 0
+    found = []
+    start = 0
     for series in tiff.series if tiff.is_imagej or tiff.is_ome or tiff.is_shaped else ():
         shape = _leading_shape(tuple(series.shape), series.keyframe.size)
         numbers = np.arange(start, start + math.prod(shape))

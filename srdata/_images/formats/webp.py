@@ -22,7 +22,10 @@ def read(file: BinaryIO) -> Stored:
     end = 8 + int.from_bytes(read_at(file, 4, 4), "little")
     if end > size_of(file):
         raise Unreadable(CUT_SHORT)
-    kind, flags, exif, profile = read_at(file, 12, 4), 0, b"", b""
+    kind = read_at(file, 12, 4)
+    flags = 0
+    exif = b""
+    profile = b""
     if kind == b"VP8X":
         flags = read_at(file, 20, 1)[0]
         width, height = (1 + int.from_bytes(read_at(file, offset, 3), "little") for offset in (24, 27))
@@ -30,7 +33,8 @@ def read(file: BinaryIO) -> Stored:
     elif kind == b"VP8L":
         flags = read_at(file, _LOSSLESS_FLAGS, 1)[0] & _HAS_ALPHA
         bits = int.from_bytes(read_at(file, 21, 4), "little")
-        width, height = 1 + (bits & 0x3FFF), 1 + (bits >> 14 & 0x3FFF)
+        width = 1 + (bits & 0x3FFF)
+        height = 1 + (bits >> 14 & 0x3FFF)
     else:
         width, height = (side & 0x3FFF for side in struct.unpack("<HH", read_at(file, 26, 4)))
     alpha = bool(flags & _HAS_ALPHA)

@@ -40,11 +40,13 @@ def parse(text: str, name: str, tags: tuple[str, ...] = ()) -> yaml.Node | None:
         mark, reason = refusal.args
         raise ValueError(f"{place(name, mark)}: {reason}") from None
     except yaml.MarkedYAMLError as error:
-        mark, problem = error.problem_mark, ", ".join(filter(None, (error.context, error.problem)))
+        mark = error.problem_mark
+        problem = ", ".join(filter(None, (error.context, error.problem)))
         if mark and error.context_mark and error.context_mark.line != mark.line:
             problem = f"from line {error.context_mark.line + 1}: {problem}"
     except (ValueError, OverflowError) as error:  # PyYAML lets these through, as for the escape \UFFFFFFFF
-        mark, problem = composer.get_mark(), str(error)
+        mark = composer.get_mark()
+        problem = str(error)
     remedy = lookalike(mark) or "Check the indentation and the brackets."
     raise ValueError(f"{place(name, mark)}: this is not valid YAML ({problem:.200}). {remedy}")
 

@@ -71,7 +71,8 @@ def _add_stage(graph: Graph, image: Node, by_channel: list[list[Doubles2]], stag
     stacked = np.zeros((len(own) * tall, wide), np.float32)
     for channel, kernel in enumerate(own):
         height, width = kernel.shape
-        bottom, right = channel * tall + (tall + height) // 2 - 1, (wide + width) // 2 - 1
+        bottom = channel * tall + (tall + height) // 2 - 1
+        right = (wide + width) // 2 - 1
         for y in range(height):
             for x in range(width):
                 stacked[bottom - y, right - x] = kernel[y, x]
@@ -90,11 +91,15 @@ def _add_filter(graph: Graph, image: Node, op: CorrelateChannels | Erode) -> Nod
 
 @linked()
 def _add_kernels(graph: Graph, image: Node, kernels: list[Doubles2], border: int) -> Node:
-    size, rows, columns = image.size, 0, 0
+    size = image.size
+    rows = 0
+    columns = 0
     if border == WRAP:
         for kernel in kernels:
-            rows, columns = rows + kernel.shape[0] // 2, columns + kernel.shape[1] // 2
-        image, border = with_margins(graph, image, (rows, rows), (columns, columns)), MIRROR
+            rows = rows + kernel.shape[0] // 2
+            columns = columns + kernel.shape[1] // 2
+        image = with_margins(graph, image, (rows, rows), (columns, columns))
+        border = MIRROR
     for kernel in kernels:
         tall, wide = kernel.shape
         if tall * wide > 1:
@@ -117,7 +122,8 @@ def _add_gaussian(graph: Graph, image: Node, side: int, sigma: float, border: in
     # The height shrinks first and grows last, so that the dearer passes along the width have few rows.
     full = image.size
     for turn in range(6):
-        axis, stage = (0, 1, 0, 1, 1, 0)[turn], filters[turn // 2]
+        axis = (0, 1, 0, 1, 1, 0)[turn]
+        stage = filters[turn // 2]
         length = full[axis] if turn >= 4 else (full[axis] - 1) // stride + stage.extra
         weights = filtering(image.size[axis], length, stage.weights, stage.stride, stage.first, border)
         size = (image.size[0], length) if axis else (length, image.size[1])
@@ -211,7 +217,8 @@ class DiskBlur(Blur, kind="defocus_blur"):
 
 def point_spread(name: str, value: object) -> tuple[tuple[float, ...], ...]:
     weights = matrix(name, value, MAX_KERNEL_SIDE)
-    total, mass = np.sum(weights), np.abs(weights).sum()
+    total = np.sum(weights)
+    mass = np.abs(weights).sum()
     if not total > max(0.01 * mass, 1e-30):
         raise ValueError(f"{name} sums to {total:.3g}, so it is no blur. Give weights with a clearly positive sum.")
     kernel = blur.measured(np.array(weights))
@@ -246,7 +253,8 @@ class MeasuredBlur(Blur, kind="measured_blur"):
     def move(self, frame: Frame) -> Frame:
         if self.recenter:
             return frame
-        (height, width), (dy, dx) = frame.size, self._origin
+        height, width = frame.size
+        dy, dx = self._origin
         rows = frame.rows.part(height * _PARTS, dy, height * _PARTS + dy)
         return Frame(frame.size, rows, frame.columns.part(width * _PARTS, dx, width * _PARTS + dx), frame.transposed)
 
@@ -286,7 +294,8 @@ class ThickLines(Step, kind="thick_lines"):
         return True
 
     def lower(self, graph: Graph, image: Node) -> Node:
-        visible, white = image, graph.pixels.white
+        visible = image
+        white = graph.pixels.white
         if graph.pixels.has_alpha:  # what is hidden counts as white, which darkens nothing
             below_white = graph.add(Offset(-white), image)
             visible = graph.add(Offset(white), with_alpha_of(graph, below_white, image, False))

@@ -33,7 +33,8 @@ class Move(Step, kind="move"):
 
     def rows(self, size: Size) -> AffineRows:
         """The matrix that takes (x, y, 1) in the output to (x, y) in the input."""
-        cos, sin = math.cos(math.radians(self.angle)), math.sin(math.radians(self.angle))
+        cos = math.cos(math.radians(self.angle))
+        sin = math.sin(math.radians(self.angle))
         y, x = size[0] / 2, size[1] / 2
         return (cos, -sin, x - cos * x + sin * y + self.right), (sin, cos, y - sin * x - cos * y + self.down)
 

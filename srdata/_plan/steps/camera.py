@@ -137,7 +137,8 @@ class CameraNoise(ColourStep, kind="camera_noise"):
     unprinted = ("key", "colours")
 
     def lower(self, graph: Graph, image: Node) -> Node:
-        add, white = graph.add, graph.pixels.white
+        add = graph.add
+        white = graph.pixels.white
         to_light, to_screen = (ops.Curve(camera.CURVE_STEPS / white, shares) for shares in camera.curves())
         clean = add(to_light, image)
         if has_colour(graph.pixels.channels):
@@ -157,7 +158,8 @@ class CameraNoise(ColourStep, kind="camera_noise"):
         raw = _shot_and_read(graph, raw, self.key, white / self.peak, self.read_noise / 255 * white)
         if not self.row_noise:
             return raw
-        key, rows = derive(self.key, 2), np.empty((raw.size[0], 1), np.float32)
+        key = derive(self.key, 2)
+        rows = np.empty((raw.size[0], 1), np.float32)
         for row in range(len(rows)):
             rows[row, 0] = camera.row_noise(key, row) * (self.row_noise / 255 * white)
         return graph.add(ops.Mask(True, len(rows), 1, 1, rows), raw)

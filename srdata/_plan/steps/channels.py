@@ -97,7 +97,8 @@ class PerChannel(Step, kind="per_channel"):
         return total
 
     def caption(self) -> str:
-        first, last = self.steps[0].caption(), self.steps[-1].caption()
+        first = self.steps[0].caption()
+        last = self.steps[-1].caption()
         return f"{first} to {last}, by channel"
 
     def __str__(self) -> str:

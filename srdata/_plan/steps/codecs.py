@@ -40,7 +40,8 @@ class Jpeg(Codec, kind="jpeg"):
             raise ValueError(f"an image of {pixels.channels} channels has no chroma. Set subsampling to 4:4:4.")
 
     def lower(self, graph: Graph, image: Node) -> Node:
-        white, halvings = graph.pixels.white, (self.subsampling != "4:4:4", self.subsampling == "4:2:0")
+        white = graph.pixels.white
+        halvings = (self.subsampling != "4:4:4", self.subsampling == "4:2:0")
         return graph.add(ops.Jpeg(self.quality, self.keep_depth, *halvings, 255 / white, white / 255), image)
 
     def caption(self) -> str:

@@ -198,10 +198,12 @@ class ResampleFrames(FrameStep, kind="resample_frames"):
         return _row_of(_table(length, self.length, MEAN), frame)
 
     def join(self, graph: Graph, frames: list[Node], taps: FrameTaps) -> Node:
-        rounds, has_alpha = self.rounds and graph.rounds, graph.pixels.has_alpha
+        rounds = self.rounds and graph.rounds
+        has_alpha = graph.pixels.has_alpha
         total = frames[0]
         for place, (_, weight) in enumerate(taps):
-            frame, is_last = premultiplied(graph, frames[place]), place == len(taps) - 1
+            frame = premultiplied(graph, frames[place])
+            is_last = place == len(taps) - 1
             term = ops.Accumulate(place == 0, is_last, is_last and rounds and not has_alpha, weight, graph.top)
             total = graph.add(term, frame, total if place else frame)
         return straightened(graph, total, "nearest" if rounds else "never")

@@ -32,7 +32,8 @@ class Rescaling(Step):
 def _stretched(graph: Graph, image: Node, levels: Doubles2) -> Node:
     """`levels` has a row of blacks and a row of whites, each with one value or with one for each channel."""
     count = levels.shape[1]
-    offsets, gains = np.empty((1, count), np.float32), np.empty((1, count), np.float32)
+    offsets = np.empty((1, count), np.float32)
+    gains = np.empty((1, count), np.float32)
     for channel in range(count):
         offsets[0, channel] = -levels[0, channel]
         gains[0, channel] = 1 / (levels[1, channel] - levels[0, channel])

@@ -123,7 +123,8 @@ class GaussianNoise(GrainyNoise, kind="gaussian_noise"):
     per_channel = ("sigma",)
 
     def lower(self, graph: Graph, image: Node) -> Node:
-        white, rows = graph.pixels.white, self.mix
+        white = graph.pixels.white
+        rows = self.mix
         mix = (
             None if rows is None else np.array(tuple(tuple(rows[y][x] for x in range(3)) for y in range(3)), np.float32)
         )
@@ -183,14 +184,17 @@ class PoissonNoise(GrainyNoise, kind="poisson_noise"):
     per_channel = ("gain", "peak")
 
     def lower(self, graph: Graph, image: Node) -> Node:
-        white, peak = graph.pixels.white, self.peak
+        white = graph.pixels.white
+        peak = self.peak
         noise = ops.PoissonNoise(*self._unblurred(graph), peak / white, self.gain * white / peak, peak)
         return self._with_grain(graph, image, graph.add(noise, image))
 
     def lower_channels(self, steps: tuple[Step, ...], graph: Graph, image: Node) -> Node | None:
         if self.gray or self.grain:
             return None
-        to_rate, to_value, white = new_row(graph), new_row(graph), graph.pixels.white
+        to_rate = new_row(graph)
+        to_value = new_row(graph)
+        white = graph.pixels.white
         for channel, step in enumerate(cast(Sequence[PoissonNoise], steps)):
             to_rate[0, channel] = step.peak / white
             to_value[0, channel] = step.gain * white / step.peak

@@ -38,9 +38,11 @@ class Dither(ColourStep, kind="dither"):
         return self.method == "ordered"
 
     def lower(self, graph: Graph, image: Node) -> Node:
-        steps, white = self.levels - 1, graph.pixels.white
+        steps = self.levels - 1
+        white = graph.pixels.white
         if self.method == "ordered":
-            thresholds, pattern = bayer(self.side), np.empty((self.side, self.side), np.float32)
+            thresholds = bayer(self.side)
+            pattern = np.empty((self.side, self.side), np.float32)
             for y in range(self.side):
                 for x in range(self.side):
                     pattern[y, x] = thresholds[y, x] * (white / steps)

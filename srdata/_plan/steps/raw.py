@@ -35,7 +35,8 @@ class Unprocess(Rescaling, kind="unprocess"):
         return True
 
     def lower(self, graph: Graph, image: Node) -> Node:
-        add, to_light = graph.add, ops.Curve(camera.CURVE_STEPS / graph.pixels.white, camera.curves()[0])
+        add = graph.add
+        to_light = ops.Curve(camera.CURVE_STEPS / graph.pixels.white, camera.curves()[0])
         graph.pixels = self.converted(graph.pixels)
         light = add(to_light, image)
         if graph.pixels.channels != 3:

@@ -100,8 +100,11 @@ class Subsample(Step, kind="subsample"):
             raise ValueError(f"the stride must divide {format_size(frame.size)}, and be odd or even as the side is.")
 
     def lower(self, graph: Graph, image: Node) -> Node:
-        side, stride, border = self.side, self.stride, borders.BORDERS.index(self.border)
-        line, nearest = np.empty((1, side)), 0.0 if side % 2 else 0.25
+        side = self.side
+        stride = self.stride
+        border = borders.BORDERS.index(self.border)
+        line = np.empty((1, side))
+        nearest = 0.0 if side % 2 else 0.25
         for tap in range(side):
             line[0, tap] = math.exp(
                 (nearest - (tap - (side - 1) / 2) ** 2) / (2 * max(self.sigma, SMALLEST_SIGMA) ** 2)
@@ -157,7 +160,9 @@ class ChromaShift(_OfChroma, kind="chroma_shift"):
         passes: list[Sums] = []
         for axis, distance in enumerate((self.down, self.right)):
             if distance:
-                first, length, line = math.floor(-distance), image.size[axis], np.empty((1, 2))
+                first = math.floor(-distance)
+                length = image.size[axis]
+                line = np.empty((1, 2))
                 line[0, 0], line[0, 1] = 1 + distance + first, -distance - first
                 weights = filtering(length, length, line, 1, first, borders.EXTENSIONS.index(self.border))
                 passes.append(Sums(axis, False, False, weights))

@@ -85,8 +85,10 @@ class Hue(_OfRgb, kind="hue"):
     parameters = ("angle",)
 
     def lower(self, graph: Graph, image: Node) -> Node:
-        cos, sin = math.cos(math.radians(self.angle)), math.sin(math.radians(self.angle))
-        lean, luma = sin / math.sqrt(3), luma_weights(3)
+        cos = math.cos(math.radians(self.angle))
+        sin = math.sin(math.radians(self.angle))
+        lean = sin / math.sqrt(3)
+        luma = luma_weights(3)
         turn = (cos, -lean, lean), (lean, cos, -lean), (-lean, lean, cos)
         lost = tuple(sum(luma[y] * ((x == y) - turn[y][x]) for y in range(3)) for x in range(3))
         rows = tuple(tuple(row[x] + lost[x] for x in range(3)) for row in turn)

@@ -30,7 +30,7 @@ Weights = dict[conventions.Axis, np.ndarray]
 
 @dataclasses.dataclass(frozen=True)
 class Audit:
-    """What a resizer does when it shrinks 256 pixels to 64. Shift and drift are as for `measure_shift`."""
+    """This says how a resizer shrinks 256 pixels to 64. Shift and drift are as for `measure_shift`."""
 
     grid: str  # center, origin, corners or other
     dy: float
@@ -95,7 +95,8 @@ def _nearest(weights: Weights) -> tuple[dict[str, Any], str | None]:
     """The fewest options of `resize` that come nearest to these weights, and the border rule."""
 
     def misfit(options: dict[str, Any], trim: float) -> float:
-        method, total = conventions.resolve(**options), 0.0
+        method = conventions.resolve(**options)
+        total = 0.0
         for sizes, found in weights.items():
             skip = int(len(found) * trim)
             difference = np.abs(found - _matrix(sizes, method))[skip : len(found) - skip]

@@ -50,11 +50,13 @@ class Probe:
     def weights(self, sizes: Axis, axis: int) -> np.ndarray:
         """The matrix that takes a line of the input to that of the output, scaled so that gray stays gray."""
         spare = _SPARE_PATTERNS[self._dtype]
-        shape, rng = (sizes.length_in + spare, sizes.length_in), np.random.default_rng(0)
+        shape = (sizes.length_in + spare, sizes.length_in)
+        rng = np.random.default_rng(0)
         # Strong stripes, of many strengths so that they do not round alike, and all exact in 8 bits.
         patterns = (128 + rng.choice([-1, 1], shape) * rng.integers(45, 77, shape)) / 255
         lines = np.array([self._line(pattern, sizes, axis) for pattern in patterns])
-        patterns, lines = patterns - patterns.mean(axis=0), lines - lines.mean(axis=0)
+        patterns = patterns - patterns.mean(axis=0)
+        lines = lines - lines.mean(axis=0)
         weights = np.linalg.lstsq(patterns, lines, rcond=None)[0].T
         gain = np.median(weights.sum(axis=1))
         unexplained = np.std(lines - patterns @ weights.T) * np.sqrt(len(patterns) / spare)

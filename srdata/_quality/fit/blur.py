@@ -43,9 +43,11 @@ def stride_for(readings: Sequence[Reading]) -> int:
 
 def fit_optics(readings: Sequence[Reading], simulator: Simulator, rest: Sequence[T.Transform]) -> Optics:
     """`rest` is the noise and the JPEG, which change how edges look too."""
-    stride, scale = stride_for(readings), simulator.scale
+    stride = stride_for(readings)
+    scale = simulator.scale
     real = np.array([edges for reading in readings if (edges := reading.edges(stride))])
-    widths, wanted = real[:, 0], _typical_edges(real)
+    widths = real[:, 0]
+    wanted = _typical_edges(real)
 
     def made(optics: Optics, blur: float) -> Edges:
         found = simulator.edges([*optics._replace(blur=Span(blur, blur)).transforms(scale), *rest], stride)
@@ -56,7 +58,8 @@ def fit_optics(readings: Sequence[Reading], simulator: Simulator, rest: Sequence
         blurs = _blurs_to_try(widths / stride, scale * stride)
         tried = np.array([made(optics, blur) for blur in blurs])
         is_measured = np.isfinite(tried[:, 0])
-        blurs, tried = blurs[is_measured], tried[is_measured]
+        blurs = blurs[is_measured]
+        tried = tried[is_measured]
         if len(blurs) < 2:  # the clean photographs have no edges left, so the width stands for the blur
             return optics._replace(blur=Span(*[min(wanted.width * scale, _MOST_BLUR)] * 2)), 0.0
         blur = _blur_span(widths, blurs, tried[:, 0], scale)

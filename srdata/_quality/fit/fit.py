@@ -35,11 +35,11 @@ def fit_recipe(
     out. How well the result explains the real pictures is logged at the level INFO.
 
     Args:
-        pairs: The real pictures, as a source, its path or a list: aligned (hr, lr) pairs, or with `hr` the low-quality
-            pictures alone.
+        pairs: Give the real pictures, as a source, its path or a list: aligned (hr, lr) pairs, or with `hr` the
+            low-quality pictures alone.
         hr: Clean photographs, best those that you will train on.
-        scale: The scale that the pipeline is to have. Pairs give their own.
-        white_level: The value of white, as for `Pipeline`. So is `black_level`.
+        scale: Give the pipeline this scale. Pairs bring their own.
+        white_level, black_level: These are as for `Pipeline`.
 
     Raises:
         AlignmentError: A pair is not aligned.

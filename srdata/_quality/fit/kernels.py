@@ -54,7 +54,8 @@ def radius_for(scale: int) -> int:
 def gather(hr: np.ndarray, lr: np.ndarray, scale: int) -> Evidence | None:
     """Of the luma, which JPEG and demosaicing blur least. None if the images are too small."""
     luma = luma_weights(hr.shape[2])
-    hr, lr = hr[..., : len(luma)] @ luma, lr[..., : len(luma)] @ luma
+    hr = hr[..., : len(luma)] @ luma
+    lr = lr[..., : len(luma)] @ luma
     radius = radius_for(scale)
     margin = math.ceil(radius / scale)
     rows, columns = ((side - 2 * margin) // BLOCK for side in lr.shape)
@@ -62,7 +63,8 @@ def gather(hr: np.ndarray, lr: np.ndarray, scale: int) -> Evidence | None:
         return None
     if scale % 2 == 0:
         hr = (hr[1:, 1:] + hr[:-1, 1:] + hr[1:, :-1] + hr[:-1, :-1]) / 4
-    first, side = margin * scale + (scale - 1) // 2 - radius, 2 * radius + 1
+    first = margin * scale + (scale - 1) // 2 - radius
+    side = 2 * radius + 1
     windows = sliding_window_view(hr, (side, side))[first::scale, first::scale, ::-1, ::-1]
     lr = lr[margin:, margin:]
     places = [np.s_[y * BLOCK : (y + 1) * BLOCK, x * BLOCK : (x + 1) * BLOCK] for y, x in np.ndindex(rows, columns)]
@@ -84,7 +86,8 @@ def solve(evidence: Evidence) -> Solution:
     """Generalised cross-validation weighs the penalty."""
     smooth = _smooth_basis(math.isqrt(len(evidence.pulls)))
     strengths, axes = np.linalg.eigh(smooth.T @ evidence.products @ smooth)
-    strengths, pulls = np.maximum(strengths, 0), axes.T @ (smooth.T @ evidence.pulls)
+    strengths = np.maximum(strengths, 0)
+    pulls = axes.T @ (smooth.T @ evidence.pulls)
     inverses = 1 / (strengths + (strengths[-1] + 1e-30) * np.logspace(-12, -2, 61)[:, None])
     misfits = np.maximum(evidence.energy - (inverses * (2 - strengths * inverses)) @ pulls**2, 1e-9 * evidence.energy)
     scores = misfits * evidence.points / np.maximum(evidence.points - _CAUTION * inverses @ strengths, 1) ** 2

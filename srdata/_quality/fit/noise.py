@@ -142,7 +142,8 @@ def _gray_share(odds: np.ndarray) -> float:
     """Where JPEG has left too little chroma to tell, both kinds look alike, and colour noise is the commoner."""
     if not len(odds):
         return 1.0
-    gray, colour = np.sum(odds < -_DECISIVE), np.sum(odds > _DECISIVE)
+    gray = np.sum(odds < -_DECISIVE)
+    colour = np.sum(odds > _DECISIVE)
     if gray + colour <= 0.25 * len(odds):
         return float(np.median(odds) < -2)
     share = gray / (gray + colour)

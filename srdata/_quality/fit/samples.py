@@ -45,8 +45,10 @@ class FitSample(NamedTuple):
 
     def toned(self, made: np.ndarray) -> np.ndarray:
         """The inner part of a made LR, with the gain and offset in each channel that come nearest to the real one."""
-        made, lr = self.inner(made), self.inner(self.lr)
-        made, level = made - made.mean(axis=(0, 1), dtype=float), lr.mean(axis=(0, 1), dtype=float)
+        made = self.inner(made)
+        lr = self.inner(self.lr)
+        made = made - made.mean(axis=(0, 1), dtype=float)
+        level = lr.mean(axis=(0, 1), dtype=float)
         gain = (made * (lr - level)).sum(axis=(0, 1)) / ((made**2).sum(axis=(0, 1)) + 1e-9)
         return (made * gain + level).astype(np.float32)
 
@@ -59,7 +61,8 @@ def samples_of(name: str, hr: np.ndarray, lr: np.ndarray, levels: Levels, *, hal
         raise AlignmentError(f"{name}: {error} {ALIGN_FIRST}") from None
     if ratio.denominator > 1:
         raise AlignmentError(f"{name} has the scale {float(ratio):g}, and a kernel needs a whole one. {ALIGN_FIRST}")
-    shift, scale = measure_shift(hr, lr), int(ratio)
+    shift = measure_shift(hr, lr)
+    scale = int(ratio)
     is_off = any(excess(shift, kind, math.hypot(*hr.shape[:2]) / 2) > _ALLOWANCE for kind in TOLERANCE)
     if is_off and shift.reliable:
         raise AlignmentError(f"{name} is not aligned: {shift}. {ALIGN_FIRST}")
@@ -67,8 +70,10 @@ def samples_of(name: str, hr: np.ndarray, lr: np.ndarray, levels: Levels, *, hal
     parts = {" (top)": (0, len(lr) // 2), " (bottom)": (len(lr) // 2, len(lr))} if halves else {"": (0, len(lr))}
     for part, (first, end) in parts.items():
         rows, columns = busiest_window(lr[first:end], _SIDE)
-        y, x = first + rows.start, columns.start
-        height, width = min(_SIDE, end - y), min(_SIDE, lr.shape[1] - x)
+        y = first + rows.start
+        x = columns.start
+        height = min(_SIDE, end - y)
+        width = min(_SIDE, lr.shape[1] - x)
         windows = (image[s * y : s * (y + height), s * x : s * (x + width)] for image, s in ((hr, scale), (lr, 1)))
         ours, theirs = (((window - float(levels.black)) * (255 / levels.span)).astype("f") for window in windows)
         yield FitSample(name + part, ours, theirs, not (is_off or math.isnan(shift.dy + shift.dx)))

@@ -80,7 +80,8 @@ def _split(readings: list[Reading], splits: int) -> list[list[Reading]]:
 def _features(readings: Sequence[Reading]) -> np.ndarray:
     """The logarithms of each picture's noise and of its edges' width, with the median for what it does not show."""
     lumas = [reading.noise.luma for reading in readings if reading.noise]
-    grain, stride = shared_grain(lumas) if lumas else 0.0, stride_for(readings)
+    grain = shared_grain(lumas) if lumas else 0.0
+    stride = stride_for(readings)
     rows = []
     for reading in readings:
         edges = reading.edges(stride)

@@ -81,12 +81,15 @@ def _steepest_windows(luma: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def _fit_steps(windows: np.ndarray, angles: np.ndarray) -> _Steps:
     """Fit a straight, blurred step to each window, by Gauss-Newton in its angle, offset and width."""
-    down, across = _DOWN.astype(np.float32), _ACROSS.astype(np.float32)
+    down = _DOWN.astype(np.float32)
+    across = _ACROSS.astype(np.float32)
     windows = windows - windows.mean(axis=1, keepdims=True)
     angles = angles[:, None]
-    offsets, widths = np.zeros_like(angles), np.full_like(angles, 0.8)
+    offsets = np.zeros_like(angles)
+    widths = np.full_like(angles, 0.8)
     for turn in range(_ROUNDS + 1):
-        cos, sin = np.cos(angles), np.sin(angles)
+        cos = np.cos(angles)
+        sin = np.sin(angles)
         distances = cos * across + sin * down - offsets
         profiles = np.tanh(_STEEPNESS * distances / widths)
         slopes = _STEEPNESS * (1 - profiles**2) / widths

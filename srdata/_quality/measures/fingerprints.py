@@ -42,11 +42,13 @@ def fingerprint_of(thumbnail: np.ndarray) -> np.ndarray:
 def likeness(first: np.ndarray, second: np.ndarray) -> float:
     """The correlation of two thumbnails' edges, once one is mirrored, stretched and moved to fit the other."""
     agreements = _SIGNS @ (fingerprint_of(first).astype(np.float32) * fingerprint_of(second)) / NORM**2
-    fixed, warped = first.astype(np.float32), np.empty(first.shape, np.float32)
+    fixed = first.astype(np.float32)
+    warped = np.empty(first.shape, np.float32)
     best = 0.0
     for (down, across), agreement in zip(_MIRRORINGS, agreements, strict=True):
         if agreement >= min(LEAST_AGREEMENT, agreements.max()):
-            moving, motion = second[::down, ::across].astype(np.float32, "C"), np.zeros(4)
+            moving = second[::down, ::across].astype(np.float32, "C")
+            motion = np.zeros(4)
             _fit(_BLUR @ fixed @ _BLUR.T, _BLUR @ moving @ _BLUR.T, warped, motion)  # fine patterns fit in many places
             _fit(fixed, moving, warped, motion)
             best = max(best, _edge_correlation(fixed, warped))

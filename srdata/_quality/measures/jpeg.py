@@ -74,7 +74,8 @@ def stated_jpeg(path: Path) -> tuple[int, str] | None:
     """The quality and the subsampling in a file's header, if it is a JPEG file."""
     try:
         with JpegImagePlugin.JpegImageFile(path) as image:
-            table, sampling = image.quantization[0], JpegImagePlugin.get_sampling(image)
+            table = image.quantization[0]
+            sampling = JpegImagePlugin.get_sampling(image)
     except (SyntaxError, OSError, KeyError):
         return None
     tables = np.array([jpeg.tables(quality)[:64] for quality in range(1, 101)])
@@ -189,7 +190,8 @@ def coefficients_of(blocks: np.ndarray, wanted: np.ndarray | slice = slice(None)
 
 def _evidence(coefficients: np.ndarray, deviation: float) -> np.ndarray:
     """For each column and each step up to 255, how much likelier its coefficients are with that step than with none."""
-    count, width = coefficients.shape[1], _BINS_IN_ONE * _LARGEST
+    count = coefficients.shape[1]
+    width = _BINS_IN_ONE * _LARGEST
     bins = np.rint(np.abs(coefficients) * _BINS_IN_ONE).astype(np.intp)
     bins[bins >= width] = 0
     histograms = np.bincount((bins + width * np.arange(count)).ravel(), minlength=width * count).reshape(count, width)
@@ -199,7 +201,8 @@ def _evidence(coefficients: np.ndarray, deviation: float) -> np.ndarray:
 @functools.cache
 def _log_odds(deviation: float) -> np.ndarray:
     """For each bin and each step. Zeros and tiny steps fit any table, and so never speak for one."""
-    values, steps = np.arange(_BINS_IN_ONE * _LARGEST)[:, None] / _BINS_IN_ONE, np.arange(256).clip(1)
+    values = np.arange(_BINS_IN_ONE * _LARGEST)[:, None] / _BINS_IN_ONE
+    steps = np.arange(256).clip(1)
     off = (values + steps / 2) % steps - steps / 2
     density = np.exp(-((off / deviation) ** 2) / 2) / (deviation * np.sqrt(2 * np.pi))
     odds = np.log(_STRAYS + (1 - _STRAYS) * steps * density)

@@ -157,7 +157,8 @@ def _block_means(plane: np.ndarray, size: tuple[int, int]) -> np.ndarray:
 
 def _by_block(blocks: Blocks, grain: float) -> np.ndarray:
     """By sigma and block, with the textures in the shares that explain the blocks best."""
-    steps, values = np.array(blocks.steps, np.float32), np.abs(blocks.coefficients)
+    steps = np.array(blocks.steps, np.float32)
+    values = np.abs(blocks.coefficients)
     multiples = np.where(steps >= _LEAST_STEP, np.rint(values / steps), np.inf)
     is_large = multiples > 1
     features = [is_large * values**2, np.ones((len(values), 1))]

@@ -30,10 +30,12 @@ def measure(image: np.ndarray, has_alpha: bool = False) -> tuple[Measures, np.nd
     bars = find_bars(pixels)
     luma = bars.inside(luma_of(pixels))
     thumbnail = thumbnail_of(luma)
-    quality, ripples = NO_JPEG, 0.0
+    quality = NO_JPEG
+    ripples = 0.0
     if min(luma.shape) >= TILE:
         down, across = sampled_steps(luma)
-        quality, ripples = jpeg_quality(luma, (grid_start(down), grid_start(across))), ripple(down, across)
+        quality = jpeg_quality(luma, (grid_start(down), grid_start(across)))
+        ripples = ripple(down, across)
     fall, (y, x) = softness(luma)
     height, width = pixels.shape[:2]
     motion = _motion(image, has_alpha) if image.ndim == 4 else float("nan")

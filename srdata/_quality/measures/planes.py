@@ -22,11 +22,13 @@ def as_bytes(image: np.ndarray, has_alpha: bool = False) -> np.ndarray:
         image = image[..., :-1] if image[..., -1].min() == 255 and image.dtype == UINT8 else over_white(image)
     image = image[..., : 3 if image.shape[2] >= 3 else 1]
     if image.dtype != UINT8:
-        low, high = float(image.min()), float(image.max())
+        low = float(image.min())
+        high = float(image.max())
         if not np.isfinite(high - low):
             raise ImageError("It holds NaN or infinity.")
         levels = levels_holding(image.dtype, min(low, 0), high)
-        black, white = min(levels.black, low), max(levels.white, high)
+        black = min(levels.black, low)
+        white = max(levels.white, high)
         image = ((image.astype(np.float32) - black) * np.float32(255 / (white - black)) + 0.5).astype(UINT8)
     return np.ascontiguousarray(image)
 
@@ -43,7 +45,8 @@ def luma_of(pixels: np.ndarray) -> np.ndarray:
 @kernel()
 def _fill_luma(rows: Bytes2, luma: Bytes2) -> None:
     for y in range(len(rows)):
-        row, out = rows[y], luma[y]
+        row = rows[y]
+        out = luma[y]
         for x in range(len(out)):
             out[x] = np.int32(row[3 * x] * _RED + row[3 * x + 1] * _GREEN + row[3 * x + 2] * _BLUE + 32768) >> 16
 

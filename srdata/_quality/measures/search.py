@@ -53,7 +53,8 @@ def _agreements_within_runs(fingerprints: np.ndarray) -> np.ndarray:
 def _keep_best(agreements: Floats2, rows: Ints1, groups: Ints1, found: Ints2) -> None:
     """`found` holds the best agreement of each so far, and the row that gave it."""
     for first in range(len(rows)):
-        own, start = agreements[first], first - first % _RUN
+        own = agreements[first]
+        start = first - first % _RUN
         for at in range(first - start):
             if own[at] > _LEAST and groups[first] != groups[start + at]:
                 later, earlier = (first, start + at) if rows[first] > rows[start + at] else (start + at, first)
@@ -66,7 +67,8 @@ def _hashed(fingerprints: np.ndarray, rng: np.random.Generator) -> tuple[np.ndar
     # A value that only one of the two mirrorings negates tells which way a picture faces.
     facing = (rng.standard_normal((2, LENGTH)) * (IS_ODD & ~IS_ODD[::-1])).T.astype(np.float32)
     directions = np.linalg.qr(rng.standard_normal((LENGTH, _HASHES * _DIRECTIONS)))[0].astype(np.float32)
-    upright, keys = np.empty_like(fingerprints), np.empty(len(fingerprints), np.int64)
+    upright = np.empty_like(fingerprints)
+    keys = np.empty(len(fingerprints), np.int64)
     for start in range(0, len(fingerprints), _AT_ONCE):
         part = np.s_[start : start + _AT_ONCE]
         is_mirrored = fingerprints[part].astype(np.float32) @ facing < 0
@@ -80,7 +82,8 @@ def _name_nearest_directions(along: Floats2, keys: Ints1) -> None:
     for row in range(len(keys)):
         key = 0
         for first in range(0, _HASHES * _DIRECTIONS, _DIRECTIONS):
-            nearest, longest = 0, abs(along[row, first])
+            nearest = 0
+            longest = abs(along[row, first])
             for direction in range(1, _DIRECTIONS):
                 length = abs(along[row, first + direction])
                 nearest = direction if length > longest else nearest

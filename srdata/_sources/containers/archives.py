@@ -68,8 +68,13 @@ class _Archives(Indexed):
     def _list(self, file: BinaryIO, size: int) -> list[Member]: ...
 
     def __init__(self, files: list[File], storage: Disk, label: str) -> None:
-        self.label, self.is_remote, self._files, self._storage = label, storage.is_remote, files, storage
-        notice_counts, names, rows = NoticeCounts(), [], []
+        self.label = label
+        self.is_remote = storage.is_remote
+        self._files = files
+        self._storage = storage
+        notice_counts = NoticeCounts()
+        names = []
+        rows = []
         for number, file in enumerate(shown_progress(files, f"Listing {label}")):
             own, table = self._members(file, notice_counts)
             stamps = table[:, :1] + np.array([storage.identity(file) // 2, text_key(repr(file)) // 2])
@@ -117,7 +122,8 @@ class _Archives(Indexed):
         """With bytes to read `ahead`, a member that is not compressed is read in parts."""
         number, offset, stored, size, method, checksum = self._row(name)[2:]
         # Each member is checked as it is read, so a new ctime alone, as after chmod, need not end a run.
-        file, storage = self._files[number]._replace(changed=0), self._storage
+        file = self._files[number]._replace(changed=0)
+        storage = self._storage
         self._check_readable(name, stored, size, method)
         if method == _SPARSE:  # its offset is that of its header
             with self._blaming(name), tarfile.open(fileobj=storage.open(file, offset), mode="r:") as archive:
@@ -136,7 +142,10 @@ class _Archives(Indexed):
                 raise Replaced.named(file.path)
             return io.BytesIO(data[tarfile.BLOCKSIZE :])
         info = zipfile.ZipInfo(name)
-        info.compress_size, info.file_size, info.compress_type, info.CRC = stored, size, method, checksum
+        info.compress_size = stored
+        info.file_size = size
+        info.compress_type = method
+        info.CRC = checksum
         if method == zipfile.ZIP_DEFLATED and size > max(_INFLATED_AT_ONCE, stored):
             return cast(BinaryIO, zipfile.ZipExtFile(storage.open(file, offset, stored, BLOCK), "r", info))
         data = storage.read(file, offset, stored)
@@ -171,7 +180,8 @@ class _Archives(Indexed):
         stored = self._index(file)
         if index := stored.load():
             return list(Names(index["names"].tobytes(), index["ends"])), index["rows"]
-        start, notices = time.perf_counter(), NoticeCounts()
+        start = time.perf_counter()
+        notices = NoticeCounts()
         try:
             with self._storage.open(file, ahead=self._reads_ahead if self.is_remote else 2**13) as opened:
                 found = self._list(opened, file.size)
@@ -196,7 +206,8 @@ class _Archives(Indexed):
             if (name := name.replace("\\", "/").removeprefix("./").lstrip("/")) in members:
                 notices.add(_REPLACED, name)
             members[name] = tuple(min(each, 2**62) for each in row)
-        names, rows = list(members), np.array(list(members.values()), np.int64).reshape(-1, 5)
+        names = list(members)
+        rows = np.array(list(members.values()), np.int64).reshape(-1, 5)
         if not notices and (self.is_remote or time.perf_counter() - start > _WORTH_AN_INDEX):
             block, ends = Names.of(names).parts()
             stored.save(names=np.frombuffer(block, np.uint8), ends=ends, rows=rows)
@@ -211,7 +222,8 @@ def _inflated(data: bytes, info: zipfile.ZipInfo) -> bytes:
             data = _BOUNDED_INFLATERS[info.compress_type](data, info.file_size)
         except (lzma.LZMAError, OSError) as error:
             raise zipfile.BadZipFile from error
-        info.compress_type, info.compress_size = zipfile.ZIP_STORED, len(data)
+        info.compress_type = zipfile.ZIP_STORED
+        info.compress_size = len(data)
     return zipfile.ZipExtFile(io.BytesIO(data), "r", info).read(info.file_size) if info.file_size else b""
 
 

@@ -161,7 +161,8 @@ class Indexed(Container):
 
     def __init__(self, names: list[str], rows: np.ndarray) -> None:
         order = sorted(range(len(names)), key=names.__getitem__)
-        self._names, self._rows = Names.of(names[at] for at in order), rows[order]
+        self._names = Names.of(names[at] for at in order)
+        self._rows = rows[order]
 
     def find(self, glob: str) -> list[str]:
         return list(self._names)

@@ -24,7 +24,8 @@ class Bucket(Container):
     is_remote = True
 
     def __init__(self, url: str, storage: Remote) -> None:
-        self.label, self._storage = str(url), storage
+        self.label = str(url)
+        self._storage = storage
         self._prefix = storage.path_of(url).rstrip("/") + "/"
         self._asked: dict[str, File | None] = {}
         self._listed: tuple[Names, np.ndarray] | None = None  # sorted names, and the size and version of each

@@ -62,7 +62,8 @@ class BlockCache:
     def _store(self, path: Path, block: bytes) -> None:
         content = block + _page_checksums(path, block, 0)
         with locked(self._lock_path("size")):
-            record, used = self._folder / "used", self._size  # without a count, the blocks are counted again
+            record = self._folder / "used"
+            used = self._size  # without a count, the blocks are counted again
             with contextlib.suppress(OSError, ValueError):
                 used = int(record.read_bytes())
             if used + len(content) > self._size:
@@ -85,7 +86,8 @@ class BlockCache:
 
 def _part_of(path: Path, length: int, start: int, end: int) -> bytes | None:
     """A block's file holds its bytes, and then a checksum for each page."""
-    first, past = start // _PAGE, -(-end // _PAGE)
+    first = start // _PAGE
+    past = -(-end // _PAGE)
     try:
         with path.open("rb") as file:
             file.seek(first * _PAGE)
@@ -101,7 +103,8 @@ def _part_of(path: Path, length: int, start: int, end: int) -> bytes | None:
 
 
 def _page_checksums(path: Path, pages: bytes, first: int) -> bytes:
-    seed, view = zlib.crc32(path.name.encode()) + first, memoryview(pages)
+    seed = zlib.crc32(path.name.encode()) + first
+    view = memoryview(pages)
     checksums = [zlib.crc32(view[at : at + _PAGE], seed + at // _PAGE) for at in range(0, len(view), _PAGE)]
     return np.array(checksums, "<u4").tobytes()
 
@@ -110,7 +113,8 @@ class IndexFile:
     """Arrays under a key. They go into the source's `cache`, or else the user's own; never beside the images."""
 
     def __init__(self, cache: Path | None, key: object) -> None:
-        self._cache, self._name = cache, f"{_digest((INDEX_VERSION, VERSION, key))}.npz"
+        self._cache = cache
+        self._name = f"{_digest((INDEX_VERSION, VERSION, key))}.npz"
 
     def load(self) -> dict[str, np.ndarray] | None:
         """None for one that is missing or damaged."""

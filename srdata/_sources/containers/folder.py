@@ -20,7 +20,8 @@ class Folder(Container):
     root: Path
 
     def __init__(self, root: Path) -> None:
-        self.label, self.root = str(root), root.absolute()  # a worker may run in another directory
+        self.label = str(root)
+        self.root = root.absolute()  # a worker may run in another directory
 
     @property
     def location(self) -> str:
@@ -59,7 +60,8 @@ class Folder(Container):
         yield from (self.root / name for name in names)
 
     def stamps(self, names: Sequence[str]) -> np.ndarray:
-        stamps, root = np.zeros((len(names), 2), np.int64), f"{self.root}{os.sep}"
+        stamps = np.zeros((len(names), 2), np.int64)
+        root = f"{self.root}{os.sep}"
         for place, name in enumerate(names):
             path = name if os.path.isabs(name) else root + name  # noqa: PTH117 (a Path for each would be slow)
             try:

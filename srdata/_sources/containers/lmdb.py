@@ -41,7 +41,8 @@ class Lmdb(Container):
     """Its keys serve as names."""
 
     def __init__(self, folder: Path) -> None:
-        self.label, self._folder = str(folder), folder.resolve()
+        self.label = str(folder)
+        self._folder = folder.resolve()
         self._database = connect(self._folder)
         self._mark = FileMark.of((self._folder / DATA_FILE).stat(), dated=False)
 

@@ -34,9 +34,13 @@ class Parquet(Container):
         return cls(files, storage, label)
 
     def __init__(self, files: list[File], storage: Disk, label: str) -> None:
-        self.label, self.is_remote, self._files, self._storage = label, storage.is_remote, files, storage
+        self.label = label
+        self.is_remote = storage.is_remote
+        self._files = files
+        self._storage = storage
         self._held: tuple[int, Any, Any] = 0, None, None
-        groups, schema = [], None
+        groups = []
+        schema = None
         for number, file in enumerate(files):
             with self._opened(number) as opened:
                 schema = schema or opened.schema_arrow
@@ -125,7 +129,8 @@ class Parquet(Container):
     def cell(self, column: str, row: int) -> Any:
         if self._held[0] != os.getpid():  # a lock does not survive a fork
             self._held = os.getpid(), threading.Lock(), {}
-        group, (_, lock, columns) = int(self._starts.searchsorted(row, "right")) - 1, self._held
+        group = int(self._starts.searchsorted(row, "right")) - 1
+        _, lock, columns = self._held
         with lock:
             held = columns.setdefault(column, {})
             if (values := held.pop(group, None)) is None:

@@ -47,7 +47,8 @@ class Remote(Disk):
         super().__init__(access)
         module, extra = ("s3fs", "s3") if url.scheme.startswith("s3") else ("fsspec", "remote")
         require(module, extra=extra, purpose=f"Reading {url}")
-        self._url, self._options = url, access.storage_options
+        self._url = url
+        self._options = access.storage_options
         self._blocks = access.cache and BlockCache(access.cache, access.cache_bytes)
         self._connected: tuple[int, Any] = 0, None
         self.is_web = url.is_web and "::" not in url

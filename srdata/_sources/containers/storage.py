@@ -44,7 +44,8 @@ class Disk:
     is_remote = False
 
     def __init__(self, access: Access) -> None:
-        self.cache, self._host = access.cache, platform.node()
+        self.cache = access.cache
+        self._host = platform.node()
 
     def file(self, path: str) -> File | None:
         return _local(str(Path(path).absolute()), Path(path).stat()) if Path(path).is_file() else None
@@ -83,7 +84,11 @@ def _local(path: str, status: os.stat_result) -> File:
 
 class _Part(io.RawIOBase):
     def __init__(self, storage: Disk, file: File, offset: int, size: int) -> None:
-        self._storage, self._file, self._offset, self._size, self._position = storage, file, offset, size, 0
+        self._storage = storage
+        self._file = file
+        self._offset = offset
+        self._size = size
+        self._position = 0
 
     def readable(self) -> bool:
         return True

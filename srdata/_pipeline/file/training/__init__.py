@@ -19,7 +19,8 @@ _TYPES = {name.lower(): name for name in (*_SYNTHETIC, *_PAIRED, *_CLIPS)}  # tr
 _OTHER_TYPES = {"ffhqdegradationdataset": "recipes.face has GFPGAN's options"}
 _ONLY_IN_REDUX = ("lq_size", "amp_bf16", "blur_prob", "jpeg_prob", "resize_mode_list", "lq_usm")
 # What is degraded is a frame around the crop. These sizes are fixed in each trainer's code.
-_FRAMES, _REDUX_MARGIN = {"BasicSR": 400, "neosr": 512}, 32
+_FRAMES = {"BasicSR": 400, "neosr": 512}
+_REDUX_MARGIN = 32
 
 
 def from_text(text: str, name: str, make: Callable[..., Any]) -> Any:
@@ -48,7 +49,8 @@ def _transforms(options: TrainingOptions) -> list[T.Transform]:
     if is_synthetic != (kind in _SYNTHETIC) and not (trainer == "redux" and kind == "RealESRGANPairedDataset"):
         raise ValueError(f"high_order_degradation is {is_synthetic}, which {kind} cannot serve. Reverse it.")
     scale = checks.integer("scale", options.take("scale", None, top, train), 1, 16)
-    size, flips = _crop_size(options, scale, is_synthetic and trainer == "BasicSR"), _flips(options, trainer)
+    size = _crop_size(options, scale, is_synthetic and trainer == "BasicSR")
+    flips = _flips(options, trainer)
     sharpens, before = synthetic.target_sharpening(options, is_synthetic) if trainer == "BasicSR" else (False, [])
     if not is_synthetic:
         if str(train["color"].value if "color" in train else "").upper() == "RGB":
@@ -63,9 +65,11 @@ def _transforms(options: TrainingOptions) -> list[T.Transform]:
             *[sharpening("hr")] * sharpens,
         ]
     if trainer == "redux":
-        frame, degrade = size + _REDUX_MARGIN, synthetic.redux(options, scale)
+        frame = size + _REDUX_MARGIN
+        degrade = synthetic.redux(options, scale)
     else:
-        frame, degrade = _FRAMES[trainer], [*before, synthetic.published(options, scale, sharpens)]
+        frame = _FRAMES[trainer]
+        degrade = [*before, synthetic.published(options, scale, sharpens)]
     if size > frame:
         options.tell("The crop", f"it exceeds the release's frame of {frame}, which is enlarged to it")
     return [*flips, T.RandomCrop(max(size, frame), pad=True), *degrade, T.RandomCrop(size)]
@@ -103,9 +107,11 @@ def _crop_size(options: TrainingOptions, scale: int, is_the_models: bool) -> int
 
 
 def _flips(options: TrainingOptions, trainer: str) -> list[T.Transform]:
-    train, by_default = options.train, trainer != "BasicSR"
+    train = options.train
+    by_default = trainer != "BasicSR"
     key = "use_flip" if "use_flip" in train and "use_hflip" not in train else "use_hflip"
-    mirrors, turns = options.flag(key, train, by_default), options.flag("use_rot", train, by_default)
+    mirrors = options.flag(key, train, by_default)
+    turns = options.flag("use_rot", train, by_default)
     return [T.RandomFlip(horizontal=mirrors, vertical=turns, transpose=turns)] if mirrors or turns else []
 
 

@@ -78,7 +78,8 @@ class TrainingOptions:
         """With the place of the option that the problem begins with."""
         option, _, rest = problem.partition(" ")
         key = self._keys.get(option, option)
-        entry, problem = self._taken.get(key), f"{key} {rest}"
+        entry = self._taken.get(key)
+        problem = f"{key} {rest}"
         if entry is None or entry.node is None:
             return ValueError(f"{self.name}: {problem}")
         mark = entry.node.start_mark
