@@ -1,11 +1,25 @@
 """Every operation, declared once. Steps lower to these, and each backend has a function of its name in snake case."""
 
-# ruff: noqa: F403
+# ruff: noqa: F401
 
-from srdata._plan.ops.general import *  # isort: skip  (Input takes the kind 0, which in a job means "no tail")
-from srdata._plan.ops.blur import *
-from srdata._plan.ops.codecs import *
-from srdata._plan.ops.nodata import *
-from srdata._plan.ops.noise import *
-from srdata._plan.ops.resample import *
-from srdata._plan.ops.tone import *
+# These come first, so that Input takes the kind 0, which in a job means that it has no tail.
+from srdata._plan.ops.general import Add, Curve, Extend, Input, Magnitude, Mask, Matrix, View
+
+# isort: split
+
+from srdata._plan.ops.blur import BoostEdges, Correlate, CorrelateChannels, Erode, MarkEdges
+from srdata._plan.ops.codecs import Bc1, Call, Codec, ErrorDiffusion, Jpeg, JpegBlocks, Palette, VideoCodec, Webp
+from srdata._plan.ops.nodata import Divide, MarkMissing, Replace, Where
+from srdata._plan.ops.noise import GaussianNoise, ImpulseNoise, Noise, PoissonNoise
+from srdata._plan.ops.resample import Accumulate, Affine, ExactPass, PackMosaic, ResamplePass, UnpackMosaic, Warp
+from srdata._plan.ops.tone import (
+    Clip,
+    Confine,
+    KeepAlpha,
+    Offset,
+    Premultiply,
+    Quantize,
+    SwapChroma,
+    Tone,
+    Unpremultiply,
+)
