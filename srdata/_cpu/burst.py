@@ -58,11 +58,16 @@ def _find_places(line: tuple[float, float, float], y: float, left: int, firsts: 
 
 def _read(image: Image, op: ops.Affine, node: Node, target: Image, taps: int) -> None:
     """Both ways to a pixel add in the same order, and each place comes from its own coordinates: a patch is a crop."""
-    (top, _, left, _), (first_row, _, first_column, _) = node.box, node.needs
-    (height, width), channels, (for_x, for_y) = node.inputs[0].size, image.channels, op.rows
-    source, like = image.rows(FLOAT32), simd.zeros_in_lanes(FLOAT32, _LANES)
+    top, _, left, _ = node.box
+    first_row, _, first_column, _ = node.needs
+    height, width = node.inputs[0].size
+    channels = image.channels
+    for_x, for_y = op.rows
+    source = image.rows(FLOAT32)
+    like = simd.zeros_in_lanes(FLOAT32, _LANES)
     # A vector reaches past its pixel, so the last few of a row go the slow way.
-    last_read, last_written = image.width - taps - _LANES, target.width - _LANES
+    last_read = image.width - taps - _LANES
+    last_written = target.width - _LANES
     count = target.width
     firsts_x, firsts_y = np.empty(count, np.int32), np.empty(count, np.int32)
     shares_x, shares_y = np.empty(count, FLOAT32), np.empty(count, FLOAT32)
@@ -71,8 +76,10 @@ def _read(image: Image, op: ops.Affine, node: Node, target: Image, taps: int) ->
         _find_places(for_x, top + row + 0.5, left, firsts_x, shares_x)
         _find_places(for_y, top + row + 0.5, left, firsts_y, shares_y)
         for column in range(count):
-            across, down = _weights(shares_x[column], taps), _weights(shares_y[column], taps)
-            from_x, from_y = int(firsts_x[column]) + 1 - taps // 2, int(firsts_y[column]) + 1 - taps // 2
+            across = _weights(shares_x[column], taps)
+            down = _weights(shares_y[column], taps)
+            from_x = int(firsts_x[column]) + 1 - taps // 2
+            from_y = int(firsts_y[column]) + 1 - taps // 2
             inner_x, inner_y = from_x - first_column, from_y - first_row
             is_inside = (inner_x >= 0) & (inner_x <= last_read) & (inner_y >= 0) & (inner_y <= image.height - taps)
             if is_inside and channels <= _LANES and column <= last_written:

@@ -54,7 +54,8 @@ class Evaluation:
     def lines_of(self, node: Node, parent: Node) -> Lines:
         if not parent.is_deferred:
             return Lines(self.input_of(node, parent, True))
-        (top, bottom, left, right), (first, end, origin, _) = node.needs, parent.needs
+        top, bottom, left, right = node.needs
+        first, end, origin, _ = parent.needs
         start, weights = cast(ops.ResamplePass, parent.op).weights.in_floats((top, bottom), (first, end))
         return Lines(self.images[parent.index].window(-first, left - origin, end, right - left), start, weights)
 
@@ -84,11 +85,13 @@ def _advance(progress: Evaluation) -> None:
     """To the end of the graph, or to its next video codec."""
     nodes = progress.graph.nodes
     held = np.empty(2 * len(nodes), np.int64)
-    alive, alive_count = np.empty(len(nodes), np.int64), 0  # the nodes that may still hold an image
+    alive = np.empty(len(nodes), np.int64)
+    alive_count = 0  # the nodes that may still hold an image
     for index in range(progress.done):
         alive[alive_count] = index
         alive_count += nodes[index].is_needed
-    mark, unswept = checkpoint(), 0
+    mark = checkpoint()
+    unswept = 0
     while not progress.is_finished:
         node = nodes[progress.done]
         if not node.is_needed:
@@ -108,7 +111,10 @@ def _advance(progress: Evaluation) -> None:
         unswept += 1
         if alive_count > _ALIVE_FOR_EACH_NODE * unswept:
             continue
-        count, candidates, alive_count, unswept = 0, alive_count, 0, 0
+        count = 0
+        candidates = alive_count
+        alive_count = 0
+        unswept = 0
         for place in range(candidates):
             index = alive[place]
             alive[alive_count] = index
@@ -122,7 +128,8 @@ def _advance(progress: Evaluation) -> None:
 @linked("op")
 def _run(op: Op, node: Node, progress: Evaluation) -> Image:
     function = getattr(operations, op.name)
-    pixels, others = node.pixels, node.inputs[1 : op.input_count]
+    pixels = node.pixels
+    others = node.inputs[1 : op.input_count]
     first = progress.input_of(node, node.inputs[0], function not in operations.TAKE_ANY_DTYPE)
     if function in operations.TAKE_LINES:
         return function(op, node, pixels, first, *(progress.lines_of(node, parent) for parent in others))
@@ -144,7 +151,8 @@ def _run_loops(
 @linked()
 def _code_stream(frames: list[Evaluation]) -> None:
     first = frames[0].graph.nodes[frames[0].done]
-    (height, width), pixels = first.size, first.pixels
+    height, width = first.size
+    pixels = first.pixels
     stream = new_image(len(frames) * height, width, pixels.channels)
     for number, frame in enumerate(frames):
         node = frame.graph.nodes[frame.done]

@@ -80,7 +80,8 @@ def resize(
         return stack([as_asked(frame, size, factor=factor, rounding=rounding, alpha=alpha) for frame in frames])
     if check_alpha(alpha) is None and declares_alpha(image):
         alpha = "premultiply"
-    given, mask = as_image(image), np.ma.getmaskarray(image) if is_masked(image) else None
+    given = as_image(image)
+    mask = np.ma.getmaskarray(image) if is_masked(image) else None
     image = as_unsigned(given)
     shape, dtype = image.shape, image.dtype
     if looks_channels_first(shape) and _warn_once.is_new(notice := channels_first_notice(shape), str(shape[0])):

@@ -26,7 +26,7 @@ class Step:
     across_frames: ClassVar[bool] = False  # whether it is a `FrameStep`
     is_stream: ClassVar[bool] = False  # whether all frames go through it at once
     parameters: ClassVar[tuple[str, ...]] = ()  # the fields that a label names
-    per_channel: ClassVar[tuple[str, ...]] = ()  # the fields in which the steps of a `PerChannel` may differ
+    channel_fields: ClassVar[tuple[str, ...]] = ()  # the fields in which the steps of a `PerChannel` may differ
     defines_grid: ClassVar[bool] = False  # lays a supplied HR on its LR, so that their sizes need fit no scale
     unprinted: ClassVar[tuple[str, ...]] = ()  # fields that tell a person nothing
 

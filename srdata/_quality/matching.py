@@ -91,7 +91,8 @@ def match_any(hr: Any, lr: Any, opening: Opening) -> Matched:
 def _has_clip_for_each_target(hr: Table, lr: Table) -> bool:
     """Whether each HR image has several LR images, in a folder that holds no others."""
     groups = set(zip(hr.names(), (name.rpartition("/")[0] for name in lr.names()), strict=True))
-    targets, folders = {target for target, _ in groups}, {folder for _, folder in groups}
+    targets = {target for target, _ in groups}
+    folders = {folder for _, folder in groups}
     return 0 < 2 * len(groups) <= len(lr) and len(groups) == len(targets) == len(folders)
 
 

@@ -17,7 +17,9 @@ _UNEVEN = 3  # times the variance that white noise gives a ramp
 _MOST_MISSING = 0.05  # of the HR pixels about a point
 
 # The planes of a block, in this order: the slopes along x and y, the features, and the residual.
-SLOPES, FEATURES, RESIDUAL = slice(2), slice(2, -1), -1
+SLOPES = slice(2)
+FEATURES = slice(2, -1)
+RESIDUAL = -1
 
 
 class Blocks(NamedTuple):
@@ -91,7 +93,8 @@ def expected_misfit(misfit: np.ndarray, detail: np.ndarray, counts: np.ndarray) 
     filled = counts > counts.max() / 4
     if not filled.any():
         return np.ones(len(counts))
-    misfit, detail = misfit / np.maximum(counts, 1), detail / np.maximum(counts, 1)
+    misfit = misfit / np.maximum(counts, 1)
+    detail = detail / np.maximum(counts, 1)
     busy = filled & (detail >= np.median(detail[filled]))
     noise = max(float(np.median(misfit[filled])), LEAST_NOISE**2)
     share = max(float(np.median((misfit[busy] - noise) / (detail[busy] + 1e-12))), _LEAST_SHARE)
@@ -112,7 +115,8 @@ def _unclipped(planes: Planes, target: np.ndarray) -> np.ndarray | bool:
 def _shown(planes: Planes, tiles: Tiles, sources: np.ndarray, zoom: float) -> np.ndarray:
     """Which pixels of LR hold data, and show a part of HR that does."""
     hr, lr = planes
-    (x, y), (height, width) = sources, hr.shape
+    x, y = sources
+    height, width = hr.shape
     edge = tiles.margin * tiles.factor * zoom
     shown = tiles.inside() & (np.minimum(x, y) > edge) & (x < width - edge) & (y < height - edge)
     if lr.missing:
@@ -155,14 +159,17 @@ def _mix(
     products: np.ndarray, counts: np.ndarray, tiles: int, given: np.ndarray | None
 ) -> tuple[np.ndarray, np.ndarray]:
     """The mix of the features that comes nearest to LR, and each block's gain, which follows uneven light."""
-    features, shared, observed = products[:, :-1, :-1], products[:, :-1, -1], products[:, -1, -1]
+    features = products[:, :-1, :-1]
+    shared = products[:, :-1, -1]
+    observed = products[:, -1, -1]
     weights, gains = np.ones(len(counts)), np.ones(len(counts))
     for _ in range(3):
         if given is None:
             mix = regularised_inverse(np.tensordot(weights * gains**2, features, 1)) @ ((weights * gains) @ shared)
         else:
             mix = given
-        predicted, agreeing = features @ mix @ mix, shared @ mix
+        predicted = features @ mix @ mix
+        agreeing = shared @ mix
         misfit = np.maximum(observed - 2 * gains * agreeing + gains**2 * predicted, 0)
         prior = max(misfit.sum() / (counts.sum() + 1), LEAST_NOISE**2) / _GAIN_SPREAD**2
         ours, theirs = (sums.reshape(tiles, -1).sum(axis=1) + prior for sums in (predicted, agreeing))

@@ -41,7 +41,8 @@ def compare_colours(
     hr: np.ndarray, lr: np.ndarray, scale: float, shift: Shift, ranges: Ranges, gaps: Gaps | None = None
 ) -> Colours:
     """Images with `gaps` have been filled there."""
-    levels, is_comparable = (ranges[hr.dtype], ranges[lr.dtype]), not have_other_bands(hr, lr)
+    levels = (ranges[hr.dtype], ranges[lr.dtype])
+    is_comparable = not have_other_bands(hr, lr)
     if not is_comparable:  # only their shapes can be
         hr, lr = (standardised(plane) * _CONTRAST for plane in gray_pair(hr, lr))
         levels = Levels(0, 255), Levels(0, 255)
@@ -62,7 +63,8 @@ def compare_colours(
         offset, doubt = _offset(hr_gray[known], lr_gray[known])
         return Colours((offset,) * 3, doubt, False, unrelated)
     hr, lr = (image[..., :3].reshape(-1, 3)[known].T for image in (hr, lr))
-    warmth, lr_warmth = hr[0] - hr[2], lr[0] - lr[2]
+    warmth = hr[0] - hr[2]
+    lr_warmth = lr[0] - lr[2]
     swapped = _rms(lr_warmth - warmth) > max(2 * _VISIBLE, 4 * _rms(lr_warmth + warmth))
     offsets, doubts = zip(*map(_offset, hr, lr[::-1] if swapped else lr), strict=True)
     return Colours(offsets, doubts[int(np.abs(offsets).argmax())], swapped, unrelated)
@@ -87,7 +89,9 @@ def _thumbnails(hr: np.ndarray, lr: np.ndarray, scale: float, shift: Shift) -> t
     matrix = matrix_of(shift, scale, lr.shape, with_angles=turned) if is_located(shift) else scaling(scale)
     box = shared_box(Warp.of(matrix, whole(lr.shape)), hr.shape, lr.shape)
     if not min(sides(box)):
-        matrix, box, turned = scaling(scale), whole(lr.shape), False
+        matrix = scaling(scale)
+        box = whole(lr.shape)
+        turned = False
     if turned:
         hr = warp(hr, matrix, np.arange(lr.shape[0]) + 0.5, np.arange(lr.shape[1]) + 0.5, scale)
         matrix = np.eye(3)

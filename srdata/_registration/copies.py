@@ -17,7 +17,8 @@ def is_copy(hr: np.ndarray, lr: np.ndarray) -> bool:
     """
     if hr.shape[:2] != lr.shape[:2]:
         return False
-    hr, lr = _without_opaque_alpha(np.atleast_3d(hr)), _without_opaque_alpha(np.atleast_3d(lr))
+    hr = _without_opaque_alpha(np.atleast_3d(hr))
+    lr = _without_opaque_alpha(np.atleast_3d(lr))
     if hr.shape[2] != lr.shape[2] and {hr.shape[2], lr.shape[2]} != {1, 3}:
         return False
     parts: list[Any] = [np.s_[::_GLANCE, ::_GLANCE], *(np.s_[top : top + _ROWS] for top in range(0, len(hr), _ROWS))]

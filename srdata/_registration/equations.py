@@ -31,7 +31,8 @@ class Equations:
 
     def __init__(self, blocks: Blocks, weights: np.ndarray, warp: Warp) -> None:
         groups = len(weights) // _group_size(blocks)
-        products, moves = blocks.products * weights[:, None, None], warp.moves(blocks.points)
+        products = blocks.products * weights[:, None, None]
+        moves = warp.moves(blocks.points)
         size = TERM_COUNT + products.shape[1] - 2
         by_slope = np.concatenate([products[:, SLOPES, SLOPES] @ moves, products[:, SLOPES, 2:]], axis=2)
         joint = np.empty((groups, size, size))
@@ -42,12 +43,14 @@ class Equations:
         joint[:, TERM_COUNT:, TERM_COUNT:] = products[:, 2:, 2:].reshape(groups, -1, *products[0, 2:, 2:].shape).sum(1)
 
         # What a new mix could do as well tells nothing, so that part is projected out.
-        total, kept = joint.sum(axis=0), [*range(TERM_COUNT), RESIDUAL]
+        total = joint.sum(axis=0)
+        kept = [*range(TERM_COUNT), RESIDUAL]
         features = slice(TERM_COUNT, FEATURES.stop)
         projection = np.eye(size)[kept]
         projection[:, features] = -total[kept, features] @ regularised_inverse(total[features, features])
         projected = projection @ joint @ projection.T
-        self._information, self._pulls = projected[:, :-1, :-1], projected[:, :-1, -1]
+        self._information = projected[:, :-1, :-1]
+        self._pulls = projected[:, :-1, -1]
         self.information, self.pulls = self._information.sum(axis=0), self._pulls.sum(axis=0)
         self.misfit = float(projected[:, -1, -1].sum())
         self.noise = max(self.misfit / (weights @ blocks.counts + 1e-9), LEAST_NOISE**2)  # the variance of a residual
@@ -68,7 +71,8 @@ class Equations:
         # Leaving out each group in turn allows for uneven noise, and for a result that hangs on one detail.
         left = (self._pulls - self._information @ change)[:, at]
         changes = np.linalg.solve(information - by_group, left[..., None])[..., 0]
-        jackknife, least = changes.T @ changes, np.linalg.inv(information) * self.noise
+        jackknife = changes.T @ changes
+        least = np.linalg.inv(information) * self.noise
         covariance = np.zeros((TERM_COUNT, TERM_COUNT))
         covariance[np.ix_(at, at)] = _at_least(jackknife, least)
         return Solution(change, covariance, self.misfit - change @ (2 * self.pulls - self.information @ change))
@@ -76,7 +80,8 @@ class Equations:
 
 def _group_size(blocks: Blocks) -> int:
     """A block, a row of blocks within a tile, or a tile."""
-    tiles, count = blocks.tiles, len(blocks.counts)
+    tiles = blocks.tiles
+    count = len(blocks.counts)
     sizes = 1, tiles.columns.shape[1] // tiles.block
     return next((size for size in sizes if count // size <= _MOST_GROUPS), count // tiles.size)
 

@@ -40,7 +40,8 @@ _SYMMETRIC = [
     *_kernels("bicubic"),
     *_kernels("sinc"),
 ]
-_PLAIN, _SINC = 0, len(_SYMMETRIC) - 1
+_PLAIN = 0
+_SINC = len(_SYMMETRIC) - 1
 
 _REACH = 6
 _DISTANCES = np.arange(-_REACH + 0.25, _REACH, 0.5)  # of the samples about a pixel
@@ -55,8 +56,11 @@ class Features:
     """HR under some tiles of LR."""
 
     def __init__(self, hr: Pyramid, tiles: Tiles, warp: Warp, *, aliased: bool) -> None:
-        self._hr, self._tiles, self._warp = hr, tiles, warp
-        self._lens, self._matrix = warp.lens, warp.matrix
+        self._hr = hr
+        self._tiles = tiles
+        self._warp = warp
+        self._lens = warp.lens
+        self._matrix = warp.matrix
         zooms = np.linalg.norm(warp.linear, axis=0) * tiles.factor
         shrink = np.maximum(np.round(zooms) / 2, 1)  # in steps, so that a zoom which changes a little keeps its copy
         fine = [
@@ -94,7 +98,8 @@ class Features:
         """HR under a mix of kernels, which a few separable ones come close to."""
         rows, columns = (np.array([_weights(kernel) for kernel in axis]) for axis in zip(*pairs, strict=True))
         down, strengths, across = np.linalg.svd(rows.T * mix @ columns)
-        height, width = self._tiles.rows.shape[1], self._tiles.columns.shape[1]
+        height = self._tiles.rows.shape[1]
+        width = self._tiles.columns.shape[1]
         parts = [
             _table(down[:, at] * strengths[at], height) @ self._fine @ _table(across[at], width).T for at in range(3)
         ]
@@ -112,7 +117,8 @@ class Features:
     def _read(
         self, plane: np.ndarray, after: np.ndarray, ys: np.ndarray, xs: np.ndarray, width: float = 1
     ) -> np.ndarray:
-        matrix, factor = after @ self._matrix, self._tiles.factor
+        matrix = after @ self._matrix
+        factor = self._tiles.factor
         return read(plane[..., None], matrix, ys * factor, xs * factor, width, self._lens)[..., 0]
 
 

@@ -129,7 +129,8 @@ def descend(
         blocks = compare(planes, tiles, warp, aliased=aliased)
         fit = _stepped(blocks, misfit_at_consensus(blocks, warp, free), warp, model, free, aliased)
         warp, free = fit.warp, fit.free
-        before, correlation = correlation, blocks.correlation(fit.weights)
+        before = correlation
+        correlation = blocks.correlation(fit.weights)
         if warp.zoom < _LEAST_ZOOM or correlation < least_correlation / 2:
             return None
         if correlation < before + _LEAST_PROGRESS and not (correlation >= least_correlation and fit.shows_one_scene):
@@ -170,7 +171,8 @@ def _selected(
     equations: Equations, warp: Warp, always: Terms, optional: tuple[Terms, ...], were_free: Terms
 ) -> tuple[Terms, Solution]:
     """The terms to free, by backward elimination, and the solution for them."""
-    groups, forced = list(optional), np.zeros(TERM_COUNT)
+    groups = list(optional)
+    forced = np.zeros(TERM_COUNT)
     for group in optional:
         forced[list(group)] = -warp.terms[list(group)]
 

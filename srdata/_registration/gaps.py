@@ -38,7 +38,8 @@ def gaps_in(hr: np.ndarray, lr: np.ndarray, declared: tuple[float | None, float 
     if gaps.hr is None or gaps.hr.all() or hr.dtype != lr.dtype or not np.isfinite(hr[gaps.hr]).all():
         return gaps
     known = hr[~gaps.hr]
-    low, high = float(known.min()), float(known.max())
+    low = float(known.min())
+    high = float(known.max())
     beyond = in_any_band((lr < low - (high - low) / 4) | (lr > high + (high - low) / 4))
     if gaps.lr is not None:
         beyond &= ~gaps.lr

@@ -26,7 +26,7 @@ _MODEL = Model((*SHIFT, ZOOM, STRETCH), (_SKEWS,))
 
 @dataclasses.dataclass(frozen=True)
 class Shift:
-    """How far LR is off, in HR pixels: where its content really comes from, minus where it should come from.
+    """This says how far LR is off, in HR pixels: where its content comes from, minus where it should come from.
 
     `dy` and `dx` hold at the middle of the image. A drift is their change from the top to the bottom edge, or from
     the left to the right. `rotation` is in degrees, and positive if LR's picture is turned counterclockwise. `shear`
@@ -74,8 +74,8 @@ def measure_shift(hr: Any, lr: Any, *, scale: float | None = None) -> Shift:
     or a usual marker such as -9999, are left out.
 
     Args:
-        scale: The HR pixels to an LR pixel, counted from the top left. By default it is the whole number that fits
-            the sizes to within one LR pixel, or else their ratio.
+        scale: An LR pixel covers this many HR pixels, counted from the top left. By default it is the whole number that
+            fits the sizes to within one LR pixel, or else their ratio.
 
     >>> hr = np.random.default_rng(0).random((256, 256))
     >>> round(measure_shift(hr, hr[::4, ::4]).dx, 2)
@@ -98,7 +98,8 @@ def measure(
 def _as_shift(fit: Fit, zoom: np.ndarray, size: np.ndarray) -> Shift:
     """`zoom` is what is expected, and `size` is LR's. Both are along x and y."""
     middle = size / 2
-    shifts, errors = fit.warp(middle) - zoom * middle, fit.errors_at(middle)[0]
+    shifts = fit.warp(middle) - zoom * middle
+    errors = fit.errors_at(middle)[0]
     spans = fit.warp.moves(np.diag(size)) - fit.warp.moves(np.zeros(2))  # from edge to edge, along x and along y
     drifts = (np.diag(fit.warp.linear) - zoom) * size
     drift_errors = _errors(spans[[0, 1], [0, 1]], fit.covariance)

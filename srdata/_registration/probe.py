@@ -43,7 +43,8 @@ def check_stays_in_place(
         positive, negative = (np.asarray(function(picture.copy(), seed), np.float64) for picture in pictures)
         if positive.shape != pictures[0].shape:
             raise AlignmentError(f"{name} turns an image of shape {pictures[0].shape} into {positive.shape}. {remedy}")
-        fits, half = _fit_tiles(positive - negative, basis), _TILES // 2
+        fits = _fit_tiles(positive - negative, basis)
+        half = _TILES // 2
         contrast = max(contrast, _tiled((positive - negative).mean(axis=2)).std() / (2 * pictures[0][..., 0].std()))
         # Halves show a zoom or a turn, which leaves the whole where it was.
         for part in (fits, fits[:half], fits[half:], fits[:, :half], fits[:, half:]):
@@ -67,10 +68,14 @@ def check_stays_in_place(
 def _texture() -> tuple[list[np.ndarray], np.ndarray]:
     """Long waves as a picture and its negative; and tile by tile their values, slopes, curvatures and a constant."""
     draws = np.array([derive(0, count) / 2**64 for count in range(3 * _WAVES)]).reshape(3, _WAVES)
-    frequency, angle, phase = 0.15 + 0.3 * draws[0], 2 * np.pi * draws[1], 2 * np.pi * draws[2]
-    down, across = frequency * np.sin(angle), frequency * np.cos(angle)
+    frequency = 0.15 + 0.3 * draws[0]
+    angle = 2 * np.pi * draws[1]
+    phase = 2 * np.pi * draws[2]
+    down = frequency * np.sin(angle)
+    across = frequency * np.cos(angle)
     positions = np.arange(_SIDE)[:, None]
-    rows, columns = np.exp(1j * (positions * down + phase)), np.exp(1j * positions * across)
+    rows = np.exp(1j * (positions * down + phase))
+    columns = np.exp(1j * positions * across)
     factors = (1, 1j * down, 1j * across, down**2, down * across, across**2)
     planes = [np.einsum("yw,xw->yx", rows * factor, columns).real for factor in factors]
     # Below mid-gray, so that solarising does not fold the tones, and tinted, so that changes of hue have a hold.

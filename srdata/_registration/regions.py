@@ -42,10 +42,12 @@ class _Grid(NamedTuple):
 
 def survey(planes: Planes, fit: Fit, tolerance: float) -> Survey:
     """Compare all of the shared view. A part that is off by more than `tolerance`, in HR pixels, is not valid."""
-    view, sampled = planes.view(fit.warp), fit
+    view = planes.view(fit.warp)
+    sampled = fit
     tiles = Tiles.covering(view, fit.blocks.tiles.factor)
     while tiles.size > _MOST_TILES and (coarser := descend(planes, fit.warp, Model(SHIFT), 2 * tiles.factor)):
-        tiles, sampled = Tiles.covering(view, 2 * tiles.factor), coarser
+        tiles = Tiles.covering(view, 2 * tiles.factor)
+        sampled = coarser
     grid = _compare_all(planes, tiles, fit, sampled)
     faulty = _faulty(grid, tolerance)
     # An object's plain parts lie between its faulty blocks, and its faint outline in the blocks around them.
@@ -91,7 +93,8 @@ def _grid_values(blocks: Blocks) -> _Grid:
 def _faulty(grid: _Grid, tolerance: float) -> np.ndarray:
     """The blocks that surely have moved or show something else, and the suspect ones that are joined to those."""
     evidence = np.maximum(_movement(grid, tolerance), _difference(grid))
-    faulty, suspect = (evidence > 1) | _differs_in_level(grid), evidence > _SUSPECT
+    faulty = (evidence > 1) | _differs_in_level(grid)
+    suspect = evidence > _SUSPECT
     while (joined := _grown(faulty) & suspect & ~faulty).any():
         faulty |= joined
     return faulty
@@ -103,7 +106,8 @@ def _movement(grid: _Grid, tolerance: float) -> np.ndarray:
     noise = np.maximum(misfit / np.maximum(counts, 1), LEAST_NOISE**2)
     inverse = np.linalg.inv(information + noise[..., None, None] * np.eye(2) / tolerance**2)
     shifts = (inverse @ pulls[..., None])[..., 0]
-    lengths, explained = np.linalg.norm(shifts, axis=-1), (shifts * pulls).sum(axis=-1)
+    lengths = np.linalg.norm(shifts, axis=-1)
+    explained = (shifts * pulls).sum(axis=-1)
     left = np.maximum((misfit - explained) / np.maximum(counts, 1), LEAST_NOISE**2)
     errors = np.sqrt(left * _quadratic(inverse, shifts)) / (lengths + 1e-9)
     takes_part = 2 * (shifts * grid.pulls).sum(axis=-1) > _quadratic(grid.information, shifts)
@@ -120,7 +124,8 @@ def _difference(grid: _Grid) -> np.ndarray:
     least = np.maximum(_DIFFERENT_SHARE * detail, _VISIBLE**2 * grid.counts)
     alone = grid.misfit / np.maximum(_PLAINLY_DIFFERENT * expected, least)
     # Only detail on both sides counts here. In LR alone it may be noise, and in HR alone a denoiser may have taken it.
-    excess, usual = _around(grid.misfit - expected), _around(expected)
+    excess = _around(grid.misfit - expected)
+    usual = _around(expected)
     least = np.maximum(_DIFFERENT * usual, _DIFFERENT_SHARE * _around(detail))
     on_both_sides = np.minimum(_around(grid.predicted) / (_FAINT * usual), _around(grid.observed) / usual) > 1
     together = np.minimum(excess / least, (grid.misfit - expected) / expected) * on_both_sides
@@ -137,7 +142,8 @@ def _differs_in_level(grid: _Grid) -> np.ndarray:
     y, x = (np.indices(filled.shape).T / filled.shape - 0.5).T[:, filled]
     hr, lr = grid.levels[filled].T
     shading = np.array([np.ones_like(x), x, y, x * x, x * y, y * y])
-    design, weights = np.vstack([shading, shading * hr, hr**2, hr**3]), 1e-3 + (grid.counts[filled] > 0)
+    design = np.vstack([shading, shading * hr, hr**2, hr**3])
+    weights = 1e-3 + (grid.counts[filled] > 0)
     if len(lr) < 4 * len(design):
         return np.zeros(filled.shape, bool)
     for _ in range(8):
@@ -156,7 +162,8 @@ def _differs_in_level(grid: _Grid) -> np.ndarray:
 
 def _sure_shift(grid: _Grid, chosen: np.ndarray) -> float:
     """The length of the shift that these blocks ask for together, less what chance explains."""
-    information, pulls = grid.information[chosen], grid.pulls[chosen]
+    information = grid.information[chosen]
+    pulls = grid.pulls[chosen]
     if len(pulls) < 4:
         return 0.0
     noise = max(grid.misfit[chosen].sum() / (grid.counts[chosen].sum() + 1), LEAST_NOISE**2)

@@ -50,12 +50,14 @@ def _at_centroid(planes: Planes, fit: Fit) -> Fit:
 
     Broad shapes lie there. They are far less certain, so the warp follows them only as far as they surely lie apart.
     """
-    finer, at = fit, list(SHIFT)
+    finer = fit
+    at = list(SHIFT)
     while finer.blocks.correlation() < _EXACT and min(sides(finer.blocks.tiles.box)) > 3 * SMALLEST:
         coarser = descend(planes, fit.warp, Model(SHIFT), 2 * finer.blocks.tiles.factor, count=_CENTROID_TILES)
         if coarser is None:
             break
-        apart, covariance = (coarser.warp.terms - fit.warp.terms)[at], coarser.covariance
+        apart = (coarser.warp.terms - fit.warp.terms)[at]
+        covariance = coarser.covariance
         errors = math.sqrt(apart @ np.linalg.solve(covariance[np.ix_(at, at)], apart))
         if errors <= _LOPSIDED_ERRORS:
             break

@@ -63,7 +63,8 @@ def _placed(planes: Planes, zoom: np.ndarray, angle: float, side: int = _SIDE) -
     shared = np.minimum(hr.shape / zoom[::-1], lr.shape)
     # Neighbouring zooms share one size of LR, which is the larger plane as a rule.
     factor = 2 ** max(0, round(3 * math.log2(math.sqrt(shared.prod()) / side)) / 3)
-    moved, fixed = _detail(hr.at(*(factor * zoom).tolist())), _detail(lr.at(factor))
+    moved = _detail(hr.at(*(factor * zoom).tolist()))
+    fixed = _detail(lr.at(factor))
     turn = np.eye(3)
     if angle:
         height, width = moved.shape
@@ -116,16 +117,20 @@ def aliased_warp(planes: Planes, near: Warp) -> Warp | None:
 
     In small print, aliasing can outweigh all that is left of the picture at LR's size.
     """
-    hr, lr = planes.hr.at(1), planes.lr.at(1)
+    hr = planes.hr.at(1)
+    lr = planes.lr.at(1)
     top, bottom, left, right = view = outer_box(near.matrix, hr.shape, lr.shape)
     if not min(sides(view)):
         return None
     rows, columns = (np.linspace(low, high - 1, _SAMPLES).astype(int) for low, high in ((top, bottom), (left, right)))
-    points, wanted = np.array(np.meshgrid(columns, rows)) + 0.5, lr[np.ix_(rows, columns)]
-    zoom, shrink = near.zoom, round(near.zoom) / 2
+    points = np.array(np.meshgrid(columns, rows)) + 0.5
+    wanted = lr[np.ix_(rows, columns)]
+    zoom = near.zoom
+    shrink = round(near.zoom) / 2
     matrix = scaling(1 / shrink) @ near.matrix
     smooth = read(planes.hr.at(shrink)[..., None], matrix, rows + 0.5, columns + 0.5, 2, near.lens)
-    best, least = None, _misfits(smooth.reshape(1, -1), wanted)[0] / 2
+    best = None
+    least = _misfits(smooth.reshape(1, -1), wanted)[0] / 2
 
     reach = min(math.ceil(zoom), _FURTHEST)
     offsets = np.array(sorted(itertools.product(range(-reach, reach + 1), repeat=2), key=np.linalg.norm))
@@ -135,7 +140,8 @@ def aliased_warp(planes: Planes, near: Warp) -> Warp | None:
         x, y = np.floor(warp(points)).astype(int).reshape(2, 1, -1) + offsets.T[..., None]
         misfits = _misfits(hr[y.clip(0, hr.shape[0] - 1), x.clip(0, hr.shape[1] - 1)], wanted)
         if misfits.min() < least:
-            best, least = warp.shifted(*offsets[misfits.argmin()]), misfits.min()
+            best = warp.shifted(*offsets[misfits.argmin()])
+            least = misfits.min()
     return best
 
 

@@ -59,7 +59,9 @@ class Tiles(NamedTuple):
         if self.size <= count:
             return self
         step = math.ceil(math.sqrt(self.size * _TILE**2 / _MOST_RANKED))
-        plane, rows, columns = lr.at(self.factor), self.rows[:, :-1:step], self.columns[:, :-1:step]
+        plane = lr.at(self.factor)
+        rows = self.rows[:, :-1:step]
+        columns = self.columns[:, :-1:step]
         here, below, beside = (_taken(plane, rows + y, columns + x) for y, x in ((0, 0), (1, 0), (0, 1)))
         detail = np.sqrt(((below - here) ** 2).sum(axis=(1, 2)) * ((beside - here) ** 2).sum(axis=(1, 2)))
         regions = self.regions_of(np.array([self.columns.mean(axis=1), self.rows.mean(axis=1)]) * self.factor)

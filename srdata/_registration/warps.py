@@ -78,7 +78,9 @@ class Warp(NamedTuple):
     def moves(self, points: np.ndarray) -> np.ndarray:
         """How far each term moves each point in HR, to first order, as (point, axis, term)."""
         u, v = (points.reshape(2, -1) - self.middle[:, None]) / self.radius
-        zero, one, square = np.zeros_like(u), np.ones_like(u), u * u + v * v
+        zero = np.zeros_like(u)
+        one = np.ones_like(u)
+        square = u * u + v * v
         affine = [[one, zero, u, -v, u, v], [zero, one, v, u, -v, u]]
         bends = [
             [-u * u, -u * v, u * square, u * square**2, 2 * u * v, square + 2 * u * u],

@@ -49,10 +49,12 @@ class Items(Reader):
             )
         shape = tuple(getattr(items, "shape", ())) if hasattr(items, "dtype") else ()
         if reading.pages == "volume" and len(shape) >= 3:
-            items, shape = [items], ()
+            items = [items]
+            shape = ()
         if len(shape) in (2, 3) and (len(shape) == 2 or shape[2] <= 4) and np.dtype(items.dtype).kind in "uif":
             raise TypeError(f"source has shape {shape}, so it is one image. Put it in a list: [image].")
-        self._items, self._length = items, shape[0] if shape else len(items)
+        self._items = items
+        self._length = shape[0] if shape else len(items)
         self.runs_users_code = not isinstance(items, (list, tuple, np.ndarray))
         if self._length == 0:
             raise ValueError("source is an empty sequence. Give at least one image.")
@@ -108,7 +110,8 @@ class Items(Reader):
         value = item.get(self._keys.get(column, column)) if isinstance(item, Mapping) else None
         if value is None or column not in self._kinds:
             return value
-        value, name = _file_in(value), f"{column} of item {row}"
+        value = _file_in(value)
+        name = f"{column} of item {row}"
         reading = Reading(pages="volume" if self.reading.pages == "volume" else None, labels=self._kinds[column])
         if isinstance(value, _PATHS):
             return self._picture_in_file(value, reading, -1).pixels
@@ -137,7 +140,8 @@ class Items(Reader):
         if self.reading.pages == "volume" and not hasattr(part, "getbands"):
             return _volume(part, page, name, self.reading)
         pixels = as_clip(part, name) if is_clip(part) else as_windowed(part, name)
-        header, mode = Header(pixels.shape, pixels.dtype), self.reading.mode
+        header = Header(pixels.shape, pixels.dtype)
+        mode = self.reading.mode
         if hasattr(part, "getbands"):
             bands = worth_noting(usual_bands(pixels.shape), pixels.shape)
             return picture_in_mode(pixels, bands, mode, facts_in_mode(header, bands, mode, name))

@@ -80,14 +80,16 @@ def refuse_misaligned(source: Source, allow_shift: bool | float = False, nodata:
     """
     if not len(source) or not holds_pairs(source):
         return
-    table, rows = table_of(source), all_rows_of(source)
+    table = table_of(source)
+    rows = all_rows_of(source)
     places: dict[str, list[np.ndarray]] = {}
     for reader, turns, _ in table.by_reader(rows):
         if not reader.is_generated:
             places.setdefault(reader.name_start, []).append(rows[turns])
     starts = list(places)[:: len(places) // _MOST_PAIRS + 1]
     for start in starts:
-        own, is_footage = np.sort(np.concatenate(places[start])), options_of_clips(source) is not None
+        own = np.sort(np.concatenate(places[start]))
+        is_footage = options_of_clips(source) is not None
         pairs = _sample(table, own, is_footage, _SECONDS / len(starts), _has_sound_pairs, nodata)
         if fault := next(_faults(pairs, math.inf if allow_shift is True else float(allow_shift)), None):
             raise Misaligned(f"In {table.label}, {fault}")
@@ -162,7 +164,8 @@ def _faults(pairs: list[Measured], tolerance: float) -> Iterator[str]:
                 f"LR is stretched against HR by {drift:.2f} HR pixels from edge to edge in {where}, as after a resize "
                 f"that aligns corners, or one of an HR that was trimmed only later. {remedy}"
             )
-    usual, scale = np.median([pair.shift for pair in located], 0), located[0].scale
+    usual = np.median([pair.shift for pair in located], 0)
+    scale = located[0].scale
     scatter = _SCATTER * max(np.abs(usual).max(), 1)
     # One or two pairs cannot tell a convention from a shaken camera, unless they show its very value.
     is_telling = len(located) >= _LEAST_PAIRS or np.abs(usual - np.round(2 * usual) / 2).max() < 0.1
@@ -225,7 +228,8 @@ def _measure(table: Table, row: int, is_footage: bool, nodata: float | None) -> 
     hr_window, lr_window = _windows(size_of(lr.shape), scale)
     of_hr, of_lr = (picture.facts.nodata if nodata is None else nodata for picture in pictures)
     whole_hr, whole_lr = facing_frames(hr, lr, of_hr)
-    high, low = with_gaps(whole_hr[hr_window], of_hr), with_gaps(whole_lr[lr_window], of_lr)
+    high = with_gaps(whole_hr[hr_window], of_hr)
+    low = with_gaps(whole_lr[lr_window], of_lr)
     blank = Measured(table.name(row), float(scale))
     has_same_frames = hr.shape[:-3] == lr.shape[:-3]
     # A watermark or a scratch may lie outside the window.
@@ -292,7 +296,8 @@ def _folder(table: Table, row: int) -> str:
 
 def _windows(lr_shape: tuple[int, ...], scale: Fraction) -> tuple[tuple[slice, ...], tuple[slice, ...]]:
     """The same part of HR and of LR."""
-    step, longest = scale.denominator, max(int(_WINDOW / scale), _SMALLEST_LR)
+    step = scale.denominator
+    longest = max(int(_WINDOW / scale), _SMALLEST_LR)
     sizes = [min(side, longest) // step * step for side in lr_shape[:2]]
     starts = [(side - size) // 2 // step * step for side, size in zip(lr_shape, sizes, strict=False)]
     lr = tuple(slice(start, start + size) for start, size in zip(starts, sizes, strict=True))
@@ -303,5 +308,6 @@ def _levels(image: np.ndarray) -> Levels:
     """Deeper images seldom fill their dtype's range."""
     if image.dtype == np.uint8:
         return Levels(0, 255)
-    black, white = min(float(image.min()), 0), float(image.max())
+    black = min(float(image.min()), 0)
+    white = float(image.max())
     return Levels(black, white if white > black else black + 1)

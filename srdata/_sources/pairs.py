@@ -52,13 +52,16 @@ def joined(sides: PairedTables, *, trim: bool = False, any_sizes: bool = False, 
     hr, lr = agreeing(sides.hr, sides.lr, OF_FILES)
     if unreadable == "skip":
         rows = np.flatnonzero(with_headers(Source(paired(hr, lr))))
-        hr, lr = hr.take(rows), lr.take(rows)
+        hr = hr.take(rows)
+        lr = lr.take(rows)
     pairs = paired(*trimmed(hr, lr)) if trim else paired(hr, lr)
-    found, remedy = survey(Source(pairs)), _UNSURE
+    found = survey(Source(pairs))
+    remedy = _UNSURE
     if not (trim or any_sizes) and any(_misfits(found)):
         pairs, remedy = _trimmed_as_measured(hr, lr, pairs)
         found = survey(Source(pairs))
-    faults, scale = _pairing_faults(sides.pairing), _usual_scale(found)
+    faults = _pairing_faults(sides.pairing)
+    scale = _usual_scale(found)
     if not (unreadable == "keep" and found.faults.unreadable):
         faults.update(found.faults)
     misfits = [] if any_sizes else list(_misfits(found))
@@ -79,7 +82,8 @@ def _trimmed_as_measured(hr: Table, lr: Table, untrimmed: Table) -> tuple[Table,
     high, low = trimmed(hr, lr)
     if not len(rows := np.flatnonzero(high.sides[0]["height"])):
         return untrimmed, _UNSURE
-    pairs, scale = paired(high, low), _sizes(high)[rows[0], 0] // _sizes(low)[rows[0], 0]
+    pairs = paired(high, low)
+    scale = _sizes(high)[rows[0], 0] // _sizes(low)[rows[0], 0]
     verdict = was_trimmed(pairs, rows, _sizes(hr) - scale * _sizes(lr))
     return pairs if verdict else untrimmed, _STRETCHED if verdict is False else _UNSURE
 
@@ -96,7 +100,9 @@ def in_pages(table: Table, unreadable: str = "error") -> Table:
     if not len(rows := np.flatnonzero(may_hold_pages)):
         return table
     reading = table.locate(0)[0].reading
-    headers, counts, faults = table.headers(rows), np.ones((len(table), 2), np.int64), Faults()
+    headers = table.headers(rows)
+    counts = np.ones((len(table), 2), np.int64)
+    faults = Faults()
     counts[rows] = headers.each(lambda facts: (facts[0].pages, facts[-1].pages), (1, 1))
     if reading.splits_files and unreadable == "error":  # or else they are named in their turn
         faults.add_unreadable({table.name(rows[turn]): error for turn, error in headers.errors.items()})
@@ -117,7 +123,8 @@ def trimmed(hr: Table, lr: Table) -> tuple[Table, Table]:
 
     Pairs that differ by more stay as they are, to be named as not fitting the scale.
     """
-    hr, lr = hr.with_headers(), lr.with_headers()
+    hr = hr.with_headers()
+    lr = lr.with_headers()
     hr_sizes, lr_sizes = _sizes(hr), _sizes(lr)
     scales = np.rint(hr_sizes.sum(1) / lr_sizes.sum(1).clip(1)).astype(np.int64)[hr_sizes.all(1) & lr_sizes.all(1)]
     scale = max(Counter(scales.tolist()).most_common(1)[0][0], 1) if len(scales) else 1
@@ -129,7 +136,8 @@ def trimmed(hr: Table, lr: Table) -> tuple[Table, Table]:
 
 def halves(table: Table, split: str) -> PairedTables:
     """Pairs that lie side by side in one image."""
-    table, faults = table.with_headers(), Faults()
+    table = table.with_headers()
+    faults = Faults()
     heights, widths = _sizes(table).T
     faults.add(
         "These make no two equal halves. Crop them, or leave split out:",
@@ -144,7 +152,8 @@ def halves(table: Table, split: str) -> PairedTables:
 
 def orientation_fault(hr: Facts, lr: Facts) -> str | None:
     """The reason for sizes that fit no scale, if they would fit one with a side turned back to how it is stored."""
-    (height, width), (lr_height, lr_width) = size_of(hr.header.shape), size_of(lr.header.shape)
+    height, width = size_of(hr.header.shape)
+    lr_height, lr_width = size_of(lr.header.shape)
     is_turned = (hr.orientation > 4) != (lr.orientation > 4)
     if not is_turned or abs(height / lr_width - width / lr_height) >= abs(height / lr_height - width / lr_width):
         return None

@@ -156,7 +156,7 @@ class BellBlur(Blur, kind="bell_blur"):
     angle: float = stored(checks.number)
     beta: float = stored(checks.number, 0.01, 16)
     parameters = ("sigma_x", "sigma_y", "angle", "beta", "side", "profile")
-    per_channel = ("sigma_x", "sigma_y", "angle", "beta", "side")
+    channel_fields = ("sigma_x", "sigma_y", "angle", "beta", "side")
 
     @property
     def _is_separable(self) -> bool:
@@ -181,7 +181,7 @@ class BellBlur(Blur, kind="bell_blur"):
 class SincBlur(Blur, kind="sinc_blur"):
     side: int = stored(odd_side)
     cutoff: float = stored(checks.number, 0, math.pi, above=True)
-    parameters = per_channel = ("cutoff", "side")
+    parameters = channel_fields = ("cutoff", "side")
 
     def kernels(self) -> list[Doubles2]:
         return [blur.sinc(self.side, self.cutoff)]
@@ -194,7 +194,7 @@ class SincBlur(Blur, kind="sinc_blur"):
 class LineBlur(Blur, kind="motion_blur"):
     length: float = stored(checks.number, 0, MAX_KERNEL_SIDE - 5)
     angle: float = stored(checks.number)
-    parameters = per_channel = ("length", "angle")
+    parameters = channel_fields = ("length", "angle")
 
     def kernels(self) -> list[Doubles2]:
         return [blur.line(self.length, self.angle)]
@@ -206,7 +206,7 @@ class LineBlur(Blur, kind="motion_blur"):
 @dataclass(frozen=True)
 class DiskBlur(Blur, kind="defocus_blur"):
     radius: float = stored(checks.number, 0, MAX_KERNEL_SIDE // 2)
-    parameters = per_channel = ("radius",)
+    parameters = channel_fields = ("radius",)
 
     def kernels(self) -> list[Doubles2]:
         return [blur.disk(self.radius)]
@@ -231,7 +231,7 @@ def point_spread(name: str, value: object) -> tuple[tuple[float, ...], ...]:
 class MeasuredBlur(Blur, kind="measured_blur"):
     weights: tuple[tuple[float, ...], ...] = stored(point_spread)
     recenter: bool = stored(checks.flag)
-    per_channel = ("weights",)
+    channel_fields = ("weights",)
 
     @cached_property
     def _kernel(self) -> Doubles2:

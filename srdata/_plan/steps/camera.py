@@ -45,7 +45,7 @@ class SensorNoise(ColourStep, kind="sensor_noise"):
     read_noise: float = stored(checks.number, 0, 1e6)
     offset: float = stored(checks.number, -1e9, 1e9)
     unit: float = stored(checks.number, 1e-20, 1)
-    parameters = per_channel = ("gain", "read_noise", "offset")
+    parameters = channel_fields = ("gain", "read_noise", "offset")
     unprinted = ("key", "unit")
 
     def clips(self, pixels: PixelFormat) -> tuple[bool, bool]:

@@ -40,11 +40,11 @@ def _alike_steps(name: str, value: Any) -> tuple[Step, ...]:
     if not (isinstance(value, list) and 0 < len(value) <= MAX_CHANNELS and all(isinstance(s, Step) for s in value)):
         raise ValueError(f"{name} is {checks.brief(value)}. Give a list with one step for each channel.")
     first = value[0]
-    if not first.per_channel or any(type(step) is not type(first) for step in value):
+    if not first.channel_fields or any(type(step) is not type(first) for step in value):
         kinds = " and ".join(dict.fromkeys(step.kind for step in value))
         raise ValueError(f"{name} holds {kinds}. Give blurs, noises or tones of one kind.")
     for field in stored_fields(first):
-        if field not in first.per_channel and any(getattr(step, field) != getattr(first, field) for step in value):
+        if field not in first.channel_fields and any(getattr(step, field) != getattr(first, field) for step in value):
             raise ValueError(f"{name} differ in {field}, which all channels share. Give each the same.")
     if not all(getattr(step, "recenter", True) for step in value):
         raise ValueError(f"{name} may move the channels apart. Set recenter to true.")

@@ -120,7 +120,7 @@ class GaussianNoise(GrainyNoise, kind="gaussian_noise"):
     speckle: bool = stored(checks.flag)
     mix: tuple[tuple[float, ...], ...] | None = stored(_mixing)
     parameters = ("sigma", "gray", "speckle")
-    per_channel = ("sigma",)
+    channel_fields = ("sigma",)
 
     def lower(self, graph: Graph, image: Node) -> Node:
         white = graph.pixels.white
@@ -153,7 +153,7 @@ class RicianNoise(Noise, kind="rician_noise"):
 
     sigma: float = stored(checks.number, 0, 1e4)
     parameters = ("sigma", "gray")
-    per_channel = ("sigma",)
+    channel_fields = ("sigma",)
 
     def clips(self, pixels: PixelFormat) -> tuple[bool, bool]:
         return True, self.clip and not pixels.is_open  # a magnitude is never below black
@@ -181,7 +181,7 @@ class PoissonNoise(GrainyNoise, kind="poisson_noise"):
     gain: float = stored(checks.number, 0, 1e4)
     peak: float = stored(checks.number, 1e-3, MAX_PEAK)
     parameters = ("gain", "peak", "gray")
-    per_channel = ("gain", "peak")
+    channel_fields = ("gain", "peak")
 
     def lower(self, graph: Graph, image: Node) -> Node:
         white = graph.pixels.white
@@ -213,7 +213,7 @@ class ImpulseNoise(Noise, kind="salt_and_pepper"):
     amount: float = stored(checks.number, 0, 1)
     salt: float = stored(checks.number, 0, 1)
     parameters = ("amount", "salt", "gray")
-    per_channel = ("amount", "salt")
+    channel_fields = ("amount", "salt")
 
     def lower(self, graph: Graph, image: Node) -> Node:
         noise = ops.ImpulseNoise(*self._shared(graph), self.amount, self.amount * self.salt)

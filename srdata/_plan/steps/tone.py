@@ -23,7 +23,7 @@ class Tone(ColourStep, kind="tone"):
     offset: float = stored(checks.number, -1e4, 1e4)
     gamma: float = stored(checks.number, 0.01, 100)
     parameters = ("saturation", "gain", "offset", "gamma")
-    per_channel = ("gain", "offset", "gamma")
+    channel_fields = ("gain", "offset", "gamma")
 
     def is_per_value(self) -> bool:
         return self.saturation == 1

@@ -78,7 +78,8 @@ def align(hr: Any, lr: Any, *, scale: int | None = None, model: str = "auto", ma
     is only cropped, so it keeps its own noise.
 
     Args:
-        scale: The size of the aligned HR over LR's. By default, the whole number nearest to the zoom that is found.
+        scale: Make the aligned HR this many times LR's size. The default is the whole number nearest to the zoom that
+            is found.
         model: "shift", "similarity" (with zoom and rotation), "affine" (with stretch and shear) or "homography". "auto"
             is affine, with perspective where the pictures show it. All but "shift" likewise add lens distortion.
         match: "brightness" gives HR the gain and offset of LR, and "colour" its colours.

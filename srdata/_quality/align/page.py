@@ -25,7 +25,9 @@ _SIDE, _ENLARGED = 42, 3  # of a window, in LR pixels; and how many times it is 
 
 
 def write_page(out: Path, source: Source, indices: dict[str, int]) -> None:
-    lr_names, found, left_out = read_description(out).lr_names, [], []
+    lr_names = read_description(out).lr_names
+    found = []
+    left_out = []
     for _, line in lines_of(out / MANIFEST):
         record = parse_record(line, lr_names)
         if record.pairs and (alignment := record.pairs[0].alignment):
@@ -33,7 +35,8 @@ def write_page(out: Path, source: Source, indices: dict[str, int]) -> None:
         else:
             left_out.append(record.error or f"{record.source} is too small or too flat for a tile.")
     found.sort(key=lambda each: each[:2], reverse=True)
-    tone, typical = "warn" if left_out else "good", found[len(found) // 2][0] if found else np.nan
+    tone = "warn" if left_out else "good"
+    typical = found[len(found) // 2][0] if found else np.nan
     parts = [HEAD.replace("srdata check", "srdata align")]
     parts.append(f'<h1 class="{tone}">{counted(len(found), "pair")} aligned, {len(left_out):,} left out</h1>')
     parts.append(f"<p>The median error is {typical:.2f} HR px. <code>{MANIFEST}</code> has every matrix and error.</p>")
@@ -54,7 +57,8 @@ def write_page(out: Path, source: Source, indices: dict[str, int]) -> None:
 
 def _figures(hr: np.ndarray, lr: np.ndarray, *, alignment: dict[str, Any]) -> Iterator[str]:
     hr, lr = gray_pair(hr, lr)
-    box, matrix = alignment["window"], np.array(alignment["matrix"])
+    box = alignment["window"]
+    matrix = np.array(alignment["matrix"])
     before = "Before", scaling(min(np.divide(hr.shape, lr.shape))), None
     after = "After", matrix, Lens(**alignment["lens"]) if alignment["lens"] else None
     size = [min(_SIDE, side) for side in sides(box)]

@@ -69,7 +69,8 @@ def judge(hr: np.ndarray, lr: np.ndarray, model: str, scale: int | None) -> Verd
     if doubt <= _MOST_DOUBT:
         sure, doubt = _surely_placed(fit, valid.shape, box, pixel)
         valid &= sure
-    misfit, unmodelled = misfit / pixel, _unmodelled(fit, model, box) / pixel
+    misfit = misfit / pixel
+    unmodelled = _unmodelled(fit, model, box) / pixel
     valid &= _with_data(planes, fit.warp, box)
 
     remedy = "Crop to one flat part of the scene." if model == "auto" else "Try model='auto' or model='homography'."
@@ -87,7 +88,8 @@ def _fit(planes: Planes, model: str, scale: int | None) -> Fit | None:
     # A shift has no zoom of its own, so that is found first.
     fit = locate(planes, starts_near(planes, scale), MODELS["similarity" if model == "shift" else model])
     if fit and model == "shift":
-        middle, zoom = fit.warp.middle, scale or round(fit.warp.zoom)
+        middle = fit.warp.middle
+        zoom = scale or round(fit.warp.zoom)
         matrix = scaling(zoom, *(fit.warp(middle) - zoom * middle))
         fit = fit._replace(warp=Warp.of(matrix, planes.view(fit.warp)))
     if fit and model == "similarity":  # a start may be stretched
@@ -108,7 +110,8 @@ def _surely_placed(fit: Fit, shape: Shape, box: Box, pixel: float) -> tuple[np.n
     A lens or a perspective that was found in one part of the picture says little about a corner of empty sky.
     """
     top, bottom, left, right = box
-    ys, xs = np.linspace(top, bottom, _PLACES), np.linspace(left, right, _PLACES)
+    ys = np.linspace(top, bottom, _PLACES)
+    xs = np.linspace(left, right, _PLACES)
     errors = np.linalg.norm(fit.errors_at(np.array(np.meshgrid(xs, ys))), axis=1).reshape(_PLACES, _PLACES) / pixel
     sure = errors <= _MOST_DOUBT
     rows, columns = (

@@ -11,7 +11,9 @@ from srdata._sources.manifest import HR, MANIFEST, lines_of, parse_record
 
 def record_findings(folder: Path, lr_names: list[str], lr_name: str) -> Iterator[Finding]:
     """The images of one scale whose bytes have changed, and the sources that gave no pair."""
-    store, changed, failed = DatasetFiles(folder), [], []
+    store = DatasetFiles(folder)
+    changed = []
+    failed = []
     for number, (_, line) in enumerate(lines_of(folder / MANIFEST), 1):
         record = parse_record(line, lr_names, f"{folder / MANIFEST}, line {number},")
         if record.error or record.skipped:

@@ -55,8 +55,10 @@ def check_dataset(
     """A report for each set of pairs. Only a generated dataset can hold several."""
     accepted = accepted_kinds(accept)
     patch = None if patch is None else checks.integer("patch", patch, 1)
-    threads, levels = worker_count(workers), check_levels(black_level, white_level)
-    hr, lr = _place("HR", hr), None if lr is None else _place("LR", lr)
+    threads = worker_count(workers)
+    levels = check_levels(black_level, white_level)
+    hr = _place("HR", hr)
+    lr = None if lr is None else _place("LR", lr)
     try:
         sets = _open_sets(hr, lr, check_opening(**source_options))
     except ImageError as error:  # a list with missing files, a damaged pack, an unfinished dataset
@@ -133,7 +135,8 @@ def _sample(matched: Matched) -> list[int]:
 
 
 def _examine_all(matched: Matched, ranges: Ranges, workers: int) -> Iterator[tuple[int, Examined | str]]:
-    count, sample = len(matched.hr), _sample(matched)
+    count = len(matched.hr)
+    sample = _sample(matched)
     seen: set[str] = set()
     results = in_threads(functools.partial(examine, matched, ranges=ranges, resizers=KNOWN), sample, workers)
     for index, result in zip(sample, results, strict=True):

@@ -42,7 +42,8 @@ def read_stills(matched: Matched, index: int) -> Stills:
         return min((stills(hr, lr[at]) for at in (len(lr) // 2, 0)), key=lambda each: unlikeness(each.hr, each.lr))
 
     depths = len(hr), len(lr)
-    ratio, at = max(len(hr) // len(lr), 1), _busiest_slice(lr)
+    ratio = max(len(hr) // len(lr), 1)
+    at = _busiest_slice(lr)
     first = min(at * ratio, len(hr) - ratio)
 
     def slab(halves: int) -> np.ndarray | None:

@@ -56,7 +56,8 @@ def report_on(groups: Sequence[Group], simulator: Simulator, count: int) -> tupl
     lines.append(f"Each recipe made {_MADE} pictures. Two are alike if their edges, halos, noise and JPEG all are.")
     for name, gap in gaps.items():
         is_alike = ~(np.abs(gap) > 1).any(axis=2)
-        covered, apt = is_alike.any(axis=1).mean(), is_alike.any(axis=0).mean()
+        covered = is_alike.any(axis=1).mean()
+        apt = is_alike.any(axis=0).mean()
         lines.append(
             f"  {name} covers {covered:.0%} of the real pictures, and {apt:.0%} of its own are like a real one."
         )
@@ -82,7 +83,8 @@ def _gaps(group: Group, made: Sequence[Reading]) -> np.ndarray:
 def _values(reading: Reading, group: Group, stride: int) -> list[float]:
     """Of `_MEASURES`, with NaN for what a picture does not show. JPEG leaves too little of the colour noise."""
     edges = next(filter(None, map(reading.edges, STRIDES[STRIDES.index(stride) :])), [np.nan] * 3)
-    noise, model = reading.noise, group.noise
+    noise = reading.noise
+    model = group.noise
     luma = noise.luma.sigma(model.grain) if noise else np.nan
     colour_grain = model.colour_grain if model.colour else model.grain
     chroma = noise.chroma.sigma(colour_grain) if noise and noise.chroma and not reading.jpeg else np.nan

@@ -149,7 +149,8 @@ def score(
     (4, True)
     """
     rules = check_protocol(protocol, scale=scale, y=y, shave=shave, white_level=white_level, black_level=black_level)
-    hr, opening = as_place("HR", hr), check_opening(**source_options)
+    hr = as_place("HR", hr)
+    opening = check_opening(**source_options)
     matched = None if sr is None else match(hr, as_place("SR", sr), opening)
     source = open_single(hr, opening) if matched is None else matched.hr
     faults = Faults()

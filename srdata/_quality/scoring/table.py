@@ -50,8 +50,12 @@ class ScoreTable:
         self, _protocol: Protocol, methods: list[str], metrics: Mapping[str, bool | None], sets: dict[str, SetResults]
     ) -> None:
         """`metrics` says for each whether higher is better, where that is known."""
-        self._protocol, self._metrics, self._sets = _protocol, dict(metrics), sets
-        self.methods, self.sets, self.metrics = tuple(methods), tuple(sets), tuple(metrics)
+        self._protocol = _protocol
+        self._metrics = dict(metrics)
+        self._sets = sets
+        self.methods = tuple(methods)
+        self.sets = tuple(sets)
+        self.metrics = tuple(metrics)
         self.protocol = _protocol.name
 
     def __getitem__(self, key: tuple[str, str, str]) -> float:
