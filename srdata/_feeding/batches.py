@@ -10,18 +10,21 @@ from srdata._base.errors import require
 from srdata._feeding.batch_memory import BatchMemory
 from srdata._feeding.batcher import Batcher, make_batch
 from srdata._feeding.delivery import Batch, Delivery, adopted, check_dtype
+from srdata._feeding.mixing import Mix
 from srdata._feeding.options import Options
 from srdata._feeding.passes import Batches
 from srdata._feeding.renaming import renamed
 from srdata._feeding.sampler import Sampler
+from srdata._feeding.stages import Stages
 from srdata._feeding.workers import check_workers, made_ahead, workers_for
 from srdata._pipeline.pipeline import Pipeline
+from srdata._sources.open import SourceLike
 
 _AHEAD = 2  # batches for each thread
 
 
 def batches(
-    source: Any,
+    source: SourceLike | Mix | Stages,
     pipeline: Pipeline | None = None,
     batch_size: int = 1,
     *,

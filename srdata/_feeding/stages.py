@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from srdata._base import checks
 from srdata._feeding.samples import check_pipeline
 from srdata._pipeline.pipeline import Pipeline
-from srdata._sources.open import as_source
+from srdata._sources.open import SourceLike, as_source
 from srdata._sources.source import Source
 
 _MOST_STEPS = 2**40
@@ -30,7 +30,7 @@ class Stages:
         return f"<srdata stages: {', '.join(f'{each.steps:,} steps of {each.batch_size}' for each in self.schedule)}>"
 
 
-def stages(source: Any, schedule: Sequence[tuple[int, Pipeline, int]]) -> Stages:
+def stages(source: SourceLike, schedule: Sequence[tuple[int, Pipeline, int]]) -> Stages:
     """Change the pipeline and the batch size at given steps. A loader takes the result as its only argument.
 
     One pass runs through all the stages, and every batch is full. The source is read in shuffled rounds, with a new

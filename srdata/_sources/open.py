@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Protocol
 
 from srdata._sources.default_mode import in_fitting_mode
 from srdata._sources.opening import Opening, check_opening
@@ -11,7 +11,17 @@ from srdata._sources.pairs import in_pages, joined
 from srdata._sources.source import Source
 from srdata._sources.table import Table
 
+
+class Indexable(Protocol):
+    """A list, an array, a `Source`, or a dataset of torch or Hugging Face."""
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, index: int, /) -> object: ...
+
+
 PathOrUrl = str | os.PathLike[str]
+SourceLike = PathOrUrl | Indexable
 
 
 def open_source(

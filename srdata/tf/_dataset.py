@@ -13,19 +13,22 @@ from srdata._base.frames import with_size
 from srdata._feeding.batch_memory import BatchMemory
 from srdata._feeding.batcher import Batcher, make_batch
 from srdata._feeding.delivery import Arrays, Delivery, check_dtype
+from srdata._feeding.mixing import Mix
 from srdata._feeding.options import Options
 from srdata._feeding.ranks import refuse_unknown_rank
 from srdata._feeding.renaming import renamed
 from srdata._feeding.shapes import PartialShape, common_shape, static_shapes
+from srdata._feeding.stages import Stages
 from srdata._feeding.workers import workers_for
 from srdata._pipeline.pipeline import Pipeline
+from srdata._sources.open import SourceLike
 from srdata._sources.source import META, in_reading_order, value_of
 from srdata.tf._callback import as_written, call_for_batch, specs_of
 from srdata.tf._passes import passes
 
 
 def dataset(
-    source: Any,
+    source: SourceLike | Mix | Stages,
     pipeline: Pipeline | None = None,
     batch_size: int = 1,
     *,
@@ -47,7 +50,7 @@ def dataset(
     small: str = "error",
     unreadable: str = "error",
     value_range: tuple[float, float] | None = None,
-    dtype: Any = tf.float32,
+    dtype: tf.DType = tf.float32,
     memory: float | None = None,
     check: bool = True,
     num_parallel_calls: int = tf.data.AUTOTUNE,

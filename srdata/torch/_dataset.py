@@ -16,6 +16,7 @@ from srdata._feeding.batcher import Batcher, make_batch
 from srdata._feeding.delivery import check_dtype
 from srdata._feeding.elements import inputs_of, refuse_left_behind
 from srdata._feeding.fields import fields_of_elements
+from srdata._feeding.mixing import Mix
 from srdata._feeding.options import Options
 from srdata._feeding.pixels import make_pixels
 from srdata._feeding.ranks import group_place
@@ -24,6 +25,7 @@ from srdata._feeding.sampler import Key, Keys, check_count
 from srdata._feeding.samples import check_pipeline, for_epoch, require_count
 from srdata._feeding.shapes import moves_hr, ragged_role
 from srdata._pipeline.pipeline import Pipeline, is_random
+from srdata._sources.open import SourceLike
 from srdata.torch import _accelerate
 from srdata.torch._samplers import KeySampler
 from srdata.torch._tensors import first_row, to_tensors
@@ -92,7 +94,7 @@ class PairDataset(_Adapter, Dataset[dict[str, Any]]):
 
     def __init__(
         self,
-        source: Any,
+        source: SourceLike | Mix,
         pipeline: Pipeline | None = None,
         epoch: int | None = None,
         *,

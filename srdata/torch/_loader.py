@@ -12,14 +12,17 @@ from srdata._feeding.batch_memory import fresh_array
 from srdata._feeding.batcher import Batcher, make_batch
 from srdata._feeding.cursor import Cursor
 from srdata._feeding.delivery import Allocate, Batch, Delivery, check_dtype
+from srdata._feeding.mixing import Mix
 from srdata._feeding.options import Options
 from srdata._feeding.passes import Batches
 from srdata._feeding.renaming import renamed
 from srdata._feeding.sampler import Key, Keys, Sampler
+from srdata._feeding.stages import Stages
 from srdata._feeding.staging import stage_inputs
 from srdata._feeding.workers import workers_for
 from srdata._gpu.dispatch import prefers_cpu_kernels
 from srdata._pipeline.pipeline import Pipeline
+from srdata._sources.open import SourceLike
 from srdata.torch import _accelerate
 from srdata.torch._device import DeviceRunner
 from srdata.torch._samplers import KeySampler, StepRequest, StepSampler
@@ -28,7 +31,7 @@ from srdata.torch._workers import Workers
 
 
 def loader(
-    source: Any,
+    source: SourceLike | Mix | Stages,
     pipeline: Pipeline | None = None,
     batch_size: int = 1,
     *,

@@ -169,6 +169,9 @@ def test_what_is_refused_when_it_is_made(make, message):
         make()
 
 
+NORMALIZE = {"step": "normalize", "low": 1, "high": 99, "per_channel": True, "levels": None}
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [
@@ -177,6 +180,7 @@ def test_what_is_refused_when_it_is_made(make, message):
         (lambda steps: steps[0].update(border="wrap"), "differ in border"),
         (lambda steps: steps.append({"step": "clip"}), "holds measured_blur and clip"),
         (lambda steps: steps.append({"step": "per_channel", "steps": [{}]}), "one step for each channel"),
+        (lambda steps: steps.__setitem__(slice(None), [NORMALIZE] * 2), "holds normalize"),
         (lambda steps: [step.update(recenter=False) for step in steps], "may move the channels apart"),
     ],
 )
