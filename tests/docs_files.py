@@ -44,6 +44,8 @@ def video(folder, photos):
 
 def cameras(folder, photos):
     camera = srdata.Pipeline([T.GaussianBlur(1.2), T.Downscale(2), T.GaussianNoise(3)], seed=0)
+    halves = [half for photo in photos for half in np.split(photo, 2)]
+    write_all(folder / "real", [camera(half, index=index).lr for index, half in enumerate(halves)])
     write_all(folder / "tele", [photo[33:400, 50:500] for photo in photos])
     write_all(folder / "wide", [camera(photo, index=index).lr for index, photo in enumerate(photos)])
 
