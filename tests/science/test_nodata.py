@@ -177,7 +177,7 @@ def test_resize_leaves_out_what_a_masked_array_hides(dtype):
 @pytest.mark.parametrize(("dtype", "nodata"), [(np.float32, -9999), (np.uint16, 65535)])
 def test_the_value_that_a_file_declares_needs_no_option(dtype, nodata, tmp_path):
     scene = holed(volume((64, 80, 3)) // 16 if dtype == np.uint16 else volume((64, 80, 3), dtype), nodata)
-    tifffile.imwrite(tmp_path / "scene.tif", scene, extratags=[(42113, "s", 0, str(nodata), True)])
+    tifffile.imwrite(tmp_path / "scene.tif", scene, photometric="rgb", extratags=[(42113, "s", 0, str(nodata), True)])
     steps, settings = [T.Downscale(2), T.GaussianNoise(2)], {"white_level": 4095} if dtype == np.uint16 else {}
     batch = first_batch(tmp_path, steps, 1, settings, fields=["valid"])
     assert np.array_equal(batch["valid"][0], ~HOLES)
