@@ -144,7 +144,7 @@ def generate(
     for each in settings.pipelines.values():
         check_levels_of(inputs.source, each)
     strictest = min(tolerance_of("allow_shift", each.allow_shift) for each in settings.pipelines.values())
-    refuse_misaligned(inputs.source, strictest)
+    refuse_misaligned(inputs.source, strictest, next(iter(settings.pipelines.values())).nodata)
     return write_dataset(
         inputs,
         out,
