@@ -12,6 +12,7 @@ from srdata._base.entries import OF_EVERY_BATCH, OF_THE_VISIT
 from srdata._base.errors import ImageError
 from srdata._base.notices import Notice
 from srdata._feeding.cursor import Cursor
+from srdata._feeding.declared import declares_alpha
 from srdata._feeding.delivery import ROLES, Allocate, Arrays, Delivery, check_stackable
 from srdata._feeding.fields import VALID, Fields
 from srdata._feeding.inputs import Inputs, Patching, VisitOrigin, check_patching, named_error
@@ -262,8 +263,7 @@ def _has_valid_mask(source: Source) -> bool:
 
 
 def _has_alpha(source: Source, item: int) -> bool:
-    facts = facts_of(source, item)[0]
-    return facts.bands == (facts.header.shape[-1] - 1, True)
+    return declares_alpha(facts_of(source, item)[0])
 
 
 def _component(source: Source, pipeline: Pipeline, patching: Patching, name: str = "") -> Component:

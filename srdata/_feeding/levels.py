@@ -8,6 +8,7 @@ import numpy as np
 from srdata._base.errors import ImageError
 from srdata._base.levels import thinned
 from srdata._base.nodata import missing_in
+from srdata._feeding.declared import declared_nodata
 from srdata._pipeline.pair import as_sources
 from srdata._pipeline.pipeline import Pipeline, needs_levels, rehearse
 from srdata._pipeline.white import check_depths, depth_matters
@@ -62,5 +63,5 @@ def _read(source: Source, items: list[int], pipeline: Pipeline) -> Iterator[tupl
             sides = [as_sources(picture.pixels)[0] for picture in pictures]
         except (ValueError, OSError):
             continue
-        declared = [each.facts.nodata for each in pictures if each.facts.nodata is not None]
-        yield item, sides, declared[0] if declared and pipeline.nodata is None else None
+        declared = declared_nodata([picture.facts for picture in pictures])
+        yield item, sides, declared if pipeline.nodata is None else None

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from srdata._base.notices import Notice
+from srdata._feeding.declared import declared_nodata
 from srdata._feeding.keeping import MEGABYTE, Allowance, Arrays, Lock, Shelf, can_be_kept
 from srdata._feeding.kept_chunks import KeptChunks, has_chunks
 from srdata._images.decoding import Facts, Header, Picture
@@ -157,8 +158,8 @@ def _decoding_binds(keeping: Keeping) -> Notice:
 
 
 def _note_nodata(nodata: dict[int, float], item: int, sides: Sequence[Facts]) -> None:
-    if declared := [facts.nodata for facts in sides if facts.nodata is not None]:
-        nodata[item] = declared[0]
+    if (declared := declared_nodata(sides)) is not None:
+        nodata[item] = declared
 
 
 def _images(

@@ -1,8 +1,9 @@
 """What a pipeline will make, and what it will refuse, known before any pixel is read."""
 
 import contextlib
+import functools
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from fractions import Fraction
 
 import numpy as np
@@ -12,14 +13,20 @@ from srdata._base.errors import AlignmentError, ImageError
 from srdata._base.frames import size_of, with_size
 from srdata._base.limits import MAX_FRAMES, MAX_SIDE, STAND_IN_SIDE
 from srdata._base.pairs import pair_dtype
+from srdata._feeding.declared import check_nodata_of, declares_alpha
 from srdata._feeding.delivery import ROLES, check_delivery
 from srdata._feeding.levels import check_levels_of
-from srdata._images.decoding import Header
-from srdata._pipeline.pipeline import Pipeline, first_draw, rehearse
-from srdata._pipeline.white import check_nodata_of_pair, require_levels
+from srdata._images.decoding import Facts, Header
+from srdata._pipeline.pipeline import Pipeline, first_draw, rehearse, with_settings
+from srdata._pipeline.white import require_levels
 from srdata._plan.geometry import whole_frame
+from srdata._plan.ledger import Ledger
 from srdata._plan.plan import Plan, ledger_of
-from srdata._sources.source import Source, check_source, survey
+from srdata._plan.script import LR
+from srdata._plan.steps.resample import Resample
+from srdata._sources.source import Source, check_source, headers_in, survey
+from srdata._tables.fourier import check_table_size
+from srdata._tables.kernels import FOURIER
 from srdata.transforms._draft import Variant
 
 Shapes = dict[str, set[tuple[int, ...]]]  # the (H, W, C) that `hr` and `lr` can have
@@ -31,22 +38,27 @@ def checked_shapes(source: Source, pipeline: Pipeline, dtype: np.dtype, variant:
     """The shapes made from a source. One ImageError names every item that the pipeline cannot use."""
     shapes: Shapes = {role: set() for role in ROLES}
     rehearsed: defaultdict[object, list[tuple[int, ...]]] = defaultdict(list)
+    adapted = _by_alpha(pipeline)
 
-    def accept(hr: Header, lr: Header | None) -> None:
+    def accept(sides: tuple[Facts, ...]) -> None:
+        hr, lr = headers_in(sides)
+        own = adapted(declares_alpha(sides[0]))
         if lr:
-            check_nodata_of_pair(pipeline, [hr.dtype, lr.dtype])
+            check_nodata_of(sides, pipeline)
             hr = hr._replace(dtype=pair_dtype(hr.dtype, lr.dtype))
         if dtype == FLOAT32:
             require_levels(pipeline, hr.dtype)
         lr_shape = lr.shape if lr else None
-        alike = rehearsed[_kind_of(hr, lr)]
+        alike = rehearsed[_kind_of(hr, lr), own is pipeline]
         size = size_of(hr.shape)
         # What fits an image fits a larger one, so one draw will do. Photos from the web come in a myriad of sizes.
         if any(height <= size[0] and width <= size[1] for height, width in alike):
-            plans = [first_draw(pipeline, hr.shape, hr.dtype, lr_shape, variant)]
+            plans = [first_draw(own, hr.shape, hr.dtype, lr_shape, variant)]
         else:
-            plans = rehearse(pipeline, hr.shape, hr.dtype, lr_shape, variant)
+            plans = rehearse(own, hr.shape, hr.dtype, lr_shape, variant)
             alike.append(size)
+        for plan in plans:
+            _check_tables(plan)
         for made in {plan.dtype for plan in plans}:
             check_delivery(made, dtype)
         for role, found in _shapes_of(plans).items():
@@ -55,6 +67,28 @@ def checked_shapes(source: Source, pipeline: Pipeline, dtype: np.dtype, variant:
     check_source(source, accept)
     check_levels_of(source, pipeline)
     return shapes
+
+
+def _by_alpha(pipeline: Pipeline) -> Callable[[bool], Pipeline]:
+    """The pipeline as it treats a file that declares alpha, and one that does not."""
+
+    @functools.cache
+    def adapted(has_alpha: bool) -> Pipeline:
+        return with_settings(pipeline, alpha="premultiply") if has_alpha and pipeline.alpha is None else pipeline
+
+    return adapted
+
+
+def _check_tables(plan: Plan) -> None:
+    """The kernel `fourier` has a largest size, which drawing does not meet, since it is rehearsed on a huge image."""
+    ledger = ledger_of(plan)
+    if any(isinstance(step, Resample) and step.kernel == FOURIER for _, step in ledger.steps):
+        so_far = Ledger(ledger.origin)
+        for target, step in ledger.steps:
+            if isinstance(step, Resample) and step.kernel == FOURIER:
+                for lengths in zip(so_far.result(target == LR).size, step.size, strict=True):
+                    check_table_size(*lengths)
+            so_far.add(step, target)
 
 
 def _kind_of(hr: Header, lr: Header | None) -> object:
@@ -66,17 +100,20 @@ def _kind_of(hr: Header, lr: Header | None) -> object:
 def too_small(source: Source, pipeline: Pipeline) -> list[int]:
     """The items that the pipeline would take if only they were larger. Other faults are left to `checked_shapes`."""
 
-    def accept(hr: Header, lr: Header | None) -> None:
+    def accept(sides: tuple[Facts, ...]) -> None:
+        hr, lr = headers_in(sides)
+        own = adapted(declares_alpha(sides[0]))
         alike = fitting[_kind_of(hr, lr)]
         size = size_of(hr.shape)
         if any(height <= size[0] and width <= size[1] for height, width in alike):
             return
-        if _fits(pipeline, hr, lr, 1):
+        if _fits(own, hr, lr, 1):
             alike.append(size)
-        elif fits_if_larger(pipeline, hr, lr):
+        elif fits_if_larger(own, hr, lr):
             raise ImageError
 
     fitting: defaultdict[object, list[tuple[int, ...]]] = defaultdict(list)
+    adapted = _by_alpha(pipeline)
     return [index for index, _ in survey(source).refusals(accept)]
 
 

@@ -15,6 +15,7 @@ from srdata._base.arrays import FLOAT32
 from srdata._base.errors import AlignmentError
 from srdata._base.frames import size_of
 from srdata._base.limits import MAX_PAIRS_OF_A_SOURCE, STAND_IN_SIDE
+from srdata._feeding.declared import check_nodata_of, declared_nodata
 from srdata._generate.writers import FORMATS, OutputFormat
 from srdata._images.decoding import Facts, check_reading
 from srdata._images.formats.stored import Bands, channels_of
@@ -100,8 +101,8 @@ class Settings:
             bands = Bands(3 if declared and declared.colours == 3 else channels, False)
         if bands == (channels - 1, True):
             return self._adapted("alpha", "premultiply"), bands
-        nodata = next((facts.nodata for facts in sides if facts.nodata is not None), None)
-        return self._adapted("nodata", nodata), bands
+        check_nodata_of(sides, next(iter(self.pipelines.values())))
+        return self._adapted("nodata", declared_nodata(sides)), bands
 
     def _adapted(self, setting: str, value: str | float | None) -> dict[str, Pipeline]:
         if value is None or getattr(next(iter(self.pipelines.values())), setting) is not None:

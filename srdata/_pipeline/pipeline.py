@@ -294,7 +294,7 @@ def sources_for(pipeline: Pipeline, image: Any, lr: Any) -> list[Any]:
     """`as_sources`, for images that come one by one, and have not been looked at before."""
     sources = as_sources(image, lr, pipeline.black_level, pipeline.white_level)
     if lr is not None and pipeline.nodata:
-        check_nodata_of_pair(pipeline, [as_sources(side)[0].dtype for side in (image, lr)])
+        check_nodata_of_pair(pipeline.nodata, [as_sources(side)[0].dtype for side in (image, lr)])
     if sources[0].dtype == UINT16:
         check_first_depths(pipeline, [sources if lr is None else [as_sources(side)[0] for side in (image, lr)]])
     return sources

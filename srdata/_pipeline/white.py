@@ -44,12 +44,12 @@ def require_levels(pipeline: HasLevels, dtype: np.dtype) -> None:
         levels_of(dtype, pipeline.black_level, pipeline.white_level)
 
 
-def check_nodata_of_pair(pipeline: HasLevels, dtypes: Sequence[np.dtype]) -> None:
+def check_nodata_of_pair(nodata: float | None, dtypes: Sequence[np.dtype]) -> None:
     """The shallower side is scaled to the deeper one's white, and a value that stands for no data would be too."""
     shallow = min(dtypes, key=lambda dtype: dtype.itemsize)
-    if len(set(dtypes)) > 1 and shallow.kind == "u" and 0 < (pipeline.nodata or 0) <= WHITE[shallow]:
+    if len(set(dtypes)) > 1 and shallow.kind == "u" and 0 < (nodata or 0) <= WHITE[shallow]:
         raise ImageError(
-            f"nodata is {pipeline.nodata:g}, which means one thing in {dtypes[0]} and another in {dtypes[1]}. Give HR "
+            f"nodata is {nodata:g}, which means one thing in {dtypes[0]} and another in {dtypes[1]}. Give HR "
             "and LR the same dtype, or pass masked arrays."
         )
 

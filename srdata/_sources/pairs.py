@@ -205,8 +205,8 @@ def _usual_scale(found: Survey) -> Fraction | None:
     return max(votes, key=lambda scale: (votes[scale], scale.denominator == 1), default=None)
 
 
-def _check_scale(usual: Fraction | None, hr: Header, lr: Header | None) -> None:
-    assert lr is not None
+def _check_scale(usual: Fraction | None, sides: tuple[Facts, ...]) -> None:
+    hr, lr = (facts.header for facts in sides)
     if len(hr.shape) == len(lr.shape) == 4 and hr.shape[0] % lr.shape[0]:
         raise ValueError(
             "In these pairs HR's depth is no whole multiple of LR's. Give HR first, and cut off the slices of either "

@@ -104,6 +104,7 @@ class Survey(NamedTuple):
     """The headers of a source's items, and what else they say."""
 
     distinct: list[Headers]
+    facts: list[tuple[Facts, ...]]  # likewise
     which: np.ndarray  # for each item, its place in `distinct`; -1 if it cannot be read
     faults: Faults
     notices: NoticeCounts
@@ -111,13 +112,12 @@ class Survey(NamedTuple):
     with_alpha: list[int]  # those that are delivered with alpha
     stacks: list[int]  # those whose pages are yet to be made items
 
-    def refusals(self, accept: Callable[[Header, Header | None], object]) -> Iterator[tuple[int, str]]:
-        """Each item for whose headers `accept` raises ValueError, with the message."""
+    def refusals(self, accept: Callable[[tuple[Facts, ...]], object]) -> Iterator[tuple[int, str]]:
+        """Each item for whose sides `accept` raises ValueError, with the message."""
         reasons = {}
         for place in np.unique(self.which[self.which >= 0]).tolist():
-            headers = self.distinct[place]
             try:
-                accept(*headers)
+                accept(self.facts[place])
             except ValueError as error:
                 reasons[place] = str(error)
         for index in np.flatnonzero(np.isin(self.which, list(reasons))):
@@ -260,7 +260,7 @@ def survey(source: Source, indices: Sequence[int] | None = None) -> Survey:
     """Read the headers of all items, or of these, going on past those that fail."""
     chosen = np.arange(len(source)) if indices is None else np.array(indices, np.int64)
     distinct, which, errors, identities = facts_table(source, chosen)
-    found = Survey(list(map(headers_in, distinct)), which, Faults(), NoticeCounts(), [], [], [])
+    found = Survey(list(map(headers_in, distinct)), list(distinct), which, Faults(), NoticeCounts(), [], [], [])
     found.faults.add_unreadable({source.name(chosen[turn]): errors[turn] for turn in sorted(errors)})
     is_own = (identities[:, 0] == identities[:, 1]) & (identities[:, 0] != 0) & (which >= 0)
     found.faults.add(_OWN_PARTNERS, map(source.name, chosen[is_own].tolist()))
@@ -285,10 +285,10 @@ def in_reading_order(source: Source) -> list[int]:
     return list(range(len(source))) if shards is None else np.lexsort(shards.codes.T[::-1]).tolist()
 
 
-def check_source(source: Source, accept: Callable[[Header, Header | None], object] = lambda *_: None) -> Survey:
+def check_source(source: Source, accept: Callable[[tuple[Facts, ...]], object] = lambda _: None) -> Survey:
     """Name, in one ImageError, every item that cannot be read or that `accept` refuses. Then tell of all losses.
 
-    `accept(hr, lr)` is called once for each distinct pair of headers, and raises ValueError to refuse it.
+    `accept(sides)` is called once for each distinct kind of item, and raises ValueError to refuse it.
     """
     found = survey(source)
     faults = Faults()

@@ -18,11 +18,7 @@ def fourier_taps(axis: Axis, method: Method) -> Taps:
     p, q, _ = grid = grids.grid_of(axis, method)
     if length_in == length_out and p == q:
         return Taps(length_in, np.arange(length_in), np.ones((length_in, 1)))
-    if length_in * length_out > _MOST_WEIGHTS:
-        raise ImageError(
-            f"The kernel 'fourier' reads a whole side for each pixel. From {length_in:,} to {length_out:,} that takes "
-            f"more than {_MOST_WEIGHTS:,} weights. Crop the image first, or use kernel='lanczos5'."
-        )
+    check_table_size(length_in, length_out)
     band = length_in / axis.ratio if method.antialias and axis.ratio > 1 else length_in  # twice the highest frequency
     cycles = np.arange(math.floor(band / 2) + 1)
     # A shift between pixels needs both signs of the highest frequency. A spectrum of even length has one term for
@@ -34,3 +30,11 @@ def fourier_taps(axis: Axis, method: Method) -> Taps:
     turns = (grid.numerators(length_out) % period)[:, None] * cycles % period / period
     weights = np.fft.irfft(gains * np.exp(-2j * np.pi * turns), length_in)
     return Taps(length_in, np.zeros(length_out, np.int64), weights)
+
+
+def check_table_size(length_in: int, length_out: int) -> None:
+    if length_in != length_out and length_in * length_out > _MOST_WEIGHTS:
+        raise ImageError(
+            f"The kernel 'fourier' reads a whole side for each pixel. From {length_in:,} to {length_out:,} that takes "
+            f"more than {_MOST_WEIGHTS:,} weights. Crop the image first, or use kernel='lanczos5'."
+        )

@@ -82,6 +82,8 @@ def test_it_has_no_other_border_and_a_largest_size():
         srdata.Plan.from_json(json.dumps(document))
     with pytest.raises(srdata.ImageError, match=r"From 20,000 to 5,000 .* Crop the image first"):
         srdata.Pipeline(T.Downscale(4, kernel="fourier"))(np.zeros((4, 20_000), np.uint8))
+    with pytest.raises(srdata.ImageError, match="From 20,000 to 5,000"):
+        srdata.batches([np.zeros((8, 20_000), np.uint8)], srdata.Pipeline(T.Downscale(4, kernel="fourier")))
 
 
 def test_torch_gives_the_same_with_gradients():

@@ -103,9 +103,9 @@ def test_check_source_on_a_pack(tmp_path):
     shapes = {"a": (9, 9, 3), "small": (4, 4, 3), "gray": (9, 9), "small gray": (4, 4)}
     items, asked = {name: noise(shape) for name, shape in shapes.items()}, []
 
-    def accept(hr, lr):
-        asked.append(hr.shape)
-        if hr.shape[0] < 8:
+    def accept(sides):
+        asked.append(sides[0].header.shape)
+        if asked[-1][0] < 8:
             raise ValueError("Too small.")
 
     with pytest.raises(ImageError, match=r"2 faults\.\nToo small\.\n  small\n  small gray$"):

@@ -167,16 +167,16 @@ def test_check_source_names_every_fault_and_asks_once_for_each_header(tmp_path):
     (tmp_path / "empty.png").touch()
     asked = []
 
-    def accept(hr, lr):
-        asked.append((hr.shape, lr))
-        if hr.shape[0] < 8:
+    def accept(sides):
+        asked.append([facts.header.shape for facts in sides])
+        if sides[0].header.shape[0] < 8:
             raise ValueError("Too small for the crop.")
 
     with pytest.raises(ImageError, match="has 3 faults") as caught:
         check_source(open_source(tmp_path), accept)
     assert "empty.png is empty" in str(caught.value)
     assert str(caught.value).endswith("Too small for the crop.\n  small1.png\n  small2.png")
-    assert asked == [((9, 9, 3), None), ((4, 9, 3), None)]
+    assert asked == [[(9, 9, 3)], [(4, 9, 3)]]
     check_source(open_source(tmp_path)[:2], accept)
 
 
