@@ -9,6 +9,7 @@ import numpy as np
 from srdata._base.windowed import Windowed
 from srdata._feeding.keeping import Allowance, Arrays, Shelf, can_be_kept
 
+_LEAST_SIDES = 8, 64, 64  # thin strips and slices are kept several together, since each piece costs a copy
 _HEADER_BYTES = 2**16  # about what it takes to know where the tiles of a file lie
 
 Window = Sequence[slice]
@@ -48,9 +49,12 @@ class KeptChunks:
             return image
         if image.chunks is None:
             return image.part()
+        least = _LEAST_SIDES[-len(image.chunks) :]
+        chunks = tuple(-(-side // size) * size for side, size in zip(least, image.chunks, strict=True))
+        coarse = Windowed(image.shape, image.dtype, image.read, chunks, image.version, image.is_volume)
 
         def read(*window: slice) -> np.ndarray:
-            return self._read((name, image.version), image, window)
+            return self._read((name, image.version), coarse, window)
 
         return Windowed(image.shape, image.dtype, read, image.chunks, image.version, image.is_volume)
 

@@ -184,7 +184,9 @@ def write_dataset(
     unreadable: str = "error",
 ) -> GenerationReport:
     workers = None if workers is None else checks.integer("workers", workers, 1)
-    share, prune, dry_run = check_shard(shard), checks.flag("prune", prune), checks.flag("dry_run", dry_run)
+    share = check_shard(shard)
+    prune = checks.flag("prune", prune)
+    dry_run = checks.flag("dry_run", dry_run)
     if progress is not None and not callable(progress):
         raise TypeError(f"progress is {checks.brief(progress)}. Give a function of (done, total).")
     show = progress or (lambda done, total: None)
@@ -192,7 +194,8 @@ def write_dataset(
     if settings.output.needs:
         require(settings.output.needs, extra=settings.output.needs, purpose=f"The format {settings.format}")
 
-    label, names = label_of(inputs.source), list(inputs.indices)
+    label = label_of(inputs.source)
+    names = list(inputs.indices)
     check_output(out, settings)
     check_links(out, settings, inputs)
     folder = out.absolute()
@@ -271,7 +274,8 @@ def _checked(src: str, report: GenerationReport, unreadable: str) -> GenerationR
         for name in sorted(report.unreadable):
             tell_skipped(name, errors.pop(name), WarnOnce())
     if errors:
-        faults, files = Faults(), sorted(report.unreadable)
+        faults = Faults()
+        files = sorted(report.unreadable)
         faults.add("These give no new pairs. Mend or remove them, and run the same command again:", errors.values())
         remedy = f"\n{SKIP_REMEDY}" if files and unreadable == "error" else ""
         raise UnusableSources(f"{report}\n{faults.report(src)}{remedy}", files=files)

@@ -14,11 +14,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from srdata._base.wording import decode_text
+from srdata._sources.csv_rows import find_titles, rows_under
 from srdata._sources.faults import refuse
 from srdata._sources.folders import MEDIA_SUFFIXES, suffix_of
 from srdata._sources.manifest import DESCRIPTION, HR, refuse_unfinished
 from srdata._sources.roles import LR, is_neutral, role_of
-from srdata._sources.tables import find_titles, rows_under
 
 MAX_LINE = 10_000  # in characters
 MAX_BYTES = 2**29

@@ -14,9 +14,9 @@ from typing import Any
 from srdata._base import checks
 from srdata._base.wording import decode_text, printable
 from srdata._images.video import VIDEO_SUFFIXES
+from srdata._sources.csv_rows import Head, find_titles, rows_under
 from srdata._sources.folders import stem_of, suffix_of
 from srdata._sources.roles import HR, role_of
-from srdata._sources.tables import Head, find_titles, rows_under
 
 _JSON_SUFFIXES = ".jsonl", ".json", ".ndjson"
 _NAME_TITLES = "file_name filename file path file_path image_path image img video name key id".split()

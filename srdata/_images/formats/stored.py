@@ -17,6 +17,8 @@ PAGES_REMEDY = (
     'Give pages="items" for an image of each, pages="channels" for one image of all, pages="volume", or pages="first".'
 )
 
+ReadRange = Callable[[int, int], bytes | memoryview]
+
 
 class Unreadable(Exception):
     """Why a file is refused and what to do, worded to follow the file's name."""
@@ -130,12 +132,19 @@ def read_at(file: BinaryIO, offset: int, count: int = -1) -> bytes:
 
 def open_view(data: bytes | memoryview) -> BinaryIO:
     """Memory as a file. BytesIO would first copy all of a view."""
-    return io.BufferedReader(_View(memoryview(data)))
+    view = memoryview(data)
+    return open_ranges(lambda offset, count: view[offset : offset + count], len(view))
 
 
-class _View(io.RawIOBase):
-    def __init__(self, data: memoryview) -> None:
-        self._data = data
+def open_ranges(read: ReadRange, size: int, ahead: int = io.DEFAULT_BUFFER_SIZE) -> BinaryIO:
+    """A file of this size, which holds nothing open. `read(offset, count)` gives its bytes."""
+    return io.BufferedReader(_Ranges(read, size), ahead)
+
+
+class _Ranges(io.RawIOBase):
+    def __init__(self, read: ReadRange, size: int) -> None:
+        self._read = read
+        self._size = size
         self._position = 0
 
     def readable(self) -> bool:
@@ -145,11 +154,19 @@ class _View(io.RawIOBase):
         return True
 
     def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        self._position = max(0, offset + (0, self._position, len(self._data))[whence])
+        self._position = max(0, offset + (0, self._position, self._size)[whence])
         return self._position
 
     def readinto(self, buffer: Any) -> int:
-        part = self._data[self._position : self._position + len(buffer)]
-        buffer[: len(part)] = part
-        self._position += len(part)
-        return len(part)
+        data = self._take(len(buffer))
+        buffer[: len(data)] = data
+        return len(data)
+
+    def readall(self) -> bytes:
+        return bytes(self._take(self._size))
+
+    def _take(self, count: int) -> bytes | memoryview:
+        count = min(count, self._size - self._position)
+        data = self._read(self._position, count) if count > 0 else b""
+        self._position += len(data)
+        return data

@@ -1,7 +1,6 @@
 """Reading parts of files, and knowing that they are still the files that were opened."""
 
 import glob
-import io
 import os
 import platform
 from collections.abc import Mapping
@@ -10,6 +9,7 @@ from typing import Any, BinaryIO, NamedTuple
 
 from srdata._base.errors import ImageError
 from srdata._base.rng import text_key
+from srdata._images.formats.stored import open_ranges
 
 
 class Access(NamedTuple):
@@ -75,41 +75,9 @@ class Disk:
 
     def open(self, file: File, offset: int = 0, size: int | None = None, ahead: int = 2**13) -> BinaryIO:
         """Part of a file as a file, which holds nothing open."""
-        return io.BufferedReader(_Part(self, file, offset, file.size - offset if size is None else size), ahead)
+        size = file.size - offset if size is None else size
+        return open_ranges(lambda start, count: self.read(file, offset + start, count), size, ahead)
 
 
 def _local(path: str, status: os.stat_result) -> File:
     return File(path, status.st_size, hash((status.st_ino, status.st_size, status.st_mtime_ns)), status.st_ctime_ns)
-
-
-class _Part(io.RawIOBase):
-    def __init__(self, storage: Disk, file: File, offset: int, size: int) -> None:
-        self._storage = storage
-        self._file = file
-        self._offset = offset
-        self._size = size
-        self._position = 0
-
-    def readable(self) -> bool:
-        return True
-
-    def seekable(self) -> bool:
-        return True
-
-    def seek(self, offset: int, whence: int = io.SEEK_SET) -> int:
-        self._position = max(0, offset + (0, self._position, self._size)[whence])
-        return self._position
-
-    def readinto(self, buffer: Any) -> int:
-        data = self._take(len(buffer))
-        buffer[: len(data)] = data
-        return len(data)
-
-    def readall(self) -> bytes:
-        return self._take(self._size)
-
-    def _take(self, count: int) -> bytes:
-        count = min(count, self._size - self._position)
-        data = self._storage.read(self._file, self._offset + self._position, count) if count > 0 else b""
-        self._position += len(data)
-        return data
