@@ -128,12 +128,20 @@ class Shelf:
             if self._common and pixels:
                 self._common.put(item, arrays, lambda: self._allowance.room() - reserve)
                 return self.get(item)
+            if item in self.ready:  # another thread has kept it meanwhile
+                return self.ready[item]
             size = (pixels + beside + _OVERHEAD * len(arrays)) * _processes_beside_this()
             if size + reserve > self._allowance.room():
                 return None
             self._private_bytes += size
-        self.ready[item] = kept = read_only(arrays)
+            self.ready[item] = kept = read_only(arrays)
         return kept
+
+    def drop(self, item: Any) -> None:
+        """Give back the room of arrays that own their memory, on a shelf that is not shared."""
+        with self._allowance.lock:
+            for array in self.ready.pop(item, ()):
+                self._private_bytes -= (array.nbytes + _OVERHEAD) * _processes_beside_this()
 
 
 class _Common:

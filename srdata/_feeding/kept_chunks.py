@@ -6,10 +6,12 @@ from collections.abc import Hashable, Sequence
 
 import numpy as np
 
+from srdata._base.limits import max_pixels
 from srdata._base.windowed import Windowed
 from srdata._feeding.keeping import Allowance, Arrays, Shelf, can_be_kept
 
 _LEAST_SIDES = 8, 64, 64  # thin strips and slices are kept several together, since each piece costs a copy
+_MOST_WHOLE = 2**28  # bytes, as of a large photograph
 _HEADER_BYTES = 2**16  # about what it takes to know where the tiles of a file lie
 
 Window = Sequence[slice]
@@ -19,13 +21,23 @@ def has_chunks(image: object) -> bool:
     return isinstance(image, Windowed) and image.chunks is not None
 
 
+class _Item:
+    """The sides of one item, and what has been asked of them."""
+
+    def __init__(self, arrays: Arrays) -> None:
+        self.arrays = arrays
+        self.size = sum(math.prod(image.shape) * image.dtype.itemsize for image in arrays)
+        self.bytes_asked = 0
+        self.keys: list[Hashable] = []  # of its chunks on the shelf
+
+
 class KeptChunks:
     """Each worker process keeps its own."""
 
     def __init__(self, allowance: Allowance) -> None:
         self._allowance = allowance
         self._shelf = Shelf(0, allowance, is_shared=False)
-        self._items: dict[int, Arrays] = {}
+        self._items: dict[int, _Item] = {}
 
     def __reduce__(self) -> tuple[type, tuple[Allowance]]:
         return KeptChunks, (self._allowance,)
@@ -37,14 +49,31 @@ class KeptChunks:
         """The same pixels. Where one side of a pair is small and has been decoded, that side is kept whole."""
         whole = list(filter(can_be_kept, arrays))
         is_keepable = all(can_be_kept(image) or isinstance(image, Windowed) for image in arrays)
+        known = _Item(arrays)
         if is_keepable and self._shelf.keep(item, whole, beside=_HEADER_BYTES) is not None:
-            self._items[item] = arrays
-        return self._through_shelf(item, arrays)
+            self._items[item] = known
+        return self._through_shelf(item, known)
 
-    def _through_shelf(self, item: int, arrays: Arrays) -> Arrays:
-        return [self._reading((item, side), image) for side, image in enumerate(arrays)]
+    def release(self, item: int) -> Arrays | None:
+        """An item as plain arrays, once patches have asked for as much as it holds, if it is small and there is room.
 
-    def _reading(self, name: Hashable, image: np.ndarray | Windowed) -> np.ndarray | Windowed:
+        A patch of an array costs less than one that is put together from chunks.
+        """
+        known = self._items.get(item)
+        if known is None or not known.size <= min(known.bytes_asked, _MOST_WHOLE, max_pixels()):
+            return None
+        if not self._shelf.has_room_for(2 * known.size):
+            return None
+        arrays = list(map(np.asarray, self._through_shelf(item, known)))
+        del self._items[item]
+        for key in (item, *known.keys):
+            self._shelf.drop(key)
+        return arrays
+
+    def _through_shelf(self, item: int, known: _Item) -> Arrays:
+        return [self._reading(known, (item, side), image) for side, image in enumerate(known.arrays)]
+
+    def _reading(self, known: _Item, name: Hashable, image: np.ndarray | Windowed) -> np.ndarray | Windowed:
         if not isinstance(image, Windowed):
             return image
         if image.chunks is None:
@@ -54,15 +83,16 @@ class KeptChunks:
         coarse = Windowed(image.shape, image.dtype, image.read, chunks, image.version, image.is_volume)
 
         def read(*window: slice) -> np.ndarray:
-            return self._read((name, image.version), coarse, window)
+            return self._read(known, (name, image.version), coarse, window)
 
         return Windowed(image.shape, image.dtype, read, image.chunks, image.version, image.is_volume)
 
-    def _read(self, name: Hashable, image: Windowed, window: Window) -> np.ndarray:
+    def _read(self, known: _Item, name: Hashable, image: Windowed, window: Window) -> np.ndarray:
         assert image.chunks
         axes = zip(window, image.chunks, strict=True)
         starts = [range(part.start // size * size, part.stop, size) for part, size in axes]
         pixels = np.empty((*_size(window), *image.shape[len(window) :]), image.dtype)
+        known.bytes_asked += pixels.nbytes
         missing = []
         for corner in itertools.product(*starts):
             if kept := self._shelf.ready.get((name, corner)):
@@ -77,10 +107,12 @@ class KeptChunks:
         needed = math.prod(_size(box)) * pixels.nbytes // math.prod(_size(window))
         if not self._shelf.has_room_for(needed):
             box = _overlap(box, window)
-            missing = []
+            known.bytes_asked += pixels.nbytes
+        missing = []
         block = image.read(*box)
         _copy(block, box, pixels, window)
         for corner in missing:
+            known.keys.append((name, corner))
             self._shelf.keep((name, corner), [block[_within(_chunk_at(image, corner), box)].copy()])
         return pixels
 

@@ -112,6 +112,8 @@ class _Decoded:
         with self._lock:
             item_lock = self._item_locks.setdefault(item, Lock())
         with item_lock:  # a second thread waits for the first one's pixels
+            if whole := self._chunks.release(item):
+                return self.shelf.keep(item, whole) or whole
             if kept := self.shelf.get(item) or self._chunks.get(item):
                 return kept
             with self._lock:
