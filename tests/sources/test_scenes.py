@@ -139,7 +139,7 @@ def test_a_loader_reads_only_patches_and_gives_those_of_the_whole(memory, tmp_pa
     (batch,), (expected,) = lazy, whole
     for key in ("hr", "lr", "seg"):
         assert_same(batch[key], expected[key])
-    assert max(map(math.prod, windows)) <= 144 * 96
+    assert max(map(math.prod, windows)) <= 4 * 96 * 64  # the tiles are kept four together
     count = len(windows)
     lazy.set_epoch(0)
     assert_same(next(iter(lazy))["lr"], expected["lr"])
