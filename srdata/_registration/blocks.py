@@ -172,7 +172,9 @@ def _mix(
         agreeing = shared @ mix
         misfit = np.maximum(observed - 2 * gains * agreeing + gains**2 * predicted, 0)
         prior = max(misfit.sum() / (counts.sum() + 1), LEAST_NOISE**2) / _GAIN_SPREAD**2
-        ours, theirs = (sums.reshape(tiles, -1).sum(axis=1) + prior for sums in (predicted, agreeing))
+        # With a given mix, blocks are being judged, and an object must not spoil the gain of the rest of its tile.
+        say = 1 if given is None else weights
+        ours, theirs = ((say * sums).reshape(tiles, -1).sum(axis=1) + prior for sums in (predicted, agreeing))
         gains = (theirs / ours).clip(*_GAINS).repeat(len(counts) // tiles)
         misfit = np.maximum(observed - 2 * gains * agreeing + gains**2 * predicted, 0)
         weights = robust_weights(misfit, features[:, 0, 0], counts)

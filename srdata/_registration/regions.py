@@ -9,6 +9,7 @@ from srdata._registration.fitting import SHIFT, Fit, Model, descend
 from srdata._registration.tiles import REGIONS, Planes, Tiles
 from srdata._registration.warps import Shape
 
+LOCAL_TOLERANCE = 1.0  # pixels of the aligned HR, beyond which a part of the picture is not valid
 _MOST_TILES, _TILES_AT_ONCE = 4000, 128
 _LOCAL_ERRORS = 5  # standard errors by which a block's own shift must show, since thousands are tested
 _REGION_ERRORS = 3.5

@@ -115,11 +115,16 @@ def remapped(hr, across):
 
 
 def test_the_worst_region_decides():
+    """One region in sixteen is off, by less than would make it invalid."""
     hr = scene()[:384, :384]
-    found = srdata.align(
-        hr, remapped(hr, lambda y, x: 0.95 * np.exp(-(((y - 48) / 110) ** 4) - ((x - 144) / 70) ** 4)), model="shift"
-    )
+    lr = remapped(hr, lambda y, x: 0.85 * np.exp(-(((y - 144) / 56) ** 16) - ((x - 144) / 56) ** 16))
+    found = srdata.align(hr, to_bytes(lr + np.random.default_rng(0).normal(0, 2, lr.shape)))
     assert not found.reliable and 0.7 < found.error < 1 and "stay" in str(found)
+
+
+def test_a_model_that_leaves_what_check_would_find_is_unreliable():
+    hr, lr, _ = taken(similarity(2, 0.1, (0, 0), (3, 3)), (150, 150), np.s_[:320, :320])
+    assert "Try model='auto'" in str(srdata.align(hr, lr, model="shift"))
 
 
 def test_parallax_is_not_valid_and_the_rest_is_aligned():

@@ -1,5 +1,6 @@
 import json
 
+import cv2
 import numpy as np
 import pytest
 from typer.testing import CliRunner
@@ -8,6 +9,7 @@ import srdata
 from benchmarks.camera_pairs import bent_pair
 from srdata import transforms as T
 from srdata._cli import build_app
+from tests.marks import slow
 from tests.quality.pictures import leaves, shrink
 
 
@@ -139,3 +141,14 @@ def test_the_pages_show_no_absolute_path(taken, tmp_path):
     for page in ("out/alignment.html", "check.html", "out.html"):
         text = (tmp_path / page).read_text("utf-8")
         assert "2.png" in text and tmp_path.name not in text
+
+
+@pytest.mark.parametrize("options", [(), slow(("--tile", 96, "--format", "pack"))])
+def test_another_exposure_and_a_slight_ripple_pass_check(tmp_path, options):
+    hr = leaves(0, (288, 288))
+    y, x = np.indices((288, 288), np.float32)
+    rippled = cv2.remap(hr, x + 0.3 * np.sin(y / 30), y, cv2.INTER_LANCZOS4, borderMode=cv2.BORDER_REFLECT)
+    given = written(tmp_path, {"a.png": (hr, (shrink(rippled, 2) * 0.8).astype(np.uint8))})
+    assert run("align", *given, tmp_path / "out", "--scale", 2, *options).exit_code == 0
+    report = srdata.check(tmp_path / "out")
+    assert report.ok and "--match colour" in str(report)

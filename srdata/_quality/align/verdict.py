@@ -7,9 +7,10 @@ import numpy as np
 
 from srdata._cpu.warp import warp as read
 from srdata._plan.geometry import Box
+from srdata._registration.equations import Terms
 from srdata._registration.fitting import AFFINE, LENS, PERSPECTIVE, SHIFT, SIMILARITY, SMALLEST, Fit, Model
 from srdata._registration.planes import pyramids_of
-from srdata._registration.regions import survey
+from srdata._registration.regions import LOCAL_TOLERANCE, survey
 from srdata._registration.registering import locate, refine
 from srdata._registration.searching import starts_near
 from srdata._registration.tiles import Planes
@@ -27,10 +28,10 @@ NO_MATCH = (
     "pixels a side, or do not show one scene. HR comes first, and is the closer view."
 )
 
-# In pixels of the aligned HR. A reliable pair is right to within the first, wherever it is valid.
-_TOLERANCE = 1.0
+# In pixels of the aligned HR. They keep the valid part of a reliable pair within LOCAL_TOLERANCE.
 _MOST_DOUBT = 0.45  # a standard error
 _MOST_MISFIT = 0.7  # of a region as a whole, parts of which are further off
+_MOST_UNMODELLED = 0.15  # at the corners, by a turn, stretch or shear that the model lacks. `check` allows no more
 _LEAST_VALID = 0.5
 _LEAST_CONFIRMED = 0.7  # of HR's detail, that LR has too. Pairs from real cameras have 0.9 or more
 _PLACES = 33  # along each side, at which the standard error is worked out
@@ -64,18 +65,20 @@ def judge(hr: np.ndarray, lr: np.ndarray, model: str, scale: int | None) -> Verd
         return None
     scale = scale or round(fit.warp.zoom)
     pixel = fit.warp.zoom / scale  # of the aligned HR, in pixels of the given one
-    valid, share, misfit, lost_corners = survey(planes, fit, _TOLERANCE * pixel)
+    valid, share, misfit, lost_corners = survey(planes, fit, LOCAL_TOLERANCE * pixel)
     doubt = _corner_error(fit, MODELS[model], box) / pixel
     if doubt <= _MOST_DOUBT:
         sure, doubt = _surely_placed(fit, valid.shape, box, pixel)
         valid &= sure
-    misfit = misfit / pixel
-    unmodelled = _unmodelled(fit, model, box) / pixel
+    unmodelled = _unmodelled(fit, AFFINE, box) / pixel
+    if model != "auto":
+        misfit = max(misfit, _unmodelled(fit, AFFINE + PERSPECTIVE, box))
+    misfit /= pixel
     valid &= _with_data(planes, fit.warp, box)
 
     remedy = "Crop to one flat part of the scene." if model == "auto" else "Try model='auto' or model='homography'."
     fault = None
-    if max(misfit, unmodelled) > _MOST_MISFIT:
+    if misfit > _MOST_MISFIT or unmodelled > _MOST_UNMODELLED:
         fault = f"Parts of the picture stay {max(misfit, unmodelled):.2f} HR px off. {remedy}"
     elif share < _LEAST_VALID or lost_corners > 2:
         fault = f"Only {share:.0%} of the picture agrees, and {lost_corners} of its corners do not. {remedy}"
@@ -135,11 +138,11 @@ def _with_data(planes: Planes, warp: Warp, box: Box) -> np.ndarray:
     return kept
 
 
-def _unmodelled(fit: Fit, model: str, box: Box) -> float:
-    """How far the corners would surely move, if the terms that this model lacks were fitted too."""
-    if model == "auto":
+def _unmodelled(fit: Fit, terms: Terms, box: Box) -> float:
+    """How far the corners would surely move, if these terms were fitted too."""
+    if set(terms) <= set(fit.free):
         return 0.0
-    change, covariance, _ = fit.freeing(AFFINE + PERSPECTIVE)
+    change, covariance, _ = fit.freeing(terms)
     moves = fit.warp.moves(corners(box))
     variances = np.einsum("pat,tu,pau->p", moves, covariance, moves)
     return math.sqrt(max(np.max(((moves @ change) ** 2).sum(axis=1) - 9 * variances), 0))

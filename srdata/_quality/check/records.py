@@ -1,10 +1,16 @@
 """Holding a generated dataset against its own manifest."""
 
-from collections.abc import Iterator
+import dataclasses
+from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 from srdata._base.errors import ImageError
+from srdata._quality.check.alignment import TOLERANCE, excess
+from srdata._quality.check.examine import Examined
 from srdata._quality.check.findings import Finding, about
+from srdata._registration.measure import Shift
+from srdata._registration.regions import LOCAL_TOLERANCE
 from srdata._sources.generated import DatasetFiles
 from srdata._sources.manifest import HR, MANIFEST, lines_of, parse_record
 
@@ -37,3 +43,19 @@ def record_findings(folder: Path, lr_names: list[str], lr_name: str) -> Iterator
         "If you need them, mend them and run `srdata generate` again.",
         fault=False,
     )
+
+
+def as_aligned(finding: Finding, settings: Mapping[str, Any], pairs: list[Examined], whole: Shift) -> Finding:
+    """A finding about a dataset that `srdata align` made. What that command leaves by design is only a warning."""
+    if finding.kind in ("brightness", "colour"):
+        remedy = "Two shots differ so by nature. `srdata align --match colour` gives HR the colours of LR."
+        return dataclasses.replace(finding, fault=False, remedy=remedy)
+    if finding.kind not in TOLERANCE or not settings.get("tile"):
+        return finding
+    is_local = excess(whole, finding.kind, pairs[0].radius) < 0
+    # A drift moves each edge by half its size.
+    limit = (2 if finding.kind == "drift" else 1) * LOCAL_TOLERANCE - TOLERANCE[finding.kind]
+    if is_local and all(excess(pair.shift, finding.kind, pair.radius) < limit for pair in pairs):
+        remedy = "`srdata align` fits whole pictures, and a single tile may stay up to a pixel off."
+        return dataclasses.replace(finding, fault=False, remedy=remedy)
+    return finding

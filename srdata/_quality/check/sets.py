@@ -17,7 +17,7 @@ from srdata._quality.check.accepting import accepted_kinds, judged
 from srdata._quality.check.alignment import TOLERANCE, alignment_findings, bound, is_sampled_top_left, pooled
 from srdata._quality.check.examine import Examined, examine
 from srdata._quality.check.ranges import Ranges, ranges_of
-from srdata._quality.check.records import record_findings
+from srdata._quality.check.records import as_aligned, record_findings
 from srdata._quality.check.report import ResizerMatch, SetReport
 from srdata._quality.check.timing import timing_findings
 from srdata._quality.matching import Matched, lr_names_of, match, match_any
@@ -25,6 +25,7 @@ from srdata._quality.resizers import KNOWN
 from srdata._registration.measure import Shift
 from srdata._sources.kinds import is_generated
 from srdata._sources.locator import as_place
+from srdata._sources.manifest import read_description
 from srdata._sources.open import PathOrUrl
 from srdata._sources.opening import Opening, check_opening
 from srdata._sources.source import Source, label_of
@@ -37,7 +38,7 @@ class _Set(NamedTuple):
     label: str
     matched: Matched
     known: list[findings.Finding]  # before any pair is decoded
-    generated: bool
+    settings: dict[str, Any] | None = None  # of a generated dataset
 
 
 def check_dataset(
@@ -86,12 +87,13 @@ def _label(hr: Any, lr: Any) -> str:
 def _open_sets(hr: Any, lr: Any, opening: Opening) -> list[_Set]:
     if not (isinstance(hr, str) and is_generated(hr)):
         matched = match_any(hr, lr, opening)
-        return [_Set(_label(hr, lr), matched, list(findings.name_findings(matched.pairing)), generated=False)]
+        return [_Set(_label(hr, lr), matched, list(findings.name_findings(matched.pairing)))]
     names = lr_names_of(hr)
+    settings = read_description(Path(hr)).settings
     if lr is not None:
         raise ValueError(f"{hr} is a generated dataset, which holds its LR images. Give it alone, without {lr}.")
     return [
-        _Set(f"{hr}, {name}", match(hr, name, opening), list(record_findings(Path(hr), names, name)), generated=True)
+        _Set(f"{hr}, {name}", match(hr, name, opening), list(record_findings(Path(hr), names, name)), settings)
         for name in names
     ]
 
@@ -99,7 +101,8 @@ def _open_sets(hr: Any, lr: Any, opening: Opening) -> list[_Set]:
 def _report(
     opened: _Set, ranges: Ranges, patch: int | None, accepted: Collection[str], workers: int, progress: Progress | None
 ) -> SetReport:
-    label, matched, known, generated = opened
+    label, matched, known, settings = opened
+    generated = settings is not None
     pairs, unreadable = [], []
     for done, (index, result) in enumerate(_examine_all(matched, ranges, workers), 1):
         if isinstance(result, str):
@@ -124,6 +127,8 @@ def _report(
         *(() if generated or is_sampled_top_left(shift, float(scale or 1)) else timing_findings(matched, pairs)),
         *alignment_findings(comparable, shift, float(scale or 1)),
     ]
+    if settings and settings.get("align"):
+        found = [as_aligned(finding, settings, comparable, shift) for finding in found]
     found = sorted((judged(finding, accepted) for finding in found), key=lambda f: (not f.fault, f.accepted))
     bounds = {kind: bound(comparable, kind) for kind in TOLERANCE}
     return SetReport(label, matched, pairs, scale, shift, bounds, list(_origins(pairs)), found)
