@@ -52,7 +52,7 @@ def missing_in(image, plan):
     """However it is marked."""
     nodata = plan_document(plan).get("nodata")
     values = np.ma.getdata(image)
-    is_marked = values == nodata if nodata is not None and not is_rescaled(plan) else False
+    is_marked = values == nodata if nodata is not None and not is_normalized(plan) else False
     return np.ma.getmaskarray(image) | np.isnan(values) | is_marked
 
 
@@ -61,14 +61,14 @@ def plan_document(plan):
     return document.get("plans", [document])[0]
 
 
-def is_rescaled(plan):
+def is_normalized(plan):
     return any(step.kind in ("value_window", "normalize", "unprocess") for step in plan.steps)
 
 
 def assert_delivered(shares, image, plan):
     """Black is 0, white is 1, and what is missing is black."""
     document, values = plan_document(plan), np.ma.getdata(image).astype(np.float64)
-    black, white = (0, 1) if is_rescaled(plan) else (document.get("black_level", 0), document["white_level"])
+    black, white = (0, 1) if is_normalized(plan) else (document.get("black_level", 0), document["white_level"])
     expected = np.where(missing_in(image, plan), 0, (values - black) / (white - black))
     # A pair moves a valid value off the one that stands for no data. A loader's floats have no need to.
     is_moved = (image.dtype.kind != "f") & (np.abs(values - document.get("nodata", np.inf)) == 1)

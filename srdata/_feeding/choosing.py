@@ -62,7 +62,7 @@ def _detail(plan: Plan, hr: Any) -> float:
     patch = follow(plan, "HR", hr, pixels.nodata is not None)
     if pixels.nodata is not None:
         patch = np.where(missing_in(patch, pixels.nodata), np.float32(math.nan), patch)
-    first = ledger.steps[ledger.rescaled_at][1] if ledger.rescaled_at >= 0 else None
+    first = ledger.steps[ledger.normalized_at][1] if ledger.normalized_at >= 0 else None
     if isinstance(first, ValueWindow):
         return detail(patch.astype(FLOAT32).clip(first.low, first.high), first.high - first.low)
     if isinstance(first, Normalize) and first.levels:

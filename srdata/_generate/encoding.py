@@ -31,7 +31,7 @@ def notes_of(plan: Plan, side: int, source: Notes) -> Notes:
     ledger = ledger_of(plan)
     bands = bands_beside(source.bands, plan.hr_shape, plan.lr_shape) if side else source.bands
     nodata = ledger.pixels.nodata
-    if nodata is None and source.nodata is not None and plan.dtype.kind == "f":  # as also once values are rescaled
+    if nodata is None and source.nodata is not None and plan.dtype.kind == "f":  # as also once values are normalized
         nodata = math.nan
     georeference = source.georeference and source.georeference.of_view(to_source(ledger.lr if side else ledger.hr))
     return Notes(bands, nodata, georeference)

@@ -50,8 +50,8 @@ def compile_samples(
         arrays.append(np.empty(length, dtype))
         space.call(copy_pool, Address(pool), arrays[-1].ctypes.data)
     launches = [
-        (kind, size, from_sources, channels, 1.0 if is_rescaled else white)
-        for kind, size, from_sources, channels, is_rescaled in layout.launches.tolist()
+        (kind, size, from_sources, channels, 1.0 if is_normalized else white)
+        for kind, size, from_sources, channels, is_normalized in layout.launches.tolist()
     ]
     program = Program(layout.made_values, layout.arena_size, launches, Tables(layout.jobs.copy(), *arrays))
     return program, [

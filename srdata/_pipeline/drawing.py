@@ -36,9 +36,9 @@ class Request(NamedTuple):
 
 
 def row_of(address: int, ledger: Ledger) -> tuple[int, ...]:
-    """A sample's address, whether it is rescaled, and the frames, height, width and channels of HR and then of LR."""
+    """A sample's address, whether it is normalized, and the frames, height, width and channels of HR and then of LR."""
     hr, lr = ledger.result(0), ledger.result(1)
-    return address, int(ledger.rescaled_at >= 0), hr.length, *hr.size, hr.channels, lr.length, *lr.size, lr.channels
+    return address, int(ledger.normalized_at >= 0), hr.length, *hr.size, hr.channels, lr.length, *lr.size, lr.channels
 
 
 @linked()

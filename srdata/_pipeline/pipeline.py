@@ -78,12 +78,12 @@ class Pipeline:
         self._is_compiled = all(map(is_compiled, self._transforms))
         self._multiple = 1
         self._depth = Depth()
-        self._needs_trial = self._needs_levels = self._rescales = False
+        self._needs_trial = self._needs_levels = self._normalizes = False
         # Drawing for a stand-in image finds, now, every fault that does not depend on the real one.
         drafts = self._rehearse((STAND_IN_SIDE, STAND_IN_SIDE, 3), FLOAT32, None)
         self._is_random = any(draft.was_random for draft, _ in drafts)
         self._needs_levels = any(draft.users_of_levels() for draft, _ in drafts)
-        self._rescales = all(draft.rescaled_at >= 0 for draft, _ in drafts)
+        self._normalizes = all(draft.normalized_at >= 0 for draft, _ in drafts)
         self._percentiles = sorted({each for draft, _ in drafts for each in draft.percentiles})
         if len(multiples := {draft.multiple for draft, _ in drafts}) == 1:
             self._multiple = multiples.pop()  # saves each sample from finding it out again

@@ -118,7 +118,7 @@ class Rows:
     def pixels(self, place: int) -> PixelFormat:
         """Of the results, apart from their channels."""
         pixels = self._origins[place].pixels
-        return pixels.rescaled(False) if self._table[place][1] else pixels
+        return pixels.normalized(False) if self._table[place][1] else pixels
 
     def dtypes(self) -> list[np.dtype]:
         """Of the results."""
@@ -209,9 +209,9 @@ def _first_ledger(drawn: Drawn) -> Ledger:
 def _rescaling_steps(drawn: Drawn) -> list[tuple[str, Step]]:
     """The first, and that of a ready-made LR, which follows it."""
     script = drawn.scripts[0]
-    steps = [script.steps[script.rescaled_at]]
+    steps = [script.steps[script.normalized_at]]
     if steps[0][0] == HR:
-        steps.append(script.steps[script.rescaled_at + 1])
+        steps.append(script.steps[script.normalized_at + 1])
     return steps
 
 
@@ -219,7 +219,7 @@ def _rescaling_steps(drawn: Drawn) -> list[tuple[str, Step]]:
 def _set_rescaling_steps(drawn: Drawn, steps: list[Step]) -> None:
     for script in drawn.scripts:
         for after, step in enumerate(steps):
-            place = script.rescaled_at + after
+            place = script.normalized_at + after
             if isinstance(step, Normalize):
                 script.steps[place] = script.steps[place][0], step
 

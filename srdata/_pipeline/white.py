@@ -26,7 +26,7 @@ class Depth:
 class HasLevels(Protocol):
     _depth: Depth
     _needs_levels: bool
-    _rescales: bool
+    _normalizes: bool
 
     @property
     def nodata(self) -> float | None: ...
@@ -40,7 +40,7 @@ class HasLevels(Protocol):
 
 def require_levels(pipeline: HasLevels, dtype: np.dtype) -> None:
     """For delivery from black at 0 to white at 1."""
-    if dtype == INT16 and not pipeline._rescales:
+    if dtype == INT16 and not pipeline._normalizes:
         levels_of(dtype, pipeline.black_level, pipeline.white_level)
 
 

@@ -118,7 +118,7 @@ class Ledger(Script):
             self.cuts[later] = self.cuts[later - 1] + 1
         self.cuts[before] = place
         self.stream_at += self.stream_at >= place
-        self.rescaled_at += self.rescaled_at >= place
+        self.normalized_at += self.normalized_at >= place
         self._retrace_frames()
 
     def _convert(self, step: Step, target: str) -> None:
@@ -126,8 +126,8 @@ class Ledger(Script):
             self.hr_pixels = step.converted(self.hr_pixels)
         if target != HR:
             self.pixels = step.converted(self.pixels)
-        if step.rescales and self.rescaled_at < 0:
-            self.rescaled_at = len(self.steps) - 1
+        if step.normalizes and self.normalized_at < 0:
+            self.normalized_at = len(self.steps) - 1
 
     def _join_stream(self, target: str, place: int) -> None:
         if target != LR:

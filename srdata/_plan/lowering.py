@@ -70,14 +70,14 @@ class _Lowering:
     made: list[_Made]
     parted_in: int  # the stretch in which HR and LR cease to be one image, or -1 if they never were
     source_limit: Confine | None
-    rescaled_limit: Confine | None
+    normalized_limit: Confine | None
 
     def __init__(self, parts: Parts) -> None:
         script = parts.drawn.scripts[0]
         pixels = script.origin.pixels
         self.graph = Graph(pixels)
         self.graph.keeps_any_range = script.version > 1
-        self.graph.approximates_blurs = script.version > 1 and pixels.dtype == UINT8 and script.rescaled_at < 0
+        self.graph.approximates_blurs = script.version > 1 and pixels.dtype == UINT8 and script.normalized_at < 0
         self.graph.weighs_missing = parts.drawn.has_missing
         self.drawn = parts.drawn
         self.timeline = parts.timeline
@@ -85,7 +85,7 @@ class _Lowering:
         self.made = []
         self.parted_in = -1 if script.has_lr else script.stretch_at(script.shared_steps())
         self.source_limit = _limit_of_source(self.graph, script)
-        self.rescaled_limit = _limit_once_rescaled(script) if script.rescaled_at >= 0 else None
+        self.normalized_limit = _limit_once_normalized(script) if script.normalized_at >= 0 else None
 
     @linked()
     def add_output(self, side: int, frame: int) -> None:
@@ -135,7 +135,7 @@ class _Lowering:
         for place in range(first, end):
             target, step = script.steps[place]
             if is_on(target, side):
-                node = _lower(step, self.graph, node, self.rescaled_limit)
+                node = _lower(step, self.graph, node, self.normalized_limit)
         self.made.append(_Made((side, stretch, frame), node))
         return node
 
@@ -179,9 +179,9 @@ def _limit_of_source(graph: Graph, script: Script) -> Confine | None:
     return _limit(pixels.levels, below, above) if graph.keeps_any_range else None
 
 
-def _limit_once_rescaled(script: Script) -> Confine | None:
+def _limit_once_normalized(script: Script) -> Confine | None:
     """The same, for the values that lie beyond percentiles."""
-    pixels = script.origin.pixels.rescaled(True)
+    pixels = script.origin.pixels.normalized(True)
     _, below, above = _use_of_levels(script, script.steps_on_source_levels, len(script.steps), pixels)
     return _limit(pixels.levels, below, above)
 
@@ -229,7 +229,7 @@ def _prepare(step: Step, graph: Graph, image: Node) -> float:
 
 
 @linked("step")
-def _lower(step: Step, graph: Graph, image: Node, rescaled_limit: Confine | None) -> Node:
+def _lower(step: Step, graph: Graph, image: Node, normalized_limit: Confine | None) -> Node:
     given = _offset(graph, image, _prepare(step, graph, image))
     pixels = image.pixels
     if graph.weighs_missing:
@@ -240,8 +240,8 @@ def _lower(step: Step, graph: Graph, image: Node, rescaled_limit: Confine | None
         result = step.lower(graph, with_alpha_of(graph, given, given, False) if spares_alpha else given)
         if spares_alpha:
             result = with_alpha_of(graph, result, given, pixels.is_integer and step.leaves_integral(False, pixels))
-    if step.rescales:
-        return _limited(graph, result, rescaled_limit) if result.pixels.is_open else result
+    if step.normalizes:
+        return _limited(graph, result, normalized_limit) if result.pixels.is_open else result
     result.origin = given.origin
     return result
 

@@ -45,7 +45,7 @@ class PixelFormat(NamedTuple):
     def with_channels(self, channels: int) -> "PixelFormat":
         return self._replace(channels=channels)
 
-    def rescaled(self, is_open: bool) -> "PixelFormat":
+    def normalized(self, is_open: bool) -> "PixelFormat":
         """As floats with black at 0 and white at 1, in which only NaN stands for no data."""
         return PixelFormat(FLOAT32, self.channels, Levels(0.0, 1.0), False, None, is_open)
 

@@ -68,14 +68,14 @@ class Script:
     steps: list[tuple[str, Step]]
     cuts: list[int]  # the places of the steps across frames
     stream_at: int  # the place of the last video codec, or -1
-    rescaled_at: int  # the place of the first step that makes floats from 0 to 1, or -1
+    normalized_at: int  # the place of the first step that makes floats from 0 to 1, or -1
     version: int  # under version 1, no blur is approximated, and all that is rounded is clipped to the levels
 
     def __init__(self, origin: Origin) -> None:
         self.origin = origin
         self.steps = []
         self.cuts = []
-        self.stream_at = self.rescaled_at = -1
+        self.stream_at = self.normalized_at = -1
         self.version = VERSION
 
     @property
@@ -98,7 +98,7 @@ class Script:
     @property
     def steps_on_source_levels(self) -> int:
         """How many steps see the source's own black and white."""
-        return len(self.steps) if self.rescaled_at < 0 else self.rescaled_at + 1
+        return len(self.steps) if self.normalized_at < 0 else self.normalized_at + 1
 
     def stretch(self, number: int) -> tuple[int, int]:
         """The first place and the end of the steps that follow so many cuts."""

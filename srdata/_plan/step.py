@@ -20,7 +20,7 @@ class Step:
     moves_only: ClassVar[bool] = False  # rearranges pixels, and changes no value
     may_move: ClassVar[bool] = False  # whether it defines `move`
     may_convert: ClassVar[bool] = False  # whether it defines `converted`
-    rescales: ClassVar[bool] = False  # gives floats from 0 to 1, whatever it takes
+    normalizes: ClassVar[bool] = False  # gives floats from 0 to 1, whatever it takes
     takes_own_values: ClassVar[bool] = False  # takes them as the image holds them, and not with black at 0
     is_linear: ClassVar[bool] = False  # each value is a sum of its channel's neighbours, whose weights sum to 1
     across_frames: ClassVar[bool] = False  # whether it is a `FrameStep`

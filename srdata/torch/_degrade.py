@@ -83,7 +83,7 @@ def degrade(
         for place in range(count if percentiles_needed(pipeline) else 0):
             rows.measure(place, on_host(place)[0], Percentiles())
         if len({rows.pixels(place) for place in range(count)}) > 1:
-            raise ValueError("The pipeline rescales only some samples, which degrade cannot mix. Give that step p=1.")
+            raise ValueError("The pipeline normalizes only some samples, which degrade cannot mix. Give that step p=1.")
         check_delivery(rows.dtypes()[0], delivery.dtype)
         for place in range(count if pipeline.nodata is not None else 0):
             rows.expect_missing(place)  # to look for it would be to wait for the device

@@ -87,7 +87,7 @@ class Normalize(Builtin):
 
     def _add_to(self, draft: Draft, rng: Rng) -> None:
         refuse_alpha(self, draft)
-        if draft.rescaled_at >= 0 or draft.mosaic_by is not None:
+        if draft.normalized_at >= 0 or draft.mosaic_by is not None:
             raise ValueError(f"{self} measures the source, whose units or channels have changed by then. Put it first.")
         for options in self._options:
             draft.may_need_percentiles(options)

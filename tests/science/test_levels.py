@@ -102,7 +102,7 @@ def test_white_is_exactly_1_for_any_window():
     assert all(made([T.Window(0, high)], image).hr[0, high] == 1 for high in range(1, 300, 2))
 
 
-def test_what_cannot_be_rescaled_is_refused():
+def test_what_cannot_be_normalized_is_refused():
     with pytest.raises(ValueError, match="high above every low"):
         T.Window(240, -160)
     with pytest.raises(ValueError, match="lower one for black"):

@@ -18,11 +18,11 @@ FURTHEST = 1e30
 _LEAST_SPAN = 1e-30
 
 
-class Rescaling(Step):
-    rescales = True
+class Normalizing(Step):
+    normalizes = True
 
     def converted(self, pixels: PixelFormat) -> PixelFormat:
-        return pixels.rescaled(False)
+        return pixels.normalized(False)
 
     def check(self, frame: Frame, integral: bool, pixels: PixelFormat) -> None:
         if pixels.has_alpha:
@@ -41,7 +41,7 @@ def _stretched(graph: Graph, image: Node, levels: Doubles2) -> Node:
 
 
 @dataclass(frozen=True)
-class ValueWindow(Rescaling, kind="value_window"):
+class ValueWindow(Normalizing, kind="value_window"):
     """Values beyond `low` and `high` are cut off."""
 
     low: float = stored(checks.number, -FURTHEST, FURTHEST)
@@ -78,7 +78,7 @@ def _measured(name: str, value: Any) -> tuple[tuple[float, ...], ...] | None:
 
 
 @dataclass(frozen=True)
-class Normalize(Rescaling, kind="normalize"):
+class Normalize(Normalizing, kind="normalize"):
     """The percentiles `low` and `high` of the whole source are its `levels`. They are None until it has been seen."""
 
     low: float = stored(checks.number, 0, 100)
@@ -89,7 +89,7 @@ class Normalize(Rescaling, kind="normalize"):
     takes_own_values = True
 
     def converted(self, pixels: PixelFormat) -> PixelFormat:
-        return pixels.rescaled(True)
+        return pixels.normalized(True)
 
     def is_per_value(self) -> bool:
         return True

@@ -11,14 +11,14 @@ from srdata._plan.graph import Graph, Node
 from srdata._plan.pixels import PixelFormat
 from srdata._plan.step import Step, stored
 from srdata._plan.steps.camera import invertible
-from srdata._plan.steps.levels import Rescaling
+from srdata._plan.steps.levels import Normalizing
 from srdata._tables import camera
 
 _MEAN_OF_COLOURS = np.full((3, 3), 1 / 3, np.float32)
 
 
 @dataclass(frozen=True)
-class Unprocess(Rescaling, kind="unprocess"):
+class Unprocess(Normalizing, kind="unprocess"):
     """Undo the tone curve and gamma, take the colours to the camera's, and undo its white balance and exposure.
 
     An image without colour gets only the curve and the exposure.
