@@ -38,6 +38,7 @@ PUBLISHED = (
     "Accuracy of `measure_shift`",
     "Accuracy of `align`",
     "What `align` calls reliable",
+    "`align` through a lens",
     "Accuracy of `fit_recipe`",
     "Accuracy of `fit_recipe` without pairs",
     "Time of `srdata fit` without pairs",

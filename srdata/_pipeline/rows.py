@@ -169,9 +169,9 @@ class Rows:
             if self._samples[place] is not sample:
                 self._table[place] = list(self._row_from_python(place))
         elif self._table[place][1]:
-            entries = self.space.call(_rescaling_steps, self.drawn(place))
+            entries = self.space.call(_normalizing_steps, self.drawn(place))
             steps = [percentiles.measured(self._origins[place], images, *entry) for entry in entries]
-            self.space.call(_set_rescaling_steps, self.drawn(place), steps)
+            self.space.call(_set_normalizing_steps, self.drawn(place), steps)
 
     def run(
         self, sources: Sequence[list[Any]], tells: Sequence[Tell | None], targets: Sequence[tuple[int, int]], form: Form
@@ -206,7 +206,7 @@ def _first_ledger(drawn: Drawn) -> Ledger:
 
 
 @linked()
-def _rescaling_steps(drawn: Drawn) -> list[tuple[str, Step]]:
+def _normalizing_steps(drawn: Drawn) -> list[tuple[str, Step]]:
     """The first, and that of a ready-made LR, which follows it."""
     script = drawn.scripts[0]
     steps = [script.steps[script.normalized_at]]
@@ -216,7 +216,7 @@ def _rescaling_steps(drawn: Drawn) -> list[tuple[str, Step]]:
 
 
 @linked()
-def _set_rescaling_steps(drawn: Drawn, steps: list[Step]) -> None:
+def _set_normalizing_steps(drawn: Drawn, steps: list[Step]) -> None:
     for script in drawn.scripts:
         for after, step in enumerate(steps):
             place = script.normalized_at + after
