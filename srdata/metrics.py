@@ -32,6 +32,7 @@ def psnr(
     """Return the peak signal-to-noise ratio of two images of one shape and depth, in dB. Equal images give infinity.
 
     Papers use `y=True, shave=scale`. A clip, a batch or a batch of clips gets the mean of its frames' scores.
+    Pixels that a masked array hides in any band are left out.
 
     Args:
         y: Compare luma, as MATLAB's rgb2ycbcr gives it. A gray image is used as it is.
@@ -48,8 +49,11 @@ def psnr(
     48.13
     """
     options = check_comparison(y, shave, round_y, value_range, black_level, white_level, alpha)
-    errors = (float(np.mean((first - second) ** 2)) for first, second in _compared_frames(a, b, options, smallest=1))
-    return statistics.fmean(-10 * math.log10(error) if error else math.inf for error in errors)
+    errors = (
+        float(np.mean((first - second) ** 2, where=True if holes is None else ~holes))
+        for first, second, holes in _compared_frames(a, b, options, smallest=1)
+    )
+    return _mean([-10 * math.log10(error) if error else math.inf for error in errors])
 
 
 def ssim(
@@ -73,11 +77,18 @@ def ssim(
     1.0
     """
     options = check_comparison(y, shave, round_y, value_range, black_level, white_level, alpha)
-    return statistics.fmean(
-        float(np.mean(similarity(first_plane, second_plane, _local_mean)))
-        for first, second in _compared_frames(a, b, options, smallest=len(WINDOW))
-        for first_plane, second_plane in zip(first, second, strict=True)
-    )
+    scores = []
+    for first, second, holes in _compared_frames(a, b, options, smallest=len(WINDOW)):
+        is_whole = np.True_ if holes is None else _local_mean(holes.astype(FLOAT64)) == 0
+        for planes in zip(first, second, strict=True) if is_whole.any() else ():
+            scores.append(float(np.mean(similarity(*planes, _local_mean), where=is_whole)))
+    return _mean(scores)
+
+
+def _mean(scores: list[float]) -> float:
+    if not scores:
+        raise ImageError("Too much of the images is no data, so they have no score. Leave them out.")
+    return statistics.fmean(scores)
 
 
 def _local_mean(plane: np.ndarray) -> np.ndarray:
@@ -89,17 +100,39 @@ def _local_mean(plane: np.ndarray) -> np.ndarray:
     return result
 
 
-def _compared_frames(a: ArrayLike, b: ArrayLike, options: Comparison, *, smallest: int) -> Iterator[list[np.ndarray]]:
-    """What is compared of each pair of frames, as (C, H, W) float64."""
+def _compared_frames(
+    a: ArrayLike, b: ArrayLike, options: Comparison, *, smallest: int
+) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray | None]]:
+    """What is compared of each pair of frames, as (C, H, W) float64, and which of its pixels are masked, if any."""
     first, second = _as_frames(a, "a"), _as_frames(b, "b")
     _check_comparable(first, second)
+    masks = [np.ma.getmaskarray(image) for image in (a, b) if isinstance(image, np.ma.MaskedArray)]
+    holes = np.any([mask.reshape(first.shape) for mask in masks], axis=(0, -1)) if masks else None
+    if holes is not None:
+        first, second = (_blackened(frames, holes, options) for frames in (first, second))
+    if first.dtype.kind == "f" and not (np.isfinite(first).all() and np.isfinite(second).all()):
+        raise ImageError(
+            "An image holds NaN or infinity, so it has no score. If that is no data, give np.ma.masked_invalid of it."
+        )
     is_declared = any(getattr(image, "has_transparency_data", False) for image in (a, b))
     if is_declared and options.alpha is None and first.shape[-1] in (2, 4):
         options = options._replace(alpha="premultiply")
     first, second = (np.moveaxis(frames, -1, -3) for frames in (first, second))
     options = settle_by_values(first, second, first.dtype, options)
     for at in np.ndindex(first.shape[:-3]):
-        yield compared_values(first[at].astype(FLOAT64), second[at].astype(FLOAT64), first.dtype, options, smallest)
+        one, other = compared_values(
+            first[at].astype(FLOAT64), second[at].astype(FLOAT64), first.dtype, options, smallest
+        )
+        inner = slice(options.shave, -options.shave or None)
+        if holes is None:
+            yield one, other, None
+        elif not (shaved := holes[at][inner, inner]).all():
+            yield one, other, shaved
+
+
+def _blackened(frames: np.ndarray, holes: np.ndarray, options: Comparison) -> np.ndarray:
+    """So that what lies under a mask is not taken for a sign of another range."""
+    return np.where(holes[..., None], frames.dtype.type(options.black_level or 0), frames)
 
 
 def _as_frames(images: ArrayLike, name: str) -> np.ndarray:
@@ -120,5 +153,3 @@ def _check_comparable(a: np.ndarray, b: np.ndarray) -> None:
             f"The images are {a.dtype} and {b.dtype}. Give both the same depth; papers round a network's output to "
             "that of the reference."
         )
-    if a.dtype.kind == "f" and not (np.isfinite(a).all() and np.isfinite(b).all()):
-        raise ImageError("An image holds NaN or infinity, so it has no score. Replace those values.")

@@ -113,6 +113,8 @@ def _to_array(image: Any, name: str) -> np.ndarray:
         raise TypeError(f"{name} is the path {image!r:.200}, not pixels. Open it with srdata.read_image first.")
     if not hasattr(image, "__array__"):
         raise TypeError(f"{name} is of type {type(image).__name__}. Pass a NumPy array or a PIL image.")
+    if type(image).__name__ == "SymbolicTensor":
+        raise TypeError(f"{name} is a tensor in a TensorFlow graph, and has no pixels yet. Use srdata.tf.map_fn.")
     return np.asarray(image)
 
 
@@ -147,8 +149,13 @@ def stored_pixels(image: Any, name: str = "image") -> np.ndarray:
     return array
 
 
-def detail(image: np.ndarray, white: float) -> float:
-    """What `skip_flat` measures: the mean absolute difference between neighbouring values, in 1/255 of white."""
+def detail(image: np.ndarray, white: float, nodata: float | None = None) -> float:
+    """What `skip_flat` measures: the mean absolute difference between neighbouring values, in 1/255 of white.
+
+    The edge of no-data is no detail, so that empty ground counts as flat.
+    """
+    if nodata is not None:
+        image = np.where(image == nodata, np.float32(np.nan), image)
     values = image if image.dtype.kind == "f" else image.astype(np.int32)
     steps = [np.abs(np.diff(values, axis=axis)) for axis in (0, 1)]
     steps = [each[each == each] for each in steps] if image.dtype.kind == "f" else steps  # NaN is no data

@@ -56,7 +56,8 @@ def size(name: str, value: Any) -> tuple[int, int]:
     """(height, width), from a pair or from one side of a square."""
     sides = tuple(value) if isinstance(value, (tuple, list)) or getattr(value, "ndim", 0) == 1 else (value, value)
     if len(sides) != 2:
-        raise ValueError(f"{name} is {brief(value)}. Give (height, width).")
+        in_depth = " T.RandomFrames crops a volume in depth." * (len(sides) == 3 and "Crop" in name)
+        raise ValueError(f"{name} is {brief(value)}. Give (height, width).{in_depth}")
     return integer(name, sides[0], 1, MAX_SIDE), integer(name, sides[1], 1, MAX_SIDE)
 
 

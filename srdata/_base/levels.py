@@ -13,6 +13,9 @@ SHALLOW_TOP = 2**14  # uint16 that stays below this may well have fewer than 16 
 _FURTHEST = 1e12
 _MOST_EXCESS = 0.05  # the mean of how far values lie beyond the levels, in spans, with one span at most for each
 _JUDGED_SIDE = 256
+_OVERSHOOT = 1.25  # a resizer that knows only the dtype rings past a 12-bit white
+_SPANS = [2**bits - 1 for bits in (8, 10, 12, 14, 16)]
+_WIDEST_UNIT_RANGE = 4  # floats that span more were not meant for 0..1
 
 
 class Levels(NamedTuple):
@@ -30,6 +33,20 @@ def check_levels(black_level: object, white_level: object) -> tuple[float | None
         return None, None if white_level is None else checks.number("white_level", white_level, 1e-6, _FURTHEST)
     black = checks.number("black_level", black_level, -_FURTHEST, _FURTHEST)
     return black, None if white_level is None else checks.number("white_level", white_level, black + 1e-6, _FURTHEST)
+
+
+def full_range(dtype: np.dtype) -> Levels:
+    return Levels(0, WHITE[dtype])
+
+
+def levels_holding(dtype: np.dtype, low: float, high: float) -> Levels:
+    """The fewest usual bits that hold these values, or 0..1 for floats that come near it."""
+    if dtype.kind == "f":
+        if high - low <= _WIDEST_UNIT_RANGE:
+            return full_range(dtype)
+        low = low if -low > (_OVERSHOOT - 1) * high else 0
+    span = next((span for span in _SPANS if high - low <= _OVERSHOOT * span), high - low)
+    return Levels(low, low + span)
 
 
 def levels_of(dtype: np.dtype, black_level: float | None, white_level: float | None) -> Levels:

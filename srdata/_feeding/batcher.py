@@ -18,10 +18,12 @@ from srdata._feeding.fields import VALID, Fields
 from srdata._feeding.inputs import Inputs, Patching, VisitOrigin, check_patching, named_error
 from srdata._feeding.keeping import Lock, allowance_of
 from srdata._feeding.layouts import layout_of
+from srdata._feeding.levels import check_white_of
 from srdata._feeding.mixing import Component
 from srdata._feeding.options import Options
 from srdata._feeding.orders import reuse_spacing
 from srdata._feeding.pixels import make_pixels
+from srdata._feeding.raw_pairs import tell_of_lost_pattern
 from srdata._feeding.reading import ItemReader, Keeping
 from srdata._feeding.renaming import check_keys
 from srdata._feeding.sampler import MOST_REUSE, Key, Keys
@@ -60,7 +62,9 @@ class Batcher:
         self.pipelines = [component.pipeline for component in self.components]
         self.fields = None
         if options.fields is not None:
-            self.fields = Fields(options.fields, self._columns(options.fields), self.pipelines, options.kernel_size)
+            columns = self._columns(options.fields)
+            self.fields = Fields(options.fields, columns, self.pipelines, options.kernel_size)
+            self.fields.valid_in_some = VALID not in columns and any(_has_valid_mask(c.source) for c in self.components)
         self.new_names = check_keys(options.keys, [*OF_EVERY_BATCH, *(self.fields.names if self.fields else ())])
         self._readers = self._new_readers(is_shared=False)
 
@@ -111,7 +115,10 @@ class Batcher:
             if self.fields:
                 self.fields.check_shapes(own["hr"], own["lr"])
             self._check_columns(component.source)
+            if self._patching.skip_flat:
+                check_white_of(component.source, component.pipeline)
             refuse_misaligned(component.source, component.pipeline.allow_shift, component.pipeline.nodata)
+            tell_of_lost_pattern(component.source, component.pipeline)
         return shapes
 
     def inputs(self, keys: Keys) -> Inputs:
@@ -186,6 +193,8 @@ class Batcher:
                 return component.source.name(visit.item)
             if name == "source" and component.name:
                 return component.name
+            if name == VALID and self.fields and self.fields.valid_in_some and not _has_valid_mask(component.source):
+                return None
             if name not in values:  # all the patches of a visit ask for it
                 values[name] = self._readers[visit.part].value(visit.item, self._first_use(visit.key), name)
             return values[name]
@@ -207,15 +216,13 @@ class Batcher:
         in_use = 2 * reuse_spacing(reuse, visits) + visits if reuse > 1 else 0
         keeping = Keeping(allowance_of(self.options.memory), is_shared, reuse, in_use)
         companions = [name for name, kind in self.fields.kinds.items() if kind != META] if self.fields else []
-        if self._patching.min_valid and all(_has_valid_mask(each.source) for each in self.components):
-            companions.append(VALID)
+        reads_valid = self._patching.min_valid or (self.fields and VALID in self.fields.names)
         uses = [(id(each.source), (each.pipeline.black_level, each.pipeline.white_level)) for each in self.components]
         sharers = Counter(uses)
         readers = {}
         for use, component in dict(zip(uses, self.components, strict=True)).items():
-            readers[use] = ItemReader(
-                component.source, keeping._replace(in_use=in_use * sharers[use]), companions, use[1]
-            )
+            own = [*companions, VALID] if reads_valid and _has_valid_mask(component.source) else companions
+            readers[use] = ItemReader(component.source, keeping._replace(in_use=in_use * sharers[use]), own, use[1])
         return [readers[use] for use in uses]
 
     def _columns(self, fields: Any) -> dict[str, str]:
@@ -223,7 +230,8 @@ class Batcher:
         first, *others = (columns_of(component.source) for component in self.components)
         shared = {name: kind for name, kind in first.items() if all(each.get(name) == kind for each in others)}
         for component in self.components if others and isinstance(fields, (list, tuple)) else ():
-            held = {name for each in (first, *others) for name in each} - {*columns_of(component.source), *OF_THE_VISIT}
+            held = {name for each in (first, *others) for name in each} - {VALID, *OF_THE_VISIT}
+            held -= {*columns_of(component.source)}
             if absent := [name for name in fields if name in held]:
                 raise ValueError(
                     f"fields has {absent[0]!r}, which {component.name} lacks. Give every source that field. To give "

@@ -61,6 +61,7 @@ class Fields:
         # Metadata often has a column called scale, and whoever stored one means that.
         of_the_plan = {*OF_THE_PLAN, *UNLESS_STORED} - ({"scale", *UNLESS_STORED} & {*columns})
         self.kinds = {name: columns[name] for name in self.names if name not in of_the_plan}
+        self.valid_in_some = False  # whether only some sources of a mix have a mask of that name
         self.need_every_frame = bool({"plan", "motion", "hr_plain"} & {*self.names})
         self.kernel_size = kernel_side(pipelines, kernel_size) if "kernel" in self.names else None
         if "motion" in self.names and "motion" not in self.kinds and not all(map(_makes_bursts, pipelines)):
@@ -91,7 +92,9 @@ class Fields:
             if name == "flat_draws":
                 values[name] = flat_draws
             elif name == VALID and self.kinds.get(VALID, MASK) == MASK:
-                valid = valid_field(plan(), images, column(VALID) if VALID in self.kinds else None)
+                stored = column(VALID) if VALID in self.kinds or self.valid_in_some else None
+                valid = valid_field(plan(), images, stored)
+                valid = valid != 0 if self.valid_in_some else valid
                 values[name] = Layer(valid, None, _has_channels(plan(), valid))
             elif name == "motion" and self.kinds.get(name) == META:
                 moved = carried_motion(plan(), column(name))

@@ -6,6 +6,7 @@ What comes first is kept, and nothing is evicted: in a shuffled epoch every item
 import contextlib
 import itertools
 import json
+import math
 import mmap
 import os
 import sys
@@ -86,6 +87,7 @@ class Shelf:
 
     def __init__(self, count: int, allowance: Allowance, is_shared: bool, common: "_Common | None" = None) -> None:
         self.ready: dict[Any, Arrays] = {}
+        self.nodata: dict[int, float] = {}  # that an item's file declares. It is set first, and shared with the pixels
         self._count = count
         self._allowance = allowance
         self._is_shared = is_shared
@@ -108,7 +110,10 @@ class Shelf:
     def get(self, item: int) -> Arrays | None:
         if item not in self.ready and self._common:
             with self._allowance.lock:  # the system's lock holds off only other processes
-                if arrays := self._common.get(item):
+                arrays, nodata = self._common.get(item)
+                if nodata is not None:
+                    self.nodata[item] = math.nan if math.isnan(nodata) else nodata
+                if arrays:
                     self.ready[item] = arrays
         return self.ready.get(item)
 
@@ -126,7 +131,7 @@ class Shelf:
         reserve = pixels * min(spared, self._count - len(self.ready) - 1)
         with self._allowance.lock:
             if self._common and pixels:
-                self._common.put(item, arrays, lambda: self._allowance.room() - reserve)
+                self._common.put(item, arrays, self.nodata.get(item), lambda: self._allowance.room() - reserve)
                 return self.get(item)
             if item in self.ready:  # another thread has kept it meanwhile
                 return self.ready[item]
@@ -165,15 +170,16 @@ class _Common:
     def used(self) -> int:
         return int(self._table[0])
 
-    def get(self, item: int) -> Arrays | None:
+    def get(self, item: int) -> tuple[Arrays | None, float | None]:
+        """Its arrays, and their no-data value."""
         if self._table[item + 1] <= 0:
-            return None
+            return None, None
         with self._locked():  # so that the entry is not read while it is being written
             start = int(self._table[item + 1])
-        layout = json.loads(self._bytes[start : start + _LAYOUT_BYTES].tobytes())
-        return [np.ndarray(shape, dtype, self._bytes, start + offset) for shape, dtype, offset in layout]
+        layout, nodata = json.loads(self._bytes[start : start + _LAYOUT_BYTES].tobytes())
+        return [np.ndarray(shape, dtype, self._bytes, start + offset) for shape, dtype, offset in layout], nodata
 
-    def put(self, item: int, arrays: Arrays, room: Callable[[], int]) -> None:
+    def put(self, item: int, arrays: Arrays, nodata: float | None, room: Callable[[], int]) -> None:
         *offsets, size = itertools.accumulate((_aligned(array.nbytes) for array in arrays), initial=_LAYOUT_BYTES)
         layout = [(array.shape, array.dtype.str, offset) for array, offset in zip(arrays, offsets, strict=True)]
         # Where the system has no page left, a write fails. Through the mapping, that would end the process.
@@ -184,7 +190,7 @@ class _Common:
                 start = self.size_for(self._count, self.used)
                 self._write(np.array([self.used + size], np.int64), 0)
                 self._write(np.array([_CLAIMED], np.int64), 8 * (item + 1))
-            self._write(np.frombuffer(json.dumps(layout).ljust(_LAYOUT_BYTES).encode(), np.uint8), start)
+            self._write(np.frombuffer(json.dumps([layout, nodata]).ljust(_LAYOUT_BYTES).encode(), np.uint8), start)
             for array, offset in zip(arrays, offsets, strict=True):
                 self._write(array, start + offset)
             with self._locked():

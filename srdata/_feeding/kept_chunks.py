@@ -107,8 +107,7 @@ class KeptChunks:
         needed = math.prod(_size(box)) * pixels.nbytes // math.prod(_size(window))
         if not self._shelf.has_room_for(needed):
             box = _overlap(box, window)
-            known.bytes_asked += pixels.nbytes
-        missing = []
+            missing = []
         block = image.read(*box)
         _copy(block, box, pixels, window)
         for corner in missing:

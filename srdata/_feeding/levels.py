@@ -5,13 +5,14 @@ from typing import Any
 
 import numpy as np
 
+from srdata._base.arrays import UINT16
 from srdata._base.errors import ImageError
 from srdata._base.levels import thinned
 from srdata._base.nodata import missing_in
 from srdata._feeding.declared import declared_nodata
 from srdata._pipeline.pair import as_sources
-from srdata._pipeline.pipeline import Pipeline, needs_levels, rehearse
-from srdata._pipeline.white import check_depths, depth_matters
+from srdata._pipeline.pipeline import Pipeline, needs_levels, normalizes, rehearse
+from srdata._pipeline.white import check_depths, depth_matters, uses_full_range
 from srdata._plan.plan import ledger_of
 from srdata._sources.source import Source, facts_table, label_of, pictures_of
 
@@ -20,16 +21,9 @@ _LOOKED_AT = 12
 
 def check_levels_of(source: Source, pipeline: Pipeline) -> None:
     """Refuse a source whose black or white the pipeline would mistake. Sources of plain bytes are not read."""
-    if not len(source):
-        return
-    items = np.unique(np.linspace(0, len(source) - 1, _LOOKED_AT).astype(int))
-    table = facts_table(source, items)
-    # An unreadable item is named when its turn comes.
-    readable = [(item, kind) for item, kind in zip(items.tolist(), table.which, strict=True) if kind >= 0]
-    dtypes = {item: [facts.header.dtype for facts in table.distinct[kind]] for item, kind in readable}
+    dtypes = _dtypes_of_some(source)
     shallow = [item for item, own in dtypes.items() if depth_matters(pipeline, own)]
-    samples = ([_without(side, declared) for side in sides] for _, sides, declared in _read(source, shallow, pipeline))
-    check_depths(pipeline, samples, label_of(source))
+    check_depths(pipeline, _valid_sides(source, shallow, pipeline), label_of(source))
     limited = [item for item, own in dtypes.items() if needs_levels(pipeline) and _may_exceed(pipeline, own)]
     for item, sides, declared in _read(source, limited, pipeline):
         hr, *lr = as_sources(sides[0], sides[1] if len(sides) > 1 else None, pipeline.black_level, pipeline.white_level)
@@ -43,6 +37,28 @@ def check_levels_of(source: Source, pipeline: Pipeline) -> None:
                     ledger_of(plan).check_values(_without(side, declared))
         except ImageError as error:
             raise ImageError(f"{source.name(item)} in {label_of(source)}: {error}") from None
+
+
+def check_white_of(source: Source, pipeline: Pipeline) -> None:
+    """For `skip_flat`, which measures against white whatever the pipeline does."""
+    if pipeline.white_level is None and not normalizes(pipeline):
+        deep = [item for item, own in _dtypes_of_some(source).items() if UINT16 in own]
+        uses_full_range(_valid_sides(source, deep, pipeline), pipeline.nodata, label_of(source), "skip_flat")
+
+
+def _dtypes_of_some(source: Source) -> dict[int, list[np.dtype]]:
+    """By item, those of its sides. An unreadable item is named when its turn comes."""
+    if not len(source):
+        return {}
+    items = np.unique(np.linspace(0, len(source) - 1, _LOOKED_AT).astype(int))
+    table = facts_table(source, items)
+    readable = [(item, kind) for item, kind in zip(items.tolist(), table.which, strict=True) if kind >= 0]
+    return {item: [facts.header.dtype for facts in table.distinct[kind]] for item, kind in readable}
+
+
+def _valid_sides(source: Source, items: list[int], pipeline: Pipeline) -> Iterator[list[Any]]:
+    for _, sides, declared in _read(source, items, pipeline):
+        yield [_without(side, declared) for side in sides]
 
 
 def _may_exceed(pipeline: Pipeline, dtypes: list[np.dtype]) -> bool:

@@ -18,7 +18,6 @@ from srdata._images.decoding import Facts, Header, Picture
 from srdata._pipeline.pair import as_sources
 from srdata._sources.source import (
     Source,
-    facts_of,
     is_news,
     label_of,
     options_of_clips,
@@ -28,6 +27,7 @@ from srdata._sources.source import (
 )
 
 GivenLevels = tuple[float | None, float | None]  # black and white, to which the shallower side of a pair is scaled
+_Read = tuple[Arrays, float | None]  # with the no-data value that their files declare
 _WATCHED_SECONDS = 5.0
 _BINDING_SHARE = 0.5  # of a worker's time. One that waits for the training spends less on decoding
 
@@ -50,9 +50,7 @@ class ItemReader:
         if clips:  # they overlap, so it is their frames that are kept
             of_frames = keeping._replace(in_use=keeping.in_use * (clips.frames or 1))
             frames = ItemReader(Source(table_of(source)), of_frames, companions, levels)
-        self.nodata: dict[int, float] = {}  # of the items that have been read, if their files declare one
-        self._asks_headers = keeping.is_shared  # since another process may have been the one to decode an item
-        self._images = _Decoded(source, partial(_images, frames, levels, self.nodata), keeping, keeps=not clips)
+        self._images = _Decoded(source, partial(_images, frames, levels), keeping, keeps=not clips)
         self._companions = {
             name: _Decoded(source, partial(_companion, frames, name), keeping, keeps=not clips) for name in companions
         }
@@ -63,16 +61,18 @@ class ItemReader:
         return self._images.shelf.ready
 
     @property
+    def nodata(self) -> dict[int, float]:
+        """Of the items that have been read, if their files declare one."""
+        return self._images.shelf.nodata
+
+    @property
     def runs_users_code(self) -> bool:
         """Whether the source is a dataset of the user's own."""
         return any(reader.runs_users_code for reader in table_of(self.source).readers)
 
     def images(self, item: int, visit: Hashable) -> Arrays:
         with self.turn:
-            images = self._images.fetch(item, visit)
-            if self._asks_headers and item in self.ready:
-                _note_nodata(self.nodata, item, facts_of(self.source, item))
-            return images
+            return self._images.fetch(item, visit)
 
     def value(self, item: int, visit: Hashable, column: str) -> Any:
         with self.turn:
@@ -85,7 +85,7 @@ class _Decoded:
     """One kind of arrays of a source. They come from the shelf, or are held for `reuse`, or are decoded anew."""
 
     def __init__(
-        self, source: Source, decode: Callable[[Source, int], Arrays], keeping: Keeping, *, keeps: bool = True
+        self, source: Source, decode: Callable[[Source, int], _Read], keeping: Keeping, *, keeps: bool = True
     ) -> None:
         self._source = source
         self._decode = decode
@@ -120,7 +120,9 @@ class _Decoded:
                 arrays, uses = self._held.pop(visit, (None, 0))
             if arrays is None:
                 start = time.perf_counter()
-                arrays = self._decode(self._source, item)
+                arrays, nodata = self._decode(self._source, item)
+                if nodata is not None:
+                    self.shelf.nodata[item] = nodata
                 if self._keeps and any(map(has_chunks, arrays)):
                     arrays = self._chunks.keep(item, arrays)
                 elif self._keeps and all(map(can_be_kept, arrays)) and _is_stored(self._source, item):
@@ -159,21 +161,13 @@ def _decoding_binds(keeping: Keeping) -> Notice:
     )
 
 
-def _note_nodata(nodata: dict[int, float], item: int, sides: Sequence[Facts]) -> None:
-    if (declared := declared_nodata(sides)) is not None:
-        nodata[item] = declared
-
-
-def _images(
-    frames: ItemReader | None, levels: GivenLevels, nodata: dict[int, float], source: Source, item: int
-) -> Arrays:
+def _images(frames: ItemReader | None, levels: GivenLevels, source: Source, item: int) -> _Read:
     pictures = pictures_of(source, item, partial(_frame, frames) if frames else None)
-    _note_nodata(nodata, item, [picture.facts for picture in pictures])
     pixels = [picture.pixels for picture in pictures]
     images = as_sources(pixels[0], pixels[1] if len(pixels) > 1 else None, *levels)
     if all(map(can_be_kept, pixels)):
-        return list(map(np.asarray, images))  # the shallower side is converted
-    return images
+        images = list(map(np.asarray, images))  # the shallower side is converted
+    return images, declared_nodata([picture.facts for picture in pictures])
 
 
 def _frame(frames: ItemReader, row: int) -> tuple[Picture, ...]:
@@ -182,8 +176,8 @@ def _frame(frames: ItemReader, row: int) -> tuple[Picture, ...]:
     return tuple(Picture(pixels, Facts(Header(pixels.shape, pixels.dtype), nodata=nodata)) for pixels in images)
 
 
-def _companion(frames: ItemReader | None, name: str, source: Source, item: int) -> Arrays:
-    return [value_of(source, item, name, (lambda row: frames.value(row, None, name)) if frames else None)]
+def _companion(frames: ItemReader | None, name: str, source: Source, item: int) -> _Read:
+    return [value_of(source, item, name, (lambda row: frames.value(row, None, name)) if frames else None)], None
 
 
 def _is_stored(source: Source, item: int) -> bool:

@@ -28,6 +28,7 @@ from srdata._sources.opening import Opening
 from srdata._sources.source import MASK, META, VALID, holds_pairs, label_of
 
 _VOTES, _MOST_ASKED = 3, 12  # pairs that settle the scale
+_NEARLY_ALL = 0.98
 
 
 def align_dataset(
@@ -63,7 +64,17 @@ def _show(inputs: SourceInputs, out: Path) -> list[str]:
             if PARTIAL_NAME.fullmatch(path.name):  # the page of a run that was killed
                 path.unlink()
         write_page(out, inputs.source, inputs.indices)
-    return [f"Before and after: {out / PAGE}"]
+    return [*_advice_on_valid(out), f"Before and after: {out / PAGE}"]
+
+
+def _advice_on_valid(out: Path) -> list[str]:
+    alignments = [pair.alignment for record in stored_records(out) for pair in record.pairs[:1] if pair.alignment]
+    if not alignments or (share := statistics.fmean(each["valid"] for each in alignments)) > _NEARLY_ALL:
+        return []
+    return [
+        f"On average, {1 - share:.0%} of a pair differs between its two shots. To keep crops away from that, give the "
+        'loader min_valid=0.9, or mask the loss with fields=["valid"].'
+    ]
 
 
 def _earlier_scale(out: Path) -> int | None:

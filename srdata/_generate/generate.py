@@ -11,7 +11,7 @@ from typing import Any
 from srdata._base import checks
 from srdata._base.errors import ImageError, require
 from srdata._base.notices import WarnOnce
-from srdata._feeding.levels import check_levels_of
+from srdata._feeding.levels import check_levels_of, check_white_of
 from srdata._generate.estimate import estimate
 from srdata._generate.finish import finish
 from srdata._generate.inputs import SourceInputs, check_links, find_inputs
@@ -143,6 +143,8 @@ def generate(
     _try_first_source(inputs, settings)
     for each in settings.pipelines.values():
         check_levels_of(inputs.source, each)
+        if skip_flat:
+            check_white_of(inputs.source, each)
     strictest = min(tolerance_of("allow_shift", each.allow_shift) for each in settings.pipelines.values())
     refuse_misaligned(inputs.source, strictest, next(iter(settings.pipelines.values())).nodata)
     return write_dataset(

@@ -184,9 +184,10 @@ class Maker:
 
     def _encode_hr(self, hr: np.ndarray, plan: Plan, draw: DrawnCopy, suffix: str) -> list[Encoded]:
         """Nothing for a tile that is too flat."""
-        if self._settings.skip_flat is not None and all(
-            _detail(frame, plan) < self._settings.skip_flat for frame in (hr if hr.ndim == 4 else [hr])
-        ):
+        pixels = ledger_of(plan).pixels
+        frames = hr if hr.ndim == 4 else [hr]
+        least = self._settings.skip_flat
+        if least is not None and all(detail(frame, pixels.white, pixels.nodata) < least for frame in frames):
             return []
         notes = self._notes(draw, plan, 0)
         return [encode(part, suffix, notes) for part in (hr if draw.frames else [hr])]
@@ -234,14 +235,6 @@ class Maker:
             role: ImageRecord(*self._put(pair.file_of(role), data, sha256), len(data), sha256, shape)
             for role, (data, sha256, shape) in encoded.items()
         }
-
-
-def _detail(image: np.ndarray, plan: Plan) -> float:
-    """The edge of no-data is no detail, so that empty ground counts as flat."""
-    pixels = ledger_of(plan).pixels
-    if pixels.nodata is not None:
-        image = np.where(image == pixels.nodata, np.float32(math.nan), image)
-    return detail(image, pixels.white)
 
 
 def _is_mostly_translucent(image: np.ndarray | Windowed) -> bool:

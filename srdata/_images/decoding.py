@@ -14,6 +14,7 @@ from srdata._base.arrays import check_shape
 from srdata._base.errors import ImageError, SetupError, Unreachable
 from srdata._base.frames import size_of, with_size
 from srdata._base.limits import check_block, check_pixels
+from srdata._base.nodata import missing_in
 from srdata._base.notices import Notice
 from srdata._base.windowed import Windowed
 from srdata._images import modes
@@ -91,6 +92,11 @@ class Facts(NamedTuple):
     nodata: float | None = None  # the value that its file declares for pixels without data. NaN is always `math.nan`
     georeference: Georeference | None = None  # known only once it is decoded
     identity: Hashable = None  # of its file, by whatever path or link that was reached
+
+    @property
+    def keeps_alpha(self) -> bool:
+        """Whether one of the delivered channels is alpha."""
+        return bool(self.bands and self.bands.alpha)
 
 
 class Picture(NamedTuple):
@@ -211,6 +217,15 @@ def in_memory(pixels: Any) -> np.ndarray:
     if isinstance(pixels, Windowed):
         return np.require(pixels.read(), requirements=("C_CONTIGUOUS", "WRITEABLE", "OWNDATA"))
     return pixels if type(pixels) is np.ndarray and not _is_mapped(pixels) else np.array(pixels, order="C")
+
+
+def as_array(picture: Picture) -> np.ndarray:
+    """A picture as users get it. Only a mask lets an array carry the no-data that its file declares."""
+    pixels = in_memory(picture.pixels)
+    nodata = picture.facts.nodata
+    if nodata is None or math.isnan(nodata):
+        return pixels
+    return np.ma.MaskedArray(pixels, missing_in(pixels, nodata), fill_value=nodata)
 
 
 def _is_mapped(image: Any) -> bool:

@@ -13,7 +13,7 @@ from srdata._base.errors import ImageError, suggestion
 from srdata._base.files import write_atomically
 from srdata._base.notices import WarnOnce
 from srdata._base.urls import Url, is_url
-from srdata._images.decoding import Header, Picture, check_reading, decode, in_memory, inspect
+from srdata._images.decoding import Header, Picture, as_array, check_reading, decode, inspect
 from srdata._images.formats import BY_SUFFIX, WRITTEN
 from srdata._images.formats.stored import Notes, channels_of, open_view
 from srdata._images.modes import shape_in_mode
@@ -31,7 +31,8 @@ def read_image(
 
     It reads PNG, JPEG, WebP, AVIF, HEIC, BMP, TIFF, .npy, GIF, PBM, PGM, PPM, TGA and JPEG XL. Depth is kept: up to
     8 bits give uint8 and up to 16 give uint16, both scaled to the dtype's range; int16 and floats stay as they are.
-    Palettes, CMYK and Lab become RGB. Gray and RGB values are never changed by an ICC profile.
+    Palettes, CMYK and Lab become RGB. Gray and RGB values are never changed by an ICC profile. A GeoTIFF keeps its
+    counts at any depth, and gives a masked array if it declares a no-data value.
 
     Args:
         path: Give a path, the file's bytes, or the file opened as binary. Its content decides the format, not its
@@ -143,4 +144,4 @@ def _with_warnings(picture: Picture, name: str, mode: str | None) -> np.ndarray:
     for notice in facts.notices + (first_page_notice(facts.pages),) * (facts.pages > 1):
         if _WARN_ONCE.is_new(notice, about=str(Path(name).absolute().parent)):
             notice.warn(1, example=name, bound="at least")
-    return in_memory(picture.pixels)
+    return as_array(picture)

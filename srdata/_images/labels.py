@@ -10,6 +10,7 @@ from typing import Any, BinaryIO
 import numpy as np
 from PIL import Image, ImageOps
 
+from srdata._base.arrays import FLOAT32, FLOAT64
 from srdata._base.errors import ImageError
 from srdata._base.limits import check_pixels
 from srdata._base.windowed import Windowed, is_chunked, slabs
@@ -35,6 +36,24 @@ def decode_labels(
 
     For one `page` of a stack of images, a TIFF stack gives that page. A volume of one channel is (Z, H, W).
     """
+    picture = _decode_labels(file, name, reading, page, reopening)
+    nodata = picture.facts.nodata
+    return picture if reading.labels == "mask" or nodata is None else _with_nan_for(nodata, picture)
+
+
+def _with_nan_for(nodata: float, guide: Picture) -> Picture:
+    """NaN stays no data through packs and datasets, which keep nothing but a guide's array."""
+    pixels, facts = guide
+    dtype = FLOAT64 if pixels.dtype == FLOAT64 else FLOAT32
+
+    def convert(values: np.ndarray) -> np.ndarray:
+        return np.where(values == nodata, dtype.type(np.nan), values.astype(dtype))
+
+    converted = pixels.converted(convert, pixels.shape, dtype) if isinstance(pixels, Windowed) else convert(pixels)
+    return Picture(converted, facts._replace(header=Header(pixels.shape, dtype), nodata=math.nan))
+
+
+def _decode_labels(file: BinaryIO, name: str, reading: Reading, page: int, reopening: Reopening | None) -> Picture:
     format = recognise(file.read(SIGNATURE_BYTES))
     kind = format and format.name
     file.seek(0)

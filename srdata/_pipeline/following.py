@@ -10,13 +10,14 @@ from srdata._base import checks
 from srdata._base.arrays import FLOAT32, FLOAT64, WHITE
 from srdata._base.errors import AlignmentError, ImageError
 from srdata._base.frames import Frames
+from srdata._base.nodata import with_nans
 from srdata._base.windowed import Windowed, is_chunked
 from srdata._cpu.resize import resize
 from srdata._plan.geometry import Size, format_size
 from srdata._plan.plan import ClipPlan, Plan, ledger_of
 from srdata._plan.script import LR
 from srdata._plan.steps.crop import Orient, Pad, Window
-from srdata._plan.steps.raw import Mosaic
+from srdata._plan.steps.raw import Mosaic, Unpack
 from srdata._plan.steps.resample import Resample
 
 
@@ -133,6 +134,9 @@ def follow(plan: Plan, name: str, array: Any, is_mask: bool) -> np.ndarray:
         elif isinstance(step, Mosaic):  # the companion keeps its pixels, and so has twice as many as HR from here on
             size = (size[0] // 2, size[1] // 2)
             scale = scale / 2
+        elif isinstance(step, Unpack):
+            size = (2 * size[0], 2 * size[1])
+            scale = scale * 2
         else:
             raise AlignmentError(f"{name} cannot follow the step {step.kind}. Leave it out.")
     scaled("the end of the plan", *size)
@@ -162,6 +166,9 @@ def _resized(array: np.ndarray, size: Size, step: Pad | Resample, is_mask: bool)
         )
         return array[rows][:, columns]
     options: dict[str, Any] = step.method._asdict() | {"rounding": None if step.rounding == "never" else step.rounding}
+    if array.dtype.kind == "f" and (holes := np.isnan(array)).any():
+        with_holes = np.ma.MaskedArray(array if array.dtype in WHITE else array.astype(FLOAT32), holes)
+        return with_nans(resize(with_holes, size, **options)).astype(array.dtype)
     if array.dtype in WHITE:
         return resize(array, size, **options)
     result = resize(array.astype(FLOAT32 if array.dtype.kind == "f" else FLOAT64), size, **options)

@@ -210,7 +210,7 @@ class Pipeline:
         if black is None and dtype == INT16 and not self._needs_levels:
             black = np.iinfo(INT16).min
         alpha = self._alpha or ("premultiply" if has_alpha else None)
-        nodata = declared_nodata if self._nodata is None and not has_alpha else self._nodata
+        nodata = declared_nodata if self._nodata is None and alpha != "premultiply" else self._nodata
         setup = _setup(shape, dtype, lr_shape, multiple, self._tolerance, black, self._white_level, alpha, nodata)
         wanted = Draw(self._group, setup, key, variant, self._is_compiled)
         if self._needs_trial and max(shape) < STAND_IN_SIDE:
@@ -322,6 +322,11 @@ def percentiles_needed(pipeline: Pipeline) -> list[float]:
 def needs_levels(pipeline: Pipeline) -> bool:
     """Whether some step depends on black and white."""
     return pipeline._needs_levels
+
+
+def normalizes(pipeline: Pipeline) -> bool:
+    """Whether every draw maps the source's values to 0..1."""
+    return pipeline._normalizes
 
 
 def plan_of(sample: Draw) -> Plan:

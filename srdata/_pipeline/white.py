@@ -7,10 +7,9 @@ import numpy as np
 
 from srdata._base.arrays import INT16, UINT16, WHITE
 from srdata._base.errors import ImageError
-from srdata._base.levels import SHALLOW_TOP, levels_of, thinned
+from srdata._base.levels import SHALLOW_TOP, levels_holding, levels_of, thinned
 from srdata._base.nodata import valid_values
 
-_OVERSHOOT = 1.25  # a resizer that knows only the dtype rings past a white of 12 bits
 _MANY = 4  # images: so many that all stay within 14 bits are not merely dark
 
 
@@ -61,19 +60,25 @@ def depth_matters(pipeline: HasLevels, dtypes: Sequence[np.dtype]) -> bool:
 
 def check_depths(pipeline: HasLevels, samples: Iterable[Sequence[Any]], where: str = "The image") -> bool:
     """Refuse uint16 images or pairs that hold fewer bits, unless white is given. Returns whether they use them all."""
-    highest, count = 0, 0
+    relevant = (sides for sides in samples if depth_matters(pipeline, [side.dtype for side in sides]))
+    return uses_full_range(relevant, pipeline.nodata, where, "the pipeline")
+
+
+def uses_full_range(samples: Iterable[Sequence[Any]], nodata: float | None, where: str, user: str) -> bool:
+    """As `check_depths`, for some `user` of white."""
+    highest = 0
+    count = 0
     for sides in samples:
-        if depth_matters(pipeline, [side.dtype for side in sides]):
-            values = [valid_values(thinned(side), pipeline.nodata) for side in sides if side.dtype == UINT16]
-            values = [each for each in values if each.size]
-            highest = max([highest, *(int(each.max()) for each in values)])
-            count += any(each.min() < each.max() for each in values)  # a flat picture shows nothing
-            if highest >= SHALLOW_TOP:
-                return True
-    if count >= _MANY or (count and highest <= _OVERSHOOT * 2**12):
-        white = next(2**bits - 1 for bits in (8, 10, 12, 14) if highest <= _OVERSHOOT * 2**bits)
+        values = [valid_values(thinned(side), nodata) for side in sides if side.dtype == UINT16]
+        values = [each for each in values if each.size]
+        highest = max([highest, *(int(each.max()) for each in values)])
+        count += any(each.min() < each.max() for each in values)  # a flat picture shows nothing
+        if highest >= SHALLOW_TOP:
+            return True
+    white = levels_holding(UINT16, 0, highest).white
+    if count >= _MANY or (count and white < 2**12):
         raise ImageError(
-            f"{where} is uint16 but reaches only {highest}, so its white is not known, and the pipeline depends on it. "
+            f"{where} is uint16 but reaches only {highest}, so its white is not known, and {user} depends on it. "
             f"Give the true one, such as white_level={max(white, highest)}, or white_level=65535 if it is merely dark. "
             "On the command line, that is --white-level."
         )

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from srdata._images.decoding import Facts
+from srdata._images.decoding import Facts, in_memory
 from srdata._sources.kinds import is_generated
 from srdata._sources.manifest import check_finished
 from srdata._sources.match_names import Pairing
@@ -13,7 +13,7 @@ from srdata._sources.opening import Opening
 from srdata._sources.paired_tables import open_paired_tables
 from srdata._sources.pairs import UnequalStacks, in_pages, trimmed
 from srdata._sources.patterns import proposed_patterns
-from srdata._sources.source import Source, facts_of, holds_pairs, names_of
+from srdata._sources.source import Source, facts_of, holds_pairs, names_of, pictures_of
 from srdata._sources.table import Table, paired
 
 
@@ -33,16 +33,17 @@ class Matched(NamedTuple):
 
     def read(self, index: int) -> Any:
         """(hr, lr). The error for a pair that cannot be read names every file at fault."""
-        images, errors = [], []
+        images: list[Any] = []
+        errors = []
         for source in (self.hr, self.lr):
             try:
                 if source is not None:
-                    images.append(source[index])
+                    images += [in_memory(picture.pixels) for picture in pictures_of(source, index)]
             except (ValueError, OSError) as error:
                 errors.append(str(error))
         if errors:
             raise ValueError(" ".join(errors))
-        return images[0] if self.lr is None else tuple(images)
+        return tuple(images)
 
 
 def match(hr: Any, lr: Any, opening: Opening) -> Matched:
@@ -52,10 +53,11 @@ def match(hr: Any, lr: Any, opening: Opening) -> Matched:
     opening = opening._replace(is_judged=True)
     sides = open_paired_tables(hr, lr, opening)
     if sides.lr is None and not holds_pairs(Source(sides.hr)):
-        if split_by_role(sides.hr)[0] is sides.hr:
+        high, low = split_by_role(sides.hr)
+        if high is sides.hr or 4 * len(low) < len(high):  # a few names may hold a word such as blur by chance
             raise ValueError(
-                f"{sides.hr.label} holds single images, not pairs. Give the LR images too: srdata check HR LR"
-                + proposed_patterns(sides.hr.names())
+                f"{sides.hr.label} holds single images, not pairs. `srdata curate` judges those. To check pairs, give "
+                "the LR images too: srdata check HR LR" + proposed_patterns(sides.hr.names())
             )
         sides = open_paired_tables(hr, hr, opening)
     if sides.lr is None:

@@ -1,5 +1,6 @@
 """Finding which of the HR frames around it an LR frame shows."""
 
+import functools
 import math
 from collections.abc import Callable
 
@@ -26,6 +27,25 @@ def frame_offset(hr_frame: Callable[[int], np.ndarray | None], lr: np.ndarray) -
     while step and abs(best) < _FARTHEST and errors.setdefault(best + step, error(best + step)) < errors[best]:
         best += step
     return best if errors[best] < _CLEARLY * errors[0] else 0
+
+
+def depth_shift(hr_slice: Callable[[int], np.ndarray], depth: int, ratio: int, at: int, lr: np.ndarray) -> float:
+    """The HR slices by which what LR's slice `at` shows lies later than the `ratio` of them that it covers.
+
+    `hr_slice` gives each of HR's `depth` slices, without gaps.
+    """
+    hr_slice = functools.cache(hr_slice)
+    step = 0.5 if ratio > 1 else 1.0  # between the frames of a clip lies nothing
+
+    def slab(steps: int) -> np.ndarray | None:
+        start = at * ratio + steps * step
+        if not 0 <= start <= depth - ratio:
+            return None
+        places = np.arange(math.floor(start), math.ceil(start + ratio))
+        weights = np.minimum(places + 1, start + ratio) - np.maximum(places, start)
+        return np.average([hr_slice(place) for place in places.tolist()], axis=0, weights=weights)
+
+    return frame_offset(slab, lr) * step
 
 
 def unlikeness(hr: np.ndarray, lr: np.ndarray) -> float:

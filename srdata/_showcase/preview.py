@@ -53,10 +53,11 @@ def write_preview(
             f"--draws is {count} and --size is {size}, which make too large a sheet. "
             f"Ask for fewer draws, at most {MAX_SHOWN // size**2}, or for a smaller size."
         )
+    source_options = (source_options or {}) | {"unreadable": "skip"}  # a sheet needs only a few
     if frames is None:
-        source = open_source(src, lr, mode, **source_options or {})
+        source = open_source(src, lr, mode, **source_options)
     else:
-        source = clips_for_command(src, lr, mode, frames, source_options or {})
+        source = clips_for_command(src, lr, mode, frames, source_options)
         if (length := source.headers(0)[0].shape[0]) * count * size**2 > 2 * MAX_SHOWN:
             raise ValueError(f"{count} draws of {length} frames are too many to animate. Lower --frames or --draws.")
     _check_target(out, source, [Path(each) for each in (src, lr) if each])

@@ -1,5 +1,6 @@
 """zarr and HDF5 arrays as a reader. They are read only under the window that a plan needs."""
 
+import glob
 import os
 import re
 from collections.abc import Callable, Iterator
@@ -11,6 +12,7 @@ import numpy as np
 from srdata._base.arrays import check_shape, image_dtype, is_channels_first, looks_channels_first
 from srdata._base.errors import ImageError
 from srdata._base.limits import check_block
+from srdata._base.notices import Notice
 from srdata._base.urls import is_url, related
 from srdata._base.windowed import Windowed
 from srdata._images.axes import MOST_AXES, Axes, volume_axes
@@ -20,6 +22,7 @@ from srdata._images.labels import without_lone_channel
 from srdata._images.modes import bands_of_array
 from srdata._sources.array_stores import ArrayStore
 from srdata._sources.finding import Found, Query, among_parts
+from srdata._sources.folders import MEDIA_SUFFIXES, suffix_of
 from srdata._sources.matching import Side
 from srdata._sources.reader import FactsTable, Reader
 from srdata._sources.roles import name_roles
@@ -27,11 +30,44 @@ from srdata._sources.table import Table
 
 MAX_ITEMS = 10**8
 _STORE = re.compile(r"(.*?\.(zarr|h5|hdf5))(?:/(.*))?", re.IGNORECASE | re.DOTALL)
+_LABELS = re.compile(r"(^|/)(labels?|masks?|seg|segmentations?)(/|$)", re.IGNORECASE)
+_LABELS_LEFT_OUT = Notice(
+    "Labels are no images, and so the source leaves out",
+    "Name the array of images after the file's name, or name the labels in masks.",
+    noun="array",
+)
 
 
 def is_array_store(place: str) -> bool:
     found = _STORE.fullmatch(place.replace(os.sep, "/"))
     return found is not None and (is_url(place) or Path(found[1]).exists())
+
+
+def store_name(place: str) -> str:
+    """That of the file, without its folder, its extension and the array within it."""
+    found = _STORE.fullmatch(place.replace(os.sep, "/"))
+    return Path(found[1] if found else place).stem
+
+
+def stores_in(place: str) -> list[str]:
+    """The places that a local pattern such as `scans/*.h5/raw` stands for, or a folder that holds only such stores."""
+    if is_url(place) or is_array_store(place):
+        return []
+    if found := _STORE.fullmatch(place.replace(os.sep, "/")):
+        inner = f"/{found[3]}" if found[3] else ""
+        return [f"{path}{inner}" for path in sorted(glob.glob(found[1], recursive=True))]  # noqa: PTH207
+    if not Path(place).is_dir():
+        return []
+    stores = []
+    with os.scandir(place) as entries:
+        for entry in entries:
+            if entry.name.startswith("."):
+                continue
+            if _STORE.fullmatch(entry.name):
+                stores.append(entry.path)
+            elif entry.is_dir() or suffix_of(entry.name) in MEDIA_SUFFIXES:
+                return []
+    return sorted(stores)
 
 
 def find_arrays(request: Query) -> Found | None:
@@ -51,9 +87,18 @@ def find_arrays(request: Query) -> Found | None:
     if inner and request.lr and "/" not in request.lr and store.has(beside := str(Path(inner).with_name(request.lr))):
         return Found(Side(table_of(axes)), _in_step(table_of(axes), table_of(store.images_in(beside), beside)), True)
     if not (parts := _parts(axes, inner, request.named | {request.lr or ""})):
-        return Found(Side(table_of(axes)))
+        return Found(Side(table_of(_without_labels(axes, place))))
     found = among_parts(request, list(parts), lambda title: table_of(parts[title]))
     return found._replace(lr=found.lr and _in_step(found.hr.table, found.lr))
+
+
+def _without_labels(axes: dict[str, str | None], place: str) -> dict[str, str | None]:
+    """A segmentation that lies beside its image is no image to train on."""
+    labels = [path for path in axes if _LABELS.search(path)]
+    if not 0 < len(labels) < len(axes):
+        return axes
+    _LABELS_LEFT_OUT.warn(len(labels), place, labels[0])
+    return {path: own for path, own in axes.items() if path not in labels}
 
 
 def _parts(axes: dict[str, str | None], inner: str, named: set[str]) -> dict[str, dict[str, str | None]]:

@@ -11,6 +11,7 @@ from srdata._base.arrays import UINT8, WHITE
 from srdata._base.windowed import middle_of
 from srdata._images.decoding import Facts
 from srdata._images.formats.stored import channels_of
+from srdata._sources.bayer import is_bayer
 from srdata._sources.pairs import PairedTables
 from srdata._sources.table import Table
 
@@ -33,6 +34,8 @@ def in_fitting_mode(sides: PairedTables) -> PairedTables:
         if sides.lr is not None and all(_is_packed_raw(stored, row) for row in rows):
             return sides._replace(lr=_read_with(sides.lr, alpha_is_band=True))
         if all(_are_measurements(_facts(stored, row)) for row in rows):
+            return as_stored
+        if sides.lr is not None and _is_raw_plane(stored, rows):
             return as_stored
     return sides
 
@@ -60,6 +63,13 @@ def _is_deep_gray(facts: Facts) -> bool:
 
 def _has_further_bands(facts: Facts) -> bool:
     return facts.bands is not None and sum(facts.bands) < channels_of(facts.header.shape)
+
+
+def _is_raw_plane(tables: Sequence[Table], rows: list[int]) -> bool:
+    """Whether LR is a mosaic of 8 bits, and not a gray picture. A gray scene shows none, so any pair decides."""
+    if not all([channels_of(facts.header.shape) for facts in _facts(tables, row)] == [3, 1] for row in rows):
+        return False
+    return any(is_bayer(tables[1].pictures(row)[0].pixels) for row in rows)
 
 
 def _is_packed_raw(tables: Sequence[Table], row: int) -> bool:

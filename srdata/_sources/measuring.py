@@ -22,7 +22,7 @@ from srdata._registration.colours import compare_colours
 from srdata._registration.copies import is_copy
 from srdata._registration.gaps import filled, gaps_in
 from srdata._registration.measure import Shift, is_located, measure, signed
-from srdata._registration.timing import frame_offset
+from srdata._registration.timing import depth_shift, frame_offset
 from srdata._sources.containers.cache import IndexFile
 from srdata._sources.faults import Misaligned
 from srdata._sources.likeness import facing_frames, share_detail, shows_scene, with_gaps
@@ -56,6 +56,7 @@ class Measured(NamedTuple):
     is_unrelated: bool = False
     channels: int = 0  # 1 if red and blue are surely in their places, and -1 if they are surely swapped
     frames: int = 0  # by which the HR frame that LR shows is later than its own
+    slices: float = 0  # likewise in HR slices, where each of LR's covers several
 
     @property
     def is_located(self) -> bool:
@@ -69,7 +70,7 @@ class Measured(NamedTuple):
 
     @property
     def is_sound(self) -> bool:
-        is_flagged = self.is_copy or self.frames or self.channels < 0 or self.stretch.any()
+        is_flagged = self.is_copy or self.frames or self.slices or self.channels < 0 or self.stretch.any()
         return self.is_located and not is_flagged and max(map(abs, self.shift)) < _SHIFT
 
 
@@ -136,6 +137,14 @@ def _faults(pairs: list[Measured], tolerance: float) -> Iterator[str]:
                 f"LR is {amount} {'early' if frames > 0 else 'late'} in {where}: it shows "
                 f"{'a later' if frames > 0 else 'an earlier'} HR frame than its own. Renumber LR, or make it again "
                 "with `srdata generate`."
+            )
+    for sign in (1, -1):
+        if where := shared(lambda pair: sign * pair.slices > tolerance):  # noqa: B023
+            yield (
+                f"LR is shifted by {signed(float(np.median([pair.slices for pair in pairs])))} of HR's slices or "
+                f"frames in {where}. Slicing with a step keeps the first of each group, and not its centre. Make LR "
+                "with T.DownscaleFrames. To use it as it is, give the pipeline allow_shift=True, or the command "
+                "--allow-shift."
             )
     if where := shared(lambda pair: pair.is_unrelated):
         yield (
@@ -240,9 +249,18 @@ def _measure(table: Table, row: int, is_footage: bool, nodata: float | None) -> 
     if (pair := _compared(blank, high, low, size_of(lr.shape), belong_together=are_halves)) is None:
         return []
     are_alike = channels_of(high.shape) == channels_of(low.shape) and np.isfinite(high).all() and np.isfinite(low).all()
-    if pair is blank or not (has_same_frames and are_alike):
+    if pair is blank or not are_alike:
         return [pair]
     middle = len(lr) // 2 if lr.ndim == 4 else None
+    if middle is not None and hr.ndim == 4 and len(hr) > len(lr) and len(hr) % len(lr) == 0:
+
+        def hr_slice(number: int) -> np.ndarray:
+            image = with_gaps(hr[number][hr_window], of_hr)
+            return filled(image, gaps_in(image, image).hr)
+
+        return [pair._replace(slices=depth_shift(hr_slice, len(hr), len(hr) // len(lr), middle, low))]
+    if not has_same_frames:
+        return [pair]
 
     def hr_frame(offset: int) -> np.ndarray | None:
         if middle is not None:

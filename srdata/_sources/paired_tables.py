@@ -10,6 +10,7 @@ from srdata._base.urls import credentials_of, is_url
 from srdata._images.formats import SIGNATURE_BYTES, recognise
 from srdata._images.images import IMAGE_SUFFIXES
 from srdata._sources.agreeing import OF_VIDEOS, agreeing
+from srdata._sources.arrays import store_name, stores_in
 from srdata._sources.columns import attach_columns
 from srdata._sources.containers.base import Listing
 from srdata._sources.containers.folder import Folder
@@ -35,7 +36,10 @@ _PATHS = str, os.PathLike
 def open_paired_tables(path: Any, lr: Any, opening: Opening) -> PairedTables:
     """Of a place, a list of places, or a sequence of images."""
     if isinstance(path, (*_PATHS, bytes)) or not (hasattr(path, "__getitem__") or hasattr(path, "__iter__")):
-        sides = _of_place(as_place("path", path), None if lr is None else as_place("lr", lr), opening)
+        place = as_place("path", path)
+        low = None if lr is None else as_place("lr", lr)
+        stores = stores_in(place)
+        sides = _of_stores(stores, low, opening) if stores else _of_place(place, low, opening)
     elif _are_paths(path) and not (_are_image_files(path) and (not _are_paths(lr) or _are_image_files(lr))):
         sides = _of_places(path, lr, opening)
     else:
@@ -69,6 +73,16 @@ def _of_place(place: str, lr: str | None, opening: Opening) -> PairedTables:
         hr, low = agreeing(sides.hr, sides.lr, OF_VIDEOS)
         return sides._replace(hr=hr, lr=low)
     return sides
+
+
+def _of_stores(stores: list[str], lr: str | None, opening: Opening) -> PairedTables:
+    """zarr or HDF5 files. `lr` names an array in each, or as many files of the same names."""
+    lows = stores_in(lr) if lr else []
+    if not lows:
+        return _of_places(stores, lr, opening)
+    unpaired = set(map(store_name, stores)) ^ set(map(store_name, lows))
+    refuse("These have no partner of the same name. Add it, or leave them out:", sorted(unpaired), lr)
+    return _of_places(stores, lows, opening)
 
 
 def _of_selection(place: str, lr: str | None, opening: Opening) -> PairedTables:

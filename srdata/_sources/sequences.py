@@ -3,7 +3,7 @@
 import itertools
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -12,6 +12,8 @@ from srdata._cpu.resize import resize
 from srdata._sources.folders import stem_of
 
 _NUMBER = re.compile(r"\d{1,30}")
+# A copy or a tile, as `generate` and BasicSR name them. Each place in the picture has a sequence of its own.
+_PART_OF_A_FRAME = re.compile(r"(.*?\d.*?)((?:_c\d{1,9})?_s\d{3,9}|_c\d{1,9})")
 _GAP = Notice("Frame numbers skip, and no clip spans", "Restore the missing frames, or renumber.", noun="gap")
 USUAL_CUT = 6.0  # in 1/255 of white
 _STANDS_OUT = 2  # times the changes around it, which fast motion raises too
@@ -23,8 +25,11 @@ def sequences_in(names: Iterable[str], gaps: NoticeCounts) -> Iterator[list[int]
     for place, name in enumerate(names):
         folder, slash, base = name.rpartition("/")
         stem = stem_of(base)
+        part = ""
+        if found := _PART_OF_A_FRAME.fullmatch(stem):
+            stem, part = found.groups()
         numbers = tuple(map(int, _NUMBER.findall(stem)))
-        groups[folder + slash + (_NUMBER.sub("0", stem) if numbers else "")].append((numbers, name, place))
+        groups[folder + slash + (_NUMBER.sub("0", stem) if numbers else "") + part].append((numbers, name, place))
     for key in sorted(groups, key=natural_order):
         frames = sorted(groups[key])
         # The counter is the last number that changes: 0001_x4 has another after it.
@@ -41,6 +46,22 @@ def sequences_in(names: Iterable[str], gaps: NoticeCounts) -> Iterator[list[int]
         ends = sorted(skips | scenes)
         for start, end in itertools.pairwise([0, *ends, len(frames)]):
             yield [place for _, _, place in frames[start:end]]
+
+
+def folders_of_frames(names: Sequence[str], sizes: Sequence[tuple[int, ...]]) -> dict[str, list[int]]:
+    """The frames in each folder or video, by its name. Empty unless there are several, and all are sequences.
+
+    Papers average their scores by folder, so a gap in the numbers does not end one here.
+    """
+    folders = defaultdict(list)
+    for index, name in enumerate(names):
+        folders[name.rpartition("/")[0]].append(index)
+
+    def is_sequence(frames: list[int]) -> bool:
+        return len({(_NUMBER.sub("0", names[index]), sizes[index]) for index in frames}) == 1
+
+    is_video = 1 < len(folders) < len(names) and all(map(is_sequence, folders.values()))
+    return dict(folders) if is_video else {}
 
 
 def _scene_starts(columns: list[tuple[int, ...]]) -> set[int]:

@@ -12,7 +12,7 @@ from srdata._base.errors import ImageError
 from srdata._base.frames import Frames
 from srdata._base.notices import Notice, NoticeCounts
 from srdata._base.progress import shown_progress
-from srdata._images.decoding import Facts, Header, Picture, in_memory
+from srdata._images.decoding import Facts, Header, Picture, as_array
 from srdata._images.formats.stored import PAGES_REMEDY
 from srdata._images.modes import ON_WHITE
 from srdata._sources.faults import Faults
@@ -59,7 +59,7 @@ class Source(Sequence[Item]):
         if isinstance(index, (slice, list, range)) or getattr(index, "ndim", None):
             chosen = self._positions(index)
             return Source(self._table, self._clips.take(chosen)) if self._clips else Source(self._table.take(chosen))
-        hr, *lr = (in_memory(picture.pixels) for picture in pictures_of(self, index))
+        hr, *lr = map(as_array, pictures_of(self, index))
         return (hr, lr[0]) if lr else hr
 
     def __iter__(self) -> Iterator[Item]:

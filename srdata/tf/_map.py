@@ -116,7 +116,7 @@ def _shape(image: tf.Tensor) -> PartialShape:
     if rank not in ((0, None) if image.dtype == tf.string else (2, 3, None)):
         raise ImageError(
             f"An element holds {image.dtype.name} of shape {image.shape}. Give one (H, W, C) image or one path at a "
-            "time: put .map() before .batch()."
+            "time: put .map() before .batch(). For clips and volumes, use srdata.tf.dataset."
         )
     if image.dtype == tf.string:
         return None, None, 3

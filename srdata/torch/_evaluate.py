@@ -1,6 +1,5 @@
 """`srdata.torch.evaluate`."""
 
-import statistics
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple, TypeVar
@@ -12,6 +11,7 @@ from srdata._base import checks
 from srdata._base.arrays import FLOAT64
 from srdata._base.errors import AlignmentError, ImageError
 from srdata._base.levels import Levels
+from srdata._base.nodata import is_masked
 from srdata._base.progress import shown_progress
 from srdata._base.threads import in_threads
 from srdata._cpu.resize import resize
@@ -24,10 +24,11 @@ from srdata._quality.scoring.protocol import (
     check_protocol,
     compare,
     compare_bicubic,
+    mean_of_frames,
     within_levels,
 )
-from srdata._quality.scoring.sequences import sequences_of
 from srdata._quality.scoring.table import BICUBIC, REFERENCE, ScoreTable, SetResults
+from srdata._sources.sequences import folders_of_frames
 from srdata.torch._tiling import check_tiling
 from srdata.torch._upscale import Model, Runner, device_of, evaluating
 
@@ -151,7 +152,7 @@ class _Evaluation(NamedTuple):
                     box, difficulty = hardest_box(hr, shown, _CROP_SIDE)
                     crops[names[index]] = Crops(overview(hr, box), {REFERENCE: box.of(hr).copy()}, difficulty)
                 crops[names[index]].by_method[method] = box.of(shown).copy()
-        return SetResults(names, sequences_of(names, sizes), dict(scores), crops)
+        return SetResults(names, folders_of_frames(names, sizes), dict(scores), crops)
 
     def _levels(self, case: Case) -> Levels:
         return self.protocol.levels(case.hr[0].colours.dtype)
@@ -162,17 +163,18 @@ class _Evaluation(NamedTuple):
         levels = self._levels(case)
         lr_levels = self.protocol.levels(case.lr.dtype)
         if method == BICUBIC:
-            enlarged = resize(case.lr, reference.shape[:2])
+            enlarged = np.ma.filled(resize(case.facing_lr(), reference.shape[:2]), lr_levels.black)
             if enlarged.dtype != reference.dtype:
                 enlarged = (enlarged.astype(FLOAT64) - lr_levels.black) / lr_levels.span * levels.span + levels.black
             return within_levels(enlarged, reference.dtype, self.protocol)
-        lr = as_three_channels(case.lr) if self.takes_rgb else case.lr
+        lr = np.ma.filled(case.lr, lr_levels.black)  # as a loader delivers no-data
+        lr = as_three_channels(lr) if self.takes_rgb else lr
         made = self.runners[method].on_array(lr if case.is_clip else lr[0], lr_levels, reference.dtype, levels)
-        made = made if case.is_clip else made[None]
-        if made.shape[:-1] != (len(lr), *reference.shape[:2]):
+        made = made if made.ndim == 4 else made[None]
+        if made.shape[:-1] != (len(case.hr), *reference.shape[:2]):
             raise AlignmentError(
-                f"The result has shape {made.shape}, as (T, H, W, C), for {len(lr)} of {reference.shape}. "
-                f"Give a model of scale {self.protocol.scale} that returns every frame."
+                f"The result has shape {made.shape}, as (T, H, W, C), for {len(case.hr)} of {reference.shape}. "
+                f"Give a model of scale {self.protocol.scale} that returns every frame of HR."
             )
         return made
 
@@ -182,11 +184,12 @@ class _Evaluation(NamedTuple):
             usual = compare_bicubic(hr, self.protocol) if is_round_trip else compare(hr, ScoredImage(sr), self.protocol)
             further = [self._further(metric, sr, hr.colours, self._levels(case)) for metric in self.metrics.values()]
             frames.append([*usual, *further])
-        means = map(statistics.fmean, zip(*frames, strict=True))
-        return dict(zip(("psnr", "ssim", *self.metrics), means, strict=True))
+        return dict(zip(("psnr", "ssim", *self.metrics), mean_of_frames(frames), strict=True))
 
     def _further(self, metric: Metric, sr: np.ndarray, hr: np.ndarray, levels: Levels) -> float:
         def as_batch(image: np.ndarray) -> torch.Tensor:
+            if is_masked(hr):  # the metric knows no holes, so both images are black there
+                image = np.where(np.ma.getmaskarray(hr).any(axis=-1, keepdims=True), levels.black, np.asarray(image))
             image = as_three_channels(image) if self.takes_rgb else image
             values = (image.astype(np.float32) - np.float32(levels.black)) / np.float32(levels.span)
             return torch.from_numpy(values).permute(2, 0, 1)[None].contiguous().to(device_of(metric))

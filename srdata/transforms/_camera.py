@@ -96,6 +96,10 @@ class SensorNoise(Channelwise):
     offset: Annotated[ChannelRange | None, optional(per_channel(numbers(-1e6, 1e6)))] = None
 
     def _draw_step(self, draft: Draft, draws: ChannelDraws) -> Step:
+        if draft.counts_lost_by is not None:
+            raise ValueError(
+                f"{self} works in a sensor's counts, which {draft.counts_lost_by} has turned into 0..1. Put it before."
+            )
         key = draft.noise_key(draws.shared)
         gain = draws.number(self.gain)
         read = draws.number(self.read_noise)

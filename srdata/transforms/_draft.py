@@ -63,6 +63,7 @@ class Draft(Ledger):
     frames_cropped_by: object  # likewise, for the number of frames
     patterned_by: object  # the first transform after which a flip would change a pattern: of colours, or of fields
     mosaic_by: object
+    counts_lost_by: object  # the transform that has mapped the source's values to 0..1
     interlaced_at: int  # the place of that step, or -1
     turn: Turn  # the flips that come after the pattern in the pipeline, and are made before it
     needed_turn: Turn  # those that have been drawn. If they differ, the sample has to be drawn again
@@ -84,7 +85,7 @@ class Draft(Ledger):
         self.shrunk_by = 1.0
         self.common_multiple = 1
         self.rescaled_by = self.cropped_by = self.lr_sized_by = self._broken_crop = None
-        self.frames_cropped_by = self.patterned_by = self.mosaic_by = None
+        self.frames_cropped_by = self.patterned_by = self.mosaic_by = self.counts_lost_by = None
         self.interlaced_at = -1
         self.turn = self.needed_turn = NO_TURN
         self.breaks_stream = self._is_elsewhere = self._is_degraded = False

@@ -43,6 +43,7 @@ class Window(Builtin):
     def _add_to(self, draft: Draft, rng: Rng) -> None:
         refuse_alpha(self, draft)
         draft.add(steps.ValueWindow(draw_number(self.low, rng), draw_number(self.high, rng)), BOTH)
+        draft.counts_lost_by = self
 
 
 def _check_percentiles(name: str, value: Any) -> tuple[Any, Any]:
@@ -96,3 +97,4 @@ class Normalize(Builtin):
         draft.add(step, HR if draft.has_lr else BOTH)
         if draft.has_lr:
             draft._add_unlabelled(step, LR)
+        draft.counts_lost_by = self

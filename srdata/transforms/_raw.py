@@ -62,8 +62,8 @@ class Mosaic(Targeted):
     They are in the order of the letters of `pattern`, and the image has half its size. Later crops and flips keep the
     pattern. Only noise, and other changes of single values, may follow.
 
-    An LR of one plane, or a ready-made one of four channels, is taken for a mosaic of this pattern already. If flips
-    follow, it loses a pixel on every side, with which they keep its phase.
+    An LR of one plane, or a ready-made one of four channels, is taken for a mosaic of this pattern already, and with
+    `on="both"` so is HR. If flips follow, it loses a pixel on every side, with which they keep its phase.
     """
 
     pattern: Annotated[str | Choice, names(camera.PATTERNS)] = "RGGB"
@@ -91,12 +91,12 @@ class Mosaic(Targeted):
         draft.mosaic_by = self
 
     def _unpack(self, draft: Draft) -> None:
-        if self.on != LR or draft.hr.size[0] % (2 * draft.lr.size[0]):
+        if self.on == LR and draft.hr.size[0] % (2 * draft.lr.size[0]):
             raise AlignmentError(
                 f"{self} needs an HR with at least one pixel for each of the sensor's, which is twice the size of the "
-                "packed LR. Leave it out, and the pair is cropped and flipped by whole blocks."
+                'packed LR. If HR is packed too, give on="both".'
             )
-        draft._add_unlabelled(steps.Unpack(), LR)
+        draft._add_unlabelled(steps.Unpack(), self.on)
 
     def _turn_mosaic(self, draft: Draft, red: tuple[int, int]) -> None:
         """Flip what is a mosaic already, and cut it so that red has its place again."""
@@ -111,6 +111,11 @@ class Mosaic(Targeted):
         draft.begin_pattern(self)
         if will_shrink:
             unit = draft.ratio(self)[0]
+            if self.on != LR and unit % 2 == 0:
+                raise AlignmentError(
+                    f"{self} cannot keep the phase of two mosaics under flips at scale {unit}, since one pixel of LR "
+                    "is a whole block of HR. Leave the flips out."
+                )
             phase = draft.lr.phase()
             on_source = (red[1], red[0]) if draft.lr.transposed else red
             top, left = ((phase[axis] + red[axis] + on_source[axis]) % 2 * unit for axis in (0, 1))

@@ -68,7 +68,8 @@ def as_fraction(scale: float) -> Fraction:
 def check_scale(name: str, value: Any) -> float:
     if isinstance(value, (tuple, list)):
         raise TypeError(
-            f"{name} is {checks.brief(value)}. Give one number, a Choice of scales, or use ScaledCrop for a range."
+            f"{name} is {checks.brief(value)}. Give one number, a Choice of scales, or use ScaledCrop for a range. "
+            "For the slices of a volume, use DownscaleFrames."
         )
     scale = checks.number(name, value, 0, 1000, above=True)
     if scale < 1:

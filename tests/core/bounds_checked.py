@@ -30,7 +30,7 @@ def main():
                 with contextlib.suppress(ImageError):  # smaller than the crop or the scale, or of other channels
                     plans.append(pipeline.plan((*size, channels), index=index))
                     apply(plans[-1], noise_image((*size, channels)).clip(1, 200))
-            for full_sources in (False, True):
+            for full_sources in (False, True) if plans else ():
                 program_for(plans, full_sources)
                 program_for(plans[-1:], full_sources)
 

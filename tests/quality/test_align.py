@@ -124,7 +124,7 @@ def test_the_worst_region_decides():
 
 def test_a_model_that_leaves_what_check_would_find_is_unreliable():
     hr, lr, _ = taken(similarity(2, 0.1, (0, 0), (3, 3)), (150, 150), np.s_[:320, :320])
-    assert "Try model='auto'" in str(srdata.align(hr, lr, model="shift"))
+    assert "Try the model auto" in str(srdata.align(hr, lr, model="shift"))
 
 
 def test_parallax_is_not_valid_and_the_rest_is_aligned():

@@ -19,6 +19,7 @@ from srdata._cli.options import (
     SkipFlat,
     Stride,
     Tile,
+    Unreadable,
     WhiteLevel,
     Workers,
     opens_images,
@@ -50,6 +51,7 @@ def align(
     small: Annotated[
         str, Option(help="Choose what happens to a pair that is smaller than a tile: error, pad or skip.")
     ] = "error",
+    unreadable: Unreadable = "error",
     mode: Mode = None,
     alpha: Alpha = None,
     white_level: WhiteLevel = None,
@@ -71,12 +73,12 @@ def align(
     from srdata._sources.opening import check_opening
 
     refuse_volumes("align", source_options)
-    opening = check_opening(mode, **source_options)
+    opening = check_opening(mode, unreadable=unreadable, **source_options)
     options = check_options(scale, model, match)
     levels = Pipeline([], alpha=alpha, white_level=white_level, black_level=black_level)
     tiling = {"tile": tile, "stride": stride, "skip_flat": skip_flat, "small": small}
     content = {**tiling, "format": format, "file_size": file_size}
-    running = {"workers": workers, "shard": shard, "ray": ray_argument(ray), "prune": prune}
+    running = {"workers": workers, "shard": shard, "ray": ray_argument(ray), "prune": prune, "unreadable": unreadable}
     try:
         with progress_bar("Aligning") as progress:
             report = align_dataset(hr, lr, out, opening, options, levels, content, progress=progress, **running)

@@ -49,11 +49,11 @@ def fit(
     check_recipe_path()
     check_picture_path(picture := recipe.with_suffix(".png"))
     try:
-        source = srdata.open_source(real, lr, mode, **source_options)
+        source = srdata.open_source(real, lr, mode, unreadable="skip", **source_options)
     except srdata.AlignmentError as error:
         raise srdata.AlignmentError(f"{error}\n{ALIGN_FIRST}") from None
     reaching = {name: source_options[name] for name in ("storage_options", "cache", "cache_size")}
-    clean = None if hr is None else srdata.open_source(hr, mode=mode, **reaching)
+    clean = None if hr is None else srdata.open_source(hr, mode=mode, unreadable="skip", **reaching)
     for each in filter(None, (source, clean)):
         check_picture_path(picture, paths_of(each))
     with progress_bar("Reading") as progress:

@@ -33,7 +33,7 @@ from srdata._images.formats.stored import (
     size_of,
 )
 from srdata._images.formats.tiff_stacks import Pages, axes_across_pages, image_pages, pages_of, refusal, volume_pages
-from srdata._images.formats.tiff_tiles import Tiles, has_parts
+from srdata._images.formats.tiff_tiles import Tiles, has_parts, hides_nan
 from srdata._images.georeference import Georeference
 
 # For each colour model: the samples that it takes in the file, and the bands that they become.
@@ -51,6 +51,7 @@ _ALPHAS = (EXTRASAMPLE.ASSOCALPHA, EXTRASAMPLE.UNASSALPHA)
 _AS_STORED = (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR)  # once JPEG is decoded
 _ONLY_LABELS = ("bool", "int8", "int32", "uint32", "int64", "uint64")
 _NODATA_TAG = 42113
+_GDAL_TAGS = 33550, 33922, 34264, 34735, 42112, _NODATA_TAG  # of a place on the ground, and of GDAL's metadata
 _TILE = (256, 256)  # of a large image that is written
 _CONVERT = "Convert it to gray or RGB with samples of up to 16 bits, or floats."
 
@@ -123,7 +124,7 @@ def _describe(page: Any, file: BinaryIO, labels: str | None) -> Stored:
     if _keeps_samples(page, labels):
         shape = shape_of(page.imagelength, page.imagewidth, page.samplesperpixel)
         bands = Bands(page.samplesperpixel, False)
-        return Stored(shape, page.dtype, lambda: _samples(page).reshape(shape), orientation, bands, parts=parts)
+        return Stored(shape, page.dtype, lambda: _samples(page, file).reshape(shape), orientation, bands, parts=parts)
     samples, colours = _MODELS[page.photometric]
     channels = colours + page.samplesperpixel - samples
     alpha = any(kind in _ALPHAS for kind in page.extrasamples)
@@ -132,12 +133,12 @@ def _describe(page: Any, file: BinaryIO, labels: str | None) -> Stored:
     return Stored(
         shape_of(page.imagelength, page.imagewidth, channels),
         _dtype(page),
-        lambda: _pixels(page, _samples(page), profile),
+        lambda: _pixels(page, _samples(page, file), profile),
         orientation,
         Bands(_colours(page), alpha),
         bits=_significant_bits(page),
         profile=profile,
-        decode_without_profile=(lambda: _pixels(page, _samples(page), None)) if is_cmyk else None,
+        decode_without_profile=(lambda: _pixels(page, _samples(page, file), None)) if is_cmyk else None,
         nodata=_nodata(page),
         parts=parts,
         georeference=(lambda: Georeference.from_tags(page.tags.valueof)) if orientation == 1 else None,
@@ -218,18 +219,29 @@ def _volume(pages: Pages, numbers: list[list[int]], file: BinaryIO, labels: str 
 
 
 def _nodata(page: Any) -> float | None:
-    """GDAL's tag is about the stored samples, so it says nothing once those are converted."""
+    """GDAL's tag is about the stored samples, so it says nothing once their colours are converted."""
     text = page.tags.valueof(_NODATA_TAG)
-    if not (page.photometric in _AS_STORED and page.bitspersample in (8, 16, 32, 64) and isinstance(text, str)):
+    if not (page.photometric in _AS_STORED and isinstance(text, str)):
         return None
     try:
-        return declared_nodata(float(text.replace(",", ".")), _dtype(page))
+        value = declared_nodata(float(text.replace(",", ".")), _dtype(page))
     except ValueError:
         return None
+    if value is None or page.bitspersample >= 8:
+        return value
+    return float(_full_range(page, np.array(value, UINT8))) if value < 2**page.bitspersample else None
+
+
+def _holds_counts(page: Any) -> bool:
+    """GDAL packs a sensor's counts into fewer than 16 bits. In any other TIFF, their largest value stands for white."""
+    is_packed = page.photometric in _AS_STORED and 8 < page.bitspersample < 16
+    return is_packed and any(code in page.tags for code in _GDAL_TAGS)
 
 
 def _significant_bits(page: Any) -> int | None:
-    """Cameras store 12 bits in 16, and say so by the largest value. Samples of an odd depth are scaled instead."""
+    """Cameras store 12 bits in 16, and say so by the largest value."""
+    if _holds_counts(page):
+        return int(page.bitspersample)
     largest = np.max(page.tags.valueof("MaxSampleValue", 0))
     is_short = page.bitspersample == 16 and page.sampleformat == SAMPLEFORMAT.UINT and 255 <= largest < 2**15
     return int(largest).bit_length() if is_short else None
@@ -287,7 +299,9 @@ def _has_deep_palette(page: Any) -> bool:
     return bool(high.any() and low.any() and (high != low).any())
 
 
-def _samples(page: Any) -> np.ndarray:
+def _samples(page: Any, file: BinaryIO) -> np.ndarray:
+    if hides_nan(page):
+        return Tiles(page).read(file, slice(0, page.imagelength), slice(0, page.imagewidth))
     planes = page.asarray(squeeze=False, maxworkers=1)  # (planes, depth, height, width, samples)
     return np.moveaxis(planes[:, 0], 0, -1).reshape(page.imagelength, page.imagewidth, -1)
 
@@ -324,6 +338,6 @@ def _colour_bands(page: Any, samples: np.ndarray, profile: bytes | None) -> np.n
 
 
 def _full_range(page: Any, samples: np.ndarray) -> np.ndarray:
-    if samples.dtype.kind in "fi":
+    if samples.dtype.kind in "fi" or _holds_counts(page):
         return samples.astype(_dtype(page), copy=False)
     return to_full_range(samples, page.bitspersample)

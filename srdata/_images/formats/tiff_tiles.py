@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from typing import Any, BinaryIO
 
+import imagecodecs
 import numpy as np
 from tifffile import COMPRESSION, TiffPage
 
@@ -16,6 +17,11 @@ _JPEGS = 6, 7, 33007, 34892  # the compressions whose tables may lie in a tag
 def has_parts(page: TiffPage) -> bool:
     """Whether a window costs less than the whole page."""
     return _is_plain(page) or len(page.dataoffsets) > page.shaped[0]
+
+
+def hides_nan(page: TiffPage) -> bool:
+    """LERC codes NaN as 0, beside a mask that tifffile does not read."""
+    return page.compression == COMPRESSION.LERC and page.dtype is not None and page.dtype.kind == "f"
 
 
 class Tiles:
@@ -60,6 +66,8 @@ class Tiles:
         stored = _spans(file, offsets[is_stored].tolist(), lengths[is_stored].tolist())
         for number, data in zip(numbers[is_stored].tolist(), stored, strict=True):
             tile, (plane, _, top, left, _), _ = self._decode(data, number, **self._tables)
+            if hides_nan(self.page):
+                tile = _with_nan_of_lerc(tile, data)
             tile = tile[
                 0, max(rows.start - top, 0) : rows.stop - top, max(columns.start - left, 0) : columns.stop - left
             ]
@@ -77,6 +85,13 @@ class Tiles:
         length = (columns.stop - columns.start) * pixel_bytes
         data = bytearray().join(_spans(file, starts.ravel().tolist(), [length] * starts.size))
         return np.frombuffer(data, dtype).reshape(*starts.shape, -1, samples).astype(self.page.dtype, copy=False)
+
+
+def _with_nan_of_lerc(tile: np.ndarray, data: bytes) -> np.ndarray:
+    _, is_valid = imagecodecs.lerc_decode(data, masks=True)
+    if is_valid is None:
+        return tile
+    return np.where(is_valid.reshape(*tile.shape[:3], -1), tile, tile.dtype.type(np.nan))
 
 
 def _is_plain(page: TiffPage) -> bool:

@@ -49,7 +49,7 @@ class Alignment:
 
     @property
     def reliable(self) -> bool:
-        """Whether the valid part can be trusted to within a pixel of `hr`. If not, printing this says why."""
+        """Whether the detail in the valid part lies within about a pixel of `hr`. If not, printing this says why."""
         return self._fault is None
 
     def __repr__(self) -> str:
@@ -118,7 +118,7 @@ def register(
     if (hr.dtype, hr.shape[2:]) != (lr.dtype, lr.shape[2:]):
         raise ImageError(
             f"HR is {hr.dtype} of shape {hr.shape}, and LR is {lr.dtype} of shape {lr.shape}. "
-            "Give both the same dtype and channels."
+            "Give both the same dtype and channels. For gray beside colour, give --mode rgb."
         )
     if options.match and pixels.has_alpha:
         raise ImageError(f"match is {options.match!r}, and the images have alpha. Give --mode rgb, or leave match out.")

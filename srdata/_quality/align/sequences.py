@@ -13,12 +13,14 @@ from srdata._plan.geometry import Box
 from srdata._quality.align.verdict import rough_box
 from srdata._registration.measure import measure
 from srdata._registration.warps import sides
+from srdata._sources.folders import stem_of
 from srdata._sources.likeness import difference
 from srdata._sources.sequences import sequences_in
 from srdata._sources.source import Source
 
 _PROBES = 3  # steps from one frame to the next, which tell footage from photographs that are only numbered
 _ALIKE = 0.3  # standard deviations between thumbnails. Unrelated ones differ by about 1
+_STEADY = 0.75  # so many frames show so much of the typical one's view
 _MOST_MEASURED = 48  # frames of a sequence. What another frame lacks of the window is marked as not valid
 
 
@@ -30,14 +32,16 @@ def sequence_windows(
     windows: dict[str, Box] = {}
     for places in sequences_in(names, NoticeCounts()):
         frames = [indices[names[place]] for place in places]
-        if len(frames) < 2 or not (size := _common_lr_size(source, frames)) or not _is_footage(source, frames):
+        if len(frames) < 2 or not any(map(str.isdigit, stem_of(names[places[0]].rpartition("/")[2]))):
+            continue
+        if not (size := _common_lr_size(source, frames)) or not _is_footage(source, frames):
             continue
         boxes = [earlier[names[place]] for place in places if names[place] in earlier]
         if not boxes or any(bottom > size[0] or right > size[1] for _, bottom, _, right in boxes):
             found = in_threads(functools.partial(_box, source, scale), _spread(frames, _MOST_MEASURED), workers)
             boxes = [box for box in found if box]
-        if boxes:
-            windows |= dict.fromkeys((names[place] for place in places), _intersection(boxes))
+        if boxes and (window := _steady_window(boxes)):
+            windows |= dict.fromkeys((names[place] for place in places), window)
     return windows
 
 
@@ -71,12 +75,21 @@ def _spread(items: list[int], most: int) -> list[int]:
     return [items[at] for at in np.linspace(0, len(items) - 1, min(most, len(items))).round().astype(int)]
 
 
-def _intersection(boxes: list[Box]) -> Box:
-    """Of the boxes that share most of the typical one, so that one jolt of a camera does not cost the whole view."""
-    typical = sorted(boxes, key=lambda box: np.abs(np.subtract(box, np.median(boxes, axis=0))).sum())[0]
-    near = [box for box in boxes if 2 * math.prod(sides(_shared([box, typical]))) > math.prod(sides(typical))]
-    shared = _shared([typical, *near])
-    return shared if 4 * math.prod(sides(shared)) > math.prod(sides(typical)) else typical
+def _steady_window(boxes: list[Box]) -> Box | None:
+    """What most boxes share. None if they wander, as those of stills do that were aimed at several parts of a scene.
+
+    A few may lie apart, so that one jolt of a camera does not cost the whole view.
+    """
+    typical = min(boxes, key=lambda box: np.abs(np.subtract(box, np.median(boxes, axis=0))).sum())
+    near = [box for box in boxes if _area(_shared([box, typical])) > _STEADY * _area(typical)]
+    if len(near) < _STEADY * len(boxes):
+        return None
+    shared = _shared(near)
+    return shared if 2 * _area(shared) > _area(typical) else typical
+
+
+def _area(box: Box) -> int:
+    return math.prod(max(side, 0) for side in sides(box))
 
 
 def _shared(boxes: list[Box]) -> Box:

@@ -76,7 +76,7 @@ def judge(hr: np.ndarray, lr: np.ndarray, model: str, scale: int | None) -> Verd
     misfit /= pixel
     valid &= _with_data(planes, fit.warp, box)
 
-    remedy = "Crop to one flat part of the scene." if model == "auto" else "Try model='auto' or model='homography'."
+    remedy = "Crop to one flat part of the scene." if model == "auto" else "Try the model auto or homography."
     fault = None
     if misfit > _MOST_MISFIT or unmodelled > _MOST_UNMODELLED:
         fault = f"Parts of the picture stay {max(misfit, unmodelled):.2f} HR px off. {remedy}"

@@ -10,6 +10,7 @@ from operator import mod
 import numpy as np
 
 from srdata._images.decoding import Header
+from srdata._images.formats.stored import channels_of
 from srdata._quality.check.examine import Examined
 from srdata._sources.match_names import Pairing
 
@@ -145,7 +146,7 @@ def format_findings(pairs: list[Examined], *, generated: bool) -> Iterator[Findi
             kind,
             ((name, f"HR {hr}, LR {lr}") for name, hr, lr in described if hr != lr),
             f"In these pairs, HR and LR differ in {kind}.",
-            "Convert one side, or make sure that your loader does.",
+            "If that is not meant, convert one side, or make sure that your loader does.",
             fault=not (generated or harmless),  # in a generated dataset, the pipeline asked for it
         )
         # A pair that agrees with itself is sound, as the gray one of Set14 is.
@@ -265,5 +266,5 @@ def _depth(header: Header) -> str:
 
 
 def _channels(header: Header) -> str:
-    count = header.shape[2] if len(header.shape) == 3 else 1
-    return {1: "gray", 2: "gray with alpha", 3: "RGB", 4: "RGBA"}.get(count, f"{count} bands")
+    count = channels_of(header.shape)
+    return {1: "gray", 3: "RGB"}.get(count, f"{count} channels")

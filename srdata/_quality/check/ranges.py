@@ -5,10 +5,9 @@ from collections.abc import Iterable
 import numpy as np
 
 from srdata._base.arrays import UINT8, WHITE
-from srdata._base.levels import levels_of
+from srdata._base.levels import full_range, levels_holding, levels_of
 from srdata._quality.check.stills import read_stills
 from srdata._quality.matching import Matched
-from srdata._quality.measures.ranges import full_range, levels_holding
 from srdata._registration.colours import Ranges as Ranges
 
 

@@ -23,7 +23,7 @@ def record_findings(folder: Path, lr_names: list[str], lr_name: str) -> Iterator
     for number, (_, line) in enumerate(lines_of(folder / MANIFEST), 1):
         record = parse_record(line, lr_names, f"{folder / MANIFEST}, line {number},")
         if record.error or record.skipped:
-            failed.append((record.source, record.error or "skipped"))
+            failed.append((record.source, (record.error or "skipped").removeprefix(f"{record.source}: ")))
         for pair in record.pairs:
             for role in (HR, lr_name, *(pair.extras or ())):
                 try:
@@ -34,13 +34,13 @@ def record_findings(folder: Path, lr_names: list[str], lr_name: str) -> Iterator
         "changed",
         changed,
         "These images are missing, or do not match the checksums that were recorded when they were made.",
-        "Copy the dataset again, or run the same `srdata generate` into a new folder.",
+        "Copy the dataset again, or make it again in a new folder.",
     )
     yield from about(
         "left-out",
         failed,
         "These sources gave no pair.",
-        "If you need them, mend them and run `srdata generate` again.",
+        "If you need them, mend them, and run the command that made the dataset again.",
         fault=False,
     )
 

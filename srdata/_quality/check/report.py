@@ -7,12 +7,12 @@ from collections.abc import Iterable, Iterator
 from fractions import Fraction
 from typing import Any, NamedTuple
 
+from srdata._base.levels import full_range
 from srdata._base.wording import counted, printable
 from srdata._quality.check.alignment import ANGLES, Bound, in_pixels
 from srdata._quality.check.examine import Examined
 from srdata._quality.check.findings import FAULTS, Finding
 from srdata._quality.matching import Matched
-from srdata._quality.measures.ranges import full_range
 from srdata._quality.resizers import KNOWN, resize_call
 from srdata._registration.measure import Shift
 

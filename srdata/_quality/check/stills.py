@@ -7,7 +7,7 @@ import numpy as np
 from srdata._base.nodata import is_masked, with_nans
 from srdata._quality.matching import Matched
 from srdata._registration.gaps import Gaps, covering, filled, gaps_in, in_any_band
-from srdata._registration.timing import frame_offset, unlikeness
+from srdata._registration.timing import depth_shift, unlikeness
 from srdata._sources.source import MASK, VALID, columns_of, value_of
 
 _PROBES = 3  # slices, of which the busiest is examined
@@ -46,16 +46,14 @@ def read_stills(matched: Matched, index: int) -> Stills:
     at = _busiest_slice(lr)
     first = min(at * ratio, len(hr) - ratio)
 
-    def slab(halves: int) -> np.ndarray | None:
-        """The HR slices that LR's would cover, if it were so many half slices later."""
-        start = first + halves / 2
-        return _slab(hr, start, ratio, declared[0]) if 0 <= start <= len(hr) - ratio else None
+    def hr_slice(number: int) -> np.ndarray:
+        image = _plain(hr[number])
+        return filled(image, gaps_in(image, image, (declared[0], declared[0])).hr)
 
-    found = stills(hr[first] if ratio == 1 else _slab(hr, first, ratio, declared[0], keeps_gaps=True), lr[at], first)
+    found = stills(hr[first] if ratio == 1 else _slab(hr[first : first + ratio], declared[0]), lr[at], first)
     if len(hr) % len(lr) or min(np.subtract(found.hr.shape[:2], found.lr.shape[:2])) < 0:
         return found._replace(depths=depths)
-    step = 1 if ratio > 1 else 2  # between the frames of a clip lies nothing
-    return found._replace(depths=depths, depth_shift=frame_offset(lambda at: slab(at * step), found.lr) * step / 2)
+    return found._replace(depths=depths, depth_shift=depth_shift(hr_slice, len(hr), ratio, at, found.lr))
 
 
 def _plain(image: np.ndarray) -> np.ndarray:
@@ -70,17 +68,13 @@ def _busiest_slice(volume: np.ndarray) -> int:
     return max(sorted({len(volume) * probe // (_PROBES + 1) for probe in range(1, _PROBES + 1)}), key=detail)
 
 
-def _slab(
-    volume: np.ndarray, start: float, count: int, declared: float | None, *, keeps_gaps: bool = False
-) -> np.ndarray:
-    """The mean over `count` slices from `start` on, in their dtype. If it `keeps_gaps`, it has those of each."""
-    places = np.arange(int(start), np.ceil(start + count)).astype(int)
-    weights = np.minimum(places + 1, start + count) - np.maximum(places, start)
-    slices = [_plain(volume[at]) for at in places.tolist()]
+def _slab(volume: np.ndarray, declared: float | None) -> np.ndarray:
+    """The mean of the slices, in their dtype, and with the gaps of each."""
+    slices = list(map(_plain, volume))
     gaps = [gaps_in(each, each, (declared, declared)).hr for each in slices]
-    total = np.average(list(map(filled, slices, gaps)), axis=0, weights=weights)
+    total = np.mean(list(map(filled, slices, gaps)), axis=0)
     mean = (total if slices[0].dtype.kind == "f" else np.rint(total)).astype(slices[0].dtype)
     for each, missing in zip(slices, gaps, strict=True):
-        if keeps_gaps and missing is not None:
+        if missing is not None:
             mean[missing] = each[missing]
     return mean

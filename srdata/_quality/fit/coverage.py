@@ -62,8 +62,9 @@ def report_on(groups: Sequence[Group], simulator: Simulator, count: int) -> tupl
             f"  {name} covers {covered:.0%} of the real pictures, and {apt:.0%} of its own are like a real one."
         )
     notes = [*_beyond_reach(readings, gaps[_FITTED]), *_left_out(groups, readings)]
-    lines.append("Unexplained:" if notes else "Nothing that was measured stays unexplained.")
+    lines.append("Unexplained:" if notes else "In no single measure does a real picture lie beyond the recipe's.")
     lines += [f"  {note}" for note in notes]
+    lines.append("Denoisers, and codecs other than JPEG, are not measured. They pass for blur or halos.")
 
     comparisons = []
     for at in np.linspace(0, len(readings) - 1, _SHOWN).round().astype(int):

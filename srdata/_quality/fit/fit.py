@@ -32,14 +32,15 @@ def fit_recipe(
 
     With `hr` and `scale` it needs no pairs. It measures up to 100 low-quality pictures, and degrades clean photographs
     of other scenes until they measure the same. Otherwise it reads up to 32 aligned pairs, and holds a quarter of them
-    out. How well the result explains the real pictures is logged at the level INFO.
+    out. How well the result explains the real pictures is logged at the level INFO. A damaged file is named, and
+    passed over.
 
     Args:
         pairs: Give the real pictures, as a source, its path or a list: aligned (hr, lr) pairs, or with `hr` the
             low-quality pictures alone.
         hr: Clean photographs, best those that you will train on.
         scale: Give the pipeline this scale. Pairs bring their own.
-        white_level, black_level: These are as for `Pipeline`.
+        white_level, black_level: These are as for `Pipeline`. Beside deeper pictures, those of 8 bits keep their own.
 
     Raises:
         AlignmentError: A pair is not aligned.
@@ -51,10 +52,9 @@ def fit_recipe(
     >>> srdata.fit_recipe(real, hr=photos, scale=2).transforms[-1]  # doctest: +SKIP
     JPEG(quality=70)
     """
-    clean = None if hr is None else as_source(hr, None)
-    fitted = fit(
-        as_source(pairs, None), clean, scale, white_level, black_level, reports=_log.isEnabledFor(logging.INFO)
-    )
+    real = as_source(pairs, None, "skip")
+    clean = None if hr is None else as_source(hr, None, "skip")
+    fitted = fit(real, clean, scale, white_level, black_level, reports=_log.isEnabledFor(logging.INFO))
     _log.info("%s", fitted.report)
     return fitted.pipeline
 
@@ -87,5 +87,6 @@ def fit(
     readings = read_real(real, depth, progress)
     simulator = Simulator.of(clean, scale, depth)
     groups = fit_groups(readings, simulator)
-    pipeline = Pipeline(steps_of(groups), white_level=depth.white, black_level=depth.black)
+    of_clean = depth.of(simulator.scenes[0].dtype)
+    pipeline = Pipeline(steps_of(groups), white_level=of_clean.white, black_level=of_clean.black)
     return Fitted(pipeline, *report_on(groups, simulator, len(real))) if reports else Fitted(pipeline, "", [])

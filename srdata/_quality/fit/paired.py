@@ -13,13 +13,13 @@ from srdata._pipeline.pipeline import Pipeline
 from srdata._quality.fit.kernels import Solution, gather, shared_kernels, shrinking, solve
 from srdata._quality.fit.noise import NoiseModel, match_noise, read_noise
 from srdata._quality.fit.ranges import Span, jpeg_steps
-from srdata._quality.fit.readings import Depth, spread_over
+from srdata._quality.fit.readings import Depth, readable_item, spread_over
 from srdata._quality.fit.report import Fitted
 from srdata._quality.fit.samples import ALIGN_FIRST, FitSample, samples_of
 from srdata._quality.fit.trials import summary, try_out
 from srdata._quality.measures.jpeg import JpegTraces, find_jpeg
 from srdata._quality.measures.noise import Noise, measure_noise
-from srdata._sources.source import Source, label_of
+from srdata._sources.source import MASK, VALID, Source, columns_of, label_of, value_of
 
 _MOST_PAIRS = 32
 _JPEG_ROUNDS = 6
@@ -84,12 +84,17 @@ def _read(source: Source, depth: Depth, progress: Progress | None) -> tuple[list
     """The samples, and the variance that rounding has added to them."""
     indices = spread_over(len(source), _MOST_PAIRS)
     samples: list[FitSample] = []
+    rounding = 0.0
     for done, index in enumerate(indices, 1):
-        hr, lr = source[index]
+        if (item := readable_item(source, index)) is None:
+            continue
+        hr, lr = item
+        valid = value_of(source, index, VALID) if columns_of(source).get(VALID) == MASK else None
+        rounding = depth.rounding(hr)
         levels = depth.levels(hr)
         if hr.dtype != lr.dtype:
             raise ValueError(f"In {source.name(index)}, HR is {hr.dtype} and LR is {lr.dtype}. Give both one dtype.")
-        samples += samples_of(source.name(index), hr, lr, levels, halves=len(source) == 1)
+        samples += samples_of(source.name(index), hr, lr, valid, levels, halves=len(source) == 1)
         if samples[-1].scale != samples[0].scale:
             raise ValueError(
                 f"{samples[0].name} has the scale {samples[0].scale}, and {samples[-1].name} has {samples[-1].scale}. "
@@ -97,7 +102,7 @@ def _read(source: Source, depth: Depth, progress: Progress | None) -> tuple[list
             )
         if progress:
             progress(done, len(indices))
-    return samples, depth.rounding(hr)
+    return samples, rounding
 
 
 def _noise_and_jpeg(studies: list[_Study], cleans: list[np.ndarray], rounding: float) -> list[T.Transform]:

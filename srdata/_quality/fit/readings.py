@@ -1,6 +1,7 @@
 """What is measured on a low-quality picture, real or made, and how the real ones are read."""
 
 import functools
+import itertools
 import logging
 import math
 from collections.abc import Sequence
@@ -9,16 +10,21 @@ from typing import NamedTuple
 
 import numpy as np
 
+from srdata._base.arrays import UINT8, UINT16, WHITE
 from srdata._base.levels import Levels, check_values, levels_of, thinned
+from srdata._base.nodata import missing_in
 from srdata._base.threads import Progress, in_threads, worker_count
 from srdata._base.wording import counted, printable
-from srdata._quality.check.overlay import busiest
+from srdata._pipeline.white import uses_full_range
+from srdata._quality.fit.windows import busiest_window, largest_window
 from srdata._quality.measures.bars import Bars, find_bars
 from srdata._quality.measures.edges import Edges, measure_edges
 from srdata._quality.measures.jpeg import JpegTraces, blocks_of, find_jpeg, planes_of, stated_jpeg
 from srdata._quality.measures.noise import Noise, measure_noise
 from srdata._quality.measures.planes import as_bytes, contrast, thumbnail_of
-from srdata._sources.source import Source, label_of, paths_of
+from srdata._registration.gaps import in_any_band
+from srdata._sources.skipping import is_files_fault, tell_skipped
+from srdata._sources.source import Item, Source, label_of, paths_of, table_of
 
 FEWEST_PICTURES = 5
 STRIDES = (1, 2, 4)  # a blur that is too wide for the edges' window is measured on a picture shrunk by one of these
@@ -37,8 +43,12 @@ class Depth(NamedTuple):
     black: float | None
     white: float | None
 
+    def of(self, dtype: np.dtype) -> "Depth":
+        """A white that bytes cannot hold is meant for the other, deeper pictures."""
+        return Depth(None, None) if dtype == UINT8 and (self.white or 0) > WHITE[UINT8] else self
+
     def levels(self, image: np.ndarray) -> Levels:
-        levels = levels_of(image.dtype, self.black, self.white)
+        levels = levels_of(image.dtype, *self.of(image.dtype))
         check_values(thinned(image), levels)
         return levels
 
@@ -48,7 +58,7 @@ class Depth(NamedTuple):
 
     def as_floats(self, image: np.ndarray) -> np.ndarray:
         """(H, W, 1 or 3), with white at 255."""
-        levels = levels_of(image.dtype, self.black, self.white)
+        levels = levels_of(image.dtype, *self.of(image.dtype))
         image = np.atleast_3d(image)
         colours = image[..., : 3 if image.shape[2] >= 3 else 1].astype(np.float32)
         return (colours - np.float32(levels.black)) * np.float32(255 / levels.span)
@@ -72,11 +82,34 @@ def edges_at(luma: np.ndarray, stride: int) -> Edges | None:
     return edges and edges._replace(width=edges.width * stride)
 
 
-def still_of(source: Source, index: int) -> np.ndarray:
-    """(H, W, C). Of a pair it is HR, and of a clip or a volume the middle frame."""
-    item = source[index]
+def readable_item(source: Source, index: int) -> Item | None:
+    """A fit needs no picture in particular, so a damaged one is only named."""
+    try:
+        return source[index]
+    except Exception as error:
+        if not is_files_fault(error):
+            raise
+        tell_skipped(source.name(index), error, table_of(source).warn_once)
+        return None
+
+
+def still_of(source: Source, index: int) -> np.ndarray | None:
+    """(H, W, C), unless it is damaged. Of a pair it is HR, and of a clip or a volume the middle frame."""
+    if (item := readable_item(source, index)) is None:
+        return None
     image = item[0] if isinstance(item, tuple) else item
-    return np.atleast_3d(np.asarray(image[len(image) // 2] if image.ndim == 4 else image))
+    image = image[len(image) // 2] if image.ndim == 4 else image
+    image = image.reshape(*image.shape[:2], -1)
+    rows, columns = largest_window(~in_any_band(missing_in(image, None)))
+    return np.asarray(image)[rows, columns]
+
+
+def check_white(source: Source, depth: Depth) -> None:
+    """Refuse uint16 that seems to hold fewer bits, in which all would look flat and noiseless."""
+    if depth.white is None:
+        stills = (still_of(source, index) for index in spread_over(len(source), FEWEST_PICTURES))
+        deep = itertools.takewhile(lambda image: image is None or image.dtype == UINT16, stills)
+        uses_full_range(([image] for image in deep if image is not None), None, label_of(source), "the fit")
 
 
 def is_flat(luma: np.ndarray) -> bool:
@@ -102,21 +135,25 @@ def read_real(source: Source, depth: Depth, progress: Progress | None) -> list[R
             f"least {FEWEST_PICTURES}, and a dozen or more are better."
         )
 
-    def read(index: int) -> Reading:
-        image = _without_bars(still_of(source, index))
+    def read(index: int) -> Reading | None:
+        if (image := still_of(source, index)) is None or not image.size:
+            return None
         stated = next(filter(None, map(stated_jpeg, paths_of(source, [index]))), None)
-        reading = read_picture(source.name(index), image, depth, stated)
-        return reading
+        return read_picture(source.name(index), _without_bars(image), depth, stated)
 
+    check_white(source, depth)
     indices = spread_over(len(source), _MOST_PICTURES)
-    usable, flat = [], []
+    usable = []
+    flat = []
     for done, reading in enumerate(in_threads(read, indices, worker_count()), 1):
-        if any(map(reading.edges, STRIDES)) and not is_flat(reading.luma):
+        if reading and any(map(reading.edges, STRIDES)) and not is_flat(reading.luma):
             usable.append(reading)
-        else:
+        elif reading:
             flat.append(reading.name)
         if progress:
             progress(done, len(indices))
+    if len(usable) < FEWEST_PICTURES and not flat:
+        raise ValueError(f"In {label}, only {len(usable)} pictures can be read. Give at least {FEWEST_PICTURES}.")
     if len(usable) < FEWEST_PICTURES:
         raise ValueError(
             f"In {label}, {counted(len(flat), 'picture')} of {len(indices)} show too few edges to tell their blur: "
@@ -126,14 +163,6 @@ def read_real(source: Source, depth: Depth, progress: Progress | None) -> list[R
     if flat:
         _log.warning("These pictures are left out, as too flat or too small: %s.", listed(flat))
     return usable
-
-
-def busiest_window(image: np.ndarray, side: int) -> tuple[slice, slice]:
-    """Of an (H, W, C) image, a part of at most this side that is rich in edges."""
-    step = max(side // 128, 1)
-    plane = image[::step, ::step, 0].astype(np.float32)
-    top, left = busiest(plane, [min(side // step, length) for length in plane.shape], near_corner=False)
-    return slice(top * step, top * step + side), slice(left * step, left * step + side)
 
 
 def spread_over(count: int, most: int) -> list[int]:

@@ -9,11 +9,15 @@ import numpy as np
 from srdata import transforms as T
 from srdata._base.errors import AlignmentError
 from srdata._base.levels import Levels
+from srdata._base.nodata import missing_in
 from srdata._base.pairs import pair_scale
 from srdata._pipeline.pipeline import Pipeline
+from srdata._pipeline.validity import stretched
 from srdata._quality.check.alignment import TOLERANCE, excess
 from srdata._quality.fit.kernels import radius_for, shrinking
-from srdata._quality.fit.readings import busiest_window
+from srdata._quality.fit.windows import busiest_window, largest_window
+from srdata._registration.fitting import SMALLEST
+from srdata._registration.gaps import in_any_band
 from srdata._registration.measure import measure_shift
 
 ALIGN_FIRST = "Align the pairs first, with `srdata align HR LR OUT` or `srdata.align`."
@@ -53,16 +57,22 @@ class FitSample(NamedTuple):
         return (made * gain + level).astype(np.float32)
 
 
-def samples_of(name: str, hr: np.ndarray, lr: np.ndarray, levels: Levels, *, halves: bool) -> Iterator[FitSample]:
-    """The most detailed window of a pair, or of each of its halves. A pair that is not aligned is refused."""
+def samples_of(
+    name: str, hr: np.ndarray, lr: np.ndarray, valid: np.ndarray | None, levels: Levels, *, halves: bool
+) -> Iterator[FitSample]:
+    """The most detailed valid window of a pair, or of each of its halves. A pair that is not aligned is refused."""
     try:
         ratio = pair_scale(hr.shape, lr.shape)
     except AlignmentError as error:
         raise AlignmentError(f"{name}: {error} {ALIGN_FIRST}") from None
     if ratio.denominator > 1:
         raise AlignmentError(f"{name} has the scale {float(ratio):g}, and a kernel needs a whole one. {ALIGN_FIRST}")
-    shift = measure_shift(hr, lr)
     scale = int(ratio)
+    hr, lr = _valid_part(hr, lr, valid, scale)
+    if min(lr.shape[:2]) < SMALLEST:
+        yield FitSample(name, np.zeros((scale, scale, 1)), np.zeros((1, 1, 1)), False)
+        return
+    shift = measure_shift(hr, lr)
     is_off = any(excess(shift, kind, math.hypot(*hr.shape[:2]) / 2) > _ALLOWANCE for kind in TOLERANCE)
     if is_off and shift.reliable:
         raise AlignmentError(f"{name} is not aligned: {shift}. {ALIGN_FIRST}")
@@ -77,3 +87,14 @@ def samples_of(name: str, hr: np.ndarray, lr: np.ndarray, levels: Levels, *, hal
         windows = (image[s * y : s * (y + height), s * x : s * (x + width)] for image, s in ((hr, scale), (lr, 1)))
         ours, theirs = (((window - float(levels.black)) * (255 / levels.span)).astype("f") for window in windows)
         yield FitSample(name + part, ours, theirs, not (is_off or math.isnan(shift.dy + shift.dx)))
+
+
+def _valid_part(hr: np.ndarray, lr: np.ndarray, valid: np.ndarray | None, scale: int) -> tuple[np.ndarray, np.ndarray]:
+    """What moved between the two shots would give the kernel a second lobe."""
+    marks = [missing_in(hr, None), missing_in(lr, None), *([] if valid is None else [np.asarray(valid) == 0])]
+    missing = np.any([stretched(in_any_band(each), lr.shape[:2]) for each in marks if each.any()], axis=0)
+    if not missing.any():
+        return np.asarray(hr), np.asarray(lr)
+    rows, columns = largest_window(~missing)
+    on_hr = np.s_[scale * rows.start : scale * rows.stop, scale * columns.start : scale * columns.stop]
+    return np.asarray(hr[on_hr]), np.asarray(lr[rows, columns])

@@ -9,7 +9,16 @@ import numpy as np
 
 from srdata import transforms as T
 from srdata._pipeline.pipeline import Pipeline
-from srdata._quality.fit.readings import Depth, Reading, edges_at, is_flat, read_picture, spread_over, still_of
+from srdata._quality.fit.readings import (
+    Depth,
+    Reading,
+    check_white,
+    edges_at,
+    is_flat,
+    read_picture,
+    spread_over,
+    still_of,
+)
 from srdata._quality.measures.edges import Edges
 from srdata._quality.measures.jpeg import JpegTraces, planes_of
 from srdata._quality.measures.noise import Noise, measure_noise
@@ -33,8 +42,10 @@ class Simulator:
         side = math.ceil(max(min(_SIDE * scale, _MOST_SIDE), 3 * _LEAST_SIDE * scale))
         indices = spread_over(len(source), _SCENES)
         scenes = []
+        check_white(source, depth)
         for index in indices:
-            image = still_of(source, index)
+            if (image := still_of(source, index)) is None or not image.size:
+                continue
             depth.levels(image)
             if min(image.shape[:2]) >= _LEAST_SIDE * scale:
                 scenes += _parts(image, side, -(-_SCENES // len(indices)))
@@ -54,9 +65,10 @@ class Simulator:
 
     def make(self, steps: Sequence[T.Transform], count: int | None = None) -> list[np.ndarray]:
         """An LR for each scene, or so many in all. Every call draws the same, so that only the steps differ."""
-        pipeline = Pipeline(steps, seed=0, black_level=self.depth.black, white_level=self.depth.white)
+        depths = {self.depth.of(scene.dtype) for scene in self.scenes}
+        pipelines = {each: Pipeline(steps, seed=0, black_level=each.black, white_level=each.white) for each in depths}
         scenes = itertools.islice(itertools.cycle(self.scenes), count or len(self.scenes))
-        return [pipeline(scene, index=index).lr for index, scene in enumerate(scenes)]
+        return [pipelines[self.depth.of(scene.dtype)](scene, index=index).lr for index, scene in enumerate(scenes)]
 
     def edges(self, steps: Sequence[T.Transform], stride: int) -> list[Edges]:
         found = (edges_at(planes_of(self.depth.as_floats(lr))[0], stride) for lr in self.make(steps))

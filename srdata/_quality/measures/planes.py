@@ -5,9 +5,9 @@ from PIL import Image
 
 from srdata._base.arrays import UINT8, Bytes2
 from srdata._base.errors import ImageError
+from srdata._base.levels import levels_holding
 from srdata._images.colour import over_white
 from srdata._jit.workspace import kernel
-from srdata._quality.measures.ranges import levels_holding
 from srdata._tables.colour import LUMA_FIXED_POINT
 
 THUMBNAIL = 32  # its side

@@ -6,10 +6,11 @@ from typing import NamedTuple
 import numpy as np
 
 from srdata._base.errors import AlignmentError, ImageError
+from srdata._base.nodata import is_masked
 from srdata._quality.check.findings import name_findings
 from srdata._quality.matching import Matched, match
-from srdata._quality.scoring.dataset import has_alpha
-from srdata._quality.scoring.protocol import Protocol, ScoredImage, check_depth, shrunk
+from srdata._quality.scoring.protocol import Protocol, ScoredImage, check_depth, scored_frames, shrunk
+from srdata._registration.timing import unlikeness
 from srdata._sources.faults import Faults
 from srdata._sources.locator import as_place
 from srdata._sources.open import as_source
@@ -24,6 +25,18 @@ class Case(NamedTuple):
     lr: np.ndarray  # (T, H, W, C), without alpha
     is_clip: bool
     is_ready_made: bool  # whether LR came with the set
+
+    def facing_lr(self) -> np.ndarray:
+        """LR with a frame for each of HR's, and with its channels, for bicubic to enlarge."""
+        lr = self.lr
+        channels = self.hr[0].colours.shape[-1]
+        if lr.shape[-1] not in (1, channels):  # nothing says which colours the channels of raw data are
+            lr = lr.mean(axis=-1, keepdims=True).astype(lr.dtype)
+        if len(self.hr) == 1 and len(lr) > 1:
+            target = np.ma.filled(self.hr[0].colours, 0)
+            lr = min(lr[len(lr) // 2], lr[0], key=lambda frame: unlikeness(target, np.ma.filled(frame, 0)))[None]
+        frames = (2 * np.arange(len(self.hr)) + 1) * len(lr) // (2 * len(self.hr))
+        return lr[frames].repeat(channels // lr.shape[-1], axis=-1)
 
 
 class Benchmark:
@@ -55,17 +68,15 @@ class Benchmark:
         item = self._matched.read(index) if self._matched else self._source[index]
         facts = self._matched.facts(index) if self._matched else facts_of(self._source, index)
         sides = item if isinstance(item, tuple) else (item,)
-        hr, *lr = (
-            [ScoredImage.of(frame, has_alpha(known)) for frame in (side if side.ndim == 4 else [side])]
-            for side, known in zip(sides, facts, strict=True)
-        )
+        hr, *lr = map(scored_frames, sides, facts)
         scale = self._protocol.scale
         hr = [frame.trimmed(scale) for frame in hr]
-        small = np.stack([frame.colours for frame in lr[0]] if lr else [shrunk(frame.colours, scale) for frame in hr])
+        frames = [frame.colours for frame in lr[0]] if lr else [shrunk(frame.colours, scale) for frame in hr]
+        small = np.ma.stack(frames) if any(map(is_masked, frames)) else np.stack(frames)
         height, width = hr[0].colours.shape[:2]
         if (height, width) != (scale * small.shape[1], scale * small.shape[2]):
             raise AlignmentError(
                 f"{self.name(index)} in {self.label} is {height}x{width}, and its LR is {small.shape[1]}x"
                 f"{small.shape[2]}, which does not fit scale={scale}. Give the LR of that scale."
             )
-        return Case(hr, small, sides[0].ndim == 4, bool(lr))
+        return Case(hr, small, any(side.ndim == 4 for side in sides), bool(lr))

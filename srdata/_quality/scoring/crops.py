@@ -43,6 +43,7 @@ def hardest_box(hr: np.ndarray, bicubic: np.ndarray, side: int) -> tuple[Box, fl
 
 def for_display(image: np.ndarray, levels: Levels) -> np.ndarray:
     """(H, W, 3) bytes. Of other bands than RGB, the first is shown."""
+    image = np.ma.filled(image, levels.black)
     shown = image if image.shape[2] == 3 else np.repeat(image[..., :1], 3, axis=2)
     return np.rint((shown.astype(np.float32) - levels.black) * (255 / levels.span)).clip(0, 255).astype(np.uint8)
 

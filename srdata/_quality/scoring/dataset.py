@@ -11,7 +11,6 @@ import numpy as np
 from srdata._base.errors import ImageError
 from srdata._base.threads import Progress, in_threads, worker_count
 from srdata._base.wording import counted, printable
-from srdata._images.decoding import Facts
 from srdata._quality.check.findings import name_findings
 from srdata._quality.check.report import json_number
 from srdata._quality.matching import match, open_single
@@ -22,18 +21,22 @@ from srdata._quality.scoring.protocol import (
     check_protocol,
     compare,
     compare_bicubic,
+    mean_of_frames,
+    scored_frames,
 )
-from srdata._quality.scoring.sequences import sequences_of
 from srdata._sources.faults import Faults
 from srdata._sources.locator import as_place
 from srdata._sources.open import PathOrUrl
 from srdata._sources.opening import check_opening
+from srdata._sources.sequences import folders_of_frames
 from srdata._sources.source import facts_of
 
 _JSON_VERSION = 1
 
 
 class Score(NamedTuple):
+    """The PSNR in dB and the SSIM of one image, or their means over a sequence."""
+
     name: str
     psnr: float
     ssim: float
@@ -110,10 +113,6 @@ class Scores:
         return json.dumps(document, indent=1, allow_nan=False)
 
 
-def has_alpha(facts: Facts) -> bool:
-    return bool(facts.bands and facts.bands.alpha)
-
-
 def score(
     hr: PathOrUrl,
     sr: PathOrUrl | None = None,
@@ -157,23 +156,25 @@ def score(
     for finding in name_findings(matched.pairing, "SR") if matched else ():
         faults.add(f"{finding.message} {finding.remedy}", (printable(" ".join(file)) for file in finding.files))
 
-    def reference(index: int) -> ScoredImage:
-        return ScoredImage.of(np.asarray(source[index]), has_alpha(facts_of(source, index)[0]))
+    def reference(index: int) -> list[ScoredImage]:
+        return scored_frames(np.asanyarray(source[index]), facts_of(source, index)[0])
 
     def score_one(index: int) -> tuple[Score, tuple[int, ...]] | str:
         try:
             if matched:
-                truth, result = map(ScoredImage.of, matched.read(index), map(has_alpha, matched.facts(index)))
-                found = compare(truth, result, rules)
+                high, result = matched.read(index)
+                hr_facts, sr_facts = matched.facts(index)
+                truth = scored_frames(high, hr_facts)
+                found = _compare_frames(truth, scored_frames(result, sr_facts, is_result=True), rules)
             else:
                 truth = reference(index)
-                found = compare_bicubic(truth, rules)
+                found = mean_of_frames(compare_bicubic(frame, rules) for frame in truth)
         except (ValueError, OSError) as error:
             return printable(f"{source.name(index)}: {error}")
-        return Score(source.name(index), *found), truth.colours.shape[:2]
+        return Score(source.name(index), *found), truth[0].colours.shape[:2]
 
     if len(source):
-        check_depth(len(source), lambda index: reference(index).colours, rules, hr)
+        check_depth(len(source), lambda index: _middle(reference(index)).colours, rules, hr)
     scores, sizes = [], []
     for done, outcome in enumerate(in_threads(score_one, range(len(source)), worker_count(workers)), 1):
         if isinstance(outcome, str):
@@ -185,6 +186,16 @@ def score(
             progress(done, len(source))
     if faults:
         raise ImageError(faults.report(hr if sr is None else f"{hr} with {sr}"))
-    sequences = sequences_of([each.name for each in scores], sizes)
+    sequences = folders_of_frames([each.name for each in scores], sizes)
     means = [mean_score(name, [scores[index] for index in frames]) for name, frames in sequences.items()]
     return Scores(scores, means, rules, sr is None)
+
+
+def _middle(frames: list[ScoredImage]) -> ScoredImage:
+    return frames[len(frames) // 2]
+
+
+def _compare_frames(hr: list[ScoredImage], sr: list[ScoredImage], protocol: Protocol) -> list[float]:
+    if len(hr) != len(sr):
+        raise ImageError(f"It has {counted(len(hr), 'slice')}, and its result has {len(sr)}. Give both the same.")
+    return mean_of_frames(compare(*frames, protocol) for frames in zip(hr, sr, strict=True))

@@ -1,6 +1,7 @@
 """The rules by which a result is compared with its reference."""
 
-from collections.abc import Callable, Iterable
+import statistics
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,9 @@ from srdata._base import checks
 from srdata._base.arrays import UINT16, WHITE
 from srdata._base.errors import ImageError
 from srdata._base.levels import SHALLOW_TOP, Levels, check_levels, levels_of
+from srdata._base.nodata import is_masked, missing_in
 from srdata._cpu.resize import resize
+from srdata._images.decoding import Facts
 from srdata._tables.colour import studio_luma
 from srdata._tables.scores import shallow_message
 from srdata._tables.taps import HALF_UP
@@ -42,15 +45,10 @@ class Protocol(NamedTuple):
 
 
 class ScoredImage(NamedTuple):
-    """An (H, W, C) picture, apart from the alpha that its file declares."""
+    """An (H, W, C) picture, apart from the alpha that its file declares. It is masked where a reference has no data."""
 
     colours: np.ndarray
     alpha: np.ndarray | None = None
-
-    @classmethod
-    def of(cls, pixels: np.ndarray, has_alpha: bool) -> "ScoredImage":
-        pixels = np.atleast_3d(pixels)
-        return cls(pixels[..., :-1], pixels[..., -1:]) if has_alpha else cls(pixels)
 
     def trimmed(self, scale: int) -> "ScoredImage":
         height, width = self.colours.shape[:2]
@@ -58,6 +56,20 @@ class ScoredImage(NamedTuple):
             raise ImageError(f"It is {height}x{width}, less than one pixel at scale {scale}. Use a smaller scale.")
         kept = np.s_[: height - height % scale, : width - width % scale]
         return ScoredImage(self.colours[kept], None if self.alpha is None else self.alpha[kept])
+
+
+def scored_frames(pixels: np.ndarray, facts: Facts, *, is_result: bool = False) -> list[ScoredImage]:
+    """Those of a clip or a volume, or a still as one. A result has no holes, or it could hide its errors in them."""
+    if is_result:
+        pixels = np.asarray(pixels)
+    elif not facts.keeps_alpha and (missing := missing_in(pixels, facts.nodata)).any():
+        pixels = np.ma.MaskedArray(np.asarray(pixels), missing)
+    frames = list(pixels) if pixels.ndim == 4 else [pixels.reshape(*pixels.shape[:2], -1)]
+    return [ScoredImage(each[..., :-1], each[..., -1:]) if facts.keeps_alpha else ScoredImage(each) for each in frames]
+
+
+def mean_of_frames(scores: Iterable[Sequence[float]]) -> list[float]:
+    return [statistics.fmean(column) for column in zip(*scores, strict=True)]
 
 
 def check_protocol(
@@ -82,7 +94,7 @@ def check_depth(count: int, reference: Callable[[int], np.ndarray], protocol: Pr
         return
     top = 0
     for image in _readable(reference, range(0, count, -(-count // _SAMPLED))):
-        if image.dtype != UINT16 or (top := max(top, int(image.max()))) >= SHALLOW_TOP:
+        if image.dtype != UINT16 or (top := max(top, int(np.ma.filled(image, 0).max()))) >= SHALLOW_TOP:
             return
     if top:
         raise ImageError(shallow_message(f"The images in {where} are", top))
@@ -142,12 +154,15 @@ def compare_bicubic(hr: ScoredImage, protocol: Protocol) -> tuple[float, float]:
     hr = hr.trimmed(protocol.scale)
     dtype = hr.colours.dtype
     if protocol.y and protocol.round_y:
-        luma = studio_luma(hr.colours, protocol.levels(dtype), rounded=True)
+        luma = studio_luma(np.ma.filled(hr.colours, 0), protocol.levels(dtype), rounded=True)
+        if is_masked(hr.colours):
+            luma = np.ma.MaskedArray(luma, np.ma.getmaskarray(hr.colours).any(axis=-1, keepdims=True))
         hr = hr._replace(colours=in_dtype(luma, dtype))
         small = shrunk(luma, protocol.scale)
     else:
         small = shrunk(hr.colours, protocol.scale)
-    return compare(hr, ScoredImage(within_levels(resize(small, hr.colours.shape[:2]), dtype, protocol)), protocol)
+    enlarged = np.ma.filled(resize(small, hr.colours.shape[:2]), 0)
+    return compare(hr, ScoredImage(within_levels(enlarged, dtype, protocol)), protocol)
 
 
 def shrunk(image: np.ndarray, scale: int) -> np.ndarray:
