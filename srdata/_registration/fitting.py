@@ -42,6 +42,7 @@ _LEAST_ZOOM = 0.8
 _LEAST_CORRELATION = 0.2
 _LEAST_EVIDENCE = 4.0
 _MOST_PARALLEL = 0.995  # correlation of the two slopes, above which all edges run along one diagonal
+_PLAINLY_APART = 0.75
 
 # Terms that are not there would only loosen the others. So optional ones are held at zero until they exceed both of
 # these, or a share of that where they are likely.
@@ -102,9 +103,17 @@ class Fit(NamedTuple):
     @property
     def tells_axes_apart(self) -> bool:
         """Whether a move down looks unlike a move across."""
-        (across, first), (second, down) = np.abs(np.tensordot(self.weights, self.blocks.confirming[:, :, 0], 1))
-        ridge = 1e-6 * (down + across)
-        return bool(first * second < _MOST_PARALLEL**2 * (down + ridge) * (across + ridge))
+        # Where LR is mostly aliasing, its own differences say nothing of the slopes, so those count by themselves too.
+        of_slopes = np.tensordot(self.weights, self.blocks.information, 1)
+        confirmed = np.tensordot(self.weights, self.blocks.confirming[:, :, 0], 1)
+        return _parallelism(confirmed) < _MOST_PARALLEL or _parallelism(of_slopes) < _PLAINLY_APART
+
+
+def _parallelism(products: np.ndarray) -> float:
+    """From the products of what changes across and down: 1 if all edges run along one diagonal."""
+    (across, first), (second, down) = np.abs(products)
+    ridge = 1e-6 * (down + across) + 1e-30
+    return math.sqrt(first * second / ((down + ridge) * (across + ridge)))
 
 
 def descend(

@@ -152,3 +152,48 @@ def test_another_exposure_and_a_slight_ripple_pass_check(tmp_path, options):
     assert run("align", *given, tmp_path / "out", "--scale", 2, *options).exit_code == 0
     report = srdata.check(tmp_path / "out")
     assert report.ok and "--match colour" in str(report)
+
+
+def with_parallax(seed):
+    """A pair of blur σ 1, in whose lower middle LR lies 4 HR pixels off."""
+    hr = leaves(seed, (288, 320))
+    moved = hr.copy()
+    moved[150:, 90:230] = hr[150:, 94:234]
+    return hr, shrink(cv2.GaussianBlur(moved, (0, 0), 1), 2)
+
+
+def test_what_is_not_valid_stays_out_of_a_fit_and_of_a_mix(tmp_path):
+    given, out = (
+        written(tmp_path, {f"{name}.png": with_parallax(at) for at, name in enumerate("abc")}),
+        tmp_path / "out",
+    )
+    (given[0] / "cut.png").write_bytes((given[0] / "a.png").read_bytes()[:99])
+    (given[1] / "cut.png").write_bytes((given[1] / "a.png").read_bytes())
+    result = run("align", *given, out, "--scale", 2, "--unreadable", "skip")
+    assert result.exit_code == 0 and "min_valid=0.9" in result.output
+    true = shrink(cv2.GaussianBlur(leaves(5), (0, 0), 1), 2)
+    assert srdata.metrics.psnr(true, srdata.fit_recipe(out)(leaves(5), index=0).lr, shave=6) > 42
+
+    crop = [T.CenterCrop(256)]
+    parts = {
+        "made": ([leaves(4, (256, 256))], srdata.Pipeline([T.Downscale(2), *crop]), 1),
+        "real": (out, srdata.Pipeline(crop), 1),
+    }
+    (batch,) = srdata.batches(srdata.mix(parts, 4), batch_size=4, fields=["valid", "source"])
+    shares = dict(zip(batch["source"], batch["valid"].mean(axis=(1, 2)), strict=True))
+    assert shares["made"] == 1 and 0.5 < shares["real"] < 0.8
+
+
+@pytest.mark.parametrize("names", [["door", "roof", "wall"], ["IMG_1", "IMG_2", "IMG_3"]])
+def test_stills_of_one_scene_keep_their_own_windows(tmp_path, names):
+    scene = leaves(0, (256, 320))
+    pairs = {f"{name}.png": (scene[:160, 70 * at :][:, :170], shrink(scene, 2)) for at, name in enumerate(names)}
+    assert run("align", *written(tmp_path, pairs), tmp_path / "out", "--scale", 2).exit_code == 0
+    assert [lr.shape[:2] for _, lr in srdata.open_source(tmp_path / "out")] == [(80, 85)] * 3
+
+
+def test_tiles_of_frames_open_as_clips_in_time(tmp_path):
+    frames = {f"{at:03}.png": (np.full((32, 64, 3), at, np.uint8),) * 2 for at in range(3)}
+    hr, _ = written(tmp_path, frames)
+    srdata.generate(hr, tmp_path / "out", srdata.Pipeline(T.Downscale(2)), tile=32)
+    assert [clip[:, 0, 0, 0].tolist() for clip, _ in srdata.open_clips(tmp_path / "out")] == [[0, 1, 2]] * 2

@@ -180,3 +180,14 @@ def test_arguments_that_do_not_go_together_are_named():
         srdata.fit_recipe(pictures, hr=clean(), scale=0.5)
     with pytest.raises(ValueError, match="Leave out hr and scale"):
         srdata.fit_recipe([(leaves(0, SIZE), pictures[0])], hr=clean(), scale=2)
+
+
+def test_deep_pictures_fit_beside_bytes_and_a_damaged_one_is_passed_over(tmp_path, caplog):
+    for index, image in enumerate(real([T.Downscale(2), T.GaussianNoise(7)])):
+        srdata.write_image(tmp_path / f"{index}.png", image.astype(np.uint16) * 16)
+    (tmp_path / "cut.png").write_bytes((tmp_path / "0.png").read_bytes()[:500])
+    with pytest.raises(srdata.ImageError, match="white_level=4095"):
+        srdata.fit_recipe(tmp_path, hr=clean(), scale=2)
+    recipe = srdata.fit_recipe(tmp_path, hr=clean(), scale=2, white_level=4095)
+    assert recipe.white_level is None and recipe.transforms[-1].sigma == pytest.approx(7, rel=0.15)
+    assert "cut.png" in caplog.text
