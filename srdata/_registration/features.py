@@ -66,7 +66,10 @@ class Features:
         fine = [
             at[:, :1] - _REACH + np.arange(0.25, at.shape[1] + 2 * _REACH, 0.5) for at in (tiles.rows, tiles.columns)
         ]
-        self._fine = self._read(hr.at(*shrink.tolist()), scaling(1 / shrink), *fine)
+        # Between its samples, a cubic lags by up to a hundredth of their distance. So the last steps read a finer copy.
+        width = min(float(shrink.min()), 2) if aliased else 1
+        shrink /= width
+        self._fine = self._read(hr.at(*shrink.tolist()), scaling(1 / shrink), *fine, width)
         self._widths = _ALIASED_WIDTHS if aliased and zooms.max() > _LEAST_ALIASED_ZOOM else ()
         self._sampled = [self._sample(width) for width in self._widths]
 

@@ -179,3 +179,10 @@ def test_bad_input_is_named():
     assert not measure_shift(hr, np.full((60, 72), np.nan)).reliable
     with pytest.raises(ValueError, match=r"scale is 0\.25"):
         measure_shift(hr, shrink(hr), scale=0.25)
+
+
+def test_a_shift_between_the_samples_of_a_shrunk_copy_is_not_biased():
+    """Cubic interpolation at a quarter of a sample would give -1.49."""
+    hr = leaves(0, (256, 256))
+    found = measure_shift(hr, shrink(hr, 4, grid="origin"))
+    assert (found.dy, found.dx) == pytest.approx((-1.5, -1.5), abs=0.003)
