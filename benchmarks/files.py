@@ -7,7 +7,8 @@ import numpy as np
 from PIL import Image
 
 from benchmarks.harness import Table, lead, main, photos, race
-from srdata._images.images import decode_image, encode_image
+from srdata import read_image
+from srdata._images.images import encode_image
 
 
 def with_pillow(image, level=1):
@@ -24,7 +25,7 @@ def tables():
         "Pillow": with_pillow,
     }
     readers = [
-        lambda data: decode_image(data, "a photo"),
+        lambda data: read_image(data),
         imagecodecs.png_decode,
         lambda data: np.asarray(Image.open(io.BytesIO(data))),
     ]

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from srdata import Pipeline, recipes
-from srdata._images import layout
+from srdata._images import sheets
 from srdata._images.saving import save_marked
 from srdata._pipeline.file.vocabulary import SHIPPED
 from srdata._pipeline.pipeline import with_settings
@@ -42,9 +42,9 @@ def label(transform):
 
 
 def tile(pixels, title, words="", side=TILE):
-    picture = layout.enlarged(pixels, (side, side))
-    texts = [layout.heading(title, TILE, size=14), *([layout.text(words, TILE, size=12, max_lines=9)] if words else [])]
-    return layout.column([picture, *texts], 3)
+    picture = sheets.enlarged(pixels, (side, side))
+    texts = [sheets.heading(title, TILE, size=14), *([sheets.text(words, TILE, size=12, max_lines=9)] if words else [])]
+    return sheets.column([picture, *texts], 3)
 
 
 def draw(pipeline, image, index=0):
@@ -60,7 +60,7 @@ def family_sheet(family):
         name, _, arguments = label(transform).partition("(")
         side = len(shown.hr) * TILE // SIDE
         tiles.append(tile(getattr(shown, family.shows), name, arguments[:-1], side))
-    return layout.page(layout.grid(tiles, 5 if len(tiles) in (5, 10) else COLUMNS))
+    return sheets.page(sheets.grid(tiles, 5 if len(tiles) in (5, 10) else COLUMNS))
 
 
 def draws_of(pipeline, image, title, count):
@@ -75,7 +75,7 @@ def recipe_sheet():
         pipeline = Pipeline(recipe)
         title = f"{label(recipe).partition('(')[0]}, x{pipeline.plan(chart.shape).scale}"
         tiles += draws_of(pipeline, chart, title, COLUMNS if recipe in RANDOM_RECIPES else 1)
-    return layout.page(layout.grid(tiles, COLUMNS))
+    return sheets.page(sheets.grid(tiles, COLUMNS))
 
 
 def file_sheet():
@@ -84,14 +84,14 @@ def file_sheet():
         pipeline = Pipeline.load(path)
         image = SUBJECTS.get(path.stem, lambda: pictures.chart(SIDE))()
         tiles += [tile(draw(pipeline, image)[1].hr, "HR"), *draws_of(pipeline, image, path.stem, COLUMNS - 1)]
-    return layout.page(layout.grid(tiles, COLUMNS))
+    return sheets.page(sheets.grid(tiles, COLUMNS))
 
 
 def picture_name(title):
     return f"images/gallery-{title.lower().replace(' ', '-')}.png"
 
 
-def sheets():
+def pictures_of_page():
     """Each picture's path within the docs, and the picture."""
     for family in FAMILIES:
         yield picture_name(family.title), family_sheet(family)
@@ -133,7 +133,7 @@ def markdown():
 
 
 def write_gallery(folder):
-    for name, picture in sheets():
+    for name, picture in pictures_of_page():
         save_marked(picture, folder / name)
     (folder / "gallery.md").write_bytes(markdown().encode())
 

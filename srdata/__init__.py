@@ -24,22 +24,25 @@ if TYPE_CHECKING:
     from srdata._feeding.stages import Stages, stages
     from srdata._generate.generate import generate
     from srdata._generate.report import GenerationReport
+    from srdata._images.decoding import Header
     from srdata._images.images import read_image, write_image
     from srdata._pipeline.pair import Pair, apply
     from srdata._pipeline.pipeline import Pipeline
     from srdata._plan.plan import Plan
+    from srdata._plan.truth import PlanStep
     from srdata._quality.align.align import Alignment, align
     from srdata._quality.audit.audit import Audit, audit
     from srdata._quality.check.check import CheckReport, check
     from srdata._quality.check.findings import Finding
     from srdata._quality.fit.fit import fit_recipe
-    from srdata._quality.scoring.dataset import Scores, score
+    from srdata._quality.scoring.dataset import Score, Scores, score
     from srdata._quality.scoring.table import ScoreTable
     from srdata._registration.measure import Shift, measure_shift
     from srdata._sources.clips import open_clips
     from srdata._sources.make_pack import pack
     from srdata._sources.open import open_source
     from srdata._sources.source import Source
+    from srdata._tables.warp import Lens
 
 __all__ = [
     "Alignment",
@@ -50,11 +53,15 @@ __all__ = [
     "Curation",
     "Finding",
     "GenerationReport",
+    "Header",
     "ImageError",
+    "Lens",
     "Mix",
     "Pair",
     "Pipeline",
     "Plan",
+    "PlanStep",
+    "Score",
     "ScoreTable",
     "Scores",
     "Shift",
@@ -93,10 +100,14 @@ _HOMES = {
     "Curation": "_curate.curate",
     "Finding": "_quality.check.findings",
     "GenerationReport": "_generate.report",
+    "Header": "_images.decoding",
+    "Lens": "_tables.warp",
     "Mix": "_feeding.mixing",
     "Pair": "_pipeline.pair",
     "Pipeline": "_pipeline.pipeline",
     "Plan": "_plan.plan",
+    "PlanStep": "_plan.truth",
+    "Score": "_quality.scoring.dataset",
     "ScoreTable": "_quality.scoring.table",
     "Scores": "_quality.scoring.dataset",
     "Shift": "_registration.measure",

@@ -15,7 +15,7 @@ from srdata._base.callers import outwards
 from srdata._base.errors import AlignmentError, require
 from srdata._base.rng import Rng
 from srdata._feeding.sampler import check_count
-from srdata._feeding.samples import check_pipeline, for_epoch, index_from_pixels, require_count
+from srdata._feeding.seeding import check_pipeline, for_epoch, index_from_pixels, require_count
 from srdata._pipeline.following import follow
 from srdata._pipeline.pair import apply
 from srdata._pipeline.pipeline import Pipeline
@@ -47,6 +47,11 @@ class PairTransform(A.BasicTransform):
 
     Draws come from the pipeline, and not from the seed of the Compose. A seeded random pipeline needs `index=` in each
     call, and `epoch=` there or here.
+
+    >>> import albumentations as A
+    >>> compose = A.Compose([PairTransform(srdata.Pipeline(recipes.bicubic(4)))])
+    >>> compose(image=srdata.read_image("photos/0001.png"))["lr"].shape
+    (120, 160, 3)
     """
 
     def __init__(self, pipeline: Pipeline, epoch: int | None = None, p: float = 1.0) -> None:
@@ -149,6 +154,9 @@ class Degrade(Transform):
 
     Raises:
         AlignmentError: The transform is geometric, or is seen to move a test picture, as `A.MotionBlur` does.
+
+    >>> import albumentations as A
+    >>> pipeline = srdata.Pipeline([recipes.bicubic(4), Degrade(A.ISONoise(p=1))])
     """
 
     _has_own_trial = True

@@ -101,11 +101,15 @@ def test_docstring_examples_hold(module, docstring, workspace, monkeypatch):
 @pytest.mark.parametrize("name", ["srdata", "srdata.torch"])
 def test_the_types_that_functions_return_are_exported(name):
     module = importlib.import_module(name)
-    for function in filter(inspect.isfunction, (getattr(module, each) for each in module.__all__)):
-        returned = inspect.get_annotations(function, eval_str=True)["return"]
+    exported = [getattr(module, each) for each in module.__all__]
+    members = [
+        getattr(kind, each) for kind in filter(inspect.isclass, exported) for each in vars(kind) if each[0] != "_"
+    ]
+    for function in filter(inspect.isfunction, (getattr(each, "fget", each) for each in exported + members)):
+        returned = inspect.get_annotations(function, eval_str=True).get("return")
         for kind in typing.get_args(returned) or [returned]:
             if getattr(kind, "__module__", "").startswith("srdata."):
-                assert kind.__name__ in {*srdata.__all__, *module.__all__}, function.__name__
+                assert kind.__name__ in {*srdata.__all__, *module.__all__}, function.__qualname__
 
 
 def test_the_api_reference_is_current():

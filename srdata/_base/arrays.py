@@ -39,7 +39,7 @@ def as_image(image: object, name: str = "image") -> np.ndarray:
     return image
 
 
-def declares_alpha(image: object) -> bool:
+def pil_declares_alpha(image: object) -> bool:
     """A PIL image says whether its last channel is alpha. An array cannot."""
     return type(image) is not np.ndarray and bool(getattr(image, "has_transparency_data", False))
 

@@ -125,3 +125,11 @@ def _identity(path: Path) -> _Identity:
         return path.absolute()
     # Some network drives number no file.
     return (status.st_dev, status.st_ino) if status.st_ino else Path(os.path.realpath(path))
+
+
+def check_file_name(path: Path, argument: str, *suffixes: str) -> None:
+    """Refuse a path that cannot take such a file, before the work is done."""
+    if path.suffix.lower() not in suffixes or path.is_dir():
+        raise ValueError(f"{argument} is {path}. Give the name of a file to write, ending in {suffixes[0]}.")
+    if not path.parent.is_dir():
+        raise FileNotFoundError(f"{path} cannot be written: there is no folder {path.parent}. Create it first.")

@@ -66,7 +66,7 @@ Ray = Annotated[
 _LOCAL_RAY = "local"
 _RAY_ADDRESS = re.compile(rf"auto|{_LOCAL_RAY}|ray://.+|[^/\\]+:\d+")
 
-SOURCE = "Give a folder, pattern, list, archive, Parquet file, LMDB, pack, video, generated dataset or URL."
+SOURCE = "Give a folder, pattern, list, archive, Parquet, zarr or HDF5 file, LMDB, pack, video, dataset or URL."
 
 
 class Command(TyperCommand):

@@ -6,7 +6,7 @@ The blends make a wide blur's last pass row by row, so that it never leaves the 
 import numpy as np
 from numpy import float32
 
-from srdata._base.arrays import FLOAT32, UINT8, Floats2, Ints1
+from srdata._base.arrays import FLOAT32, UINT8, Floats1, Floats2, Ints1
 from srdata._cpu.image import Image, new_image, new_like
 from srdata._cpu.resample import Lines
 from srdata._cpu.separable import strip_of, sum_terms
@@ -178,3 +178,25 @@ def boost_edges(
             value = float32(sharp[x])
             after[x] = value + share[x] * (limit(value + amount * (value - soft[x]), 0, white) - value)
     return result
+
+
+def least_around(image: Image, side: int, rows: Ints1, columns: Ints1) -> Image:
+    """The least value of each `side` × `side` window that fits wholly in image[rows][:, columns]."""
+    channels = image.channels
+    result = new_image(len(rows) - side + 1, len(columns) - side + 1, channels)
+    least = np.empty(image.length, FLOAT32)
+    extended = np.empty(len(columns) * channels, FLOAT32)
+    for y in range(result.height):
+        for tap in range(side):
+            _keep_least(least, image.rows()[rows[y + tap]], tap == 0)
+        for x, column in enumerate(columns):
+            for channel in range(channels):
+                extended[x * channels + channel] = least[column * channels + channel]
+        for tap in range(side):
+            _keep_least(result.rows(FLOAT32)[y], extended[tap * channels :], tap == 0)
+    return result
+
+
+def _keep_least(least: Floats1, values: Floats1, is_first: bool) -> None:
+    for x in range(len(least)):
+        least[x] = values[x] if is_first else min(least[x], values[x])

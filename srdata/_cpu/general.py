@@ -3,8 +3,8 @@
 import numpy as np
 from numpy import float32, int32
 
-from srdata._base.arrays import FLOAT32, Floats1, Ints1
-from srdata._cpu.image import Image, new_image, new_like
+from srdata._base.arrays import FLOAT32
+from srdata._cpu.image import Image, new_like
 from srdata._cpu.tone import limit
 from srdata._plan import ops
 from srdata._plan.graph import Node
@@ -32,28 +32,6 @@ def magnitude(op: ops.Magnitude, node: Node, pixels: PixelFormat, first: Image, 
         for x in range(len(after)):
             after[x] = np.sqrt(real[x] * real[x] + imaginary[x] * imaginary[x])
     return result
-
-
-def least_around(image: Image, side: int, rows: Ints1, columns: Ints1) -> Image:
-    """The least value of each `side` × `side` window that fits wholly in image[rows][:, columns]."""
-    channels = image.channels
-    result = new_image(len(rows) - side + 1, len(columns) - side + 1, channels)
-    least = np.empty(image.length, FLOAT32)
-    extended = np.empty(len(columns) * channels, FLOAT32)
-    for y in range(result.height):
-        for tap in range(side):
-            _keep_least(least, image.rows()[rows[y + tap]], tap == 0)
-        for x, column in enumerate(columns):
-            for channel in range(channels):
-                extended[x * channels + channel] = least[column * channels + channel]
-        for tap in range(side):
-            _keep_least(result.rows(FLOAT32)[y], extended[tap * channels :], tap == 0)
-    return result
-
-
-def _keep_least(least: Floats1, values: Floats1, is_first: bool) -> None:
-    for x in range(len(least)):
-        least[x] = values[x] if is_first else min(least[x], values[x])
 
 
 def mask(op: ops.Mask, node: Node, pixels: PixelFormat, image: Image) -> Image:

@@ -7,12 +7,12 @@ import numpy as np
 
 from srdata._base.arrays import FLOAT32, FLOAT64
 from srdata._cpu import codecs, crop
-from srdata._cpu.blur import boost_edges, mark_edges
+from srdata._cpu.blur import boost_edges, least_around, mark_edges
 from srdata._cpu.blur import correlate as correlate_indexed
 from srdata._cpu.burst import affine
 from srdata._cpu.channels import correlate_each
 from srdata._cpu.frames import accumulate
-from srdata._cpu.general import add, curve, least_around, magnitude, mask, matrix  # noqa: F401
+from srdata._cpu.general import add, curve, magnitude, mask, matrix  # noqa: F401
 from srdata._cpu.image import Image, array_of, new_image, new_like
 from srdata._cpu.nodata import divide, mark_missing, replace, where  # noqa: F401
 from srdata._cpu.noise import gaussian_noise, impulse_noise, poisson_noise  # noqa: F401

@@ -12,8 +12,8 @@ from srdata._base.arrays import (
     as_signed,
     as_unsigned,
     channels_first_notice,
-    declares_alpha,
     looks_channels_first,
+    pil_declares_alpha,
 )
 from srdata._base.levels import check_values, thinned
 from srdata._base.limits import MAX_SIDE, check_pixels
@@ -78,7 +78,7 @@ def resize(
         as_asked = functools.partial(resize, kernel=kernel, like=like, antialias=antialias, border=border, grid=grid)
         frames, stack = (image, np.ma.stack) if is_masked(image) else (np.asarray(image), np.stack)
         return stack([as_asked(frame, size, factor=factor, rounding=rounding, alpha=alpha) for frame in frames])
-    if check_alpha(alpha) is None and declares_alpha(image):
+    if check_alpha(alpha) is None and pil_declares_alpha(image):
         alpha = "premultiply"
     given = as_image(image)
     mask = np.ma.getmaskarray(image) if is_masked(image) else None

@@ -12,9 +12,9 @@ from srdata._jit.linking import linked
 from srdata._jit.memory import checkpoint, free_since
 from srdata._plan.geometry import Box, full_box
 from srdata._plan.graph import Graph, Node
-from srdata._plan.lowering import AS_BLACK, AS_MARKS, AS_NODATA, Parts, graph_of, parts_of
+from srdata._plan.lowering import AS_BLACK, AS_MARKS, AS_NODATA, GraphSplit, graph_of, parts_of
 from srdata._plan.script import Drawn, Script
-from srdata._plan.walk import NO_BLOCK, Block, Wanted, walk, widened
+from srdata._plan.walk import NO_BLOCK, SourceWindow, Wanted, walk, widened
 
 # A larger source is worked through in strips of about this many values, so that memory does not grow with it.
 STRIP_VALUES = 2**25
@@ -92,7 +92,7 @@ def _run_job(job: Job, sources: SampleSources, form: Form, limits: Limits) -> bo
 
 
 @linked()
-def _blocks_of(parts: Parts, targets: Targets, most_pixels: int) -> tuple[Block, Block]:
+def _blocks_of(parts: GraphSplit, targets: Targets, most_pixels: int) -> tuple[SourceWindow, SourceWindow]:
     blocks = NO_BLOCK, NO_BLOCK
     for part in range(parts.graphs):
         mark = checkpoint()
@@ -104,7 +104,7 @@ def _blocks_of(parts: Parts, targets: Targets, most_pixels: int) -> tuple[Block,
 
 
 @linked()
-def with_blocks_read(sources: SampleSources, blocks: tuple[Block, Block]) -> SampleSources:
+def with_blocks_read(sources: SampleSources, blocks: tuple[SourceWindow, SourceWindow]) -> SampleSources:
     """Of each volume that cannot be read where it lies, all that the sample needs is read at once."""
     assert sources.script is not None
     listed: list[SourcePixels] = []

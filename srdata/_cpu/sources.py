@@ -20,7 +20,7 @@ from srdata._jit.workspace import kernel
 from srdata._plan.geometry import Box, full_box
 from srdata._plan.graph import Graph, Port
 from srdata._plan.script import Script
-from srdata._plan.walk import Block
+from srdata._plan.walk import SourceWindow
 
 _FETCHED_VALUES = 2**18  # a window so small fits the second cache
 
@@ -55,7 +55,7 @@ def words_of(image: Any) -> list[tuple[int, ...]]:
 
 
 @linked()
-def in_memory(volume: SourcePixels, block: Block) -> SourcePixels:
+def in_memory(volume: SourcePixels, block: SourceWindow) -> SourcePixels:
     """A volume of which the block can be read where it lies. A chunk is then decoded once, and not for each frame."""
     first, end = block.frames
     top, bottom, left, right = block.box
@@ -99,7 +99,7 @@ def _read(array: Held, box: Box, target: Image) -> None:
 
 
 @in_python
-def _read_block(array: Held, block: Block, target: Image) -> None:
+def _read_block(array: Held, block: SourceWindow, target: Image) -> None:
     frames = array[block.slices]
     array_of(target)[:] = (with_nans(frames) if is_masked(frames) else frames).reshape(-1, *frames.shape[2:])
 

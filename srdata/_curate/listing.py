@@ -6,12 +6,12 @@ from pathlib import Path
 
 import numpy as np
 
-from srdata._base.ownership import check_replaceable
+from srdata._base.ownership import check_file_name, check_replaceable
 from srdata._base.wording import as_csv
 from srdata._curate.thresholds import LIKENESS, LIMITS
 from srdata._curate.verdicts import Verdicts
 from srdata._sources.containers.folder import Folder
-from srdata._sources.encoded import Encoded
+from srdata._sources.encoded import ImageFileReader
 from srdata._sources.listfile import read_list
 from srdata._sources.selection import SelectionOrigin, entries_of, is_selection, relative_path, selection_text
 from srdata._sources.source import Source, all_rows_of, options_of_clips, table_of
@@ -22,22 +22,15 @@ _MEASURES = "height", "width", *(limit.measure for limit in LIMITS[1:])
 _TITLES = "name", "reason", *_MEASURES, LIKENESS.measure, "twin", "error"
 
 
-def check_output(path: Path, argument: str, suffix: str) -> None:
-    if path.suffix.lower() != suffix or path.is_dir():
-        raise ValueError(f"{argument} is {path}. Give the name of a file to write, ending in {suffix}.")
-    if not path.parent.is_dir():
-        raise FileNotFoundError(f"{path} cannot be written: there is no folder {path.parent}. Create it first.")
-
-
 def check_list_path(path: Path, inputs: Iterable[Path] = ()) -> None:
-    check_output(path, "The list", ".txt")
+    check_file_name(path, "The list", ".txt")
     check_replaceable(
         path, "a list of `srdata curate`", lambda own: is_selection(own) or _begins(own, _LIST_START), inputs
     )
 
 
 def check_csv_path(path: Path) -> None:
-    check_output(path, "The CSV file", ".csv")
+    check_file_name(path, "The CSV file", ".csv")
     check_replaceable(path, "a CSV file of `srdata curate`", lambda own: _begins(own, "\ufeff" + ",".join(_TITLES)))
 
 
@@ -68,7 +61,7 @@ def list_text(source: Source, is_kept: np.ndarray, origin: SelectionOrigin | Non
 def file_of(table: Table, row: int, side: int = 0) -> Path | None:
     """If the image is one whole file on the disk."""
     reader, at = table.locate(row, side)
-    if isinstance(reader, Encoded) and isinstance(reader.container, Folder) and at.page == WHOLE_FILE:
+    if isinstance(reader, ImageFileReader) and isinstance(reader.container, Folder) and at.page == WHOLE_FILE:
         return reader.container.root / reader.keys[at.row]
     return None
 

@@ -17,15 +17,7 @@ from srdata._images.decoding import in_memory
 from srdata._quality.measures.fingerprints import LENGTH, fingerprint_of
 from srdata._quality.measures.picture import Measures, measure
 from srdata._quality.measures.planes import THUMBNAIL
-from srdata._sources.source import (
-    Source,
-    folder_of,
-    in_reading_order,
-    label_of,
-    options_of_clips,
-    rows_of,
-    table_of,
-)
+from srdata._sources.source import Source, folder_of, in_reading_order, label_of, options_of_clips, rows_of, table_of
 from srdata._version import VERSION
 
 _MEASURES_VERSION = 1  # raise it when a measure changes

@@ -13,15 +13,16 @@ import numpy as np
 from PIL import Image
 
 from srdata._base.files import write_atomically
+from srdata._base.ownership import check_file_name
 from srdata._base.progress import shown_progress
 from srdata._base.threads import in_threads, worker_count
 from srdata._base.wording import counted
-from srdata._curate.listing import check_output, file_of
+from srdata._curate.listing import file_of
 from srdata._curate.measuring import Measurements, judged_pixels
 from srdata._curate.thresholds import LIKENESS, LIMITS, REASONS, UNREADABLE, Limit
 from srdata._curate.verdicts import Verdicts
-from srdata._quality.check.page import HEAD, as_address, as_html, check_own_page
 from srdata._quality.measures.planes import as_bytes
+from srdata._quality.pages import as_address, as_html, check_own_page, head
 from srdata._sources.selection import relative_path
 from srdata._sources.source import label_of, rows_of, table_of
 
@@ -60,7 +61,7 @@ class _Picture(NamedTuple):
 
 
 def check_page_path(path: Path) -> None:
-    check_output(path, "The page", ".html")
+    check_file_name(path, "The page", ".html")
     check_own_page(path, _COMMAND)
 
 
@@ -88,7 +89,7 @@ class _Page:
         for index in np.flatnonzero(~verdicts.is_kept).tolist():
             dropped[verdicts.reason(index)].append(index)
         reasons = [reason for reason in REASONS if dropped[reason]]
-        yield HEAD.replace("srdata check", _COMMAND) + _STYLE
+        yield head(_COMMAND) + _STYLE
         yield f"<h1>Kept {verdicts.is_kept.sum():,} of {counted(len(verdicts.stages), 'picture')}</h1>"
         yield f'<p class="note">{as_html(label_of(self._measured.source))}</p>'
         links = [f'<a href="#{reason}">{len(dropped[reason]):,} {reason}</a>' for reason in reasons]

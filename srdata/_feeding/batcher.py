@@ -12,24 +12,21 @@ from srdata._base.entries import OF_EVERY_BATCH, OF_THE_VISIT
 from srdata._base.errors import ImageError
 from srdata._base.notices import Notice
 from srdata._feeding.cursor import Cursor
-from srdata._feeding.declared import declares_alpha
 from srdata._feeding.delivery import ROLES, Allocate, Arrays, Delivery, check_stackable
 from srdata._feeding.fields import VALID, Fields
 from srdata._feeding.inputs import Inputs, Patching, VisitOrigin, check_patching, named_error
-from srdata._feeding.keeping import Lock, allowance_of
-from srdata._feeding.layouts import layout_of
-from srdata._feeding.levels import check_white_of
+from srdata._feeding.keeping import Lock, budget_of
+from srdata._feeding.levels import check_white_of, declares_alpha
 from srdata._feeding.mixing import Component
-from srdata._feeding.options import Options
+from srdata._feeding.options import Options, check_keys
 from srdata._feeding.orders import reuse_spacing
 from srdata._feeding.pixels import make_pixels
 from srdata._feeding.raw_pairs import tell_of_lost_pattern
-from srdata._feeding.reading import ItemReader, Keeping
-from srdata._feeding.renaming import check_keys
-from srdata._feeding.sampler import MOST_REUSE, Key, Keys
-from srdata._feeding.samples import for_epoch
+from srdata._feeding.reading import CacheOptions, ItemReader
+from srdata._feeding.sampler import MOST_REUSE, Key, Keys, stand_ins
+from srdata._feeding.schedules import schedule_of
+from srdata._feeding.seeding import for_epoch
 from srdata._feeding.shapes import Shapes, checked_shapes, moves_hr, ragged_role, too_small
-from srdata._feeding.stand_ins import stand_ins
 from srdata._pipeline.following import companion_scale, frames_followed
 from srdata._pipeline.percentiles import Percentiles
 from srdata._pipeline.pipeline import Pipeline, is_random, percentiles_needed
@@ -57,8 +54,8 @@ class Batcher:
         self._skips = check_unreadable(options.unreadable) == "skip"
         self._damaged: set[tuple[int, int]] = set()  # the parts and items that have failed
         self._percentiles: dict[tuple[int, int], Percentiles] = {}  # by part and item
-        self.layout = layout_of(source, pipeline, options, self._prepared)
-        self.components, self.length = self.layout.components, self.layout.length
+        self.schedule = schedule_of(source, pipeline, options, self._prepared)
+        self.components, self.length = self.schedule.components, self.schedule.length
         self.pipelines = [component.pipeline for component in self.components]
         self.fields = None
         if options.fields is not None:
@@ -91,7 +88,7 @@ class Batcher:
     def cursor(self, **changes: Any) -> Cursor:
         """A new count of epochs and steps, along the order that the options give."""
         options = self.options._replace(**changes)
-        sampler = self.layout.sampler(options)
+        sampler = self.schedule.sampler(options)
         is_fixed = options.epoch is not None or not any(map(is_random, self.pipelines))
         is_validation = is_fixed and not sampler.shuffle
         return Cursor(sampler, options, is_validation=is_validation)
@@ -106,8 +103,8 @@ class Batcher:
             components = [each._replace(source=each.source[with_headers(each.source)]) for each in components]
         found = [checked_shapes(each.source, each.pipeline, delivery.dtype, variant) for each in components]
         shapes = {role: set().union(*(each[role] for each in found)) for role in ROLES}
-        together = found if self.layout.has_whole_batches else [shapes]
-        for of_a_batch, batch_size in zip(together, self.layout.batch_sizes(self.options), strict=False):
+        together = found if self.schedule.has_whole_batches else [shapes]
+        for of_a_batch, batch_size in zip(together, self.schedule.batch_sizes(self.options), strict=False):
             for role in ROLES:
                 if batch_size > 1 and role != delivery.ragged:
                     check_stackable(role, of_a_batch[role])
@@ -123,7 +120,7 @@ class Batcher:
 
     def inputs(self, keys: Keys) -> Inputs:
         """All that the engine needs for a batch. A picture that is kept or packed costs one look into a dict."""
-        visits = self.layout.visits(keys)
+        visits = self.schedule.visits(keys)
         parts = visits.parts.tolist()
         items = visits.items.tolist()
         ready = [reader.ready for reader in self._readers]
@@ -147,7 +144,7 @@ class Batcher:
         return Inputs(images, self.pipelines, *draws, keys.indices, nodata, self._patching, self.fields, origin)
 
     def name(self, key: Key) -> str:
-        visits = self.layout.visits(Keys.of([key]))
+        visits = self.schedule.visits(Keys.of([key]))
         component = self.components[visits.parts[0]]
         return component.source.name(int(visits.items[0])) + (f" in {component.name}" if component.name else "")
 
@@ -179,7 +176,7 @@ class Batcher:
 
     def _first_use(self, key: Key) -> Key:
         """What the samples have in common that `reuse` cuts from one decode."""
-        return key._replace(index=key.index % self.layout.distinct_visits(key.part, self.options))
+        return key._replace(index=key.index % self.schedule.distinct_visits(key.part, self.options))
 
     def _blamed(self, key: Key, error: Exception) -> Exception:
         return named_error(error, self.name(key), key.epoch, key.index)
@@ -211,10 +208,10 @@ class Batcher:
 
     def _new_readers(self, *, is_shared: bool) -> list[ItemReader]:
         reuse = checks.integer("reuse", self.options.reuse, 1, MOST_REUSE)
-        visits = max(self.layout.batch_sizes(self.options)) // self._patching.patches
+        visits = max(self.schedule.batch_sizes(self.options)) // self._patching.patches
         # The pictures that an epoch begins with are needed again at its end, and threads run a little ahead.
         in_use = 2 * reuse_spacing(reuse, visits) + visits if reuse > 1 else 0
-        keeping = Keeping(allowance_of(self.options.memory), is_shared, reuse, in_use)
+        keeping = CacheOptions(budget_of(self.options.memory), is_shared, reuse, in_use)
         companions = [name for name, kind in self.fields.kinds.items() if kind != META] if self.fields else []
         reads_valid = self._patching.min_valid or (self.fields and VALID in self.fields.names)
         uses = [(id(each.source), (each.pipeline.black_level, each.pipeline.white_level)) for each in self.components]

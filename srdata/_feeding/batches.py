@@ -11,9 +11,8 @@ from srdata._feeding.batch_memory import BatchMemory
 from srdata._feeding.batcher import Batcher, make_batch
 from srdata._feeding.delivery import Batch, Delivery, adopted, check_dtype
 from srdata._feeding.mixing import Mix
-from srdata._feeding.options import Options
+from srdata._feeding.options import Options, renamed
 from srdata._feeding.passes import Batches
-from srdata._feeding.renaming import renamed
 from srdata._feeding.sampler import Sampler
 from srdata._feeding.stages import Stages
 from srdata._feeding.workers import check_workers, made_ahead, workers_for

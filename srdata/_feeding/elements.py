@@ -8,14 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from srdata._base.arrays import declares_alpha
+from srdata._base.arrays import pil_declares_alpha
 from srdata._base.entries import Element
 from srdata._base.errors import ImageError
 from srdata._feeding.delivery import NO_INDEX
 from srdata._feeding.fields import Fields
 from srdata._feeding.inputs import Inputs, Patching, VisitOrigin, named_error
 from srdata._feeding.sampler import check_count
-from srdata._feeding.samples import index_from_pixels
+from srdata._feeding.seeding import index_from_pixels
 from srdata._images.images import decode_as_rgb
 from srdata._images.labels import as_labels
 from srdata._pipeline.percentiles import Percentiles
@@ -37,7 +37,7 @@ def inputs_of(elements: Sequence[Element], pipeline: Pipeline, fields: Fields | 
         return VisitOrigin(
             warn_once_of(pipeline),
             partial(_column, element, fields),
-            partial(declares_alpha, element.hr),
+            partial(pil_declares_alpha, element.hr),
             partial(Percentiles, percentiles_needed(pipeline)),
             lambda: None,
             partial(_blamed, element),

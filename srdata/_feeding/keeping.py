@@ -29,7 +29,7 @@ _DEFAULT_SHARE = 4
 _OVERHEAD = 400  # bytes of Python objects for each kept array
 _ALIGNMENT = 64
 _LAYOUT_BYTES = 256
-_MOST_SHARED = 64  # shelves, since each takes two descriptors. A program may join thousands of datasets
+_MOST_SHARED = 64  # caches, since each takes two descriptors. A program may join thousands of datasets
 _CLAIMED = -1  # by a worker that is still writing the record
 
 
@@ -49,14 +49,14 @@ class Lock:
         return Lock, ()
 
 
-class Allowance:
-    """The memory of some shelves together. Ranks are counted at each use, since they may start after the loader."""
+class MemoryBudget:
+    """The memory of some caches together. Ranks are counted at each use, since they may start after the loader."""
 
     def __init__(self, megabytes: float | None, ranks: int | None = None) -> None:
         self.megabytes = megabytes
         self._ranks = ranks
         self.lock = Lock()
-        self.shelves: weakref.WeakSet[Shelf] = weakref.WeakSet()
+        self.caches: weakref.WeakSet[PixelCache] = weakref.WeakSet()
 
     @property
     def on_this_machine(self) -> int:
@@ -66,42 +66,42 @@ class Allowance:
 
     def room(self) -> int:
         """The bytes that this rank may still keep."""
-        return self.on_this_machine // (self._ranks or local_ranks()) - sum(shelf.used for shelf in self.shelves)
+        return self.on_this_machine // (self._ranks or local_ranks()) - sum(cache.used for cache in self.caches)
 
     def __reduce__(self) -> tuple[Any, ...]:
         if is_spawning():  # a worker is in no process group
-            return Allowance, (self.megabytes, local_ranks())
-        return allowance_of, (self.megabytes,)
+            return MemoryBudget, (self.megabytes, local_ranks())
+        return budget_of, (self.megabytes,)
 
 
-_DEFAULT = Allowance(None)
+_DEFAULT = MemoryBudget(None)
 
 
-def allowance_of(memory: float | None) -> Allowance:
-    """All the loaders of a process that leave `memory` out have one allowance between them."""
-    return _DEFAULT if memory is None else Allowance(checks.number("memory", memory, 0, 1e12))
+def budget_of(memory: float | None) -> MemoryBudget:
+    """All the loaders of a process that leave `memory` out have one budget between them."""
+    return _DEFAULT if memory is None else MemoryBudget(checks.number("memory", memory, 0, 1e12))
 
 
-class Shelf:
+class PixelCache:
     """Read-only arrays for some of `count` items. If it `is_shared`, worker processes fill it for each other."""
 
-    def __init__(self, count: int, allowance: Allowance, is_shared: bool, common: "_Common | None" = None) -> None:
+    def __init__(self, count: int, budget: MemoryBudget, is_shared: bool, common: "_Common | None" = None) -> None:
         self.ready: dict[Any, Arrays] = {}
         self.nodata: dict[int, float] = {}  # that an item's file declares. It is set first, and shared with the pixels
         self._count = count
-        self._allowance = allowance
+        self._budget = budget
         self._is_shared = is_shared
         self._common = common
         self._private_bytes = 0
-        with allowance.lock:
-            may_share = is_shared and CAN_SHARE and sum(bool(each._common) for each in allowance.shelves) < _MOST_SHARED
+        with budget.lock:
+            may_share = is_shared and CAN_SHARE and sum(bool(each._common) for each in budget.caches) < _MOST_SHARED
             if may_share and not common:
                 with contextlib.suppress(OSError):  # as under a limit on address space; each worker then keeps its own
-                    self._common = _Common(count, SharedMemory(_Common.size_for(count, allowance.on_this_machine)))
-            allowance.shelves.add(self)
+                    self._common = _Common(count, SharedMemory(_Common.size_for(count, budget.on_this_machine)))
+            budget.caches.add(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Shelf, (self._count, self._allowance, self._is_shared, self._common if is_spawning() else None)
+        return PixelCache, (self._count, self._budget, self._is_shared, self._common if is_spawning() else None)
 
     @property
     def used(self) -> int:
@@ -109,7 +109,7 @@ class Shelf:
 
     def get(self, item: int) -> Arrays | None:
         if item not in self.ready and self._common:
-            with self._allowance.lock:  # the system's lock holds off only other processes
+            with self._budget.lock:  # the system's lock holds off only other processes
                 arrays, nodata = self._common.get(item)
                 if nodata is not None:
                     self.nodata[item] = math.nan if math.isnan(nodata) else nodata
@@ -118,33 +118,33 @@ class Shelf:
         return self.ready.get(item)
 
     def has_room_for(self, size: int) -> bool:
-        with self._allowance.lock:
-            return size * _processes_beside_this() <= self._allowance.room()
+        with self._budget.lock:
+            return size * _processes_beside_this() <= self._budget.room()
 
     def keep(self, item: Any, arrays: Arrays, spared: int = 0, beside: int = 0) -> Arrays | None:
         """The arrays as they are kept, if they fit and leave room for up to `spared` more items of their size.
 
-        `beside` counts bytes that stay in memory with them. A shelf that is not shared takes any key as an `item`.
+        `beside` counts bytes that stay in memory with them. A cache that is not shared takes any key as an `item`.
         """
         owners = {id(owner): owner for owner in map(_owner, arrays)}.values()
         pixels = sum(memoryview(owner).nbytes for owner in owners if not isinstance(owner, mmap.mmap))
         reserve = pixels * min(spared, self._count - len(self.ready) - 1)
-        with self._allowance.lock:
+        with self._budget.lock:
             if self._common and pixels:
-                self._common.put(item, arrays, self.nodata.get(item), lambda: self._allowance.room() - reserve)
+                self._common.put(item, arrays, self.nodata.get(item), lambda: self._budget.room() - reserve)
                 return self.get(item)
             if item in self.ready:  # another thread has kept it meanwhile
                 return self.ready[item]
             size = (pixels + beside + _OVERHEAD * len(arrays)) * _processes_beside_this()
-            if size + reserve > self._allowance.room():
+            if size + reserve > self._budget.room():
                 return None
             self._private_bytes += size
             self.ready[item] = kept = read_only(arrays)
         return kept
 
     def drop(self, item: Any) -> None:
-        """Give back the room of arrays that own their memory, on a shelf that is not shared."""
-        with self._allowance.lock:
+        """Give back the room of arrays that own their memory, in a cache that is not shared."""
+        with self._budget.lock:
             for array in self.ready.pop(item, ()):
                 self._private_bytes -= (array.nbytes + _OVERHEAD) * _processes_beside_this()
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from srdata._base.limits import max_pixels
 from srdata._base.windowed import Windowed
-from srdata._feeding.keeping import Allowance, Arrays, Shelf, can_be_kept
+from srdata._feeding.keeping import Arrays, MemoryBudget, PixelCache, can_be_kept
 
 _LEAST_SIDES = 8, 64, 64  # thin strips and slices are kept several together, since each piece costs a copy
 _MOST_WHOLE = 2**28  # bytes, as of a large photograph
@@ -28,31 +28,31 @@ class _Item:
         self.arrays = arrays
         self.size = sum(math.prod(image.shape) * image.dtype.itemsize for image in arrays)
         self.bytes_asked = 0
-        self.keys: list[Hashable] = []  # of its chunks on the shelf
+        self.keys: list[Hashable] = []  # of its chunks in the cache
 
 
 class KeptChunks:
     """Each worker process keeps its own."""
 
-    def __init__(self, allowance: Allowance) -> None:
-        self._allowance = allowance
-        self._shelf = Shelf(0, allowance, is_shared=False)
+    def __init__(self, budget: MemoryBudget) -> None:
+        self._budget = budget
+        self._cache = PixelCache(0, budget, is_shared=False)
         self._items: dict[int, _Item] = {}
 
-    def __reduce__(self) -> tuple[type, tuple[Allowance]]:
-        return KeptChunks, (self._allowance,)
+    def __reduce__(self) -> tuple[type, tuple[MemoryBudget]]:
+        return KeptChunks, (self._budget,)
 
     def get(self, item: int) -> Arrays | None:
-        return self._through_shelf(item, self._items[item]) if item in self._items else None
+        return self._through_cache(item, self._items[item]) if item in self._items else None
 
     def keep(self, item: int, arrays: Arrays) -> Arrays:
         """The same pixels. Where one side of a pair is small and has been decoded, that side is kept whole."""
         whole = list(filter(can_be_kept, arrays))
         is_keepable = all(can_be_kept(image) or isinstance(image, Windowed) for image in arrays)
         known = _Item(arrays)
-        if is_keepable and self._shelf.keep(item, whole, beside=_HEADER_BYTES) is not None:
+        if is_keepable and self._cache.keep(item, whole, beside=_HEADER_BYTES) is not None:
             self._items[item] = known
-        return self._through_shelf(item, known)
+        return self._through_cache(item, known)
 
     def release(self, item: int) -> Arrays | None:
         """An item as plain arrays, once patches have asked for as much as it holds, if it is small and there is room.
@@ -62,15 +62,15 @@ class KeptChunks:
         known = self._items.get(item)
         if known is None or not known.size <= min(known.bytes_asked, _MOST_WHOLE, max_pixels()):
             return None
-        if not self._shelf.has_room_for(2 * known.size):
+        if not self._cache.has_room_for(2 * known.size):
             return None
-        arrays = list(map(np.asarray, self._through_shelf(item, known)))
+        arrays = list(map(np.asarray, self._through_cache(item, known)))
         del self._items[item]
         for key in (item, *known.keys):
-            self._shelf.drop(key)
+            self._cache.drop(key)
         return arrays
 
-    def _through_shelf(self, item: int, known: _Item) -> Arrays:
+    def _through_cache(self, item: int, known: _Item) -> Arrays:
         return [self._reading(known, (item, side), image) for side, image in enumerate(known.arrays)]
 
     def _reading(self, known: _Item, name: Hashable, image: np.ndarray | Windowed) -> np.ndarray | Windowed:
@@ -95,7 +95,7 @@ class KeptChunks:
         known.bytes_asked += pixels.nbytes
         missing = []
         for corner in itertools.product(*starts):
-            if kept := self._shelf.ready.get((name, corner)):
+            if kept := self._cache.ready.get((name, corner)):
                 _copy(kept[0], _chunk_at(image, corner), pixels, window)
             else:
                 missing.append(corner)
@@ -105,14 +105,14 @@ class KeptChunks:
         last = _chunk_at(image, np.max(missing, 0).tolist())
         box = [slice(low.start, high.stop) for low, high in zip(first, last, strict=True)]
         needed = math.prod(_size(box)) * pixels.nbytes // math.prod(_size(window))
-        if not self._shelf.has_room_for(needed):
+        if not self._cache.has_room_for(needed):
             box = _overlap(box, window)
             missing = []
         block = image.read(*box)
         _copy(block, box, pixels, window)
         for corner in missing:
             known.keys.append((name, corner))
-            self._shelf.keep((name, corner), [block[_within(_chunk_at(image, corner), box)].copy()])
+            self._cache.keep((name, corner), [block[_within(_chunk_at(image, corner), box)].copy()])
         return pixels
 
 

@@ -1,6 +1,7 @@
-"""A look at a source's values before anything is made of them."""
+"""What a source's files declare about its values, and a look at those before anything is made of them."""
 
-from collections.abc import Iterator
+import math
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,10 +10,11 @@ from srdata._base.arrays import UINT16
 from srdata._base.errors import ImageError
 from srdata._base.levels import thinned
 from srdata._base.nodata import missing_in
-from srdata._feeding.declared import declared_nodata
+from srdata._images.decoding import Facts
+from srdata._images.formats.stored import channels_of
 from srdata._pipeline.pair import as_sources
 from srdata._pipeline.pipeline import Pipeline, needs_levels, normalizes, rehearse
-from srdata._pipeline.white import check_depths, depth_matters, uses_full_range
+from srdata._pipeline.white import check_depths, check_nodata_of_pair, depth_matters, uses_full_range
 from srdata._plan.plan import ledger_of
 from srdata._sources.source import Source, facts_table, label_of, pictures_of
 
@@ -81,3 +83,24 @@ def _read(source: Source, items: list[int], pipeline: Pipeline) -> Iterator[tupl
             continue
         declared = declared_nodata([picture.facts for picture in pictures])
         yield item, sides, declared if pipeline.nodata is None else None
+
+
+def declares_alpha(hr: Facts) -> bool:
+    return hr.bands == (channels_of(hr.header.shape) - 1, True)
+
+
+def declared_nodata(sides: Sequence[Facts]) -> float | None:
+    """NaN is no data in any case, so another value comes first."""
+    return min((facts.nodata for facts in sides if facts.nodata is not None), key=math.isnan, default=None)
+
+
+def check_nodata_of(sides: Sequence[Facts], pipeline: Pipeline) -> None:
+    """Refuse a pair in whose two sides no one value stands for no data."""
+    values = [facts.nodata for facts in sides if facts.nodata is not None and not math.isnan(facts.nodata)]
+    if pipeline.nodata is None and len(set(values)) > 1:
+        raise ImageError(
+            f"HR declares {values[0]:g} for no data and LR {values[1]:g}, and a pair has one such value. Save both "
+            "with the same dtype and value, or as floats with NaN."
+        )
+    nodata = declared_nodata(sides) if pipeline.nodata is None else pipeline.nodata
+    check_nodata_of_pair(nodata, [facts.header.dtype for facts in sides])

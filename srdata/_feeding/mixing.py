@@ -13,7 +13,7 @@ from srdata._base import checks
 from srdata._base.rng import derive, text_key
 from srdata._feeding.orders import derived, order_of, permuted
 from srdata._feeding.sampler import MAX_COUNT, Keys
-from srdata._feeding.samples import check_pipeline
+from srdata._feeding.seeding import check_pipeline
 from srdata._pipeline.pipeline import Pipeline
 from srdata._sources.open import as_source
 from srdata._sources.source import Source

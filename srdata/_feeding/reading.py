@@ -11,20 +11,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from srdata._base.notices import Notice
-from srdata._feeding.declared import declared_nodata
-from srdata._feeding.keeping import MEGABYTE, Allowance, Arrays, Lock, Shelf, can_be_kept
+from srdata._feeding.keeping import MEGABYTE, Arrays, Lock, MemoryBudget, PixelCache, can_be_kept
 from srdata._feeding.kept_chunks import KeptChunks, has_chunks
+from srdata._feeding.levels import declared_nodata
 from srdata._images.decoding import Facts, Header, Picture
 from srdata._pipeline.pair import as_sources
-from srdata._sources.source import (
-    Source,
-    is_news,
-    label_of,
-    options_of_clips,
-    pictures_of,
-    table_of,
-    value_of,
-)
+from srdata._sources.source import Source, is_news, label_of, options_of_clips, pictures_of, table_of, value_of
 
 GivenLevels = tuple[float | None, float | None]  # black and white, to which the shallower side of a pair is scaled
 _Read = tuple[Arrays, float | None]  # with the no-data value that their files declare
@@ -32,8 +24,8 @@ _WATCHED_SECONDS = 5.0
 _BINDING_SHARE = 0.5  # of a worker's time. One that waits for the training spends less on decoding
 
 
-class Keeping(NamedTuple):
-    allowance: Allowance
+class CacheOptions(NamedTuple):
+    budget: MemoryBudget
     is_shared: bool = False  # with worker processes
     reuse: int = 1
     in_use: int = 0  # how many pictures `reuse` needs at a time
@@ -42,7 +34,7 @@ class Keeping(NamedTuple):
 class ItemReader:
     """Gives the images, masks and guides of items. A `visit` names the samples that `reuse` cuts from one decode."""
 
-    def __init__(self, source: Source, keeping: Keeping, companions: Sequence[str], levels: GivenLevels) -> None:
+    def __init__(self, source: Source, keeping: CacheOptions, companions: Sequence[str], levels: GivenLevels) -> None:
         self.source = source
         self.turn: contextlib.AbstractContextManager[None] = contextlib.nullcontext()
         clips = options_of_clips(source)
@@ -58,12 +50,12 @@ class ItemReader:
     @property
     def ready(self) -> dict[int, Arrays]:
         """The images of the items that need no work at all."""
-        return self._images.shelf.ready
+        return self._images.cache.ready
 
     @property
     def nodata(self) -> dict[int, float]:
         """Of the items that have been read, if their files declare one."""
-        return self._images.shelf.nodata
+        return self._images.cache.nodata
 
     @property
     def runs_users_code(self) -> bool:
@@ -82,17 +74,17 @@ class ItemReader:
 
 
 class _Decoded:
-    """One kind of arrays of a source. They come from the shelf, or are held for `reuse`, or are decoded anew."""
+    """One kind of arrays of a source. They come from the cache, or are held for `reuse`, or are decoded anew."""
 
     def __init__(
-        self, source: Source, decode: Callable[[Source, int], _Read], keeping: Keeping, *, keeps: bool = True
+        self, source: Source, decode: Callable[[Source, int], _Read], keeping: CacheOptions, *, keeps: bool = True
     ) -> None:
         self._source = source
         self._decode = decode
         self._keeping = keeping
-        self._keeps = keeps and keeping.allowance.megabytes != 0 and _is_stored(source, 0)
-        self.shelf = Shelf(len(source), keeping.allowance, keeping.is_shared and self._keeps)
-        self._chunks = KeptChunks(keeping.allowance)
+        self._keeps = keeps and keeping.budget.megabytes != 0 and _is_stored(source, 0)
+        self.cache = PixelCache(len(source), keeping.budget, keeping.is_shared and self._keeps)
+        self._chunks = KeptChunks(keeping.budget)
         self._start_afresh()
 
     def _start_afresh(self) -> None:
@@ -113,8 +105,8 @@ class _Decoded:
             item_lock = self._item_locks.setdefault(item, Lock())
         with item_lock:  # a second thread waits for the first one's pixels
             if whole := self._chunks.release(item):
-                return self.shelf.keep(item, whole) or whole
-            if kept := self.shelf.get(item) or self._chunks.get(item):
+                return self.cache.keep(item, whole) or whole
+            if kept := self.cache.get(item) or self._chunks.get(item):
                 return kept
             with self._lock:
                 arrays, uses = self._held.pop(visit, (None, 0))
@@ -122,11 +114,11 @@ class _Decoded:
                 start = time.perf_counter()
                 arrays, nodata = self._decode(self._source, item)
                 if nodata is not None:
-                    self.shelf.nodata[item] = nodata
+                    self.cache.nodata[item] = nodata
                 if self._keeps and any(map(has_chunks, arrays)):
                     arrays = self._chunks.keep(item, arrays)
                 elif self._keeps and all(map(can_be_kept, arrays)) and _is_stored(self._source, item):
-                    if kept := self.shelf.keep(item, arrays, self._keeping.in_use):
+                    if kept := self.cache.keep(item, arrays, self._keeping.in_use):
                         return kept
                     self._watch(start)
             if visit is not None and uses + 1 < self._keeping.reuse:
@@ -153,10 +145,10 @@ class _Decoded:
                 notice.warn(len(self._source), label_of(self._source))
 
 
-def _decoding_binds(keeping: Keeping) -> Notice:
+def _decoding_binds(keeping: CacheOptions) -> Notice:
     reuse = "Give reuse=32" if keeping.reuse == 1 else f"Raise reuse={keeping.reuse}"
     return Notice(
-        f"Training waits for decoding, since {keeping.allowance.on_this_machine / MEGABYTE:,.0f} MB do not hold all",
+        f"Training waits for decoding, since {keeping.budget.on_this_machine / MEGABYTE:,.0f} MB do not hold all",
         f"{reuse}, to cut more samples from each decode; raise memory=; or run `srdata pack` and train from the pack.",
     )
 

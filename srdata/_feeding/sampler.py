@@ -1,7 +1,7 @@
 """Which samples make up each step of training."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -11,6 +11,9 @@ import numpy as np
 from srdata._base import checks
 from srdata._base.rng import derive
 from srdata._feeding.orders import Order, derived, permuted, reuse_spacing, reused
+
+_NEAR = 64  # an item nearby lies in the same shard, and the choice among them keeps any one from coming too often
+_MOST_TRIED = 1000
 
 MAX_COUNT = 2**63 - 1  # frameworks hold indices, epochs and steps as int64
 MOST_REUSE = 4096
@@ -25,7 +28,7 @@ class Key(NamedTuple):
 
 
 class Keys(NamedTuple):
-    """Those of a batch."""
+    """The keys of one batch."""
 
     epoch: int
     indices: np.ndarray  # int64
@@ -176,3 +179,11 @@ class Sampler:
 def check_count(name: str, value: object) -> int:
     """An index, an epoch or a step."""
     return checks.integer(name, value, 0, MAX_COUNT)
+
+
+def stand_ins(item: int, count: int, key: Key) -> Iterator[int]:
+    """The other items of a source of `count`, in the order in which a visit tries them."""
+    others = count - 1
+    first = derive(derive(0, key.epoch), key.index) % max(1, min(others, _NEAR))
+    for turn in range(min(others, _MOST_TRIED)):
+        yield (item + 1 + (first + turn) % others) % count

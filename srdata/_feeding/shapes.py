@@ -13,9 +13,8 @@ from srdata._base.errors import AlignmentError, ImageError
 from srdata._base.frames import size_of, with_size
 from srdata._base.limits import MAX_FRAMES, MAX_SIDE, STAND_IN_SIDE
 from srdata._base.pairs import pair_dtype
-from srdata._feeding.declared import check_nodata_of, declares_alpha
 from srdata._feeding.delivery import ROLES, check_delivery
-from srdata._feeding.levels import check_levels_of
+from srdata._feeding.levels import check_levels_of, check_nodata_of, declares_alpha
 from srdata._images.decoding import Facts, Header
 from srdata._pipeline.pipeline import Pipeline, first_draw, rehearse, with_settings
 from srdata._pipeline.white import require_levels

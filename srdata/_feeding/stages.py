@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from srdata._base import checks
-from srdata._feeding.samples import check_pipeline
+from srdata._feeding.seeding import check_pipeline
 from srdata._pipeline.pipeline import Pipeline
 from srdata._sources.open import SourceLike, as_source
 from srdata._sources.source import Source

@@ -21,7 +21,7 @@ from srdata._plan.geometry import Box
 from srdata._quality.align.align import AlignOptions, align
 from srdata._quality.align.page import PAGE, write_page
 from srdata._quality.align.sequences import sequence_windows
-from srdata._quality.check.page import check_own_page
+from srdata._quality.pages import check_own_page
 from srdata._sources.carrying import carried_columns
 from srdata._sources.manifest import DESCRIPTION, read_description
 from srdata._sources.opening import Opening

@@ -16,13 +16,13 @@ from srdata._plan.plan import Plan, ledger_of
 from srdata._sources.manifest import RAW, bands_beside
 
 
-class Encoded(NamedTuple):
+class EncodedImage(NamedTuple):
     data: bytes
     sha256: str
     shape: tuple[int, ...]
 
     @classmethod
-    def of(cls, data: bytes, shape: tuple[int, ...]) -> "Encoded":
+    def of(cls, data: bytes, shape: tuple[int, ...]) -> "EncodedImage":
         return cls(data, hashlib.sha256(data).hexdigest(), shape)
 
 
@@ -42,17 +42,17 @@ def choose_suffix(suffixes: Iterable[str], images: list[tuple[Header, Notes]]) -
     return next(each for each in suffixes if each == RAW or all(can_hold(each, *image) for image in images))
 
 
-def encode(image: np.ndarray, suffix: str, notes: Notes) -> Encoded:
+def encode(image: np.ndarray, suffix: str, notes: Notes) -> EncodedImage:
     if suffix == RAW:
         data = image.astype(image.dtype.newbyteorder("<"), copy=False).tobytes()
     else:
         data = encode_image(image, suffix, notes=notes)
     shape = image.shape if image.ndim == 4 else shape_of(image.shape[0], image.shape[1], channels_of(image.shape))
-    return Encoded.of(data, shape)
+    return EncodedImage.of(data, shape)
 
 
-def encode_companion(array: np.ndarray, *, may_be_png: bool) -> tuple[Literal[".png", ".npy"], Encoded]:
+def encode_companion(array: np.ndarray, *, may_be_png: bool) -> tuple[Literal[".png", ".npy"], EncodedImage]:
     """A suffix, and a mask or guide as PNG where that gives it back as it is."""
     if may_be_png and array.dtype.name in ("uint8", "uint16") and array.shape[2:] in ((), (3,)):
         return ".png", encode(array, ".png", Notes())
-    return ".npy", Encoded.of(npy_bytes(array), array.shape)
+    return ".npy", EncodedImage.of(npy_bytes(array), array.shape)

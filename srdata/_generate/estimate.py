@@ -7,7 +7,7 @@ from srdata._base.threads import Progress
 from srdata._base.wording import format_bytes
 from srdata._generate.item import Item
 from srdata._generate.layout import draws
-from srdata._generate.pairs import blank_record, make_record, refused
+from srdata._generate.make_record import blank_record, make_record, refused
 from srdata._generate.report import GenerationReport, report_of
 from srdata._generate.settings import Settings
 from srdata._sources.make_pack import free_space

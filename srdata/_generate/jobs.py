@@ -16,8 +16,8 @@ from srdata._base.notices import NoticeCounts
 from srdata._base.ownership import claim, has_checksum
 from srdata._base.wording import counted
 from srdata._generate.item import Item
+from srdata._generate.make_record import blank_record, make_record
 from srdata._generate.maker import Put
-from srdata._generate.pairs import blank_record, make_record
 from srdata._generate.report import GenerationReport, report_of
 from srdata._generate.settings import Settings
 from srdata._generate.workspace import (

@@ -12,7 +12,7 @@ from srdata._base.errors import ImageError
 from srdata._base.frames import size_of
 from srdata._base.notices import Notice, Tell
 from srdata._base.windowed import Windowed, middle_of
-from srdata._generate.encoding import Encoded, choose_suffix, encode, encode_companion, notes_of
+from srdata._generate.encoding import EncodedImage, choose_suffix, encode, encode_companion, notes_of
 from srdata._generate.layout import DrawnCopy, draws, on_companion, on_lr, plan_of_tile
 from srdata._generate.naming import pair_name
 from srdata._generate.registering import aligned
@@ -79,9 +79,9 @@ class Maker:
         self._georeference = None if settings.align else self._facts[0].georeference  # aligning moves HR
         # The encoded files of each HR tile that these steps give, none if flat. As a rule, all copies have one HR.
         self._hr_steps: list[object] = []
-        self._hr_tiles: dict[tuple[Window, str], list[Encoded]] = {}
+        self._hr_tiles: dict[tuple[Window, str], list[EncodedImage]] = {}
         if not (lr or settings.tile or settings.frames) and _is_png_of(data := next(iter(files.values()), b""), hr):
-            self._hr_tiles[Window(0, 0, size_of(hr.shape)), ".png"] = [Encoded.of(without_notes(data), hr.shape)]
+            self._hr_tiles[Window(0, 0, size_of(hr.shape)), ".png"] = [EncodedImage.of(without_notes(data), hr.shape)]
 
     def make(self) -> SourceRecord:
         """The record, with the pairs of this item added."""
@@ -182,7 +182,7 @@ class Maker:
             arrays[VALID] = self._aligned.mask(pair.hr.shape)
         return _Block(window, unmasked(pair.hr, nodata, "It"), lrs, arrays)
 
-    def _encode_hr(self, hr: np.ndarray, plan: Plan, draw: DrawnCopy, suffix: str) -> list[Encoded]:
+    def _encode_hr(self, hr: np.ndarray, plan: Plan, draw: DrawnCopy, suffix: str) -> list[EncodedImage]:
         """Nothing for a tile that is too flat."""
         pixels = ledger_of(plan).pixels
         frames = hr if hr.ndim == 4 else [hr]
@@ -202,7 +202,7 @@ class Maker:
         return self._fields | {MOTION: first} if first else self._fields or None
 
     def _make_tile(
-        self, blank: PairRecord, draw: DrawnCopy, block: _Block, tile: Window, encoded_hr: list[Encoded]
+        self, blank: PairRecord, draw: DrawnCopy, block: _Block, tile: Window, encoded_hr: list[EncodedImage]
     ) -> Iterator[PairRecord]:
         """The plans of `draw` are the tile's own, and `tile` lies within the block."""
         has_frames = block.hr.ndim == 4
@@ -226,7 +226,7 @@ class Maker:
                 pair = replace(pair, name=f"{pair.name}/{number:08}", frame=FrameRecord(number, draw.frames))
             yield replace(pair, images=self._store(pair, encoded))
 
-    def _store(self, pair: PairRecord, encoded: dict[str, Encoded]) -> dict[str, ImageRecord]:
+    def _store(self, pair: PairRecord, encoded: dict[str, EncodedImage]) -> dict[str, ImageRecord]:
         size = sum(len(each.data) for each in encoded.values())
         limit = self._settings.output.max_pair_bytes
         if size > limit:

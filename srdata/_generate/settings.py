@@ -15,9 +15,9 @@ from srdata._base.arrays import FLOAT32
 from srdata._base.errors import AlignmentError
 from srdata._base.frames import size_of
 from srdata._base.limits import MAX_PAIRS_OF_A_SOURCE, STAND_IN_SIDE
-from srdata._feeding.declared import check_nodata_of, declared_nodata
+from srdata._feeding.levels import check_nodata_of, declared_nodata
 from srdata._generate.writers import FORMATS, OutputFormat
-from srdata._images.decoding import Facts, check_reading
+from srdata._images.decoding import Facts, check_read_options
 from srdata._images.formats.stored import Bands, channels_of
 from srdata._pipeline.file.writing import to_text
 from srdata._pipeline.pipeline import Pipeline, arguments, is_random, rehearse, with_settings
@@ -35,7 +35,7 @@ _DEFAULTS: dict[str, Any] = {"seed": 0}  # a run that is resumed or shared must 
 
 @dataclass(frozen=True)
 class ByKind:
-    """The command line's default, which only opening the source can settle."""
+    """The command line's default pipelines: those for single images, and that for ready-made pairs."""
 
     images: Sequence[Pipeline]
     pairs: Pipeline
@@ -174,10 +174,10 @@ def check_settings(
         step,
         None if skip_flat is None else float(checks.number("skip_flat", skip_flat, 0, 255, above=True)),
         small,
-        check_reading(mode).mode,
+        check_read_options(mode).mode,
         checks.one_of("format", format, FORMATS),
         float(checks.number("file_size", file_size, 0, above=True)),
-        check_reading(None, pages).pages,
+        check_read_options(None, pages).pages,
         source_scale=None if source_scale is None else str(source_scale),
         columns=columns or None,
     )

@@ -13,7 +13,7 @@ from srdata._plan import ops
 from srdata._plan.graph import Graph, Node
 from srdata._plan.operation import SHIFT, TURN
 from srdata._plan.script import Origin
-from srdata._plan.walk import Block
+from srdata._plan.walk import SourceWindow
 
 _ALIGNMENT = 32  # values, so that each image begins on a cache line
 _TAILS = tuple(op.kind for op in job.TAILS)
@@ -25,7 +25,7 @@ _KINDS, _RESCALED, _CHANNELS = 2**8, 2**11, 2**12
 @dataclass
 class SampleGraphs:
     graphs: list[Graph]
-    blocks: tuple[Block, Block]  # that the device reads of HR, and of a ready-made LR
+    blocks: tuple[SourceWindow, SourceWindow]  # that the device reads of HR, and of a ready-made LR
     frames: tuple[int, int]  # that it makes of each
 
 

@@ -18,7 +18,7 @@ from srdata._plan.geometry import Size, full_box
 from srdata._plan.graph import Graph
 from srdata._plan.lowering import graph_of, parts_of
 from srdata._plan.script import Drawn
-from srdata._plan.walk import NO_BLOCK, Block, Wanted, walk, widened
+from srdata._plan.walk import NO_BLOCK, SourceWindow, Wanted, walk, widened
 
 _MOST_VALUES = 2**30  # offsets within one image are 32-bit
 _COLUMNS = 14  # for each sample: the address of its graphs, whether the host has a part, and its two blocks
@@ -37,7 +37,9 @@ class Program(NamedTuple):
 class DeviceSample(NamedTuple):
     graphs: Address  # of its `SampleGraphs`
     has_host_part: bool
-    blocks: list[Block]  # that the program takes of HR and of a ready-made LR. One that it does not read is empty
+    blocks: list[
+        SourceWindow
+    ]  # that the program takes of HR and of a ready-made LR. One that it does not read is empty
 
 
 def compile_samples(
@@ -55,7 +57,9 @@ def compile_samples(
     ]
     program = Program(layout.made_values, layout.arena_size, launches, Tables(layout.jobs.copy(), *arrays))
     return program, [
-        DeviceSample(Address(row[0]), bool(row[1]), [Block(row[at : at + 2], row[at + 2 : at + 6]) for at in (2, 8)])
+        DeviceSample(
+            Address(row[0]), bool(row[1]), [SourceWindow(row[at : at + 2], row[at + 2 : at + 6]) for at in (2, 8)]
+        )
         for row in rows.tolist()
     ]
 
@@ -92,7 +96,7 @@ def _graphs_of(drawn: Drawn, missing_as: int, full_sources: bool, most_pixels: i
         graphs.append(_walked(graph_of(parts, part), most_pixels))
         hr, lr = widened(hr, graphs[-1], 0), widened(lr, graphs[-1], 1)
     if full_sources:
-        hr = Block((0, max(origin.hr.length, 1)), full_box(origin.hr.size))
+        hr = SourceWindow((0, max(origin.hr.length, 1)), full_box(origin.hr.size))
     timeline = parts.timeline
     return SampleGraphs(graphs, (hr, lr), (timeline.count(0, timeline.last), timeline.count(1, timeline.last)))
 

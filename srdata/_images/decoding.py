@@ -20,14 +20,7 @@ from srdata._base.windowed import Windowed
 from srdata._images import modes
 from srdata._images.colour import to_srgb
 from srdata._images.formats import FORMATS, SIGNATURE_BYTES, recognise
-from srdata._images.formats.stored import (
-    LARGE_BYTES,
-    Bands,
-    Parts,
-    Stored,
-    Unreadable,
-    channels_of,
-)
+from srdata._images.formats.stored import LARGE_BYTES, Bands, Stored, Unreadable, WindowReader, channels_of
 from srdata._images.georeference import Georeference
 from srdata._images.pages import AS_GENERATED, PAGES, chosen_pages, decoded
 
@@ -45,7 +38,7 @@ _AS_STORED = (False, 1, 1)
 _SAMPLED_SIDE = 256
 
 
-class Reading(NamedTuple):
+class ReadOptions(NamedTuple):
     """The options that say how files become arrays."""
 
     mode: str | None = None
@@ -111,8 +104,8 @@ class Reopening(NamedTuple):
     version: Hashable
 
 
-def check_reading(mode: Any, pages: Any = None) -> Reading:
-    return Reading(modes.check_mode(mode), None if pages is None else checks.one_of("pages", pages, PAGES))
+def check_read_options(mode: Any, pages: Any = None) -> ReadOptions:
+    return ReadOptions(modes.check_mode(mode), None if pages is None else checks.one_of("pages", pages, PAGES))
 
 
 def facts_in_mode(header: Header, bands: Bands | None, mode: str | None, name: str) -> Facts:
@@ -135,7 +128,7 @@ def picture_in_mode(pixels: np.ndarray, bands: Bands | None, mode: str | None, f
     return Picture(pixels, facts._replace(notices=(*facts.notices, modes.ON_WHITE)) if is_changed else facts)
 
 
-def inspect(file: BinaryIO, name: str, reading: Reading, page: int = 0, *, can_reopen: bool = False) -> Facts:
+def inspect(file: BinaryIO, name: str, reading: ReadOptions, page: int = 0, *, can_reopen: bool = False) -> Facts:
     """What `decode` would give, without decoding. A file that is cut short is refused here too."""
     stored, facts = _inspect(file, name, reading, page)
     _check_size(stored, name, is_windowed=can_reopen and _is_large(stored))
@@ -145,7 +138,7 @@ def inspect(file: BinaryIO, name: str, reading: Reading, page: int = 0, *, can_r
 def decode(
     file: BinaryIO,
     name: str,
-    reading: Reading,
+    reading: ReadOptions,
     page: int = 0,
     bands: Bands | None = None,
     reopening: Reopening | None = None,
@@ -235,7 +228,7 @@ def _is_mapped(image: Any) -> bool:
 
 
 def _inspect(
-    file: BinaryIO, name: str, reading: Reading, page: int, bands: Bands | None = None
+    file: BinaryIO, name: str, reading: ReadOptions, page: int, bands: Bands | None = None
 ) -> tuple[Stored, Facts]:
     with blaming(name):
         start = file.read(SIGNATURE_BYTES)
@@ -267,7 +260,7 @@ def _inspect(
     )
 
 
-def _adjusted(stored: Stored, reading: Reading) -> Stored:
+def _adjusted(stored: Stored, reading: ReadOptions) -> Stored:
     if reading.orientation:
         stored = dataclasses.replace(stored, orientation=reading.orientation)
     if reading.swaps_profile and (profile := stored.profile):
@@ -285,7 +278,7 @@ def _adjusted(stored: Stored, reading: Reading) -> Stored:
 def _colours_of(stored: Stored, colours: int) -> Stored:
     kept = 0 if colours == 1 and len(stored.shape) == 3 else slice(colours)
 
-    def parts() -> Parts:
+    def parts() -> WindowReader:
         assert stored.parts
         of_all = stored.parts()
         return of_all._replace(read=lambda *where: of_all.read(*where)[..., kept])

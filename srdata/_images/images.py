@@ -13,7 +13,7 @@ from srdata._base.errors import ImageError, suggestion
 from srdata._base.files import write_atomically
 from srdata._base.notices import WarnOnce
 from srdata._base.urls import Url, is_url
-from srdata._images.decoding import Header, Picture, as_array, check_reading, decode, inspect
+from srdata._images.decoding import Header, Picture, as_array, check_read_options, decode, inspect
 from srdata._images.formats import BY_SUFFIX, WRITTEN
 from srdata._images.formats.stored import Notes, channels_of, open_view
 from srdata._images.modes import shape_in_mode
@@ -49,7 +49,7 @@ def read_image(
     >>> srdata.read_image("photos/0001.png", mode="gray").shape
     (480, 640)
     """
-    reading = check_reading(mode, pages)
+    reading = check_read_options(mode, pages)
     if pages == "items":
         raise ValueError('pages is "items", and read_image gives one image. Use open_source(path, pages="items").')
     if isinstance(path, (bytes, bytearray, memoryview)) or hasattr(path, "read"):
@@ -67,6 +67,8 @@ def write_image(path: str | os.PathLike[str], image: Any) -> None:
 
     Every format but JPEG is written losslessly. An image that the format cannot hold, such as floats in a PNG, is
     refused with `ImageError`; TIFF and .npy hold any image, and TIFF also a volume of (Z, H, W, C).
+
+    >>> srdata.write_image("black.png", np.zeros((64, 64, 3), np.uint8))
     """
     target = as_path("path", path)
     data = encode_image(image, target.suffix, name=str(target))
@@ -75,20 +77,9 @@ def write_image(path: str | os.PathLike[str], image: Any) -> None:
     write_atomically(target, data)
 
 
-def read_header(path: str | os.PathLike[str], *, mode: str | None = None) -> Header:
-    """What `read_image` would return, without decoding. A file that is cut short is refused here too."""
-    with as_path("path", path).open("rb") as file:
-        return inspect(file, os.fspath(path), check_reading(mode)).header
-
-
-def decode_image(data: bytes, name: str, *, mode: str | None = None) -> np.ndarray:
-    """`read_image` for a file's bytes. Errors call it `name`."""
-    return _with_warnings(decode(io.BytesIO(data), name, check_reading(mode)), name, mode)
-
-
 def decode_as_rgb(file: BinaryIO, name: str) -> np.ndarray:
     """For a file in an element of the user's own dataset, where no mode can be given."""
-    picture = decode(file, name, check_reading("rgb"))
+    picture = decode(file, name, check_read_options("rgb"))
     if (channels := channels_of(picture.pixels.shape)) != 3:
         raise ImageError(
             f"{name} has {channels} bands that are neither gray nor RGB, and a file in an element is read as RGB. Give "
@@ -98,8 +89,8 @@ def decode_as_rgb(file: BinaryIO, name: str) -> np.ndarray:
 
 
 def decode_header(data: bytes | memoryview, name: str, *, mode: str | None = None) -> Header:
-    """`read_header` for a file's bytes."""
-    return inspect(open_view(data), name, check_reading(mode)).header
+    """What `read_image` would return, without decoding. A file that is cut short is refused here too."""
+    return inspect(open_view(data), name, check_read_options(mode)).header
 
 
 def encode_image(image: Any, suffix: str, *, name: str = "The image", notes: Notes = _NO_NOTES) -> bytes:

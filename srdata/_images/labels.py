@@ -14,7 +14,7 @@ from srdata._base.arrays import FLOAT32, FLOAT64
 from srdata._base.errors import ImageError
 from srdata._base.limits import check_pixels
 from srdata._base.windowed import Windowed, is_chunked, slabs
-from srdata._images.decoding import Facts, Header, Picture, Reading, Reopening, blaming, decode, in_memory, inspect
+from srdata._images.decoding import Facts, Header, Picture, ReadOptions, Reopening, blaming, decode, in_memory, inspect
 from srdata._images.formats import SIGNATURE_BYTES, recognise
 from srdata._images.formats.stored import CUT_SHORT, Unreadable
 
@@ -25,12 +25,12 @@ def as_labels(value: Any, name: str, kind: str) -> Any:
     """The array of a mask or guide, from an array, a PIL image, a path or a file's bytes."""
     if isinstance(value, (bytes, str, os.PathLike)):
         with io.BytesIO(value) if isinstance(value, bytes) else Path(value).open("rb") as file:
-            return in_memory(decode_labels(file, name, Reading(labels=kind)).pixels)
+            return in_memory(decode_labels(file, name, ReadOptions(labels=kind)).pixels)
     return value if is_chunked(value) else np.asarray(value)
 
 
 def decode_labels(
-    file: BinaryIO, name: str, reading: Reading, page: int = -1, reopening: Reopening | None = None
+    file: BinaryIO, name: str, reading: ReadOptions, page: int = -1, reopening: Reopening | None = None
 ) -> Picture:
     """As an image is decoded, but with any dtype; and a mask's palette gives its indices, which are the labels.
 
@@ -53,7 +53,7 @@ def _with_nan_for(nodata: float, guide: Picture) -> Picture:
     return Picture(converted, facts._replace(header=Header(pixels.shape, dtype), nodata=math.nan))
 
 
-def _decode_labels(file: BinaryIO, name: str, reading: Reading, page: int, reopening: Reopening | None) -> Picture:
+def _decode_labels(file: BinaryIO, name: str, reading: ReadOptions, page: int, reopening: Reopening | None) -> Picture:
     format = recognise(file.read(SIGNATURE_BYTES))
     kind = format and format.name
     file.seek(0)

@@ -11,11 +11,11 @@ from srdata._images.formats.stored import (
     PAGES_REMEDY,
     UNEVEN_PAGES,
     Bands,
-    Parts,
     Stack,
     Stored,
     Unreadable,
     Volumes,
+    WindowReader,
     channels_of,
     shape_of,
 )
@@ -68,11 +68,11 @@ def _as_channels(stack: Stack, numbers: list[int]) -> Stored:
     def decode() -> np.ndarray:
         return np.dstack(list(map(decoded, _alike(stack, numbers)))).reshape(shape)
 
-    def parts() -> Parts:
+    def parts() -> WindowReader:
         pages = [page.parts() for page in _alike(stack, numbers) if page.parts]
         if len(pages) < len(numbers):
             raise Unreadable(UNEVEN_PAGES)
-        return Parts(lambda *where: np.dstack([page.read(*where) for page in pages]), pages[0].chunks)
+        return WindowReader(lambda *where: np.dstack([page.read(*where) for page in pages]), pages[0].chunks)
 
     return dataclasses.replace(
         first,

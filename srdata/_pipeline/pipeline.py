@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from srdata._base import checks
-from srdata._base.arrays import FLOAT32, INT16, UINT16, check_shape, declares_alpha, image_dtype
+from srdata._base.arrays import FLOAT32, INT16, UINT16, check_shape, image_dtype, pil_declares_alpha
 from srdata._base.levels import check_levels
 from srdata._base.limits import MAX_SIDE, STAND_IN_SIDE
 from srdata._base.notices import WarnOnce
@@ -18,7 +18,7 @@ from srdata._pipeline.drawing import Setup
 from srdata._pipeline.pair import Pair, as_sources, run, with_extras
 from srdata._pipeline.rows import Draw, Rows, drawn_in_python
 from srdata._pipeline.trial import calls_functions, try_functions
-from srdata._pipeline.white import Depth, check_first_depths, check_nodata_of_pair
+from srdata._pipeline.white import DepthSeen, check_first_depths, check_nodata_of_pair
 from srdata._plan.ledger import allow_shift_of, tolerance_of
 from srdata._plan.pixels import check_alpha, check_nodata, pixel_format
 from srdata._plan.plan import Plan
@@ -77,7 +77,7 @@ class Pipeline:
         self._group = Marshalled(Group(self._transforms))
         self._is_compiled = all(map(is_compiled, self._transforms))
         self._multiple = 1
-        self._depth = Depth()
+        self._depth = DepthSeen()
         self._needs_trial = self._needs_levels = self._normalizes = False
         # Drawing for a stand-in image finds, now, every fault that does not depend on the real one.
         drafts = self._rehearse((STAND_IN_SIDE, STAND_IN_SIDE, 3), FLOAT32, None)
@@ -136,7 +136,7 @@ class Pipeline:
         never degraded. A mask holds labels, and is never interpolated.
         """
         sources = sources_for(self, image, lr)
-        sample = draw_for(self, sources, self._key(index, epoch), _USUAL, declares_alpha(image))
+        sample = draw_for(self, sources, self._key(index, epoch), _USUAL, pil_declares_alpha(image))
         return with_extras(run(sample, sources, self._warn_once), masks, guides)
 
     def plan(

@@ -13,17 +13,17 @@ from srdata._base.nodata import valid_values
 _MANY = 4  # images: so many that all stay within 14 bits are not merely dark
 
 
-class Depth:
+class DepthSeen:
     """Whether a pipeline has seen its uint16 images use their range. A copy starts afresh, so pickles are equal."""
 
     is_known = False
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Depth, ()
+        return DepthSeen, ()
 
 
 class HasLevels(Protocol):
-    _depth: Depth
+    _depth: DepthSeen
     _needs_levels: bool
     _normalizes: bool
 

@@ -21,8 +21,8 @@ AS_NODATA, AS_BLACK, AS_MARKS = range(3)
 _SHARED = 2  # in place of a side, while HR and LR are still one image
 
 
-class Parts(NamedTuple):
-    """A sample, cut into so many graphs."""
+class GraphSplit(NamedTuple):
+    """How one sample is divided into graphs."""
 
     drawn: Drawn
     timeline: Timeline
@@ -31,18 +31,18 @@ class Parts(NamedTuple):
 
 
 @linked()
-def parts_of(drawn: Drawn, most_frames: int, missing_as: int) -> Parts:
+def parts_of(drawn: Drawn, most_frames: int, missing_as: int) -> GraphSplit:
     """Frames of LR that may share work are put together, up to `most_frames`. Each frame of a stream is apart."""
     timeline = Timeline(drawn.scripts[0])
     frames = timeline.count(1, timeline.last)
     if timeline.stream >= 0:
-        return Parts(drawn, timeline, timeline.count(1, timeline.stream), missing_as)
+        return GraphSplit(drawn, timeline, timeline.count(1, timeline.stream), missing_as)
     shares_work = timeline.lengths[-1][0] != timeline.lengths[-1][1]
-    return Parts(drawn, timeline, -(-frames // most_frames) if shares_work else frames, missing_as)
+    return GraphSplit(drawn, timeline, -(-frames // most_frames) if shares_work else frames, missing_as)
 
 
 @linked()
-def graph_of(parts: Parts, part: int) -> Graph:
+def graph_of(parts: GraphSplit, part: int) -> Graph:
     lowering = _Lowering(parts)
     timeline = parts.timeline
     for side in range(2):
@@ -72,7 +72,7 @@ class _Lowering:
     source_limit: Confine | None
     normalized_limit: Confine | None
 
-    def __init__(self, parts: Parts) -> None:
+    def __init__(self, parts: GraphSplit) -> None:
         script = parts.drawn.scripts[0]
         pixels = script.origin.pixels
         self.graph = Graph(pixels)

@@ -21,6 +21,10 @@ class Plan:
     """A plan holds everything that was drawn for one sample, as concrete steps. Print it to read them.
 
     Plans come from `Pipeline.plan`, `Pair.plan` and `Plan.from_json`, and `srdata.apply` runs them.
+
+    >>> plan = srdata.Pipeline([T.GaussianBlur(1.5), T.Downscale(2)]).plan((64, 64, 3))
+    >>> plan.lr_shape, srdata.Plan.from_json(plan.to_json()) == plan
+    ((32, 32, 3), True)
     """
 
     __slots__ = ("_ledger", "_tolerance")

@@ -24,7 +24,7 @@ from srdata._plan.operation import (
 Wanted = list[tuple[Node, Box]]
 
 
-class Block(NamedTuple):
+class SourceWindow(NamedTuple):
     """The frames, and the box of each, that a sample reads of one source."""
 
     frames: Interval
@@ -40,17 +40,19 @@ class Block(NamedTuple):
         return (self.box[1] - self.box[0]) * (self.box[3] - self.box[2])
 
 
-NO_BLOCK = Block((0, 0), (0, 0, 0, 0))
+NO_BLOCK = SourceWindow((0, 0), (0, 0, 0, 0))
 
 
 @linked()
-def widened(block: Block, graph: Graph, side: int) -> Block:
+def widened(block: SourceWindow, graph: Graph, side: int) -> SourceWindow:
     """So that it also holds what a walked graph reads of that side's source."""
     for node, own_side, frame in graph.sources:
         if own_side == side and node.is_needed:
-            (first, end), (top, bottom, left, right) = block if block.frames[1] else Block((frame, frame), node.box)
+            (first, end), (top, bottom, left, right) = (
+                block if block.frames[1] else SourceWindow((frame, frame), node.box)
+            )
             box = min(top, node.box[0]), max(bottom, node.box[1]), min(left, node.box[2]), max(right, node.box[3])
-            block = Block((min(first, frame), max(end, frame + 1)), box)
+            block = SourceWindow((min(first, frame), max(end, frame + 1)), box)
     return block
 
 

@@ -69,7 +69,7 @@ class Features:
         # Between its samples, a cubic lags by up to a hundredth of their distance. So the last steps read a finer copy.
         width = min(float(shrink.min()), 2) if aliased else 1
         shrink /= width
-        self._fine = self._read(hr.at(*shrink.tolist()), scaling(1 / shrink), *fine, width)
+        self._fine = self._read(hr.at(*shrink.tolist()), scaling(1 / shrink), fine[0], fine[1], width)
         self._widths = _ALIASED_WIDTHS if aliased and zooms.max() > _LEAST_ALIASED_ZOOM else ()
         self._sampled = [self._sample(width) for width in self._widths]
 

@@ -22,7 +22,7 @@ _VISIBLE, _VISIBLE_LEVEL = 0.1, 0.3  # of the picture's contrast: within a block
 _LEVEL_DEVIATIONS = 6
 
 
-class Survey(NamedTuple):
+class RegionFit(NamedTuple):
     valid: np.ndarray  # for each pixel of LR, whether it shows what HR shows there
     agreeing: float  # the share of the view, without the margins that `valid` leaves around objects
     misfit: float  # the HR pixels by which the valid part of the worst region is off, beyond chance
@@ -41,7 +41,7 @@ class _Grid(NamedTuple):
     levels: np.ndarray
 
 
-def survey(planes: Planes, fit: Fit, tolerance: float) -> Survey:
+def survey(planes: Planes, fit: Fit, tolerance: float) -> RegionFit:
     """Compare all of the shared view. A part that is off by more than `tolerance`, in HR pixels, is not valid."""
     view = planes.view(fit.warp)
     sampled = fit
@@ -61,7 +61,7 @@ def survey(planes: Planes, fit: Fit, tolerance: float) -> Survey:
     misfit = max(_sure_shift(grid, region & clear) for region in regions)
     corners = [regions[at] for at in (0, REGIONS - 1, -REGIONS, -1)]
     lost = sum(2 * np.count_nonzero(corner & faulty) > np.count_nonzero(corner) for corner in corners)
-    return Survey(_per_pixel(valid, tiles, planes.lr.shape), 1 - float(faulty.mean()), misfit, int(lost))
+    return RegionFit(_per_pixel(valid, tiles, planes.lr.shape), 1 - float(faulty.mean()), misfit, int(lost))
 
 
 def _compare_all(planes: Planes, tiles: Tiles, fit: Fit, sampled: Fit) -> _Grid:

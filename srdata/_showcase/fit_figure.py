@@ -3,7 +3,7 @@
 import numpy as np
 from PIL import Image
 
-from srdata._images import layout
+from srdata._images import sheets
 from srdata._quality.fit.readings import busiest_window
 from srdata._quality.fit.report import Fitted
 
@@ -19,6 +19,6 @@ def fit_figure(fitted: Fitted) -> Image.Image:
             patch = image[busiest_window(panels[0].image if fitted.has_pairs else image, _SIDE)]
             colours = patch[..., slice(3) if patch.shape[2] >= 3 else 0]
             pixels = np.rint(colours.clip(0, 255)).astype(np.uint8)
-            picture = layout.enlarged(pixels, (pixels.shape[0] * _ENLARGED, pixels.shape[1] * _ENLARGED))
-            pieces.append(layout.column([picture, layout.text(title, _SIDE * _ENLARGED)]))
-    return layout.page(layout.grid(pieces, len(fitted.comparisons[0])), *(_PAIRED if fitted.has_pairs else _UNPAIRED))
+            picture = sheets.enlarged(pixels, (pixels.shape[0] * _ENLARGED, pixels.shape[1] * _ENLARGED))
+            pieces.append(sheets.column([picture, sheets.text(title, _SIDE * _ENLARGED)]))
+    return sheets.page(sheets.grid(pieces, len(fitted.comparisons[0])), *(_PAIRED if fitted.has_pairs else _UNPAIRED))

@@ -9,7 +9,7 @@ from PIL import Image
 
 from srdata._base import checks
 from srdata._base.files import real_path
-from srdata._images import layout
+from srdata._images import sheets
 from srdata._images.saving import check_picture_path, save_marked
 from srdata._pipeline.named import pipeline_named
 from srdata._pipeline.pipeline import Pipeline, is_random, with_settings
@@ -111,7 +111,7 @@ def contact_sheet(draws: Sequence[Example], title: str) -> Image.Image:
     tile = max(_SMALLEST_TILE, *(max(draw.view.hr.shape[:2]) for draw in draws))
     cards = [card(draw, tile) for draw in draws]
     subtitle = "The middle of each pair: HR on the left, and on the right LR, enlarged without smoothing."
-    return layout.page(layout.grid(cards, math.ceil(math.sqrt(len(cards)))), title, subtitle)
+    return sheets.page(sheets.grid(cards, math.ceil(math.sqrt(len(cards)))), title, subtitle)
 
 
 def card(draw: Example, tile: int) -> Image.Image:
@@ -122,11 +122,11 @@ def card(draw: Example, tile: int) -> Image.Image:
     size = (zoom * hr.shape[0], zoom * hr.shape[1])
     width = 2 * tile + gap
     facts = [f"x{draw.plan.scale:.3g}", *notes, *([f"zoomed {zoom} times"] if zoom > 1 else [])]
-    return layout.column(
+    return sheets.column(
         [
-            layout.row([layout.enlarged(hr, size), layout.enlarged(lr, size)], gap),
-            layout.heading(f"{draw.label} ({', '.join(facts)})", width, size=14),
-            layout.text(caption(draw.plan), width),
+            sheets.row([sheets.enlarged(hr, size), sheets.enlarged(lr, size)], gap),
+            sheets.heading(f"{draw.label} ({', '.join(facts)})", width, size=14),
+            sheets.text(caption(draw.plan), width),
         ]
     )
 

@@ -4,7 +4,7 @@ import numpy as np
 from PIL import Image, ImageFilter
 
 from srdata._cpu.resize import resize
-from srdata._images import layout
+from srdata._images import sheets
 from srdata._pipeline.pair import Pair
 from srdata._pipeline.pipeline import Pipeline
 from srdata._showcase import pictures
@@ -21,7 +21,7 @@ def shift_figure(aligned: Pipeline, shifted: Pipeline) -> Image.Image:
     leaves = pictures.dead_leaves((96, 96), seed=5)
     columns = [
         _column(
-            ("HR", layout.INK),
+            ("HR", sheets.INK),
             "The target that the network learns to give.",
             (_outlined(shapes, shapes), "Four shapes, with their edges traced."),
             (leaves, "A picture with the statistics of a photo."),
@@ -40,19 +40,19 @@ def shift_figure(aligned: Pipeline, shifted: Pipeline) -> Image.Image:
                 (_error(pipeline(leaves)), f"HR minus LR, both blurred: {errors}."),
             )
         )
-    return layout.page(
-        layout.row(columns),
+    return sheets.page(
+        sheets.row(columns),
         "One image, one filter, two pixel grids",
         f"Both LR images are {pair.plan.scale:g} times smaller and look right alone. Only one lies on its target.",
     )
 
 
-def _column(title: tuple[str, layout.Colour], subtitle: str, *panels: tuple[np.ndarray, str]) -> Image.Image:
-    head = layout.column([layout.heading(title[0], _TILE, size=17, colour=title[1]), layout.text(subtitle, _TILE)], 2)
+def _column(title: tuple[str, sheets.Colour], subtitle: str, *panels: tuple[np.ndarray, str]) -> Image.Image:
+    head = sheets.column([sheets.heading(title[0], _TILE, size=17, colour=title[1]), sheets.text(subtitle, _TILE)], 2)
     body = [
-        layout.column([layout.enlarged(pixels, (_TILE, _TILE)), layout.text(words, _TILE)]) for pixels, words in panels
+        sheets.column([sheets.enlarged(pixels, (_TILE, _TILE)), sheets.text(words, _TILE)]) for pixels, words in panels
     ]
-    return layout.column([head, *body], 10)
+    return sheets.column([head, *body], 10)
 
 
 def _outlined(image: np.ndarray, hr: np.ndarray) -> np.ndarray:
@@ -60,7 +60,7 @@ def _outlined(image: np.ndarray, hr: np.ndarray) -> np.ndarray:
     smooth = resize(hr[..., 1], (_TILE, _TILE), kernel="bilinear").astype(float)
     distance = np.abs(smooth - (smooth.min() + smooth.max()) / 2) / np.hypot(*np.gradient(smooth)).clip(1)
     cover = (1.6 - distance).clip(0, 1)[..., None]
-    ground = np.asarray(layout.enlarged(image, (_TILE, _TILE)))
+    ground = np.asarray(sheets.enlarged(image, (_TILE, _TILE)))
     return np.rint(ground * (1 - cover) + np.array(_OUTLINE) * cover).astype(np.uint8)
 
 

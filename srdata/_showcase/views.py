@@ -7,7 +7,7 @@ import numpy as np
 
 from srdata._base.frames import size_of
 from srdata._base.nodata import missing_in
-from srdata._images.layout import ARROW
+from srdata._images.sheets import ARROW
 from srdata._pipeline.pair import apply
 from srdata._plan.plan import ClipPlan, Plan, extended, ledger_of, rewritten
 from srdata._plan.script import BOTH

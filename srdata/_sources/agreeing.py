@@ -1,4 +1,4 @@
-"""Reading a pair as a pair.
+"""Choosing the read options under which HR and LR agree.
 
 The program that made LR may have ignored HR's orientation, alpha or colour profile, and a small video gets another
 guess of its matrix than a large one. Where the headers of two sides differ so, a few pairs are read both ways.

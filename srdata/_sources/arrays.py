@@ -16,7 +16,7 @@ from srdata._base.notices import Notice
 from srdata._base.urls import is_url, related
 from srdata._base.windowed import Windowed
 from srdata._images.axes import MOST_AXES, Axes, volume_axes
-from srdata._images.decoding import Facts, Header, Picture, Reading, facts_in_mode, windowed_in_mode
+from srdata._images.decoding import Facts, Header, Picture, ReadOptions, facts_in_mode, windowed_in_mode
 from srdata._images.formats.stored import ambiguous_axes
 from srdata._images.labels import without_lone_channel
 from srdata._images.modes import bands_of_array
@@ -70,25 +70,25 @@ def stores_in(place: str) -> list[str]:
     return sorted(stores)
 
 
-def find_arrays(request: Query) -> Found | None:
-    place = request.place
-    reading = request.opening.reading
+def find_arrays(query: Query) -> Found | None:
+    place = query.place
+    reading = query.opening.reading
     if not is_array_store(place):
         return None
     path, kind, inner = _STORE.fullmatch(place.replace(os.sep, "/")).groups("")  # type: ignore[union-attr]
     inner = inner.strip("/")
-    store = ArrayStore(related(place, path), kind.lower() == "zarr", str(place), request.opening.access)
+    store = ArrayStore(related(place, path), kind.lower() == "zarr", str(place), query.opening.access)
     if not (axes := store.images_in(inner)):
         raise ValueError(f"{place} holds no array of two or more axes. Name one after the file's name.")
 
     def table_of(paths: dict[str, str | None], start: str = inner) -> Table:
         return Table.of(ArrayReader(store, paths, start, reading))
 
-    if inner and request.lr and "/" not in request.lr and store.has(beside := str(Path(inner).with_name(request.lr))):
+    if inner and query.lr and "/" not in query.lr and store.has(beside := str(Path(inner).with_name(query.lr))):
         return Found(Side(table_of(axes)), _in_step(table_of(axes), table_of(store.images_in(beside), beside)), True)
-    if not (parts := _parts(axes, inner, request.named | {request.lr or ""})):
+    if not (parts := _parts(axes, inner, query.named | {query.lr or ""})):
         return Found(Side(table_of(_without_labels(axes, place))))
-    found = among_parts(request, list(parts), lambda title: table_of(parts[title]))
+    found = among_parts(query, list(parts), lambda title: table_of(parts[title]))
     return found._replace(lr=found.lr and _in_step(found.hr.table, found.lr))
 
 
@@ -131,7 +131,7 @@ def _in_step(hr: Table, lr: Table) -> Table:
 class ArrayReader(Reader):
     """An array of (H, W) or (H, W, C) is one item, and one of four axes is many, unless metadata names its axes."""
 
-    def __init__(self, store: ArrayStore, axes: dict[str, str | None], start: str, reading: Reading) -> None:
+    def __init__(self, store: ArrayStore, axes: dict[str, str | None], start: str, reading: ReadOptions) -> None:
         super().__init__(store.label, reading)
         self._store = store
         self._start = start
@@ -206,7 +206,7 @@ def windowed_item(
     axes: Axes,
     item: int,
     name: str,
-    reading: Reading,
+    reading: ReadOptions,
     read: Callable[[tuple[int | slice, ...]], np.ndarray],
 ) -> Windowed:
     """One image or volume of an array that is sliced before it is read. `read` takes the place of indexing it."""

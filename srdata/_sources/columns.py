@@ -13,7 +13,7 @@ import numpy as np
 from srdata._base.errors import ImageError
 from srdata._base.urls import is_url
 from srdata._base.wording import decode_text
-from srdata._images.decoding import Reading
+from srdata._images.decoding import ReadOptions
 from srdata._sources.containers.archives import sample_key
 from srdata._sources.containers.base import Container, Listing
 from srdata._sources.faults import Faults, refuse
@@ -31,28 +31,28 @@ _CAPTIONS = ".txt", ".caption", ".json"
 _MOST_SIDECAR_BYTES = 2**24
 
 
-def attach_columns(table: Table, request: Query, parts: dict[str, Table] | None = None) -> None:
+def attach_columns(table: Table, query: Query, parts: dict[str, Table] | None = None) -> None:
     """Those that the user has named, which each image must have. `parts` are in the order of the table's readers."""
-    meta = request.opening.meta
+    meta = query.opening.meta
     required = {}
     for reader, _, locations in table.by_reader() if meta is not None else ():
-        reader.attached |= _metadata(reader, locations["row"], meta, request)  # type: ignore[arg-type]
+        reader.attached |= _metadata(reader, locations["row"], meta, query)  # type: ignore[arg-type]
         if isinstance(reader.attached.get("text"), _Sidecars) and isinstance(meta, str):
             required["text"] = meta
-    for name, (kind, place) in request.opening.companions.items():
-        as_labels = Reading(pages="volume" if request.opening.reading.pages == "volume" else None, labels=kind)
+    for name, (kind, place) in query.opening.companions.items():
+        as_labels = ReadOptions(pages="volume" if query.opening.reading.pages == "volume" else None, labels=kind)
         if part := (parts or {}).get(title_of(place)):
             readers = tuple(reader.with_reading(as_labels) for reader in part.readers)
             _attach_arrays(table, name, kind, dataclasses.replace(part, readers=readers), table.sides[0]["row"])
         else:
-            as_stored = request.opening._replace(reading=as_labels, companions={})
-            arrays = request._replace(opening=as_stored).at(place).hr
+            as_stored = query.opening._replace(reading=as_labels, companions={})
+            arrays = query._replace(opening=as_stored).at(place).hr
             _attach_arrays(table, name, kind, frames_of(arrays.table), _partners(table, arrays))
         required[name] = place
     faults = Faults()
     for name, place in sorted(required.items()):
         names = lacking(Source(table), name)
-        if request.opening.as_footage and name not in request.opening.companions:  # a sequence needs only one
+        if query.opening.as_footage and name not in query.opening.companions:  # a sequence needs only one
             names = list(dict.fromkeys(each.rpartition("/")[0] or each for each in names))
         faults.add(f"These have no {name} in {place}. Add it, or leave the image out:", names)
     faults.check(table.label)
@@ -81,7 +81,7 @@ def attach_rows(table: Table, rows: Sequence[Row]) -> None:
         reader.attached |= _of_rows([rows[turn] for turn in turns.tolist()])
 
 
-def _metadata(reader: Reader, used: np.ndarray, meta: str | dict[str, Any], request: Query) -> dict[str, Column]:
+def _metadata(reader: Reader, used: np.ndarray, meta: str | dict[str, Any], query: Query) -> dict[str, Column]:
     files = reader.files
     if isinstance(meta, dict):
         return {name: _Constant(value) for name, value in meta.items()}
@@ -93,10 +93,10 @@ def _metadata(reader: Reader, used: np.ndarray, meta: str | dict[str, Any], requ
     inside = list(filter(files.container.has, (files.prefix + meta, meta))) if files and is_relative else []
     if files and inside:
         root = files.container.root
-        container, name = request.locator.locate(str(root / inside[0])) if root else (files.container, inside[0])
+        container, name = query.locator.locate(str(root / inside[0])) if root else (files.container, inside[0])
     else:
         try:
-            container, name = request.locator.locate(meta)
+            container, name = query.locator.locate(meta)
         except FileNotFoundError:
             raise FileNotFoundError(
                 f"meta is {meta!r}, which is neither in {reader.label} nor a path. Give a table, a folder, or '.txt'."

@@ -16,7 +16,7 @@ from srdata._base.limits import max_pixels
 from srdata._base.notices import Notice
 from srdata._base.progress import shown_progress
 from srdata._base.threads import in_threads
-from srdata._images.decoding import Facts, Header, Picture, Reading, inspect
+from srdata._images.decoding import Facts, Header, Picture, ReadOptions, inspect
 from srdata._images.formats.stored import Bands, declared_nodata
 from srdata._sources.containers.base import Container, Listing
 from srdata._sources.containers.cache import IndexFile
@@ -44,12 +44,12 @@ def each_file_read_once() -> Iterator[Held]:
         _held.reset(token)
 
 
-class Files(Reader):
+class FileReader(Reader):
     """Each file of a listing is a row."""
 
     files: Listing
 
-    def __init__(self, files: Listing, reading: Reading, cache: Path | None = None) -> None:
+    def __init__(self, files: Listing, reading: ReadOptions, cache: Path | None = None) -> None:
         super().__init__(files.label, reading)
         self.files = files.compact()
         self.cache = cache
@@ -75,8 +75,8 @@ class Files(Reader):
         return int(self.container.stamps([self.keys[row]])[0, 1])
 
 
-class Encoded(Files):
-    def __init__(self, files: Listing, reading: Reading, cache: Path | None = None) -> None:
+class ImageFileReader(FileReader):
+    def __init__(self, files: Listing, reading: ReadOptions, cache: Path | None = None) -> None:
         super().__init__(files, reading, cache)
         self._large = LargeFiles()
 

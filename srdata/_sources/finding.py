@@ -9,7 +9,7 @@ from srdata._base.errors import ImageError
 from srdata._base.notices import Notice, WarnOnce
 from srdata._images.video import VIDEO_SUFFIXES
 from srdata._sources.containers.base import Listing
-from srdata._sources.encoded import Encoded
+from srdata._sources.encoded import ImageFileReader
 from srdata._sources.folders import suffix_of
 from srdata._sources.locator import Locator
 from srdata._sources.matching import Side
@@ -32,7 +32,7 @@ class Found(NamedTuple):
 
     hr: Side
     lr: Table | None = None  # in matching order, if the place itself pairs its images
-    has_used_lr: bool = False  # whether the request's `lr` named something within the place
+    has_used_lr: bool = False  # whether the query's `lr` named something within the place
     is_titled: bool = True  # whether the place says in so many words which side is which
     parts: dict[str, Table] = {}  # the further images of each sample, by their titles  # noqa: RUF012
     is_folder: bool = False  # of which no file was picked, so that it may hold both sides
@@ -64,7 +64,7 @@ def table_of_files(files: Listing, opening: Opening) -> Table:
     """Of images, of videos, or of both."""
     files = files.compact()
     if not Names.of(files.own_names or files.keys).may_end_in(VIDEO_SUFFIXES):
-        return Table.of(Encoded(files, opening.reading, opening.access.cache))
+        return Table.of(ImageFileReader(files, opening.reading, opening.access.cache))
     names = files.names()
     is_video = np.array([suffix_of(name) in VIDEO_SUFFIXES for name in names])
 
@@ -74,7 +74,7 @@ def table_of_files(files: Listing, opening: Opening) -> Table:
 
     stills = np.flatnonzero(~is_video)
     videos = np.flatnonzero(is_video)
-    tables = [Table.of(Encoded(part(stills), opening.reading, opening.access.cache))] if len(stills) else []
+    tables = [Table.of(ImageFileReader(part(stills), opening.reading, opening.access.cache))] if len(stills) else []
     try:
         tables += [Table.of(Videos(part(videos), opening.reading, opening.access.cache))] if len(videos) else []
     except ImageError as error:
@@ -87,18 +87,16 @@ def table_of_files(files: Listing, opening: Opening) -> Table:
     return concatenated(tables, files.label).take(np.argsort(np.concatenate([stills, videos])))
 
 
-def among_parts(
-    request: Query, titles: Sequence[str], table_of: Callable[[str], Table], hr: str | None = None
-) -> Found:
+def among_parts(query: Query, titles: Sequence[str], table_of: Callable[[str], Table], hr: str | None = None) -> Found:
     """Choose HR and LR among the images that each sample has. `hr` is the title that the place names, if any."""
-    taken = {title for title in titles if title in request.named or title_of(title) in request.named}
-    lr = request.lr if request.lr in titles else None
+    taken = {title for title in titles if title in query.named or title_of(title) in query.named}
+    lr = query.lr if query.lr in titles else None
     free = [title for title in titles if title not in taken or title in (hr, lr)] or list(titles)
-    high, low = choose_roles(free, request.place, hr, lr)
-    if request.lr is not None and lr is None:  # LR lies elsewhere
+    high, low = choose_roles(free, query.place, hr, lr)
+    if query.lr is not None and lr is None:  # LR lies elsewhere
         low = None
     table = table_of(high)
     if hr is None and (unread := [title for title in free if title not in (high, low)]):
-        _OTHER_IMAGES._replace(detail=f"not {unread[0]}").warn(len(table), request.place)
+        _OTHER_IMAGES._replace(detail=f"not {unread[0]}").warn(len(table), query.place)
     parts = {title_of(title): table_of(title) for title in taken}
     return Found(Side(table), None if low is None else table_of(low), lr is not None, parts=parts)

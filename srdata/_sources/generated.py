@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from srdata._base.errors import ImageError, require
-from srdata._images.decoding import Facts, Header, Picture, Reading, Reopening, decode, facts_in_mode
+from srdata._images.decoding import Facts, Header, Picture, ReadOptions, Reopening, decode, facts_in_mode
 from srdata._images.formats.stored import Bands, declared_nodata
 from srdata._images.images import as_path
 from srdata._images.labels import decode_labels
@@ -172,7 +172,7 @@ class Generated(Reader):
     def __init__(
         self, folder: Path, pairs: Iterator[PairRecord], role: str, mode: str | None, columns: dict[str, str]
     ) -> None:
-        super().__init__(folder, Reading(mode))
+        super().__init__(folder, ReadOptions(mode))
         self._folder_read = folder.absolute()
         self._store = DatasetFiles(folder)
         self._opened = time.time()
@@ -207,7 +207,7 @@ class Generated(Reader):
         if column not in pair.values or self._columns[column] == META:
             return pair.values.get(column)
         image = _image(*pair.values[column])
-        reading = Reading(labels=self._columns[column])
+        reading = ReadOptions(labels=self._columns[column])
         return decode_labels(self._read(pair, image), self._label(pair, image), reading).pixels
 
     def has(self, row: int, column: str) -> bool:

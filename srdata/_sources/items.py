@@ -15,7 +15,7 @@ from srdata._base.frames import as_clip, is_clip
 from srdata._base.nodata import is_masked
 from srdata._base.windowed import as_windowed, is_chunked
 from srdata._images.axes import MOST_AXES, volume_axes
-from srdata._images.decoding import Facts, Header, Picture, Reading, decode, facts_in_mode, inspect, picture_in_mode
+from srdata._images.decoding import Facts, Header, Picture, ReadOptions, decode, facts_in_mode, inspect, picture_in_mode
 from srdata._images.formats import SIGNATURE_BYTES, recognise
 from srdata._images.labels import as_labels, decode_labels
 from srdata._images.modes import usual_bands, worth_noting
@@ -39,7 +39,7 @@ class Items(Reader):
     """
 
     def __init__(
-        self, items: Any, reading: Reading, companions: Mapping[str, tuple[str, str]], lr: str | None = None
+        self, items: Any, reading: ReadOptions, companions: Mapping[str, tuple[str, str]], lr: str | None = None
     ) -> None:
         super().__init__(SEQUENCE, reading)
         has_length = hasattr(items, "__len__") or is_chunked(items)
@@ -112,7 +112,7 @@ class Items(Reader):
             return value
         value = _file_in(value)
         name = f"{column} of item {row}"
-        reading = Reading(pages="volume" if self.reading.pages == "volume" else None, labels=self._kinds[column])
+        reading = ReadOptions(pages="volume" if self.reading.pages == "volume" else None, labels=self._kinds[column])
         if isinstance(value, _PATHS):
             return self._picture_in_file(value, reading, -1).pixels
         if reading.pages and isinstance(value, bytes):
@@ -128,7 +128,7 @@ class Items(Reader):
             facts = inspect(file, os.fspath(part), self.reading, page, can_reopen=True)
         return facts._replace(identity=(status.st_dev, status.st_ino or os.fspath(part)))
 
-    def _picture_in_file(self, path: str | os.PathLike[str], reading: Reading, page: int) -> Picture:
+    def _picture_in_file(self, path: str | os.PathLike[str], reading: ReadOptions, page: int) -> Picture:
         return self._large.in_container(Folder(Path()), os.fspath(path), reading, page, lambda: Path(path).open("rb"))
 
     def _picture_of(self, part: Any, index: int, page: int) -> Picture:
@@ -178,7 +178,7 @@ class Items(Reader):
         return tuple(_file_in(part) for part in (hr, lr) if part is not None)
 
 
-def _volume(array: Any, item: int, name: str, reading: Reading) -> Picture:
+def _volume(array: Any, item: int, name: str, reading: ReadOptions) -> Picture:
     """An array of (T, C, Z, Y, X) has a volume for each time."""
     array = array if is_chunked(array) or is_masked(array) else np.asarray(array)
     if not 2 <= len(array.shape) <= MOST_AXES:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Iterator
 from typing import BinaryIO
 
 from srdata._base.windowed import Windowed
-from srdata._images.decoding import Picture, Reading, Reopening, decode
+from srdata._images.decoding import Picture, ReadOptions, Reopening, decode
 from srdata._images.labels import decode_labels
 from srdata._sources.containers.base import Container
 from srdata._sources.containers.storage import Replaced
@@ -36,7 +36,7 @@ class LargeFiles:
         return Picture(picture.pixels.part(), picture.facts)  # so that no window stays in memory with it
 
     def in_container(
-        self, container: Container, name: str, reading: Reading, page: int, open_whole: Callable[[], BinaryIO]
+        self, container: Container, name: str, reading: ReadOptions, page: int, open_whole: Callable[[], BinaryIO]
     ) -> Picture:
         """Any file of a container, large or not."""
         size = size_in_parts(container, name)

@@ -31,16 +31,16 @@ _USUAL_ROOTS = "sequences", "target", "GT", HR  # beside the lists of Vimeo-90K 
 _COUNTER = re.compile(r"_[^\W\d_]*\d+$")  # that ends the key of a frame, as in 00001_0001_4
 
 
-def find_table(request: Query) -> Found | None:
+def find_table(query: Query) -> Found | None:
     """A table whose columns name images. Its other columns are fields."""
-    if not (match := _TABLE.fullmatch(str(request.place).replace("\\", "/"))) or Path(match[1]).is_dir():
+    if not (match := _TABLE.fullmatch(str(query.place).replace("\\", "/"))) or Path(match[1]).is_dir():
         return None
-    place = related(request.place, match[1])
+    place = related(query.place, match[1])
     column = match[2]
-    if not (rows := _rows(request, place, column)):
+    if not (rows := _rows(query, place, column)):
         return None
     titles = _titles_of_files(rows)
-    column, lr = (_as_titled(name, titles) for name in (column, request.lr))
+    column, lr = (_as_titled(name, titles) for name in (column, query.lr))
     if column is not None and column not in titles:
         raise ValueError(f"{place} has no column of images called {column!r}. {suggestion(column, titles)}")
     if not titles:
@@ -50,28 +50,28 @@ def find_table(request: Query) -> Found | None:
         names = [_path_in(row.get(title)).replace("\\", "/") for row in rows]
         empty = (f"row {number}" for number, name in enumerate(names, 1) if not name)
         refuse(f"These name no file as their {title}. Add it, or leave the row out:", empty, place)
-        return _named_files(request, place, Listed(names, []), request.root)[0]
+        return _named_files(query, place, Listed(names, []), query.root)[0]
 
-    found = among_parts(request._replace(place=place, lr=lr), titles, table_of, column)
+    found = among_parts(query._replace(place=place, lr=lr), titles, table_of, column)
     attach_rows(found.hr.table, [{key: cell for key, cell in row.items() if key not in titles} for row in rows])
     return found._replace(hr=found.hr._replace(is_list=True))
 
 
-def find_listed(request: Query) -> Found | None:
-    place, lr, root = request.place, request.lr, request.root
-    if not (listed := _read_list(request)):
+def find_listed(query: Query) -> Found | None:
+    place, lr, root = query.place, query.lr, query.root
+    if not (listed := _read_list(query)):
         return None
     tables_of = _named_sequences if listed.are_folders else _named_files
     if not listed.lr or lr is None:
-        high, *low = tables_of(request, place, listed, root)
+        high, *low = tables_of(query, place, listed, root)
     elif root is None:
         raise ValueError(f"{place} already holds pairs. Open it alone, without `lr`; or give HR's folder as `root`.")
     else:
-        (high,) = tables_of(request, place, Listed(listed.hr, []), root)
-        low = tables_of(request, place, Listed(listed.lr, []), lr)
+        (high,) = tables_of(query, place, Listed(listed.hr, []), root)
+        low = tables_of(query, place, Listed(listed.lr, []), lr)
     if listed.is_titled and not listed.are_folders:
         with contextlib.suppress(ValueError):  # its other columns may hold anything
-            _attach_other_columns(request, high)
+            _attach_other_columns(query, high)
     return Found(Side(high, is_list=True), low[0] if low else None, bool(low), listed.is_titled)
 
 
@@ -92,15 +92,15 @@ def _path_in(cell: object) -> str:
     return path if isinstance(path, str) else ""
 
 
-def _rows(request: Query, place: str, column: str | None) -> list[Row]:
+def _rows(query: Query, place: str, column: str | None) -> list[Row]:
     """Nothing for Parquet that embeds its images, and for a CSV file that is a plain list."""
     is_csv = suffix_of(place) in _LISTS
-    if is_csv and column is None and (request.lr is None or "/" in request.lr or Path(request.lr).exists()):
+    if is_csv and column is None and (query.lr is None or "/" in query.lr or Path(query.lr).exists()):
         return []
-    container, name = request.locator.locate(place)
+    container, name = query.locator.locate(place)
     if isinstance(container, Parquet):
         return [] if container.images else container.rows()
-    wanted = column or request.lr
+    wanted = column or query.lr
     rows = read_rows(
         container.read(name), str(place), lambda titles: _as_titled(wanted, titles) in titles or _are_titles(titles)
     )
@@ -113,37 +113,37 @@ def _are_titles(titles: list[str]) -> bool:
     return len(titles) > 1 and any(role_of(title) or (title and is_neutral(title)) for title in titles)
 
 
-def _attach_other_columns(request: Query, table: Table) -> None:
-    container, name = request.locator.locate(request.place)
-    rows = [row for _, row in read_rows(container.read(name), str(request.place), _are_titles)]
+def _attach_other_columns(query: Query, table: Table) -> None:
+    container, name = query.locator.locate(query.place)
+    rows = [row for _, row in read_rows(container.read(name), str(query.place), _are_titles)]
     if len(rows) == len(table):
         titles = [title for title in rows[0] if title not in _titles_of_files(rows)]
         attach_rows(table, [{title: row.get(title) for title in titles} for row in rows])
 
 
-def _read_list(request: Query) -> Listed | None:
-    place = request.place
-    path = Path(request.place)
+def _read_list(query: Query) -> Listed | None:
+    place = query.place
+    path = Path(query.place)
     if is_url(place) or not path.exists():
         if suffix_of(place) not in _LISTS:
             return None
-        container, name = request.locator.locate(place)
+        container, name = query.locator.locate(place)
         return read_list(path, container.read(name))
     if path.is_dir() or suffix_of(path.name) in MEDIA_SUFFIXES or container_kind(place):
         return None
     if not path.is_file():
         raise ValueError(f"{path} is a pipe or a device, which can be read only once. Save its content to a file.")
     refuse_unfinished(path)
-    return read_list(path) if request.locator.locate(place)[0].root else None
+    return read_list(path) if query.locator.locate(place)[0].root else None
 
 
-def _named_files(request: Query, place: str, listed: Listed, root: str | None) -> list[Table]:
+def _named_files(query: Query, place: str, listed: Listed, root: str | None) -> list[Table]:
     """A table for each column of a list."""
     label = str(place)
     prefix = ""
     if root is None and (is_url(place) or not Path(place).parent.is_dir()):
         root = related(place, place.rpartition("/")[0])
-    container, inner = (None, "") if root is None else request.locator.locate(root)
+    container, inner = (None, "") if root is None else query.locator.locate(root)
     if container is None or container.root:
         folder, listed = locate(Path(place), listed, container.root if container else None)
         container = Folder(folder)
@@ -159,20 +159,20 @@ def _named_files(request: Query, place: str, listed: Listed, root: str | None) -
         )
         listed = Listed([keys[name] for name in listed.hr], [keys[name] for name in listed.lr])
     columns = ([prefix + name for name in names] for names in (listed.hr, listed.lr) if names)
-    return [table_of_files(Listing(container, keys, label, prefix), request.opening) for keys in columns]
+    return [table_of_files(Listing(container, keys, label, prefix), query.opening) for keys in columns]
 
 
-def _named_sequences(request: Query, place: str, listed: Listed, root: str | None) -> list[Table]:
+def _named_sequences(query: Query, place: str, listed: Listed, root: str | None) -> list[Table]:
     """The frames of the folders, or of the videos, that each column names."""
     if root is None:
         root = related(place, place.rpartition("/")[0]) if is_url(place) else str(Path(place).parent)
         root = next((f"{root}/{each}" for each in _USUAL_ROOTS if os.path.isdir(f"{root}/{each}/{listed.hr[0]}")), root)  # noqa: PTH112
     remedy = f"These are no images, and have no frames in {root}. Give the place that they start from as `root`:"
-    container, _ = request.locator.locate(root)
+    container, _ = query.locator.locate(root)
     if container.root and not any(container.find(glob.escape(name.lstrip("/")) + "*") for name in listed.hr[:100]):
         refuse(remedy, listed.hr, place)  # before all that lies under the root is walked
     try:
-        frames = frames_of(request._replace(opening=request.opening._replace(as_footage=True)).at(root).hr.table)
+        frames = frames_of(query._replace(opening=query.opening._replace(as_footage=True)).at(root).hr.table)
     except ValueError as error:
         raise type(error)(
             f"{place} names no image files, so its lines are taken for folders of frames. {error}"

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from srdata._base import checks
 from srdata._base.entries import RESERVED
 from srdata._base.urls import is_url
-from srdata._images.decoding import Reading, check_reading
+from srdata._images.decoding import ReadOptions, check_read_options
 from srdata._images.images import as_path
 from srdata._images.modes import MODES
 from srdata._images.video import MATRICES
@@ -24,7 +24,7 @@ AUTO = "auto"  # the default mode of a source
 class Opening(NamedTuple):
     """The checked options of `open_source`."""
 
-    reading: Reading
+    reading: ReadOptions
     root: str | None
     trim: bool
     split: str | None
@@ -59,7 +59,7 @@ def check_opening(
     if mode is not None:
         checks.one_of("mode", mode, (*MODES, AUTO))
     return Opening(
-        check_reading("rgb" if mode == AUTO else mode, pages)._replace(
+        check_read_options("rgb" if mode == AUTO else mode, pages)._replace(
             matrix=None if matrix is None else checks.one_of("matrix", matrix, MATRICES)
         ),
         None if root is None else as_place("root", root),

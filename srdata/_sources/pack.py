@@ -19,7 +19,7 @@ from srdata._base.files import FileMark, atomic_path
 from srdata._base.limits import MAX_CHANNELS, MAX_SIDE, check_pixels
 from srdata._base.rng import text_key
 from srdata._base.windowed import slabs
-from srdata._images.decoding import Facts, Header, Picture, Reading, facts_in_mode, picture_in_mode
+from srdata._images.decoding import Facts, Header, Picture, ReadOptions, facts_in_mode, picture_in_mode
 from srdata._images.formats.stored import Bands, Notes, declared_nodata
 from srdata._images.labels import array_in
 from srdata._sources.names import ENDS, Names, encode_name
@@ -166,7 +166,7 @@ class Pack(Reader):
     """Items are read-only views of the file, so only the pages under a window are read, and workers share them."""
 
     def __init__(self, path: Path, mode: str | None) -> None:
-        super().__init__(path, Reading(mode))
+        super().__init__(path, ReadOptions(mode))
         self._path = path.absolute()
         self._kinds: dict[str, str] = {}
         self._mark = FileMark.of(self._open())

@@ -57,8 +57,8 @@ def open_paired_tables(path: Any, lr: Any, opening: Opening) -> PairedTables:
 def _of_place(place: str, lr: str | None, opening: Opening) -> PairedTables:
     if not is_url(place) and is_selection(Path(place)):
         return _of_selection(place, lr, opening)
-    request = Query(place, lr, opening.root, opening, Locator(opening.access), find)
-    found = find(request)
+    query = Query(place, lr, opening.root, opening, Locator(opening.access), find)
+    found = find(query)
     if found.lr is not None and (lr is None or found.has_used_lr):
         sides = PairedTables(found.hr.table, found.lr, is_titled=found.is_titled)
     elif lr is None or found.has_used_lr:
@@ -66,9 +66,9 @@ def _of_place(place: str, lr: str | None, opening: Opening) -> PairedTables:
         if found.is_folder and not (opening.split or opening.is_judged):
             refuse_mixed_roles(found.hr.table)
     else:
-        sides = matched(*_two_sides(request, found, lr), repeats=not opening.is_judged, as_footage=opening.as_footage)
+        sides = matched(*_two_sides(query, found, lr), repeats=not opening.is_judged, as_footage=opening.as_footage)
     sides = in_frames(sides)
-    attach_columns(sides.hr, request, found.parts)
+    attach_columns(sides.hr, query, found.parts)
     if sides.lr is not None and any(reader.holds_videos for reader in sides.hr.readers + sides.lr.readers):
         hr, low = agreeing(sides.hr, sides.lr, OF_VIDEOS)
         return sides._replace(hr=hr, lr=low)
@@ -101,15 +101,15 @@ def _of_selection(place: str, lr: str | None, opening: Opening) -> PairedTables:
     return PairedTables(hr.take(chosen), low and low.take(chosen), is_titled=True)
 
 
-def _two_sides(request: Query, found: Found, lr: str) -> tuple[Side, Side]:
-    place = request.place
+def _two_sides(query: Query, found: Found, lr: str) -> tuple[Side, Side]:
+    place = query.place
     if _is_same(place, lr):
         high, low = split_by_role(found.hr.table)
         return found.hr._replace(table=high), found.hr._replace(table=low)
     if is_generated(lr):
         check_finished(Path(lr))
         raise ValueError(f"{lr} holds pairs. Give a set of single images here, such as one folder of them.")
-    other = request.at(lr)
+    other = query.at(lr)
     for name, each in ((place, found), (lr, other)):
         if each.lr is not None or holds_pairs(Source(each.hr.table)):
             raise ValueError(f"{name} already holds pairs. Open it alone, without `lr`.")
@@ -167,20 +167,20 @@ def _of_sequence(items: Any, lr: Any, opening: Opening) -> PairedTables:
             "The source is a sequence, which takes no root, and as `lr` only the name of a column. "
             "For pairs, give a sequence of (hr, lr)."
         )
-    request = Query(SEQUENCE, None, None, opening, Locator(opening.access), find)
+    query = Query(SEQUENCE, None, None, opening, Locator(opening.access), find)
     if not _are_paths(items) or not len(items):
         table = Table.of(Items(items, opening.reading, opening.companions, lr))
-        attach_columns(table, request._replace(opening=opening._replace(companions={})))
+        attach_columns(table, query._replace(opening=opening._replace(companions={})))
         return PairedTables(table)
 
     def table_of(paths: Sequence[Any]) -> Table:
         return table_of_files(Listing(Folder(Path()), list(map(os.fspath, paths)), SEQUENCE), opening)
 
-    attach_columns(hr := table_of(items), request)
+    attach_columns(hr := table_of(items), query)
     if lr is None:
         return PairedTables(hr)
     if not _are_paths(lr):
-        return matched(Side(hr, is_list=True), request.at(as_place("lr", lr)).hr)
+        return matched(Side(hr, is_list=True), query.at(as_place("lr", lr)).hr)
     if len(lr) != len(items):
         raise ValueError(f"path has {len(items)} images and lr has {len(lr)}. Give one LR image for each HR image.")
     return PairedTables(hr, table_of(lr))

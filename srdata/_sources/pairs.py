@@ -18,7 +18,7 @@ from srdata._sources.match_names import Pairing
 from srdata._sources.measuring import was_trimmed
 from srdata._sources.mixed_roles import refuse_reversed_roles
 from srdata._sources.skipping import with_headers
-from srdata._sources.source import Source, Survey, survey, tell_surveyed
+from srdata._sources.source import Source, SourceHeaders, survey, tell_surveyed
 from srdata._sources.table import WHOLE_FILE, Table, paired, size_text
 
 SPLITS = ("hr|lr", "lr|hr")
@@ -88,7 +88,7 @@ def _trimmed_as_measured(hr: Table, lr: Table, untrimmed: Table) -> tuple[Table,
     return pairs if verdict else untrimmed, _STRETCHED if verdict is False else _UNSURE
 
 
-def _misfits(found: Survey) -> Iterator[tuple[int, str]]:
+def _misfits(found: SourceHeaders) -> Iterator[tuple[int, str]]:
     return found.refusals(functools.partial(_check_scale, _usual_scale(found)))
 
 
@@ -194,7 +194,7 @@ def _scale(hr: Header, lr: Header | None) -> Fraction | None:
         return None
 
 
-def _usual_scale(found: Survey) -> Fraction | None:
+def _usual_scale(found: SourceHeaders) -> Fraction | None:
     """The scale that most pairs have; on a tie, a whole one."""
     votes: Counter[Fraction] = Counter()
     counts = np.bincount(found.which + 1, minlength=len(found.distinct) + 1)[1:]

@@ -10,7 +10,7 @@ import numpy as np
 
 from srdata._base.progress import shown_progress
 from srdata._base.windowed import slabs
-from srdata._images.decoding import Facts, Picture, Reading
+from srdata._images.decoding import Facts, Picture, ReadOptions
 
 if TYPE_CHECKING:
     from srdata._sources.containers.base import Listing
@@ -99,7 +99,7 @@ class Reader(abc.ABC):
     is_generated = False  # by srdata, which has seen to the alignment
     name_start = ""  # tells its names from those of the other places in a list
 
-    def __init__(self, label: object, reading: Reading) -> None:
+    def __init__(self, label: object, reading: ReadOptions) -> None:
         self.label = str(label)
         self.reading = reading
         self.attached: dict[str, Column] = {}
@@ -164,7 +164,7 @@ class Reader(abc.ABC):
         """Feed a checksum with what the images are made from."""
         digest_pixels(self.pictures(row, page), update)
 
-    def with_reading(self, reading: Reading) -> "Reader":
+    def with_reading(self, reading: ReadOptions) -> "Reader":
         other = copy.copy(self)
         other.reading = reading
         return other

@@ -100,7 +100,7 @@ class Source(Sequence[Item]):
         return chosen.astype(np.int64) % max(len(self), 1)
 
 
-class Survey(NamedTuple):
+class SourceHeaders(NamedTuple):
     """The headers of a source's items, and what else they say."""
 
     distinct: list[Headers]
@@ -256,11 +256,11 @@ def facts_table(source: Source, indices: np.ndarray) -> FactsTable:
     return source._clips.take(indices).headers(source._table) if source._clips else source._table.headers(indices)
 
 
-def survey(source: Source, indices: Sequence[int] | None = None) -> Survey:
+def survey(source: Source, indices: Sequence[int] | None = None) -> SourceHeaders:
     """Read the headers of all items, or of these, going on past those that fail."""
     chosen = np.arange(len(source)) if indices is None else np.array(indices, np.int64)
     distinct, which, errors, identities = facts_table(source, chosen)
-    found = Survey(list(map(headers_in, distinct)), list(distinct), which, Faults(), NoticeCounts(), [], [], [])
+    found = SourceHeaders(list(map(headers_in, distinct)), list(distinct), which, Faults(), NoticeCounts(), [], [], [])
     found.faults.add_unreadable({source.name(chosen[turn]): errors[turn] for turn in sorted(errors)})
     is_own = (identities[:, 0] == identities[:, 1]) & (identities[:, 0] != 0) & (which >= 0)
     found.faults.add(_OWN_PARTNERS, map(source.name, chosen[is_own].tolist()))
@@ -285,7 +285,7 @@ def in_reading_order(source: Source) -> list[int]:
     return list(range(len(source))) if shards is None else np.lexsort(shards.codes.T[::-1]).tolist()
 
 
-def check_source(source: Source, accept: Callable[[tuple[Facts, ...]], object] = lambda _: None) -> Survey:
+def check_source(source: Source, accept: Callable[[tuple[Facts, ...]], object] = lambda _: None) -> SourceHeaders:
     """Name, in one ImageError, every item that cannot be read or that `accept` refuses. Then tell of all losses.
 
     `accept(sides)` is called once for each distinct kind of item, and raises ValueError to refuse it.
@@ -301,7 +301,7 @@ def check_source(source: Source, accept: Callable[[tuple[Facts, ...]], object] =
     return found
 
 
-def tell_surveyed(source: Source, found: Survey) -> None:
+def tell_surveyed(source: Source, found: SourceHeaders) -> None:
     """Tell now, in this process, what workers would otherwise find item by item."""
     found.notices.warn(label_of(source), source._table.warn_once.is_new)
     if not source._table.warn_once.was_given(ON_WHITE) and (changed := _changed_on_white(source, found.on_white)):
@@ -313,7 +313,7 @@ def is_news(source: Source, notice: Notice) -> bool:
     return source._table.warn_once.is_new(notice)
 
 
-def tell(source: Source, index: int, notice: Notice, found: Survey | None = None) -> None:
+def tell(source: Source, index: int, notice: Notice, found: SourceHeaders | None = None) -> None:
     """Tell, unless it has been done, of what happens to this item and to the others like it."""
     if not is_news(source, notice):
         return

@@ -17,7 +17,7 @@ from srdata._sources.reader import META, FactsTable, Reader, Shards
 WHOLE_FILE = -1  # in place of a page
 
 
-class Location(NamedTuple):
+class ImageRef(NamedTuple):
     """Where one image lies."""
 
     reader: int
@@ -29,7 +29,7 @@ class Location(NamedTuple):
     width: int
 
 
-LOCATIONS = np.dtype([(field, np.int32) for field in Location._fields])
+LOCATIONS = np.dtype([(field, np.int32) for field in ImageRef._fields])
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -87,8 +87,8 @@ class Table:
             table = table.with_locations(number, page=np.where(is_split[rows], pages, side["page"]))
         return table
 
-    def locate(self, index: int, side: int = 0) -> tuple[Reader, Location]:
-        location = Location(*self.sides[side].item(index))
+    def locate(self, index: int, side: int = 0) -> tuple[Reader, ImageRef]:
+        location = ImageRef(*self.sides[side].item(index))
         return self.readers[location.reader], location
 
     def by_reader(self, rows: Any = slice(None), side: int = 0) -> Iterator[tuple[Reader, np.ndarray, np.ndarray]]:
@@ -273,13 +273,13 @@ def _cut_headers(table: FactsTable, locations: np.ndarray) -> FactsTable:
         return table
 
     def cut(facts: tuple[Facts, ...], is_page: int, height: int, width: int) -> tuple[Facts, ...]:
-        return tuple(_delivered(each, Location(0, 0, is_page - 1, 0, height, width)) for each in facts)
+        return tuple(_delivered(each, ImageRef(0, 0, is_page - 1, 0, height, width)) for each in facts)
 
     table = table._replace(identities=np.where(locations["left"][:, None] > 0, 0, table.identities))
     return table.combined(np.column_stack([is_page, locations["height"], locations["width"]]), cut)
 
 
-def _delivered(facts: Facts, at: Location) -> Facts:
+def _delivered(facts: Facts, at: ImageRef) -> Facts:
     if at.page != WHOLE_FILE:
         facts = facts._replace(pages=1)
     if at.height:

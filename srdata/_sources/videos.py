@@ -12,16 +12,16 @@ import numpy as np
 
 from srdata._base.errors import ImageError
 from srdata._base.progress import shown_progress
-from srdata._images.decoding import Facts, Picture, Reading, facts_in_mode, picture_in_mode
+from srdata._images.decoding import Facts, Picture, ReadOptions, facts_in_mode, picture_in_mode
 from srdata._images.video import Video
 from srdata._sources.containers.base import Listing
-from srdata._sources.encoded import Files
+from srdata._sources.encoded import FileReader
 from srdata._sources.faults import Faults
 from srdata._sources.folders import stem_of
 from srdata._sources.reader import FactsTable
 
 
-class Videos(Files):
+class Videos(FileReader):
     """The frames of `a.mp4` are called as if they had been extracted: a/00000000.png, and so on.
 
     Each thread keeps one file open, where it last read, so that the next frame costs no seek.
@@ -29,7 +29,7 @@ class Videos(Files):
 
     holds_videos = True
 
-    def __init__(self, files: Listing, reading: Reading, cache: Path | None) -> None:
+    def __init__(self, files: Listing, reading: ReadOptions, cache: Path | None) -> None:
         super().__init__(files, reading, cache)
         self._local = threading.local()
         self._videos: list[Video] = []

@@ -20,6 +20,9 @@ def bicubic(
     """Shrink by MATLAB's bicubic, as the published benchmark files were made. Papers call this BI.
 
     The options are those of `srdata.resize`.
+
+    >>> srdata.Pipeline(recipes.bicubic(4))(srdata.read_image("photos/0001.png"))
+    <Pair of uint8: hr (480, 640, 3), lr (120, 160, 3)>
     """
     step = T.Downscale(
         scale, kernel=kernel, like=like, antialias=antialias, border=border, grid=grid, rounding=rounding

@@ -89,6 +89,10 @@ def realesrgan(
     names and the meanings of the published training files. Those that end in 2 are for the second round, and those
     in 3 for the last resize. `blur_kernel_size` is the largest side, from 7 up, or a range of sides. With
     `like="trainner"`, resizes are antialiased and the second may keep LR's size, as in traiNNer-redux.
+
+    >>> pipeline = srdata.Pipeline([T.RandomCrop(400), recipes.realesrgan(4), T.RandomCrop(256)], seed=0)
+    >>> pipeline(srdata.read_image("photos/0001.png"), index=0)
+    <Pair of uint8: hr (256, 256, 3), lr (64, 64, 3)>
     """
     options, changed = checked_options(realesrgan, locals(), _CHECKS)
     scale = whole_scale("realesrgan", scale)

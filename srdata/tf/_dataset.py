@@ -14,9 +14,8 @@ from srdata._feeding.batch_memory import BatchMemory
 from srdata._feeding.batcher import Batcher, make_batch
 from srdata._feeding.delivery import Arrays, Delivery, check_dtype
 from srdata._feeding.mixing import Mix
-from srdata._feeding.options import Options
+from srdata._feeding.options import Options, renamed
 from srdata._feeding.ranks import refuse_unknown_rank
-from srdata._feeding.renaming import renamed
 from srdata._feeding.shapes import PartialShape, common_shape, static_shapes
 from srdata._feeding.stages import Stages
 from srdata._feeding.workers import workers_for
@@ -121,7 +120,7 @@ def _of_any_size(shape: tuple[int, ...]) -> PartialShape:
 
 def _covering(shapes: set[Any], batcher: Batcher) -> PartialShape | None:
     """None where batches of stills take turns with batches of clips, so that not even the rank is known."""
-    return None if batcher.layout.has_whole_batches and len(set(map(len, shapes))) > 1 else common_shape(shapes)
+    return None if batcher.schedule.has_whole_batches and len(set(map(len, shapes))) > 1 else common_shape(shapes)
 
 
 def _column_spec(batcher: Batcher, name: str) -> tf.TensorSpec:

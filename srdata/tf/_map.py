@@ -16,7 +16,7 @@ from srdata._feeding.elements import inputs_of
 from srdata._feeding.fields import Fields, fields_of_elements
 from srdata._feeding.pixels import make_pixels
 from srdata._feeding.sampler import check_count
-from srdata._feeding.samples import check_pipeline, for_epoch, require_count
+from srdata._feeding.seeding import check_pipeline, for_epoch, require_count
 from srdata._feeding.shapes import PartialShape, static_shapes
 from srdata._images.formats import recognise
 from srdata._images.images import decode_as_rgb
@@ -53,6 +53,11 @@ def map_fn(
         masks, guides: The entries of a dict element that have these keys are cropped and flipped with its image. With
             these or `fields`, the result is a dict, which also has the element's other entries.
         fields, kernel_size, value_range, dtype: These are as for `dataset`.
+
+    >>> import tensorflow as tf
+    >>> to_pair = srdata.tf.map_fn(srdata.Pipeline([recipes.bicubic(4), T.RandomCrop(64)]))
+    >>> tf.data.Dataset.list_files("photos/*.png").map(to_pair).element_spec[0].shape
+    TensorShape([16, 16, 3])
     """
     check_pipeline(pipeline)
     delivery = check_dtype(dtype, "tf", value_range)

@@ -15,7 +15,6 @@ from srdata._tables import conventions
 from srdata._tables.periodic import GatherTable
 from srdata._tables.taps import HALF_UP
 from srdata.tf._callback import as_written
-from srdata.tf._images import as_batch
 from srdata.tf._sums import blocks_are_finite, spread_by_taps, sum_by_blocks, sum_by_taps
 from srdata.tf._tables import AxisTables, known, tables_for
 
@@ -41,6 +40,9 @@ def resize(
 
     The dtype is kept. Floats are differentiable, and TF32 does not affect them. `size` may hold tensors, and the
     images' size may be unknown until run time.
+
+    >>> srdata.tf.resize(np.zeros((2, 64, 64, 3), np.float32), factor=1 / 4).shape
+    TensorShape([2, 16, 16, 3])
     """
     batch, is_single = as_batch(images)
     if batch.dtype not in _DTYPES:
@@ -175,3 +177,14 @@ def _fits_float32(table: GatherTable, dtype: tf.DType) -> bool:
     largest = (dtype.max + 1) * np.abs(table.weights).sum(axis=1).max()
     places = _FLOAT32_BITS - np.ceil(np.log2(largest))
     return not (table.weights * 2**places % 1).any()
+
+
+def as_batch(images: tf.Tensor) -> tuple[tf.Tensor, bool]:
+    """The images with four axes, and whether they had three."""
+    images = tf.convert_to_tensor(images)
+    if images.shape.rank not in (3, 4):
+        raise ImageError(
+            f"images has shape {images.shape}. Pass (N, H, W, C) or (H, W, C); tf.ensure_shape can set an unknown rank."
+        )
+    is_single = images.shape.rank == 3
+    return tf.expand_dims(images, 0) if is_single else images, is_single

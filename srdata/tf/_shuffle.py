@@ -8,7 +8,7 @@ import tensorflow as tf
 from srdata._base.errors import ImageError
 from srdata._tables.shuffles import check_shuffle, regrouping
 from srdata.tf._callback import as_written
-from srdata.tf._images import as_batch
+from srdata.tf._resize import as_batch
 
 
 @as_written

@@ -12,11 +12,13 @@ from srdata.torch._loader import Loader, loader  # noqa: E402
 from srdata.torch._metrics import psnr, ssim  # noqa: E402
 from srdata.torch._mixing import cutblur, cutmix, mixup  # noqa: E402
 from srdata.torch._resize import resize  # noqa: E402
+from srdata.torch._samplers import KeySampler  # noqa: E402
 from srdata.torch._shuffle import pixel_shuffle, pixel_unshuffle  # noqa: E402
 from srdata.torch._upscale import upscale  # noqa: E402
 
 __all__ = [
     "Collate",
+    "KeySampler",
     "Loader",
     "PairDataset",
     "cutblur",

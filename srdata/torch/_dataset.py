@@ -17,12 +17,11 @@ from srdata._feeding.delivery import check_dtype
 from srdata._feeding.elements import inputs_of, refuse_left_behind
 from srdata._feeding.fields import fields_of_elements
 from srdata._feeding.mixing import Mix
-from srdata._feeding.options import Options
+from srdata._feeding.options import Options, renamed
 from srdata._feeding.pixels import make_pixels
 from srdata._feeding.ranks import group_place
-from srdata._feeding.renaming import renamed
 from srdata._feeding.sampler import Key, Keys, check_count
-from srdata._feeding.samples import check_pipeline, for_epoch, require_count
+from srdata._feeding.seeding import check_pipeline, for_epoch, require_count
 from srdata._feeding.shapes import moves_hr, ragged_role
 from srdata._pipeline.pipeline import Pipeline, is_random
 from srdata._sources.open import SourceLike
@@ -88,6 +87,10 @@ class PairDataset(_Adapter, Dataset[dict[str, Any]]):
             item that a DataLoader draws again within an epoch gets a new patch, and a higher `index`.
 
     The other arguments are those of `srdata.batches`.
+
+    >>> dataset = srdata.torch.PairDataset("photos", srdata.Pipeline([recipes.bicubic(4), T.RandomCrop(64)]))
+    >>> dataset[0]["lr"].shape
+    torch.Size([3, 16, 16])
     """
 
     _remedies = f"give the DataLoader sampler=dataset.sampler(), as under Lightning; {_Adapter._remedies}"
@@ -113,7 +116,7 @@ class PairDataset(_Adapter, Dataset[dict[str, Any]]):
         options = Options.among(locals())
         self._delivery = check_dtype(dtype, "torch", value_range)
         self._batcher = Batcher(source, pipeline, options)
-        if self._batcher.layout.has_whole_batches:
+        if self._batcher.schedule.has_whole_batches:
             raise TypeError(
                 f"source is {source!r}, which sets whole batches, and a dataset gives single samples. Give it to "
                 "srdata.torch.loader."
@@ -193,6 +196,10 @@ class Collate(_Adapter):
     `index` is -1.
 
     `set_epoch` and the other arguments are those of `PairDataset`. A dict may also carry its own `epoch`.
+
+    >>> collate = srdata.torch.Collate(srdata.Pipeline([recipes.bicubic(4), T.RandomCrop(64)]))
+    >>> collate(["photos/0001.png", "photos/0002.png"])["lr"].shape
+    torch.Size([2, 3, 16, 16])
     """
 
     def __init__(

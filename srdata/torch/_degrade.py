@@ -10,7 +10,7 @@ import torch
 from srdata._base.arrays import FLOAT32, UINT16, check_shape
 from srdata._base.errors import ImageError
 from srdata._feeding.delivery import check_delivery, check_dtype
-from srdata._feeding.samples import check_pipeline, require_count
+from srdata._feeding.seeding import check_pipeline, require_count
 from srdata._feeding.staging import stage
 from srdata._pipeline.percentiles import Percentiles
 from srdata._pipeline.pipeline import Pipeline, draw_for, key_of, percentiles_needed

@@ -13,9 +13,8 @@ from srdata._feeding.batcher import Batcher, make_batch
 from srdata._feeding.cursor import Cursor
 from srdata._feeding.delivery import Allocate, Batch, Delivery, check_dtype
 from srdata._feeding.mixing import Mix
-from srdata._feeding.options import Options
+from srdata._feeding.options import Options, renamed
 from srdata._feeding.passes import Batches
-from srdata._feeding.renaming import renamed
 from srdata._feeding.sampler import Key, Keys, Sampler
 from srdata._feeding.stages import Stages
 from srdata._feeding.staging import stage_inputs

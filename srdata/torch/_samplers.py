@@ -14,10 +14,10 @@ from srdata.torch import _accelerate
 
 
 class KeySampler(DistributedSampler[Any]):
-    """This rank's `(epoch, index)` keys. Being a DistributedSampler tells trainers not to shard it again."""
+    """`PairDataset.sampler` gives this. It yields this rank's `(epoch, index)` keys, and no trainer shards it again."""
 
-    def __init__(self, cursor: Cursor, dataset: Any) -> None:
-        self._cursor = cursor
+    def __init__(self, _cursor: Cursor, dataset: Any) -> None:
+        self._cursor = _cursor
         self.dataset = dataset
 
     def __len__(self) -> int:

@@ -19,8 +19,9 @@ from srdata.transforms._blur import (
     UnsharpMask,
 )
 from srdata.transforms._burst import Burst
-from srdata.transforms._camera import CameraNoise, SensorNoise
-from srdata.transforms._codecs import BC1, JPEG, ChromaShift, ChromaSubsample, WebP
+from srdata.transforms._camera import CameraNoise, RawNoise, SensorNoise
+from srdata.transforms._chroma import ChromaShift, ChromaSubsample
+from srdata.transforms._codecs import BC1, JPEG, WebP
 from srdata.transforms._compose import Apply, Compose, OneOf, RandomOrder
 from srdata.transforms._crop import CenterCrop, ModCrop, RandomCrop, RandomFlip, RandomResizedCrop, ScaledCrop
 from srdata.transforms._frames import DownscaleFrames, Interlace, MiddleFrame, MirrorTime, RandomFrames, RandomReverse
@@ -28,7 +29,7 @@ from srdata.transforms._levels import Normalize, Window
 from srdata.transforms._noise import GaussianNoise, PoissonNoise, RicianNoise, SaltAndPepper, SpeckleNoise
 from srdata.transforms._palette import BitDepth, Dither, Palette
 from srdata.transforms._ranges import Choice, Drift, LogUniform, PerChannel
-from srdata.transforms._raw import Mosaic, RawNoise, Unprocess
+from srdata.transforms._raw import Mosaic, Unprocess
 from srdata.transforms._resample import BlurSubsample, Downscale, DownUp, RandomShrink, Rescale
 from srdata.transforms._tone import Brightness, Clip, Contrast, Gamma, Gray, Saturation
 from srdata.transforms._video import VideoCodec

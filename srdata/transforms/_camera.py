@@ -107,3 +107,17 @@ class SensorNoise(Channelwise):
         black, unit = (black, 1.0) if draft.is_integer or white > 1 else (0, min(1, (white - black) / 65535))
         offset = 0 if self.offset is None else draws.number(self.offset) - black
         return steps.SensorNoise(key, gain, read, offset, unit)
+
+
+@dataclass(frozen=True, repr=False)
+class RawNoise(Builtin):
+    """Add shot and read noise to linear values, as from Unprocess and Mosaic. The options are CameraNoise's."""
+
+    peak: Annotated[Range, numbers(1, MAX_PEAK)] = PEAKS
+    _: KW_ONLY
+    read_noise: Annotated[Range | None, optional(numbers(0, 1e4))] = None
+
+    def _add_to(self, draft: Draft, rng: Rng) -> None:
+        key = draft.noise_key(rng)
+        peak = draw_number(self.peak, rng)
+        draft.degrade(steps.RawNoise(key, peak, draw_read_noise(self.read_noise, peak, rng)))

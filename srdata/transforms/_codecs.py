@@ -5,28 +5,14 @@ work in 8 bits. A deeper integer image keeps its finer levels, and gets the code
 """
 
 from dataclasses import KW_ONLY, dataclass
-from functools import partial
 from typing import Annotated
 
-from srdata._base import checks
 from srdata._base.rng import Rng
-from srdata._plan.steps import codecs, resample
-from srdata._tables.borders import EXTENSIONS
+from srdata._plan.steps import codecs
 from srdata._tables.colour import has_colour
 from srdata.transforms._base import Builtin
 from srdata.transforms._draft import Draft
-from srdata.transforms._ranges import (
-    Choice,
-    Range,
-    draw_integer,
-    draw_name,
-    draw_number,
-    integers,
-    names,
-    numbers,
-)
-
-_DISTANCES = numbers(-resample.MAX_CHROMA_SHIFT, resample.MAX_CHROMA_SHIFT)
+from srdata.transforms._ranges import Choice, Range, draw_integer, draw_name, integers, names
 
 
 def _is_deep(draft: Draft) -> bool:
@@ -70,34 +56,3 @@ class BC1(Builtin):
 
     def _add_to(self, draft: Draft, rng: Rng) -> None:
         draft.degrade(codecs.Bc1(draw_integer(self.quality, rng), _is_deep(draft)))
-
-
-@dataclass(frozen=True, repr=False)
-class ChromaSubsample(Builtin):
-    """Keep colour at a lower resolution, as video does: 4:2:0, 4:2:2, 4:4:0, 4:1:1 or 4:1:0.
-
-    An image without colour has nothing to lose, and stays as it is.
-    """
-
-    subsampling: Annotated[str | Choice, names(resample.CHROMA_STRIDES)] = "4:2:0"
-
-    def _add_to(self, draft: Draft, rng: Rng) -> None:
-        if has_colour(draft.pixels.channels):
-            draft.degrade(resample.Chroma(draw_name(self.subsampling, rng)))
-
-
-@dataclass(frozen=True, repr=False)
-class ChromaShift(Builtin):
-    """Move the colour `right` and `down` by so many pixels, as analogue tape and wrongly sited chroma do.
-
-    Luma stays in place, and so the pair stays aligned. An image without colour stays as it is.
-    """
-
-    right: Annotated[Range, _DISTANCES] = (-2, 2)
-    down: Annotated[Range, _DISTANCES] = (-1, 1)
-    _: KW_ONLY
-    border: Annotated[str, partial(checks.one_of, known=EXTENSIONS)] = "replicate"
-
-    def _add_to(self, draft: Draft, rng: Rng) -> None:
-        if has_colour(draft.pixels.channels):
-            draft.degrade(resample.ChromaShift(draw_number(self.right, rng), draw_number(self.down, rng), self.border))

@@ -9,12 +9,10 @@ from srdata._base.rng import Rng
 from srdata._jit.linking import tabulated
 from srdata._plan.script import HR, LR
 from srdata._plan.steps import raw as steps
-from srdata._plan.steps.camera import RawNoise as RawNoiseStep
 from srdata._plan.steps.levels import ValueWindow
-from srdata._plan.steps.noise import MAX_PEAK
 from srdata._tables import camera
-from srdata.transforms._base import Builtin, Targeted
-from srdata.transforms._camera import PEAKS, draw_colours, draw_normal, draw_read_noise
+from srdata.transforms._base import Targeted
+from srdata.transforms._camera import draw_colours, draw_normal
 from srdata.transforms._draft import Draft
 from srdata.transforms._levels import refuse_alpha
 from srdata.transforms._ranges import Choice, Range, draw_name, draw_number, names, numbers, optional
@@ -122,17 +120,3 @@ class Mosaic(Targeted):
             if min(draft.lr.size) < 4:
                 raise AlignmentError(f"LR is too small for {self} to keep its phase under flips. Leave those out.")
             draft.window(top, left, (draft.hr.size[0] - 2 * unit, draft.hr.size[1] - 2 * unit))
-
-
-@dataclass(frozen=True, repr=False)
-class RawNoise(Builtin):
-    """Add shot and read noise to linear values, as from Unprocess and Mosaic. The options are CameraNoise's."""
-
-    peak: Annotated[Range, numbers(1, MAX_PEAK)] = PEAKS
-    _: KW_ONLY
-    read_noise: Annotated[Range | None, optional(numbers(0, 1e4))] = None
-
-    def _add_to(self, draft: Draft, rng: Rng) -> None:
-        key = draft.noise_key(rng)
-        peak = draw_number(self.peak, rng)
-        draft.degrade(RawNoiseStep(key, peak, draw_read_noise(self.read_noise, peak, rng)))

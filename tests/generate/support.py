@@ -11,8 +11,9 @@ import srdata
 from srdata import recipes
 from srdata import transforms as T
 from srdata._cli import build_app
+from srdata._generate import writers
 
-FORMATS = ["png", "webp", "tiff", "lmdb", "webdataset", "tfrecord", "pack"]
+FORMATS = list(writers.FORMATS)
 ROOT = Path(__file__).parents[2]
 
 

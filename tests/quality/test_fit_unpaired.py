@@ -8,8 +8,8 @@ import srdata
 from srdata import transforms as T
 from srdata._quality.fit.fit import fit
 from srdata._quality.fit.noise import read_noise
-from srdata._quality.fit.ranges import Span, fit_span, jpeg_steps
-from srdata._quality.fit.readings import Depth, read_picture, read_real
+from srdata._quality.fit.ranges import FittedRange, fit_span, jpeg_steps
+from srdata._quality.fit.readings import FitLevels, read_picture, read_real
 from srdata._quality.measures.jpeg import JpegTraces
 from srdata._quality.measures.noise import measure_noise
 from tests.quality.pictures import leaves
@@ -123,7 +123,7 @@ def test_a_range_is_fitted_only_where_the_pictures_differ():
     def span(readings):
         return fit_span(values, np.exp(-(((np.array(readings)[:, None] - values) / 0.2) ** 2) / 2) + 1e-3)
 
-    assert span([4.8, 4.9, 5, 5, 5.1, 5.2, 9]) == Span(5, 5)
+    assert span([4.8, 4.9, 5, 5, 5.1, 5.2, 9]) == FittedRange(5, 5)
     assert span(np.linspace(2, 8, 20)) == pytest.approx((2, 8), abs=0.3)
 
 
@@ -146,14 +146,14 @@ def test_the_header_gives_what_the_grid_cannot_and_the_grid_an_earlier_jpeg(tmp_
     turned[0x0112] = 6
     picture.crop((0, 0, 187, 181)).save(tmp_path / "3.jpg", quality=70, exif=turned)
     picture.save(tmp_path / "4.png")
-    found = [reading.jpeg for reading in read_real(srdata.open_source(tmp_path), Depth(None, None), None)]
+    found = [reading.jpeg for reading in read_real(srdata.open_source(tmp_path), FitLevels(None, None), None)]
     assert found[0] == (99, "4:2:2", (0, 0)) and found[1] == (40, "4:2:0", (0, 0)) and found[4] is None
     assert found[2].quality == pytest.approx(40, abs=5) and found[3] == (70, "4:2:0", (0, 181 % 16))
 
 
 def test_a_large_picture_is_read_from_tiles_on_its_grid():
     large = srdata.Pipeline([T.GaussianNoise(6), T.JPEG(75)], seed=0)(np.tile(leaves(), (4, 4, 1)), index=0).lr
-    reading = read_picture("", large[5:, 2:], Depth(None, None))
+    reading = read_picture("", large[5:, 2:], FitLevels(None, None))
     assert reading.jpeg == (75, "4:2:0", (11, 14))
     assert read_noise([reading.noise]).sigma.middle == pytest.approx(6, rel=0.15)
 

@@ -37,7 +37,7 @@ def test_accepting_one_kind_hides_no_other(tmp_path):
     hr, lr = write_set(tmp_path, lambda image: dark(shrink(image, grid="origin")))
     assert list(faults(check(hr, lr, accept=["brightness"]))) == ["shift"]
     assert check(hr, lr, accept=["brightness, shift"]).ok
-    with pytest.raises(ValueError, match=r"(?s)--accept is 'dark'.*brightness"):
+    with pytest.raises(ValueError, match=r"(?s)accept is 'dark'.*brightness"):
         check(hr, lr, accept=["dark"])
 
 

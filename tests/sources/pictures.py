@@ -1,8 +1,11 @@
 """Small seeded images, and folders of them."""
 
+import io
+
 import numpy as np
 
-from srdata import write_image
+from srdata import read_image, write_image
+from srdata._images.images import decode_header
 
 
 def noise(shape, dtype="uint8", seed=0):
@@ -27,3 +30,14 @@ def assert_same(actual, expected):
             assert_same(one, other)
     else:
         np.testing.assert_array_equal(actual, expected, strict=True)
+
+
+def decode_image(data, name, mode=None):
+    """Errors call it `name`."""
+    file = io.BytesIO(data)
+    file.name = name
+    return read_image(file, mode=mode)
+
+
+def read_header(path, mode=None):
+    return decode_header(path.read_bytes(), str(path), mode=mode)

@@ -7,8 +7,8 @@ import pytest
 from PIL import Image, ImageFile, ImageOps
 
 from srdata import ImageError, read_image, write_image
-from srdata._images.images import Header, can_hold, decode_header, decode_image, encode_image, read_header
-from tests.sources.pictures import assert_same, noise
+from srdata._images.images import Header, can_hold, decode_header, encode_image
+from tests.sources.pictures import assert_same, decode_image, noise, read_header
 from tests.sources.png_files import assemble
 
 # The dtypes and numbers of channels that each lossless format must hold.

@@ -9,9 +9,9 @@ import pytest
 from PIL import Image
 
 from srdata import ImageError, open_source, read_image, write_image
-from srdata._images.images import decode_header, decode_image
+from srdata._images.images import decode_header
 from tests.reference import textured_image
-from tests.sources.pictures import assert_same, noise
+from tests.sources.pictures import assert_same, decode_image, noise
 from tests.sources.png_files import assemble, chunk, png_of
 
 

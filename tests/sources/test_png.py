@@ -8,8 +8,8 @@ from PIL import Image
 
 from srdata import ImageError
 from srdata._images.formats.png import is_plain_png
-from srdata._images.images import decode_header, decode_image, encode_image
-from tests.sources.pictures import assert_same, noise
+from srdata._images.images import decode_header, encode_image
+from tests.sources.pictures import assert_same, decode_image, noise
 from tests.sources.png_files import assemble, chunk, png_of
 
 LARGE = (260, 257)  # enough bytes for the compiled filters, even in 8-bit gray

@@ -11,8 +11,7 @@ import tifffile
 from PIL import Image, ImageCms, ImageOps
 
 from srdata import ImageError, read_image
-from srdata._images.images import decode_image, read_header
-from tests.sources.pictures import assert_same
+from tests.sources.pictures import assert_same, decode_image, read_header
 
 SIGNED = "16bit.s.tif"
 

@@ -14,8 +14,8 @@ import srdata
 from srdata import ImageError, open_source
 from srdata import transforms as T
 from srdata._base.windowed import Windowed
-from srdata._feeding.keeping import Allowance
-from srdata._feeding.reading import ItemReader, Keeping
+from srdata._feeding.keeping import MemoryBudget
+from srdata._feeding.reading import CacheOptions, ItemReader
 from srdata._images import decoding
 from srdata._images.formats import tiff_tiles
 from srdata._sources import large_files
@@ -148,14 +148,14 @@ def test_a_loader_reads_only_patches_and_gives_those_of_the_whole(memory, tmp_pa
 
 def test_a_photograph_of_which_all_has_been_asked_is_kept_whole(tmp_path, windows):
     write_scene(tmp_path / "a.tif", photo := noise((150, 170, 3)), blockysize=2, compress="deflate")
-    allowance = Allowance(1)
-    reader = ItemReader(open_source(tmp_path), Keeping(allowance), [], (None, None))
+    budget = MemoryBudget(1)
+    reader = ItemReader(open_source(tmp_path), CacheOptions(budget), [], (None, None))
     for _ in range(3):
         assert_same(reader.images(0, None)[0][:100, 50:150], photo[:100, 50:150])
         assert not reader.ready
     assert_same(reader.images(0, None)[0], photo)
     assert 0 in reader.ready and sum(height for height, _ in windows) == 150
-    assert 10**6 - allowance.room() < photo.nbytes + 2**17
+    assert 10**6 - budget.room() < photo.nbytes + 2**17
 
 
 def test_opening_and_measuring_a_pair_decode_no_whole_scene(tmp_path, windows):

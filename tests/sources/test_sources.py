@@ -15,7 +15,7 @@ from srdata import AlignmentError, ImageError, open_source, read_image
 from srdata._images.images import encode_image
 from srdata._sources.containers.base import Listing
 from srdata._sources.containers.folder import Folder
-from srdata._sources.encoded import Encoded
+from srdata._sources.encoded import ImageFileReader
 from srdata._sources.open import as_source
 from srdata._sources.pack import write_pack
 from srdata._sources.source import check_source
@@ -103,7 +103,7 @@ def test_workers_read_the_same_pixels(method, tmp_path):
 
 def test_names_take_no_python_objects():
     tracemalloc.start()
-    source = Encoded(Listing(Folder(Path()), [f"{index:07}.png" for index in range(50_000)], "many"), None)
+    source = ImageFileReader(Listing(Folder(Path()), [f"{index:07}.png" for index in range(50_000)], "many"), None)
     held = tracemalloc.get_traced_memory()[0]
     tracemalloc.stop()
     assert source.name(49_999) == "0049999.png"

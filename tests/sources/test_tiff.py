@@ -7,8 +7,8 @@ import tifffile
 from PIL import Image
 
 from srdata import ImageError
-from srdata._images.images import decode_header, decode_image
-from tests.sources.pictures import assert_same, noise
+from srdata._images.images import decode_header
+from tests.sources.pictures import assert_same, decode_image, noise
 
 
 def read(samples, mode=None, **options):

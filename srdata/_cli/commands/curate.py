@@ -22,24 +22,25 @@ def curate(
             metavar="PLACE", help="Drop copies of the pictures here, such as a test set. Repeat it for several sets."
         ),
     ] = None,
-    min_side: Annotated[int, Option(help="Drop a picture as small if its shorter side has fewer pixels.")] = 256,
+    min_side: Annotated[int, Option(help="Drop a picture as small if its shorter side is below this.")] = 256,
     min_contrast: Annotated[
-        float, Option(help="Drop a picture as flat if its thumbnail has less local contrast, out of 255.")
+        float, Option(help="Drop a picture as flat if its thumbnail's local contrast is below this, out of 255.")
     ] = 0.75,
     min_quality: Annotated[
-        float, Option(help="Drop a picture as blocky if its pixels show a lower JPEG quality.")
+        float, Option(help="Drop a picture as blocky if its pixels show a JPEG quality below this.")
     ] = 80,
     max_softness: Annotated[
-        float, Option(help="Drop a picture as soft if fine detail falls by more dB in its sharpest parts.")
+        float, Option(help="Drop a picture as soft if fine detail in its sharpest parts falls by more dB than this.")
     ] = 21,
     max_ripple: Annotated[
-        float, Option(help="Drop a picture as soft if enlarging has left a stronger ripple, in percent.")
+        float, Option(help="Drop a picture as soft if enlarging has left a ripple above this percentage.")
     ] = 10,
     max_bars: Annotated[
-        float, Option(help="Drop a picture if bars of one colour take a larger share of its height or width.")
+        float, Option(help="Drop a picture if bars of one colour take more than this share of its height or width.")
     ] = 0.02,
     min_motion: Annotated[
-        float, Option(help="Drop a clip as static if its frames change by less on average, out of 255. Try 1.")
+        float,
+        Option(help="Drop a clip as static if its frames change by less than this on average, out of 255. Try 1."),
     ] = 0,
     max_likeness: Annotated[
         float, Option(help="Take two pictures for copies if their edges correlate more than this.")

@@ -5,18 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from srdata._cli.options import (
-    SOURCE,
-    Alpha,
-    BlackLevel,
-    Frames,
-    Lr,
-    Mode,
-    Recipe,
-    Seed,
-    WhiteLevel,
-    opens_images,
-)
+from srdata._cli.options import SOURCE, Alpha, BlackLevel, Frames, Lr, Mode, Recipe, Seed, WhiteLevel, opens_images
 
 
 @opens_images

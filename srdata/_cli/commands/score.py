@@ -15,7 +15,9 @@ def score(
         typer.Argument(help="Give the results, which are paired with HR by name. Without them, bicubic is scored."),
     ] = None,
     *,
-    scale: Annotated[int, typer.Option(help="HR is trimmed to a multiple of this. Give 1 for restoration.")],
+    scale: Annotated[
+        int, typer.Option(help="Give the model's scale, or 1 for restoration. HR is trimmed to a multiple of it.")
+    ],
     y: Annotated[bool, typer.Option("--y/--rgb", help="Compare only luma (--y), or all channels (--rgb).")] = True,
     protocol: Annotated[
         str | None,

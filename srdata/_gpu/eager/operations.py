@@ -17,10 +17,20 @@ from srdata._gpu.eager.lanes import Lanes
 from srdata._gpu.eager.nodata import divide, mark_missing, replace, where  # noqa: F401
 from srdata._gpu.eager.noise import gaussian_noise, impulse_noise, poisson_noise  # noqa: F401
 from srdata._gpu.eager.raw import pack_mosaic, unpack_mosaic  # noqa: F401
+from srdata._gpu.eager.tone import (  # noqa: F401
+    clip,
+    confine,
+    keep_alpha,
+    offset,
+    premultiply,
+    quantize,
+    swap_chroma,
+    tone,
+    unpremultiply,
+)
 from srdata._gpu.jobs import FIRST, HEIGHT, SECOND, THIRD, WEIGHTS, WIDTH, Launch, place_of
 from srdata._plan import ops
 from srdata._tables.borders import EXTENSIONS
-from srdata._tables.colour import luma_weights
 from srdata._tables.taps import HALF_UP
 
 
@@ -109,33 +119,6 @@ def erode(lanes: Lanes) -> torch.Tensor:
     return least
 
 
-def quantize(lanes: Lanes) -> torch.Tensor:
-    levels = lanes["levels"]
-    level = ((lanes.read() * lanes["to_levels"]).clamp(min=0).minimum(levels) + 0.5).floor()
-    value = level / levels * lanes["top"]
-    return torch.where(lanes["integral"] == 1, (value + 0.5).floor(), value)
-
-
-def tone(lanes: Lanes) -> torch.Tensor:
-    saturation = lanes["saturation"]
-    gain = lanes["gain"]
-    offset = lanes["offset"]
-    gamma = lanes["gamma"]
-    image = lanes.read()
-    gray = lanes.luma(image)
-    saturates = (saturation != 1) & (lanes.channel < len(luma_weights(lanes.channels)))
-    image = (torch.where(saturates, gray + saturation * (image - gray), image) * gain + offset).clamp(0, lanes.white)
-    return torch.where(gamma == 1, image, (image / lanes.white) ** gamma * lanes.white)
-
-
-def clip(lanes: Lanes) -> torch.Tensor:
-    return lanes.read().clamp(0, lanes.white)
-
-
-def confine(lanes: Lanes) -> torch.Tensor:
-    return lanes.read().maximum(lanes["low"]).minimum(lanes["high"])
-
-
 def mark_edges(lanes: Lanes) -> torch.Tensor:
     return (lanes.read() - lanes.read(SECOND)).abs() > lanes["threshold"]
 
@@ -144,37 +127,3 @@ def boost_edges(lanes: Lanes) -> torch.Tensor:
     image = lanes.read()
     boosted = (image + lanes["amount"] * (image - lanes.read(SECOND))).clamp(0, lanes.white)
     return image + lanes.read(THIRD) * (boosted - image)
-
-
-def swap_chroma(lanes: Lanes) -> torch.Tensor:
-    image = lanes.read()
-    smooth = lanes.read(SECOND)
-    return torch.where(lanes.channel < 3, (smooth + lanes.luma(image - smooth)).clamp(0, lanes.white), image)
-
-
-def offset(lanes: Lanes) -> torch.Tensor:
-    return lanes.read() + lanes["amount"]
-
-
-def premultiply(lanes: Lanes) -> torch.Tensor:
-    image = lanes.read()
-    colours = image * _opacity(lanes, image)
-    colours = torch.where(lanes["rounds"] == 1, (colours + 0.5).floor(), colours)
-    return torch.where(lanes.channel < lanes.channels - 1, colours, image)
-
-
-def unpremultiply(lanes: Lanes) -> torch.Tensor:
-    image = lanes.read()
-    bias = lanes["bias"]
-    share = _opacity(lanes, image)
-    image = torch.where((share > 0) & (lanes.channel < lanes.channels - 1), image / share, image).clamp(0, lanes.white)
-    return torch.where(bias > 0, (image + bias).floor(), image)
-
-
-def _opacity(lanes: Lanes, image: torch.Tensor) -> torch.Tensor:
-    return image[..., -1:] / image.new_full((), lanes.white)  # by a plain number, torch multiplies with its reciprocal
-
-
-def keep_alpha(lanes: Lanes) -> torch.Tensor:
-    alpha = lanes.read(SECOND)[..., -1:]
-    return torch.where(lanes.channel < lanes.channels - 1, torch.where(alpha > 0, lanes.read(), 0), alpha)

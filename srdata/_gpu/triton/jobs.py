@@ -27,7 +27,8 @@ from srdata._gpu.triton.fields import (
 )
 from srdata._gpu.triton.jpeg import jpeg_blocks
 from srdata._gpu.triton.launch import KernelLaunch, traits
-from srdata._gpu.triton.operations import MIRROR, REPLICATE, clip, quantize
+from srdata._gpu.triton.operations import MIRROR, REPLICATE
+from srdata._gpu.triton.tone import clip, quantize
 from srdata._plan import ops
 from srdata._tables.colour import luma_weights
 

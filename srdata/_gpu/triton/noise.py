@@ -3,19 +3,7 @@
 import triton
 import triton.language as tl
 
-from srdata._gpu.triton.fields import (
-    FIRST,
-    LEFT,
-    TOP,
-    field,
-    limit,
-    luma,
-    number,
-    places,
-    read,
-    weights_of,
-    white_of,
-)
+from srdata._gpu.triton.fields import FIRST, LEFT, TOP, field, limit, luma, number, places, read, weights_of, white_of
 from srdata._plan import ops
 from srdata._tables import noise
 

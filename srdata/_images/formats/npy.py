@@ -11,11 +11,11 @@ from srdata._base.arrays import FLOAT32, INT16, WHITE, is_channels_first, looks_
 from srdata._images.axes import MOST_AXES, Axes, volume_axes
 from srdata._images.formats.stored import (
     CUT_SHORT,
-    Parts,
     Stack,
     Stored,
     Unreadable,
     Volumes,
+    WindowReader,
     ambiguous_axes,
     read_at,
     size_of,
@@ -59,7 +59,7 @@ def read(file: BinaryIO, labels: str | None = None) -> Stored:
             dtype,
             lambda: read_window(file) if can_map else axes.arranged(decode()[axes.where(number)]),
             is_bare_array=True,
-            parts=(lambda: Parts(read_window, None)) if can_map else None,
+            parts=(lambda: WindowReader(read_window, None)) if can_map else None,
         )
 
     def volumes() -> Volumes:

@@ -49,7 +49,7 @@ class Stack(NamedTuple):
     items: np.ndarray | None = None
 
 
-class Parts(NamedTuple):
+class WindowReader(NamedTuple):
     """How to read one window of a picture or a volume. It holds no file open."""
 
     read: Callable[..., np.ndarray]  # takes the file, and slices as `Windowed` gives them
@@ -79,7 +79,7 @@ class Stored:
     profile: bytes | None = None  # ICC's, of its gray, RGB or CMYK values
     decode_without_profile: Callable[[], np.ndarray] | None = None  # for CMYK, whose profile `decode` applies
     nodata: float | None = None  # as `declared_nodata` gives it
-    parts: Callable[[], Parts] | None = None  # in a format of which a window costs less than the whole
+    parts: Callable[[], WindowReader] | None = None  # in a format of which a window costs less than the whole
     volumes: Callable[[], Volumes] | None = None  # in a format that knows more of them than its `stack` says
     georeference: Callable[[], Georeference | None] | None = None
 

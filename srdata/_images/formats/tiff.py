@@ -21,11 +21,11 @@ from srdata._images.formats.stored import (
     UNEVEN_PAGES,
     Bands,
     Notes,
-    Parts,
     Stack,
     Stored,
     Unreadable,
     Volumes,
+    WindowReader,
     channels_of,
     declared_nodata,
     read_at,
@@ -33,7 +33,7 @@ from srdata._images.formats.stored import (
     size_of,
 )
 from srdata._images.formats.tiff_stacks import Pages, axes_across_pages, image_pages, pages_of, refusal, volume_pages
-from srdata._images.formats.tiff_tiles import Tiles, has_parts, hides_nan
+from srdata._images.formats.tiff_tiles import TiffTiles, has_parts, hides_nan
 from srdata._images.georeference import Georeference
 
 # For each colour model: the samples that it takes in the file, and the bands that they become.
@@ -120,7 +120,7 @@ def _describe(page: Any, file: BinaryIO, labels: str | None) -> Stored:
         return describe(image)
     _check_supported(page)
     orientation = page.tags.valueof("Orientation", 1)
-    parts = (lambda: _parts(Tiles(page), labels)) if has_parts(page) else None
+    parts = (lambda: _parts(TiffTiles(page), labels)) if has_parts(page) else None
     if _keeps_samples(page, labels):
         shape = shape_of(page.imagelength, page.imagewidth, page.samplesperpixel)
         bands = Bands(page.samplesperpixel, False)
@@ -159,7 +159,7 @@ def _keeps_samples(page: Any, labels: str | None) -> bool:
     return page.dtype.name in _ONLY_LABELS or (page.photometric == PHOTOMETRIC.PALETTE and labels == "mask")
 
 
-def _parts(tiles: Tiles, labels: str | None) -> Parts:
+def _parts(tiles: TiffTiles, labels: str | None) -> WindowReader:
     page = tiles.page
     profile = page.tags.valueof("InterColorProfile")
     keeps_samples = _keeps_samples(page, labels)
@@ -168,7 +168,7 @@ def _parts(tiles: Tiles, labels: str | None) -> Parts:
         samples = tiles.read(file, rows, columns)
         return samples.reshape(shape_of(*samples.shape)) if keeps_samples else _pixels(page, samples, profile)
 
-    return Parts(read, tiles.chunks)
+    return WindowReader(read, tiles.chunks)
 
 
 def _volumes(tiff: TiffFile, pages: Pages, file: BinaryIO, labels: str | None) -> Volumes:
@@ -194,8 +194,8 @@ def _volume(pages: Pages, numbers: list[list[int]], file: BinaryIO, labels: str 
             raise Unreadable(UNEVEN_PAGES)
         return page
 
-    def parts() -> Parts:
-        slices = [[_parts(Tiles(checked(number), key), labels) for number in row] for row in numbers]
+    def parts() -> WindowReader:
+        slices = [[_parts(TiffTiles(checked(number), key), labels) for number in row] for row in numbers]
 
         def read(file: BinaryIO, frames: slice, rows: slice, columns: slice) -> np.ndarray:
             size = rows.stop - rows.start, columns.stop - columns.start
@@ -205,7 +205,7 @@ def _volume(pages: Pages, numbers: list[list[int]], file: BinaryIO, labels: str 
                     frame[:, :, channel] = np.atleast_3d(page.read(file, rows, columns))
             return block.reshape(*block.shape[:3], -1)
 
-        return Parts(read, (1, *(slices[0][0].chunks or ())))
+        return WindowReader(read, (1, *(slices[0][0].chunks or ())))
 
     checked(numbers[-1][-1])  # a file that is cut short lacks its last page
     return dataclasses.replace(
@@ -301,7 +301,7 @@ def _has_deep_palette(page: Any) -> bool:
 
 def _samples(page: Any, file: BinaryIO) -> np.ndarray:
     if hides_nan(page):
-        return Tiles(page).read(file, slice(0, page.imagelength), slice(0, page.imagewidth))
+        return TiffTiles(page).read(file, slice(0, page.imagelength), slice(0, page.imagewidth))
     planes = page.asarray(squeeze=False, maxworkers=1)  # (planes, depth, height, width, samples)
     return np.moveaxis(planes[:, 0], 0, -1).reshape(page.imagelength, page.imagewidth, -1)
 

@@ -24,7 +24,7 @@ def hides_nan(page: TiffPage) -> bool:
     return page.compression == COMPRESSION.LERC and page.dtype is not None and page.dtype.kind == "f"
 
 
-class Tiles:
+class TiffTiles:
     """It holds no file open. The pages of a stack can share the tags of one that they are `like`."""
 
     def __init__(self, page: TiffPage, like: TiffPage | None = None) -> None:

@@ -8,10 +8,14 @@ from srdata._plan.ops.general import Add, Curve, Extend, Input, Magnitude, Mask,
 # isort: split
 
 from srdata._plan.ops.blur import BoostEdges, Correlate, CorrelateChannels, Erode, MarkEdges
-from srdata._plan.ops.codecs import Bc1, Call, Codec, ErrorDiffusion, Jpeg, JpegBlocks, Palette, VideoCodec, Webp
+from srdata._plan.ops.burst import Affine
+from srdata._plan.ops.codecs import Bc1, Call, Codec, Jpeg, JpegBlocks, Webp
+from srdata._plan.ops.frames import Accumulate
 from srdata._plan.ops.nodata import Divide, MarkMissing, Replace, Where
 from srdata._plan.ops.noise import GaussianNoise, ImpulseNoise, Noise, PoissonNoise
-from srdata._plan.ops.resample import Accumulate, Affine, ExactPass, PackMosaic, ResamplePass, UnpackMosaic, Warp
+from srdata._plan.ops.palette import ErrorDiffusion, Palette
+from srdata._plan.ops.raw import PackMosaic, UnpackMosaic
+from srdata._plan.ops.resample import ExactPass, ResamplePass
 from srdata._plan.ops.tone import (
     Clip,
     Confine,
@@ -23,3 +27,5 @@ from srdata._plan.ops.tone import (
     Tone,
     Unpremultiply,
 )
+from srdata._plan.ops.video import VideoCodec
+from srdata._plan.ops.warp import Warp

@@ -1,17 +1,11 @@
-"""Operations that code an image: codecs, palettes, error diffusion and users' functions."""
+"""Operations that code an image: codecs, and users' functions."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 from srdata._plan.geometry import Box
-from srdata._plan.operation import (
-    BLOCKS,
-    Op,
-    OpTables,
-    Reach,
-    operation,
-)
+from srdata._plan.operation import BLOCKS, Op, OpTables, Reach, operation
 from srdata._tables import jpeg
 
 
@@ -70,18 +64,6 @@ class Bc1(Codec):
 
 @operation
 @dataclass(slots=True)
-class VideoCodec(Codec):
-    """`quality` is the CRF, unless there is a `bitrate`. The image holds so many `frames`, one below the other."""
-
-    codec: str
-    bitrate: int
-    fps: int
-    frames: int = 1
-    on_host = True
-
-
-@operation
-@dataclass(slots=True)
 class Call(Op):
     """A user's `function`, of an image with `ndim` axes, and of `seed` if that is not None."""
 
@@ -89,24 +71,4 @@ class Call(Op):
     function: Callable[..., Any] | None
     seed: int | None
     ndim: int
-    on_host = True
-
-
-@operation
-@dataclass(slots=True)
-class ErrorDiffusion(Op):
-    """Clip, and round to `levels` steps, handing each error on to later pixels as `method` of DIFFUSIONS does."""
-
-    levels: int
-    method: str
-    on_host = True
-
-
-@operation
-@dataclass(slots=True)
-class Palette(Op):
-    """As the step of this name."""
-
-    colours: int
-    dither: float
     on_host = True

@@ -4,15 +4,7 @@ from dataclasses import dataclass
 
 from srdata._base.arrays import Floats2
 from srdata._plan.geometry import Box
-from srdata._plan.operation import (
-    GIVEN,
-    MARGIN,
-    TILED,
-    Op,
-    OpTables,
-    Reach,
-    operation,
-)
+from srdata._plan.operation import GIVEN, MARGIN, TILED, Op, OpTables, Reach, operation
 from srdata._tables.borders import WRAP
 
 

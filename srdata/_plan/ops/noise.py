@@ -4,11 +4,7 @@ from dataclasses import dataclass
 
 from srdata._base.arrays import Floats2
 from srdata._plan.geometry import Box
-from srdata._plan.operation import (
-    Op,
-    OpTables,
-    operation,
-)
+from srdata._plan.operation import Op, OpTables, operation
 
 
 @dataclass(slots=True)

@@ -2,10 +2,7 @@
 
 from dataclasses import dataclass
 
-from srdata._plan.operation import (
-    Op,
-    operation,
-)
+from srdata._plan.operation import Op, operation
 
 
 @operation

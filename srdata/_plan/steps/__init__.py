@@ -5,6 +5,7 @@ from srdata._plan.steps import (  # noqa: F401
     burst,
     camera,
     channels,
+    chroma,
     codecs,
     crop,
     frames,

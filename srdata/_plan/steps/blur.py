@@ -17,7 +17,7 @@ from srdata._plan.ops import Add, BoostEdges, Correlate, CorrelateChannels, Erod
 from srdata._plan.pixels import PixelFormat
 from srdata._plan.step import ColourStep, Step, matrix, odd_side, stored
 from srdata._plan.steps.alpha import premultiplied, straightened, with_alpha_of
-from srdata._plan.steps.tiling import source_of, window_of, with_margins
+from srdata._plan.steps.wrap import source_of, window_of, with_margins
 from srdata._plan.weights import filtering
 from srdata._tables import blur, coarse
 from srdata._tables.borders import EXTENSIONS, MIRROR, WRAP

@@ -7,24 +7,21 @@ from fractions import Fraction
 import numpy as np
 
 from srdata._base import checks
-from srdata._base.arrays import FLOAT32, UINT8
+from srdata._base.arrays import UINT8
 from srdata._base.limits import MAX_KERNEL_SIDE
 from srdata._jit.linking import linked, tabulated
 from srdata._plan.geometry import Frame, Size, format_size
 from srdata._plan.graph import Graph, Node
-from srdata._plan.ops import ExactPass, ResamplePass, SwapChroma
+from srdata._plan.ops import ExactPass, ResamplePass
 from srdata._plan.pixels import PixelFormat
 from srdata._plan.step import Step, stored
 from srdata._plan.steps.alpha import premultiplied, straightened
-from srdata._plan.steps.tiling import source_of
-from srdata._plan.weights import Sums, filtering, resize_sums, tabled
-from srdata._tables import borders, conventions, grids, kernels, resample
+from srdata._plan.steps.wrap import source_of
+from srdata._plan.weights import Sums, filtering, resize_sums
+from srdata._tables import borders, conventions, grids, kernels
 from srdata._tables.blur import SMALLEST_SIGMA
-from srdata._tables.colour import has_colour
 from srdata._tables.conventions import Axis, Method
 
-CHROMA_STRIDES = {"4:2:0": (2, 2), "4:2:2": (1, 2), "4:4:0": (2, 1), "4:1:1": (1, 4), "4:1:0": (2, 4)}
-MAX_CHROMA_SHIFT = 100
 MEAN = conventions.resolve("area")._replace(rounding="never")
 
 
@@ -113,7 +110,7 @@ class Subsample(Step, kind="subsample"):
         for axis, length in enumerate(image.size):
             weights = filtering(length, length // stride, line, stride, (stride - side) // 2, border)
             passes.append(Sums(axis, self.rounds, self.rounds and axis == 1, weights))
-        return _add_passes(graph, image, passes)
+        return add_passes(graph, image, passes)
 
     def lower_mean(self, graph: Graph, image: Node) -> Node:
         return _add_mean(graph, image, (image.size[0] // self.stride, image.size[1] // self.stride))
@@ -122,76 +119,14 @@ class Subsample(Step, kind="subsample"):
         return f"blur {self.sigma:.1f}, subsample x{self.stride}"
 
 
-class _OfChroma(Step):
-    def needs_levels(self, pixels: PixelFormat) -> bool:
-        return True
-
-    def check(self, frame: Frame, integral: bool, pixels: PixelFormat) -> None:
-        if not has_colour(pixels.channels):
-            raise ValueError(f"an image of {pixels.channels} channels has no chroma. Leave the step out.")
-
-
-@dataclass(frozen=True)
-class Chroma(_OfChroma, kind="chroma"):
-    """Average the colour over blocks and interpolate it again, sited at their centres. Luma stays."""
-
-    subsampling: str = stored(checks.one_of, CHROMA_STRIDES)
-    parameters = ("subsampling",)
-
-    def lower(self, graph: Graph, image: Node) -> Node:
-        down, up = _chroma_sums(image.size, self.subsampling)
-        smooth = _add_passes(graph, _add_passes(graph, image, down), up)
-        return graph.add(SwapChroma(), image, smooth)
-
-    def caption(self) -> str:
-        return f"chroma {self.subsampling}"
-
-
-@dataclass(frozen=True)
-class ChromaShift(_OfChroma, kind="chroma_shift"):
-    """Move the colour by these distances in pixels, interpolating linearly. Luma stays."""
-
-    right: float = stored(checks.number, -MAX_CHROMA_SHIFT, MAX_CHROMA_SHIFT)
-    down: float = stored(checks.number, -MAX_CHROMA_SHIFT, MAX_CHROMA_SHIFT)
-    border: str = stored(checks.one_of, borders.EXTENSIONS)
-    parameters = ("right", "down")
-
-    def lower(self, graph: Graph, image: Node) -> Node:
-        passes: list[Sums] = []
-        for axis, distance in enumerate((self.down, self.right)):
-            if distance:
-                first = math.floor(-distance)
-                length = image.size[axis]
-                line = np.empty((1, 2))
-                line[0, 0], line[0, 1] = 1 + distance + first, -distance - first
-                weights = filtering(length, length, line, 1, first, borders.EXTENSIONS.index(self.border))
-                passes.append(Sums(axis, False, False, weights))
-        return graph.add(SwapChroma(), image, _add_passes(graph, image, passes))
-
-    def caption(self) -> str:
-        return f"chroma shift {self.right:+.1f} {self.down:+.1f}"
-
-
-@tabulated
-def _chroma_sums(size: Size, subsampling: str) -> tuple[list[Sums], list[Sums]]:
-    strides = CHROMA_STRIDES[subsampling]
-    down = [Axis(length, -(-length // stride), Fraction(stride)) for length, stride in zip(size, strides, strict=True)]
-    up = [Axis(axis.length_out, axis.length_in, 1 / axis.ratio) for axis in down]
-    average, interpolate = (
-        tabled(resample.passes(rows, columns, conventions.resolve(kernel, border="replicate"), FLOAT32), FLOAT32)
-        for (rows, columns), kernel in ((down, "area"), (up, "bilinear"))
-    )
-    return average, interpolate
-
-
 def _add_mean(graph: Graph, image: Node, size: Size) -> Node:
-    return _add_passes(graph, image, resize_sums(image.size, size, MEAN, graph.pixels))
+    return add_passes(graph, image, resize_sums(image.size, size, MEAN, graph.pixels))
 
 
 def add_resize(graph: Graph, image: Node, passes: list[Sums], method: Method) -> Node:
     is_pillows = method.like == "pillow" and method.rounding == "each" and graph.pixels.dtype == UINT8
     if not (is_pillows and passes and method.kernel != "nearest"):
-        return _add_passes(graph, image, passes)
+        return add_passes(graph, image, passes)
     image = premultiplied(graph, image, "pillow")  # it rounds the premultiplied colours
     for sums in passes:
         image = _add_sums(graph, image, sums)
@@ -199,7 +134,7 @@ def add_resize(graph: Graph, image: Node, passes: list[Sums], method: Method) ->
 
 
 @linked()
-def _add_passes(graph: Graph, image: Node, passes: list[Sums]) -> Node:
+def add_passes(graph: Graph, image: Node, passes: list[Sums]) -> Node:
     """Only straight colours are rounded, so faint pixels keep their colour, and opaque ones get an RGB image's."""
     mixes_alpha = False
     for sums in passes:

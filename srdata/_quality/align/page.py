@@ -11,7 +11,7 @@ from srdata._base.files import write_atomically
 from srdata._base.wording import counted
 from srdata._cpu.warp import warp
 from srdata._quality.check.overlay import busiest, overlay
-from srdata._quality.check.page import HEAD, as_address, as_html, check_own_page
+from srdata._quality.pages import as_address, as_html, check_own_page, head
 from srdata._registration.bands import gray_pair
 from srdata._registration.planes import standardised
 from srdata._registration.warps import scaling, sides
@@ -37,7 +37,7 @@ def write_page(out: Path, source: Source, indices: dict[str, int]) -> None:
     found.sort(key=lambda each: each[:2], reverse=True)
     tone = "warn" if left_out else "good"
     typical = found[len(found) // 2][0] if found else np.nan
-    parts = [HEAD.replace("srdata check", "srdata align")]
+    parts = [head("srdata align")]
     parts.append(f'<h1 class="{tone}">{counted(len(found), "pair")} aligned, {len(left_out):,} left out</h1>')
     parts.append(f"<p>The median error is {typical:.2f} HR px. <code>{MANIFEST}</code> has every matrix and error.</p>")
     if partly := sorted((each["valid"], name) for _, name, each in found if each["valid"] < 1):

@@ -3,16 +3,21 @@
 import dataclasses
 import math
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from fractions import Fraction
 from operator import mod
 
 import numpy as np
 
+from srdata._base import checks
 from srdata._images.decoding import Header
 from srdata._images.formats.stored import channels_of
 from srdata._quality.check.examine import Examined
 from srdata._sources.match_names import Pairing
+
+# One measurement gives either, and in dark or hazy pairs it is the scene's colours that decide which.
+_OFFSETS = {"brightness", "colour"}
+_NO_PAIR = "same-file"  # nothing was compared, so there is nothing to accept
 
 # In 8-bit levels. Heavy JPEG alone moves the colour of one flat patch by several.
 _PAIR_OFFSET = 4.0
@@ -268,3 +273,21 @@ def _depth(header: Header) -> str:
 def _channels(header: Header) -> str:
     count = channels_of(header.shape)
     return {1: "gray", 3: "RGB"}.get(count, f"{count} channels")
+
+
+def accepted_kinds(given: str | Iterable[str]) -> frozenset[str]:
+    """The kinds that these values of the option name. Each may hold several, between commas."""
+    words = (word.strip().lower() for word in (given if isinstance(given, str) else ",".join(given)).split(","))
+    known = [kind for kind in (*FAULTS, *WARNINGS) if kind != _NO_PAIR]
+    kinds = {checks.one_of("accept", "colour" if word == "color" else word, known) for word in words if word}
+    return frozenset(kinds | _OFFSETS if kinds & _OFFSETS else kinds)
+
+
+def judged(finding: Finding, accepted: Collection[str]) -> Finding:
+    """The finding marked as accepted, or a fault with the option that would accept it."""
+    if finding.kind in accepted:
+        return dataclasses.replace(finding, fault=False, accepted=True)
+    if finding.fault and finding.kind != _NO_PAIR:
+        hint = f"If this is expected, give accept={finding.kind!r} (--accept {finding.kind})."
+        return dataclasses.replace(finding, remedy=f"{finding.remedy} {hint}")
+    return finding

@@ -1,29 +1,24 @@
 """The result of `srdata check` as one HTML page, with no script and nothing to fetch."""
 
-import base64
 import dataclasses
 import functools
-import html
 import math
 import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
 
-import numpy as np
-
 from srdata._base.arrays import WHITE
 from srdata._base.files import write_atomically
-from srdata._base.ownership import check_replaceable
+from srdata._base.ownership import check_file_name
 from srdata._base.urls import is_url
-from srdata._base.wording import printable
-from srdata._images.images import encode_image
 from srdata._quality.check.alignment import TOLERANCE, excess, in_pixels, is_off
 from srdata._quality.check.examine import Examined
 from srdata._quality.check.findings import Finding
 from srdata._quality.check.overlay import overlay
 from srdata._quality.check.report import SetReport
 from srdata._quality.check.stills import read_stills
+from srdata._quality.pages import as_address, as_html, check_own_page, head
 from srdata._sources.source import Source, label_of
 
 _OVERLAYS = 6
@@ -35,59 +30,20 @@ _PLOTS = {
     "Drift: x across, y down": ("drift",),
     "At the corners: rotation across, shear down": ("shear", "rotation"),
 }
-_START = re.compile(rb'<!doctype html>\n<html lang="en">\n(<meta .*>\n)+')  # of a page, up to its title
-
-HEAD = """<!doctype html>
-<html lang="en">
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
-<title>srdata check</title>
-<style>
-:root { color-scheme: light dark; --good: #2a9150; --bad: #d6403a; --warn: #c08a12; --faint: #8883; }
-body { font: 16px/1.5 system-ui, sans-serif; max-width: 60rem; margin: 2rem auto; padding: 0 1rem;
-       overflow-wrap: anywhere; }
-h1 { font-size: 1.5rem; margin-bottom: 0; color: var(--tone); }
-h2 { font-size: 1.15rem; margin: 2rem 0 .25rem; }
-p, ul { margin: .25rem 0; }
-dl { display: grid; grid-template-columns: max-content 1fr; gap: .15rem 1rem; }
-dt, figcaption, .note { opacity: .75; }
-dd, figure { margin: 0; }
-.good { --tone: var(--good); } .bad { --tone: var(--bad); } .warn { --tone: var(--warn); }
-article { border-left: 4px solid var(--tone); padding: .25rem 1rem; margin: 1rem 0; }
-.figures { display: grid; grid-template-columns: repeat(auto-fill, minmax(16rem, 1fr)); gap: 1.25rem;
-           margin-top: .75rem; }
-figcaption { font-size: .85rem; }
-img, svg { width: 100%; display: block; }
-svg { font-size: 11px; fill: currentColor; }
-svg path { stroke: var(--faint); fill: none; }
-svg rect { fill: var(--good); opacity: .2; }
-circle { fill: var(--tone); opacity: .7; }
-</style>"""
 
 
 def check_page_path(path: Path) -> None:
-    """Refuse a path that cannot take the page, before the work is done."""
-    if path.suffix.lower() not in (".html", ".htm") or path.is_dir():
-        raise ValueError(f"--html is {path}. Give the name of a file to write, such as report.html.")
-    if not path.parent.is_dir():
-        raise FileNotFoundError(f"{path} cannot be written: there is no folder {path.parent}. Create it first.")
+    check_file_name(path, "--html", ".html", ".htm")
     check_own_page(path, "srdata check")
-
-
-def check_own_page(path: Path, command: str) -> None:
-    """Refuse to replace any file but an earlier page of this command."""
-
-    def is_own(path: Path) -> bool:
-        with path.open("rb") as file:
-            return _START.fullmatch(file.read(1024).partition(f"<title>{command}</title>".encode())[0]) is not None
-
-    check_replaceable(path, f"a page of `{command}`", is_own)
 
 
 def write_page(path: Path, reports: list[SetReport]) -> None:
     check_page_path(path)
-    parts = [HEAD, *(part for report in reports for part in _section(_without_folders(report))), "</html>\n"]
+    parts = [
+        head("srdata check"),
+        *(part for report in reports for part in _section(_without_folders(report))),
+        "</html>\n",
+    ]
     write_atomically(path, "\n".join(parts).encode())
 
 
@@ -112,14 +68,6 @@ def _without_folders(report: SetReport) -> SetReport:
     ]
     pairs = [dataclasses.replace(pair, name=shortened(pair.name)) for pair in report.pairs]
     return dataclasses.replace(report, label=shortened(report.label), findings=findings, pairs=pairs)
-
-
-def as_address(picture: np.ndarray) -> str:
-    return "data:image/png;base64," + base64.b64encode(encode_image(picture, ".png")).decode()
-
-
-def as_html(text: str) -> str:
-    return html.escape(printable(text))
 
 
 def _section(report: SetReport) -> Iterator[str]:

@@ -13,9 +13,9 @@ from srdata._base.errors import ImageError
 from srdata._base.levels import check_levels
 from srdata._base.threads import Progress, in_threads, worker_count
 from srdata._quality.check import findings
-from srdata._quality.check.accepting import accepted_kinds, judged
 from srdata._quality.check.alignment import TOLERANCE, alignment_findings, bound, is_sampled_top_left, pooled
 from srdata._quality.check.examine import Examined, examine
+from srdata._quality.check.findings import accepted_kinds, judged
 from srdata._quality.check.ranges import Ranges, ranges_of
 from srdata._quality.check.records import as_aligned, record_findings
 from srdata._quality.check.report import ResizerMatch, SetReport

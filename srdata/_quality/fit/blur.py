@@ -7,8 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from srdata import transforms as T
-from srdata._quality.fit.ranges import Span, fit_span, typical
-from srdata._quality.fit.readings import STRIDES, Reading
+from srdata._quality.fit.ranges import FittedRange, fit_span, typical
+from srdata._quality.fit.readings import STRIDES, MeasuredPicture
 from srdata._quality.fit.simulation import Simulator
 from srdata._quality.measures.edges import Edges
 
@@ -20,7 +20,7 @@ _MOST_AMOUNT = 4.0
 
 
 class Optics(NamedTuple):
-    blur: Span  # HR pixels
+    blur: FittedRange  # HR pixels
     amount: float = 0.0  # of sharpening, whose sigma is in LR pixels
     radius: float = 0.0
 
@@ -30,7 +30,7 @@ class Optics(NamedTuple):
         return [*blur, T.Downscale(scale), *sharpening]
 
 
-def stride_for(readings: Sequence[Reading]) -> int:
+def stride_for(readings: Sequence[MeasuredPicture]) -> int:
     """The least at which most of these pictures' edges can be measured."""
     widths = {stride: [edges.width for each in readings if (edges := each.edges(stride))] for stride in STRIDES}
     usable = [stride for stride in STRIDES if 2 * len(widths[stride]) >= len(readings)]
@@ -41,7 +41,7 @@ def stride_for(readings: Sequence[Reading]) -> int:
     return next(fitting, usable[-1])
 
 
-def fit_optics(readings: Sequence[Reading], simulator: Simulator, rest: Sequence[T.Transform]) -> Optics:
+def fit_optics(readings: Sequence[MeasuredPicture], simulator: Simulator, rest: Sequence[T.Transform]) -> Optics:
     """`rest` is the noise and the JPEG, which change how edges look too."""
     stride = stride_for(readings)
     scale = simulator.scale
@@ -50,7 +50,7 @@ def fit_optics(readings: Sequence[Reading], simulator: Simulator, rest: Sequence
     wanted = _typical_edges(real)
 
     def made(optics: Optics, blur: float) -> Edges:
-        found = simulator.edges([*optics._replace(blur=Span(blur, blur)).transforms(scale), *rest], stride)
+        found = simulator.edges([*optics._replace(blur=FittedRange(blur, blur)).transforms(scale), *rest], stride)
         return _typical_edges(np.array(found)) if found else Edges(np.inf, 0, 0)
 
     def with_blur(optics: Optics) -> tuple[Optics, float]:
@@ -61,11 +61,11 @@ def fit_optics(readings: Sequence[Reading], simulator: Simulator, rest: Sequence
         blurs = blurs[is_measured]
         tried = tried[is_measured]
         if len(blurs) < 2:  # the clean photographs have no edges left, so the width stands for the blur
-            return optics._replace(blur=Span(*[min(wanted.width * scale, _MOST_BLUR)] * 2)), 0.0
+            return optics._replace(blur=FittedRange(*[min(wanted.width * scale, _MOST_BLUR)] * 2)), 0.0
         blur = _blur_span(widths, blurs, tried[:, 0], scale)
         return optics._replace(blur=blur), wanted.overshoot - float(np.interp(blur.middle, blurs, tried[:, 1]))
 
-    optics, excess = with_blur(Optics(Span(0, 0), 0.0, max(1.3, 1.6 * wanted.width)))
+    optics, excess = with_blur(Optics(FittedRange(0, 0), 0.0, max(1.3, 1.6 * wanted.width)))
     if excess < _CLEAR_HALO + np.std(real[:, 1]) / np.sqrt(len(real)):
         return optics
     tried = [(0.0, excess)]
@@ -90,7 +90,7 @@ def _blurs_to_try(widths: np.ndarray, unit: float) -> np.ndarray:
     return np.linspace(least, 1.25 * high + 0.05, 6) * min(unit, _MOST_BLUR / (1.25 * high + 0.05))
 
 
-def _blur_span(real: np.ndarray, blurs: np.ndarray, widths: np.ndarray, scale: float) -> Span:
+def _blur_span(real: np.ndarray, blurs: np.ndarray, widths: np.ndarray, scale: float) -> FittedRange:
     """`widths` are those of the edges under each of `blurs`. Between them, the squares rise together."""
     grid = np.linspace(blurs[0], blurs[-1], 160)
     rising = np.maximum.accumulate(widths) + 1e-4 * blurs
@@ -101,4 +101,4 @@ def _blur_span(real: np.ndarray, blurs: np.ndarray, widths: np.ndarray, scale: f
         return span
     # The made pictures were summed up by `typical`, so the real ones must be too, or their skew would count as blur.
     blur = float(np.interp(typical(real), expected, grid))
-    return Span(blur, blur)
+    return FittedRange(blur, blur)

@@ -9,10 +9,10 @@ from srdata import recipes
 from srdata import transforms as T
 from srdata._base.wording import counted, printable
 from srdata._quality.fit.blur import stride_for
-from srdata._quality.fit.readings import STRIDES, Reading, listed
-from srdata._quality.fit.report import Panel
+from srdata._quality.fit.readings import STRIDES, MeasuredPicture, listed
+from srdata._quality.fit.report import TitledImage
 from srdata._quality.fit.simulation import Simulator
-from srdata._quality.fit.unpaired import Group, steps_of
+from srdata._quality.fit.unpaired import Cluster, steps_of
 from srdata._quality.measures.jpeg import NO_JPEG
 from srdata._quality.measures.planes import sampled_steps
 from srdata._quality.measures.sharpness import ripple
@@ -42,7 +42,7 @@ _MEASURES = (
 )
 
 
-def report_on(groups: Sequence[Group], simulator: Simulator, count: int) -> tuple[str, list[list[Panel]]]:
+def report_on(groups: Sequence[Cluster], simulator: Simulator, count: int) -> tuple[str, list[list[TitledImage]]]:
     """The text, and some real pictures beside the likest that each recipe made."""
     readings = [reading for group in groups for reading in group.readings]
     rivals: dict[str, list[T.Transform]] = {_FITTED: steps_of(groups), "Bicubic": [T.Downscale(simulator.scale)]}
@@ -68,12 +68,14 @@ def report_on(groups: Sequence[Group], simulator: Simulator, count: int) -> tupl
 
     comparisons = []
     for at in np.linspace(0, len(readings) - 1, _SHOWN).round().astype(int):
-        likest = [Panel(name, made[name][np.nansum(gaps[name][at] ** 2, axis=1).argmin()].window) for name in made]
-        comparisons.append([Panel(f"Real: {printable(readings[at].name)}", readings[at].window), *likest])
+        likest = [
+            TitledImage(name, made[name][np.nansum(gaps[name][at] ** 2, axis=1).argmin()].window) for name in made
+        ]
+        comparisons.append([TitledImage(f"Real: {printable(readings[at].name)}", readings[at].window), *likest])
     return "\n".join(lines), comparisons
 
 
-def _gaps(group: Group, made: Sequence[Reading]) -> np.ndarray:
+def _gaps(group: Cluster, made: Sequence[MeasuredPicture]) -> np.ndarray:
     """By real picture, made picture and measure: how far the real one lies above the made, in tolerances, or NaN."""
     stride = stride_for(group.readings)
     ours, theirs = (np.array([_values(each, group, stride) for each in side]) for side in (group.readings, made))
@@ -81,7 +83,7 @@ def _gaps(group: Group, made: Sequence[Reading]) -> np.ndarray:
     return (ours[:, None] - theirs) / (margins + shares * np.abs(ours[:, None]))
 
 
-def _values(reading: Reading, group: Group, stride: int) -> list[float]:
+def _values(reading: MeasuredPicture, group: Cluster, stride: int) -> list[float]:
     """Of `_MEASURES`, with NaN for what a picture does not show. JPEG leaves too little of the colour noise."""
     edges = next(filter(None, map(reading.edges, STRIDES[STRIDES.index(stride) :])), [np.nan] * 3)
     noise = reading.noise
@@ -92,7 +94,7 @@ def _values(reading: Reading, group: Group, stride: int) -> list[float]:
     return [*edges, luma, chroma, reading.jpeg.quality if reading.jpeg else NO_JPEG]
 
 
-def _beyond_reach(readings: Sequence[Reading], gaps: np.ndarray) -> Iterator[str]:
+def _beyond_reach(readings: Sequence[MeasuredPicture], gaps: np.ndarray) -> Iterator[str]:
     for measure, gap in zip(_MEASURES, gaps.transpose(2, 0, 1), strict=True):
         is_shown = ~np.isnan(gap)
         for words, sign in (measure.less, -1), (measure.more, 1):
@@ -101,7 +103,7 @@ def _beyond_reach(readings: Sequence[Reading], gaps: np.ndarray) -> Iterator[str
                 yield f"{words}, beyond all that the recipe made: {listed(names)}."
 
 
-def _left_out(groups: Sequence[Group], readings: Sequence[Reading]) -> Iterator[str]:
+def _left_out(groups: Sequence[Cluster], readings: Sequence[MeasuredPicture]) -> Iterator[str]:
     """What was seen, and no step of the recipe stands for."""
     if any(group.noise.growth < 0 and group.noise.transforms() for group in groups):
         yield "The noise is strongest in the shadows, and the recipe's is even."

@@ -9,7 +9,7 @@ from srdata._base.threads import Progress
 from srdata._pipeline.pipeline import Pipeline
 from srdata._quality.fit.coverage import report_on
 from srdata._quality.fit.paired import fit_pairs
-from srdata._quality.fit.readings import Depth, read_real
+from srdata._quality.fit.readings import FitLevels, read_real
 from srdata._quality.fit.report import Fitted
 from srdata._quality.fit.simulation import Simulator
 from srdata._quality.fit.unpaired import fit_groups, steps_of
@@ -70,7 +70,7 @@ def fit(
     reports: bool = True,
 ) -> Fitted:
     """Without pairs the report takes about as long as the fit, so it is made only if `reports`."""
-    depth = Depth(*check_levels(black_level, white_level))
+    depth = FitLevels(*check_levels(black_level, white_level))
     is_paired = len(real) > 0 and holds_pairs(real)
     if is_paired and (clean is not None or scale is not None):
         raise ValueError(f"{label_of(real)} holds pairs, which have their own HR and scale. Leave out hr and scale.")

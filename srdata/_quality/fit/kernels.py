@@ -32,7 +32,7 @@ class Evidence(NamedTuple):
         return (self.energy - (taps @ self.pulls) ** 2 / (taps @ self.products @ taps + 1e-30)) / self.points
 
 
-class Solution(NamedTuple):
+class KernelFit(NamedTuple):
     evidence: Evidence
     taps: np.ndarray
     misfit: float  # to expect on other points
@@ -82,7 +82,7 @@ def gather(hr: np.ndarray, lr: np.ndarray, scale: int) -> Evidence | None:
     return Evidence(total[:-1, :-1], total[:-1, -1], total[-1, -1], len(places) * (BLOCK**2 - 1))
 
 
-def solve(evidence: Evidence) -> Solution:
+def solve(evidence: Evidence) -> KernelFit:
     """Generalised cross-validation weighs the penalty."""
     smooth = _smooth_basis(math.isqrt(len(evidence.pulls)))
     strengths, axes = np.linalg.eigh(smooth.T @ evidence.products @ smooth)
@@ -92,7 +92,7 @@ def solve(evidence: Evidence) -> Solution:
     misfits = np.maximum(evidence.energy - (inverses * (2 - strengths * inverses)) @ pulls**2, 1e-9 * evidence.energy)
     scores = misfits * evidence.points / np.maximum(evidence.points - _CAUTION * inverses @ strengths, 1) ** 2
     best = int(scores.argmin())
-    return Solution(evidence, smooth @ (axes @ (inverses[best] * pulls)), float(scores[best]))
+    return KernelFit(evidence, smooth @ (axes @ (inverses[best] * pulls)), float(scores[best]))
 
 
 @functools.lru_cache(maxsize=2)
@@ -104,7 +104,7 @@ def _smooth_basis(side: int) -> np.ndarray:
     return np.linalg.inv((1 + np.add.outer(squares, squares)).reshape(-1, 1) * laplacian)
 
 
-def shared_kernels(pairs: Sequence[Solution]) -> tuple[list[np.ndarray], list[int]]:
+def shared_kernels(pairs: Sequence[KernelFit]) -> tuple[list[np.ndarray], list[int]]:
     """A few kernels that serve all these pairs, and which is each pair's."""
     groups: list[list[int]] = []
     # A pair with much detail tells kernels apart best, so those found the groups.

@@ -8,7 +8,7 @@ import numpy as np
 
 from srdata import transforms as T
 from srdata._plan.steps.noise import MAX_PEAK
-from srdata._quality.fit.ranges import Span, fit_span, typical
+from srdata._quality.fit.ranges import FittedRange, fit_span, typical
 from srdata._quality.measures.noise import CHROMA_SHARE, GROWTHS, LUMA_SHARE, MIDDLE, SIGMAS, Noise, PlaneNoise
 
 _LEAST_SIGMA = 0.15  # levels of 255
@@ -22,7 +22,7 @@ _IN_LUMA, _IN_CHROMA = math.sqrt(LUMA_SHARE), math.sqrt(CHROMA_SHARE)
 
 
 class NoiseModel(NamedTuple):
-    sigma: Span  # at middle gray
+    sigma: FittedRange  # at middle gray
     gray: float = 0.0  # the share of the pictures whose channels all get the same noise
     grain: float = 0.0
     growth: float = 0.0  # the share of the variance that is in proportion to the brightness
@@ -33,7 +33,7 @@ class NoiseModel(NamedTuple):
         """Noise that falls with brightness has no transform, and is made even."""
         growth = max(self.growth, 0)
         made: list[T.Transform] = []
-        parts = (self.sigma, self.gray, self.grain), (Span(self.colour, self.colour), 0.0, self.colour_grain)
+        parts = (self.sigma, self.gray, self.grain), (FittedRange(self.colour, self.colour), 0.0, self.colour_grain)
         for sigma, gray, grain in parts:
             if sigma.high < _LEAST_SIGMA:
                 continue
@@ -49,7 +49,7 @@ class NoiseModel(NamedTuple):
 def read_noise(noises: Sequence[Noise]) -> NoiseModel:
     """As the pictures show it, and so with whatever noise their scenes had before."""
     if not noises:
-        return NoiseModel(Span(0, 0))
+        return NoiseModel(FittedRange(0, 0))
     lumas = [noise.luma for noise in noises]
     grain = shared_grain(lumas)
     growth = _shared_growth(lumas, grain)
@@ -80,7 +80,7 @@ def match_noise(model: NoiseModel, simulate: Callable[[NoiseModel], Sequence[Noi
     def matched(wanted: float) -> float:
         sigma = wanted
         for _ in range(_ROUNDS):
-            made = simulate(model._replace(sigma=Span(sigma, sigma), gray=gray))
+            made = simulate(model._replace(sigma=FittedRange(sigma, sigma), gray=gray))
             if not made:
                 break
             found = _span([noise.luma for noise in made], model.grain, max(model.growth, 0)).middle
@@ -91,7 +91,7 @@ def match_noise(model: NoiseModel, simulate: Callable[[NoiseModel], Sequence[Noi
         return sigma
 
     ends = sorted(map(matched, set(model.sigma)))
-    return model._replace(sigma=Span(ends[0], ends[-1]))
+    return model._replace(sigma=FittedRange(ends[0], ends[-1]))
 
 
 def shared_grain(planes: Sequence[PlaneNoise]) -> float:
@@ -110,7 +110,9 @@ def _shared_growth(planes: Sequence[PlaneNoise], grain: float) -> float:
     return growth if abs(growth) >= _LEAST_GROWTH and gain > _DECISIVE + 0.7 * len(planes) else 0.0
 
 
-def _span(planes: Sequence[PlaneNoise], grain: float, growth: float, gains: Sequence[float] | None = None) -> Span:
+def _span(
+    planes: Sequence[PlaneNoise], grain: float, growth: float, gains: Sequence[float] | None = None
+) -> FittedRange:
     """Of the sigma that, times each picture's gain, gives the noise in its plane."""
     logs = np.log(SIGMAS)
     distances = (logs[:, None] - logs) / _ERROR
@@ -127,8 +129,8 @@ def _span(planes: Sequence[PlaneNoise], grain: float, growth: float, gains: Sequ
     return fit_span(SIGMAS, np.array(rows))
 
 
-def _less(span: Span, variance: float) -> Span:
-    return Span(*(math.sqrt(max(end**2 - variance, 0)) for end in span))
+def _less(span: FittedRange, variance: float) -> FittedRange:
+    return FittedRange(*(math.sqrt(max(end**2 - variance, 0)) for end in span))
 
 
 def _odds_of_colour(chroma: PlaneNoise, luma_sigma: float, grain: float, growth: float) -> float:

@@ -10,10 +10,10 @@ from srdata._base.errors import AlignmentError
 from srdata._base.threads import Progress
 from srdata._base.wording import printable
 from srdata._pipeline.pipeline import Pipeline
-from srdata._quality.fit.kernels import Solution, gather, shared_kernels, shrinking, solve
+from srdata._quality.fit.kernels import KernelFit, gather, shared_kernels, shrinking, solve
 from srdata._quality.fit.noise import NoiseModel, match_noise, read_noise
-from srdata._quality.fit.ranges import Span, jpeg_steps
-from srdata._quality.fit.readings import Depth, readable_item, spread_over
+from srdata._quality.fit.ranges import FittedRange, jpeg_steps
+from srdata._quality.fit.readings import FitLevels, readable_item, spread_over
 from srdata._quality.fit.report import Fitted
 from srdata._quality.fit.samples import ALIGN_FIRST, FitSample, samples_of
 from srdata._quality.fit.trials import summary, try_out
@@ -31,11 +31,11 @@ _log = logging.getLogger("srdata")
 
 class _Study(NamedTuple):
     sample: FitSample
-    solution: Solution
+    solution: KernelFit
     jpeg: JpegTraces | None
 
 
-def fit_pairs(source: Source, depth: Depth, progress: Progress | None) -> Fitted:
+def fit_pairs(source: Source, depth: FitLevels, progress: Progress | None) -> Fitted:
     samples, rounding = _read(source, depth, progress)
     studies = list(map(_study, samples))
     usable = [study for study in studies if study]
@@ -80,7 +80,7 @@ def _study(sample: FitSample) -> _Study | None:
     return _Study(sample, solution, jpeg)
 
 
-def _read(source: Source, depth: Depth, progress: Progress | None) -> tuple[list[FitSample], float]:
+def _read(source: Source, depth: FitLevels, progress: Progress | None) -> tuple[list[FitSample], float]:
     """The samples, and the variance that rounding has added to them."""
     indices = spread_over(len(source), _MOST_PAIRS)
     samples: list[FitSample] = []
@@ -123,7 +123,7 @@ def _noise_and_jpeg(studies: list[_Study], cleans: list[np.ndarray], rounding: f
 
 def _lost_to_jpeg(clean: np.ndarray, sigma: float, jpeg: JpegTraces) -> np.ndarray:
     """The detail that JPEG drops on average. A kernel would take that loss for blur, and the recipe apply it twice."""
-    model = NoiseModel(Span(sigma, sigma), gray=1.0)  # a kernel is fitted to luma, whose noise this is
+    model = NoiseModel(FittedRange(sigma, sigma), gray=1.0)  # a kernel is fitted to luma, whose noise this is
     return clean - np.mean([_degraded(clean, model, jpeg, index) for index in range(8)], axis=0)
 
 

@@ -18,7 +18,7 @@ _WIDE_GAP = 15  # between qualities, which a range does not span
 _RARE = 0.1  # a share of the pictures
 
 
-class Span(NamedTuple):
+class FittedRange(NamedTuple):
     low: float
     high: float
 
@@ -26,8 +26,8 @@ class Span(NamedTuple):
     def middle(self) -> float:
         return (self.low + self.high) / 2
 
-    def times(self, factor: float) -> "Span":
-        return Span(self.low * factor, self.high * factor)
+    def times(self, factor: float) -> "FittedRange":
+        return FittedRange(self.low * factor, self.high * factor)
 
     def argument(self, digits: int = 2) -> float | tuple[float, float]:
         """As a transform takes it, with no more digits than a reader wants."""
@@ -35,7 +35,7 @@ class Span(NamedTuple):
         return low if low == high else (low, high)
 
 
-def fit_span(values: np.ndarray, likelihoods: np.ndarray) -> Span:
+def fit_span(values: np.ndarray, likelihoods: np.ndarray) -> FittedRange:
     """The even distribution that explains the pictures best. `likelihoods` has a row for each, over rising `values`."""
     widths = np.gradient(values)
     sums = np.pad(np.cumsum(likelihoods * widths, axis=1), [(0, 0), (1, 0)])
@@ -46,7 +46,7 @@ def fit_span(values: np.ndarray, likelihoods: np.ndarray) -> Span:
         scores += np.log((row[last + 1] - row[first]) / (lengths[last + 1] - lengths[first]) + 1e-12)
     scores -= (first != last) * (_PRICE + _PRICE_FOR_EACH * len(likelihoods))
     best = np.argmax(scores > scores.max() - 0.02)  # of equal ones, the lowest
-    return Span(float(values[first[best]]), float(values[last[best]]))
+    return FittedRange(float(values[first[best]]), float(values[last[best]]))
 
 
 def typical(values: Sequence[float] | np.ndarray) -> float:

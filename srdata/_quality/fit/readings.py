@@ -37,15 +37,15 @@ _SHOWN = 6  # names
 _log = logging.getLogger("srdata")
 
 
-class Depth(NamedTuple):
+class FitLevels(NamedTuple):
     """The levels that the user gave."""
 
     black: float | None
     white: float | None
 
-    def of(self, dtype: np.dtype) -> "Depth":
+    def of(self, dtype: np.dtype) -> "FitLevels":
         """A white that bytes cannot hold is meant for the other, deeper pictures."""
-        return Depth(None, None) if dtype == UINT8 and (self.white or 0) > WHITE[UINT8] else self
+        return FitLevels(None, None) if dtype == UINT8 and (self.white or 0) > WHITE[UINT8] else self
 
     def levels(self, image: np.ndarray) -> Levels:
         levels = levels_of(image.dtype, *self.of(image.dtype))
@@ -65,7 +65,7 @@ class Depth(NamedTuple):
 
 
 @dataclass
-class Reading:
+class MeasuredPicture:
     name: str
     window: np.ndarray  # the busiest part, as bytes
     luma: np.ndarray  # of that part
@@ -104,7 +104,7 @@ def still_of(source: Source, index: int) -> np.ndarray | None:
     return np.asarray(image)[rows, columns]
 
 
-def check_white(source: Source, depth: Depth) -> None:
+def check_white(source: Source, depth: FitLevels) -> None:
     """Refuse uint16 that seems to hold fewer bits, in which all would look flat and noiseless."""
     if depth.white is None:
         stills = (still_of(source, index) for index in spread_over(len(source), FEWEST_PICTURES))
@@ -117,16 +117,18 @@ def is_flat(luma: np.ndarray) -> bool:
     return contrast(thumbnail_of(np.rint(luma.clip(0, 255)).astype(np.uint8))) < _LEAST_CONTRAST
 
 
-def read_picture(name: str, image: np.ndarray, depth: Depth, stated: tuple[int, str] | None = None) -> Reading:
+def read_picture(
+    name: str, image: np.ndarray, depth: FitLevels, stated: tuple[int, str] | None = None
+) -> MeasuredPicture:
     """`stated` is the JPEG in its file's header."""
     sample = depth.as_floats(_tiles_of(image))
     jpeg = _settled(find_jpeg(sample), stated)
     window = depth.as_floats(image[busiest_window(image, _EDGE_SIDE)])
     shown = np.rint(window.clip(0, 255)).astype(np.uint8)
-    return Reading(name, shown, planes_of(window)[0], jpeg, measure_noise(sample, jpeg, depth.rounding(image)))
+    return MeasuredPicture(name, shown, planes_of(window)[0], jpeg, measure_noise(sample, jpeg, depth.rounding(image)))
 
 
-def read_real(source: Source, depth: Depth, progress: Progress | None) -> list[Reading]:
+def read_real(source: Source, depth: FitLevels, progress: Progress | None) -> list[MeasuredPicture]:
     """Of the pictures that have edges enough. Too few of those are refused."""
     label = label_of(source)
     if len(source) < FEWEST_PICTURES:
@@ -135,7 +137,7 @@ def read_real(source: Source, depth: Depth, progress: Progress | None) -> list[R
             f"least {FEWEST_PICTURES}, and a dozen or more are better."
         )
 
-    def read(index: int) -> Reading | None:
+    def read(index: int) -> MeasuredPicture | None:
         if (image := still_of(source, index)) is None or not image.size:
             return None
         stated = next(filter(None, map(stated_jpeg, paths_of(source, [index]))), None)

@@ -7,7 +7,7 @@ import numpy as np
 from srdata._pipeline.pipeline import Pipeline
 
 
-class Panel(NamedTuple):
+class TitledImage(NamedTuple):
     title: str
     image: np.ndarray  # (H, W, C), with white at 255
 
@@ -15,5 +15,5 @@ class Panel(NamedTuple):
 class Fitted(NamedTuple):
     pipeline: Pipeline
     report: str
-    comparisons: list[list[Panel]]  # each is a real picture, and then made ones
+    comparisons: list[list[TitledImage]]  # each is a real picture, and then made ones
     has_pairs: bool = False  # whether the pictures of a comparison show one scene

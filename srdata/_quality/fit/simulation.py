@@ -10,8 +10,8 @@ import numpy as np
 from srdata import transforms as T
 from srdata._pipeline.pipeline import Pipeline
 from srdata._quality.fit.readings import (
-    Depth,
-    Reading,
+    FitLevels,
+    MeasuredPicture,
     check_white,
     edges_at,
     is_flat,
@@ -35,10 +35,10 @@ class Simulator:
 
     scenes: list[np.ndarray]
     scale: float
-    depth: Depth
+    depth: FitLevels
 
     @classmethod
-    def of(cls, source: Source, scale: float, depth: Depth) -> "Simulator":
+    def of(cls, source: Source, scale: float, depth: FitLevels) -> "Simulator":
         side = math.ceil(max(min(_SIDE * scale, _MOST_SIDE), 3 * _LEAST_SIDE * scale))
         indices = spread_over(len(source), _SCENES)
         scenes = []
@@ -82,7 +82,7 @@ class Simulator:
         found = (measure_noise(self.depth.as_floats(lr), on_grid, self.depth.rounding(lr)) for lr in made)
         return [noise for noise in found if noise]
 
-    def readings(self, steps: Sequence[T.Transform], count: int) -> list[Reading]:
+    def readings(self, steps: Sequence[T.Transform], count: int) -> list[MeasuredPicture]:
         return [read_picture("", lr, self.depth) for lr in self.make(steps, count)]
 
 

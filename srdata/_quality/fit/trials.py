@@ -8,7 +8,7 @@ from srdata import transforms as T
 from srdata._base.wording import counted, printable
 from srdata._cpu.resize import resize
 from srdata._pipeline.pipeline import Pipeline
-from srdata._quality.fit.report import Panel
+from srdata._quality.fit.report import TitledImage
 from srdata._quality.fit.samples import FitSample
 from srdata._quality.measures.jpeg import blocks_of
 
@@ -24,8 +24,12 @@ class Trial(NamedTuple):
     clean: np.ndarray
     made: np.ndarray
 
-    def panels(self) -> list[Panel]:
-        return [Panel(f"Real: {self.name}", self.real), Panel("Made", self.made), Panel("Bicubic", self.bicubic)]
+    def panels(self) -> list[TitledImage]:
+        return [
+            TitledImage(f"Real: {self.name}", self.real),
+            TitledImage("Made", self.made),
+            TitledImage("Bicubic", self.bicubic),
+        ]
 
 
 def try_out(sample: FitSample, kernels: list[np.ndarray], rest: list[T.Transform], rounding: float) -> Trial:

@@ -8,8 +8,8 @@ import numpy as np
 from srdata import transforms as T
 from srdata._quality.fit.blur import Optics, fit_optics, stride_for
 from srdata._quality.fit.noise import NoiseModel, match_noise, read_noise, shared_grain
-from srdata._quality.fit.ranges import Span, jpeg_steps
-from srdata._quality.fit.readings import Reading
+from srdata._quality.fit.ranges import FittedRange, jpeg_steps
+from srdata._quality.fit.readings import MeasuredPicture
 from srdata._quality.fit.simulation import Simulator
 from srdata._quality.measures.jpeg import JpegTraces
 
@@ -19,28 +19,28 @@ _APART = 5.0  # the distance between two groups, in deviations within them
 _LEAST_DEVIATIONS = 0.13, 0.1  # of the logarithms of noise and of width
 
 
-class Group(NamedTuple):
+class Cluster(NamedTuple):
     """Pictures that are alike, and their recipe."""
 
-    readings: list[Reading]
+    readings: list[MeasuredPicture]
     optics: Optics
     noise: NoiseModel
     steps: list[T.Transform]
 
 
-def fit_groups(readings: list[Reading], simulator: Simulator) -> list[Group]:
+def fit_groups(readings: list[MeasuredPicture], simulator: Simulator) -> list[Cluster]:
     """The largest comes first."""
     groups = sorted(_split(readings, _MOST_SPLITS), key=len, reverse=True)
     return [_fit_group(group, simulator) for group in groups]
 
 
-def steps_of(groups: Sequence[Group]) -> list[T.Transform]:
+def steps_of(groups: Sequence[Cluster]) -> list[T.Transform]:
     if len(groups) == 1:
         return groups[0].steps
     return [T.OneOf([T.Compose(group.steps) for group in groups], [len(group.readings) for group in groups])]
 
 
-def _fit_group(readings: list[Reading], simulator: Simulator) -> Group:
+def _fit_group(readings: list[MeasuredPicture], simulator: Simulator) -> Cluster:
     """JPEG is read off. Noise is read next, since blur hardly hides it, and is corrected once the blur is known."""
     jpegs = [reading.jpeg for reading in readings]
     coding = jpeg_steps(jpegs)
@@ -50,15 +50,15 @@ def _fit_group(readings: list[Reading], simulator: Simulator) -> Group:
     noise = match_noise(noise, lambda model: simulator.noises([*first, *model.transforms()], _middle_jpeg(jpegs)))
     # The scenes' own noise is unknown to about a level, so less than half of one says nothing.
     if max(noise.sigma.high, noise.colour) < simulator.unit / 2:
-        noise = NoiseModel(Span(0, 0))
-    return Group(readings, optics, noise, [*first, *noise.transforms(), *coding])
+        noise = NoiseModel(FittedRange(0, 0))
+    return Cluster(readings, optics, noise, [*first, *noise.transforms(), *coding])
 
 
 def _middle_jpeg(jpegs: Sequence[JpegTraces | None]) -> JpegTraces | None:
     return sorted(jpegs, key=lambda jpeg: jpeg.quality if jpeg else 101)[len(jpegs) // 2]
 
 
-def _split(readings: list[Reading], splits: int) -> list[list[Reading]]:
+def _split(readings: list[MeasuredPicture], splits: int) -> list[list[MeasuredPicture]]:
     """Part the pictures where their noise or their blur falls into two clear heaps. Ranges take care of the rest."""
     least = max(_LEAST_GROUP, round(_LEAST_SHARE * len(readings)))
     if not splits or len(readings) < 2 * least:
@@ -77,7 +77,7 @@ def _split(readings: list[Reading], splits: int) -> list[list[Reading]]:
     return [group for half in halves for group in _split(half, splits - 1)]
 
 
-def _features(readings: Sequence[Reading]) -> np.ndarray:
+def _features(readings: Sequence[MeasuredPicture]) -> np.ndarray:
     """The logarithms of each picture's noise and of its edges' width, with the median for what it does not show."""
     lumas = [reading.noise.luma for reading in readings if reading.noise]
     grain = shared_grain(lumas) if lumas else 0.0

@@ -8,7 +8,7 @@ from PIL import Image, ImageDraw
 
 from srdata._base.levels import Levels
 from srdata._cpu.resize import resize
-from srdata._images import layout
+from srdata._images import sheets
 
 _SHOWN = 192  # the side that a crop is enlarged towards, and the height of the whole picture beside it
 _BOX_COLOUR = 230, 40, 40
@@ -61,10 +61,10 @@ def crop_figure(rows: Sequence[tuple[str, Crops, Mapping[str, str]]]) -> Image.I
     widest = max(_SHOWN, *(crops.overview.width for _, crops, _ in rows))
     drawn = []
     for title, crops, captions in rows:
-        pieces = [layout.column([crops.overview, layout.heading(title, widest, size=13)])]
+        pieces = [sheets.column([crops.overview, sheets.heading(title, widest, size=13)])]
         for method, pixels in crops.by_method.items():
             side = len(pixels) * max(1, round(_SHOWN / len(pixels)))
-            labels = [layout.heading(method, side, size=13), layout.text(captions.get(method, ""), side)]
-            pieces.append(layout.column([layout.enlarged(pixels, (side, side)), *labels]))
-        drawn.append(layout.row(pieces, gap=8))
-    return layout.page(layout.column(drawn, gap=16))
+            labels = [sheets.heading(method, side, size=13), sheets.text(captions.get(method, ""), side)]
+            pieces.append(sheets.column([sheets.enlarged(pixels, (side, side)), *labels]))
+        drawn.append(sheets.row(pieces, gap=8))
+    return sheets.page(sheets.column(drawn, gap=16))

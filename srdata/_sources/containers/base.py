@@ -17,7 +17,9 @@ from srdata._sources.folders import images_among, no_images, suffix_of, visible
 from srdata._sources.names import Names
 from srdata._sources.patterns import Pattern, is_pattern
 
-KINDS = "a folder of images, a pattern, a list file, a zip, tar or Parquet file, an LMDB, a pack or a generated dataset"
+PLACES_IN_WORDS = (
+    "a folder of images, a pattern, a list file, a zip, tar or Parquet file, an LMDB, a pack or a generated dataset"
+)
 
 
 class Listing(NamedTuple):
@@ -44,7 +46,7 @@ class Listing(NamedTuple):
 
 
 def missing(place: str) -> FileNotFoundError:
-    return FileNotFoundError(f"{place} does not exist. Give {KINDS}.")
+    return FileNotFoundError(f"{place} does not exist. Give {PLACES_IN_WORDS}.")
 
 
 class Container(abc.ABC):

@@ -11,7 +11,7 @@ from srdata._feeding.mixing import Component, Interleaving, Mix, Visits, salted
 from srdata._feeding.options import Options
 from srdata._feeding.orders import order_of
 from srdata._feeding.sampler import Keys, Sampler
-from srdata._feeding.samples import check_pipeline
+from srdata._feeding.seeding import check_pipeline
 from srdata._feeding.stages import Stages
 from srdata._feeding.turns import InShares, InStages
 from srdata._pipeline.pipeline import Pipeline
@@ -20,7 +20,7 @@ from srdata._sources.open import as_source
 Prepare = Callable[[Component], Component]  # applies the options that change a source or a pipeline
 
 
-def layout_of(source: Any, pipeline: Pipeline | None, options: Options, prepare: Prepare) -> "Layout":
+def schedule_of(source: Any, pipeline: Pipeline | None, options: Options, prepare: Prepare) -> "Schedule":
     """From the first two arguments of a loader."""
     if isinstance(source, Stages):
         if pipeline is not None or options.batch_size != 1 or options.repeats != 1:
@@ -34,11 +34,11 @@ def layout_of(source: Any, pipeline: Pipeline | None, options: Options, prepare:
             raise TypeError(f"pipeline is {checks.brief(pipeline)}, but a mix has its own. Give batch_size= by name.")
         return (_InTurns if source.per_batch else _Interleaved)(source, prepare)
     pipeline = check_pipeline(pipeline)
-    return Layout([Component(as_source(source, unreadable=options.unreadable), pipeline, "")], prepare)
+    return Schedule([Component(as_source(source, unreadable=options.unreadable), pipeline, "")], prepare)
 
 
-class Layout:
-    """One source, with one pipeline."""
+class Schedule:
+    """Which source and pipeline each key means. This base class has one of each."""
 
     has_whole_batches = False  # whether there are several components, and each batch is of one
 
@@ -88,7 +88,7 @@ class Layout:
         )
 
 
-class _Interleaved(Layout):
+class _Interleaved(Schedule):
     def __init__(self, mixed: Mix, prepare: Prepare) -> None:
         super().__init__(mixed.components, prepare)
         self.length, self._interleaving = len(mixed), Interleaving(self.components, mixed.weights, len(mixed))
@@ -100,7 +100,7 @@ class _Interleaved(Layout):
         return self._interleaving.visits(keys)
 
 
-class _InTurns(Layout):
+class _InTurns(Schedule):
     has_whole_batches = True
 
     def __init__(self, mixed: Mix, prepare: Prepare) -> None:
@@ -120,7 +120,7 @@ class _InTurns(Layout):
         return super().visits(keys)._replace(draw_indices=salted(self._salts[keys.part], keys.indices))
 
 
-class _Staged(Layout):
+class _Staged(Schedule):
     has_whole_batches = True
 
     def __init__(self, staged: Stages, prepare: Prepare) -> None:
