@@ -109,7 +109,7 @@ def test_the_types_that_functions_return_are_exported(name):
         returned = inspect.get_annotations(function, eval_str=True).get("return")
         for kind in typing.get_args(returned) or [returned]:
             if getattr(kind, "__module__", "").startswith("srdata."):
-                assert kind.__name__ in {*srdata.__all__, *module.__all__}, function.__qualname__
+                assert kind.__name__ in {*srdata.__all__, *T.__all__, *module.__all__}, function.__qualname__
 
 
 def test_the_api_reference_is_current():

@@ -103,7 +103,7 @@ def test_ranks_of_one_machine_divide_the_bound(folder, decodes, monkeypatch):
 
 
 def test_the_loaders_of_a_process_share_the_default_bound(folder, decodes, monkeypatch):
-    monkeypatch.setattr(keeping, "_DEFAULT", keeping.Allowance(None))
+    monkeypatch.setattr(keeping, "_DEFAULT", keeping.MemoryBudget(None))
     monkeypatch.setattr(keeping, "usable_memory", lambda: int(4 * 14.9 * PICTURE * 1e6))
     first, second = (srdata.batches(folder, CROP, num_workers=0) for _ in range(2))
     contents(first, 2), contents(second, 2)

@@ -103,7 +103,8 @@ def test_flat_tiles_are_left_out_and_counted(tmp_path, out, dtype):
     image[::2, 32:] = 4 / 255
     white = 1 if dtype is np.float32 else np.iinfo(dtype).max
     put(tmp_path / "src", "a.tif", (image * white + (white > 1) / 2).astype(dtype))
-    report = srdata.generate(tmp_path / "src", out, bicubic(), tile=16, skip_flat=1.5)
+    pipeline = srdata.Pipeline(bicubic().transforms, white_level=white)  # so dark a uint16 might have fewer bits
+    report = srdata.generate(tmp_path / "src", out, pipeline, tile=16, skip_flat=1.5)
     assert list(pairs_of(out)) == ["a_s003"]
     assert report.flat_tiles == records(out)[0]["flat_tiles"] == 2
     assert "Flat, so left out: 2 tiles." in str(report)

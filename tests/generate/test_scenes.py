@@ -79,7 +79,7 @@ def test_nodata_is_kept_and_never_averaged_in(dtype, nodata, format, tmp_path):
     generate(tmp_path / "src", tmp_path / "out", Pipeline(T.Downscale(4)), format=format)
     source = open_source(tmp_path / "out")
     np.testing.assert_equal([facts.nodata for facts in facts_of(source, 0)], [nodata] * 2)
-    np.testing.assert_allclose(np.unique(source[0][1]), np.unique([nodata, value]), rtol=1e-5)
+    np.testing.assert_allclose(np.unique(np.asarray(source[0][1])), np.unique([nodata, value]), rtol=1e-5)
     (batch,) = srdata.batches(source, Pipeline([]), 1, fields=["valid"])
     assert not batch["valid"][0, :, :13].any() and batch["valid"][0, :, 16:].all()
     if format == "png":
@@ -105,9 +105,9 @@ def small_scenes_are_large(monkeypatch):
         monkeypatch.setattr(module, name, 2**14)
     monkeypatch.setattr(carrying, "MOST_LOADED", 2**14)
     monkeypatch.setattr(maker, "_BLOCK_VALUES", 2**15)
-    sizes, read = [], tiff_tiles.Tiles.read
+    sizes, read = [], tiff_tiles.TiffTiles.read
     monkeypatch.setattr(
-        tiff_tiles.Tiles, "read", lambda *given: sizes.append((part := read(*given))[..., 0].size) or part
+        tiff_tiles.TiffTiles, "read", lambda *given: sizes.append((part := read(*given))[..., 0].size) or part
     )
     return sizes
 

@@ -113,7 +113,7 @@ def test_tiles_that_would_swap_the_fields_are_refused_before_any_work(tmp_path):
 def test_what_a_masked_array_hides_is_stored_as_nodata(tmp_path):
     masked = np.ma.masked_array(np.full((8, 8), 100, np.uint8), np.arange(64).reshape(8, 8) % 8 < 3)
     generate([masked], tmp_path / "a", Pipeline(T.Downscale(2), nodata=255))
-    assert [np.unique(side).tolist() for side in open_source(tmp_path / "a", mode=None)[0]] == [[100, 255]] * 2
+    assert [np.unique(side.data).tolist() for side in open_source(tmp_path / "a", mode=None)[0]] == [[100, 255]] * 2
     with pytest.raises(ImageError, match=r"masked array of uint8.*nodata"):
         generate([masked], tmp_path / "b", Pipeline(T.Downscale(2)))
 

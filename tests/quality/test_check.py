@@ -208,7 +208,7 @@ def test_other_ways_to_give_pairs(tmp_path):
     assert faults(check(hr / "0.png", lr / "1.png")) == {"scene": ["0.png"]}
     (lr / "1.png").unlink()
     assert "lr/1.png" in as_text(check(tmp_path / "pairs.txt"))
-    with pytest.raises(ValueError, match="Give the LR images too"):
+    with pytest.raises(ValueError, match="give the LR images too"):
         check(hr)
 
 

@@ -191,3 +191,15 @@ def test_deep_pictures_fit_beside_bytes_and_a_damaged_one_is_passed_over(tmp_pat
     recipe = srdata.fit_recipe(tmp_path, hr=clean(), scale=2, white_level=4095)
     assert recipe.white_level is None and recipe.transforms[-1].sigma == pytest.approx(7, rel=0.15)
     assert "cut.png" in caplog.text
+
+
+def test_strong_noise_on_busy_scenes_is_not_put_down_to_their_texture(reference_data):
+    """Each reading might be only an upper bound, so the weakest noise would otherwise explain them all."""
+    scenes = srdata.open_source(reference_data / "urban")[:16:2]
+    sigmas = np.linspace(2, 13, len(scenes)).tolist()
+    made = (
+        srdata.Pipeline([T.GaussianBlur(1), T.Downscale(2), T.GaussianNoise(sigma)], seed=0)(scene, index=0).lr
+        for scene, sigma in zip(scenes, sigmas, strict=True)
+    )
+    low, high = read_noise([read_picture("", lr, FitLevels(None, None)).noise for lr in made]).sigma
+    assert low < 3 and high == pytest.approx(13, rel=0.15)

@@ -62,7 +62,7 @@ def test_an_overlay_is_gray_only_where_the_pair_agrees():
 
 
 def test_a_page_never_replaces_another_kind_of_file(tmp_path):
-    with pytest.raises(ValueError, match=r"such as report\.html"):
+    with pytest.raises(ValueError, match=r"ending in \.html"):
         check_page_path(tmp_path / "0001.png")
     with pytest.raises(FileNotFoundError, match="no folder"):
         check_page_path(tmp_path / "missing" / "page.html")

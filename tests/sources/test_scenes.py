@@ -47,13 +47,13 @@ def small_files_are_large(monkeypatch):
 @pytest.fixture
 def windows(monkeypatch):
     """The size of each window that is read from a TIFF."""
-    sizes, read = [], tiff_tiles.Tiles.read
+    sizes, read = [], tiff_tiles.TiffTiles.read
 
     def noting(tiles, file, rows, columns):
         sizes.append((rows.stop - rows.start, columns.stop - columns.start))
         return read(tiles, file, rows, columns)
 
-    monkeypatch.setattr(tiff_tiles.Tiles, "read", noting)
+    monkeypatch.setattr(tiff_tiles.TiffTiles, "read", noting)
     monkeypatch.setattr(tifffile.TiffPage, "asarray", None)  # which would decode a whole page
     return sizes
 

@@ -15,6 +15,7 @@ from srdata._quality.measures.edges import Edges
 _WIDEST = 2.1  # pixels. A wider edge does not fit the window in which it is measured
 _LEAST_BLUR, _MOST_BLUR = 0.4, 40  # HR pixels. Clean photographs differ by the least among themselves
 _SCATTER = 0.04, 0.04  # of the width between scenes: in LR pixels, and as a share of it
+_CAUTION = 0.4  # against a range. That scatter is ample, and a network suffers more from a range that is too narrow
 _CLEAR_HALO = 0.1  # the overshoot beyond the made pictures' that other scenes would hardly give
 _MOST_AMOUNT = 4.0
 
@@ -96,7 +97,7 @@ def _blur_span(real: np.ndarray, blurs: np.ndarray, widths: np.ndarray, scale: f
     rising = np.maximum.accumulate(widths) + 1e-4 * blurs
     expected = np.sqrt(np.interp(grid**2, blurs**2, np.square(rising)))
     scatter = np.hypot(_SCATTER[0] + 0.05 / scale, _SCATTER[1] * real[:, None])
-    span = fit_span(grid, (1 + ((real[:, None] - expected) / scatter) ** 2 / 4) ** -2.5 + 1e-3)
+    span = fit_span(grid, (1 + ((real[:, None] - expected) / scatter) ** 2 / 4) ** -2.5 + 1e-3, _CAUTION)
     if span.low < span.high:
         return span
     # The made pictures were summed up by `typical`, so the real ones must be too, or their skew would count as blur.

@@ -16,6 +16,7 @@ _FINEST_GRAIN = 0.45  # pixels. Anything finer is hardly to be told from white n
 _LEAST_GROWTH = 0.25
 _DECISIVE = 5.0  # a logarithm of odds
 _ERROR = 0.05  # of one picture's sigma, as a share
+_TEXTURE = 2.5  # levels of 255 that the finest texture of a scene usually adds to a reading, if it adds any
 _ROUNDS = 2
 _CLOSE = 0.15  # a share of the variance. So small a correction needs no second round
 _IN_LUMA, _IN_CHROMA = math.sqrt(LUMA_SHARE), math.sqrt(CHROMA_SHARE)
@@ -117,14 +118,16 @@ def _span(
     logs = np.log(SIGMAS)
     distances = (logs[:, None] - logs) / _ERROR
     spread = (1 + distances**2 / 4) ** -2.5
+    excess = SIGMAS**2 - SIGMAS[:, None] ** 2  # the variance that texture would have added, by true sigma and reading
+    with_texture = (excess >= 0) / (1 + np.abs(excess) / _TEXTURE**2) ** 2
     rows = []
     for plane, gain in zip(planes, gains or [1.0] * len(planes), strict=True):
         likelihood = plane.likelihood(grain, growth)
         row = (spread * np.exp((likelihood - likelihood.max()) / 2)).max(axis=1)
-        # Where even the plainest blocks hold texture, the reading may be no more than an upper bound.
+        # Where even the plainest blocks hold texture, a few levels of the reading may be that.
         texture = plane.texture(grain, plane.sigma(grain, growth))
         doubt = float(np.clip(0.2 * math.log(texture + 1e-9), 0.004, 0.6))
-        row = (1 - doubt) * row + doubt * np.maximum.accumulate(row[::-1])[::-1] + 0.002
+        row = (1 - doubt) * row + doubt * (with_texture * row).max(axis=1) + 0.002
         rows.append(np.interp(SIGMAS * gain, SIGMAS, row))
     return fit_span(SIGMAS, np.array(rows))
 

@@ -35,7 +35,7 @@ class FittedRange(NamedTuple):
         return low if low == high else (low, high)
 
 
-def fit_span(values: np.ndarray, likelihoods: np.ndarray) -> FittedRange:
+def fit_span(values: np.ndarray, likelihoods: np.ndarray, caution: float = 1.0) -> FittedRange:
     """The even distribution that explains the pictures best. `likelihoods` has a row for each, over rising `values`."""
     widths = np.gradient(values)
     sums = np.pad(np.cumsum(likelihoods * widths, axis=1), [(0, 0), (1, 0)])
@@ -44,7 +44,7 @@ def fit_span(values: np.ndarray, likelihoods: np.ndarray) -> FittedRange:
     scores = np.zeros(len(first))
     for row in sums:
         scores += np.log((row[last + 1] - row[first]) / (lengths[last + 1] - lengths[first]) + 1e-12)
-    scores -= (first != last) * (_PRICE + _PRICE_FOR_EACH * len(likelihoods))
+    scores -= (first != last) * caution * (_PRICE + _PRICE_FOR_EACH * len(likelihoods))
     best = np.argmax(scores > scores.max() - 0.02)  # of equal ones, the lowest
     return FittedRange(float(values[first[best]]), float(values[last[best]]))
 
