@@ -16,6 +16,7 @@ from tests.quality.pictures import leaves
 from tests.quality.test_camera_commands import run
 
 SIZE = (192, 192)
+SHARPENED = [T.GaussianBlur(1.2), T.Downscale(2), T.UnsharpMask(1, 1.3)]
 
 
 def clean():
@@ -65,9 +66,16 @@ def test_clean_pictures_give_bicubic():
 
 
 @pytest.mark.slow
-def test_halos_are_found():
-    pictures = real([T.GaussianBlur(1.2), T.Downscale(2), T.UnsharpMask(1, 1.3)])
-    blur, _, sharpening, *_ = srdata.fit_recipe(pictures, hr=clean(), scale=2).transforms
+def test_busy_scenes_do_not_pass_for_coarse_noise():
+    recipe = srdata.fit_recipe(real(SHARPENED), hr=clean(), scale=2)
+    assert list(map(type, recipe.transforms)) == list(map(type, SHARPENED))
+
+
+@pytest.mark.slow
+def test_halos_are_found(reference_data):
+    scenes, photos = (srdata.open_source(reference_data / folder)[::2] for folder in ("urban", "photos"))
+    pictures = [srdata.Pipeline(SHARPENED)(scene).lr for scene in scenes]
+    blur, _, sharpening, *_ = srdata.fit_recipe(pictures, hr=photos, scale=2).transforms
     assert blur.sigma == pytest.approx(1.2, rel=0.15) and sharpening.amount == pytest.approx(1, rel=0.3)
 
 

@@ -17,6 +17,7 @@ _LEAST_BLUR, _MOST_BLUR = 0.4, 40  # HR pixels. Clean photographs differ by the 
 _SCATTER = 0.04, 0.04  # of the width between scenes: in LR pixels, and as a share of it
 _CAUTION = 0.4  # against a range. That scatter is ample, and a network suffers more from a range that is too narrow
 _CLEAR_HALO = 0.1  # the overshoot beyond the made pictures' that other scenes would hardly give
+_SAME_HALO, _MOST_ROUNDS = 0.008, 5
 _MOST_AMOUNT = 4.0
 
 
@@ -70,9 +71,11 @@ def fit_optics(readings: Sequence[MeasuredPicture], simulator: Simulator, rest: 
     if excess < _CLEAR_HALO + np.std(real[:, 1]) / np.sqrt(len(real)):
         return optics
     tried = [(0.0, excess)]
-    amount = 5 * excess
-    for _ in range(2):  # the secant method
+    amount = 3.5 * excess
+    for _ in range(_MOST_ROUNDS):  # the secant method
         optics, excess = with_blur(optics._replace(amount=amount))
+        if abs(excess) < _SAME_HALO:
+            break
         tried.append((amount, excess))
         (before, excess_before) = tried[-2]
         slope = (excess_before - excess) / (amount - before) if amount != before else 0.2

@@ -16,7 +16,9 @@ _FINEST_GRAIN = 0.45  # pixels. Anything finer is hardly to be told from white n
 _LEAST_GROWTH = 0.25
 _DECISIVE = 5.0  # a logarithm of odds
 _ERROR = 0.05  # of one picture's sigma, as a share
-_TEXTURE = 2.5  # levels of 255 that the finest texture of a scene usually adds to a reading, if it adds any
+# What may pass for noise in a scene: so many levels of 255, and this share of the energy of its broader texture.
+_FINEST_TEXTURE, _FINE_SHARE = 2.0, 0.05
+_TELLING_SHARE = 0.15  # of the pictures
 _ROUNDS = 2
 _CLOSE = 0.15  # a share of the variance. So small a correction needs no second round
 _IN_LUMA, _IN_CHROMA = math.sqrt(LUMA_SHARE), math.sqrt(CHROMA_SHARE)
@@ -98,7 +100,12 @@ def match_noise(model: NoiseModel, simulate: Callable[[NoiseModel], Sequence[Noi
 def shared_grain(planes: Sequence[PlaneNoise]) -> float:
     """Texture makes grain seem coarser, so the pictures with the finer grain are believed."""
     grain = float(np.quantile([plane.grain for plane in planes], 0.35))
-    return round(grain, 2) if grain >= _FINEST_GRAIN else 0.0
+    if grain < _FINEST_GRAIN:
+        return 0.0
+    # Busy scenes pass for coarse noise all over. That is shown by the plainer ones among them, which have none.
+    grain = round(grain, 2)
+    sigmas = np.array([plane.most_sigma(grain) for plane in planes])
+    return 0.0 if np.mean(sigmas < np.median(sigmas) / 10) >= _TELLING_SHARE else grain
 
 
 def _shared_growth(planes: Sequence[PlaneNoise], grain: float) -> float:
@@ -119,14 +126,16 @@ def _span(
     distances = (logs[:, None] - logs) / _ERROR
     spread = (1 + distances**2 / 4) ** -2.5
     excess = SIGMAS**2 - SIGMAS[:, None] ** 2  # the variance that texture would have added, by true sigma and reading
-    with_texture = (excess >= 0) / (1 + np.abs(excess) / _TEXTURE**2) ** 2
     rows = []
     for plane, gain in zip(planes, gains or [1.0] * len(planes), strict=True):
         likelihood = plane.likelihood(grain, growth)
         row = (spread * np.exp((likelihood - likelihood.max()) / 2)).max(axis=1)
-        # Where even the plainest blocks hold texture, a few levels of the reading may be that.
-        texture = plane.texture(grain, plane.sigma(grain, growth))
+        # Where even the plainest blocks hold texture, part of the reading may be that, but only as much as it has.
+        sigma = plane.sigma(grain, growth)
+        texture = plane.texture(grain, sigma)
         doubt = float(np.clip(0.2 * math.log(texture + 1e-9), 0.004, 0.6))
+        usual = _FINEST_TEXTURE**2 + _FINE_SHARE * texture * (sigma**2 + 0.3)
+        with_texture = (excess >= 0) / (1 + np.abs(excess) / usual) ** 2
         row = (1 - doubt) * row + doubt * (with_texture * row).max(axis=1) + 0.002
         rows.append(np.interp(SIGMAS * gain, SIGMAS, row))
     return fit_span(SIGMAS, np.array(rows))
