@@ -9,7 +9,7 @@ from srdata._base.arrays import as_image
 from srdata._base.errors import ImageError
 from srdata._base.limits import MAX_FRAMES
 from srdata._base.nodata import is_masked
-from srdata._base.windowed import as_windowed, is_chunked
+from srdata._base.windowed import Windowed, as_windowed, is_chunked
 
 
 class Frames:
@@ -39,6 +39,9 @@ class Frames:
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return np.stack([np.asarray(frame) for frame in self._frames], dtype=dtype)
+
+
+Pixels = np.ndarray | Windowed | Frames  # an image, a clip or a volume, in any form that the engine reads
 
 
 def is_clip(image: Any) -> bool:
