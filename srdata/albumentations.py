@@ -99,7 +99,7 @@ class PairTransform(A.BasicTransform):
         self._additional_targets.update(additional_targets)
 
 
-def _neighbours(transform: PairTransform, also_earlier: bool) -> list[Any]:
+def _neighbours(transform: PairTransform, also_earlier: bool) -> list["A.BasicTransform"]:
     """The transforms that may get both images, in the outermost Compose that is running this one.
 
     A transform is never told what holds it, so this has to be read from the calls in progress.
@@ -118,7 +118,7 @@ def _neighbours(transform: PairTransform, also_earlier: bool) -> list[Any]:
     return neighbours
 
 
-def _check_neighbour(transform: Any) -> None:
+def _check_neighbour(transform: "A.BasicTransform | A.BaseCompose") -> None:
     name = type(transform).__name__
     if isinstance(transform, PairTransform) or type(transform) is A.NoOp:
         return
@@ -133,7 +133,7 @@ def _check_neighbour(transform: Any) -> None:
         )
 
 
-def _leaves(transform: Any) -> Iterator[Any]:
+def _leaves(transform: "A.BasicTransform | A.BaseCompose") -> Iterator["A.BasicTransform"]:
     if isinstance(transform, A.BaseCompose):
         for member in transform.transforms:
             yield from _leaves(member)
@@ -161,7 +161,14 @@ class Degrade(Transform):
 
     _has_own_trial = True
 
-    def __init__(self, transform: Any, *, on: str = "lr", allow_shift: bool = False, name: str | None = None) -> None:
+    def __init__(
+        self,
+        transform: "A.BasicTransform | A.BaseCompose",
+        *,
+        on: str = "lr",
+        allow_shift: bool = False,
+        name: str | None = None,
+    ) -> None:
         if not isinstance(transform, (A.BasicTransform, A.BaseCompose)):
             raise TypeError(f"Degrade: transform is {checks.brief(transform)}. Give one such as A.ISONoise(p=1).")
         self._transform = copy.deepcopy(transform)
@@ -181,14 +188,16 @@ class Degrade(Transform):
         return f"Degrade({self._transform!r}{'' if self._step.on == 'lr' else f', on={self._step.on!r}'})"
 
 
-def _run(transform: Any, image: np.ndarray, seed: int, force_apply: bool = False) -> np.ndarray:
+def _run(
+    transform: "A.BasicTransform | A.BaseCompose", image: np.ndarray, seed: int, force_apply: bool = False
+) -> np.ndarray:
     transform = copy.deepcopy(transform)  # it holds its random state, and threads share a pipeline
     # set_random_seed would give every member of a composition the same stream.
     transform.set_random_state(np.random.default_rng(seed), random.Random(seed))
     return transform(image=image, force_apply=force_apply)["image"]
 
 
-def _check_pixel_level(transform: Any) -> None:
+def _check_pixel_level(transform: "A.BasicTransform | A.BaseCompose") -> None:
     name = type(transform).__name__
     remedy = "Use one of srdata.transforms, which stay aligned. If the move is wanted, give Degrade allow_shift=True."
     # Dropouts and Lambda count as spatial only because they also take masks.

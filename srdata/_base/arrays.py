@@ -105,7 +105,7 @@ def as_signed(image: np.ndarray) -> np.ndarray:
     return (image ^ np.uint16(0x8000)).view(INT16)
 
 
-def _to_array(image: Any, name: str) -> np.ndarray:
+def _to_array(image: object, name: str) -> np.ndarray:
     pillow = sys.modules.get("PIL.Image")
     if pillow is not None and isinstance(image, pillow.Image):
         return stored_pixels(_as_its_file(image), name)

@@ -29,7 +29,7 @@ def is_integer(value: Any) -> bool:
     return isinstance(value.item() if getattr(value, "ndim", None) == 0 else value, numbers.Integral)
 
 
-def parse_element(element: Any, name: str = "An element", is_integer: Callable[[Any], bool] = is_integer) -> Element:
+def parse_element(element: object, name: str = "An element", is_integer: Callable[[Any], bool] = is_integer) -> Element:
     """Tell the parts of an element apart. Errors call it `name`."""
     if isinstance(element, Mapping):
         others = dict(element)

@@ -111,7 +111,7 @@ def with_channels(image: Any) -> Any:
     return image[..., np.newaxis] if image.ndim == 2 else image
 
 
-def slabs(image: Any) -> Iterator[np.ndarray]:
+def slabs(image: np.ndarray | Windowed) -> Iterator[np.ndarray]:
     """All values in C order, as contiguous arrays of which each fits in memory."""
     if not isinstance(image, Windowed):
         yield np.ascontiguousarray(image)
@@ -122,14 +122,14 @@ def slabs(image: Any) -> Iterator[np.ndarray]:
         yield np.ascontiguousarray(image.read(slice(start, start + step)))
 
 
-def middle_of(image: Any, side: int) -> np.ndarray:
+def middle_of(image: np.ndarray | Windowed, side: int) -> np.ndarray:
     """At most a square of this side from the middle of an image, or of a volume's middle slice."""
     image = image[len(image) // 2] if image.ndim == 4 else image
     rows, columns = (slice(max((length - side) // 2, 0), (length + side) // 2) for length in image.shape[:2])
     return np.asarray(image[rows, columns])
 
 
-def is_chunked(array: Any) -> bool:
+def is_chunked(array: object) -> bool:
     """Whether it is an array that is worth slicing before it is read, as those of zarr, h5py, dask and nibabel are."""
     if isinstance(array, (np.ndarray, np.generic)) or not all(
         hasattr(array, name) for name in ("shape", "__getitem__")

@@ -48,7 +48,7 @@ def make_batch(batcher: "Batcher", keys: Keys, delivery: Delivery, allocate: All
 
 
 class Batcher:
-    def __init__(self, source: Any, pipeline: Pipeline | None, options: Options) -> None:
+    def __init__(self, source: object, pipeline: Pipeline | None, options: Options) -> None:
         self.options = options
         self._patching = check_patching(options.patches, options.skip_flat, options.small, options.min_valid)
         self._skips = check_unreadable(options.unreadable) == "skip"

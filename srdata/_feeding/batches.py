@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
-from typing import Any
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from srdata._base.errors import require
 from srdata._feeding.batch_memory import BatchMemory
@@ -45,7 +45,7 @@ def batches(
     small: str = "error",
     unreadable: str = "error",
     value_range: tuple[float, float] | None = None,
-    dtype: Any = np.float32,
+    dtype: DTypeLike = np.float32,
     memory: float | None = None,
     check: bool = True,
     num_workers: int | None = None,

@@ -1,11 +1,13 @@
 """Drawing a patch again, until it has enough detail and enough data."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from srdata._base.arrays import FLOAT32, detail
+from srdata._base.frames import Pixels
 from srdata._base.nodata import is_masked, missing_in, with_nans
 from srdata._base.notices import Notice
 from srdata._base.windowed import Windowed
@@ -29,7 +31,7 @@ _ALL_EMPTY = Notice(
 )
 
 
-def chosen_patch(draw: Draw, images: Any, patching: Patching, origin: VisitOrigin) -> tuple[Plan, int]:
+def chosen_patch(draw: Draw, images: Sequence[Pixels], patching: Patching, origin: VisitOrigin) -> tuple[Plan, int]:
     """Its plan, with the source's percentiles if it needs them; and how many patches were passed over."""
     least_valid, least_detail = patching.min_valid or 0, patching.skip_flat or 0
     tries = _MOST_TRIES_FOR_DATA if least_valid else _MOST_TRIES

@@ -62,7 +62,7 @@ class Delivery(NamedTuple):
         return values
 
 
-def check_dtype(dtype: Any, framework: str, value_range: Any = None) -> Delivery:
+def check_dtype(dtype: object, framework: str, value_range: object = None) -> Delivery:
     """A loader's `dtype`, which may be a name, or NumPy's or a framework's own."""
     name = str(getattr(dtype, "__name__", None) or getattr(dtype, "name", dtype)).removeprefix("torch.")
     if name not in DTYPES:
@@ -90,7 +90,7 @@ def adopted(arrays: Arrays, adopt: Callable[[np.ndarray, bool], Any]) -> Batch:
     return {name: _adopted(value, name in arrays.scaled, adopt) for name, value in arrays.items()}
 
 
-def _adopted(value: Any, is_scaled: bool, adopt: Callable[[np.ndarray, bool], Any]) -> Any:
+def _adopted(value: object, is_scaled: bool, adopt: Callable[[np.ndarray, bool], Any]) -> Any:
     if isinstance(value, _Ragged):
         return [adopt(each, is_scaled) for each in value]
     if isinstance(value, dict):

@@ -11,6 +11,7 @@ import numpy as np
 from srdata._base.arrays import pil_declares_alpha
 from srdata._base.entries import Element
 from srdata._base.errors import ImageError
+from srdata._base.frames import Pixels
 from srdata._feeding.delivery import NO_INDEX
 from srdata._feeding.fields import Fields
 from srdata._feeding.inputs import Inputs, Patching, VisitOrigin, named_error
@@ -54,7 +55,7 @@ def inputs_of(elements: Sequence[Element], pipeline: Pipeline, fields: Fields | 
     )
 
 
-def _images(element: Element, pipeline: Pipeline) -> list[Any]:
+def _images(element: Element, pipeline: Pipeline) -> list[Pixels]:
     sides = [_read_as_rgb(side) if isinstance(side, _PATHS) else side for side in (element.hr, element.lr)]
     try:
         return sources_for(pipeline, *sides)
@@ -67,7 +68,7 @@ def _read_as_rgb(path: str | os.PathLike[str]) -> np.ndarray:
         return decode_as_rgb(file, os.fspath(path))
 
 
-def _column(element: Element, fields: Fields | None, name: str) -> Any:
+def _column(element: Element, fields: Fields | None, name: str) -> Pixels:
     if fields is None or element.others.get(name) is None:
         raise ValueError(f"The element has no {name}. Give a dict with that key, or leave it out of masks and guides.")
     return as_labels(element.others[name], name, fields.kinds[name])

@@ -9,6 +9,7 @@ from srdata._base import checks
 from srdata._base.arrays import FLOAT32, UINT8, UINT16, WHITE
 from srdata._base.entries import OF_EVERY_BATCH, OF_THE_PLAN, UNLESS_STORED
 from srdata._base.errors import suggestion
+from srdata._base.frames import Pixels
 from srdata._base.levels import Levels
 from srdata._base.limits import STAND_IN_SIDE
 from srdata._cpu.delivery import Form
@@ -142,7 +143,7 @@ def _has_channels(plan: Plan, companion: np.ndarray) -> bool:
     return companion.ndim == 3 + bool(ledger_of(plan).hr_frames.length)
 
 
-def _layer(plan: Plan, name: str, array: Any, is_mask: bool) -> Layer:
+def _layer(plan: Plan, name: str, array: Pixels, is_mask: bool) -> Layer:
     pixels = follow(plan, name, array, is_mask)
     has_channels = _has_channels(plan, pixels)
     if is_mask:
@@ -153,7 +154,7 @@ def _layer(plan: Plan, name: str, array: Any, is_mask: bool) -> Layer:
     )
 
 
-def valid_field(plan: Plan, images: list[Any], stored: Any) -> np.ndarray:
+def valid_field(plan: Plan, images: list[Pixels], stored: Pixels | None) -> np.ndarray:
     """True where the pair has data. A source's own mask of that name keeps its size and dtype, and gets 0 elsewhere."""
     valid = valid_of(plan, images)
     if stored is None:
@@ -183,7 +184,7 @@ def _full_range(pixels: PixelFormat) -> Levels:
     return Levels(pixels.lowest, WHITE[pixels.dtype])
 
 
-def _unsharpened(plan: Plan, images: list[Any]) -> np.ndarray:
+def _unsharpened(plan: Plan, images: list[Pixels]) -> np.ndarray:
     """LR keeps only those steps without which the two would not be a pair."""
 
     def kept(target: str, step: Step) -> Step | None:
@@ -193,7 +194,7 @@ def _unsharpened(plan: Plan, images: list[Any]) -> np.ndarray:
     return _hr_of(rewritten(plan, kept, np.inf), images)
 
 
-def _hr_of(plan: Plan, images: list[Any]) -> np.ndarray:
+def _hr_of(plan: Plan, images: list[Pixels]) -> np.ndarray:
     hr = np.empty(plan.hr_shape, plan.dtype)
     with Rows() as rows:
         rows.fill([plan]).run([images], [None], [(hr.ctypes.data, 0)], Form())

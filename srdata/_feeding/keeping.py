@@ -222,7 +222,7 @@ def read_only(arrays: Arrays) -> Arrays:
     return views
 
 
-def can_be_kept(image: Any) -> bool:
+def can_be_kept(image: object) -> bool:
     """Not what is read by the window, and not a file that is mapped on its own, which takes up a descriptor."""
     if type(image) is not np.ndarray:
         return False

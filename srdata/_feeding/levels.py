@@ -8,6 +8,7 @@ import numpy as np
 
 from srdata._base.arrays import UINT16
 from srdata._base.errors import ImageError
+from srdata._base.frames import Pixels
 from srdata._base.levels import thinned
 from srdata._base.nodata import missing_in
 from srdata._images.decoding import Facts
@@ -68,7 +69,7 @@ def _may_exceed(pipeline: Pipeline, dtypes: list[np.dtype]) -> bool:
     return has_levels or any(dtype.kind == "f" for dtype in dtypes)
 
 
-def _without(image: Any, nodata: float | None) -> Any:
+def _without(image: Pixels, nodata: float | None) -> Pixels:
     """Enough of an image to judge it by, with that value masked."""
     return image if nodata is None else np.ma.masked_where(missing_in(part := thinned(image), nodata), part)
 

@@ -37,7 +37,7 @@ class Options(NamedTuple):
         return cls(**{name: arguments[name] for name in cls._fields if name in arguments})
 
 
-def check_keys(keys: Any, entries: Sequence[str]) -> dict[str, str]:
+def check_keys(keys: object, entries: Sequence[str]) -> dict[str, str]:
     """The new name of each entry that gets one."""
     if keys is None:
         return {}

@@ -20,7 +20,7 @@ from srdata._sources.open import as_source
 Prepare = Callable[[Component], Component]  # applies the options that change a source or a pipeline
 
 
-def schedule_of(source: Any, pipeline: Pipeline | None, options: Options, prepare: Prepare) -> "Schedule":
+def schedule_of(source: object, pipeline: Pipeline | None, options: Options, prepare: Prepare) -> "Schedule":
     """From the first two arguments of a loader."""
     if isinstance(source, Stages):
         if pipeline is not None or options.batch_size != 1 or options.repeats != 1:

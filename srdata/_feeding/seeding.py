@@ -9,7 +9,7 @@ from srdata._base import checks
 from srdata._pipeline.pipeline import Pipeline, is_random, with_settings
 
 
-def check_pipeline(pipeline: Any) -> Pipeline:
+def check_pipeline(pipeline: object) -> Pipeline:
     if not isinstance(pipeline, Pipeline):
         raise TypeError(f"pipeline is {checks.brief(pipeline)}. Give a Pipeline: srdata.Pipeline([...], seed=0).")
     return pipeline
@@ -26,7 +26,7 @@ def index_from_pixels(image: Any) -> int:
     return zlib.crc32(np.ascontiguousarray(image[:]).data)
 
 
-def require_count(pipeline: Pipeline, what: str, count: Any, remedies: str) -> None:
+def require_count(pipeline: Pipeline, what: str, count: object, remedies: str) -> None:
     """Refuse an unknown `epoch` or `index` where the draws depend on it."""
     if count is None and pipeline.seed is not None and is_random(pipeline):
         repeated = "epoch" if what == "epoch" else "sample"

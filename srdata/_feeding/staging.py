@@ -5,13 +5,13 @@ So a sample's values never depend on its batch-mates.
 """
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from srdata._base.arrays import FLOAT32, WHITE, Floats1
-from srdata._base.frames import Frames
+from srdata._base.frames import Frames, Pixels
 from srdata._base.limits import max_pixels
 from srdata._base.nodata import is_masked, valid_values, with_nans
 from srdata._base.notices import Tell
@@ -159,7 +159,9 @@ def _add_windows(rows: Rows, sample: DeviceSample, images: Any, tell: Tell | Non
     return is_lacking
 
 
-def _run_host_part(rows: Rows, sample: DeviceSample, images: Any, tell: Tell | None, made: np.ndarray) -> int:
+def _run_host_part(
+    rows: Rows, sample: DeviceSample, images: Sequence[Pixels], tell: Tell | None, made: np.ndarray
+) -> int:
     listed = Flat()
     first = rows.list_sources(images, tell, listed)
     work = sample.graphs, rows.drawn(rows.place), listed, first, tell is not None

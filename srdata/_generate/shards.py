@@ -6,7 +6,7 @@ import math
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from srdata._base import checks
 from srdata._base.files import locked, try_lock
@@ -29,7 +29,7 @@ class Shard(NamedTuple):
         return "the whole dataset" if self.total == 1 else f"shard {self.number}/{self.total}"
 
 
-def check_shard(shard: Any) -> Shard:
+def check_shard(shard: object) -> Shard:
     """N/N is 0/N, since job arrays count from 0 or from 1."""
     if shard is None:
         return Shard(0, 1)

@@ -12,7 +12,7 @@ import numpy as np
 from srdata._base import checks
 from srdata._base.arrays import check_shape
 from srdata._base.errors import ImageError, SetupError, Unreachable
-from srdata._base.frames import size_of, with_size
+from srdata._base.frames import Pixels, size_of, with_size
 from srdata._base.limits import check_block, check_pixels
 from srdata._base.nodata import missing_in
 from srdata._base.notices import Notice
@@ -104,7 +104,7 @@ class Reopening(NamedTuple):
     version: Hashable
 
 
-def check_read_options(mode: Any, pages: Any = None) -> ReadOptions:
+def check_read_options(mode: object, pages: object = None) -> ReadOptions:
     return ReadOptions(modes.check_mode(mode), None if pages is None else checks.one_of("pages", pages, PAGES))
 
 
@@ -205,7 +205,7 @@ def _windowed(stored: Stored, name: str, reopening: Reopening) -> Windowed:
     return Windowed(shape, stored.dtype, read, parts.chunks, reopening.version)
 
 
-def in_memory(pixels: Any) -> np.ndarray:
+def in_memory(pixels: Pixels) -> np.ndarray:
     """Pixels that are `Windowed` or mapped from a file, as an array of the caller's own. Others stay as they are."""
     if isinstance(pixels, Windowed):
         return np.require(pixels.read(), requirements=("C_CONTIGUOUS", "WRITEABLE", "OWNDATA"))
@@ -221,7 +221,7 @@ def as_array(picture: Picture) -> np.ndarray:
     return np.ma.MaskedArray(pixels, missing_in(pixels, nodata), fill_value=nodata)
 
 
-def _is_mapped(image: Any) -> bool:
+def _is_mapped(image: object) -> bool:
     while type(image) is np.ndarray:
         image = image.base
     return isinstance(image, np.memmap)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from srdata._base import checks
 from srdata._base.arrays import as_image, image_dtype
@@ -62,7 +63,7 @@ def read_image(
         return _with_warnings(decode(file, os.fspath(path), reading), os.fspath(path), mode)
 
 
-def write_image(path: str | os.PathLike[str], image: Any) -> None:
+def write_image(path: str | os.PathLike[str], image: ArrayLike) -> None:
     """Write an array or PIL image in the format that the extension names. No reader ever sees half a file.
 
     Every format but JPEG is written losslessly. An image that the format cannot hold, such as floats in a PNG, is
@@ -117,7 +118,7 @@ def can_hold(suffix: str, header: Header, notes: Notes = _NO_NOTES) -> bool:
     return WRITTEN[suffix.lower()].cannot_hold(*header, notes) is None
 
 
-def as_path(name: str, value: Any) -> Path:
+def as_path(name: str, value: object) -> Path:
     if not isinstance(value, (str, os.PathLike)):
         raise TypeError(f"{name} is of type {type(value).__name__}. Give a path, as a str or a pathlib.Path.")
     if isinstance(value, str) and is_url(value):

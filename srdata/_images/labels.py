@@ -12,6 +12,7 @@ from PIL import Image, ImageOps
 
 from srdata._base.arrays import FLOAT32, FLOAT64
 from srdata._base.errors import ImageError
+from srdata._base.frames import Pixels
 from srdata._base.limits import check_pixels
 from srdata._base.windowed import Windowed, is_chunked, slabs
 from srdata._images.decoding import Facts, Header, Picture, ReadOptions, Reopening, blaming, decode, in_memory, inspect
@@ -21,7 +22,7 @@ from srdata._images.formats.stored import CUT_SHORT, Unreadable
 _MOST_HEADER_BYTES = 4096
 
 
-def as_labels(value: Any, name: str, kind: str) -> Any:
+def as_labels(value: Any, name: str, kind: str) -> Pixels:
     """The array of a mask or guide, from an array, a PIL image, a path or a file's bytes."""
     if isinstance(value, (bytes, str, os.PathLike)):
         with io.BytesIO(value) if isinstance(value, bytes) else Path(value).open("rb") as file:

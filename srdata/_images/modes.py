@@ -1,7 +1,5 @@
 """What an image's channels are, and turning them into gray, RGB or RGBA."""
 
-from typing import Any
-
 import numpy as np
 
 from srdata._base import checks
@@ -21,7 +19,7 @@ ON_WHITE = Notice(
 BANDS_LEFT_OUT = Notice("Bands beyond the colours are left out of", "Give mode=None to keep them.")
 
 
-def check_mode(mode: Any) -> str | None:
+def check_mode(mode: object) -> str | None:
     return None if mode is None else checks.one_of("mode", mode, MODES)
 
 

@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Callable, Generator, Iterator
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -12,6 +12,9 @@ from srdata._base.limits import check_pixels
 from srdata._base.notices import Notice
 from srdata._base.pyav import converted, load_av, open_video
 from srdata._images.decoding import Facts, Header
+
+if TYPE_CHECKING:
+    import av
 
 VIDEO_SUFFIXES = frozenset(
     ".264 .265 .3gp .avi .flv .h264 .h265 .hevc .ivf .m2ts .m2v .m4v .mkv .mov .mp4 .mpeg .mpg .mts .mxf .nut .ogv .ts "
@@ -138,7 +141,9 @@ class Video:
                         raise ImageError(f"{self.name} is damaged at {frame.time or 0:.2f} s. {_REMEDY}")
                     yield frame
 
-    def _scan(self, container: Any, stream: Any) -> tuple[list[Any], list[Any], Any]:
+    def _scan(
+        self, container: "av.container.InputContainer", stream: "av.VideoStream"
+    ) -> tuple[list[Any], list[Any], Any]:
         """The times of the frames and of the keyframes, from their packets; and the last keyframe's packet."""
         times: list[int | None] = []
         keys: list[int | None] = []
@@ -159,7 +164,7 @@ class Video:
                 times += [packet.pts] * (not packet.is_discard and not _is_hidden(packet, stream.codec_context.name))
         declared = (container.duration or 0) / 1e6 + min(container.start_time or 0, 0) / 1e6
         if container.format.name == "avi":  # its duration is reckoned from the size of the file
-            declared = stream.frames * float(stream.time_base)
+            declared = stream.frames * float(stream.time_base or 0)
         if flaws or (end and end < declared - _SLACK - 1 / float(stream.average_rate or 25)):
             raise ImageError(f"{self.name} is cut short or damaged: it has {end:.2f} of {declared:.2f} s. {_REMEDY}")
         return times, keys, last_key
@@ -179,7 +184,13 @@ class Video:
                 reason = error.strerror or error
                 raise ImageError(f"{self.name} is damaged, cut short or no video ({reason}). {_REMEDY}") from None
 
-    def _pixels(self, reformatter: Any, frame: Any, number: int, matrix: str | None = None) -> np.ndarray:
+    def _pixels(
+        self,
+        reformatter: "av.video.reformatter.VideoReformatter",
+        frame: "av.VideoFrame",
+        number: int,
+        matrix: str | None = None,
+    ) -> np.ndarray:
         pixels = self._rgb(reformatter, frame, matrix or self.facts.matrix)
         if (pixels.shape, pixels.dtype) != self.facts.header:
             raise ImageError(
@@ -188,7 +199,9 @@ class Video:
             )
         return pixels
 
-    def _rgb(self, reformatter: Any, frame: Any, matrix: str | None) -> np.ndarray:
+    def _rgb(
+        self, reformatter: "av.video.reformatter.VideoReformatter", frame: "av.VideoFrame", matrix: str | None
+    ) -> np.ndarray:
         format = "rgb48le" if frame.format.components[0].bits > 8 else "rgb24"
         colours = MATRICES[matrix] if matrix and frame.colorspace == _UNTAGGED else None
         try:
@@ -201,7 +214,7 @@ class Video:
         return np.ascontiguousarray((pixels.swapaxes(0, 1) if is_swapped else pixels)[::down, ::across])
 
 
-def _size_in(keyframe: Any, stream: Any) -> tuple[int, int] | None:
+def _size_in(keyframe: "av.Packet", stream: "av.VideoStream") -> tuple[int, int] | None:
     """None for one that is damaged, which is named when it is read."""
     stream.codec_context.thread_count = 1
     with contextlib.suppress(load_av("Video").FFmpegError):
@@ -214,11 +227,11 @@ def _ascends(times: list[Any]) -> bool:
     return None in times or times == sorted(times)
 
 
-def _as_players_guess(frame: Any) -> str:
+def _as_players_guess(frame: "av.VideoFrame") -> str:
     return "bt709" if frame.width >= 1280 or frame.height > 576 else "bt601"
 
 
-def _turn_of(frame: Any) -> tuple[bool, int, int]:
+def _turn_of(frame: "av.VideoFrame") -> tuple[bool, int, int]:
     """Whether to swap the axes, and then the steps along rows and columns. PyAV's `rotation` hides a mirror."""
     stored = frame.side_data.get("DISPLAYMATRIX")
     if stored is None:
@@ -229,6 +242,6 @@ def _turn_of(frame: Any) -> tuple[bool, int, int]:
     return is_swapped, -1 if down < 0 else 1, -1 if across < 0 else 1
 
 
-def _is_hidden(packet: Any, codec: str) -> bool:
+def _is_hidden(packet: "av.Packet", codec: str) -> bool:
     """VP8 gives a reference frame that is never shown a packet of its own."""
     return codec == "vp8" and not memoryview(packet)[0] & 0x10

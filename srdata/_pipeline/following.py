@@ -5,6 +5,7 @@ from fractions import Fraction
 from typing import Any, NamedTuple, cast
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from srdata._base import checks
 from srdata._base.arrays import FLOAT32, FLOAT64, WHITE
@@ -26,7 +27,7 @@ class Companion(NamedTuple):
     is_mask: bool
 
 
-def companions(masks: Mapping[str, Any] | None, guides: Mapping[str, Any] | None) -> dict[str, Companion]:
+def companions(masks: Mapping[str, ArrayLike] | None, guides: Mapping[str, ArrayLike] | None) -> dict[str, Companion]:
     found: dict[str, Companion] = {}
     for option, given in (("masks", masks), ("guides", guides)):
         if not isinstance(given, (Mapping, type(None))):

@@ -5,9 +5,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from srdata._base.errors import ImageError
-from srdata._base.frames import Frames, as_clip, is_clip
+from srdata._base.frames import Frames, Pixels, as_clip, is_clip
 from srdata._base.notices import Tell, WarnOnce
 from srdata._base.pairs import pair_dtype
 from srdata._base.windowed import as_windowed, deepened
@@ -36,11 +37,11 @@ class Pair:
 
 def apply(
     plan: Plan,
-    image: Any,
-    lr: Any = None,
+    image: ArrayLike,
+    lr: ArrayLike | None = None,
     *,
-    masks: Mapping[str, Any] | None = None,
-    guides: Mapping[str, Any] | None = None,
+    masks: Mapping[str, ArrayLike] | None = None,
+    guides: Mapping[str, ArrayLike] | None = None,
 ) -> Pair:
     """Run a plan on the image, or ready-made pair, that it was drawn for. Only the pixels that it needs are read.
 
@@ -70,7 +71,7 @@ def as_sources(
     pair = _as_source(image, "image"), _as_source(lr, "lr")
     dtype = pair_dtype(pair[0].dtype, pair[1].dtype)
 
-    def deep(side: Any) -> Any:
+    def deep(side: Pixels) -> Pixels:
         if isinstance(side, Frames) and side.dtype != dtype:
             return Frames(list(map(deep, side)))
         return deepened(side, dtype, black_level, white_level)
@@ -78,11 +79,11 @@ def as_sources(
     return list(map(deep, pair))
 
 
-def _as_source(image: Any, name: str) -> Any:
+def _as_source(image: Any, name: str) -> Pixels:
     return as_clip(image, name) if is_clip(image) else as_windowed(image, name)
 
 
-def with_extras(pair: Pair, masks: Mapping[str, Any] | None, guides: Mapping[str, Any] | None) -> Pair:
+def with_extras(pair: Pair, masks: Mapping[str, ArrayLike] | None, guides: Mapping[str, ArrayLike] | None) -> Pair:
     if masks is None and guides is None:
         return pair
     extras = {name: follow(pair.plan, name, *companion) for name, companion in companions(masks, guides).items()}

@@ -12,8 +12,9 @@ import numpy as np
 
 from srdata._base.arrays import FLOAT32, INT16, UINT8, as_signed, as_unsigned
 from srdata._base.errors import ImageError
-from srdata._base.frames import Frames
+from srdata._base.frames import Frames, Pixels
 from srdata._base.nodata import valid_values
+from srdata._base.windowed import Windowed
 from srdata._plan.plan import Plan, ledger_of, rewritten
 from srdata._plan.script import LR, Origin
 from srdata._plan.step import Step
@@ -35,7 +36,7 @@ class Percentiles:
     def __reduce__(self) -> tuple[Any, ...]:
         return Percentiles, (self._likely,)
 
-    def put_in(self, plan: Plan, images: Sequence[Any]) -> Plan:
+    def put_in(self, plan: Plan, images: Sequence[Pixels]) -> Plan:
         """The plan with the levels of each Normalize that lacks them."""
         ledger = ledger_of(plan)
         if not any(isinstance(step, Normalize) and step.levels is None for _, step in ledger.steps):
@@ -49,7 +50,9 @@ class Percentiles:
         side = int(target == LR and origin.lr is not None)
         return dataclasses.replace(step, levels=self._levels(step, side, images[side], origin.pixels.nodata))
 
-    def _levels(self, step: Normalize, side: int, image: Any, nodata: float | None) -> tuple[tuple[float, ...], ...]:
+    def _levels(
+        self, step: Normalize, side: int, image: np.ndarray | Windowed, nodata: float | None
+    ) -> tuple[tuple[float, ...], ...]:
         keys = [(side, step.per_channel, each) for each in (step.low, step.high, 100)]
         with self._lock:
             if not all(key in self._known for key in keys):
@@ -66,7 +69,9 @@ class Percentiles:
         return tuple(low.tolist()), tuple(high.tolist())
 
 
-def percentiles_of(image: Any, percentiles: Sequence[float], nodata: float | None, *, per_channel: bool) -> np.ndarray:
+def percentiles_of(
+    image: np.ndarray | Windowed, percentiles: Sequence[float], nodata: float | None, *, per_channel: bool
+) -> np.ndarray:
     """A row for each percentile, as `np.percentile` gives it of the valid values; or 0 where there are none.
 
     The values at the ranks on either side are found digit by digit, from counts, so only a block is held at a time.

@@ -6,9 +6,11 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
 
 from srdata._base import checks
 from srdata._base.arrays import FLOAT32, INT16, UINT16, check_shape, image_dtype, pil_declares_alpha
+from srdata._base.frames import Pixels
 from srdata._base.levels import check_levels
 from srdata._base.limits import MAX_SIDE, STAND_IN_SIDE
 from srdata._base.notices import WarnOnce
@@ -120,13 +122,13 @@ class Pipeline:
 
     def __call__(
         self,
-        image: Any,
-        lr: Any = None,
+        image: ArrayLike,
+        lr: ArrayLike | None = None,
         *,
         index: int | None = None,
         epoch: int = 0,
-        masks: Mapping[str, Any] | None = None,
-        guides: Mapping[str, Any] | None = None,
+        masks: Mapping[str, ArrayLike] | None = None,
+        guides: Mapping[str, ArrayLike] | None = None,
     ) -> Pair:
         """Make a pair from an image, or from a ready-made `(hr, lr)`, whose sizes give the scale.
 
@@ -142,7 +144,7 @@ class Pipeline:
     def plan(
         self,
         shape: Sequence[int],
-        dtype: Any = np.uint8,
+        dtype: DTypeLike = np.uint8,
         *,
         index: int | None = None,
         epoch: int = 0,
@@ -199,7 +201,7 @@ class Pipeline:
         self,
         shape: tuple[int, ...],
         dtype: np.dtype,
-        lr_shape: Any,
+        lr_shape: tuple[int, ...] | None,
         key: int,
         variant: Variant,
         has_alpha: bool = False,
@@ -226,7 +228,7 @@ class Pipeline:
             self._tried.add((channels, dtype, has_lr))
 
     def _rehearse(
-        self, shape: tuple[int, ...], dtype: np.dtype, lr_shape: Any, variant: Variant = _USUAL
+        self, shape: tuple[int, ...], dtype: np.dtype, lr_shape: tuple[int, ...] | None, variant: Variant = _USUAL
     ) -> list[tuple[Rehearsal, Plan]]:
         return self._rehearsals(self._draw(shape, dtype, lr_shape, 0, variant))
 
@@ -259,7 +261,12 @@ def _epoch_key(seed: int, epoch: int) -> int:
 
 @functools.lru_cache(maxsize=4096)
 def _setup(
-    shape: tuple[int, ...], dtype: np.dtype, lr_shape: Any, multiple: int, tolerance: float, *values: Any
+    shape: tuple[int, ...],
+    dtype: np.dtype,
+    lr_shape: tuple[int, ...] | None,
+    multiple: int,
+    tolerance: float,
+    *values: Any,
 ) -> Marshalled:
     """`values` are the pipeline's levels, its alpha and its no-data."""
     origin = origin_of(shape, pixel_format(extent_of(shape).channels, dtype, *values), lr_shape)
@@ -290,7 +297,7 @@ def key_of(pipeline: Pipeline, index: int | None, epoch: int) -> int:
     return pipeline._key(index, epoch)
 
 
-def sources_for(pipeline: Pipeline, image: Any, lr: Any) -> list[Any]:
+def sources_for(pipeline: Pipeline, image: Any, lr: Any) -> list[Pixels]:
     """`as_sources`, for images that come one by one, and have not been looked at before."""
     sources = as_sources(image, lr, pipeline.black_level, pipeline.white_level)
     if lr is not None and pipeline.nodata:
@@ -334,7 +341,9 @@ def plan_of(sample: Draw) -> Plan:
         return rows.fill([sample]).plan(0)
 
 
-def first_draw(pipeline: Pipeline, shape: tuple[int, ...], dtype: np.dtype, lr_shape: Any, variant: Variant) -> Plan:
+def first_draw(
+    pipeline: Pipeline, shape: tuple[int, ...], dtype: np.dtype, lr_shape: tuple[int, ...] | None, variant: Variant
+) -> Plan:
     """One plan for such a source, where `rehearse` would cost too much."""
     return plan_of(pipeline._draw(shape, dtype, lr_shape, 0, variant))
 
@@ -363,7 +372,7 @@ def rehearsal_of(pipeline: Pipeline, shape: tuple[int, ...], dtype: np.dtype, ke
     return drawn_in_python(pipeline._draw(shape, dtype, None, key, _USUAL), kind)[1]
 
 
-def _shape(name: str, shape: Any) -> tuple[int, ...]:
+def _shape(name: str, shape: object) -> tuple[int, ...]:
     if not isinstance(shape, Sequence):
         raise TypeError(f"{name} is of type {type(shape).__name__}. Give (H, W) or (H, W, C), such as image.shape.")
     checked = tuple(checks.integer(name, side, 0, MAX_SIDE) for side in shape)

@@ -1,23 +1,22 @@
 """Which pixels of a pair are data."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
-from srdata._base.frames import Frames
+from srdata._base.frames import Frames, Pixels
 from srdata._base.nodata import is_masked
 from srdata._cpu.delivery import Form
 from srdata._pipeline.rows import Rows
 from srdata._plan.plan import Plan, ledger_of
 
 
-def has_mask(images: Sequence[Any]) -> bool:
+def has_mask(images: Sequence[Pixels]) -> bool:
     """Whether a side, or a frame of one, is a masked array."""
     return any(any(map(is_masked, image)) if type(image) is Frames else is_masked(image) for image in images)
 
 
-def missing_of(plan: Plan, images: list[Any], *, with_lr: bool) -> list[np.ndarray]:
+def missing_of(plan: Plan, images: list[Pixels], *, with_lr: bool) -> list[np.ndarray]:
     """True for each value of the plan's HR, and perhaps of its LR, that is no data."""
     shapes = (plan.hr_shape, plan.lr_shape)[: 1 + with_lr]
     pixels = ledger_of(plan).origin.pixels
@@ -31,7 +30,7 @@ def missing_of(plan: Plan, images: list[Any], *, with_lr: bool) -> list[np.ndarr
     return [each != 0 for each in marks]
 
 
-def valid_of(plan: Plan, images: list[Any]) -> np.ndarray:
+def valid_of(plan: Plan, images: list[Pixels]) -> np.ndarray:
     """True for each pixel of the plan's HR at which all its channels, and all those of a ready-made LR, are data."""
     marks = missing_of(plan, images, with_lr=len(images) > 1)
     hr, *lr = (np.asarray(np.atleast_3d(each).any(axis=-1)) for each in marks)

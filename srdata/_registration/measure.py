@@ -2,9 +2,9 @@
 
 import dataclasses
 import math
-from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from srdata._base import checks
 from srdata._base.arrays import as_image
@@ -67,7 +67,7 @@ def exact_shift(dy: float = 0.0, dx: float = 0.0, drift_y: float = 0.0, drift_x:
     return Shift(dy, dx, drift_y, drift_x, *[0.0] * 8)
 
 
-def measure_shift(hr: Any, lr: Any, *, scale: float | None = None) -> Shift:
+def measure_shift(hr: ArrayLike, lr: ArrayLike, *, scale: float | None = None) -> Shift:
     """Measure how far `lr` is shifted, stretched, rotated and sheared against `hr`, whatever kernel or noise made it.
 
     Look at `.reliable` first. The images may differ in depth, channels and tone. Pixels without data, which hold NaN

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from srdata._base.errors import ImageError
+from srdata._base.frames import Pixels
 from srdata._base.notices import Notice
 from srdata._base.windowed import Windowed
 from srdata._images.decoding import Facts, in_memory
@@ -78,7 +79,7 @@ def unmasked(pixels: Any, nodata: float | None, name: str) -> Any:
     return pixels.filled(nodata if nodata is not None else math.nan if pixels.dtype.kind == "f" else 0)
 
 
-def _loaded(pixels: Any) -> np.ndarray | Windowed:
+def _loaded(pixels: Pixels) -> np.ndarray | Windowed:
     """In memory, unless it is so large that it is better read part by part. A masked array keeps its mask."""
     if isinstance(pixels, np.ma.MaskedArray):
         return pixels

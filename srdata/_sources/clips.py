@@ -137,7 +137,7 @@ def clips_for_command(
     return clips
 
 
-def _check_interval(interval: Any) -> tuple[int, int]:
+def _check_interval(interval: object) -> tuple[int, int]:
     ends = interval if isinstance(interval, (tuple, list)) and len(interval) == 2 else (interval, interval)
     least = checks.integer("interval", ends[0], 1, MAX_FRAMES)
     return least, checks.integer("interval", ends[1], least, MAX_FRAMES)

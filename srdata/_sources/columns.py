@@ -178,10 +178,10 @@ class _Arrays(Column):
         self._codes, first = np.unique(self._code(of["row"].astype(np.int64), of["page"]), return_index=True)
         self._partners = partners[first]
 
-    def _code(self, row: Any, page: Any) -> Any:
+    def _code(self, row: int | np.ndarray, page: int | np.ndarray) -> int | np.ndarray:
         return (row << 32) + page * self._is_by_frame
 
-    def _partner(self, row: Any, page: Any) -> Any:
+    def _partner(self, row: int | np.ndarray, page: int | np.ndarray) -> Any:
         return self._partners[self._codes.searchsorted(self._code(row, page))]
 
     def has(self, row: int, page: int) -> bool:

@@ -119,7 +119,7 @@ class Items(Reader):
             return decode_labels(io.BytesIO(value), name, reading).pixels
         return _volume(value, 0, name, reading).pixels if reading.pages else as_labels(value, name, self._kinds[column])
 
-    def _facts_of(self, part: Any, index: int, page: int) -> Facts:
+    def _facts_of(self, part: object, index: int, page: int) -> Facts:
         if not isinstance(part, _PATHS):
             # This also loads a lazily opened PIL image, whose file position forked workers would otherwise share.
             return self._picture_of(part, index, page).facts
@@ -192,7 +192,7 @@ def _volume(array: Any, item: int, name: str, reading: ReadOptions) -> Picture:
     return Picture(pixels, Facts(Header(pixels.shape, pixels.dtype), pages=axes.item_count))
 
 
-def _as_row(item: Any, index: int) -> Any:
+def _as_row(item: object, index: int) -> Any:
     """`(image, label)` as a dict."""
     if not isinstance(item, (tuple, list)):
         return item
@@ -202,7 +202,7 @@ def _as_row(item: Any, index: int) -> Any:
     return {"hr": hr, "lr": lr, **others} if others else item
 
 
-def _is_image(value: Any) -> bool:
+def _is_image(value: object) -> bool:
     value = _file_in(value)
     if isinstance(value, _PATHS):
         return suffix_of(os.fspath(value)) in MEDIA_SUFFIXES
@@ -211,6 +211,6 @@ def _is_image(value: Any) -> bool:
     return hasattr(value, "getbands") or len(getattr(value, "shape", ())) >= 2
 
 
-def _file_in(value: Any) -> Any:
+def _file_in(value: object) -> Any:
     """Hugging Face gives an image that it has not decoded as a dict."""
     return value.get("bytes") or value.get("path") if isinstance(value, Mapping) else value

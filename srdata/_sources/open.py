@@ -111,7 +111,7 @@ def is_open(source: object, lr: object, opening: Opening) -> bool:
     return isinstance(source, Source) and not any(asked)
 
 
-def open_table(path: Any, lr: Any, opening: Opening, *, any_sizes: bool = False) -> Table:
+def open_table(path: object, lr: object, opening: Opening, *, any_sizes: bool = False) -> Table:
     """With each stack as one row. Pairs that are yet to be aligned have `any_sizes`."""
     sides = open_paired_tables(path, lr, opening)
     if opening.chooses_mode:

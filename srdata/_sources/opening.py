@@ -41,15 +41,15 @@ def check_opening(
     mode: str | None = None,
     pages: str | None = None,
     *,
-    root: Any = None,
+    root: object = None,
     trim: bool = False,
     split: str | None = None,
     matrix: str | None = None,
-    meta: Any = None,
-    masks: Any = None,
-    guides: Any = None,
+    meta: object = None,
+    masks: object = None,
+    guides: object = None,
     storage_options: Mapping[str, Any] | None = None,
-    cache: Any = None,
+    cache: object = None,
     cache_size: float = 20_000,
     unreadable: str = "error",
 ) -> Opening:
@@ -73,7 +73,7 @@ def check_opening(
     )
 
 
-def check_companions(masks: Any, guides: Any) -> dict[str, tuple[str, str]]:
+def check_companions(masks: object, guides: object) -> dict[str, tuple[str, str]]:
     """The kind and the place of each, by its name. In a list, the name is the place too."""
     found: dict[str, tuple[str, str]] = {}
     for option, kind, given in (("masks", MASK, masks), ("guides", GUIDE, guides)):

@@ -18,7 +18,7 @@ from srdata._base.errors import ImageError
 from srdata._base.files import FileMark, atomic_path
 from srdata._base.limits import MAX_CHANNELS, MAX_SIDE, check_pixels
 from srdata._base.rng import text_key
-from srdata._base.windowed import slabs
+from srdata._base.windowed import Windowed, slabs
 from srdata._images.decoding import Facts, Header, Picture, ReadOptions, facts_in_mode, picture_in_mode
 from srdata._images.formats.stored import Bands, Notes, declared_nodata
 from srdata._images.labels import array_in
@@ -103,7 +103,7 @@ class PackWriter:
         self._name_ends += len(self._names).to_bytes(ENDS.itemsize, "little")
         return offsets
 
-    def _write_image(self, image: Any, notes: Notes, name: str) -> bytes:
+    def _write_image(self, image: np.ndarray | Windowed, notes: Notes, name: str) -> bytes:
         """Returns its record."""
         frames = image.shape[0] if image.ndim == 4 else 0
         height, width, channels = (*image.shape[-3:], 0)[:3]

@@ -186,7 +186,7 @@ def _of_sequence(items: Any, lr: Any, opening: Opening) -> PairedTables:
     return PairedTables(hr, table_of(lr))
 
 
-def _are_paths(items: Any) -> bool:
+def _are_paths(items: object) -> bool:
     return isinstance(items, (list, tuple)) and all(isinstance(item, _PATHS) for item in items)
 
 

@@ -85,7 +85,7 @@ class Source(Sequence[Item]):
             raise IndexError(f"index is {index}, but {self._table.label} has {count:,} items.")
         return index % count
 
-    def _positions(self, index: Any) -> np.ndarray:
+    def _positions(self, index: object) -> np.ndarray:
         if isinstance(index, slice):
             return np.arange(*index.indices(len(self)))
         chosen = np.asarray(index)

@@ -10,7 +10,7 @@ import numpy as np
 from srdata._base.errors import ImageError
 from srdata._base.frames import size_of, with_size
 from srdata._base.notices import WarnOnce
-from srdata._base.windowed import cropped
+from srdata._base.windowed import Windowed, cropped
 from srdata._images.decoding import Facts, Header, Picture
 from srdata._sources.reader import META, FactsTable, Reader, Shards
 
@@ -72,7 +72,7 @@ class Table:
     def with_headers(self) -> "Table":
         return self if self.known else dataclasses.replace(self, known=self.headers(np.arange(len(self))))
 
-    def cut_to(self, height: Any, width: Any, left: Any = 0) -> "Table":
+    def cut_to(self, height: int | np.ndarray, width: int | np.ndarray, left: int | np.ndarray = 0) -> "Table":
         """A part of each single image."""
         cut = self.with_locations(left=left, height=height, width=width)
         return dataclasses.replace(cut, known=self.known and _cut_headers(self.known, cut.sides[0]))
@@ -235,7 +235,7 @@ def size_text(header: Header) -> str:
     return "x".join(map(str, header.shape[: 3 if len(header.shape) == 4 else 2]))
 
 
-def _cut(pixels: Any, is_volume: bool, height: int, left: int, width: int) -> Any:
+def _cut(pixels: np.ndarray | Windowed, is_volume: bool, height: int, left: int, width: int) -> np.ndarray | Windowed:
     return cropped(pixels, *[slice(None)] * is_volume, slice(height), slice(left, left + width))
 
 

@@ -249,7 +249,7 @@ class Collate(_Adapter):
         return Element(_channels_last(element.hr), _channels_last(element.lr), index, epoch, element.others | named)
 
 
-def _channels_last(image: Any) -> Any:
+def _channels_last(image: object) -> Any:
     if not isinstance(image, torch.Tensor):
         return image
     if image.ndim == 3 and image.shape[2] <= 4 < image.shape[0]:

@@ -152,7 +152,7 @@ def _colours(page: Any) -> int:
     return page.samplesperpixel - alpha if colours == 1 else colours
 
 
-def _keeps_samples(page: Any, labels: str | None) -> bool:
+def _keeps_samples(page: TiffPage, labels: str | None) -> bool:
     """A mask's palette gives its indices, which are the labels."""
     if labels is None or page.dtype is None:
         return False
@@ -218,7 +218,7 @@ def _volume(pages: Pages, numbers: list[list[int]], file: BinaryIO, labels: str 
     )
 
 
-def _nodata(page: Any) -> float | None:
+def _nodata(page: TiffPage) -> float | None:
     """GDAL's tag is about the stored samples, so it says nothing once their colours are converted."""
     text = page.tags.valueof(_NODATA_TAG)
     if not (page.photometric in _AS_STORED and isinstance(text, str)):
@@ -232,13 +232,13 @@ def _nodata(page: Any) -> float | None:
     return float(_full_range(page, np.array(value, UINT8))) if value < 2**page.bitspersample else None
 
 
-def _holds_counts(page: Any) -> bool:
+def _holds_counts(page: TiffPage) -> bool:
     """GDAL packs a sensor's counts into fewer than 16 bits. In any other TIFF, their largest value stands for white."""
     is_packed = page.photometric in _AS_STORED and 8 < page.bitspersample < 16
     return is_packed and any(code in page.tags for code in _GDAL_TAGS)
 
 
-def _significant_bits(page: Any) -> int | None:
+def _significant_bits(page: TiffPage) -> int | None:
     """Cameras store 12 bits in 16, and say so by the largest value."""
     if _holds_counts(page):
         return int(page.bitspersample)
@@ -299,7 +299,7 @@ def _has_deep_palette(page: Any) -> bool:
     return bool(high.any() and low.any() and (high != low).any())
 
 
-def _samples(page: Any, file: BinaryIO) -> np.ndarray:
+def _samples(page: TiffPage, file: BinaryIO) -> np.ndarray:
     if hides_nan(page):
         return TiffTiles(page).read(file, slice(0, page.imagelength), slice(0, page.imagewidth))
     planes = page.asarray(squeeze=False, maxworkers=1)  # (planes, depth, height, width, samples)
@@ -337,7 +337,7 @@ def _colour_bands(page: Any, samples: np.ndarray, profile: bytes | None) -> np.n
     return samples
 
 
-def _full_range(page: Any, samples: np.ndarray) -> np.ndarray:
+def _full_range(page: TiffPage, samples: np.ndarray) -> np.ndarray:
     if samples.dtype.kind in "fi" or _holds_counts(page):
         return samples.astype(_dtype(page), copy=False)
     return to_full_range(samples, page.bitspersample)

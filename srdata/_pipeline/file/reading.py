@@ -144,7 +144,7 @@ class _Reader:
         return kind(f"{syntax.place(self._name, mark)}: {problem} {syntax.lookalike(mark)}".rstrip())
 
 
-def _check_version(version: Any) -> None:
+def _check_version(version: object) -> None:
     if checks.integer("version", version, 1) > VERSION:
         raise ValueError(f"version is {checks.brief(version)}, and this srdata reads up to {VERSION}. Upgrade srdata.")
 

@@ -62,7 +62,7 @@ def scalar(node: yaml.ScalarNode) -> Any:
     return float(text) if _FLOAT.fullmatch(text) else _WORDS.get(text.lower(), text)
 
 
-def place(name: str, mark: Any) -> str:
+def place(name: str, mark: yaml.Mark) -> str:
     return f"{name}, line {mark.line + 1}, column {mark.column + 1}"
 
 
@@ -116,7 +116,7 @@ class _Composer(yaml.BaseLoader):
         self._deepest = max(self._deepest, deepest_before)
         return node
 
-    def _check_limits(self, depth: int, mark: Any) -> None:
+    def _check_limits(self, depth: int, mark: yaml.Mark) -> None:
         if depth > MAX_DEPTH:
             raise _Refusal(mark, f"the file nests more than {MAX_DEPTH} levels deep. Flatten it.")
         if self._count > MAX_VALUES:

@@ -35,7 +35,7 @@ def _choice(values: Any, weights: Any = None) -> transforms.Choice:
     return transforms.Choice(values, weights=weights)
 
 
-def _per_channel(values: Any) -> transforms.PerChannel:
+def _per_channel(values: object) -> transforms.PerChannel:
     """PerChannel, likewise."""
     return transforms.PerChannel(values)
 

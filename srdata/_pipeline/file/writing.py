@@ -16,7 +16,7 @@ def to_text(arguments: dict[str, Any]) -> str:
     return yaml.safe_dump(document, default_flow_style=None, sort_keys=False, width=120)
 
 
-def _plain(value: Any) -> Any:
+def _plain(value: object) -> Any:
     """The value as dicts, lists and scalars."""
     if isinstance(value, Transform):
         return _plain_transform(value)

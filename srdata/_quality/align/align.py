@@ -2,9 +2,10 @@
 
 import dataclasses
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from srdata._base import checks
 from srdata._base.arrays import INT16, as_image
@@ -71,7 +72,9 @@ class Registration(NamedTuple):
     verdict: Verdict
 
 
-def align(hr: Any, lr: Any, *, scale: int | None = None, model: str = "auto", match: str | None = None) -> Alignment:
+def align(
+    hr: ArrayLike, lr: ArrayLike, *, scale: int | None = None, model: str = "auto", match: str | None = None
+) -> Alignment:
     """Warp `hr` on to `lr`, and crop both to what both show. They may have any sizes and fields of view.
 
     The result has `.hr`, `.lr`, `.valid`, `.matrix`, `.lens`, `.error` and `.reliable`. Look at `.reliable` first. LR
@@ -103,7 +106,7 @@ def align(hr: Any, lr: Any, *, scale: int | None = None, model: str = "auto", ma
     return Alignment(pair.hr, pair.lr, valid, verdict.warp.matrix, verdict.warp.lens, verdict.error, verdict.fault)
 
 
-def check_options(scale: Any, model: Any, match: Any) -> AlignOptions:
+def check_options(scale: object, model: object, match: object) -> AlignOptions:
     return AlignOptions(
         None if scale is None else checks.integer("scale", scale, 1, 64),
         checks.one_of("model", model, MODELS),

@@ -73,7 +73,7 @@ def check_dataset(
     ]
 
 
-def _place(name: str, given: Any) -> Any:
+def _place(name: str, given: object) -> Any:
     """A path as text. A list of places, or a sequence of pairs, stays as it is."""
     return given if hasattr(given, "__getitem__") and not isinstance(given, (str, bytes)) else as_place(name, given)
 

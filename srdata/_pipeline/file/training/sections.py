@@ -54,7 +54,7 @@ class TrainingOptions:
         self.datasets = self._section(self.top.pop("datasets", None))
         self.train = self._section(self.datasets.get("train")) | self._section(self.top.pop("degradations", None))
 
-    def take(self, key: str, default: Any, *sections: Section) -> Any:
+    def take(self, key: str, default: object, *sections: Section) -> Any:
         """The value in the first section that has it."""
         entries = [section.pop(key) for section in sections if key in section]
         self._taken[key] = entries[0] if entries else None

@@ -71,7 +71,7 @@ def target_sharpening(options: TrainingOptions, is_synthetic: bool) -> tuple[boo
     return is_synthetic and options.flag("gt_usm", options.top, True), []
 
 
-def _take(options: TrainingOptions, key: str, default: Any) -> Any:
+def _take(options: TrainingOptions, key: str, default: object) -> Any:
     sections = options.top, options.train
     return options.take(key, default, *sections[:: -1 if key.startswith(_OF_THE_DATASET) else 1])
 
