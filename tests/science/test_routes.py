@@ -13,6 +13,7 @@ import srdata
 from srdata import AlignmentError, ImageError, Pipeline, open_source
 from srdata import transforms as T
 from srdata._showcase.pictures import dead_leaves
+from srdata._sources.bayer import is_bayer
 from srdata.metrics import psnr, ssim
 
 pytestmark = pytest.mark.filterwarnings("ignore::rasterio.errors.NotGeoreferencedWarning")
@@ -106,11 +107,15 @@ def test_sets_are_scored_on_their_data(tmp_path, dtype, nodata):
     assert table["Bicubic", "a", "psnr"] == pytest.approx(bicubic) and 15 < table["Nearest", "a", "psnr"] < bicubic
 
 
-def test_a_volume_is_scored_by_its_slices(tmp_path):
-    volume = np.stack([np.roll(PHOTO[..., 0], 9 * at, axis=0) for at in range(5)])
+def test_a_volume_with_a_blank_slice_is_scored_by_all_its_voxels(tmp_path):
+    volume = np.stack([np.roll(PHOTO[..., 0], 9 * at, axis=0) * (at > 0) for at in range(5)])
     tifffile.imwrite(tmp_path / "a.tif", volume, photometric="minisblack")
-    scores = [srdata.score(tmp_path, scale=2, pages=pages) for pages in ("volume", "items")]
-    assert scores[0].psnr == pytest.approx(scores[1].psnr) and len(scores[0].images) == 1
+    back = srdata.resize(srdata.resize(volume[..., None], factor=1 / 2), factor=2)[..., 0]
+    expected = 10 * np.log10(255**2 / np.mean((back - volume.astype(float)) ** 2))
+    options = {"scale": 2, "y": False, "shave": 0}
+    assert srdata.score(tmp_path, pages="volume", **options).psnr == pytest.approx(expected)
+    table = srdata.torch.evaluate({}, {"a": open_source(tmp_path, pages="volume")}, **options)
+    assert table["Bicubic", "a", "psnr"] == pytest.approx(expected)
 
 
 def test_a_model_that_gives_one_frame_for_a_clip_is_evaluated():
@@ -191,7 +196,19 @@ def packed(rgb):
 
 
 def plane(rgb):
-    return packed(rgb).reshape(48, 64, 2, 2).swapaxes(1, 2).reshape(96, 128)
+    height, width = rgb.shape[:2]
+    return packed(rgb).reshape(height // 2, width // 2, 2, 2).swapaxes(1, 2).reshape(height, width)
+
+
+def test_mosaics_of_photographs_are_told_from_other_pictures(reference_data):
+    photos = [photo[:256, :320] for photo in open_source(reference_data / "urban")[:8]]
+    assert sum(is_bayer(plane(photo)) for photo in photos) >= 7  # a gray scene shows no mosaic
+    assert all(is_bayer(packed(photo)) for photo in photos)
+    for photo in photos:
+        noisy = Pipeline([T.GaussianNoise(10), T.JPEG(40)], seed=0)(photo, index=0).lr
+        assert not any(
+            map(is_bayer, (photo[..., 1], noisy[..., 1], photo[..., [0, 1, 1, 2]], noisy[..., [0, 1, 2, 0]]))
+        )
 
 
 PATCHES = [T.RandomCrop(32), T.RandomFlip()]

@@ -15,7 +15,7 @@ from srdata._sources.faults import Faults
 from srdata._sources.locator import as_place
 from srdata._sources.open import as_source
 from srdata._sources.opening import check_opening
-from srdata._sources.source import facts_of, label_of
+from srdata._sources.source import facts_of, label_of, table_of
 
 
 class Case(NamedTuple):
@@ -25,6 +25,7 @@ class Case(NamedTuple):
     lr: np.ndarray  # (T, H, W, C), without alpha
     is_clip: bool
     is_ready_made: bool  # whether LR came with the set
+    is_volume: bool
 
     def facing_lr(self) -> np.ndarray:
         """LR with a frame for each of HR's, and with its channels, for bicubic to enlarge."""
@@ -49,6 +50,7 @@ class Benchmark:
             self._matched = match(as_place("HR", given[0]), as_place("LR", given[1]), check_opening(mode))
         self._source = self._matched.hr if self._matched else as_source(given, mode)
         self.label = label_of(self._source)
+        self._holds_volumes = table_of(self._source).readers[0].reading.pages == "volume"
         faults = Faults()
         for finding in name_findings(self._matched.pairing) if self._matched else ():
             faults.add(f"{finding.message} {finding.remedy}", (" ".join(file) for file in finding.files))
@@ -79,4 +81,4 @@ class Benchmark:
                 f"{self.name(index)} in {self.label} is {height}x{width}, and its LR is {small.shape[1]}x"
                 f"{small.shape[2]}, which does not fit scale={scale}. Give the LR of that scale."
             )
-        return Case(hr, small, any(side.ndim == 4 for side in sides), bool(lr))
+        return Case(hr, small, any(side.ndim == 4 for side in sides), bool(lr), self._holds_volumes)

@@ -1,5 +1,6 @@
 """The rules by which a result is compared with its reference."""
 
+import math
 import statistics
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
@@ -50,6 +51,10 @@ class ScoredImage(NamedTuple):
     colours: np.ndarray
     alpha: np.ndarray | None = None
 
+    @property
+    def has_data(self) -> bool:
+        return not np.ma.getmask(self.colours).all()
+
     def trimmed(self, scale: int) -> "ScoredImage":
         height, width = self.colours.shape[:2]
         if min(height, width) < scale:
@@ -68,8 +73,15 @@ def scored_frames(pixels: np.ndarray, facts: Facts, *, is_result: bool = False) 
     return [ScoredImage(each[..., :-1], each[..., -1:]) if facts.keeps_alpha else ScoredImage(each) for each in frames]
 
 
-def mean_of_frames(scores: Iterable[Sequence[float]]) -> list[float]:
-    return [statistics.fmean(column) for column in zip(*scores, strict=True)]
+def mean_of_frames(scores: Iterable[Sequence[float]], *, is_volume: bool) -> list[float]:
+    """PSNR comes first. A volume's is that of all its voxels, since one blank slice would make the mean infinite."""
+    columns = list(zip(*scores, strict=True))
+    if not columns:
+        raise ImageError("It is all no data, so it has no score. Leave it out.")
+    means = list(map(statistics.fmean, columns))
+    if is_volume and (error := statistics.fmean(10 ** (-each / 10) for each in columns[0])):
+        means[0] = -10 * math.log10(error)
+    return means
 
 
 def check_protocol(
