@@ -25,8 +25,9 @@ test-oldest:
 	sed -nE 's/^ *(\w+ = )?([a-z0-9-]+)>=([0-9.]+).*/\2==\3/p' setup.cfg > build/oldest/bounds.txt
 	build/oldest/bin/python -m pip install --quiet --constraint build/oldest/bounds.txt \
 		--editable '.[albumentations,bfloat16,hdf5,heif,lmdb,parquet,s3,zarr]' \
-		'boto3<1.35' 'datasets<2.19' 'moto[s3]' flask flask-cors pytest pytest-timeout pytest-xdist scipy webdataset
-	build/oldest/bin/python -m pytest --numprocesses 2 -m "not slow" --ignore tests/core/test_conventions.py \
+		'boto3<1.35' 'datasets<2.19' 'moto[s3]' flask flask-cors pytest pytest-timeout pytest-xdist rasterio scipy webdataset
+	build/oldest/bin/python -m pytest --numprocesses 2 -m "not slow" \
+		--ignore tests/core/test_conventions.py --ignore tests/core/test_ranges.py \
 		tests/core tests/sources tests/generate tests/pipeline_files
 
 lint: .venv/.dev

@@ -50,8 +50,7 @@ def test_a_stand_in_brings_its_own_fields_and_each_file_is_named_once(folder, to
 
 
 def test_ranks_and_workers_agree_on_the_stand_ins(folder):
-    import srdata.torch
-
+    pytest.importorskip("torch")
     whole = sorted(rows(skipping(folder, epoch=3)))
     shares = [rows(skipping(folder, epoch=3, rank=rank, world_size=2)) for rank in range(2)]
     assert len(shares[0]) == len(shares[1]) and sorted(shares[0] + shares[1]) == whole
