@@ -20,7 +20,6 @@ from benchmarks import speed_rows
 from benchmarks.harness import Table, lead, photo_paths, photos
 from benchmarks.speed_rows import BATCH, SCALE, TILE
 from srdata import recipes
-from srdata._sources.pack import write_pack
 
 ROOT = Path(__file__).parents[1]
 KEPT = ROOT / "build" / "speed"  # the data, and the other checkout's kernels, so that a single row is quick
@@ -50,26 +49,25 @@ ROWS = {
 
 
 def prepared():
-    """Each photograph in four orientations as PNG files; as packs; and as tiles, the way BasicSR prepares DIV2K."""
+    """Each photograph as PNG files in four orientations, in 16-bit gray, and in tiles as BasicSR prepares DIV2K."""
     import cv2
 
     data = KEPT / ("photographs" if photo_paths() else "drawn")
-    if (data / "gray.pack").exists():  # it is finished last
+    if (data / "finished").exists():
         return data
-    for name in ("png", "tiles"):
+    for name in ("png", "gray", "tiles"):
         (data / name).mkdir(parents=True, exist_ok=True)
-    with write_pack(data / "gray.pack") as gray, write_pack(data / "photos.pack") as pack:
-        for number, photo in enumerate(photos()):
-            for turn, (down, across) in enumerate(itertools.product((1, -1), repeat=2)):
-                srdata.write_image(data / "png" / f"{number}_{turn}.png", photo[::down, ::across])
-                pack.add(f"{number}_{turn}.png", photo[::down, ::across])
-            gray.add(f"{number}.png", photo[..., 1].astype(np.uint16) * 257)
-            pair = srdata.Pipeline(recipes.bicubic(SCALE))(photo)
-            for top, left in itertools.product(*(range(0, side - TILE + 1, TILE) for side in pair.hr.shape[:2])):
-                for role, image, scale in (("hr", pair.hr, 1), ("lr", pair.lr, SCALE)):
-                    tile = image[top // scale : (top + TILE) // scale, left // scale : (left + TILE) // scale]
-                    path = data / "tiles" / f"{number}_{top}_{left}_{role}.png"
-                    cv2.imwrite(str(path), tile[..., ::-1], [cv2.IMWRITE_PNG_COMPRESSION, 3])
+    for number, photo in enumerate(photos()):
+        for turn, (down, across) in enumerate(itertools.product((1, -1), repeat=2)):
+            srdata.write_image(data / "png" / f"{number}_{turn}.png", photo[::down, ::across])
+        srdata.write_image(data / "gray" / f"{number}.png", photo[..., 1].astype(np.uint16) * 257)
+        pair = srdata.Pipeline(recipes.bicubic(SCALE))(photo)
+        for top, left in itertools.product(*(range(0, side - TILE + 1, TILE) for side in pair.hr.shape[:2])):
+            for role, image, scale in (("hr", pair.hr, 1), ("lr", pair.lr, SCALE)):
+                tile = image[top // scale : (top + TILE) // scale, left // scale : (left + TILE) // scale]
+                path = data / "tiles" / f"{number}_{top}_{left}_{role}.png"
+                cv2.imwrite(str(path), tile[..., ::-1], [cv2.IMWRITE_PNG_COMPRESSION, 3])
+    (data / "finished").touch()
     return data
 
 

@@ -7,8 +7,10 @@ import inspect
 import itertools
 import os
 import random
+import subprocess
 import sys
 import time
+import zlib
 from pathlib import Path
 from unittest import mock
 
@@ -63,7 +65,7 @@ def rounds_of(batches, clock=time.process_time, warm_up=48, lead_in=0):
 
 
 def first_epochs(data):
-    list(srdata.torch.loader(data / "photos.pack", blind(), 4, repeats=4, num_workers=0))  # loads the kernels
+    list(srdata.torch.loader(packed(data / "png"), blind(), 4, repeats=4, num_workers=0))  # loads the kernels
     used = []  # so that each round has to get fresh memory, as a real first epoch does
     while True:
         start = time.process_time()
@@ -127,8 +129,17 @@ def tiles(data, patch):
     return rounds_of(torch.utils.data.DataLoader(Tiles(data / "tiles", patch), BATCH, shuffle=True))
 
 
-def from_pack(data, pipeline, name="photos.pack"):
-    return srdata.torch.loader(srdata.open_source(data / name, mode=None), pipeline, BATCH, repeats=MANY)
+def packed(folder):
+    """Each checkout writes its own, since an older one may not read today's version."""
+    path = folder.with_name(f"{folder.name}-{zlib.crc32(os.fsencode(srdata.__file__)):08x}.pack")
+    if not path.exists():
+        command = [sys.executable, "-m", "srdata", "pack", folder, path]
+        subprocess.run(command, check=True, capture_output=True, cwd=folder)
+    return path
+
+
+def from_pack(data, pipeline, name="png"):
+    return srdata.torch.loader(srdata.open_source(packed(data / name), mode=None), pipeline, BATCH, repeats=MANY)
 
 
 WORK = {
@@ -138,9 +149,9 @@ WORK = {
     "pack256": lambda data: rounds_of(from_pack(data, bicubic(256))),
     "pack192": lambda data: rounds_of(from_pack(data, bicubic(192))),
     "realesrgan": lambda data: rounds_of(from_pack(data, blind()), warm_up=96),
-    "chain": lambda data: rounds_of(from_pack(data, short_chain(), "gray.pack")),
+    "chain": lambda data: rounds_of(from_pack(data, short_chain(), "gray")),
     "reuse": without_memory,
-    "tf": lambda data: rounds_of(srdata.tf.dataset(data / "photos.pack", bicubic(256), BATCH, repeats=MANY)),
+    "tf": lambda data: rounds_of(srdata.tf.dataset(packed(data / "png"), bicubic(256), BATCH, repeats=MANY)),
     "cores": lambda data: rounds_of(from_pack(data, blind()), time.perf_counter, warm_up=96, lead_in=6),
     "thread": lambda data: rounds_of(from_pack(data, bicubic(256)), time.thread_time),
     "degrade": host_of_degrade,
