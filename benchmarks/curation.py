@@ -55,7 +55,7 @@ def accuracy(paths):
     method = (
         f"The defaults judge {len(good)} photographs from CLIC 2025 and Urban100. The thresholds were chosen on 15 "
         "others. One more, which has real bars, is rightly dropped and not counted. "
-        "Pillow and OpenCV spoil them. A copy counts only if it is recognised as one."
+        "Pillow and OpenCV make the spoiled versions. A copy counts only if it is dropped as a copy."
     )
     return Table("What `curate` drops", method, ["Picture", "Dropped", "Share"], rows)
 

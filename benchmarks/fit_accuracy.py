@@ -71,7 +71,8 @@ def accuracy(trial):
         rows.append(row)
     return Table(
         "Accuracy of `fit_recipe` without pairs",
-        "Each secret has a Gaussian blur of σ 0.6 to 3 HR px, a bicubic downscale, and gray or colour noise of σ 1 to "
+        "A secret is a degradation that the fit must find. "
+        "Each has a Gaussian blur of σ 0.6 to 3 HR px, a bicubic downscale, and gray or colour noise of σ 1 to "
         "15. Six in ten have a JPEG of quality 45 to 95, as a JPEG file or as a cropped PNG copy. The fit sees 12 "
         "pictures: of Urban100 with 6 photographs as HR, or quarters of 3 photographs with Urban100 as HR. Neither the "
         "secrets nor those 12 scenes were used to tune it. Blur is found if it is within 15% or 0.15 px, noise within "

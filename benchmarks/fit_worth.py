@@ -103,7 +103,7 @@ def tables(train=train):
         "The recipe is fitted to the secret's LR of 12 other scenes. The score is the PSNR in dB, in RGB, on the "
         "secret's LR of 8 further scenes: the mean of three seeds, ± half their range. Real-ESRGAN's targets are not "
         f"sharpened. So small a network gains less from a broad recipe than a large one would. {described}",
-        ["Secret", *FIXED, "Fitted", "The secret itself", "Fitted less secret"],
+        ["Secret", *FIXED, "Fitted", "The secret itself", "Fitted − secret"],
         rows,
     )
 

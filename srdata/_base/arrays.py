@@ -17,6 +17,7 @@ from srdata._base.notices import Notice
 UINT8, UINT16, INT16, FLOAT32, FLOAT64 = map(np.dtype, ("uint8", "uint16", "int16", "float32", "float64"))
 # The value of white, for each dtype that an image may have.
 WHITE: dict[np.dtype, float] = {UINT8: 255, UINT16: 65535, INT16: 32767, FLOAT32: 1, FLOAT64: 1}
+WIDENED: dict[np.dtype, np.dtype] = {np.dtype("float16"): FLOAT32, np.dtype("int8"): INT16}  # values stay as they are
 
 # Arrays as compiled code takes them, by dtype and number of axes.
 Ints1 = Annotated[np.ndarray, np.int64, 1]
@@ -47,8 +48,8 @@ def pil_declares_alpha(image: object) -> bool:
 def image_dtype(dtype: DTypeLike, name: str = "image") -> np.dtype:
     """The supported dtype, in this machine's byte order, that `dtype` stands for."""
     native = np.dtype(dtype).newbyteorder("=")
-    if native == np.int8:  # its values stay as they are
-        return INT16
+    if native in WIDENED:
+        return WIDENED[native]
     if native not in WHITE:
         raise ImageError(f"{name} has dtype {native}. Convert it to uint8, uint16, int16, float32 or float64.")
     return native

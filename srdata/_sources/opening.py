@@ -1,5 +1,6 @@
 """The options with which a source is opened."""
 
+import inspect
 import os
 import re
 from collections.abc import Mapping
@@ -7,6 +8,7 @@ from typing import Any, NamedTuple
 
 from srdata._base import checks
 from srdata._base.entries import RESERVED
+from srdata._base.errors import suggestion
 from srdata._base.urls import is_url
 from srdata._images.decoding import ReadOptions, check_read_options
 from srdata._images.images import as_path
@@ -52,7 +54,14 @@ def check_opening(
     cache: object = None,
     cache_size: float = 20_000,
     unreadable: str = "error",
+    **unknown: object,
 ) -> Opening:
+    """Functions pass on the keywords that are not their own, so a mistaken one ends up here."""
+    for name in unknown:
+        known = [each for each in inspect.signature(check_opening).parameters if each != "unknown"]
+        is_pipelines = name in ("scale", "recipe", "seed", "allow_shift", "nodata")
+        remedy = "It belongs in the pipeline." if is_pipelines else suggestion(name, known)
+        raise TypeError(f"{name} is no option here. {remedy}")
     if not isinstance(storage_options, (Mapping, type(None))):
         raise TypeError(f"storage_options is of type {type(storage_options).__name__}. Give a dict for fsspec.")
     size = int(checks.number("cache_size", cache_size, 0, above=True) * 1e6)

@@ -66,7 +66,8 @@ def _trim(author: Builtin, draft: Draft, multiple: int) -> None:
     if length % multiple and draft.frames_cropped_by is not None:
         raise _indivisible(draft.frames_cropped_by, length, multiple)
     if length < multiple:
-        raise ImageError(f"{author} needs at least {multiple} frames, and the clip has {length}.")
+        remedy = "If each slice is a file of its own, open them with open_clips." if length == 1 else "Leave it out."
+        raise ImageError(f"{author} needs at least {multiple} frames, and the clip has {length}. {remedy}")
     label = draft.label
     draft.label = None
     _window(draft, 0, length - length % multiple)

@@ -47,8 +47,8 @@ class Choice:
 class PerChannel:
     """Give each channel its own value, in order. A value may be a range, from which that channel draws by itself.
 
-    The blurs take it, as do the noises other than CameraNoise, and Brightness, Contrast and Gamma. Their other
-    parameters are drawn once for all channels. Alpha takes no value, and stays as it is.
+    The blurs take it, as do the noises other than CameraNoise and RawNoise, and Brightness, Contrast and Gamma.
+    Their other parameters are drawn once for all channels. Alpha takes no value, and stays as it is.
 
     >>> from srdata import transforms as T
     >>> T.GaussianBlur(T.PerChannel(1.9, 1.9, 2.0, (2.1, 2.3)))
@@ -162,7 +162,7 @@ def choices(check: Check) -> Check:
         if isinstance(value, PerChannel):
             raise TypeError(
                 f"{name} has a PerChannel where all channels share one value. Give it to a blur, to a noise other than "
-                "CameraNoise, or to Brightness, Contrast or Gamma, and put any Drift inside it."
+                "CameraNoise and RawNoise, or to Brightness, Contrast or Gamma, and put any Drift inside it."
             )
         return check(name, value)
 

@@ -143,3 +143,9 @@ def test_two_runs_on_one_share(src, out, tmp_path):
     assert reports[0].finished
     srdata.generate(src, tmp_path / "alone", noisy())
     assert snapshot(out) == snapshot(tmp_path / "alone")
+
+
+@pytest.mark.parametrize(("option", "remedy"), [("scale", "belongs in the pipeline"), ("guide", "'guides'")])
+def test_an_unknown_keyword_is_named(tmp_path, option, remedy):
+    with pytest.raises(TypeError, match=f"{option} is no option here.*{remedy}"):
+        srdata.generate(tmp_path, tmp_path / "out", **{option: 4})

@@ -249,3 +249,12 @@ def test_packed_raw_on_both_sides_keeps_its_pattern():
         assert pair.hr.shape == (32, 32, 4) and pair.extras["seg"].shape == (64, 64)
     with pytest.raises(AlignmentError, match="Leave the flips out"):
         pipeline(raw, raw[::2, ::2], index=0)
+
+
+def test_half_floats_are_taken_as_singles():
+    pipeline = Pipeline([T.Downscale(2), T.RandomCrop(16)], seed=0)
+    for image in (PHOTO / 255, volumes()[0] / 255):
+        half = image.astype(np.float16)
+        expected = pipeline(half.astype(np.float32), index=0).lr
+        assert np.array_equal(pipeline(half, index=0).lr, expected)
+        assert np.array_equal(first_batch([half], pipeline)["lr"][0], expected)

@@ -7,7 +7,7 @@ from typing import BinaryIO
 
 import numpy as np
 
-from srdata._base.arrays import FLOAT32, INT16, WHITE, is_channels_first, looks_channels_first
+from srdata._base.arrays import WHITE, WIDENED, is_channels_first, looks_channels_first
 from srdata._images.axes import MOST_AXES, Axes, volume_axes
 from srdata._images.formats.stored import (
     CUT_SHORT,
@@ -21,7 +21,6 @@ from srdata._images.formats.stored import (
     size_of,
 )
 
-_WIDENED = {np.dtype("float16"): FLOAT32, np.dtype("int8"): INT16}
 _MAPPED_BYTES = 2**22  # of a larger file, only the pages under a patch are read
 
 
@@ -33,7 +32,7 @@ def read(file: BinaryIO, labels: str | None = None) -> Stored:
     start = file.tell()
     dtype = stored_dtype.newbyteorder("=")
     if not (labels and dtype.kind in "biuf"):
-        dtype = _WIDENED.get(dtype, dtype)
+        dtype = WIDENED.get(dtype, dtype)
         if dtype not in WHITE:
             raise Unreadable(f"has dtype {dtype}. Save it as uint8, uint16, int16, float32 or float64.")
     if start + math.prod(shape) * stored_dtype.itemsize > size_of(file):
