@@ -40,6 +40,12 @@ def as_image(image: object, name: str = "image") -> np.ndarray:
     return image
 
 
+def as_image_with_mask(image: object, name: str = "image") -> np.ndarray:
+    """As `as_image`, but a masked array stays one."""
+    plain = as_image(image, name)
+    return image.astype(plain.dtype, copy=False) if isinstance(image, np.ma.MaskedArray) else plain
+
+
 def pil_declares_alpha(image: object) -> bool:
     """A PIL image says whether its last channel is alpha. An array cannot."""
     return type(image) is not np.ndarray and bool(getattr(image, "has_transparency_data", False))

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from srdata._base.arrays import FLOAT64, WHITE, as_image, check_shape, image_dtype
+from srdata._base.arrays import FLOAT64, WHITE, as_image_with_mask, check_shape, image_dtype
 from srdata._base.levels import levels_of
 from srdata._base.nodata import is_masked
 
@@ -141,10 +141,8 @@ def is_chunked(array: object) -> bool:
 
 def as_windowed(image: Any, name: str = "image") -> Any:
     """As `as_image`, but a masked array keeps its mask, and an image or a volume on a disk stays there."""
-    if is_masked(image):
-        return image.astype(as_image(image, name).dtype, copy=False)
     if type(image) is np.ndarray or not is_chunked(image):
-        return as_image(image, name)
+        return as_image_with_mask(image, name)
     shape = tuple(image.shape)
     check_shape(shape[1:] if len(shape) == 4 else shape, name)
     if isinstance(image, Windowed):

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from srdata._base.errors import ImageError, Unreachable
+from srdata._base.nodata import missing_in
 from srdata._base.progress import shown_progress
 from srdata._curate.store import Record, Store
 from srdata._generate.on_ray import run_jobs
@@ -151,7 +152,11 @@ def judged_pixels(source: Source, index: int) -> tuple[np.ndarray, bool]:
 def _frames(source: Source, index: int) -> Iterator[tuple[np.ndarray, bool]]:
     for row in rows_of(source, index):
         pixels, facts = table_of(source).pictures(row)[0]
-        yield in_memory(pixels), bool(facts.bands and facts.bands.alpha)
+        image = in_memory(pixels)
+        if image.ndim < 4 and not facts.keeps_alpha and (holes := missing_in(image, facts.nodata)).any():
+            plain = np.asarray(image)  # the value in its holes would swamp the picture's range
+            image = np.where(holes, plain.dtype.type(0 if holes.all() else plain[~holes].mean()), plain)
+        yield np.asarray(image), facts.keeps_alpha
 
 
 def _chosen(count: int) -> list[int]:

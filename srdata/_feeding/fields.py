@@ -6,13 +6,14 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 
 from srdata._base import checks
-from srdata._base.arrays import FLOAT32, UINT8, UINT16, WHITE
+from srdata._base.arrays import FLOAT32, WHITE
 from srdata._base.entries import OF_EVERY_BATCH, OF_THE_PLAN, UNLESS_STORED
 from srdata._base.errors import suggestion
 from srdata._base.frames import Pixels
 from srdata._base.levels import Levels
 from srdata._base.limits import STAND_IN_SIDE
 from srdata._cpu.delivery import Form
+from srdata._images.labels import is_scaled
 from srdata._pipeline.following import follow
 from srdata._pipeline.labels import ParamTable
 from srdata._pipeline.pipeline import Pipeline, rehearse
@@ -95,7 +96,7 @@ class Fields:
             elif name == VALID and self.kinds.get(VALID, MASK) == MASK:
                 stored = column(VALID) if VALID in self.kinds or self.valid_in_some else None
                 valid = valid_field(plan(), images, stored)
-                valid = valid != 0 if self.valid_in_some else valid
+                valid = _like_own_valid(plan(), valid) if self.valid_in_some else valid
                 values[name] = Layer(valid, None, _has_channels(plan(), valid))
             elif name == "motion" and self.kinds.get(name) == META:
                 moved = carried_motion(plan(), column(name))
@@ -130,11 +131,6 @@ def fields_of_elements(
     return Fields([*(fields or ()), *kinds] if not isinstance(fields, str) else fields, kinds, [pipeline], kernel_size)
 
 
-def is_scaled(guide: np.dtype) -> bool:
-    """Whether a guide is an image, with a white of its own."""
-    return guide in (UINT8, UINT16)
-
-
 def _makes_bursts(pipeline: Pipeline) -> bool:
     return all(map(has_motion, rehearse(pipeline, (STAND_IN_SIDE, STAND_IN_SIDE, 3), FLOAT32)))
 
@@ -163,6 +159,13 @@ def valid_field(plan: Plan, images: list[Pixels], stored: Pixels | None) -> np.n
     if not valid.all():
         mask[stretched(~valid, mask.shape[: valid.ndim])] = 0
     return mask
+
+
+def _like_own_valid(plan: Plan, mask: np.ndarray) -> np.ndarray:
+    """A stored mask as bool at HR's size, so that it shares a batch with sources that have none."""
+    invalid = mask == 0
+    invalid = np.asarray(invalid.any(axis=-1)) if _has_channels(plan, mask) else invalid
+    return ~stretched(invalid, plan.hr_shape[: invalid.ndim])
 
 
 def picture(image: np.ndarray, pixels: PixelFormat) -> Layer:

@@ -13,7 +13,7 @@ from srdata._sources.source import Source, holds_pairs, is_news, label_of, read_
 
 _PATTERN_CHANGES = Notice(
     "LR looks like a Bayer mosaic, and crops or flips change its pattern in",
-    'To keep it, begin the pipeline with T.Mosaic("RGGB"), or with the pattern that it has.',
+    'To keep it, begin the pipeline with T.Mosaic("RGGB"), or with its own pattern. If HR is raw too, add on="both".',
     noun="pair",
 )
 

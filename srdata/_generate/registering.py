@@ -26,13 +26,14 @@ class Aligned(NamedTuple):
 
 
 def aligned(settings: Settings, name: str, pipelines: dict[str, Pipeline], images: list[np.ndarray]) -> Aligned | None:
-    """None unless `align` makes the dataset. The pipeline gives only its levels and its `alpha`."""
+    """None unless `align` makes the dataset. The pipeline gives only its levels, `alpha` and `nodata`."""
     if settings.align is None:
         return None
     (pipeline,) = pipelines.values()
-    hr, lr = map(np.asarray, images)
+    hr, lr = map(np.asanyarray, images)
     dtype = pair_dtype(hr.dtype, lr.dtype)
-    pixels = pixel_format((*hr.shape, 1)[2], dtype, pipeline.black_level, pipeline.white_level, pipeline.alpha)
+    values = pipeline.black_level, pipeline.white_level, pipeline.alpha, pipeline.nodata
+    pixels = pixel_format((*hr.shape, 1)[2], dtype, *values)
     window = (settings.windows or {}).get(name)
     found = register(hr, lr, AlignOptions(**settings.align), pixels, window)
     if found is None or found.verdict.fault:

@@ -124,7 +124,7 @@ def facts_in_mode(header: Header, bands: Bands | None, mode: str | None, name: s
 
 
 def picture_in_mode(pixels: np.ndarray, bands: Bands | None, mode: str | None, facts: Facts) -> Picture:
-    pixels, is_changed = modes.to_mode(pixels, mode, bands)
+    pixels, is_changed = modes.to_mode_with_holes(pixels, mode, bands, facts.nodata)
     return Picture(pixels, facts._replace(notices=(*facts.notices, modes.ON_WHITE)) if is_changed else facts)
 
 
@@ -175,7 +175,11 @@ def windowed_in_mode(pixels: Windowed, bands: Bands | None, mode: str | None, fa
         if modes.to_mode(sample, mode, bands)[1]:
             facts = facts._replace(notices=(*facts.notices, modes.ON_WHITE))
             break
-    return Picture(pixels.converted(lambda window: modes.to_mode(window, mode, bands)[0], *facts.header), facts)
+
+    def convert(window: np.ndarray) -> np.ndarray:
+        return modes.to_mode_with_holes(window, mode, bands, facts.nodata)[0]
+
+    return Picture(pixels.converted(convert, *facts.header), facts)
 
 
 def _is_large(stored: Stored) -> bool:
@@ -209,6 +213,8 @@ def in_memory(pixels: Pixels) -> np.ndarray:
     """Pixels that are `Windowed` or mapped from a file, as an array of the caller's own. Others stay as they are."""
     if isinstance(pixels, Windowed):
         return np.require(pixels.read(), requirements=("C_CONTIGUOUS", "WRITEABLE", "OWNDATA"))
+    if isinstance(pixels, np.ma.MaskedArray):
+        return pixels
     return pixels if type(pixels) is np.ndarray and not _is_mapped(pixels) else np.array(pixels, order="C")
 
 
@@ -216,7 +222,7 @@ def as_array(picture: Picture) -> np.ndarray:
     """A picture as users get it. Only a mask lets an array carry the no-data that its file declares."""
     pixels = in_memory(picture.pixels)
     nodata = picture.facts.nodata
-    if nodata is None or math.isnan(nodata):
+    if nodata is None or math.isnan(nodata) or picture.facts.keeps_alpha:
         return pixels
     return np.ma.MaskedArray(pixels, missing_in(pixels, nodata), fill_value=nodata)
 

@@ -1,6 +1,7 @@
 """Reading and writing image files."""
 
 import io
+import math
 import os
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -16,7 +17,7 @@ from srdata._base.notices import WarnOnce
 from srdata._base.urls import Url, is_url
 from srdata._images.decoding import Header, Picture, as_array, check_read_options, decode, inspect
 from srdata._images.formats import BY_SUFFIX, WRITTEN
-from srdata._images.formats.stored import Notes, channels_of, open_view
+from srdata._images.formats.stored import Notes, channels_of, declared_nodata, open_view
 from srdata._images.modes import shape_in_mode
 from srdata._images.pages import first_page_notice
 
@@ -67,15 +68,36 @@ def write_image(path: str | os.PathLike[str], image: ArrayLike) -> None:
     """Write an array or PIL image in the format that the extension names. No reader ever sees half a file.
 
     Every format but JPEG is written losslessly. An image that the format cannot hold, such as floats in a PNG, is
-    refused with `ImageError`; TIFF and .npy hold any image, and TIFF also a volume of (Z, H, W, C).
+    refused with `ImageError`; TIFF and .npy hold any image, and TIFF also a volume of (Z, H, W, C) or a masked array.
 
     >>> srdata.write_image("black.png", np.zeros((64, 64, 3), np.uint8))
     """
     target = as_path("path", path)
-    data = encode_image(image, target.suffix, name=str(target))
+    notes = _NO_NOTES
+    if isinstance(image, np.ma.MaskedArray) and target.suffix.lower() in (".tif", ".tiff"):
+        image, nodata = _with_value_for_mask(image, target)
+        notes = Notes(nodata=nodata)
+    data = encode_image(image, target.suffix, name=str(target), notes=notes)
     if not target.parent.is_dir():
         raise FileNotFoundError(f"{target} cannot be written: there is no folder {target.parent}. Create it first.")
     write_atomically(target, data)
+
+
+def _with_value_for_mask(image: np.ma.MaskedArray, target: Path) -> tuple[np.ndarray, float | None]:
+    """The fill value stands for no data, as in what `read_image` gives. Floats can always use NaN."""
+    if not np.ma.is_masked(image):
+        return image.data, None
+    nodata = declared_nodata(float(image.fill_value), image.dtype)
+    if nodata is not None and np.array_equal(image.data == nodata, image.mask):
+        return image.data, nodata
+    if image.dtype.kind == "f":
+        return image.filled(math.nan), math.nan
+    if nodata is None or (image == nodata).any():
+        raise ImageError(
+            f"{target} cannot be written: the mask needs a value that no pixel has. Set the array's fill_value to one, "
+            "or write its .data."
+        )
+    return image.filled(), nodata
 
 
 def decode_as_rgb(file: BinaryIO, name: str) -> np.ndarray:

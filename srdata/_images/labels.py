@@ -10,10 +10,11 @@ from typing import Any, BinaryIO
 import numpy as np
 from PIL import Image, ImageOps
 
-from srdata._base.arrays import FLOAT32, FLOAT64
+from srdata._base.arrays import FLOAT32, FLOAT64, UINT8, UINT16, WHITE
 from srdata._base.errors import ImageError
 from srdata._base.frames import Pixels
 from srdata._base.limits import check_pixels
+from srdata._base.nodata import is_masked
 from srdata._base.windowed import Windowed, is_chunked, slabs
 from srdata._images.decoding import Facts, Header, Picture, ReadOptions, Reopening, blaming, decode, in_memory, inspect
 from srdata._images.formats import SIGNATURE_BYTES, recognise
@@ -27,6 +28,8 @@ def as_labels(value: Any, name: str, kind: str) -> Pixels:
     if isinstance(value, (bytes, str, os.PathLike)):
         with io.BytesIO(value) if isinstance(value, bytes) else Path(value).open("rb") as file:
             return in_memory(decode_labels(file, name, ReadOptions(labels=kind)).pixels)
+    if is_masked(value) and kind == "guide":
+        return _as_floats(np.asarray(value), np.ma.getmaskarray(value))
     return value if is_chunked(value) else np.asarray(value)
 
 
@@ -48,10 +51,24 @@ def _with_nan_for(nodata: float, guide: Picture) -> Picture:
     dtype = FLOAT64 if pixels.dtype == FLOAT64 else FLOAT32
 
     def convert(values: np.ndarray) -> np.ndarray:
-        return np.where(values == nodata, dtype.type(np.nan), values.astype(dtype))
+        return _as_floats(values, values == nodata)
 
     converted = pixels.converted(convert, pixels.shape, dtype) if isinstance(pixels, Windowed) else convert(pixels)
     return Picture(converted, facts._replace(header=Header(pixels.shape, dtype), nodata=math.nan))
+
+
+def _as_floats(guide: np.ndarray, missing: np.ndarray) -> np.ndarray:
+    """In the units that a loader delivers for a guide without holes."""
+    values = guide.astype(FLOAT64 if guide.dtype == FLOAT64 else FLOAT32)
+    if is_scaled(guide.dtype):
+        values /= WHITE[guide.dtype]
+    values[missing] = np.nan
+    return values
+
+
+def is_scaled(guide: np.dtype) -> bool:
+    """Whether a guide is an image, with a white of its own."""
+    return guide in (UINT8, UINT16)
 
 
 def _decode_labels(file: BinaryIO, name: str, reading: ReadOptions, page: int, reopening: Reopening | None) -> Picture:

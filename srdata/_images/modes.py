@@ -5,6 +5,7 @@ import numpy as np
 from srdata._base import checks
 from srdata._base.arrays import WHITE
 from srdata._base.errors import ImageError
+from srdata._base.nodata import missing_in
 from srdata._base.notices import Notice
 from srdata._images.colour import over_white, to_gray
 from srdata._images.formats.stored import Bands, channels_of
@@ -55,6 +56,20 @@ def shape_in_mode(shape: tuple[int, ...], mode: str | None, name: str, bands: Ba
             f"mode={mode!r}. Use mode=None, which keeps them all."
         )
     return shape[:3] + (MODES[mode] or (1,)) if len(shape) == 4 else shape[:2] + MODES[mode]
+
+
+def to_mode_with_holes(
+    image: np.ndarray, mode: str | None, bands: Bands | None, nodata: float | None
+) -> tuple[np.ndarray, bool]:
+    """As `to_mode`. Gray is no data where any colour is, and added alpha is transparent there."""
+    result, is_changed = to_mode(image, mode, bands)
+    colours, alpha = bands or usual_bands(image.shape)
+    if nodata is None or not (mode == "gray" or (mode == "rgba" and not alpha)):
+        return result, is_changed
+    holes = missing_in((image[..., None] if image.ndim == 2 else image)[..., :colours], nodata).any(axis=-1)
+    result = result.copy()
+    result[holes] = nodata if mode == "gray" else 0
+    return result, is_changed
 
 
 def to_mode(image: np.ndarray, mode: str | None, bands: Bands | None) -> tuple[np.ndarray, bool]:

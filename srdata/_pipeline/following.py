@@ -11,7 +11,7 @@ from srdata._base import checks
 from srdata._base.arrays import FLOAT32, FLOAT64, WHITE
 from srdata._base.errors import AlignmentError, ImageError
 from srdata._base.frames import Frames
-from srdata._base.nodata import with_nans
+from srdata._base.nodata import is_masked, with_nans
 from srdata._base.windowed import Windowed, is_chunked
 from srdata._cpu.resize import resize
 from srdata._plan.geometry import Size, format_size
@@ -35,7 +35,8 @@ def companions(masks: Mapping[str, ArrayLike] | None, guides: Mapping[str, Array
         for name, array in (given or {}).items():
             if name in found:
                 raise ValueError(f"{name!r} names both a mask and a guide. Give each a name of its own.")
-            found[name] = Companion(array, option == "masks")
+            has_holes = option == "guides" and is_masked(array)
+            found[name] = Companion(with_nans(np.asanyarray(array)) if has_holes else array, option == "masks")
     return found
 
 

@@ -66,6 +66,8 @@ def lower_with_missing(step: Step, graph: Graph, image: Node) -> Node:
         means = step.lower_mean(graph, known), step.lower_mean(graph, missing)
         least = _LEAST_FOR_BLUR if means[0] is known else _LEAST_FOR_RESIZE
         return _weighed(graph, plain, sums, means, least, pixels.is_integer and step.leaves_integral(False, pixels))
+    if step.defines_grid:
+        missing = graph.add(ops.MarkMissing(math.nan, 0.5), step.lower_mean(graph, missing))
     if step.moves_only:
         missing = _lowered(step, graph, missing)
         graph.pixels = pixels

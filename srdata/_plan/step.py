@@ -77,7 +77,7 @@ class Step:
         return None
 
     def lower_mean(self, graph: Graph, image: Node) -> Node:
-        """For a linear step: the plain mean of the pixels that each new pixel covers."""
+        """For a linear step: the plain mean of the pixels that each new pixel covers. A warp only moves them."""
         return image
 
     def caption(self) -> str:

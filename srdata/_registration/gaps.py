@@ -32,6 +32,12 @@ class Gaps(NamedTuple):
         return lacking if self.lr is None else lacking | self.lr
 
 
+def marked_by_nan(image: np.ndarray, nodata: float | None = None) -> np.ndarray:
+    """As floats with NaN, if a mask or this value marks any of it as no data. Otherwise it stays as it is."""
+    missing = missing_in(image, nodata)
+    return np.where(missing, np.float32(np.nan), np.asarray(image)) if missing.any() else np.asarray(image)
+
+
 def gaps_in(hr: np.ndarray, lr: np.ndarray, declared: tuple[float | None, float | None] = (None, None)) -> Gaps:
     """No data is NaN, infinity, the value that a side has `declared`, or a usual marker such as -9999."""
     gaps = Gaps(_marked(hr, declared[0]), _marked(lr, declared[1]))

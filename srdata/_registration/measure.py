@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from srdata._base import checks
-from srdata._base.arrays import as_image
+from srdata._base.arrays import as_image_with_mask
 from srdata._base.errors import AlignmentError
 from srdata._registration.fitting import SHIFT, Fit, Model
-from srdata._registration.gaps import Gaps
+from srdata._registration.gaps import Gaps, marked_by_nan
 from srdata._registration.planes import pyramids_of
 from srdata._registration.registering import FINEST, locate, refine
 from srdata._registration.searching import starts_at
@@ -70,8 +70,8 @@ def exact_shift(dy: float = 0.0, dx: float = 0.0, drift_y: float = 0.0, drift_x:
 def measure_shift(hr: ArrayLike, lr: ArrayLike, *, scale: float | None = None) -> Shift:
     """Measure how far `lr` is shifted, stretched, rotated and sheared against `hr`, whatever kernel or noise made it.
 
-    Look at `.reliable` first. The images may differ in depth, channels and tone. Pixels without data, which hold NaN
-    or a usual marker such as -9999, are left out.
+    Look at `.reliable` first. The images may differ in depth, channels and tone. Pixels without data, which are masked
+    or hold NaN or a usual marker such as -9999, are left out.
 
     Args:
         scale: An LR pixel covers this many HR pixels, counted from the top left. By default it is the whole number that
@@ -81,7 +81,8 @@ def measure_shift(hr: ArrayLike, lr: ArrayLike, *, scale: float | None = None) -
     >>> round(measure_shift(hr, hr[::4, ::4]).dx, 2)
     -1.5
     """
-    return measure(as_image(hr, "hr"), as_image(lr, "lr"), scale)
+    high, low = (marked_by_nan(as_image_with_mask(image, name)) for name, image in (("hr", hr), ("lr", lr)))
+    return measure(high, low, scale)
 
 
 def measure(

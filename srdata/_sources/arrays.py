@@ -49,6 +49,12 @@ def store_name(place: str) -> str:
     return Path(found[1] if found else place).stem
 
 
+def array_beside(place: str, name: str) -> str:
+    """The place of another array in the same group, or in the file if the place names no array."""
+    path, _, inner = _STORE.fullmatch(place.replace(os.sep, "/")).groups("")  # type: ignore[union-attr]
+    return "/".join([path, *inner.strip("/").split("/")[:-1], name])
+
+
 def stores_in(place: str) -> list[str]:
     """The places that a local pattern such as `scans/*.h5/raw` stands for, or a folder that holds only such stores."""
     if is_url(place) or is_array_store(place):

@@ -73,8 +73,8 @@ def unmasked(pixels: Any, nodata: float | None, name: str) -> Any:
         return pixels
     if nodata is None and pixels.dtype.kind != "f" and np.ma.is_masked(pixels):
         raise ImageError(
-            f"{name} is a masked array of {pixels.dtype}, whose mask cannot be stored without a no-data value. Convert "
-            "it to float32; or, to generate pairs, give the pipeline nodata."
+            f"{name} is a masked array of {pixels.dtype}, whose mask cannot be stored without a no-data value. Give "
+            "the files that declare one, or floats from 0 to 1; or, to generate pairs, give the pipeline nodata."
         )
     return pixels.filled(nodata if nodata is not None else math.nan if pixels.dtype.kind == "f" else 0)
 

@@ -16,6 +16,7 @@ from srdata._sources.pairs import PairedTables
 from srdata._sources.table import Table
 
 _LOOKED_AT = 12  # items. The first ordinary picture ends the search
+_MOST_DECODED = 4
 _SAMPLED_SIDE = 256
 
 
@@ -67,9 +68,10 @@ def _has_further_bands(facts: Facts) -> bool:
 
 def _is_raw_plane(tables: Sequence[Table], rows: list[int]) -> bool:
     """Whether LR is a mosaic of 8 bits, and not a gray picture. A gray scene shows none, so any pair decides."""
-    if not all([channels_of(facts.header.shape) for facts in _facts(tables, row)] == [3, 1] for row in rows):
+    kinds = {tuple(channels_of(facts.header.shape) for facts in _facts(tables, row)) for row in rows}
+    if kinds not in ({(3, 1)}, {(1, 1)}):
         return False
-    return any(is_bayer(tables[1].pictures(row)[0].pixels) for row in rows)
+    return any(is_bayer(tables[1].pictures(row)[0].pixels) for row in rows[:: len(rows) // _MOST_DECODED + 1])
 
 
 def _is_packed_raw(tables: Sequence[Table], row: int) -> bool:

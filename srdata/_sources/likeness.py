@@ -6,20 +6,15 @@ from typing import Any
 import numpy as np
 
 from srdata._base.arrays import FLOAT32
-from srdata._base.nodata import is_masked, missing_in
+from srdata._base.nodata import is_masked
 from srdata._base.windowed import Windowed, middle_of
 from srdata._cpu.resize import resize
+from srdata._registration.gaps import marked_by_nan
 
 _SIDE = 32  # of a thumbnail, in which blur, noise and a small shift hardly show
 _WINDOW = 1024
 _FLAT, _ROUGHEST = 0.01, 1.25
 _DETAIL_SIDE, _LEAST_CORRELATION = 64, 0.2
-
-
-def with_gaps(window: np.ndarray, nodata: float | None) -> np.ndarray:
-    """With NaN for what is missing, whose edge lies elsewhere in LR than in HR, and would outweigh the picture."""
-    missing = missing_in(window, nodata)
-    return np.where(missing, np.float32(np.nan), np.asarray(window)) if missing.any() else np.asarray(window)
 
 
 def facing_frames(hr: Any, lr: Any, nodata: float | None = None) -> tuple[Any, Any]:
@@ -36,7 +31,7 @@ def facing_frames(hr: Any, lr: Any, nodata: float | None = None) -> tuple[Any, A
     dtype = hr.dtype if nodata is None and not is_masked(hr) else FLOAT32
 
     def mean(rows: slice, columns: slice) -> np.ndarray:
-        values = np.mean([with_gaps(frame[rows, columns], nodata) for frame in covered], 0)
+        values = np.mean([marked_by_nan(frame[rows, columns], nodata) for frame in covered], 0)
         return values if dtype.kind == "f" else np.rint(values)
 
     return Windowed(hr.shape[1:], dtype, mean), lr[middle]

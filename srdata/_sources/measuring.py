@@ -13,19 +13,19 @@ from typing import NamedTuple
 import numpy as np
 
 from srdata._base.errors import AlignmentError, ImageError
-from srdata._base.frames import size_of
+from srdata._base.frames import Pixels, size_of
 from srdata._base.levels import Levels
 from srdata._base.pairs import pair_scale
 from srdata._images.formats.stored import channels_of
 from srdata._registration.bands import gray_pair
 from srdata._registration.colours import compare_colours
 from srdata._registration.copies import is_copy
-from srdata._registration.gaps import filled, gaps_in
+from srdata._registration.gaps import filled, gaps_in, marked_by_nan
 from srdata._registration.measure import Shift, is_located, measure, signed
 from srdata._registration.timing import depth_shift, frame_offset
 from srdata._sources.containers.cache import IndexFile
 from srdata._sources.faults import Misaligned
-from srdata._sources.likeness import facing_frames, share_detail, shows_scene, with_gaps
+from srdata._sources.likeness import facing_frames, share_detail, shows_scene
 from srdata._sources.source import Source, all_rows_of, holds_pairs, options_of_clips, table_of
 from srdata._sources.table import Table
 
@@ -237,8 +237,8 @@ def _measure(table: Table, row: int, is_footage: bool, nodata: float | None) -> 
     hr_window, lr_window = _windows(size_of(lr.shape), scale)
     of_hr, of_lr = (picture.facts.nodata if nodata is None else nodata for picture in pictures)
     whole_hr, whole_lr = facing_frames(hr, lr, of_hr)
-    high = with_gaps(whole_hr[hr_window], of_hr)
-    low = with_gaps(whole_lr[lr_window], of_lr)
+    high = marked_by_nan(whole_hr[hr_window], of_hr)
+    low = marked_by_nan(whole_lr[lr_window], of_lr)
     blank = Measured(table.name(row), float(scale))
     has_same_frames = hr.shape[:-3] == lr.shape[:-3]
     # A watermark or a scratch may lie outside the window.
@@ -248,17 +248,12 @@ def _measure(table: Table, row: int, is_footage: bool, nodata: float | None) -> 
     are_halves = any(side["left"][row] for side in table.sides)
     if (pair := _compared(blank, high, low, size_of(lr.shape), belong_together=are_halves)) is None:
         return []
+    if hr.ndim == lr.ndim == 4 and len(hr) > len(lr) and len(hr) % len(lr) == 0:
+        return [_in_depth(pair, hr, lr, (of_hr, of_lr), is_footage)]
     are_alike = channels_of(high.shape) == channels_of(low.shape) and np.isfinite(high).all() and np.isfinite(low).all()
     if pair is blank or not are_alike:
         return [pair]
     middle = len(lr) // 2 if lr.ndim == 4 else None
-    if middle is not None and hr.ndim == 4 and len(hr) > len(lr) and len(hr) % len(lr) == 0:
-
-        def hr_slice(number: int) -> np.ndarray:
-            image = with_gaps(hr[number][hr_window], of_hr)
-            return filled(image, gaps_in(image, image).hr)
-
-        return [pair._replace(slices=depth_shift(hr_slice, len(hr), len(hr) // len(lr), middle, low))]
     if not has_same_frames:
         return [pair]
 
@@ -274,6 +269,17 @@ def _measure(table: Table, row: int, is_footage: bool, nodata: float | None) -> 
     if (is_footage or middle is not None or not pair.is_sound) and not _is_subsampled(pair.shift, pair.scale):
         pair = pair._replace(frames=frame_offset(lambda offset: hr_frame(offset) if offset else high, low))
     return [pair]
+
+
+def _in_depth(pair: Measured, hr: Pixels, lr: Pixels, nodata: Sequence[float | None], is_footage: bool) -> Measured:
+    """For an LR of thick slices, or at a lower frame rate. One slice of a sparse specimen cannot show another scene."""
+    slices = depth_shift(hr, lr, nodata) if hr.shape[3] == lr.shape[3] else 0
+    off_centre = (len(hr) // len(lr) - 1) / 2  # how far the first slice of each group lies from its centre
+    is_slight = abs(slices) < 0.6 * off_centre
+    is_every_nth = is_footage and slices == -off_centre  # as the data of frame interpolation is made
+    return pair._replace(
+        slices=0 if is_slight or is_every_nth else slices, is_unrelated=pair.is_unrelated and is_footage
+    )
 
 
 def _compared(

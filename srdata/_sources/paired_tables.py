@@ -6,11 +6,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from srdata._base.errors import ImageError
+from srdata._base.notices import WarnOnce
 from srdata._base.urls import credentials_of, is_url
 from srdata._images.formats import SIGNATURE_BYTES, recognise
 from srdata._images.images import IMAGE_SUFFIXES
 from srdata._sources.agreeing import OF_VIDEOS, agreeing
-from srdata._sources.arrays import store_name, stores_in
+from srdata._sources.arrays import array_beside, store_name, stores_in
 from srdata._sources.columns import attach_columns
 from srdata._sources.containers.base import Listing
 from srdata._sources.containers.folder import Folder
@@ -27,6 +29,7 @@ from srdata._sources.mixed_roles import refuse_mixed_roles
 from srdata._sources.opening import Opening
 from srdata._sources.pairs import PairedTables, halves, in_pages
 from srdata._sources.selection import entries_of, is_selection, read_selection
+from srdata._sources.skipping import tell_skipped
 from srdata._sources.source import Source, holds_pairs
 from srdata._sources.table import Table, concatenated
 
@@ -76,13 +79,33 @@ def _of_place(place: str, lr: str | None, opening: Opening) -> PairedTables:
 
 
 def _of_stores(stores: list[str], lr: str | None, opening: Opening) -> PairedTables:
-    """zarr or HDF5 files. `lr` names an array in each, or as many files of the same names."""
-    lows = stores_in(lr) if lr else []
-    if not lows:
-        return _of_places(stores, lr, opening)
-    unpaired = set(map(store_name, stores)) ^ set(map(store_name, lows))
-    refuse("These have no partner of the same name. Add it, or leave them out:", sorted(unpaired), lr)
-    return _of_places(stores, lows, opening)
+    """zarr or HDF5 files. `lr`, a mask or a guide names an array in each, or as many files of the same names."""
+    companions = {name: (kind, _beside_each(stores, place)) for name, (kind, place) in opening.companions.items()}
+    lows = [lr] * len(stores) if lr is None or not (os.path.isdir(lr) or stores_in(lr)) else _beside_each(stores, lr)  # noqa: PTH112
+    parts = {}
+    for at, store in enumerate(stores):
+        own = opening._replace(companions={name: (kind, places[at]) for name, (kind, places) in companions.items()})
+        try:
+            parts[store] = _of_place(store, lows[at], own)
+        except ImageError as error:
+            if opening.unreadable == "error" or (at == len(stores) - 1 and not parts):
+                raise
+            tell_skipped(store, error, WarnOnce())
+    return _one_after_another(list(parts), list(parts.values()))
+
+
+def _beside_each(stores: list[str], place: str) -> list[str]:
+    if "/" not in place and not Path(place).exists() and not stores_in(place):
+        return [array_beside(store, place) for store in stores]
+    others = {store_name(other): other for other in stores_in(place)}
+    unpaired = set(map(store_name, stores)) ^ set(others)
+    refuse(
+        "These zarr or HDF5 files have no partner of that name and kind. Add it, or remove them:",
+        sorted(unpaired),
+        place,
+    )
+    in_order = stores_in(place)
+    return in_order if len(in_order) == len(stores) else [others[store_name(store)] for store in stores]
 
 
 def _of_selection(place: str, lr: str | None, opening: Opening) -> PairedTables:
@@ -132,6 +155,10 @@ def _of_places(paths: Sequence[Any], lr: Any, opening: Opening) -> PairedTables:
         _of_place(place, None if low is None else as_place("lr", low), opening)
         for place, low in zip(places, lrs, strict=True)
     ]
+    return _one_after_another(places, parts)
+
+
+def _one_after_another(places: list[str], parts: list[PairedTables]) -> PairedTables:
     kinds = {(part.lr is None, part.lr is None and holds_pairs(Source(part.hr))) for part in parts}
     if len(kinds) > 1:
         raise ValueError(

@@ -9,8 +9,9 @@ import tensorflow as tf
 
 from srdata._base.rng import text_key
 from srdata._feeding.delivery import ROLES, Arrays, Delivery, adopted
-from srdata._feeding.fields import Fields, is_scaled
+from srdata._feeding.fields import Fields
 from srdata._feeding.shapes import PartialShape
+from srdata._images.labels import is_scaled
 from srdata._plan.plan import Plan
 from srdata._sources.names import encode_name
 from srdata._sources.source import MASK, META

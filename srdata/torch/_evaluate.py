@@ -179,14 +179,14 @@ class _Evaluation(NamedTuple):
         return made
 
     def _scores(self, case: Case, result: np.ndarray, *, is_round_trip: bool) -> dict[str, float]:
-        frames = []
-        for hr, sr in zip(case.hr, result, strict=True):
-            if not hr.has_data:
-                continue
+        def of_frame(at: int) -> list[float]:
+            hr = case.hr[at]
+            sr = result[at]
             usual = compare_bicubic(hr, self.protocol) if is_round_trip else compare(hr, ScoredImage(sr), self.protocol)
             further = [self._further(metric, sr, hr.colours, self._levels(case)) for metric in self.metrics.values()]
-            frames.append([*usual, *further])
-        means = mean_of_frames(frames, is_volume=case.is_volume)
+            return [*usual, *further]
+
+        means = mean_of_frames(case.hr, of_frame, self.protocol, is_volume=case.is_volume)
         return dict(zip(("psnr", "ssim", *self.metrics), means, strict=True))
 
     def _further(self, metric: Metric, sr: np.ndarray, hr: np.ndarray, levels: Levels) -> float:

@@ -12,6 +12,8 @@ from numpy.typing import ArrayLike
 from srdata._base.arrays import as_image
 from srdata._base.errors import ImageError
 from srdata._base.levels import Levels, check_levels, levels_of
+from srdata._base.nodata import missing_in
+from srdata._pipeline.validity import stretched
 from srdata._tables.scores import check_value_range
 from srdata.torch._inputs import DTYPES, WITH_CLIPS, check_images
 from srdata.torch._tiling import Tiling, check_tiling, run_in_tiles
@@ -59,7 +61,12 @@ def upscale(
     if not isinstance(lr, torch.Tensor):
         pixels = np.asarray(lr) if getattr(lr, "ndim", 0) == 4 else as_image(lr, "lr")
         levels = levels_of(as_image(pixels[0] if pixels.ndim == 4 else pixels, "lr").dtype, *given)
-        result = runner.on_array(np.atleast_3d(pixels), levels, pixels.dtype, levels)
+        holes = np.atleast_3d(missing_in(lr if isinstance(lr, np.ma.MaskedArray) else pixels, None))
+        known = np.where(holes, pixels.dtype.type(levels.black), np.atleast_3d(pixels))  # as a loader delivers it
+        result = runner.on_array(known, levels, pixels.dtype, levels)
+        if holes.any():
+            hidden = stretched(np.asarray(holes.any(axis=-1)), result.shape[:-1])[..., None]
+            result = np.ma.MaskedArray(result, np.broadcast_to(hidden, result.shape).copy())
         return result[..., 0] if pixels.ndim == 2 and result.shape[2] == 1 else result
     check_images("lr", lr, WITH_CLIPS)
     is_as_taken = lr.is_floating_point() and given == (None, None)

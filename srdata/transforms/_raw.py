@@ -89,10 +89,10 @@ class Mosaic(Targeted):
         draft.mosaic_by = self
 
     def _unpack(self, draft: Draft) -> None:
-        if self.on == LR and draft.hr.size[0] % (2 * draft.lr.size[0]):
+        if self.on == LR and (draft.hr.size[0] % (2 * draft.lr.size[0]) or draft.hr_pixels.channels == 4):
             raise AlignmentError(
-                f"{self} needs an HR with at least one pixel for each of the sensor's, which is twice the size of the "
-                'packed LR. If HR is packed too, give on="both".'
+                f"{self} needs an RGB or gray HR with at least one pixel for each of the sensor's, which is twice the "
+                'size of the packed LR. If HR is packed too, give on="both".'
             )
         draft._add_unlabelled(steps.Unpack(), self.on)
 

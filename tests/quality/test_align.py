@@ -184,8 +184,8 @@ def test_bad_input_is_named():
             srdata.align(hr, lr, **options)
     with pytest.raises(srdata.ImageError, match="same dtype and channels"):
         srdata.align(hr, lr[..., 0])
-    with pytest.raises(srdata.ImageError, match="NaN"):
-        srdata.align(hr / 255, lr * np.nan)
+    with pytest.raises(srdata.ImageError, match="infinity"):
+        srdata.align(hr / 255, np.full(lr.shape, np.inf))
 
 
 def test_the_plan_makes_the_pair_again_and_a_window_is_a_crop():

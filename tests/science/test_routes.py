@@ -258,3 +258,94 @@ def test_half_floats_are_taken_as_singles():
         expected = pipeline(half.astype(np.float32), index=0).lr
         assert np.array_equal(pipeline(half, index=0).lr, expected)
         assert np.array_equal(first_batch([half], pipeline)["lr"][0], expected)
+
+
+def test_a_guide_has_the_same_units_with_and_without_holes(tmp_path):
+    for name, options in (("a", {}), ("b", {"nodata": 0})):
+        write(tmp_path / f"hr/{name}.tif", PHOTO)
+        write(tmp_path / f"depth/{name}.tif", COUNTS[..., 0], **options)
+    source = open_source(tmp_path / "hr", guides={"depth": tmp_path / "depth"})
+    np.testing.assert_allclose(*first_batch(source, Pipeline([]), 2, fields=["depth"])["depth"], rtol=1e-6)
+
+
+def masked(image, nodata):
+    return np.ma.masked_equal(with_hole(image, nodata), nodata)
+
+
+@pytest.mark.parametrize(("dtype", "nodata"), [("uint16", 65535), ("float32", -9999)])
+def test_functions_of_arrays_keep_a_mask(tmp_path, dtype, nodata):
+    image = masked(COUNTS.astype(dtype), nodata)
+    srdata.write_image(tmp_path / "a.tif", image)
+    assert np.array_equal(srdata.read_image(tmp_path / "a.tif").mask, image.mask)
+    table = srdata.torch.evaluate({}, {"files": tmp_path, "list": [image]}, scale=2, white_level=2047)
+    assert table["Bicubic", "list", "psnr"] == table["Bicubic", "files", "psnr"] > 20
+    large = srdata.torch.upscale(torch.nn.Upsample(scale_factor=2, mode="bilinear"), image, white_level=2047)
+    assert large.mask[:, :100].all() and large.count() == 192 * 156 * 3 and 0 < large.min() < large.max() < 2047
+    shift = srdata.measure_shift(image, srdata.resize(image, factor=1 / 2))
+    assert max(abs(shift.dx), abs(shift.drift_x)) < 0.05
+    guide = Pipeline(T.RandomShrink(0.5))(PHOTO, guides={"g": image}).extras["g"]
+    assert np.isnan(guide[:, :25]).all() and 0 < guide[:, 25:].min() < guide[:, 25:].max() < 2047
+
+
+def test_gray_lacks_what_any_colour_lacks_and_added_alpha_is_transparent_there(tmp_path):
+    path = write(
+        tmp_path / "a.tif", np.dstack([with_hole(COUNTS[..., 0], 9), COUNTS[..., 1:]]), nodata=9, photometric="rgb"
+    )
+    hole = with_hole(np.zeros((96, 128), bool), True)
+    assert np.array_equal(srdata.read_image(path, mode="gray").mask, hole)
+    assert np.array_equal(srdata.read_image(path, mode="rgba")[..., 3] == 0, hole)
+
+
+@pytest.mark.parametrize(("dtype", "white", "nodata"), [("uint16", 60000, 65535), ("float32", 1, -9999)])
+def test_align_and_curate_pass_over_holes(tmp_path, cli, dtype, white, nodata):
+    scene = (dead_leaves((256, 320), seed=1) * (white / 255)).astype(dtype)
+    write(tmp_path / "hr/a.tif", with_hole(scene[5:, 7:], nodata), nodata=nodata)
+    write(tmp_path / "lr/a.tif", srdata.resize(scene, factor=1 / 2).clip(0, white), nodata=nodata)
+    cli("align", tmp_path / "hr", tmp_path / "lr", tmp_path / "out")
+    batch = first_batch(tmp_path / "out", Pipeline([]), fields=["valid"])
+    assert not batch["hr"][0, :, :48].any() and not batch["valid"][0, :, :48].any()
+    assert batch["valid"][0, :, 80:].mean() > 0.9
+    assert psnr(batch["hr"][0, :, 60:], srdata.resize(batch["lr"][0], factor=2)[:, 60:], value_range=(0, 1)) > 18
+    assert srdata.curate(tmp_path / "hr", min_side=64, max_bars=1).dropped == {}
+
+
+def test_slices_count_by_their_data(tmp_path):
+    volume = np.stack([PHOTO[..., 0] / np.float32(255)] * 3)
+    result = volume + np.array([0.01, 0.1, 0.5], np.float32)[:, None, None]
+    volume[1, 16:], volume[2, 4:] = np.nan, np.nan  # the last has too little left for SSIM
+    for name, values in (("hr", volume), ("sr", result)):
+        (tmp_path / name).mkdir()
+        tifffile.imwrite(tmp_path / name / "a.tif", values, photometric="minisblack")
+    found = srdata.score(tmp_path / "hr", tmp_path / "sr", scale=1, shave=0, pages="volume")
+    assert found.psnr == pytest.approx(-10 * np.log10(np.nanmean((volume - result)[:2] ** 2)), abs=1e-3)
+
+
+def test_sound_thick_slices_of_a_sparse_specimen_pass():
+    z, y, x = np.mgrid[:32, :48, :48]
+    for seed in range(20):
+        centres = np.random.default_rng(seed).random((4, 3)) * [32, 48, 48]
+        cells = sum(np.exp(-((z - a) ** 2) / 8 - ((y - b) ** 2 + (x - c) ** 2) / 50) for a, b, c in centres)
+        volume = (cells / cells.max()).astype("f")[..., None] * (z[..., None] < 17 + seed).astype("f")
+        for kernel in ("bicubic", "gaussian"):
+            srdata.batches([(volume, Pipeline(T.DownscaleFrames(4, kernel=kernel))(volume).lr)], Pipeline([]))
+
+
+def test_stores_take_masks_and_a_damaged_one_can_be_skipped(tmp_path):
+    for name, volume in zip("abc", volumes(), strict=True):
+        with h5py.File(tmp_path / f"{name}.h5", "w") as file:
+            file["raw"], file["label"] = volume[..., 0], (volume[..., 0] > 128).astype(np.uint8)
+    (tmp_path / "b.h5").write_bytes(b"cut")
+    for masks in (["label"], {"label": tmp_path / "*.h5/label"}):
+        with pytest.raises(ImageError, match=r"b\.h5"):
+            open_source(tmp_path / "*.h5/raw", masks=masks, pages="volume")
+        source = open_source(tmp_path / "*.h5/raw", masks=masks, pages="volume", unreadable="skip")
+        batch = first_batch(source, Pipeline([T.RandomFrames(8), *PATCHES]), 2, fields=["label"])
+        assert len(source) == 2 and np.array_equal(batch["label"], batch["hr"][..., 0] > 128.5 / 255)
+
+
+def test_raw_on_both_sides_is_never_taken_for_a_picture(tmp_path):
+    write(tmp_path / "hr/a.tif", plane(PHOTO))
+    write(tmp_path / "lr/a.tif", plane(PHOTO) // 2)
+    assert open_source(tmp_path / "hr", tmp_path / "lr")[0][0].shape == (96, 128)
+    with pytest.raises(AlignmentError, match='on="both"'):
+        Pipeline(T.Mosaic())(packed(PHOTO), packed(PHOTO)[::2, ::2])

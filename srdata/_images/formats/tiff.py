@@ -2,6 +2,7 @@
 
 import dataclasses
 import io
+import logging
 import struct
 from typing import Any, BinaryIO
 
@@ -54,6 +55,10 @@ _NODATA_TAG = 42113
 _GDAL_TAGS = 33550, 33922, 34264, 34735, 42112, _NODATA_TAG  # of a place on the ground, and of GDAL's metadata
 _TILE = (256, 256)  # of a large image that is written
 _CONVERT = "Convert it to gray or RGB with samples of up to 16 bits, or floats."
+
+
+# tifffile complains of GDAL's usual value for floats, at every read. `_nodata` reads that tag by itself.
+logging.getLogger("tifffile").addFilter(lambda record: "GDAL_NODATA" not in record.getMessage())
 
 
 def read(file: BinaryIO, labels: str | None = None) -> Stored:

@@ -65,3 +65,7 @@ class Warp(Step, kind="warp"):
         colours, lens = cast(Doubles2, self.colours), cast(Doubles2, self.lens)
         warp = ops.Warp(cast(Doubles2, self.matrix), self.width, colours, lens)
         return straightened(graph, graph.add(warp, premultiplied(graph, image), size=self.size))
+
+    def lower_mean(self, graph: Graph, image: Node) -> Node:
+        warp = ops.Warp(cast(Doubles2, self.matrix), self.width, None, cast(Doubles2, self.lens))
+        return graph.add(warp, image, size=self.size)

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from srdata._base import checks
-from srdata._base.arrays import INT16, as_image
+from srdata._base.arrays import INT16, as_image_with_mask
 from srdata._base.errors import ImageError
 from srdata._pipeline.pair import run
 from srdata._plan.geometry import Box
@@ -21,7 +21,7 @@ from srdata._plan.steps.palette import Quantize
 from srdata._plan.steps.warp import MAX_WIDTH, Warp
 from srdata._quality.align.matching import MATCHES, colours
 from srdata._quality.align.verdict import MODELS, NO_MATCH, Verdict, judge
-from srdata._registration.gaps import filled, gaps_in
+from srdata._registration.gaps import filled, gaps_in, marked_by_nan
 from srdata._registration.warps import scaling, sides
 from srdata._tables.warp import Lens
 
@@ -32,7 +32,7 @@ _NO_ALIASING = 1.05  # a kernel is not widened for less
 class Alignment:
     """An aligned pair: `lr` is a crop of the given LR, and `hr` is the given HR, warped on to it.
 
-    `valid` has the size of `hr`, and is False where the two differ, as under a moving object or parallax. `error`
+    `valid` has the size of `hr`, and is False where the two differ, as under a moving object or no-data. `error`
     estimates how far the worst region of the rest is still off, in pixels of `hr`. If no match was found it is
     infinite, and the images are those given.
 
@@ -95,7 +95,8 @@ def align(
     (True, (111, 103, 3), [-50.0, -33.0])
     """
     options = check_options(scale, model, match)
-    hr, lr = as_image(hr, "hr"), as_image(lr, "lr")
+    hr = as_image_with_mask(hr, "hr")
+    lr = as_image_with_mask(lr, "lr")
     pixels = pixel_format((*hr.shape, 1)[2], hr.dtype, -32768 if hr.dtype == INT16 else None, None, None)
     found = register(hr, lr, options, pixels)
     if found is None:
@@ -126,8 +127,10 @@ def register(
     if options.match and pixels.has_alpha:
         raise ImageError(f"match is {options.match!r}, and the images have alpha. Give --mode rgb, or leave match out.")
     for name, image in (("hr", hr), ("lr", lr)):
-        if image.dtype.kind == "f" and not np.isfinite(image).all():
-            raise ImageError(f"{name} holds NaN or infinity. Replace those values, or crop them away.")
+        if image.dtype.kind == "f" and np.isinf(np.ma.filled(image, 0)).any():
+            raise ImageError(f"{name} holds infinity. Replace those values, or crop them away.")
+    hr = marked_by_nan(hr, pixels.nodata)
+    lr = marked_by_nan(lr, pixels.nodata)
     verdict = judge(hr, lr, options.model, options.scale)
     if verdict is None:
         return None

@@ -46,14 +46,10 @@ def read_stills(matched: Matched, index: int) -> Stills:
     at = _busiest_slice(lr)
     first = min(at * ratio, len(hr) - ratio)
 
-    def hr_slice(number: int) -> np.ndarray:
-        image = _plain(hr[number])
-        return filled(image, gaps_in(image, image, (declared[0], declared[0])).hr)
-
     found = stills(hr[first] if ratio == 1 else _slab(hr[first : first + ratio], declared[0]), lr[at], first)
     if len(hr) % len(lr) or min(np.subtract(found.hr.shape[:2], found.lr.shape[:2])) < 0:
         return found._replace(depths=depths)
-    return found._replace(depths=depths, depth_shift=depth_shift(hr_slice, len(hr), ratio, at, found.lr))
+    return found._replace(depths=depths, depth_shift=depth_shift(hr, lr, declared))
 
 
 def _plain(image: np.ndarray) -> np.ndarray:

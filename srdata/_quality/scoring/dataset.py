@@ -165,11 +165,12 @@ def score(
                 high, result = matched.read(index)
                 hr_facts, sr_facts = matched.facts(index)
                 truth = scored_frames(high, hr_facts)
-                each = _compare_frames(truth, scored_frames(result, sr_facts, is_result=True), rules)
+                found = _compare_frames(truth, scored_frames(result, sr_facts, is_result=True), rules)
             else:
                 truth = reference(index)
-                each = [compare_bicubic(frame, rules) for frame in truth if frame.has_data]
-            found = mean_of_frames(each, is_volume=len(truth) > 1)
+                found = mean_of_frames(
+                    truth, lambda at: compare_bicubic(truth[at], rules), rules, is_volume=len(truth) > 1
+                )
         except (ValueError, OSError) as error:
             return printable(f"{source.name(index)}: {error}")
         return Score(source.name(index), *found), truth[0].colours.shape[:2]
@@ -196,7 +197,7 @@ def _middle(frames: list[ScoredImage]) -> ScoredImage:
     return frames[len(frames) // 2]
 
 
-def _compare_frames(hr: list[ScoredImage], sr: list[ScoredImage], protocol: Protocol) -> list[tuple[float, float]]:
+def _compare_frames(hr: list[ScoredImage], sr: list[ScoredImage], protocol: Protocol) -> list[float]:
     if len(hr) != len(sr):
         raise ImageError(f"It has {counted(len(hr), 'slice')}, and its result has {len(sr)}. Give both the same.")
-    return [compare(truth, result, protocol) for truth, result in zip(hr, sr, strict=True) if truth.has_data]
+    return mean_of_frames(hr, lambda at: compare(hr[at], sr[at], protocol), protocol, is_volume=len(hr) > 1)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from srdata._base import checks
 from srdata._base.arrays import UINT16, WHITE
@@ -15,7 +16,7 @@ from srdata._base.nodata import is_masked, missing_in
 from srdata._cpu.resize import resize
 from srdata._images.decoding import Facts
 from srdata._tables.colour import studio_luma
-from srdata._tables.scores import shallow_message
+from srdata._tables.scores import WINDOW, shallow_message
 from srdata._tables.taps import HALF_UP
 from srdata.metrics import psnr, ssim
 
@@ -51,9 +52,17 @@ class ScoredImage(NamedTuple):
     colours: np.ndarray
     alpha: np.ndarray | None = None
 
-    @property
-    def has_data(self) -> bool:
-        return not np.ma.getmask(self.colours).all()
+    def scored_pixels(self, protocol: Protocol) -> int:
+        """How many count. None do where no-data leaves no room for SSIM's window."""
+        inner = slice(protocol.shave, -protocol.shave or None)
+        holes = np.ma.getmaskarray(self.trimmed(protocol.scale).colours[inner, inner]).any(axis=-1)
+        if holes.any() and min(holes.shape) >= len(WINDOW):
+            touched = holes
+            for axis in (0, 1):
+                touched = sliding_window_view(touched, len(WINDOW), axis).any(axis=-1)
+            if touched.all():
+                return 0
+        return max(int(np.count_nonzero(~holes)), 1)  # one that is too small is refused when it is scored
 
     def trimmed(self, scale: int) -> "ScoredImage":
         height, width = self.colours.shape[:2]
@@ -73,15 +82,19 @@ def scored_frames(pixels: np.ndarray, facts: Facts, *, is_result: bool = False) 
     return [ScoredImage(each[..., :-1], each[..., -1:]) if facts.keeps_alpha else ScoredImage(each) for each in frames]
 
 
-def mean_of_frames(scores: Iterable[Sequence[float]], *, is_volume: bool) -> list[float]:
+def mean_of_frames(
+    hr: Sequence[ScoredImage], scores_of: Callable[[int], Sequence[float]], protocol: Protocol, *, is_volume: bool
+) -> list[float]:
     """PSNR comes first. A volume's is that of all its voxels, since one blank slice would make the mean infinite."""
-    columns = list(zip(*scores, strict=True))
-    if not columns:
-        raise ImageError("It is all no data, so it has no score. Leave it out.")
-    means = list(map(statistics.fmean, columns))
-    if is_volume and (error := statistics.fmean(10 ** (-each / 10) for each in columns[0])):
-        means[0] = -10 * math.log10(error)
-    return means
+    counts = {at: count for at, frame in enumerate(hr) if (count := frame.scored_pixels(protocol))}
+    if not counts:
+        raise ImageError("Too much of it is no data, so it has no score. Leave it out.")
+    scores = np.array(list(map(scores_of, counts)))
+    if not is_volume:
+        return list(map(statistics.fmean, scores.T))
+    weights = list(counts.values())
+    error = np.average(10 ** (-scores[:, 0] / 10), weights=weights)
+    return [-10 * math.log10(error) if error else math.inf, *np.average(scores[:, 1:], 0, weights).tolist()]
 
 
 def check_protocol(
