@@ -50,7 +50,7 @@ def choose_roles(
         example = f"lr={lows[-1]!r}" if lows else "lr='name'"
         raise ValueError(
             f"Each sample of {label} has the images {', '.join(map(repr, titles))}. Say which to read: LR as in "
-            f"{example}, and HR as a column, an array or a pattern after the file's name, such as /{titles[0]} or "
+            f"{example}, and HR as a column, an array or a pattern after the file's name, such as /raw or "
             "/{key}.jpg."
         )
     return highs[0], lows[0] if lows else None
