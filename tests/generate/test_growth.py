@@ -1,5 +1,6 @@
 """What a run holds in memory. benchmarks/generation.py has the same at full size, with times."""
 
+import gc
 import pathlib
 import tracemalloc
 
@@ -22,6 +23,7 @@ def test_memory_holds_names_but_no_pixels_records_or_jobs(tmp_path, out, format)
 
     def measure(done, total):
         if done in (1, total):
+            gc.collect()  # Python keeps thousands of freed tuples for reuse until then, and they would count as held
             held.append(sum(trace.size for trace in tracemalloc.take_snapshot().filter_traces(NOT_PATHLIB).traces))
 
     tracemalloc.start()
