@@ -21,7 +21,7 @@ from srdata._feeding.mixing import Component
 from srdata._feeding.options import Options, check_keys
 from srdata._feeding.orders import reuse_spacing
 from srdata._feeding.pixels import make_pixels
-from srdata._feeding.raw_pairs import tell_of_lost_pattern
+from srdata._feeding.raw_pairs import check_pattern_of
 from srdata._feeding.reading import CacheOptions, ItemReader
 from srdata._feeding.sampler import MOST_REUSE, Key, Keys, stand_ins
 from srdata._feeding.schedules import schedule_of
@@ -115,7 +115,7 @@ class Batcher:
             if self._patching.skip_flat:
                 check_white_of(component.source, component.pipeline)
             refuse_misaligned(component.source, component.pipeline.allow_shift, component.pipeline.nodata)
-            tell_of_lost_pattern(component.source, component.pipeline)
+            check_pattern_of(component.source, component.pipeline)
         return shapes
 
     def inputs(self, keys: Keys) -> Inputs:

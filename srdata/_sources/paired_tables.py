@@ -95,17 +95,16 @@ def _of_stores(stores: list[str], lr: str | None, opening: Opening) -> PairedTab
 
 
 def _beside_each(stores: list[str], place: str) -> list[str]:
-    if "/" not in place and not Path(place).exists() and not stores_in(place):
+    others = stores_in(place)
+    if not others and "/" not in place and not Path(place).exists():
         return [array_beside(store, place) for store in stores]
-    others = {store_name(other): other for other in stores_in(place)}
-    unpaired = set(map(store_name, stores)) ^ set(others)
-    refuse(
-        "These zarr or HDF5 files have no partner of that name and kind. Add it, or remove them:",
-        sorted(unpaired),
-        place,
-    )
-    in_order = stores_in(place)
-    return in_order if len(in_order) == len(stores) else [others[store_name(store)] for store in stores]
+    names = Counter(map(store_name, stores))
+    other_names = Counter(map(store_name, others))
+    unpaired = sorted((names - other_names) | (other_names - names))
+    refuse("These zarr or HDF5 files have no partner of that name and kind. Add it, or remove them:", unpaired, place)
+    by_name = iter(sorted(others, key=store_name))
+    partners = {store: next(by_name) for store in sorted(stores, key=store_name)}
+    return [partners[store] for store in stores]
 
 
 def _of_selection(place: str, lr: str | None, opening: Opening) -> PairedTables:

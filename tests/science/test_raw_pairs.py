@@ -45,7 +45,6 @@ def test_a_mosaic_of_8_bits_stays_one_and_a_gray_picture_does_not(tmp_path):
     ("lr", "steps", "is_told"),
     [
         (packed(PHOTO), PATCHES, True),
-        (plane(PHOTO), PATCHES[:1], True),
         (packed(PHOTO), PATCHES[:1], False),
         (packed(PHOTO), [T.Mosaic(), *PATCHES], False),
         (plane(PHOTO), [T.RandomCrop(32, multiple=2), T.RandomFlip()], False),
@@ -56,6 +55,16 @@ def test_a_mosaic_of_8_bits_stays_one_and_a_gray_picture_does_not(tmp_path):
 def test_a_lost_pattern_is_told(lr, steps, is_told, caplog):
     srdata.batches([(PHOTO, lr)], Pipeline(steps, allow_shift=True))
     assert ("Bayer mosaic" in caplog.text) == is_told
+
+
+@pytest.mark.parametrize("steps", [PATCHES[:1], PATCHES[1:]])
+def test_a_plane_whose_colours_would_be_exchanged_is_refused(steps):
+    pairs = [(PHOTO, plane(PHOTO))]
+    with pytest.raises(AlignmentError, match=r"T\.Mosaic.*check=False"):
+        srdata.batches(pairs, Pipeline(steps))
+    batch = first_batch(pairs, Pipeline([T.Mosaic(), *steps]))
+    assert np.array_equal(packed(batch["hr"][0]), batch["lr"][0])
+    assert first_batch(pairs, Pipeline(steps), check=False)["lr"].shape[-1] == 1
 
 
 def test_packed_raw_on_both_sides_keeps_its_pattern():

@@ -55,14 +55,17 @@ class ScoredImage(NamedTuple):
     def scored_pixels(self, protocol: Protocol) -> int:
         """How many count. None do where no-data leaves no room for SSIM's window."""
         inner = slice(protocol.shave, -protocol.shave or None)
-        holes = np.ma.getmaskarray(self.trimmed(protocol.scale).colours[inner, inner]).any(axis=-1)
+        colours = self.trimmed(protocol.scale).colours[inner, inner]
+        if not is_masked(colours):
+            return max(math.prod(colours.shape[:2]), 1)  # one that is too small is refused when it is scored
+        holes = np.ma.getmaskarray(colours).any(axis=-1)
         if holes.any() and min(holes.shape) >= len(WINDOW):
             touched = holes
             for axis in (0, 1):
                 touched = sliding_window_view(touched, len(WINDOW), axis).any(axis=-1)
             if touched.all():
                 return 0
-        return max(int(np.count_nonzero(~holes)), 1)  # one that is too small is refused when it is scored
+        return max(int(np.count_nonzero(~holes)), 1)
 
     def trimmed(self, scale: int) -> "ScoredImage":
         height, width = self.colours.shape[:2]
